@@ -1,0 +1,1 @@
+"""Find the inputs on which ONNX models that should agree do not."""

@@ -1,0 +1,35 @@
+"""Validated settings, from a TOML file and from flags."""
+
+from dxonnx.config.load import did_you_mean, load_config, validate_config
+from dxonnx.config.schema import (
+    Config,
+    CoverageConfig,
+    Device,
+    FeaturesConfig,
+    Layout,
+    ModelConfig,
+    Optimization,
+    OracleConfig,
+    OutputKind,
+    SearchConfig,
+    SeedsConfig,
+    Strategy,
+)
+
+__all__ = [
+    "Config",
+    "CoverageConfig",
+    "Device",
+    "FeaturesConfig",
+    "Layout",
+    "ModelConfig",
+    "Optimization",
+    "OracleConfig",
+    "OutputKind",
+    "SearchConfig",
+    "SeedsConfig",
+    "Strategy",
+    "did_you_mean",
+    "load_config",
+    "validate_config",
+]

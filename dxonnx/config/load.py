@@ -1,0 +1,136 @@
+"""Read a config file, lay flags over it, and put what is wrong with either in plain words."""
+
+import codecs
+import difflib
+import os
+import tomllib
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import ValidationError
+
+from dxonnx.config.schema import Config, Section
+from dxonnx.errors import ConfigError
+
+_PATH_KEYS = {"seeds": ("path", "labels"), "oracle": ("class_names",), "coverage": ("profile",)}
+_MAX_BYTES = 256 * 2**20  # room for a mean and a std for each of several million columns
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence that suggests the closest choice, with a leading space, or nothing."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    close = difflib.get_close_matches(word.casefold(), by_folded, n=1)
+    return f" Did you mean {by_folded[close[0]]!r}?" if close else ""
+
+
+def load_config(
+    file: Path | None = None,
+    models: Sequence[Path] = (),
+    **flags: Mapping[str, Any],
+) -> Config:
+    """The settings in `file`, with `flags` (a mapping per table; `None` is unset) laid over them.
+
+    Models named in `models` replace the file's list, and keep the entry that has the same path.
+    """
+    data = _read(file) if file else {}
+    if file:
+        _anchor_paths(data, file.parent)
+        validate_config(data, str(file))
+    if models:
+        data["models"] = _choose_models(data.get("models", []), models)
+    for table, values in flags.items():
+        given = {key: value for key, value in values.items() if value is not None}
+        if given.keys() & {"labels", "label_column"}:  # either flag replaces both keys
+            given = {"labels": None, "label_column": None} | given
+        data[table] = data.get(table, {}) | given
+    return validate_config(data, None)
+
+
+def validate_config(data: Mapping[str, Any], source: str | None) -> Config:
+    """`data` as settings. `source` names its file, or is `None` for flags."""
+    try:
+        return Config.model_validate(data)
+    except ValidationError as error:
+        # A misspelt key also makes the real one missing; the spelling is the cause.
+        problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        raise ConfigError(_explain(problem, source)) from None
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        if file.stat().st_size > _MAX_BYTES:
+            raise ConfigError(f"{file}: too large to be a config file")
+        raw = file.read_bytes()
+    except OSError as error:
+        raise ConfigError(f"{file}: cannot read the config file: {error.strerror}") from None
+    utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = raw.decode("utf-16" if utf16 else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = raw.decode("cp1252", errors="replace")
+    try:
+        return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+    except tomllib.TOMLDecodeError as error:
+        hint = ""
+        if "\\" in text and any(word in str(error) for word in ("escape", "hex", "\\")):
+            hint = " Write Windows paths in 'single quotes' or with forward slashes."
+        raise ConfigError(f"{file}: not valid TOML: {error}.{hint}") from None
+
+
+def _anchor_paths(data: dict[str, Any], folder: Path) -> None:
+    entries = data.get("models")
+    places = [(entry, "path") for entry in entries] if isinstance(entries, list) else []
+    places += [(data.get(table), key) for table, keys in _PATH_KEYS.items() for key in keys]
+    for table, key in places:
+        if isinstance(table, dict) and isinstance(text := table.get(key), str):
+            path = folder / os.path.expanduser(text)  # noqa: PTH111 (Path's raises on ~unknown)
+            if "\\" in text and not os.path.lexists(path):  # written on Windows
+                path = folder / text.replace("\\", "/")
+            table[key] = path
+
+
+def _choose_models(entries: list[dict[str, Any]], paths: Sequence[Path]) -> list[dict[str, Any]]:
+    unused = list(entries)
+    chosen = []
+    for path in paths:
+        same = [entry for entry in unused if Path(entry["path"]).resolve() == path.resolve()]
+        if same:
+            unused.remove(same[0])
+        chosen.append(same[0] if same else {"path": path})
+    return chosen
+
+
+def _sections() -> dict[str, type[Section]]:
+    return {
+        table: kind
+        for table, field in Config.model_fields.items()
+        for kind in (field.annotation, *get_args(field.annotation))
+        if isinstance(kind, type) and issubclass(kind, Section)
+    }
+
+
+def _explain(problem: Mapping[str, Any], source: str | None) -> str:
+    table, *rest = problem["loc"]
+    where = f"[{table}]"
+    if table == "models" and rest and isinstance(rest[0], int):
+        where = f"[[models]] entry {rest.pop(0) + 1}"
+    key = str(rest[0]) if rest else ""
+    prefix = f"{source}: " if source else ""
+    if problem["type"] == "extra_forbidden":
+        sections = _sections()
+        word, known = (key, sections[table]) if key else (table, Config)
+        homes = [name for name, section in sections.items() if word in section.model_fields]
+        hint = f" It belongs under [{homes[0]}]." if homes else did_you_mean(word, known.model_fields)
+        return f"{prefix}unknown key {word!r}{f' in {where}' if key else ''}.{hint}"
+    if problem["type"] == "missing" and len(rest) == 1:
+        return f"{prefix}{where} needs the key {key!r}"
+    if not key and problem["type"] in ("model_type", "tuple_type"):
+        heading = "[[models]]" if table == "models" else where
+        return f"{prefix}{table!r} must be a table with the heading {heading}"
+    cause = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
+    cause = cause.replace("a valid tuple", "a list")
+    if isinstance(problem["input"], str | int | float):
+        cause += f", not {problem['input']!r}"
+    subject = f"{where} {key}".strip() if source or not key else f"--{key.replace('_', '-')}"
+    return f"{prefix}{subject}: {cause}"

@@ -1,0 +1,144 @@
+"""Every setting, with its default. One class per table of the config file."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+Device = Literal["auto", "cpu", "cuda"]
+Strategy = Literal["auto", "deepxplore", "random"]
+Layout = Literal["nchw", "nhwc", "flat"]
+OutputKind = Literal["logits", "probabilities", "log_probabilities"]
+Optimization = Literal["none", "basic", "extended", "all"]
+Preset = Literal["torchvision", "keras", "caffe"]
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Positive = Annotated[int, Field(gt=0)]
+Numbers = Annotated[tuple[float, ...], BeforeValidator(_listed), Field(min_length=1)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Size = tuple[Positive, Positive]  # height, width
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class ModelConfig(Section):
+    """One `[[models]]` entry. `None` means: from the preset, or worked out from the graph."""
+
+    path: Path
+    name: str | None = None
+
+    # From the user's units to the model's input: (x / divide - mean) / std.
+    preset: Preset | None = None
+    divide: Annotated[float, Field(gt=0)] | None = None
+    mean: Numbers | None = None
+    std: Numbers | None = None
+    layout: Layout | None = None
+    channel_order: Literal["rgb", "bgr"] | None = None
+    resize: Positive | Size | None = None  # the shorter side, or height and width
+    crop: Positive | Size | None = None
+    interpolation: Literal["bilinear", "bicubic", "nearest"] | None = None
+
+    input: str | None = None
+    output: str | None = None
+    fixed_inputs: dict[str, Any] = {}
+    output_kind: OutputKind | None = None
+    class_map: tuple[Annotated[int, Field(ge=-1)], ...] | None = None  # shared class per output
+
+    provider: Literal["cpu", "cuda"] | None = None
+    optimization: Optimization = "all"
+
+    @field_validator("std")
+    @classmethod
+    def _no_zero(cls, std: tuple[float, ...] | None) -> tuple[float, ...] | None:
+        if std is not None and 0 in std:
+            raise ValueError(f"value {std.index(0) + 1} is 0; use 1 for a constant column")
+        return std
+
+
+class SeedsConfig(Section):
+    """`[seeds]`: where the seeds are, and how to read a file that does not say so itself."""
+
+    path: Path | None = None
+    labels: Path | None = None
+    label_column: str | None = None
+    offset: Annotated[int, Field(ge=0)] = 0
+    limit: Positive | None = None
+
+    size: Size | None = None  # image files are brought to this size when read
+    layout: Literal["nchw", "nhwc"] | None = None
+    key: str | None = None  # the array within an .npz file
+
+    id_column: str | None = None
+    header: bool | None = None
+    delimiter: Annotated[str, Field(min_length=1, max_length=1)] | None = None
+    decimal: Literal[".", ","] | None = None
+
+
+class OracleConfig(Section):
+    """`[oracle]`: what counts as a disagreement."""
+
+    kind: str = "argmax"
+    tolerance: Annotated[float, Field(ge=0)] | None = None
+    class_names: Path | None = None
+
+
+class FeaturesConfig(Section):
+    """`[features]`: which columns of a table may change. `"*"` stands for every column."""
+
+    increase: Names = ()
+    free: Names = ()
+    integer: Names | None = None  # None: the columns that hold only whole numbers
+    bounds: dict[str, tuple[float, float]] = {}
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if both := sorted(set(self.increase) & set(self.free)):
+            raise ValueError(f"column {both[0]!r} is under both increase and free")
+        for name, (low, high) in self.bounds.items():
+            if low > high:
+                raise ValueError(f"the bounds of {name!r} must be [low, high]")
+        return self
+
+
+class CoverageConfig(Section):
+    """`[coverage]`: the criterion that is measured and that guides the search."""
+
+    criterion: str = "nc"
+    threshold: Annotated[float, Field(ge=0, le=1)] = 0.0
+    k: Annotated[int, Field(gt=0, le=10_000)] | None = None
+    profile: Path | None = None
+
+
+class SearchConfig(Section):
+    """`[search]`."""
+
+    constraints: Names = ()  # empty: those that suit the seeds
+    strategy: Strategy = "auto"
+    random_seed: Annotated[int, Field(ge=0)] = 0
+    min_margin: Annotated[float, Field(ge=0)] = 0.001
+    shrink: bool = True
+    effort: Annotated[float, Field(gt=0, le=1000)] = 1.0
+    time_limit: Annotated[float, Field(gt=0)] | None = None
+    device: Device = "auto"
+    lambda1: Annotated[float, Field(ge=0)] = 1.0
+    lambda2: Annotated[float, Field(ge=0)] = 0.1
+    step: Annotated[float, Field(gt=0)] | None = None  # None: 10 of 255 of the input's range
+    target_model: str | None = None
+    target_coverage: Annotated[float, Field(gt=0, le=1)] | None = None
+
+
+class Config(Section):
+    """A whole audit."""
+
+    models: tuple[ModelConfig, ...] = ()
+    seeds: SeedsConfig = SeedsConfig()
+    oracle: OracleConfig = OracleConfig()
+    features: FeaturesConfig | None = None
+    coverage: CoverageConfig = CoverageConfig()
+    search: SearchConfig = SearchConfig()

@@ -1,0 +1,17 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of reference models and data, which is not part of the repository."""
+    folder = os.environ.get("DXONNX_DATA")
+    if not folder:
+        pytest.skip("DXONNX_DATA is not set, so the reference models and data are not available")
+    return Path(folder).resolve()

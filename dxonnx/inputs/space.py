@@ -31,7 +31,9 @@ class InputSpace:
     def pixels(cls, height: int, width: int, channels: int) -> "InputSpace":
         """The space of 8-bit images of one size."""
         low, high = np.array(0, np.float32), np.array(255, np.float32)
-        return cls("image", (height, width, channels), np.dtype(np.uint8), low, high, np.array(True))
+        return cls(
+            "image", (height, width, channels), np.dtype(np.uint8), low, high, np.array(True)
+        )
 
     @property
     def is_8bit(self) -> bool:

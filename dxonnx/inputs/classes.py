@@ -1,0 +1,149 @@
+"""Turn raw labels into class indices or numbers."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from dxonnx.config import did_you_mean
+from dxonnx.errors import SeedError
+from dxonnx.inputs.seeds import Seeds
+from dxonnx.inputs.space import Array
+
+_UNKNOWN = {"", "nan", "na", "n/a", "#n/a", "null", "none", "?", "-"}
+_TRUTH = {"false": 0.0, "true": 1.0}
+_WORDNET_ID = re.compile(r"n\d{8}\b")
+
+
+class _NoMatch(Exception):
+    """`str()` is the cause."""
+
+
+def class_indices(seeds: Seeds, class_names: Sequence[str] | None, classes: int) -> Array | None:
+    """Each seed's class, or -1 where it has no label. May add to `seeds.notes`."""
+    if seeds.labels is None:
+        return None
+    distinct, inverse = np.unique(seeds.labels, return_inverse=True)
+    texts = [_text(label) for label in distinct.tolist()]
+    try:
+        found, note = _match(texts, class_names or (), classes)
+    except _NoMatch as cause:
+        if seeds.labels_path is not None:
+            raise SeedError(f"{seeds.labels_path}: {cause}") from None
+        if len(texts) > 1:
+            _add_note(seeds, f"The folder names were not used as labels: {cause}.")
+        return None
+    if note:
+        _add_note(seeds, note)
+    return np.array([found.get(text, -1) for text in texts], np.int64)[inverse]
+
+
+def numeric_labels(seeds: Seeds) -> Array | None:
+    """Each seed's true value, or NaN where it has none. Folder names are not values."""
+    if seeds.labels is None or seeds.labels_path is None:
+        return None
+    if seeds.labels.dtype.kind != "U":
+        return seeds.labels.astype(np.float64)
+    values = np.full(len(seeds), np.nan)
+    for index, text in enumerate(seeds.labels.tolist()):
+        if (number := _number(text)) is not None:
+            values[index] = number
+        elif text.casefold() not in _UNKNOWN:
+            raise SeedError(f"{seeds.labels_path}: seed {index}'s label {text!r} is not a number")
+    return values
+
+
+def _add_note(seeds: Seeds, note: str) -> None:
+    if note not in seeds.notes:
+        seeds.notes.append(note)
+
+
+def _text(label: str | float) -> str:
+    return label if isinstance(label, str) else repr(float(label)).removesuffix(".0")
+
+
+def _number(text: str) -> float | None:
+    try:
+        return None if "_" in text else float(text)
+    except ValueError:
+        return _TRUTH.get(text.casefold())
+
+
+def _match(texts: list[str], names: Sequence[str], classes: int) -> tuple[dict[str, int], str]:
+    """The class of each distinct label, and a note if that took an assumption."""
+    aliases = _aliases(names[:classes])
+    named = {text: index for text in texts if (index := _look_up(text, aliases)) is not None}
+    known = [text for text in texts if text in named or text.casefold() not in _UNKNOWN]
+    if len(named) == len(known):
+        return named, ""
+    numbers = {text: number for text in known if (number := _number(text)) is not None}
+    if len(numbers) == len(known):
+        return _match_numbers(numbers, classes)
+    if not named and len(known) == classes:
+        return _in_order(sorted(known))
+    if len(texts) == classes and not named and "" not in texts:  # "none" is a class here
+        return _in_order(sorted(texts))
+    stranger = next(text for text in known if text not in named and text not in numbers)
+    if names:
+        hint = did_you_mean(stranger, names)
+        raise _NoMatch(
+            f"the label {stranger!r} is not the name of exactly one class.{hint}".strip(".")
+        )
+    raise _NoMatch(
+        f"{len(known)} different labels, such as {stranger!r}, cannot be matched to the models' "
+        f"{classes} classes; list the names in order in a file, and set [oracle] class_names"
+    )
+
+
+def _match_numbers(numbers: dict[str, float], classes: int) -> tuple[dict[str, int], str]:
+    values = set(numbers.values())
+    if classes == 2 and values == {-1, 1}:
+        note = "The labels -1 and 1 were taken as classes 0 and 1."
+        return {text: int(number > 0) for text, number in numbers.items()}, note
+    wrong = [text for text, n in numbers.items() if not (n.is_integer() and -1 <= n < classes)]
+    if not wrong:
+        return {text: int(number) for text, number in numbers.items()}, ""
+    if values == set(range(1, classes + 1)):
+        note = f"The labels 1 to {classes} were taken as classes 0 to {classes - 1}."
+        return {text: int(number) - 1 for text, number in numbers.items()}, note
+    raise _NoMatch(
+        f"the label {wrong[0]} is not one of the models' {classes} classes, 0 to {classes - 1}"
+    )
+
+
+def _in_order(labels: list[str]) -> tuple[dict[str, int], str]:
+    shown = ", ".join(f"{label} = {index}" for index, label in enumerate(labels[:3]))
+    note = (
+        f"The labels were numbered in sorted order ({shown}{', ...' * (len(labels) > 3)}); "
+        "[oracle] class_names gives another order."
+    )
+    return {label: index for index, label in enumerate(labels)}, note
+
+
+def _fold(name: str) -> str:
+    return " ".join(name.casefold().replace("_", " ").split())
+
+
+def _aliases(names: Sequence[str]) -> list[dict[str, set[int]]]:
+    """Ways to spell each class, from the most exact: 'n01440764 tench, Tinca tinca' has five."""
+    tiers: list[dict[str, set[int]]] = [{}, {}, {}, {}]
+    for index, name in enumerate(names):
+        folded = _fold(name)
+        wordnet = _WORDNET_ID.match(folded)
+        words = folded[wordnet.end() :].strip(" ,:") if wordnet else folded
+        synonyms = [synonym.strip() for synonym in words.split(",")]
+        whole = [folded, words, *([wordnet[0]] if wordnet else [])]
+        for tier, spellings in zip(tiers, ([name], whole, synonyms[:1], synonyms[1:]), strict=True):
+            for spelling in filter(None, spellings):
+                tier.setdefault(spelling, set()).add(index)
+    return tiers
+
+
+def _look_up(text: str, aliases: list[dict[str, set[int]]]) -> int | None:
+    folded = _fold(text)
+    wordnet = _WORDNET_ID.match(folded)
+    for tier in aliases:
+        found = tier.get(text) or tier.get(folded) or (wordnet and tier.get(wordnet[0]))
+        if found:
+            return next(iter(found)) if len(found) == 1 else None
+    return None

@@ -1,0 +1,4 @@
+"""The code that runs beside the framework, in an environment that may not have dxonnx.
+
+It may use NumPy, its framework and Python 3.8, and imports its neighbours relatively.
+"""

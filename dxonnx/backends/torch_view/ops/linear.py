@@ -1,0 +1,39 @@
+"""Matrix products."""
+
+import torch
+from torch import Tensor
+
+from dxonnx.backends.torch_view.registry import Kernel, Node, operator, use_stock
+
+use_stock("Einsum", "MatMul")
+
+
+@operator("Gemm")
+def gemm(node: Node) -> Kernel:
+    alpha, beta = node.attr("alpha", 1.0), node.attr("beta", 1.0)
+    turn_a, turn_b = node.attr("transA"), node.attr("transB")
+
+    def run(a: Tensor, b: Tensor, c: Tensor | None = None) -> Tensor:
+        # onnxruntime takes a vector as a matrix of one row.
+        a, b = torch.atleast_2d(a.t() if turn_a else a), b.t() if turn_b else b
+        if c is not None:
+            return torch.addmm(c, a, b, alpha=alpha, beta=beta)
+        return a @ b if alpha == 1 else alpha * (a @ b)
+
+    return run
+
+
+@operator("com.microsoft.FusedMatMul")
+def fused_matmul(node: Node) -> Kernel:
+    def arrange(x: Tensor, name: str) -> Tensor:
+        if node.attr(f"transBatch{name}"):
+            x = x.movedim(0, -2)
+        return x.mT if node.attr(f"trans{name}") and x.ndim > 1 else x
+
+    alpha = node.attr("alpha", 1.0)
+    return lambda a, b: alpha * (arrange(a, "A") @ arrange(b, "B"))
+
+
+@operator("Det")
+def det(node: Node) -> Kernel:
+    return torch.linalg.det

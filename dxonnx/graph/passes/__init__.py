@@ -1,0 +1,1 @@
+"""Graph rewrites, one per file, that `normalise` runs before conversion to torch."""

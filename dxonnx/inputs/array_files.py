@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import math
 import struct
@@ -15,9 +16,11 @@ from typing import IO, Any, cast
 import numpy as np
 
 from dxonnx.errors import SeedError
+from dxonnx.inputs.image_files import is_stray
 from dxonnx.inputs.stored import StoredArray, from_fortran, reading, unpack
 
 NPY_MAGIC = b"\x93NUMPY"
+ZIP_MAGIC = (b"PK\3\4", b"PK\5\6")
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 
 
@@ -38,6 +41,13 @@ def open_unpacked(path: Path) -> IO[bytes]:
         return bz2.open(path)
     if start.startswith(b"\xfd7zXZ\0"):
         return lzma.open(path)
+    if start.startswith(ZIP_MAGIC):
+        with zipfile.ZipFile(path) as archive:
+            files = [m for m in archive.infolist() if not m.is_dir() and not is_stray(m.filename)]
+            if any(member.flag_bits & 1 for member in files):
+                raise SeedError(f"{path}: the zip file needs a password; unpack it first")
+            if len(files) == 1 and files[0].filename.lower().endswith((".csv", ".tsv", ".txt")):
+                return archive.open(files[0])
     return path.open("rb")
 
 
@@ -62,7 +72,7 @@ def open_array(path: Path) -> StoredArray:
     """The array in a .npy or IDX file."""
     with reading(path), open_unpacked(path) as stream:
         header = _checked(path, read_header(path, stream))
-        if isinstance(stream, gzip.GzipFile | bz2.BZ2File | lzma.LZMAFile):
+        if not isinstance(stream, io.BufferedReader):
             return _in_rows(unpack(path, stream, _stored_shape(header), header.dtype), header)
         offset = stream.tell()
         missing = offset + math.prod(header.shape) * header.dtype.itemsize - path.stat().st_size
@@ -79,8 +89,6 @@ def npz_headers(path: Path) -> dict[str, Header]:
     with reading(path), zipfile.ZipFile(path) as archive:
         headers = {}
         for member in archive.infolist():
-            if member.flag_bits & 1:
-                raise SeedError(f"{path}: the zip file needs a password; unpack it first")
             if member.filename.endswith(".npy") and "/" not in member.filename:
                 with archive.open(member) as stream:
                     headers[member.filename.removesuffix(".npy")] = read_header(path, stream)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dxonnx.errors import SeedError
+from dxonnx.inputs.columns import check_width
 from dxonnx.inputs.hint import SeedHint
 from dxonnx.inputs.layout import Shape, matches, show_shape, squeezed
 from dxonnx.inputs.seeds import SeedBatch, Seeds
@@ -86,6 +87,7 @@ def array_seeds(
             f"({low:.4g} to {high:.4g}) and `divide` defaults to 1."
         )
     elif len(sample) == 1:
+        check_width(array.path, sample[0], hint)
         seeds = ArraySeeds(array, table_space(survey, sample[0], columns))
     else:
         whole = np.array(survey.whole.all())

@@ -1,10 +1,104 @@
-"""Read the names of the classes."""
+"""Read the names of the classes: one per line, numbered or not, or as JSON."""
 
+import ast
+import csv
+import json
+import re
 from pathlib import Path
+from typing import Any
 
-from dxonnx.inputs.stored import reading
+from dxonnx.errors import SeedError
+from dxonnx.inputs.columns import fold
+from dxonnx.inputs.text import TextFile
+
+_HEADINGS = {"name", "names", "class", "classes", "class_name", "class_names", "label", "labels"}
+_HEADINGS |= {"category", "display_name", "description"}
+_NUMBERED = re.compile(r'"?(\d{1,9})"?(?:\s*[,;:|]\s*|\.?\s+)(\S.*)')
 
 
 def read_class_names(path: Path) -> tuple[str, ...]:
-    with reading(path):
-        return tuple(filter(None, map(str.strip, path.read_text("utf-8-sig").splitlines())))
+    """The name of each class, in the order of the classes."""
+    lines = [line.strip() for line in TextFile(path).lines()]
+    lines = [line for line in lines if line.strip(",;\t ") and not re.match(r"# |sep=.$", line)]
+    if not lines:
+        raise SeedError(f"{path}: holds no class names")
+    if lines[0][0] in "[{" and lines[-1][-1] in "]}" and (data := _literal("\n".join(lines))):
+        return _from_literal(path, data)
+    if path.suffix.lower() == ".json":
+        raise SeedError(f"{path}: not a JSON list or object of class names")
+    for delimiter in "\t;,":
+        headings = [fold(cell) for cell in _cells(lines[0], delimiter)]
+        found = [column for column, heading in enumerate(headings) if heading in _HEADINGS]
+        if found and len(headings) > 1:
+            return _from_table(path, [_cells(line, delimiter) for line in lines[1:]], found)
+    if fold(_unquoted(lines[0])) in _HEADINGS:
+        del lines[0]
+    if len(lines) == 1:
+        return tuple(filter(None, max((_cells(lines[0], mark) for mark in "\t;,"), key=len)))
+    numbered = [match for line in lines if (match := _NUMBERED.fullmatch(line))]
+    if len(numbered) == len(lines):
+        pairs = [(int(match[1]), _unquoted(match[2])) for match in numbered]
+        if names := _by_number(pairs):
+            return names
+    return tuple(map(_unquoted, lines))
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    try:
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    except csv.Error:
+        cells = line.split(delimiter)
+    return [cell.strip() for cell in cells]
+
+
+def _unquoted(text: str) -> str:
+    """A name as it was before a spreadsheet saved it."""
+    text = text.rstrip(",;\t ")
+    return text[1:-1].replace('""', '"') if len(text) > 1 and text[0] == text[-1] == '"' else text
+
+
+def _by_number(pairs: list[tuple[int, str]]) -> tuple[str, ...] | None:
+    """The names in order, if the numbers count them from 0 or 1."""
+    numbers = sorted(number for number, _ in pairs)
+    if numbers not in (list(range(len(pairs))), list(range(1, len(pairs) + 1))):
+        return None
+    return tuple(name for _, name in sorted(pairs))
+
+
+def _from_table(path: Path, rows: list[list[str]], headed: list[int]) -> tuple[str, ...]:
+    width = min(map(len, rows), default=0)
+    numeric = [c for c in range(width) if all(row[c].isdecimal() for row in rows)]
+    column = ([c for c in headed if c not in numeric] or headed)[0]
+    if column >= width:
+        raise SeedError(f"{path}: column {column + 1} does not have a name in every row")
+    for number in numeric:
+        if names := _by_number([(int(row[number]), row[column]) for row in rows]):
+            return names
+    return tuple(row[column] for row in rows)
+
+
+def _literal(text: str) -> Any:
+    for parse in (json.loads, ast.literal_eval):
+        try:
+            return parse(text)
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+    return None
+
+
+def _from_literal(path: Path, data: Any) -> tuple[str, ...]:
+    def text(name: Any) -> str:  # Keras lists a WordNet id and a name
+        return " ".join(map(str, name)) if isinstance(name, list | tuple) else str(name)
+
+    if isinstance(data, list):
+        return tuple(map(text, data))
+    names = None
+    if isinstance(data, dict):
+        data = data.get("id2label", data)  # a Hugging Face config.json
+    if isinstance(data, dict) and all(str(key).isdecimal() for key in data):
+        names = _by_number([(int(key), text(name)) for key, name in data.items()])
+    elif isinstance(data, dict) and all(isinstance(number, int) for number in data.values()):
+        names = _by_number([(number, text(name)) for name, number in data.items()])
+    if not names:
+        raise SeedError(f"{path}: expected a list of names, or names with the numbers 0, 1, 2, ...")
+    return names

@@ -7,10 +7,10 @@ import numpy as np
 
 from dxonnx.config import did_you_mean
 from dxonnx.errors import SeedError
+from dxonnx.inputs.cells import MISSING
 from dxonnx.inputs.seeds import Seeds
 from dxonnx.inputs.space import Array
 
-_UNKNOWN = {"", "nan", "na", "n/a", "#n/a", "null", "none", "?", "-"}
 _TRUTH = {"false": 0.0, "true": 1.0}
 _WORDNET_ID = re.compile(r"n\d{8}\b")
 
@@ -48,7 +48,7 @@ def numeric_labels(seeds: Seeds) -> Array | None:
     for index, text in enumerate(seeds.labels.tolist()):
         if (number := _number(text)) is not None:
             values[index] = number
-        elif text.casefold() not in _UNKNOWN:
+        elif text.casefold() not in MISSING:
             raise SeedError(f"{seeds.labels_path}: seed {index}'s label {text!r} is not a number")
     return values
 
@@ -73,7 +73,7 @@ def _match(texts: list[str], names: Sequence[str], classes: int) -> tuple[dict[s
     """The class of each distinct label, and a note if that took an assumption."""
     aliases = _aliases(names[:classes])
     named = {text: index for text in texts if (index := _look_up(text, aliases)) is not None}
-    known = [text for text in texts if text in named or text.casefold() not in _UNKNOWN]
+    known = [text for text in texts if text in named or text.casefold() not in MISSING]
     if len(named) == len(known):
         return named, ""
     numbers = {text: number for text in known if (number := _number(text)) is not None}

@@ -23,6 +23,10 @@ class SeedHint:
         """The numbers of columns that some model could take."""
         return sorted({*filter(None, self.counts), *map(math.prod, self.image_shapes)})
 
+    def takes_row(self, length: int) -> bool:
+        """False only if no model could take a table of this many columns."""
+        return length in self.row_lengths or not self.row_lengths or None in self.counts
+
     @property
     def image_shapes(self) -> list[Shape]:
         """Height, width and channels of the models that fix all three."""

@@ -1,24 +1,101 @@
 """Open a source of seeds by what it holds."""
 
+from pathlib import Path
+
+import numpy as np
+
 from dxonnx.config import SeedsConfig
-from dxonnx.errors import ConfigError
-from dxonnx.inputs.array_files import first_bytes, is_array, open_array
+from dxonnx.errors import ConfigError, SeedError
+from dxonnx.inputs.array_files import (
+    ZIP_MAGIC,
+    Header,
+    first_bytes,
+    is_array,
+    npz_headers,
+    open_array,
+    open_npz_array,
+)
 from dxonnx.inputs.arrays import array_seeds
+from dxonnx.inputs.columns import assign_roles
 from dxonnx.inputs.hint import SeedHint
-from dxonnx.inputs.image_files import ImageFiles
+from dxonnx.inputs.image_files import IMAGE_SUFFIXES, ImageFiles
 from dxonnx.inputs.images import ImageSeeds
+from dxonnx.inputs.labels import array_labels, read_labels
+from dxonnx.inputs.npz import labels_key, seeds_key
 from dxonnx.inputs.seeds import Seeds
+from dxonnx.inputs.sparse import SparseSeeds, is_sparse
+from dxonnx.inputs.stored import StoredArray, reading, store_rows
+from dxonnx.inputs.tables import table_seeds
+
+_NOT_IMAGE_ZIPS = {
+    ".xlsx": "a workbook; save the table as CSV",
+    ".ods": "a workbook; save the table as CSV",
+    ".pt": "a PyTorch pickle, which is never loaded; save the array as .npy",
+    ".pth": "a PyTorch pickle, which is never loaded; save the array as .npy",
+}
 
 
 def open_seeds(config: SeedsConfig, hint: SeedHint) -> Seeds:
+    """The seeds and labels that `config` names. All but the pixels of image files is checked."""
     path = config.path
     if path is None:
         raise ConfigError("no seeds: give --seeds, or `path` under [seeds]")
-    start = b"" if path.is_dir() else first_bytes(path)
-    if is_array(start):
-        seeds = array_seeds(open_array(path), config.layout, hint)
-    else:
-        seeds = ImageSeeds(ImageFiles(path, start.startswith(b"PK")), config.size, hint)
+    with reading(path):
+        start = b"" if path.is_dir() else first_bytes(path)
+        zipped = start.startswith(ZIP_MAGIC)
+        if zipped and (what := _NOT_IMAGE_ZIPS.get(path.suffix.lower())):
+            raise SeedError(f"{path}: is {what}")
+        if is_array(start):
+            seeds = _from_array(open_array(path), config, hint)
+        elif zipped and (headers := npz_headers(path)):
+            seeds = _from_npz(path, headers, config, hint)
+        elif zipped or not start or path.suffix.lower() in IMAGE_SUFFIXES:
+            seeds = ImageSeeds(ImageFiles(path, zipped), config.size, hint)
+        else:
+            seeds = table_seeds(path, config, hint)
+            config = config.model_copy(update={"header": None, "delimiter": None})
     if config.labels:
-        seeds.labels, seeds.labels_path = open_array(config.labels)[:], config.labels
+        seeds.labels, seeds.labels_path = read_labels(config.labels, config, seeds), config.labels
+    elif config.label_column is not None and seeds.labels_path is None:
+        raise SeedError(
+            f"{path}: has no column {config.label_column!r}; name a file of labels with --labels"
+        )
+    if config.size and not seeds.resizable and config.size != seeds.space.shape[:2]:
+        raise ConfigError(f"{path}: [seeds] size is for image files; set `resize` on each model")
+    return seeds
+
+
+def _from_npz(path: Path, headers: dict[str, Header], config: SeedsConfig, hint: SeedHint) -> Seeds:
+    if is_sparse(headers):
+        return SparseSeeds(path, headers, hint)
+    key = seeds_key(path, headers, config.key)
+    labels = config.label_column if config.label_column in headers else None
+    if labels:
+        config = config.model_copy(update={"label_column": None})
+    seeds = _from_array(open_npz_array(path, key), config, hint)
+    labels = labels or labels_key(headers, key, len(seeds))
+    if labels and seeds.labels is None and config.labels is None:
+        seeds.labels = array_labels(open_npz_array(path, labels), len(seeds))
+        seeds.labels_path = path
+        seeds.notes.append(f"In {path.name}, {key!r} holds the seeds and {labels!r} the labels.")
+    elif len(headers) > 1 and config.key is None:
+        seeds.notes.append(f"In {path.name}, {key!r} holds the seeds.")
+    return seeds
+
+
+def _from_array(array: StoredArray, config: SeedsConfig, hint: SeedHint) -> Seeds:
+    given = (None if config.labels else config.label_column, config.id_column)
+    if len(array.shape) != 2 or array.dtype.kind not in "biuf" or given == (None, None):
+        return array_seeds(array, config.layout, hint)
+    roles = assign_roles(array.path, (), array.shape[1], (), given, hint)
+    blocks = (block[:, roles.features] for _, block in array.blocks())
+    seeds = array_seeds(store_rows(array.path, blocks, len(roles.features)), config.layout, hint)
+    if roles.label is not None:
+        seeds.labels = np.concatenate([block[:, [roles.label]] for _, block in array.blocks()])[
+            :, 0
+        ]
+        seeds.labels_path = array.path
+    if roles.id is not None:
+        ids = (value for _, block in array.blocks() for value in block[:, roles.id].tolist())
+        seeds.names = [str(value).removesuffix(".0") for value in ids]
     return seeds

@@ -9,7 +9,7 @@ import threading
 import weakref
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -19,7 +19,7 @@ from dxonnx.errors import SeedError
 from dxonnx.inputs.space import Array
 
 BLOCK_BYTES = 2**22
-MAX_UNPACKED_BYTES = 64 * 2**30
+MAX_RATIO = 200
 
 
 @contextlib.contextmanager
@@ -33,16 +33,19 @@ def reading(path: Path) -> Iterator[None]:
         raise SeedError(f"{path}: cannot be read: {error.strerror or error}") from None
 
 
-def check_room(path: Path, size: int) -> None:
-    """Refuse to unpack `size` bytes of `path` if that is past the limit or the free space."""
+def check_unpacked(path: Path, size: int, free_pass: int = 2 * 2**30) -> None:
+    """Refuse to unpack `size` bytes from a file that is a bomb, or with no room on the disk."""
     folder = tempfile.gettempdir()
-    if size > MAX_UNPACKED_BYTES:
-        cause = f"the limit of {MAX_UNPACKED_BYTES >> 30} GiB; save it as a plain .npy file"
-    elif size > shutil.disk_usage(folder).free:
-        cause = f"is free in {folder}; set TMPDIR to a larger disk"
-    else:
-        return
-    raise SeedError(f"{path}: unpacks to {size / 2**30:,.1f} GiB, more than {cause}")
+    if size > max(free_pass, MAX_RATIO * path.stat().st_size):
+        raise SeedError(
+            f"{path}: unpacks to {size / 2**20:,.0f} MiB or more, past the limit of {MAX_RATIO} "
+            "times its own size; if that is intended, save it uncompressed"
+        )
+    if size > shutil.disk_usage(folder).free:
+        raise SeedError(
+            f"{path}: unpacks to {size / 2**20:,.0f} MiB, more than is free in {folder}; "
+            "set TMPDIR to a larger disk"
+        )
 
 
 class StoredArray:
@@ -85,7 +88,7 @@ class StoredArray:
             yield start, self[start : start + step]
 
 
-def spool() -> IO[bytes]:
+def _spool() -> IO[bytes]:
     """A temporary file with no name, which therefore outlives no crash."""
     return tempfile.TemporaryFile(prefix="dxonnx-")
 
@@ -95,8 +98,8 @@ def unpack(
 ) -> StoredArray:
     """The array that comes next in `stream`, copied to a temporary file."""
     left = math.prod(shape) * dtype.itemsize
-    check_room(path, left)
-    file = spool()
+    check_unpacked(path, left)
+    file = _spool()
     array = StoredArray(path, file, 0, shape, dtype)
     while left:
         block = stream.read(min(left, BLOCK_BYTES))
@@ -112,8 +115,8 @@ def from_fortran(backwards: StoredArray) -> StoredArray:
     """The transpose of `backwards`, which is how a Fortran-ordered array lies in its file."""
     shape = backwards.shape[::-1]
     count, width = shape[0], math.prod(shape[1:])
-    check_room(backwards.path, count * width * backwards.dtype.itemsize)
-    file = spool()
+    check_unpacked(backwards.path, count * width * backwards.dtype.itemsize)
+    file = _spool()
     array = StoredArray(backwards.path, file, 0, shape, backwards.dtype)
     backwards.shape = (width, count)
     step = max(1, 16 * BLOCK_BYTES // array.row_bytes)
@@ -122,4 +125,15 @@ def from_fortran(backwards: StoredArray) -> StoredArray:
         for first, block in backwards.blocks():
             tile[first : first + len(block)] = block[:, start : start + step]
         file.write(tile.reshape(*shape[:0:-1], -1).T.tobytes())
+    return array
+
+
+def store_rows(path: Path, blocks: Iterable[Array], width: int) -> StoredArray:
+    """Blocks of rows, gathered as float64 in a temporary file."""
+    file = _spool()
+    array = StoredArray(path, file, 0, (0, width), np.dtype(np.float64))
+    with reading(path):
+        for block in blocks:
+            file.write(block.astype(np.float64, copy=False).tobytes())
+            array.shape = (len(array) + block.size // width, width)
     return array

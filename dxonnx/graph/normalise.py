@@ -5,19 +5,32 @@ from collections.abc import Callable
 import onnx_ir as ir
 from onnx_ir.passes import common
 
+from dxonnx.graph.passes.control_flow import CONTROL_FLOW, resolve_control_flow
+from dxonnx.graph.passes.expand_definitions import expand_definitions
 from dxonnx.graph.passes.fold_constants import fold_constants
+from dxonnx.graph.passes.fold_shapes import fold_shapes
 from dxonnx.graph.passes.infer_shapes import infer_shapes
 from dxonnx.graph.passes.weights import mark_weights
 
 
 def normalise(model: ir.Model, native: Callable[[ir.Node], bool] = lambda _: True) -> ir.Model:
-    """Simplify `model` in place and return it."""
+    """Simplify `model` in place and return it.
+
+    Inputs, outputs and weights keep their names, and nodes that no output needs are dropped. A node
+    that is not `native` is replaced with ONNX's definition of its operator, if there is one.
+    """
     common.RemoveInitializersFromInputsPass()(model)
     mark_weights(model.graph)
     common.InlinePass()(model)
     common.TopologicalSortPass()(model)
-    common.RemoveUnusedNodesPass()(model)
-    fold_constants(model)
-    infer_shapes(model)
+    changed = True
+    while changed:  # a definition or a branch may hold more of either
+        common.RemoveUnusedNodesPass()(model)
+        fold_constants(model)
+        infer_shapes(model)
+        changed = expand_definitions(model, native)
+        if any(node.op_type in CONTROL_FLOW for node in model.graph):
+            # Only here: other graphs are better left free to run at any batch size.
+            changed |= fold_shapes(model) or resolve_control_flow(model)
     common.RemoveUnusedNodesPass()(model)
     return model

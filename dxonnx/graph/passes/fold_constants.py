@@ -23,6 +23,8 @@ class Evaluator:
     def __init__(self, node: onnx.NodeProto, opset: int) -> None:
         from onnx.reference import ReferenceEvaluator  # slow to import, and often not needed
 
+        if node.op_type.endswith("uantizeLinear"):
+            opset = max(opset, 19)  # the first that is implemented; it only added types
         # Only a graph, not a bare node, is run at the opset that it is given.
         outputs = [onnx.ValueInfoProto(name=name) for name in node.output if name]
         graph = onnx.helper.make_graph([node], "node", [], outputs)

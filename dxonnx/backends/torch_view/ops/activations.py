@@ -1,5 +1,7 @@
 """Activations."""
 
+import math
+from collections.abc import Iterator
 from functools import partial
 
 import torch
@@ -60,15 +62,15 @@ def thresholded_relu(node: Node) -> Kernel:
 @operator("Softmax", "LogSoftmax", "Hardmax")
 def softmax(node: Node) -> Kernel:
     functions: dict[str, Kernel] = {"Softmax": torch.softmax, "LogSoftmax": torch.log_softmax}
-    function = functions.get(node.op_type, _hardmax)
-    if node.opset >= 13:
-        return partial(function, dim=node.attr("axis", -1))
-    axis = node.attr("axis", 1)  # older opsets treat all axes from this one on as one
+    axis = node.attr("axis", -1 if node.opset >= 13 else 1)
+    return along_axis(functions.get(node.op_type, _hardmax), axis, node.opset)
 
-    def run(x: Tensor) -> Tensor:
-        return function(x.flatten(min(axis, x.ndim - 1)), dim=-1).reshape(x.shape)
 
-    return run
+def along_axis(function: Kernel, axis: int, opset: int) -> Kernel:
+    """Before opset 13, the softmax family treats all axes from `axis` on as one."""
+    if opset >= 13:
+        return partial(function, dim=axis)
+    return lambda x: function(x.flatten(min(axis, x.ndim - 1)), dim=-1).reshape(x.shape)
 
 
 def _hardmax(x: Tensor, dim: int) -> Tensor:
@@ -83,3 +85,30 @@ def dropout(node: Node) -> Kernel:
         return x if node.outputs == 1 else (x, torch.ones_like(x, dtype=torch.bool))
 
     return run
+
+
+# How recurrent and fused operators name activations: (x, alpha, beta), and the defaults of each
+# parameter that is taken.
+_NAMED: dict[str, tuple[Kernel, tuple[float, ...]]] = {
+    "affine": (lambda x, alpha, beta: alpha * x + beta, (1.0, 0.0)),
+    "clip": (torch.clamp, (-math.inf, math.inf)),
+    "elu": (F.elu, (1.0,)),
+    "hardsigmoid": (lambda x, alpha, beta: F.hardtanh(alpha * x + beta, 0.0, 1.0), (0.2, 0.5)),
+    "leakyrelu": (F.leaky_relu, (0.01,)),
+    "relu": (torch.relu, ()),
+    "scaledtanh": (lambda x, alpha, beta: alpha * torch.tanh(beta * x), (1.0, 1.0)),
+    "sigmoid": (torch.sigmoid, ()),
+    "softplus": (F.softplus, ()),
+    "softsign": (F.softsign, ()),
+    "tanh": (torch.tanh, ()),
+    "thresholdedrelu": (lambda x, alpha: F.threshold(x, alpha, 0.0), (1.0,)),
+}
+
+
+def named_activation(name: str, alphas: Iterator[float], betas: Iterator[float]) -> Kernel:
+    """The activation called `name`, which takes as many of `alphas` and `betas` as it needs."""
+    if name.lower() not in _NAMED:
+        raise NotImplementedError(f"the activation {name}")
+    function, defaults = _NAMED[name.lower()]
+    values = [next(given, usual) for given, usual in zip((alphas, betas), defaults, strict=False)]
+    return (lambda x: function(x, *values)) if values else function

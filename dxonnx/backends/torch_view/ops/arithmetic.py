@@ -111,9 +111,9 @@ def clip(node: Node) -> Kernel:
         low, high = (bound[0] if isinstance(bound, list) else bound for bound in (low, high))
         if low is None and high is None:
             return x
-        if low is not None and high is not None and low < high and x.is_floating_point():
-            return torch.nn.functional.hardtanh(x, low, high)  # one backward kernel, not four
-        return x.clamp(low, high)
+        if (low, high) == (0, 6) and x.is_floating_point():
+            return torch.nn.functional.relu6(x)  # one backward kernel, not four
+        return x.clamp(low, high)  # passes the gradient at a bound, where many pixels lie
 
     return run
 

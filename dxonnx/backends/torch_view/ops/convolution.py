@@ -5,6 +5,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from dxonnx.backends.torch_view.ops.activations import named_activation
 from dxonnx.backends.torch_view.registry import Kernel, Node, operator
 from dxonnx.backends.torch_view.windows import WindowSpec, channels_last, pad, place
 
@@ -25,6 +26,18 @@ def _convolve(
     return torch.convolution(
         x, weight, bias, window.strides, padding, window.dilations, False, unused, groups
     )
+
+
+@operator("com.microsoft.FusedConv")
+def fused_conv(node: Node) -> Kernel:
+    convolve, parameters = conv(node), iter(node.attr("activation_params", ()))
+    activate = named_activation(node.attr("activation", "Affine"), parameters, parameters)
+
+    def run(x: Tensor, w: Tensor, bias: Tensor | None = None, skip: Tensor | None = None) -> Tensor:
+        y = convolve(x, w, bias)
+        return activate(y if skip is None else y + skip)
+
+    return run
 
 
 @operator("ConvTranspose")

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from dxonnx.backends.torch_view.ops.activations import named_activation
 from dxonnx.backends.torch_view.registry import Kernel, Node, operator, use_stock
 
 use_stock("Einsum", "MatMul")
@@ -21,6 +22,17 @@ def gemm(node: Node) -> Kernel:
         return a @ b if alpha == 1 else alpha * (a @ b)
 
     return run
+
+
+@operator("com.microsoft.FusedGemm")
+def fused_gemm(node: Node) -> Kernel:
+    given = (node.attr("activation_alpha"), node.attr("activation_beta"))
+    parameters = (value for value in given if value is not None)
+    activate, multiply = (
+        named_activation(node.attr("activation"), parameters, parameters),
+        gemm(node),
+    )
+    return lambda *inputs: activate(multiply(*inputs))
 
 
 @operator("com.microsoft.FusedMatMul")

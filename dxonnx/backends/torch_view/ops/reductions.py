@@ -41,7 +41,11 @@ _REDUCTIONS: dict[str, Kernel] = {
 
 @operator(*_REDUCTIONS, static={1: "axes"})
 def reduction(node: Node) -> Kernel:
-    function = _REDUCTIONS[node.op_type]
+    return reducer(node, node.op_type)
+
+
+def reducer(node: Node, op_type: str) -> Kernel:
+    function = _REDUCTIONS[op_type]
     keep, skip_if_no_axes = node.attr("keepdims", 1), node.attr("noop_with_empty_axes")
 
     def run(x: Tensor, axes: list[int] | None) -> Tensor:

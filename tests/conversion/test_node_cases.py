@@ -1,0 +1,56 @@
+"""ONNX's own test cases for single operators, run through the conversion."""
+
+import warnings
+
+import numpy as np
+import onnx
+import onnx_ir as ir
+import pytest
+import torch
+
+from dxonnx.backends.torch_view import ConversionError, convert
+
+
+def is_float32(case):
+    """Whether the case has float32 values and no other kind of real number."""
+    graph = case.model.graph
+    types = {value.type.tensor_type.elem_type for value in (*graph.input, *graph.output)}
+    real = {code for code in types if code and ir.DataType(code).is_floating_point()}
+    return real == {onnx.TensorProto.FLOAT}
+
+
+def as_array(value):
+    return onnx.numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
+
+
+def outcome(case):
+    inputs, expected = ([as_array(value) for value in part] for part in case.data_sets[0])
+    try:
+        view = convert(ir.from_proto(case.model))
+        actual = [y.numpy() for y in view(*(torch.tensor(np.asarray(x)) for x in inputs))]
+    except (ConversionError, NotImplementedError) as error:
+        return f"refused: {error}"
+    except Exception as error:
+        return f"failed: {error!r}"
+    matches = len(actual) == len(expected) and all(
+        y.shape == np.shape(wanted) and np.allclose(y, wanted, case.rtol, 1e-5, equal_nan=True)
+        for y, wanted in zip(actual, expected, strict=True)
+    )
+    return "matches" if matches else "wrong"
+
+
+@pytest.fixture(scope="module")
+def outcomes():
+    with warnings.catch_warnings(action="ignore"):
+        from onnx.backend.test.case.node import collect_testcases
+
+        cases = collect_testcases(None)
+    return {c.name: outcome(c) for c in cases if "_expanded" not in c.name and is_float32(c)}
+
+
+def test_no_case_gives_a_wrong_value_without_an_error(outcomes):
+    assert [name for name, result in outcomes.items() if result == "wrong"] == []
+
+
+def test_most_cases_match(outcomes):
+    assert list(outcomes.values()).count("matches") >= 0.85 * len(outcomes) > 700

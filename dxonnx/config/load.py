@@ -3,6 +3,7 @@
 import codecs
 import difflib
 import os
+import re
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -14,6 +15,9 @@ from dxonnx.config.schema import Config, Section
 from dxonnx.errors import ConfigError
 
 _PATH_KEYS = {"seeds": ("path", "labels"), "oracle": ("class_names",), "coverage": ("profile",)}
+_KEYWORD_KEYS = {"preset", "layout", "channel_order", "interpolation", "output_kind", "provider"}
+_KEYWORD_KEYS |= {"optimization", "kind", "criterion", "strategy", "device"}
+_COLUMN_KEYS = {"label_column", "id_column", "columns", "increase", "free", "integer"}
 _MAX_BYTES = 256 * 2**20  # room for a mean and a std for each of several million columns
 
 
@@ -35,7 +39,8 @@ def load_config(
     """
     data = _read(file) if file else {}
     if file:
-        _anchor_paths(data, file.parent)
+        _respell(data)
+        _anchor_paths(data, file)
         validate_config(data, str(file))
     if models:
         data["models"] = _choose_models(data.get("models", []), models)
@@ -59,31 +64,68 @@ def validate_config(data: Mapping[str, Any], source: str | None) -> Config:
 
 def _read(file: Path) -> dict[str, Any]:
     try:
-        if file.stat().st_size > _MAX_BYTES:
-            raise ConfigError(f"{file}: too large to be a config file")
-        raw = file.read_bytes()
+        with file.open("rb") as stream:
+            raw = stream.read(_MAX_BYTES + 1)
     except OSError as error:
         raise ConfigError(f"{file}: cannot read the config file: {error.strerror}") from None
+    if len(raw) > _MAX_BYTES:
+        raise ConfigError(f"{file}: too large to be a config file")
     utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         text = raw.decode("utf-16" if utf16 else "utf-8-sig")
     except UnicodeDecodeError:
         text = raw.decode("cp1252", errors="replace")
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
     try:
-        return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+        return _parse(text)
     except tomllib.TOMLDecodeError as error:
         hint = ""
         if "\\" in text and any(word in str(error) for word in ("escape", "hex", "\\")):
             hint = " Write Windows paths in 'single quotes' or with forward slashes."
+        elif re.search("[=[,] *[\u2018\u201c\u201e]", text):
+            hint = " Replace the curly quotes with straight ones."
+        elif re.search(r"= *(True|False|TRUE|FALSE)\b", text):
+            hint = " Write true and false in lower case."
+        elif "Invalid value" in str(error):
+            hint = ' Text needs "quotes", and a number a digit before its point.'
         raise ConfigError(f"{file}: not valid TOML: {error}.{hint}") from None
+    except (RecursionError, ValueError):
+        raise ConfigError(f"{file}: a value is nested too deeply or is too long") from None
 
 
-def _anchor_paths(data: dict[str, Any], folder: Path) -> None:
+def _parse(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError:  # text copied from a web page has no-break spaces
+        return tomllib.loads(text.replace("\N{NO-BREAK SPACE}", " "))
+
+
+def _respell(data: dict[str, Any]) -> None:
+    """Accept what can mean only one thing: "NCHW", a column's position as a number, "tab"."""
+    entries = data.get("models")
+    for table in [*data.values(), *(entries if isinstance(entries, list) else [])]:
+        for key, value in table.items() if isinstance(table, dict) else ():
+            if key in _KEYWORD_KEYS and isinstance(value, str):
+                table[key] = value.strip().lower()
+            elif key in _COLUMN_KEYS:
+                table[key] = list(map(_name, value)) if isinstance(value, list) else _name(value)
+            elif key == "delimiter" and value in ("tab", "\\t"):
+                table[key] = "\t"
+
+
+def _name(column: Any) -> Any:
+    return str(column) if type(column) is int else column
+
+
+def _anchor_paths(data: dict[str, Any], file: Path) -> None:
+    folder = file.parent
     entries = data.get("models")
     places = [(entry, "path") for entry in entries] if isinstance(entries, list) else []
     places += [(data.get(table), key) for table, keys in _PATH_KEYS.items() for key in keys]
     for table, key in places:
         if isinstance(table, dict) and isinstance(text := table.get(key), str):
+            if "\0" in text or not text.strip():
+                raise ConfigError(f"{file}: `{key}` must be a path, not {text!r}")
             path = folder / os.path.expanduser(text)  # noqa: PTH111 (Path's raises on ~unknown)
             if "\\" in text and not os.path.lexists(path):  # written on Windows
                 path = folder / text.replace("\\", "/")
@@ -110,6 +152,10 @@ def _sections() -> dict[str, type[Section]]:
     }
 
 
+def _heading(table: str) -> str:
+    return "[[models]]" if table == "models" else f"[{table}]"
+
+
 def _explain(problem: Mapping[str, Any], source: str | None) -> str:
     table, *rest = problem["loc"]
     where = f"[{table}]"
@@ -121,13 +167,14 @@ def _explain(problem: Mapping[str, Any], source: str | None) -> str:
         sections = _sections()
         word, known = (key, sections[table]) if key else (table, Config)
         homes = [name for name, section in sections.items() if word in section.model_fields]
-        hint = f" It belongs under [{homes[0]}]." if homes else did_you_mean(word, known.model_fields)
+        hint = did_you_mean(word, known.model_fields)
+        if homes:
+            hint = f" It belongs under {' or '.join(map(_heading, homes))}."
         return f"{prefix}unknown key {word!r}{f' in {where}' if key else ''}.{hint}"
     if problem["type"] == "missing" and len(rest) == 1:
         return f"{prefix}{where} needs the key {key!r}"
     if not key and problem["type"] in ("model_type", "tuple_type"):
-        heading = "[[models]]" if table == "models" else where
-        return f"{prefix}{table!r} must be a table with the heading {heading}"
+        return f"{prefix}{table!r} must be a table with the heading {_heading(table)}"
     cause = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
     cause = cause.replace("a valid tuple", "a list")
     if isinstance(problem["input"], str | int | float):

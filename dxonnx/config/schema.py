@@ -74,6 +74,7 @@ class SeedsConfig(Section):
     layout: Literal["nchw", "nhwc"] | None = None
     key: str | None = None  # the array within an .npz file
 
+    columns: Names = ()  # the features by name, in the models' order; empty: all, as in the file
     id_column: str | None = None
     header: bool | None = None
     delimiter: Annotated[str, Field(min_length=1, max_length=1)] | None = None
@@ -110,7 +111,7 @@ class CoverageConfig(Section):
     """`[coverage]`: the criterion that is measured and that guides the search."""
 
     criterion: str = "nc"
-    threshold: Annotated[float, Field(ge=0, le=1)] = 0.0
+    threshold: Annotated[float, Field(ge=0, le=1)] = 0.5
     k: Annotated[int, Field(gt=0, le=10_000)] | None = None
     profile: Path | None = None
 

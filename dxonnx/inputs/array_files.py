@@ -136,4 +136,4 @@ def _stored_shape(header: Header) -> tuple[int, ...]:
 
 
 def _in_rows(array: StoredArray, header: Header) -> StoredArray:
-    return from_fortran(array) if header.fortran and math.prod(header.shape) else array
+    return from_fortran(array) if header.fortran and all(header.shape) else array

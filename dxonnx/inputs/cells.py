@@ -17,6 +17,7 @@ def _numeral(point: str, group: str) -> re.Pattern[str]:
 
 
 _NUMERALS = {".": _numeral(".", ","), ",": _numeral(",", ".")}
+_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")  # as accounting formats write it
 _NOT_NUMERAL = {".": re.compile(r"[^\d.eE+-]"), ",": re.compile(r"[^\d,eE+-]")}
 
 
@@ -34,6 +35,8 @@ def parse_numeral(cell: str, decimal: str) -> float | None:
     text = clean(cell)
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("–", "-")
+    if accounts := _NEGATIVE.fullmatch(text):
+        text = f"-{accounts[1] or accounts[2]}"
     if not _NUMERALS[decimal].fullmatch(text):
         return None
     return float(_NOT_NUMERAL[decimal].sub("", text).replace(",", "."))

@@ -2,13 +2,14 @@
 
 import ast
 import csv
+import itertools
 import json
 import re
 from pathlib import Path
 from typing import Any
 
 from dxonnx.errors import SeedError
-from dxonnx.inputs.columns import fold
+from dxonnx.inputs.columns import fold, is_id_name
 from dxonnx.inputs.text import TextFile
 
 _HEADINGS = {"name", "names", "class", "classes", "class_name", "class_names", "label", "labels"}
@@ -19,22 +20,24 @@ _NUMBERED = re.compile(r'"?(\d{1,9})"?(?:\s*[,;:|]\s*|\.?\s+)(\S.*)')
 def read_class_names(path: Path) -> tuple[str, ...]:
     """The name of each class, in the order of the classes."""
     lines = [line.strip() for line in TextFile(path).lines()]
-    lines = [line for line in lines if line.strip(",;\t ") and not re.match(r"# |sep=.$", line)]
+    lines = [line for line in lines if line.strip(",;\t ") and not re.match(r"# |sep=.$|```", line)]
     if not lines:
         raise SeedError(f"{path}: holds no class names")
     if lines[0][0] in "[{" and lines[-1][-1] in "]}" and (data := _literal("\n".join(lines))):
         return _from_literal(path, data)
     if path.suffix.lower() == ".json":
         raise SeedError(f"{path}: not a JSON list or object of class names")
-    for delimiter in "\t;,":
-        headings = [fold(cell) for cell in _cells(lines[0], delimiter)]
+    for (above, line), delimiter in itertools.product(enumerate(lines[:5], 1), "\t;,"):
+        headings = [fold(cell) for cell in _cells(line, delimiter)]
         found = [column for column, heading in enumerate(headings) if heading in _HEADINGS]
-        if found and len(headings) > 1:
-            return _from_table(path, [_cells(line, delimiter) for line in lines[1:]], found)
+        # Below a title, "label, tag" could be a class and its synonym; a header also has an id.
+        if found and len(headings) > 1 and (above == 1 or any(map(is_id_name, headings))):
+            return _from_table(path, [_cells(row, delimiter) for row in lines[above:]], found)
     if fold(_unquoted(lines[0])) in _HEADINGS:
         del lines[0]
     if len(lines) == 1:
-        return tuple(filter(None, max((_cells(lines[0], mark) for mark in "\t;,"), key=len)))
+        cells = _cells(lines[0], max("\t;,", key=lines[0].count))
+        return tuple(filter(None, cells))
     numbered = [match for line in lines if (match := _NUMBERED.fullmatch(line))]
     if len(numbered) == len(lines):
         pairs = [(int(match[1]), _unquoted(match[2])) for match in numbered]
@@ -69,7 +72,7 @@ def _from_table(path: Path, rows: list[list[str]], headed: list[int]) -> tuple[s
     width = min(map(len, rows), default=0)
     numeric = [c for c in range(width) if all(row[c].isdecimal() for row in rows)]
     column = ([c for c in headed if c not in numeric] or headed)[0]
-    if column >= width:
+    if column >= width or not all(row[column] for row in rows):
         raise SeedError(f"{path}: column {column + 1} does not have a name in every row")
     for number in numeric:
         if names := _by_number([(int(row[number]), row[column]) for row in rows]):

@@ -1,6 +1,7 @@
 """Turn raw labels into class indices or numbers."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -42,11 +43,9 @@ def numeric_labels(seeds: Seeds) -> Array | None:
     """Each seed's true value, or NaN where it has none. Folder names are not values."""
     if seeds.labels is None or seeds.labels_path is None:
         return None
-    if seeds.labels.dtype.kind != "U":
-        return seeds.labels.astype(np.float64)
     values = np.full(len(seeds), np.nan)
-    for index, text in enumerate(seeds.labels.tolist()):
-        if (number := _number(text)) is not None:
+    for index, text in enumerate(map(_text, seeds.labels.tolist())):
+        if (number := _number(text)) is not None and not np.isinf(number):
             values[index] = number
         elif text.casefold() not in MISSING:
             raise SeedError(f"{seeds.labels_path}: seed {index}'s label {text!r} is not a number")
@@ -79,13 +78,16 @@ def _match(texts: list[str], names: Sequence[str], classes: int) -> tuple[dict[s
     numbers = {text: number for text in known if (number := _number(text)) is not None}
     if len(numbers) == len(known):
         return _match_numbers(numbers, classes)
-    if not named and len(known) == classes:
-        return _in_order(sorted(known))
-    if len(texts) == classes and not named and "" not in texts:  # "none" is a class here
-        return _in_order(sorted(texts))
+    # A stray word among numbers, or one name in two spellings, must not pass for one more class.
+    if not named and 2 * len(numbers) < len(known) and len(set(map(_fold, texts))) == len(texts):
+        for labels in (known, [text for text in texts if text]):  # "none" may be a class
+            if len(labels) == classes:
+                return _in_order(sorted(labels))
     stranger = next(text for text in known if text not in named and text not in numbers)
+    if len(numbers) > 1:
+        raise _NoMatch(f"the label {stranger!r} is not a class number, as the others are")
     if names:
-        hint = did_you_mean(stranger, names)
+        hint = did_you_mean(stranger, [*names, *aliases[2]])
         raise _NoMatch(
             f"the label {stranger!r} is not the name of exactly one class.{hint}".strip(".")
         )
@@ -121,7 +123,7 @@ def _in_order(labels: list[str]) -> tuple[dict[str, int], str]:
 
 
 def _fold(name: str) -> str:
-    return " ".join(name.casefold().replace("_", " ").split())
+    return " ".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
 
 
 def _aliases(names: Sequence[str]) -> list[dict[str, set[int]]]:

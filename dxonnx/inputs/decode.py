@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import IO
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from dxonnx.inputs.layout import Shape
 from dxonnx.inputs.presets import Size
@@ -62,7 +62,7 @@ def _opened(file: IO[bytes]) -> Iterator[Image.Image]:
             yield image
     except Image.DecompressionBombError:
         raise UnreadableImage(too_large) from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise UnreadableImage("not an image in a supported format") from None
     except Exception as error:  # Pillow's decoders raise nearly every type on damaged files
         raise UnreadableImage(str(error) or type(error).__name__) from None

@@ -1,5 +1,6 @@
 """Read a file of labels, and line it up with the seeds."""
 
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
@@ -85,6 +86,9 @@ def _sheet_labels(sheet: Sheet, name: str | None, seeds: Seeds) -> list[str]:
     if len(rows) == 1 and sheet.width == len(seeds) and not sheet.header:
         return [label_text(sheet, cell) for cell in rows[0][1]]
     if sheet.width == 1:
+        only = fold(sheet.header[0]) if sheet.header and name is None else "label"
+        if is_id_name(only) and only not in (*LABEL_NAMES, "name") and "class" not in only:
+            raise SeedError(f"{sheet.path}: has only the column {sheet.header[0]!r}, and no labels")
         name = name if sheet.header else None
     chosen = None if name is None else find_column(sheet.path, sheet.header, sheet.width, name)
     others = [column for column in range(sheet.width) if column != chosen]
@@ -140,7 +144,7 @@ def _label_column(sheet: Sheet, candidates: list[int]) -> int:
 
 def _spellings(name: str) -> list[str]:
     """Ways to refer to a file, from the most exact: its path, ever shorter, then its stem."""
-    parts = name.casefold().replace("\\", "/").split("/")
+    parts = unicodedata.normalize("NFC", name).casefold().replace("\\", "/").split("/")
     last = PurePosixPath(parts[-1])
     stem = last.stem if last.suffix in IMAGE_SUFFIXES else parts[-1]
     paths = ["/".join(parts[start:]) for start in range(len(parts))]

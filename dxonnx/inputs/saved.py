@@ -5,7 +5,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from dxonnx.errors import SeedError
 from dxonnx.inputs.array_files import read_header
@@ -50,7 +50,7 @@ def _load_png(space: InputSpace, path: Path) -> Array:
                     f"not {height}x{width} of mode {mode}"
                 )
             return np.array(image).reshape(space.shape)
-    except (Image.UnidentifiedImageError, Image.DecompressionBombError, SyntaxError, ValueError):
+    except (UnidentifiedImageError, Image.DecompressionBombError, SyntaxError, ValueError):
         raise SeedError(f"{path}: not a readable PNG file") from None
 
 

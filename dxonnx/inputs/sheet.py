@@ -51,11 +51,12 @@ class Sheet:
             if any(map(str.strip, whole[: self._left] + whole[self._left + self.width :])):
                 cells = whole
             opening = clean(cells[0])
-            if whole[0].startswith("#") and (cells is whole or not is_value(cells[-1])):
+            if _is_comment(whole, fits=len(cells) == self.width):
                 continue
             if self.header[:1] == (opening,) and tuple(map(clean, cells)) == self.header:
                 continue  # files that were joined repeat it
-            is_remark = opening and not is_value(opening) and not any(map(str.strip, cells[1:]))
+            is_prose = opening and not is_value(opening) and (len(cells) == 1 or " " in opening)
+            is_remark = is_prose and not any(map(str.strip, cells[1:]))
             if self.width > 1 and (is_remark or fold(opening) in _TOTALS):
                 doubtful.append((line, cells))
                 continue
@@ -197,6 +198,15 @@ def _delimiter(text: TextFile) -> str:
         return best
     ends_in_number = sum(len(cells) > 1 and is_value(cells[-1]) for cells in split(" "))
     return " " if 2 * ends_in_number >= len(lines) else "\t"
+
+
+def _is_comment(cells: list[str], fits: bool) -> bool:
+    """An id such as #12 or a cell such as #N/A starts with the same sign."""
+    opening = cells[0]
+    is_prose = opening == "#" or opening.startswith(("# ", "##"))
+    return (is_prose and not (fits and any(map(is_value, cells)))) or (
+        opening.startswith("#") and len(cells) == 1 and not fits
+    )
 
 
 def _filled(cells: list[str]) -> int:

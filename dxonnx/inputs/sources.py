@@ -16,6 +16,7 @@ from dxonnx.inputs.array_files import (
     open_npz_array,
 )
 from dxonnx.inputs.arrays import array_seeds
+from dxonnx.inputs.cells import is_missing
 from dxonnx.inputs.columns import assign_roles
 from dxonnx.inputs.hint import SeedHint
 from dxonnx.inputs.image_files import IMAGE_SUFFIXES, ImageFiles
@@ -60,6 +61,8 @@ def open_seeds(config: SeedsConfig, hint: SeedHint) -> Seeds:
         raise SeedError(
             f"{path}: has no column {config.label_column!r}; name a file of labels with --labels"
         )
+    if seeds.labels_path and all(map(is_missing, map(str, np.asarray(seeds.labels)))):
+        raise SeedError(f"{seeds.labels_path}: every label is empty")
     if config.size and not seeds.resizable and config.size != seeds.space.shape[:2]:
         raise ConfigError(f"{path}: [seeds] size is for image files; set `resize` on each model")
     return seeds
@@ -67,6 +70,8 @@ def open_seeds(config: SeedsConfig, hint: SeedHint) -> Seeds:
 
 def _from_npz(path: Path, headers: dict[str, Header], config: SeedsConfig, hint: SeedHint) -> Seeds:
     if is_sparse(headers):
+        if config.columns:
+            raise ConfigError(f"{path}: [seeds] columns cannot choose from a sparse table")
         return SparseSeeds(path, headers, hint)
     key = seeds_key(path, headers, config.key)
     labels = config.label_column if config.label_column in headers else None
@@ -84,10 +89,10 @@ def _from_npz(path: Path, headers: dict[str, Header], config: SeedsConfig, hint:
 
 
 def _from_array(array: StoredArray, config: SeedsConfig, hint: SeedHint) -> Seeds:
-    given = (None if config.labels else config.label_column, config.id_column)
-    if len(array.shape) != 2 or array.dtype.kind not in "biuf" or given == (None, None):
+    chooses = config.columns or config.id_column or (config.label_column and not config.labels)
+    if len(array.shape) != 2 or array.dtype.kind not in "biuf" or not chooses:
         return array_seeds(array, config.layout, hint)
-    roles = assign_roles(array.path, (), array.shape[1], (), given, hint)
+    roles = assign_roles(array.path, (), array.shape[1], (), config, hint)
     blocks = (block[:, roles.features] for _, block in array.blocks())
     seeds = array_seeds(store_rows(array.path, blocks, len(roles.features)), config.layout, hint)
     if roles.label is not None:

@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -22,11 +22,9 @@ from dxonnx.inputs.stored import store_rows
 
 def table_seeds(path: Path, config: SeedsConfig, hint: SeedHint) -> Seeds:
     sheet = Sheet(path, config)
-    if not sheet.sample:
-        raise SeedError(f"{path}: has a header but no rows")
-    # With a file of labels, the label column is one of that file's.
-    given = (None if config.labels else config.label_column, config.id_column)
-    roles = assign_roles(path, sheet.header, sheet.width, _text_columns(sheet), given, hint)
+    if not any(is_value(cell) or is_missing(cell) for cells in sheet.sample for cell in cells):
+        raise SeedError(f"{path}: holds no rows of numbers")
+    roles = assign_roles(path, sheet.header, sheet.width, _text_columns(sheet), config, hint)
     labels: list[str] = []
     names: list[str] = []
 
@@ -40,7 +38,7 @@ def table_seeds(path: Path, config: SeedsConfig, hint: SeedHint) -> Seeds:
 
     array = store_rows(path, rows(), len(roles.features))
     columns = [sheet.header[column] for column in roles.features] if sheet.header else []
-    seeds = array_seeds(array, config.layout, hint, _distinct(columns))
+    seeds = array_seeds(array, config.layout, hint, _distinct(config.columns or columns))
     seeds.notes[:0] = sheet.notes + roles.notes
     seeds.names = names or None
     if labels:
@@ -85,7 +83,7 @@ def _numbers(sheet: Sheet, line: int, cells: list[str], features: list[int]) -> 
     return np.array(numbers)
 
 
-def _distinct(names: list[str]) -> tuple[str, ...]:
+def _distinct(names: Sequence[str]) -> tuple[str, ...]:
     """Rules and findings refer to columns by name, so repeats get a suffix, as in pandas."""
     distinct: dict[str, None] = {}
     for position, given in enumerate(names):

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -49,7 +50,8 @@ class TextFile:
                 if len(line) == MAX_LINE:
                     raise SeedError(f"{self.path}: has a line of over {MAX_LINE:,} characters")
                 # Files that were joined keep their byte order marks; DOS ends files with Ctrl-Z.
-                yield line.lstrip("\ufeff").rstrip("\x1a")
+                line = line.lstrip("\ufeff").rstrip("\x1a").replace("\0", "")
+                yield unicodedata.normalize("NFC", line)
 
 
 def _encoding(path: Path, start: bytes) -> str:
@@ -60,11 +62,12 @@ def _encoding(path: Path, start: bytes) -> str:
     for encoding, high, low in (("utf-16-le", 1, 0), ("utf-16-be", 0, 1)):
         if start[high::2].count(0) > 0.4 * len(start) and 0 not in start[low::2]:
             return encoding
-    if not any(byte < 9 for byte in start):
-        return "utf-8"
     if start[257:262] == b"ustar":
         raise SeedError(f"{path}: is a tar file; unpack it and name the folder")
+    controls = sum(byte < 9 or 13 < byte < 26 for byte in start)
     for magic, what in _OTHER_FORMATS.items():
-        if start.startswith(magic):
+        if controls and start.startswith(magic):
             raise SeedError(f"{path}: is {what}")
+    if controls <= 1 + len(start) // 50:
+        return "utf-8"
     raise SeedError(f"{path}: is neither text nor in a supported format (image, .npy, .npz, IDX)")

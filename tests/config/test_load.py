@@ -1,0 +1,87 @@
+from pathlib import Path
+
+import pytest
+
+from dxonnx.config import load_config
+from dxonnx.errors import ConfigError
+
+CLEAN = """\
+[[models]]
+path = "models/a.onnx"
+name = "café"
+layout = "nhwc"
+mean = [0.5]
+
+[[models]]
+path = "b.onnx"
+
+[seeds]
+path = "seeds.csv"
+label_column = "0"
+delimiter = "\\t"
+limit = 20
+"""
+
+
+def load(tmp_path, content, *models, **flags):
+    file = tmp_path / "audit.toml"
+    file.write_bytes(content.encode() if isinstance(content, str) else content)
+    return load_config(file, models, **flags)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.encode("utf-16"),
+        CLEAN.encode("cp1252"),
+        CLEAN.replace(" = ", "\xa0= "),
+        CLEAN.replace('"models/a.onnx"', r"'models\a.onnx'"),
+        CLEAN.replace("nhwc", "NHWC").replace("[0.5]", "0.5"),
+        CLEAN.replace('"0"', "0").replace("\\t", "tab"),
+    ],
+    ids=["bom", "utf-16", "windows-1252", "nbsp", "backslash", "case", "column"],
+)
+def test_each_variant_reads_like_the_clean_file(tmp_path, content):
+    assert load(tmp_path, content) == load(tmp_path, CLEAN)
+
+
+def test_paths_are_relative_to_the_file_and_flags_win(tmp_path):
+    flags = {"limit": 5, "offset": None, "labels": Path("labels.txt")}
+    config = load(tmp_path, CLEAN, Path("new.onnx"), tmp_path / "models/a.onnx", seeds=flags)
+    assert [model.name for model in config.models] == [None, "café"]
+    assert (config.seeds.path, config.seeds.limit) == (tmp_path / "seeds.csv", 5)
+    assert (config.seeds.labels, config.seeds.label_column) == (Path("labels.txt"), None)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("mean", "maen", r"'maen' in \[\[models\]\] entry 1. Did you mean 'mean'"),
+        ('path = "b', 'pth = "b', "entry 2. Did you mean 'path'"),
+        ("[seeds]", "[seed]", "Did you mean 'seeds'"),
+        ("limit = 20", "divide = 2", r"It belongs under \[\[models\]\]"),
+        ('path = "b.onnx"', "", "entry 2 needs the key 'path'"),
+        ("20", "-1", r"\[seeds\] limit: should be greater than 0, not -1"),
+        ("[0.5]", "[nan]", "mean: should be a finite number"),
+        ("nhwc", "hwc", "'nchw', 'nhwc' or 'flat', not 'hwc'"),
+        ('"b.onnx"', '""', "`path` must be a path"),
+        ('"b.onnx"', '"C:\\Users\\b.onnx"', "Write Windows paths"),
+        ('"b.onnx"', "\u201cb.onnx\u201d", "curly quotes"),
+        ('"b.onnx"', "b.onnx", 'line 8.*Text needs "quotes"'),
+        ("limit = 20", "header = True", "in lower case"),
+    ],
+)
+def test_a_mistake_is_named_with_its_fix(tmp_path, old, new, message):
+    with pytest.raises(ConfigError, match=f"audit.toml: .*{message}"):
+        load(tmp_path, CLEAN.replace(old, new))
+
+
+def test_a_bad_flag_is_named_as_a_flag():
+    with pytest.raises(ConfigError, match=r"^--min-margin: should be greater"):
+        load_config(search={"min_margin": -1})
+
+
+def test_a_missing_file(tmp_path):
+    with pytest.raises(ConfigError, match=r"gone\.toml: cannot read"):
+        load_config(tmp_path / "gone.toml")

@@ -1,0 +1,148 @@
+"""Which input takes the seeds, and the graph with every other input held fixed."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import onnx
+import onnx_ir as ir
+from onnx_ir.passes import common as passes
+
+from dxonnx.config import ModelConfig, did_you_mean
+from dxonnx.errors import ConfigError, ModelError
+from dxonnx.graph.edit import Builder, forget_shapes
+from dxonnx.graph.load import ModelFile
+from dxonnx.graph.query import attribute, name_of
+from dxonnx.inputs import InputSpec
+from dxonnx.inputs.space import Array
+
+_WEIGHTS_APART_IR_VERSION = 4  # before it, every initializer must also be an input
+_POST_TRANSFORMS = {"SOFTMAX": "Softmax", "LOGISTIC": "Sigmoid"}
+
+
+@dataclass(frozen=True)
+class Interface:
+    """What a model is fed."""
+
+    spec: InputSpec
+    fixed: dict[str, Array]
+
+
+def declared_shape(value: onnx.ValueInfoProto) -> tuple[int | None, ...]:
+    """Exporters write a dynamic dimension as a name, as -1, as 0 or not at all."""
+    dims = value.type.tensor_type.shape.dim
+    return tuple(dim.dim_value if dim.dim_value > 0 else None for dim in dims)
+
+
+def real_inputs(graph: onnx.GraphProto) -> list[onnx.ValueInfoProto]:
+    """The graph's inputs without the weights, which MXNet and old exporters list among them."""
+    weights = {tensor.name for tensor in graph.initializer}
+    weights |= {tensor.values.name for tensor in graph.sparse_initializer}
+    return [value for value in graph.input if value.name not in weights]
+
+
+def read_interface(file: ModelFile, config: ModelConfig) -> Interface:
+    graph = file.proto().graph
+    inputs = {value.name: value for value in real_inputs(graph)}
+    if not inputs:
+        raise ModelError(f"{file.path}: the model has no input.")
+    for name in [*config.fixed_inputs, *filter(None, [config.input])]:
+        if name not in inputs:
+            raise ConfigError(
+                f"{file.path}: has no input {name!r}; its inputs are {_listing(list(inputs))}."
+                + did_you_mean(name, inputs)
+            )
+    free = [name for name in inputs if name not in config.fixed_inputs]
+    if not free or config.input in config.fixed_inputs:
+        raise ConfigError(f"{file.path}: the input for the seeds cannot be under fixed_inputs.")
+    chosen = config.input or free[0]
+    if others := [name for name in free if name != chosen]:
+        raise ConfigError(
+            f"{file.path}: has several inputs ({_listing(list(inputs))}), and seeds feed only one. "
+            f'In its [[models]] entry, choose that with input = "{chosen}" and hold the rest with '
+            f'fixed_inputs = {{ "{others[0]}" = 0{", ..." if others[1:] else ""} }}.'
+        )
+    dtype = _dtype(inputs[chosen], file)
+    if dtype.kind not in "fiub":
+        raise ModelError(
+            f"{file.path}: input {chosen!r} takes {'text' if dtype.kind == 'O' else dtype.name}, "
+            "which seeds cannot be turned into."
+        )
+    fixed = {name: _fixed(given, inputs[name], file) for name, given in config.fixed_inputs.items()}
+    return Interface(InputSpec(chosen, declared_shape(inputs[chosen]), dtype), fixed)
+
+
+def working_graph(file: ModelFile, interface: Interface) -> ir.Model:
+    """A copy that computes the same from one input, in the plain form that rewrites expect.
+
+    Its tensors have the same names on every call.
+    """
+    model = file.graph()
+    graph = model.graph
+    model.ir_version = max(model.ir_version, _WEIGHTS_APART_IR_VERSION)
+    if "ai.onnx" in graph.opset_imports:
+        graph.opset_imports[""] = graph.opset_imports.pop("ai.onnx")
+    for value in list(graph.inputs):
+        if value.name != interface.spec.name:
+            graph.inputs.remove(value)
+        if (contents := interface.fixed.get(name_of(value))) is not None:
+            value.const_value = ir.tensor(contents, name=value.name)
+            value.shape = ir.Shape(contents.shape)
+            graph.register_initializer(value)
+    if model.functions:
+        passes.InlinePass()(model)
+    _split_linear_classifiers(model)
+    forget_shapes(graph)
+    graph.sort()
+    return model
+
+
+def _split_linear_classifiers(model: ir.Model) -> None:
+    """Gives scikit-learn's linear models a Softmax or Sigmoid node, so their logits show."""
+    for node in [node for node in model.graph if node.op_type == "LinearClassifier"]:
+        op_type = _POST_TRANSFORMS.get(attribute(node, "post_transform"))
+        # With one row of weights the operator invents the second column, in its own way.
+        if op_type is None or len(attribute(node, "intercepts", ())) < 2:
+            continue
+        builder = Builder(model)
+        node.attributes["post_transform"] = ir.AttrString("post_transform", "NONE")
+        logits = node.outputs[1]
+        uses = list(logits.uses())
+        scores = builder.add(op_type, [logits])
+        for use in uses:
+            use.node.replace_input_with(use.idx, scores)
+        logits.name, scores.name = scores.name, logits.name
+        if logits.is_graph_output():
+            model.graph.outputs[model.graph.outputs.index(logits)] = scores
+
+
+def _listing(names: list[str]) -> str:
+    shown = ", ".join(repr(name) for name in names[:8])
+    return shown + (f" and {len(names) - 8} more" if names[8:] else "")
+
+
+def _dtype(value: onnx.ValueInfoProto, file: ModelFile) -> np.dtype[Any]:
+    try:
+        return onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type)
+    except KeyError:
+        raise ModelError(f"{file.path}: input {value.name!r} is not a tensor.") from None
+
+
+def _fixed(given: Any, value: onnx.ValueInfoProto, file: ModelFile) -> Array:
+    """One number fills the input; a list is taken as it is, with or without the batch axis."""
+    dtype, declared = _dtype(value, file), declared_shape(value)
+    try:
+        contents = np.array(given, dtype)
+        if dtype.kind in "iub" and not np.array_equal(contents, given):
+            raise ValueError("not whole")
+        if not value.type.tensor_type.HasField("shape"):
+            return contents
+        sides = (1,) * (len(declared) - contents.ndim) + contents.shape
+        shape = [dim or side for dim, side in zip(declared, sides, strict=True)]
+        return np.broadcast_to(contents, shape).copy()
+    except (ValueError, TypeError, OverflowError):
+        wanted = ", ".join(str(dim or "?") for dim in declared)
+        raise ConfigError(
+            f"{file.path}: the value of {value.name!r} under fixed_inputs does not fit that "
+            f"input, which takes {dtype.name} of shape [{wanted}]."
+        ) from None

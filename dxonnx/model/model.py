@@ -1,0 +1,132 @@
+"""The one object through which the rest of the package uses a model."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from dxonnx.backends import resolve_device
+from dxonnx.config import Device, ModelConfig
+from dxonnx.errors import ModelError
+from dxonnx.graph import ModelFile
+from dxonnx.graph.interface import read_interface
+from dxonnx.graph.layers import Layer, find_layers
+from dxonnx.inputs import Array, InputSpace, InputSpec, Preprocess
+from dxonnx.model.activations import Activations, LayerReader
+from dxonnx.model.network import Batching, Network
+from dxonnx.model.outputs import find_head
+from dxonnx.model.probes import probe_inputs
+from dxonnx.model.scores import Scorer
+
+if TYPE_CHECKING:
+    from dxonnx.model.gradient import Gradient
+
+
+def describe_input(file: ModelFile, config: ModelConfig) -> InputSpec:
+    """The input that the seeds feed."""
+    return read_interface(file, config).spec
+
+
+class Model:
+    """A vendor's file with its preprocessing. Every batch is in the user's units.
+
+    `samples` are one or more real seeds, for the checks. With `classifier=False` the scores are
+    the output's own values, flattened.
+    """
+
+    def __init__(
+        self,
+        file: ModelFile,
+        config: ModelConfig,
+        name: str,
+        space: InputSpace,
+        samples: Array,
+        *,
+        device: Device,
+        classifier: bool,
+    ) -> None:
+        self.file, self.config, self.name, self.space = file, config, name, space
+        self.warnings: list[str] = []  # sentences about "it"; asking for the gradient can add some
+        self._device = device
+        interface = read_interface(file, config)
+        self.preprocess = Preprocess.build(config, interface.spec, space)
+        self._network = Network(
+            file,
+            interface,
+            self.preprocess(probe_inputs(space, samples)),
+            self.preprocess.batched,
+            resolve_device(config.provider or device).name,
+            config.optimization,
+        )
+        self.provider = self._network.untouched.provider
+        self.head, self._ending = find_head(self._network, config, classifier, self.warnings)
+        self.width = self.head.width
+        self._scorer = Scorer(self._network, self.head, self._ending)
+        if not self._scorer.is_repeatable():
+            self.warnings.append(
+                "Its output changes between identical calls (dropout or noise left in the graph?), "
+                "so its findings may not reproduce."
+            )
+
+    def verdict(self, batch: Array) -> Array:
+        """`(n, width)` scores from the untouched file, one input per call."""
+        rows = [self._scorer.one_by_one(self.preprocess(single[None])) for single in batch]
+        return self.head.decode(np.concatenate(rows)) if rows else np.empty((0, self.width))
+
+    def scores(self, batch: Array) -> Array:
+        """What `verdict` gives, up to rounding, by the fastest route."""
+        if not len(batch):
+            return np.empty((0, self.width))
+        return self.head.decode(self._scorer.runner(batch, self.preprocess))
+
+    @property
+    def batching(self) -> Batching:
+        """How `scores` runs a batch."""
+        return self._scorer.runner.batching
+
+    @property
+    def no_batching_reason(self) -> str | None:
+        return next(iter(self._scorer.obstacles), None) if self.batching == "loop" else None
+
+    @cached_property
+    def layers(self) -> tuple[Layer, ...]:
+        return find_layers(self._network.graph(), self._network.shapes, self._ending)
+
+    def activations(self, batch: Array) -> Activations:
+        return self._layer_reader.activations(batch, self.preprocess)
+
+    def layer_outputs(self, batch: Array) -> list[Array]:
+        """Each layer's whole output, as `(n, channels, positions)`."""
+        return self._layer_reader.whole(self.preprocess(batch))
+
+    @property
+    def gradient(self) -> "Gradient | None":
+        """The torch view, if there is one that matches onnxruntime. First use imports torch."""
+        return self._differentiation[0]
+
+    @property
+    def no_gradient_reason(self) -> str | None:
+        return self._differentiation[1]
+
+    @property
+    def unsupported_operators(self) -> tuple[str, ...]:
+        return self._differentiation[2]
+
+    @cached_property
+    def _layer_reader(self) -> LayerReader:
+        return LayerReader(self._network, self.layers)
+
+    @cached_property
+    def _differentiation(self) -> tuple["Gradient | None", str | None, tuple[str, ...]]:
+        from dxonnx.model.gradient import NoGradientError, differentiate
+
+        try:
+            gradient = differentiate(
+                self._network, self.head, self._ending, self.layers, self.preprocess, self._device
+            )
+        except NoGradientError as error:
+            return None, str(error), error.unsupported
+        except ModelError as error:
+            return None, f"it could not be checked: {error}", ()
+        self.warnings += gradient.warnings
+        return gradient, None, ()

@@ -1,0 +1,128 @@
+"""A model file as a function of its own input, from which every view of it is derived."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import onnx_ir as ir
+
+from dxonnx.backends import Session
+from dxonnx.backends.session import Provider
+from dxonnx.config import Optimization
+from dxonnx.errors import ModelError
+from dxonnx.graph import ModelFile, operators
+from dxonnx.graph.batching import BatchingError, batch_graph
+from dxonnx.graph.edit import expose_shapes, select_outputs
+from dxonnx.graph.faults import known_fault
+from dxonnx.graph.interface import Interface, working_graph
+from dxonnx.graph.query import Shapes, precision, varying_values
+from dxonnx.graph.weights import serialise
+from dxonnx.inputs import Array
+
+Batching = Literal["native", "rewritten", "vmap", "loop"]
+
+
+class Network:
+    """`probes` are a few preprocessed inputs, for the checks."""
+
+    def __init__(
+        self,
+        file: ModelFile,
+        interface: Interface,
+        probes: Array,
+        has_batch_axis: bool,
+        provider: Provider,
+        optimization: Optimization,
+    ) -> None:
+        self.file = file
+        self.interface = interface
+        self.probes = probes
+        self.has_batch_axis = has_batch_axis
+        self._settings = provider, optimization
+        first = (*interface.spec.shape, None)[0]
+        self.is_dynamic = has_batch_axis and first is None
+        self.inputs_per_run = (first or 1) if has_batch_axis else 1
+        try:
+            self.untouched = Session(file.untouched(), file.path, provider, optimization)
+            self.probe_outputs = [self.run_untouched(probe) for probe in probes]
+        except ModelError as error:
+            if fault := known_fault(file.proto()):
+                raise ModelError(f"{file.path}: onnxruntime rejects the file. {fault}") from error
+            raise
+        self.precision = precision(self.graph().graph)
+
+    def one_run(self, single: Array) -> Array:
+        """What the graph is fed for one input. A fixed batch is filled with copies of it."""
+        if not self.has_batch_axis:
+            return single
+        batch = single[None]
+        return batch if self.inputs_per_run == 1 else batch.repeat(self.inputs_per_run, 0)
+
+    def feed(self, values: Array) -> dict[str, Array]:
+        return {self.interface.spec.name: values}
+
+    def run_untouched(self, single: Array, outputs: Sequence[str] | None = None) -> list[Any]:
+        return self.untouched.run(self.interface.fixed | self.feed(self.one_run(single)), outputs)
+
+    def graph(self, outputs: Sequence[str] | None = None) -> ir.Model:
+        """A fresh working graph, cut down to these tensors if they are given."""
+        model = working_graph(self.file, self.interface)
+        if outputs is not None:
+            select_outputs(model, outputs)
+        return model
+
+    def batched_graphs(
+        self, outputs: Sequence[str], obstacles: list[str]
+    ) -> Iterator[tuple[Batching, ir.Model]]:
+        """Graphs that may take whole batches, best first. Adds to `obstacles` why not more."""
+        model = self.graph(outputs)
+        varying = varying_values(model.graph)
+        if self.is_dynamic and not any(
+            node.op_type in operators.DYNAMIC_QUANTISERS and node.inputs[0] in varying
+            for node in model.graph
+        ):
+            yield "native", model
+            model = self.graph(outputs)
+        try:
+            batch_graph(model, self.shapes, self.has_batch_axis)
+        except BatchingError as error:
+            obstacles.append(str(error))
+        else:
+            yield "rewritten", model
+
+    def open(self, model: ir.Model) -> Session:
+        """A session for a rewritten graph, set up like the untouched one."""
+        return Session(serialise(ir.serde.serialize_model(model)), self.file.path, *self._settings)
+
+    def open_reference(self, model: ir.Model) -> Session:
+        """A session that computes just what the graph says: fused int8 kernels do not."""
+        return Session(serialise(ir.serde.serialize_model(model)), self.file.path, "cpu", "none")
+
+    @cached_property
+    def shapes(self) -> Shapes:
+        """Every tensor's shape, from a real run: inference fails on too many real files."""
+        model = self.graph()
+        names = expose_shapes(model)
+        try:
+            found = self.open_reference(model).run(self.feed(self.one_run(self.probes[0])))
+        except ModelError:  # verdicts need none of this, so the model can still take part
+            return {}
+        return {name: tuple(shape.tolist()) for name, shape in zip(names, found, strict=True)}
+
+    @cached_property
+    def bytes_per_input(self) -> int:
+        """About how much memory one input's tensors take together."""
+        graph = self.graph().graph
+        sizes = [
+            math.prod(self.shapes.get(value.name or "", ()))
+            for value in varying_values(graph)
+            if (node := value.producer()) is None or node.op_type not in operators.RESHAPES
+        ]
+        return 4 * max(sum(sizes) // self.inputs_per_run, self.probes[0].size)
+
+    def padded(self, inputs: Array) -> Array:
+        """A batch, filled up to a whole number of the graph's own fixed batches."""
+        missing = -len(inputs) % self.inputs_per_run
+        return np.concatenate([inputs, inputs[-1:].repeat(missing, 0)]) if missing else inputs

@@ -9,6 +9,7 @@ from dxonnx.graph.passes.control_flow import CONTROL_FLOW, resolve_control_flow
 from dxonnx.graph.passes.expand_definitions import expand_definitions
 from dxonnx.graph.passes.fold_constants import fold_constants
 from dxonnx.graph.passes.fold_shapes import fold_shapes
+from dxonnx.graph.passes.fuse_into_conv import fuse_into_conv
 from dxonnx.graph.passes.infer_shapes import infer_shapes
 from dxonnx.graph.passes.weights import mark_weights
 
@@ -32,5 +33,7 @@ def normalise(model: ir.Model, native: Callable[[ir.Node], bool] = lambda _: Tru
         if any(node.op_type in CONTROL_FLOW for node in model.graph):
             # Only here: other graphs are better left free to run at any batch size.
             changed |= fold_shapes(model) or resolve_control_flow(model)
+    fuse_into_conv(model)
+    fold_constants(model)
     common.RemoveUnusedNodesPass()(model)
     return model

@@ -91,6 +91,6 @@ def _convert(model: ir.Model, device: str) -> TorchGraph:
 def _load(value: ir.Value, device: torch.device) -> Tensor:
     assert value.const_value is not None
     tensor = to_tensor(value.const_value.numpy(), device)
-    if tensor.ndim == 4 and any(node.op_type == "Conv" and i == 1 for node, i in value.uses()):
+    if tensor.ndim == 4:
         return tensor.contiguous(memory_format=torch.channels_last)  # as Conv lays out its input
     return tensor

@@ -46,6 +46,9 @@ def _definition(node: ir.Node, opset: int) -> onnx.FunctionProto | None:
     values |= {attribute.name: attribute for attribute in call.attribute}
     for inner in function.node:
         _bind_attributes(inner, values)
+    # A definition lists the optional outputs that this node has not asked for, but never sets them.
+    defined = {name for inner in function.node for name in inner.output}
+    function.input.extend(name for name in function.output if name not in defined)
     return function if function.node else None
 
 

@@ -11,8 +11,6 @@ from numpy.typing import NDArray
 
 from dxonnx.graph.passes.weights import is_weight
 
-# Resize's scales and the like are float initializers too, and must fold.
-_LARGEST_SETTING = 8
 _RANDOM = ("Random", "Bernoulli", "Multinomial", "Dropout")
 _GRAPHS = (ir.AttributeType.GRAPH, ir.AttributeType.GRAPHS)
 
@@ -47,8 +45,7 @@ def is_pure(node: ir.Node) -> bool:
 
 def is_setting(value: ir.Value) -> bool:
     """Whether this is a constant that need not stay trainable."""
-    tensor = value.const_value
-    return tensor is not None and not (is_weight(value) and tensor.size > _LARGEST_SETTING)
+    return value.const_value is not None and not is_weight(value)
 
 
 def fold_constants(model: ir.Model) -> None:
@@ -61,8 +58,9 @@ def fold_node(node: ir.Node, opset: int) -> None:
     inputs = [value for value in node.inputs if value is not None]
     if not is_pure(node) or not all(is_setting(value) for value in inputs):
         return
-    if node.op_type == "Constant" and "value" in node.attributes:
-        replace_with_constants(node, [node.attributes["value"].as_tensor()])
+    if node.op_type == "Constant":
+        if (tensor := ir.convenience.get_const_tensor(node.outputs[0])) is not None:
+            replace_with_constants(node, [tensor])
         return
     feed = {v.name or "": v.const_value.numpy() for v in inputs if v.const_value is not None}
     try:

@@ -12,5 +12,7 @@ def infer_shapes(model: ir.Model) -> None:
     disabled, logger.disabled = logger.disabled, True  # it logs a traceback when it gives up
     try:
         common.ShapeInferencePass(check_type=False, strict_mode=False, data_prop=True)(model)
+    except ir.serde.SerdeError:
+        pass  # onnx-ir cannot read back a map, which only operators without a gradient make
     finally:
         logger.disabled = disabled

@@ -3,14 +3,20 @@
 import onnx_ir as ir
 
 _MARK = "dxonnx.weight"
+# A few floats are settings, such as Resize's scales or an image's mean, unless a layer reads them.
+_LARGEST_SETTING = 8
+_LAYERS = ("Add", "Conv", "Gemm", "MatMul", "PRelu", "Normalization")
 
 
 def mark_weights(graph: ir.Graph) -> None:
     """Mark the float initializers that training could change."""
     for value in graph.initializers.values():
         tensor = value.const_value
-        if tensor is not None and tensor.dtype.is_floating_point() and len(tensor.shape):
-            value.meta[_MARK] = not any(_is_fixed(node, index) for node, index in value.uses())
+        if tensor is None or not tensor.dtype.is_floating_point() or not len(tensor.shape):
+            continue
+        in_layer = any(name in node.op_type for node in value.consumers() for name in _LAYERS)
+        fixed = any(_is_fixed(node, index) for node, index in value.uses())
+        value.meta[_MARK] = not fixed and (in_layer or tensor.size > _LARGEST_SETTING)
 
 
 def is_weight(value: ir.Value) -> bool:

@@ -11,7 +11,7 @@ from dxonnx.backends.torch_view.dtypes import INTEGER_RANGES, torch_dtype
 from dxonnx.backends.torch_view.registry import Kernel, Node, operator, use_stock
 
 use_stock("Abs", "Acos", "Asin", "Atan", "Cos", "Erf", "Exp", "Log", "Neg", "Reciprocal", "Sin")
-use_stock("Tan", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "IsNaN", "Not")
+use_stock("Tan", "Equal", "Greater", "Less", "IsNaN", "Not")
 use_stock("And", "Or", "Xor", "Where", "Identity")
 
 STRAIGHT_THROUGH = "straight-through gradient"
@@ -34,9 +34,14 @@ def safe_sqrt(x: Tensor) -> Tensor:
     return x.masked_fill(zero, 1).sqrt().masked_fill(zero, 0)
 
 
-@operator("Acosh", "Asinh", "Atanh", "Cosh", "Sinh")
-def hyperbolic(node: Node) -> Kernel:
+@operator("Acosh", "Asinh", "Atanh", "Cosh", "Expm1", "Log1p", "Sinh")
+def unary(node: Node) -> Kernel:
     return getattr(torch, node.op_type.lower())
+
+
+@operator("GreaterOrEqual", "LessOrEqual")
+def comparison(node: Node) -> Kernel:
+    return torch.ge if node.op_type == "GreaterOrEqual" else torch.le
 
 
 @operator("Sqrt", note="slope 0 at 0")
@@ -140,6 +145,8 @@ def cast_like(node: Node) -> Kernel:
 
 def _cast_to(target: ir.DataType) -> Kernel:
     dtype = torch_dtype(target)
+    if target.bitwidth < 8:
+        raise NotImplementedError(f"{target.name.lower()} values")
     if target not in INTEGER_RANGES:
         return lambda x: x.to(dtype)
 

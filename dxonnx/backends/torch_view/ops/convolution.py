@@ -5,6 +5,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from dxonnx.backends.torch_view import few_channels
 from dxonnx.backends.torch_view.ops.activations import named_activation
 from dxonnx.backends.torch_view.registry import Kernel, Node, operator
 from dxonnx.backends.torch_view.windows import WindowSpec, channels_last, pad, place
@@ -22,6 +23,8 @@ def _convolve(
     x, padding = channels_last(x), window.before
     if window.before != window.after:
         x, padding = pad(x, window.before, window.after), (0,) * len(padding)
+    if few_channels.suits_convolution(x, window, weight, bias):
+        return few_channels.Convolution.apply(x, weight, bias, window.strides, padding)
     unused = (0,) * len(padding)
     return torch.convolution(
         x, weight, bias, window.strides, padding, window.dilations, False, unused, groups

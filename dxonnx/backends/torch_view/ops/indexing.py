@@ -8,7 +8,7 @@ from torch import Tensor
 from dxonnx.backends.torch_view.ops.shapes import as_list
 from dxonnx.backends.torch_view.registry import Kernel, Node, operator
 
-_REDUCTIONS = {"add": "sum", "mul": "prod", "max": "amax", "min": "amin"}
+_REDUCTIONS = {"add": "sum", "mul": "prod", "max": "amax", "min": "amin", "mean": "mean"}
 
 
 def _positive(indices: Tensor, size: int) -> Tensor:

@@ -15,11 +15,13 @@ def gemm(node: Node) -> Kernel:
     turn_a, turn_b = node.attr("transA"), node.attr("transB")
 
     def run(a: Tensor, b: Tensor, c: Tensor | None = None) -> Tensor:
-        # onnxruntime takes a vector as a matrix of one row.
-        a, b = torch.atleast_2d(a.t() if turn_a else a), b.t() if turn_b else b
-        if c is not None:
+        a, b = a.mT if turn_a and a.ndim > 1 else a, b.t() if turn_b else b
+        if a.ndim == 1 and node.opset < 29:  # not allowed then, but onnxruntime makes it a row
+            a = a[None]
+        if c is not None and a.ndim == 2:
             return torch.addmm(c, a, b, alpha=alpha, beta=beta)
-        return a @ b if alpha == 1 else alpha * (a @ b)
+        y = a @ b if alpha == 1 else alpha * (a @ b)
+        return y if c is None or beta == 0 else y.add(c, alpha=beta)
 
     return run
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from dxonnx.backends.torch_view import few_channels
 from dxonnx.backends.torch_view.registry import Kernel, Node, operator
 from dxonnx.backends.torch_view.windows import Window, WindowSpec, channels_last, pad, place
 
@@ -35,6 +36,8 @@ def max_pool(node: Node) -> Kernel:
     def run(x: Tensor) -> Tensor:
         window = place(spec, kernel, x.shape[2:])
         x = channels_last(x)
+        if few_channels.suits_max_pool(x, window):
+            return few_channels.MaxPool.apply(x)[0]
         if _pads_itself(window):
             return pool(x, kernel, window.strides, window.before, window.dilations)
         return pool(_padded(x, window, -math.inf), kernel, window.strides, 0, window.dilations)
@@ -71,6 +74,9 @@ def average_pool(node: Node) -> Kernel:
         window = place(spec, kernel, x.shape[2:])
         if _pads_itself(window) and max(window.dilations) == 1:
             return pool(x, kernel, window.strides, window.before, False, counts_padding)
+        if counts_padding and any(window.overhang) and max(window.dilations) > 1:
+            # ONNX's examples and onnxruntime count different positions in this case.
+            raise NotImplementedError("a dilated AveragePool that counts padding in ceil mode")
         ones = torch.ones(1, 1, *x.shape[2:], dtype=x.dtype, device=x.device)
         counted = pad(ones, window.before, window.after, float(counts_padding))
         counted = pad(counted, [0] * len(kernel), window.overhang)

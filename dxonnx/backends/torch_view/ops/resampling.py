@@ -45,7 +45,7 @@ def _positions(coordinates: str, axis: _Axis) -> NDArray[np.float32]:
         case "asymmetric":
             return x / scale
         case "align_corners":
-            return x * (axis.old - 1) / (axis.exact - 1) if axis.new > 1 else x
+            return x * (axis.old - 1) / (axis.new - 1) if axis.new > 1 else x
         case "pytorch_half_pixel" if axis.new == 1:
             return x
         case "tf_half_pixel_for_nn":

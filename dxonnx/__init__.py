@@ -1,1 +1,19 @@
 """Find the inputs on which ONNX models that should agree do not."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from dxonnx.errors import DxonnxError
+
+if TYPE_CHECKING:
+    from dxonnx.api import Run, measure_coverage, run, verify
+
+__version__ = "0.1.0"
+__all__ = ["DxonnxError", "Run", "__version__", "measure_coverage", "run", "verify"]
+
+
+def __getattr__(name: str) -> Any:
+    """The API loads on first use, so that `dxonnx --help` need not wait for onnxruntime."""
+    if name in __all__:
+        return getattr(import_module("dxonnx.api"), name)
+    raise AttributeError(f"module 'dxonnx' has no attribute {name!r}")

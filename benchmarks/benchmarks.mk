@@ -1,0 +1,13 @@
+.PHONY: bench bench-scale domains paper
+
+bench: $(BENCH_INSTALLED)
+	$(BIN)/python -m benchmarks.search
+
+bench-scale: $(INSTALLED)
+	$(BIN)/python -m benchmarks.scale
+
+domains: $(BENCH_INSTALLED)
+	$(BIN)/python -m benchmarks.domains
+
+paper: $(INSTALLED)
+	$(BIN)/python -m benchmarks.paper

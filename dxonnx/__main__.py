@@ -1,0 +1,3 @@
+from dxonnx.commands import main
+
+main()

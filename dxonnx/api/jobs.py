@@ -1,0 +1,76 @@
+"""Whole jobs that the command line and the Python API share."""
+
+import shutil
+from collections.abc import Mapping, Sequence
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from dxonnx.audit.progress import Listener, Progress
+from dxonnx.audit.run import run_audit
+from dxonnx.config import Config, load_config, validate_config
+from dxonnx.findings import MANIFEST, RunFolder
+from dxonnx.findings.store import writing
+from dxonnx.report import write_report
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+_DEMO_SEEDS = 200
+
+Tables = Mapping[str, Mapping[str, Any]]
+
+
+def gather_config(
+    file: Path | None, models: Sequence[Path], flags: Tables, resumed: Path | None = None
+) -> Config:
+    """A resumed run that names no models takes the settings that its folder records."""
+    if resumed is None or file or models or not (resumed / MANIFEST).exists():
+        return load_config(file, models, **flags)
+    settings = RunFolder(resumed).config.model_dump()
+    settings["search"]["time_limit"] = None
+    for table, values in flags.items():
+        given = {key: value for key, value in values.items() if value is not None}
+        settings[table] = (settings.get(table) or {}) | given
+    return validate_config(settings, None)
+
+
+def audit(
+    config: Config,
+    out: Path,
+    listener: Listener,
+    *,
+    resume: bool = False,
+    workers: int | None = None,
+    ray_address: str | None = None,
+) -> RunFolder:
+    folder = run_audit(
+        config, out, listener, resume=resume, workers=workers, ray_address=ray_address
+    )
+    listener.progress(Progress("Writing the report"))
+    write_report(folder)
+    return folder
+
+
+def demo(out: Path | None, listener: Listener) -> RunFolder:
+    if out is None:
+        names = (Path("dxonnx-demo" + f"-{number}" * (number > 1)) for number in count(1))
+        out = next(name for name in names if not name.exists())
+    config = load_config(EXAMPLES / "demo.toml", seeds={"limit": _DEMO_SEEDS})
+    folder = audit(config, out, listener)
+    with writing(out):  # these models are ours to pass on, so the folder can stand alone
+        (out / "models").mkdir()
+        for entry in config.models:
+            shutil.copyfile(entry.path, out / "models" / entry.path.name)
+    return folder
+
+
+def summary(folder: RunFolder) -> dict[str, Any]:
+    """The outcome of a run, as `--json` prints it."""
+    manifest = folder.manifest.model_dump(mode="json")
+    models = [
+        {key: entry[key] for key in ("name", "sha256", "provider", "no_gradient_reason")}
+        | {"coverage": {key: coverage[key] for key in ("before", "after", "total")}}
+        for entry, coverage in zip(manifest["models"], manifest["coverage"], strict=True)
+    ]
+    shared = ("stop_reason", "provider", "counts", "validation", "search_seconds", "warnings")
+    head = {"out": str(folder.path), "rate": folder.manifest.counts.rate, "models": models}
+    return head | {key: manifest[key] for key in shared}

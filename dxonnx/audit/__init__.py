@@ -1,0 +1,1 @@
+"""The pipeline and the other whole jobs, with progress as callbacks."""

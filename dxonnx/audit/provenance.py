@@ -1,0 +1,140 @@
+"""Put a run's settings, models and ledger on record, and tell whether two runs are one audit."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from dxonnx.audit.ledger import Ledger
+from dxonnx.audit.shard import Searcher
+from dxonnx.config import Config
+from dxonnx.errors import RunFolderError
+from dxonnx.findings import Manifest, RunFolder
+from dxonnx.findings.manifest import (
+    ConstraintCounts,
+    Counts,
+    CoverageCounts,
+    LayerCounts,
+    ModelEntry,
+)
+from dxonnx.model import Model
+
+CONFIG = "config.toml"
+
+
+def settings_of(config: Config) -> dict[str, Any]:
+    return _map_paths(config.model_dump(), lambda path: str(path.absolute()))
+
+
+def config_text(config: Config, folder: Path) -> bytes:
+    """A config file, to lie in `folder`, that repeats the audit."""
+    data = config.model_dump(exclude_none=True)
+    text = tomli_w.dumps(
+        _map_paths(data, lambda path: _relative(path, folder) or str(path.absolute()))
+    )
+    return f"# To repeat this audit: dxonnx run --config {CONFIG} --out ../again\n\n{text}".encode()
+
+
+def model_entry(model: Model, folder: Path, used_gradient: bool) -> ModelEntry:
+    return ModelEntry(
+        name=model.name,
+        path=str(model.file.path.absolute()),
+        relative_path=_relative(model.file.path, folder),
+        sha256=model.file.sha256,
+        provider=model.provider,
+        no_gradient_reason=model.no_gradient_reason if used_gradient else None,
+        preprocess=model.preprocess.to_json(),
+        head=model.head.to_json(),
+    )
+
+
+def counts_of(ledger: Ledger, searcher: Searcher) -> Counts:
+    counts = ledger.counts
+    derived = {
+        "seeds": sum(counts[key] for key in ("agreed", "natural", "ties", "nonfinite_seeds")),
+        "correct": [counts[f"correct {at}"] for at in range(len(searcher.panel.models))],
+        "constraints": [
+            ConstraintCounts(
+                constraint=each.spec,
+                unit=each.unit,
+                limit=each.limit,
+                searched=counts[f"searched {at}"],
+                findings=counts[f"findings {at}"],
+            )
+            for at, each in enumerate(searcher.constraints)
+        ],
+    }
+    return Counts.model_validate(
+        {key: derived.get(key, counts[key]) for key in Counts.model_fields}
+    )
+
+
+def coverage_of(ledger: Ledger, searcher: Searcher) -> list[CoverageCounts]:
+    entries = []
+    for model, before, after in zip(
+        searcher.panel.models, ledger.before, ledger.after, strict=True
+    ):
+        names = [layer.name for layer in model.layers]
+        layers = [
+            LayerCounts(name=old.name, before=old.covered, after=new.covered, total=old.total)
+            for old, new in zip(before.by_layer(names), after.by_layer(names), strict=True)
+        ]
+        entries.append(
+            CoverageCounts(
+                before=before.covered, after=after.covered, total=after.total, layers=layers
+            )
+        )
+    return entries
+
+
+def check_same_audit(folder: RunFolder, config: Config, manifest: Manifest) -> None:
+    """Files count by content, not by place, and the time limit may change."""
+
+    def refuse(what: str) -> RunFolderError:
+        return RunFolderError(f"{folder.path}: cannot resume, because {what} since that run")
+
+    old = folder.manifest
+    if len(old.models) != len(manifest.models):
+        raise refuse("the number of models has changed")
+    for before, now in zip(old.models, manifest.models, strict=True):
+        if before.sha256 != now.sha256:
+            raise refuse(f"the model {now.path} has changed")
+    if (old.seeds_sha256, old.profile_sha256) != (manifest.seeds_sha256, manifest.profile_sha256):
+        source = (
+            config.seeds.path
+            if old.seeds_sha256 != manifest.seeds_sha256
+            else config.coverage.profile
+        )
+        raise refuse(f"the seeds or labels in {source} have changed")
+    then, current = _flat(folder.config), _flat(config)
+    for key in sorted((then.keys() | current.keys()) - {"search.time_limit"}):
+        if then.get(key) != current.get(key):
+            change = f"{then.get(key)!r:.60} to {current.get(key)!r:.60}"
+            raise refuse(f"the setting {key} has changed from {change}")
+
+
+def _flat(config: Config) -> dict[str, Any]:
+    data = _map_paths(config.model_dump(), lambda _: "a file")
+    tables = {f"models.{at + 1}": entry for at, entry in enumerate(data.pop("models"))} | data
+    return {
+        f"{table}.{key}": value
+        for table, keys in tables.items()
+        for key, value in (keys or {}).items()
+    }
+
+
+def _map_paths(data: Any, convert: Callable[[Path], str]) -> Any:
+    if isinstance(data, dict):
+        return {key: _map_paths(value, convert) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [_map_paths(value, convert) for value in data]
+    return convert(data) if isinstance(data, Path) else data
+
+
+def _relative(path: Path, folder: Path) -> str | None:
+    try:
+        return Path(os.path.relpath(path.parent.resolve() / path.name, folder.resolve())).as_posix()
+    except ValueError:  # on another drive
+        return None

@@ -1,0 +1,189 @@
+"""The work on one shard of seeds: screen them, then search under each constraint.
+
+It depends on nothing but its arguments, so a shard gives the same findings when it is redone
+after a crash, or done on another machine.
+"""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from dxonnx.config import Config
+from dxonnx.constraints import DEFAULT_CONSTRAINTS, Constraint, Domain, Transform, make_constraint
+from dxonnx.coverage import Coverage, Criterion
+from dxonnx.errors import ConfigError
+from dxonnx.findings import Natural, Panel, Result, Seed, Skipped, confirm_nonfinite
+from dxonnx.inputs import Array, InputSpace, SeedBatch
+from dxonnx.search import Guide, Hunt, OutOfTime, Probe, search
+
+_CLOSE_CALL = 0.05  # a seed this near to a disagreement is judged again at batch size 1
+
+
+@dataclass(frozen=True)
+class Shard:
+    number: int
+    batch: SeedBatch
+    names: Sequence[str | None]  # these two are per readable seed
+    labels: Sequence[int | float | None]
+    covered: Sequence[Array]  # per model, the goals that earlier shards are known to have met
+
+
+@dataclass(frozen=True)
+class Step:
+    """Some progress on a shard, to be added to the run's ledger."""
+
+    done: float  # the share of the shard's work so far
+    counts: Counter[str] = field(default_factory=Counter)
+    by_seeds: Sequence[Array] = ()  # per model, the goals that the shard's seeds meet
+    covered: Sequence[Array] = ()  # per model, all goals known to be met
+    out_of_time: bool = False
+
+
+Event = Result | Step
+
+
+def make_constraints(config: Config, space: InputSpace) -> list[Constraint]:
+    domain = Domain(space, config.features)
+    specs = dict.fromkeys(config.search.constraints or DEFAULT_CONSTRAINTS[space.kind])
+    return [make_constraint(spec, domain) for spec in specs]
+
+
+class Searcher:
+    """Holds the loaded models, and searches shards with them."""
+
+    def __init__(self, config: Config, panel: Panel, criteria: Sequence[Criterion]) -> None:
+        self.settings = config.search
+        self.panel = panel
+        self.criteria = criteria
+        self.space = panel.models[0].space
+        self.constraints = make_constraints(config, self.space)
+        self.target = self._target()
+        self.probe = Probe(panel)
+
+    @property
+    def needs_gradients(self) -> bool:
+        if self.settings.target_coverage is not None or self.settings.strategy == "deepxplore":
+            return True
+        few_parameters = all(isinstance(each, Transform) for each in self.constraints)
+        return self.settings.strategy == "auto" and not few_parameters
+
+    def warm_up(self, samples: Array) -> None:
+        """Build every view that the search will use, so that its time is the search's own."""
+        for model in self.panel.models:
+            model.scores(samples)
+            model.activations(samples[:1])
+            if self.needs_gradients:
+                _ = model.gradient
+
+    def search(self, shard: Shard, seconds: float | None) -> Iterator[Event]:
+        self.probe.deadline = None if seconds is None else time.monotonic() + seconds
+        self.probe.evaluations = 0
+        out_of_time = False
+        try:
+            yield from self._search(shard)
+        except OutOfTime:
+            out_of_time = True
+        yield Step(
+            0 if out_of_time else 1,
+            Counter(evaluations=self.probe.evaluations),
+            out_of_time=out_of_time,
+        )
+
+    def _search(self, shard: Shard) -> Iterator[Event]:
+        batch = shard.batch
+        scores = self.probe.scores(batch.values)
+        by_seeds = [Coverage.empty(criterion) for criterion in self.criteria]
+        alive = [self._observe(at, state, batch.values) for at, state in enumerate(by_seeds)]
+        coverage = [
+            own | Coverage(own.criterion, known)
+            for own, known in zip(by_seeds, shard.covered, strict=True)
+        ]
+        counts = Counter(skipped=len(batch.skipped))
+        seeds: list[Seed] = []
+        yield from (Result(Skipped(seed=index, cause=cause), {}) for index, cause in batch.skipped)
+        yield from self._screen(shard, scores, seeds, counts)
+        yield Step(
+            0, counts, [state.mask for state in by_seeds], [state.mask.copy() for state in coverage]
+        )
+        if not seeds or len(self.panel.models) < 2:
+            return
+
+        values = np.stack([seed.value for seed in seeds])
+        scores = np.stack([seed.scores for seed in seeds], axis=1)
+        for number, constraint in enumerate(self.constraints):
+            self.probe.check_time()
+            yield Step(number / len(self.constraints), Counter({f"searched {number}": len(seeds)}))
+            rng = np.random.default_rng([self.settings.random_seed, seeds[0].index, number])
+            guide = Guide(coverage, alive)
+            hunt = Hunt(
+                self.probe, constraint, self.settings, guide, values, scores, self.target, rng
+            )
+            tag = f"{number + 1}-{constraint.name}"
+            for stage, results in enumerate(search(hunt, seeds, tag), 1):
+                yield from results
+                for row, value in hunt.take_nonfinite():
+                    yield from confirm_nonfinite(
+                        self.panel, seeds[row], value, constraint.spec, tag
+                    )
+                if results:
+                    found = np.stack([next(iter(result.files.values())) for result in results])
+                    for state, model in zip(coverage, self.panel.models, strict=True):
+                        state.add(model.activations(found))
+                done = (number + stage / (stage + 2)) / len(self.constraints)
+                yield Step(done, covered=[state.mask.copy() for state in coverage])
+
+    def _observe(self, model: int, coverage: Coverage, values: Array) -> Array:
+        """Add the seeds to one model's coverage. Returns the neurons that they move at all."""
+        alive = np.zeros(len(coverage.mask), bool)
+        for rows in self.probe.batches(len(values)):
+            seen = self.panel.models[model].activations(values[rows])
+            coverage.add(seen)
+            alive |= (seen.raw != 0).any(axis=0)
+        return alive
+
+    def _screen(
+        self, shard: Shard, scores: Array, agreed: list[Seed], counts: Counter[str]
+    ) -> Iterator[Result]:
+        """Sort the seeds: those on which the models agree go to `agreed`, the rest on record."""
+        panel, batch = self.panel, shard.batch
+        close = panel.oracle.differ(scores) | ~(panel.oracle.clearance(scores) > _CLOSE_CALL)
+        if close.any():
+            scores[:, close] = panel.verdict(batch.values[close])
+        broken = np.isnan(scores[..., 0])
+        differ, disagree = panel.oracle.differ(scores), panel.disagree(scores)
+        for row, index in enumerate(batch.indices.tolist()):
+            seed = Seed(
+                index, batch.values[row], scores[:, row], shard.names[row], shard.labels[row]
+            )
+            if broken[:, row].any():
+                counts["nonfinite_seeds"] += 1
+                yield from confirm_nonfinite(panel, seed, seed.value)
+            elif differ[row]:
+                counts["natural" if disagree[row] else "ties"] += 1
+                account = panel.account(scores[:, row, None], seed.label)
+                record = Natural(seed=index, seed_name=seed.name, tie=not disagree[row], **account)
+                yield Result(record, {})
+            else:
+                agreed.append(seed)
+        counts["agreed"] = len(agreed)
+        labelled = [row for row, label in enumerate(shard.labels) if label is not None]
+        if labelled:
+            predictions = panel.oracle.predictions(scores[:, labelled])
+            correct = panel.oracle.correct(
+                predictions, np.array([shard.labels[row] for row in labelled])
+            )
+            counts["labelled"] = len(labelled)
+            for model, hits in enumerate(correct & ~broken[:, labelled]):
+                counts[f"correct {model}"] = int(hits.sum())
+
+    def _target(self) -> int | None:
+        wanted, names = self.settings.target_model, [model.name for model in self.panel.models]
+        if wanted is None:
+            return None
+        for at, model in enumerate(self.panel.models):
+            if wanted in (model.name, model.file.path.name, str(model.file.path)):
+                return at
+        raise ConfigError(f"--target-model {wanted!r} is not one of {', '.join(names)}")

@@ -1,0 +1,127 @@
+"""Open the models and seeds that a config names, and check that they fit each other."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from dxonnx.config import Config, SeedsConfig
+from dxonnx.coverage import Criterion, Profile, criterion_type
+from dxonnx.errors import ConfigError, SeedError
+from dxonnx.findings import Panel
+from dxonnx.graph import ModelFile, open_model
+from dxonnx.inputs import Array, SeedBatch, Seeds, open_seeds, seed_hint
+from dxonnx.model import describe_input
+
+_SAMPLES = 4  # seeds on which each model is checked as it loads
+
+# A shard is the unit of checkpoints and of work on a cluster. It holds enough seeds for full
+# batches, but few enough that large inputs fit in memory and large models give findings early.
+_FEWEST_SEEDS, _MOST_SEEDS = 8, 512
+_VALUES_PER_SHARD = 2**21
+_MODEL_BYTES_PER_SHARD = 2**32
+
+
+@dataclass(frozen=True)
+class Subjects:
+    config: Config
+    files: Sequence[ModelFile]
+    seeds: Seeds
+    window: range
+    samples: Array
+
+    @classmethod
+    def open(cls, config: Config) -> "Subjects":
+        if not config.models:
+            raise ConfigError("no models: name ONNX files, or give a --config with [[models]]")
+        if config.seeds.path is None:
+            raise ConfigError("no seeds: give --seeds, or set path under [seeds] in the config")
+        criterion_type(config.coverage)
+        files = [open_model(entry.path) for entry in config.models]
+        seeds = _open_seeds(config, files, config.seeds)
+        window = seeds.window(config.seeds.offset, config.seeds.limit)
+        for batch in batches(seeds, window, _SAMPLES):
+            if len(batch.values):
+                return cls(config, files, seeds, window, batch.values)
+        raise SeedError(
+            f"{seeds.path}: none of the chosen seeds can be read ({batch.skipped[0][1]})"
+        )
+
+    @property
+    def shard_size(self) -> int:
+        weights = sum(path.stat().st_size for file in self.files for path in file.files.values())
+        size = min(_VALUES_PER_SHARD // self.seeds.space.size, _MODEL_BYTES_PER_SHARD // weights)
+        return int(np.clip(size, _FEWEST_SEEDS, _MOST_SEEDS))
+
+    @property
+    def shards(self) -> list[range]:
+        size = self.shard_size
+        return [self.window[start : start + size] for start in range(0, len(self.window), size)]
+
+    def load_panel(self) -> Panel:
+        panel = Panel.load(self.config, self.files, self.seeds.space, self.samples)
+        if not self.seeds.resizable and all(model.preprocess.resizes for model in panel.models):
+            model = panel.models[0]
+            raise SeedError(
+                f"{self.seeds.path}: its seeds have the shape {self.seeds.space.shape}, which fits "
+                f"none of the models: {model.file.path} takes "
+                f"{describe_input(model.file, model.config).shape}. To resize them, set resize "
+                "for each model in a config file"
+            )
+        return panel
+
+    def notes(self, panel: Panel) -> list[str]:
+        """What was decided for the user, or noticed, while loading."""
+        notes = list(self.seeds.notes)
+        for model in panel.models:
+            if model.preprocess.resizes:
+                height, width, _ = self.seeds.space.shape
+                notes.append(f"The {height}x{width} seeds are resized to fit {model.name}.")
+            notes += [f"{model.name}: {warning}" for warning in model.warnings]
+        return notes
+
+    def open_other(self, path: Path, labels: Path | None = None) -> Seeds:
+        """Other data of the same form as the seeds, such as a profile or a training set."""
+        space = self.seeds.space
+        update = {"path": path, "labels": labels, "key": None}
+        size = {"size": space.shape[:2]} if self.seeds.resizable else {}
+        other = _open_seeds(
+            self.config, self.files, self.config.seeds.model_copy(update=update | size)
+        )
+        if (other.space.shape, other.space.dtype) != (space.shape, space.dtype):
+            raise SeedError(
+                f"{path}: holds {other.space.dtype} inputs of the shape {other.space.shape}, but "
+                f"the seeds are {space.dtype} of the shape {space.shape}"
+            )
+        if space.columns and other.space.columns and space.columns != other.space.columns:
+            raise SeedError(f"{path}: its columns are not those of {self.seeds.path}, in order")
+        return other
+
+    def criteria(self, panel: Panel) -> list[Criterion]:
+        """The coverage criterion, set up for each model."""
+        settings = self.config.coverage
+        kind = criterion_type(settings)
+        data = (
+            self.open_other(settings.profile) if kind.needs_profile and settings.profile else None
+        )
+        criteria = []
+        for model in panel.models:
+            sizes = [layer.size for layer in model.layers]
+            parts = batches(data, range(len(data)), self.shard_size) if data else ()
+            seen = (model.activations(part.values) for part in parts if len(part.values))
+            criteria.append(kind(settings, sizes, Profile.of(seen, sum(sizes))))
+        return criteria
+
+
+def batches(seeds: Seeds, window: range, size: int) -> Iterator[SeedBatch]:
+    for start in window[::size]:
+        yield seeds.read(start, min(start + size, window.stop))
+
+
+def _open_seeds(config: Config, files: Sequence[ModelFile], source: SeedsConfig) -> Seeds:
+    inputs = [
+        (entry, describe_input(file, entry))
+        for entry, file in zip(config.models, files, strict=True)
+    ]
+    return open_seeds(source, seed_hint(inputs))

@@ -1,0 +1,80 @@
+"""Check a run folder again, with its own models or with their replacements."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dxonnx.audit.progress import Listener, Progress
+from dxonnx.backends import resolve_device
+from dxonnx.config import Device
+from dxonnx.errors import RunFolderError
+from dxonnx.findings import (
+    VERIFICATION,
+    Check,
+    RunFolder,
+    cross_validate,
+    locate_models,
+    write_whole,
+)
+from dxonnx.findings.records import Status
+
+
+@dataclass(frozen=True)
+class Verification:
+    """The outcome of running a folder's findings again."""
+
+    providers: list[str]  # those that really ran
+    checks: list[Check]
+    replaced: list[str]  # the names of the models that other files stood in for
+    problems: list[str]  # what is wrong apart from single findings, such as a changed model
+
+    @property
+    def ok(self) -> bool:
+        """Whether every finding reproduces."""
+        return not self.problems and all(check.status != "failed" for check in self.checks)
+
+    def count(self, status: Status) -> int:
+        return sum(check.status == status for check in self.checks)
+
+    def to_json(self) -> dict[str, Any]:
+        checks = [check.model_dump(mode="json") for check in self.checks]
+        return {"ok": self.ok, **vars(self), "checks": checks}
+
+
+def verify_run(
+    path: Path, given: Sequence[str], device: Device, listener: Listener
+) -> Verification:
+    folder = RunFolder(path)
+    if reason := resolve_device(device).reason:
+        listener.note(f"Using the CPU: {reason}.")
+    listener.progress(Progress("Loading models"))
+    models = locate_models(folder, given)
+    changed = [
+        f"{model.file.path} has changed: its SHA-256 is {model.file.sha256[:12]}…, and the run's "
+        f"was {model.entry.sha256[:12]}…. To try it as a new release, name it after the run folder."
+        for model in models
+        if not model.original and not model.named
+    ]
+    if changed:
+        return Verification([], [], [], changed)
+
+    expected = folder.manifest.counts.findings
+    validation = cross_validate(
+        folder,
+        models,
+        device,
+        lambda done: listener.progress(Progress("Verifying", done, max(done, expected))),
+    )
+    problems = []
+    if folder.manifest.stop_reason != "running" and len(validation.checks) < expected:
+        problems.append(
+            f"findings.jsonl holds {len(validation.checks)} of the run's {expected} findings."
+        )
+    replaced = [model.entry.name for model in models if not model.original]
+    if not replaced:
+        try:
+            write_whole(path / VERIFICATION, [validation.model_dump_json().encode()])
+        except RunFolderError:
+            listener.note(f"{path} cannot be written to, so this result is not saved in it.")
+    return Verification(validation.counts.providers, validation.checks, replaced, problems)

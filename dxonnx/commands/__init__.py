@@ -1,0 +1,76 @@
+"""The command line. Each command imports its job when it runs, so that `--help` is quick."""
+
+import functools
+import io
+import sys
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from dxonnx import __version__
+from dxonnx.commands.coverage import coverage
+from dxonnx.commands.export import export
+from dxonnx.commands.inspect import inspect
+from dxonnx.commands.run import demo, run
+from dxonnx.commands.terminal import err, say
+from dxonnx.commands.verify import report, verify
+from dxonnx.errors import DxonnxError
+
+_BAD_INPUT, _INTERRUPTED = 2, 130
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        say(f"dxonnx {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", help="Print the version.", callback=_print_version, is_eager=True
+        ),
+    ] = False,
+) -> None:
+    """Find the inputs on which ONNX models that should agree do not."""
+
+
+def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(command)
+    def guarded(**arguments: Any) -> None:
+        try:
+            command(**arguments)
+        except BrokenPipeError:
+            raise  # the reader went away; Typer ends quietly
+        except (DxonnxError, OSError, MemoryError) as error:
+            say(f"error: {_explain(error)}", "red", err)
+            raise typer.Exit(_BAD_INPUT) from None
+        except KeyboardInterrupt:
+            say("Interrupted.", console=err)
+            raise typer.Exit(_INTERRUPTED) from None
+
+    return guarded
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return f"out of memory. {error}" if isinstance(error, MemoryError) else str(error)
+
+
+for _command in (demo, run, verify, report, coverage, inspect, export):
+    app.command()(_with_exit_status(_command))
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(
+                errors="replace"
+            )  # a console that lacks a character must not stop us
+    app(prog_name="dxonnx")

@@ -1,0 +1,59 @@
+"""Arguments and flags that several commands take. `None` leaves the config file's value."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+SEEDS, SEARCH, COVERAGE, PAPER, RUNNING = (
+    "Seeds",
+    "Search",
+    "Coverage",
+    "DeepXplore's settings",
+    "Running and CI",
+)
+
+
+class DeviceName(StrEnum):
+    auto = "auto"
+    cpu = "cpu"
+    cuda = "cuda"
+
+
+def option(
+    help_text: str, panel: str | None = None, metavar: str | None = None, *names: str
+) -> Any:
+    return typer.Option(
+        *names, help=help_text, rich_help_panel=panel, metavar=metavar, show_default=False
+    )
+
+
+Models = Annotated[
+    list[Path] | None, typer.Argument(metavar="[MODEL]...", help="ONNX files.", show_default=False)
+]
+RunPath = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.", show_default=False)]
+ConfigFile = Annotated[Path | None, option("A TOML config file. Flags win over it.", None, "FILE")]
+Json = Annotated[bool, option("Print the result as JSON.", None, None, "--json")]
+Device = Annotated[DeviceName | None, option("auto (default), cpu or cuda.", None, "NAME")]
+
+Seeds = Annotated[
+    Path | None, option("Images (a folder or zip), .npy, .npz, IDX or CSV.", SEEDS, "PATH")
+]
+Offset = Annotated[int | None, option("Skip this many seeds.", SEEDS, "N")]
+Limit = Annotated[int | None, option("Use at most this many seeds.", SEEDS, "N")]
+Labels = Annotated[Path | None, option("A file with the seeds' true labels.", SEEDS, "PATH")]
+LabelColumn = Annotated[str | None, option("The column that holds the labels.", SEEDS, "NAME")]
+
+Criterion = Annotated[
+    str | None, option("nc (default), kmnc, nbc, snac or tknc.", COVERAGE, "NAME")
+]
+Threshold = Annotated[float | None, option("For nc: from 0 to 1; default 0.5.", COVERAGE, "T")]
+Profile = Annotated[
+    Path | None,
+    option("For kmnc, nbc and snac: data that gives each neuron's range.", COVERAGE, "PATH"),
+]
+K = Annotated[
+    int | None,
+    option("Sections for kmnc (default 10), or rank for tknc (default 2).", COVERAGE, "N", "--k"),
+]

@@ -1,0 +1,164 @@
+"""`dxonnx run` and `dxonnx demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dxonnx.commands import options as o
+from dxonnx.commands.display import display
+from dxonnx.commands.options import option
+from dxonnx.commands.terminal import err, print_json, say
+from dxonnx.errors import ConfigError
+
+
+def run(
+    models: o.Models = None,
+    *,
+    out: Annotated[Path, option("The run folder to make.", None, "DIR")],
+    config: o.ConfigFile = None,
+    seeds: o.Seeds = None,
+    offset: o.Offset = None,
+    limit: o.Limit = None,
+    labels: o.Labels = None,
+    label_column: o.LabelColumn = None,
+    constraint: Annotated[
+        list[str] | None,
+        option(
+            "The changes allowed, such as linf:eps=16; may be repeated. One of light, occlusion, "
+            "blackout, linf (the defaults for images), contrast, blur, rotate, shift, zoom, and "
+            "features (the default for tables).",
+            o.SEARCH,
+            "SPEC",
+        ),
+    ] = None,
+    strategy: Annotated[
+        str | None, option("auto (default), deepxplore or random.", o.SEARCH, "NAME")
+    ] = None,
+    effort: Annotated[
+        float | None, option("Trades time for findings; default 1.", o.SEARCH, "X")
+    ] = None,
+    time_limit: Annotated[
+        float | None, option("Stop searching after this long.", o.SEARCH, "SECONDS")
+    ] = None,
+    min_margin: Annotated[
+        float | None,
+        option(
+            "The lead that each model's top class needs, in logits; default 0.001.", o.SEARCH, "M"
+        ),
+    ] = None,
+    no_shrink: Annotated[
+        bool, option("Keep findings at the size they were found.", o.SEARCH, None, "--no-shrink")
+    ] = False,
+    random_seed: Annotated[
+        int | None, option("The same value gives the same findings.", o.SEARCH, "N")
+    ] = None,
+    target_model: Annotated[str | None, option("Aim only at this model.", o.SEARCH, "NAME")] = None,
+    criterion: o.Criterion = None,
+    threshold: o.Threshold = None,
+    profile: o.Profile = None,
+    k: o.K = None,
+    target_coverage: Annotated[
+        float | None,
+        option("Also search for coverage, up to this share (0 to 1).", o.COVERAGE, "SHARE"),
+    ] = None,
+    lambda1: Annotated[
+        float | None, option("The target model's weight; default 1.", o.PAPER, "X")
+    ] = None,
+    lambda2: Annotated[
+        float | None,
+        option("The coverage term's weight, also for auto; default 0.1.", o.PAPER, "X"),
+    ] = None,
+    step: Annotated[
+        float | None, option("The step size; default 10 for 8-bit images.", o.PAPER, "X")
+    ] = None,
+    device: o.Device = None,
+    resume: Annotated[
+        bool, option("Go on with the run in --out.", o.RUNNING, None, "--resume")
+    ] = False,
+    workers: Annotated[
+        int | None, option("Search on this many Ray workers.", o.RUNNING, "N")
+    ] = None,
+    ray_address: Annotated[
+        str | None, option("Join this Ray cluster.", o.RUNNING, "ADDRESS")
+    ] = None,
+    fail_above: Annotated[
+        float | None,
+        option("Exit 1 if a larger share (0 to 1) of seeds has a finding.", o.RUNNING, "RATE"),
+    ] = None,
+    junit: Annotated[
+        Path | None, option("Also write the result as JUnit XML.", o.RUNNING, "FILE")
+    ] = None,
+    as_json: o.Json = False,
+) -> None:
+    """Search for inputs on which the models disagree."""
+    if fail_above is not None and not 0 <= fail_above <= 1:
+        raise ConfigError(
+            f"--fail-above takes a share from 0 to 1, such as 0.05, not {fail_above:g}"
+        )
+    flags: dict[str, dict[str, object]] = {
+        "seeds": {
+            "path": seeds,
+            "offset": offset,
+            "limit": limit,
+            "labels": labels,
+            "label_column": label_column,
+        },
+        "coverage": {"criterion": criterion, "threshold": threshold, "profile": profile, "k": k},
+        "search": {
+            "constraints": constraint or None,
+            "strategy": strategy,
+            "effort": effort,
+            "time_limit": time_limit,
+            "min_margin": min_margin,
+            "shrink": False if no_shrink else None,
+            "random_seed": random_seed,
+            "target_model": target_model,
+            "target_coverage": target_coverage,
+            "lambda1": lambda1,
+            "lambda2": lambda2,
+            "step": step,
+            "device": device and device.value,
+        },
+    }
+    from dxonnx.api import jobs
+    from dxonnx.commands.outcome import print_outcome
+    from dxonnx.report import write_junit
+
+    settings = jobs.gather_config(config, models or (), flags, out if resume else None)
+    try:
+        with display(settings.search.time_limit) as listener:
+            folder = jobs.audit(
+                settings, out, listener, resume=resume, workers=workers, ray_address=ray_address
+            )
+    except KeyboardInterrupt:
+        if (out / "run.json").exists():
+            say(f"What was found is in {out}. Add --resume to go on.", console=err)
+        raise
+    if junit:
+        write_junit(folder, junit, fail_above)
+    if as_json:
+        print_json(jobs.summary(folder))
+    else:
+        print_outcome(folder)
+    if fail_above is not None and (rate := folder.manifest.counts.rate) > fail_above:
+        say(
+            f"Failed: {rate:.2%} of the searched seeds have a finding, above {fail_above:.2%}.",
+            "red",
+            err,
+        )
+        raise typer.Exit(1)
+
+
+def demo(
+    out: Annotated[
+        Path | None, option("The run folder to make; default dxonnx-demo.", None, "DIR")
+    ] = None,
+) -> None:
+    """Audit a TensorFlow, a PyTorch and an MXNet model that come with dxonnx."""
+    from dxonnx.api import jobs
+    from dxonnx.commands.outcome import print_outcome
+
+    with display() as listener:
+        folder = jobs.demo(out, listener)
+    print_outcome(folder)

@@ -1,0 +1,45 @@
+"""Printing. Results go to standard output; progress, notes and errors go to standard error."""
+
+import json
+import re
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+out = Console(markup=False, emoji=False, highlight=False)
+err = Console(markup=False, emoji=False, highlight=False, stderr=True)
+
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def text(value: object, style: str = "") -> Text:
+    """Anyone's text, which can neither be markup nor steer the terminal."""
+    return Text(_UNPRINTABLE.sub("\ufffd", str(value)), style)
+
+
+def say(line: object, style: str = "", console: Console = out) -> None:
+    """One line, left for the terminal to wrap so that paths and commands can be copied."""
+    console.print(text(line, style), soft_wrap=True)
+
+
+def print_json(data: Any) -> None:
+    print(json.dumps(data, indent=2))
+
+
+def table(*headings: str, left: int = 1) -> Table:
+    """The first `left` columns hold words, and the others numbers."""
+    made = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for at, heading in enumerate(headings):
+        made.add_column(text(heading), justify="left" if at < left else "right", overflow="fold")
+    return made
+
+
+def share(part: int, whole: int) -> str:
+    return f"{part / whole:.1%}" if whole else "–"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,86 @@
+"""`dxonnx verify` and `dxonnx report`: the commands that start from a run folder."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dxonnx.commands import options as o
+from dxonnx.commands.display import display
+from dxonnx.commands.terminal import counted, out, print_json, say, table, text
+
+if TYPE_CHECKING:
+    from dxonnx.audit.verify import Verification
+
+_SHOWN = 10
+
+
+def verify(
+    run: o.RunPath,
+    models: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[MODEL]...",
+            help="Where the models are now: files or a folder. A different file, or NAME=FILE, "
+            "replaces that model, to show which findings a new release has fixed.",
+            show_default=False,
+        ),
+    ] = None,
+    device: o.Device = None,
+    as_json: o.Json = False,
+) -> None:
+    """Run the saved findings again. Exits 1 unless all of them reproduce."""
+    from dxonnx.audit.verify import verify_run
+
+    with display() as listener:
+        result = verify_run(run, models or (), device.value if device else "auto", listener)
+    if as_json:
+        print_json(result.to_json())
+    else:
+        _print(result)
+    if not result.ok:
+        raise typer.Exit(1)
+
+
+def _print(result: "Verification") -> None:
+    for problem in result.problems:
+        say(problem, "red")
+    if not result.providers:
+        return
+    others = [check for check in result.checks if check.status != "held"]
+    if others:
+        listed = table("Finding", "Now", left=2)
+        for check in others[:_SHOWN]:
+            where = "".join(
+                f"holds only on {provider}; elsewhere "
+                for provider, held in check.held.items()
+                if held
+            )
+            listed.add_row(text(check.file), text(f"{where}{check.problem}"))
+        out.print(listed)
+        if len(others) > _SHOWN:
+            say(f"… and {len(others) - _SHOWN:,} more; --json lists them all.")
+    total, failed = counted(len(result.checks), "finding"), result.count("failed")
+    where = " and ".join(result.providers)
+    if result.replaced:
+        replaced, remain = " and ".join(result.replaced), len(result.checks) - failed
+        outcome = f"{failed:,} of {total} fixed, {remain:,} still hold"
+        say(f"With {replaced} replaced: {outcome}, on {where}.", "bold")
+        return
+    rest = f"; {result.count('one provider only'):,} on one provider only" * (len(others) > failed)
+    rest += f"; {failed:,} no longer hold" * bool(failed)
+    say(
+        f"{result.count('held'):,} of {total} held on {where}{rest}.",
+        "bold red" if failed else "bold green",
+    )
+    if differences := [
+        check.score_difference for check in result.checks if check.score_difference is not None
+    ]:
+        say(f"Largest difference from the recorded scores: {max(differences):.2g}.")
+
+
+def report(run: o.RunPath) -> None:
+    """Write a run's report.html again."""
+    from dxonnx.findings import RunFolder
+    from dxonnx.report import write_report
+
+    say(f"Report: {write_report(RunFolder(run))}")

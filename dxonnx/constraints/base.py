@@ -1,0 +1,96 @@
+"""What every constraint offers. Batches hold valid inputs in the float type `space.real`."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from dxonnx.constraints.domain import Domain
+from dxonnx.constraints.spec import Spec
+from dxonnx.inputs.space import Array
+
+
+@dataclass(frozen=True)
+class Change:
+    """How an input differs from its seed."""
+
+    size: float  # in the constraint's unit
+    text: str
+
+
+@dataclass(frozen=True)
+class Push:
+    """A wish to move a batch of inputs up a gradient."""
+
+    gradient: Array
+    stride: Array | float  # the size of a step in the user's units: one value, or one per column
+
+    def delta(self) -> Array:
+        """The move itself: the gradient scaled to unit RMS, in strides."""
+        direction = self.gradient * self.stride
+        rms = np.sqrt(total(np.square(direction, dtype=np.float64)) / direction[0].size)
+        return direction / per_input(np.where(rms > 0, rms, 1), direction) * self.stride
+
+
+class Constraint(ABC):
+    """The changes that a search may make to a seed.
+
+    A point of the search is a *state*, which only the constraint reads. Every state renders to a
+    valid input inside the constraint, whatever steps led to it.
+    """
+
+    kinds: ClassVar[tuple[str, ...]] = ("image",)  # the input spaces that it applies to
+    unit: str  # what `Change.size` counts
+    limit: float  # the largest size allowed
+
+    def __init__(self, spec: Spec, domain: Domain) -> None:
+        self.spec = spec.text
+        self.name = spec.name
+        self.domain = domain
+        self.space = domain.space
+
+    def start(self, seeds: Array) -> Array:
+        """The states that change nothing."""
+        return seeds.copy()
+
+    @abstractmethod
+    def sample(self, seeds: Array, rng: np.random.Generator) -> Array:
+        """Random states."""
+
+    @abstractmethod
+    def step(self, seeds: Array, states: Array, push: Push, rng: np.random.Generator) -> Array:
+        """The states that follow a push, as far as it is allowed."""
+
+    @abstractmethod
+    def render(self, seeds: Array, states: Array) -> Array:
+        """The inputs that the states stand for."""
+
+    def parameters(self, state: Array) -> list[list[float]]:
+        """What must be stored beside an input for `measure` to check it."""
+        return []
+
+    def measure(
+        self, seed: Array, candidate: Array, parameters: list[list[float]]
+    ) -> Change | None:
+        """The change from `seed` to `candidate`, or `None` if this constraint forbids it."""
+        seed, candidate = seed.astype(self.space.real), candidate.astype(self.space.real)
+        if not self.domain.allows(seed, candidate):
+            return None
+        change = self._measure(seed, candidate, parameters)
+        return change if change and change.size <= self.limit else None
+
+    @abstractmethod
+    def _measure(
+        self, seed: Array, candidate: Array, parameters: list[list[float]]
+    ) -> Change | None: ...
+
+
+def per_input(values: Array, like: Array) -> Array:
+    """One value per input, shaped to broadcast against the batch `like`."""
+    return values.reshape(-1, *[1] * (like.ndim - 1))
+
+
+def total(batch: Array) -> Array:
+    """The sum of each input's values."""
+    return batch.sum(axis=tuple(range(1, batch.ndim)))

@@ -1,0 +1,61 @@
+"""`features:max=5`: at most `max` columns change, by the rules under `[features]`."""
+
+import numpy as np
+
+from dxonnx.constraints.base import Change, Constraint, Push
+from dxonnx.constraints.domain import Domain
+from dxonnx.constraints.spec import Spec
+from dxonnx.inputs.space import Array
+
+
+class Features(Constraint):
+    """Its state is the row itself."""
+
+    kinds = ("table",)
+    unit = "columns"
+
+    def __init__(self, spec: Spec, domain: Domain) -> None:
+        super().__init__(spec, domain)
+        default = min(5, max(1, self.space.size // 2))
+        self.limit = self.columns = min(spec.whole("max", default), self.space.size)
+        if not np.any(domain.may_rise & (self.space.high > self.space.low)):
+            raise spec.error(
+                "no column can change; list columns under increase or free in [features], "
+                "and give bounds to those that hold one value throughout the seed file"
+            )
+
+    def render(self, seeds: Array, states: Array) -> Array:
+        return states
+
+    def sample(self, seeds: Array, rng: np.random.Generator) -> Array:
+        low, high = self.domain.limits(seeds)
+        values = self.domain.settle(low + rng.random(seeds.shape) * (high - low), low, high)
+        return self._keep_best(seeds, values, rng.random(seeds.shape) * (values != seeds))
+
+    def step(self, seeds: Array, states: Array, push: Push, rng: np.random.Generator) -> Array:
+        """As in DeepXplore, one column moves per step: that whose allowed move gains most."""
+        low, high = self.domain.limits(seeds)
+        stride = np.where(self.space.whole, np.ceil(push.stride), push.stride)
+        moved = self.domain.settle(states + np.sign(push.gradient) * stride, low, high)
+        gain = (moved - states) * push.gradient
+        changed = states != seeds
+        gain[(changed.sum(axis=1, keepdims=True) >= self.columns) & ~changed] = 0
+        rows, best = np.arange(len(seeds)), gain.argmax(axis=1)
+        rows, best = rows[gain[rows, best] > 0], best[gain[rows, best] > 0]
+        states = states.copy()
+        states[rows, best] = moved[rows, best]
+        return states
+
+    def _keep_best(self, seeds: Array, values: Array, merit: Array) -> Array:
+        best = np.argpartition(-merit, self.columns - 1, axis=1)[:, : self.columns]
+        states = seeds.copy()
+        np.put_along_axis(states, best, np.take_along_axis(values, best, axis=1), axis=1)
+        return states
+
+    def _measure(self, seed: Array, candidate: Array, parameters: list[list[float]]) -> Change:
+        columns = np.flatnonzero(candidate != seed)
+        moves = (
+            f"{self.space.column_name(int(at))}: {seed[at]:.15g} → {candidate[at]:.15g}"
+            for at in columns
+        )
+        return Change(float(len(columns)), ", ".join(moves))

@@ -1,0 +1,25 @@
+"""`light:max=64`: one shift added to every pixel."""
+
+from dxonnx.constraints.base import per_input
+from dxonnx.constraints.domain import Domain
+from dxonnx.constraints.spec import Spec
+from dxonnx.constraints.transform import Transform, dial
+from dxonnx.inputs.space import Array
+
+
+class Light(Transform):
+    unit = "grey levels"
+
+    def __init__(self, spec: Spec, domain: Domain) -> None:
+        super().__init__(spec, domain)
+        if self.space.is_8bit:
+            self.limit = steps = spec.whole("max", 64, most=255)
+        else:
+            self.limit, steps = spec.number("max", domain.span * 64 / 255), 64
+        self.grid = dial(self.limit, steps)
+
+    def apply(self, images: Array, settings: Array) -> Array:
+        return images + per_input(settings.astype(images.dtype), images)
+
+    def describe(self, setting: Array) -> str:
+        return f"brightness {setting[0]:+g}"

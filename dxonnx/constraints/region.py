@@ -1,0 +1,45 @@
+"""Constraints that let every value move freely between bounds of its own."""
+
+from abc import abstractmethod
+
+import numpy as np
+
+from dxonnx.constraints.base import Constraint, Push
+from dxonnx.inputs.space import Array
+
+
+class Region(Constraint):
+    """A box around the seed. Its state is the input itself, before rounding."""
+
+    levels: int  # how many nested sizes of box there are; the last is the whole constraint
+    movable = False  # whether the search chooses where the box lies
+
+    @abstractmethod
+    def bounds(self, seeds: Array, levels: Array, gain: Array) -> tuple[Array, Array]:
+        """Each seed's box at a level from 1 up, placed where `gain` (per value) is highest."""
+
+    @abstractmethod
+    def level(self, seeds: Array, inputs: Array) -> Array:
+        """The lowest level whose box is at least as large as each input's change."""
+
+    def box(self, seeds: Array, gain: Array) -> tuple[Array, Array]:
+        """The largest box."""
+        return self.bounds(seeds, np.full(len(seeds), self.levels), gain)
+
+    def render(self, seeds: Array, states: Array) -> Array:
+        return self.domain.settle(states, *self.domain.limits(seeds))
+
+    def sample(self, seeds: Array, rng: np.random.Generator) -> Array:
+        """A random corner: the points furthest from the seed change a model's mind most often."""
+        noise = rng.random(seeds.shape, np.float32)
+        low, high = self.box(seeds, noise)
+        return np.where(rng.random(seeds.shape, np.float32) < 0.5, low, high)
+
+    def step(self, seeds: Array, states: Array, push: Push, rng: np.random.Generator) -> Array:
+        delta = push.delta()
+        gain = np.abs(delta)
+        if self.movable:  # the first step places the box, and later ones must keep what changed
+            moved = states != seeds
+            begun = moved.reshape(len(seeds), -1).any(axis=1)
+            gain[begun] = moved[begun]
+        return np.clip(states + delta, *self.box(seeds, gain)).astype(self.space.real)

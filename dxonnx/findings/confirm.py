@@ -1,0 +1,93 @@
+"""The one place where an input becomes a finding."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dxonnx.constraints import Constraint
+from dxonnx.findings.panel import Panel
+from dxonnx.findings.records import Finding, NonFinite, Result
+from dxonnx.inputs import input_suffix
+from dxonnx.inputs.space import Array, InputSpace
+
+_RECORDED_OUTPUTS = 10
+
+
+@dataclass(frozen=True)
+class Seed:
+    index: int
+    value: Array
+    scores: Array  # (models, outputs)
+    name: str | None = None
+    label: int | float | None = None
+
+
+def file_name(folder: str, space: InputSpace, seed: int, tag: str = "") -> str:
+    return f"{folder}/{seed:06d}{tag and '-'}{tag}{input_suffix(space)}"
+
+
+def confirm(
+    panel: Panel, constraint: Constraint, tag: str, seed: Seed, state: Array
+) -> Result | None:
+    """The finding that a search state stands for, or `None` if it is not one.
+
+    A finding is exactly what is saved, lies within its constraint, and makes the untouched
+    files disagree at batch size 1 by more than rounding. `tag` sets its file apart from the same
+    seed's findings under other constraints.
+    """
+    space = constraint.space
+    candidate = constraint.render(seed.value[None], state[None]).astype(space.dtype)
+    parameters = constraint.parameters(state)
+    change = constraint.measure(seed.value, candidate[0], parameters)
+    if change is None or change.size == 0:
+        return None
+    scores = panel.verdict(candidate)
+    if not panel.disagree(scores)[0]:
+        return None
+
+    file = file_name("findings", space, seed.index, tag)
+    files, seed_file, columns = {file: candidate[0]}, None, []
+    if space.kind == "table":
+        changed = np.flatnonzero(candidate[0] != seed.value)
+        columns = [(int(at), float(seed.value[at]), float(candidate[0, at])) for at in changed]
+    else:
+        seed_file = file_name("seeds", space, seed.index)
+        files[seed_file] = seed.value.astype(space.dtype)
+    outputs = np.sort(np.argsort(-panel.oracle.relevance(scores[:, 0]))[:_RECORDED_OUTPUTS])
+    finding = Finding(
+        seed=seed.index,
+        seed_name=seed.name,
+        constraint=constraint.spec,
+        file=file,
+        seed_file=seed_file,
+        seed_predictions=panel.oracle.predictions(seed.scores[:, None])[:, 0].tolist(),
+        size=change.size,
+        relative_size=change.size / constraint.limit,
+        change=change.text,
+        parameters=parameters,
+        columns=columns,
+        outputs=outputs.tolist(),
+        scores=scores[:, 0, outputs].round(7).tolist(),
+        **panel.account(scores, seed.label),
+    )
+    return Result(finding, files)
+
+
+def confirm_nonfinite(
+    panel: Panel, seed: Seed, value: Array, constraint: str | None = None, tag: str = ""
+) -> list[Result]:
+    """The record of an input, if an untouched model really returns NaN or infinity for it."""
+    space = panel.models[0].space
+    value = value.astype(space.dtype)
+    models = np.flatnonzero(np.isnan(panel.verdict(value[None])[:, 0, 0])).tolist()
+    file = file_name("nonfinite", space, seed.index, tag)
+    record = NonFinite(
+        seed=seed.index, seed_name=seed.name, constraint=constraint, file=file, models=models
+    )
+    return [Result(record, {file: value})] if models else []
+
+
+def rank(finding: Finding) -> tuple[float, int, str]:
+    """Sorts small changes first. A confident disagreement counts as up to half its size."""
+    weighted = finding.relative_size / (1 + float(np.tanh(finding.margin)))
+    return weighted, finding.seed, finding.constraint

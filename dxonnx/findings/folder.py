@@ -1,0 +1,148 @@
+"""Read a run folder. It may come from anyone, so nothing in it is trusted."""
+
+import json
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from dxonnx.config import Config, validate_config
+from dxonnx.errors import RunFolderError
+from dxonnx.findings.manifest import FORMAT, Manifest, Validation
+from dxonnx.findings.records import Disagreement, Finding, Record, Stored
+from dxonnx.inputs import load_input
+from dxonnx.inputs.space import Array, InputSpace
+
+MANIFEST = "run.json"
+VALIDATION = "validation.json"  # made at the end of the run
+VERIFICATION = "verify.json"  # made by the latest `verify`
+
+R = TypeVar("R", bound=Record)
+S = TypeVar("S", bound=Stored)
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._root = path.resolve()
+        if not (path / MANIFEST).is_file():
+            cause = f"it has no {MANIFEST}" if path.is_dir() else "there is no such folder"
+            raise RunFolderError(f"{path}: not a run folder: {cause}")
+        text = self._read(MANIFEST)
+        self._check_format(text)
+        self.manifest = self._parse(Manifest, text, MANIFEST)
+
+    @cached_property
+    def config(self) -> Config:
+        config = validate_config(self.manifest.settings, str(self.path / MANIFEST))
+        if len(config.models) != len(self.manifest.models):
+            raise RunFolderError(f"{self.path / MANIFEST}: its two lists of models do not match")
+        return config
+
+    @cached_property
+    def space(self) -> InputSpace:
+        try:
+            return InputSpace.from_json(self.manifest.space)
+        except (KeyError, TypeError, ValueError):
+            raise RunFolderError(f"{self.path / MANIFEST}: its `space` is damaged") from None
+
+    def locate(self, name: str) -> Path:
+        """The path of an entry, which must lie inside the folder, also once links are followed."""
+        try:
+            path = (self._root / name).resolve()
+        except (OSError, RuntimeError, ValueError):
+            path = self._root
+        if Path(name).is_absolute() or self._root not in path.parents:
+            raise RunFolderError(f"{self.path}: the entry {name!r} points outside the run folder")
+        if path.exists() and not path.is_file():
+            raise RunFolderError(f"{self.path / name}: not an ordinary file")
+        return path
+
+    def records(self, kind: type[R]) -> Iterator[R]:
+        """Every whole line of a log. A last line that a crash cut short is not a record."""
+        path = self.locate(kind.log)
+        if not path.exists():
+            return
+        try:
+            with path.open("rb") as lines:
+                for number, line in enumerate(lines, 1):
+                    if line.strip() and (line.endswith(b"\n") or _is_json(line)):
+                        yield self._record(kind, line, f"{kind.log}, line {number}")
+        except OSError as error:
+            raise RunFolderError(f"{self.path / kind.log}: {error.strerror}") from None
+
+    def validation(self, name: str = VALIDATION) -> Validation | None:
+        return (
+            self._parse(Validation, self._read(name), name) if self.locate(name).exists() else None
+        )
+
+    def input(self, name: str) -> Array:
+        return load_input(self.space, self.locate(name))
+
+    def seed_of(self, finding: Finding, value: Array) -> Array:
+        """The seed from which `finding`, whose input is `value`, was made."""
+        if finding.seed_file is not None:
+            return self.input(finding.seed_file)
+        seed = value.copy()
+        for column, before, _ in finding.columns:
+            seed[column] = before
+        return seed
+
+    def _record(self, kind: type[R], line: bytes, where: str) -> R:
+        record = self._parse(kind, line, where)
+        if isinstance(record, Disagreement) and (cause := self._misfit(record)):
+            raise RunFolderError(f"{self.path / where}: {cause}")
+        return record
+
+    def _misfit(self, record: Disagreement) -> str | None:
+        """Why a record cannot belong to this run, so that readers may index by what it holds."""
+        count = len(self.manifest.models)
+        per_model = [record.confidences, record.correct]
+        if isinstance(record, Finding):
+            per_model += [record.seed_predictions, record.scores]  # type: ignore[list-item]
+            if any(len(row) != len(record.outputs) for row in record.scores):
+                return "its scores do not match its outputs"
+            if any(not 0 <= column < self.space.shape[0] for column, _, _ in record.columns):
+                return "it names a column that the seeds do not have"
+        lengths = {len(record.predictions), *(len(values) for values in per_model if values)}
+        if lengths != {count} or not 0 <= (record.dissenter or 0) < count:
+            return f"it does not fit the run's {count} models"
+        return None
+
+    def _read(self, name: str) -> bytes:
+        try:
+            return self.locate(name).read_bytes()
+        except OSError as error:
+            raise RunFolderError(f"{self.path / name}: {error.strerror}") from None
+
+    def _check_format(self, text: bytes) -> None:
+        try:
+            version = json.loads(text)["format"]
+        except (ValueError, KeyError, TypeError, RecursionError):
+            raise RunFolderError(f"{self.path / MANIFEST}: damaged, or not from dxonnx") from None
+        if isinstance(version, int) and version > FORMAT:
+            raise RunFolderError(
+                f"{self.path}: this run folder has format {version}, which is newer than the "
+                f"format {FORMAT} that this release reads; upgrade dxonnx"
+            )
+        if version != FORMAT:
+            raise RunFolderError(f"{self.path / MANIFEST}: unknown format {version!r}")
+
+    def _parse(self, kind: type[S], text: bytes, where: str) -> S:
+        try:
+            return kind.model_validate_json(text.removeprefix(b"\xef\xbb\xbf"))
+        except ValidationError as error:
+            problem = error.errors()[0]
+            field = ".".join(map(str, problem["loc"]))
+            cause = f"{field}: {problem['msg']}" if field else problem["msg"]
+            raise RunFolderError(f"{self.path / where}: damaged ({cause})") from None
+
+
+def _is_json(line: bytes) -> bool:
+    try:
+        json.loads(line)
+    except ValueError:
+        return False
+    return True

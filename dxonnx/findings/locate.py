@@ -1,0 +1,91 @@
+"""Find a run's model files again, on this machine or another, and any that replace them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+
+from dxonnx.errors import ModelError
+from dxonnx.findings.folder import RunFolder
+from dxonnx.findings.manifest import ModelEntry
+from dxonnx.graph import ModelFile, open_model
+
+
+@dataclass(frozen=True)
+class Located:
+    entry: ModelEntry
+    file: ModelFile
+    named: bool  # by the user, rather than found by its recorded place
+
+    @property
+    def original(self) -> bool:
+        return self.file.sha256 == self.entry.sha256
+
+
+def locate_models(folder: RunFolder, given: Sequence[str] = ()) -> list[Located]:
+    """One file per model of the run. Each of `given` is a file, `NAME=FILE`, or a folder."""
+    entries = folder.manifest.models
+    folders = [Path(text) for text in given if Path(text).is_dir()]
+    texts = [text for text in given if not Path(text).is_dir()]
+    named: dict[int, ModelFile] = {}
+    for position, text in enumerate(texts):
+        at, file = _assign(text, entries, named, position if len(texts) == len(entries) else None)
+        named[at] = file
+    return [
+        Located(entry, named.get(at) or _find(folder, entry, folders), at in named)
+        for at, entry in enumerate(entries)
+    ]
+
+
+def _file_name(entry: ModelEntry) -> str:
+    return PureWindowsPath(entry.path).name  # splits at either kind of slash
+
+
+def _assign(
+    text: str, entries: Sequence[ModelEntry], taken: dict[int, ModelFile], position: int | None
+) -> tuple[int, ModelFile]:
+    """The model that a file stands for: by name, content, file name, or place in a full list."""
+    free = [at for at in range(len(entries)) if at not in taken]
+    for at in free:
+        if text.startswith(f"{entries[at].name}="):
+            return at, open_model(Path(text.removeprefix(f"{entries[at].name}=")).expanduser())
+    if "=" not in text or Path(text).exists():
+        file = open_model(Path(text))
+        for matches in (
+            [at for at in free if entries[at].sha256 == file.sha256],
+            [at for at in free if _file_name(entries[at]) == file.path.name],
+            [at for at in free if at == position],
+        ):
+            if matches:
+                return (position if position in matches else matches[0]), file
+    names = ", ".join(entries[at].name for at in free) or "no other"
+    raise ModelError(f"{text}: say which model it replaces, as NAME=FILE; the run has {names}")
+
+
+def _places(folder: RunFolder, entry: ModelEntry, folders: Sequence[Path]) -> Iterator[Path]:
+    yield from (each / _file_name(entry) for each in folders)
+    yield Path(entry.path)
+    if entry.relative_path:
+        yield folder.path / entry.relative_path
+    nearby = folder.path / "models", folder.path, folder.path / "..", Path(), Path("models")
+    yield from (each / _file_name(entry) for each in nearby)
+
+
+def _find(folder: RunFolder, entry: ModelEntry, folders: Sequence[Path]) -> ModelFile:
+    """The original wherever it is now; or else the first file in its place, which has changed."""
+    existing = []
+    for path in _places(folder, entry, folders):
+        with suppress(OSError, ValueError):
+            existing += [path] if path.is_file() else []
+    for path in existing:
+        with suppress(ModelError):
+            if (file := open_model(path)).sha256 == entry.sha256:
+                return file
+        if path == Path(entry.path):  # a copy elsewhere must not hide that this one has changed
+            break
+    if existing:
+        return open_model(existing[0])
+    raise ModelError(
+        f"{entry.path}: this model of the run is not there; give its file, or the folder that "
+        f"holds it, after the run folder, or put it in {folder.path / 'models'}"
+    )

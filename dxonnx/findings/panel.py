@@ -1,0 +1,78 @@
+"""The models of one audit, taken together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dxonnx.config import Config
+from dxonnx.errors import ModelError
+from dxonnx.graph import ModelFile
+from dxonnx.inputs import Array, InputSpace
+from dxonnx.model import Model, model_names
+from dxonnx.oracles import Oracle, make_oracle
+
+
+@dataclass(frozen=True)
+class Panel:
+    """The models under audit, and the rule by which they disagree."""
+
+    models: Sequence[Model]
+    oracle: Oracle
+    min_margin: float
+
+    @classmethod
+    def load(
+        cls, config: Config, files: Sequence[ModelFile], space: InputSpace, samples: Array
+    ) -> "Panel":
+        """Fresh sessions for all models. `samples` are a few real inputs, to check them on."""
+        oracle, device = make_oracle(config.oracle), config.search.device
+        models = [
+            Model(file, entry, name, space, samples, device=device, classifier=oracle.classifier)
+            for file, entry, name in zip(
+                files, config.models, model_names(config.models), strict=True
+            )
+        ]
+        return cls(models, oracle, config.search.min_margin)
+
+    @property
+    def provider(self) -> str:
+        """The provider that really runs, or several where the models' entries ask for that."""
+        return " + ".join(dict.fromkeys(model.provider for model in self.models))
+
+    def check_comparable(self) -> None:
+        first = self.models[0]
+        for model in self.models:
+            if model.width != first.width:
+                what = "classes" if self.oracle.classifier else "outputs"
+                fix = "; class_map in a config file can match them" * self.oracle.classifier
+                raise ModelError(
+                    f"{model.file.path} has {model.width} {what}, but {first.file.path} has "
+                    f"{first.width}{fix}"
+                )
+
+    def verdict(self, batch: Array) -> Array:
+        """Scores from the untouched files, one input at a time."""
+        return np.stack([model.verdict(batch) for model in self.models])
+
+    def scores(self, batch: Array) -> Array:
+        """The same scores up to rounding, but faster."""
+        return np.stack([model.scores(batch) for model in self.models])
+
+    def disagree(self, scores: Array) -> Array:
+        return self.oracle.disagree(scores, self.min_margin)
+
+    def account(self, scores: Array, label: int | float | None) -> dict[str, Any]:
+        """The fields of a `Disagreement`, for scores of one input."""
+        predictions = self.oracle.predictions(scores)[:, 0]
+        confidences = self.oracle.confidence(scores)
+        correct = None if label is None else self.oracle.correct(predictions, np.array(label))
+        return {
+            "predictions": predictions.tolist(),
+            "confidences": None if confidences is None else confidences[:, 0].round(6).tolist(),
+            "margin": float(self.oracle.clearance(scores)[0]),
+            "dissenter": self.oracle.dissenter(predictions),
+            "label": label,
+            "correct": None if correct is None else correct.tolist(),
+        }

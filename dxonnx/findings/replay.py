@@ -1,0 +1,131 @@
+"""Cross-validation: run every saved finding again, from its file, in fresh sessions."""
+
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from typing import get_args
+
+import numpy as np
+
+from dxonnx.backends import environment, resolve_device
+from dxonnx.config import Device, OutputKind
+from dxonnx.constraints import Constraint, Domain, make_constraint
+from dxonnx.errors import SeedError
+from dxonnx.findings.folder import RunFolder
+from dxonnx.findings.locate import Located
+from dxonnx.findings.manifest import Validation, ValidationCounts
+from dxonnx.findings.panel import Panel
+from dxonnx.findings.records import Check, Finding, Status
+from dxonnx.inputs import Array
+
+_SAMPLES = 4
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def reload_panel(folder: RunFolder, models: Sequence[Located], device: Device) -> Panel:
+    """The run's models, with their outputs read as the run read them."""
+    config, entries = folder.config, []
+    for entry, model in zip(config.models, models, strict=True):
+        update = {"path": model.file.path, "name": model.entry.name}
+        if model.original and (kind := model.entry.head.get("kind")) in get_args(OutputKind):
+            update["output_kind"] = kind  # it may have been judged from other inputs than these
+        entries.append(entry.model_copy(update=update))
+    search = config.search.model_copy(update={"device": device})
+    config = config.model_copy(update={"models": tuple(entries), "search": search})
+    panel = Panel.load(config, [model.file for model in models], folder.space, _samples(folder))
+    panel.check_comparable()
+    return panel
+
+
+def cross_validate(
+    folder: RunFolder,
+    models: Sequence[Located],
+    device: Device,
+    on_progress: Callable[[int], None] | None = None,
+) -> Validation:
+    """On the CPU, and on CUDA as well where `device` comes to that."""
+    devices: list[Device] = ["cpu"] if resolve_device(device).name == "cpu" else ["cpu", "cuda"]
+    panels = {panel.provider: panel for panel in (reload_panel(folder, models, d) for d in devices)}
+    domain = Domain(folder.space, folder.config.features)
+    constraints: dict[str, Constraint] = {}
+    originals = all(model.original for model in models)
+    checks = []
+    for finding in folder.records(Finding):
+        if finding.constraint not in constraints:
+            constraints[finding.constraint] = make_constraint(finding.constraint, domain)
+        checks.append(_check(folder, panels, constraints[finding.constraint], finding, originals))
+        if on_progress:
+            on_progress(len(checks))
+    statuses = [check.status for check in checks]
+    counts = ValidationCounts(
+        providers=list(panels),
+        held=statuses.count("held"),
+        one_provider_only=statuses.count("one provider only"),
+        failed=statuses.count("failed"),
+        score_difference=max((check.score_difference or 0 for check in checks), default=0),
+    )
+    return Validation(time=now(), environment=environment(), counts=counts, checks=checks)
+
+
+def _samples(folder: RunFolder) -> Array:
+    samples = []
+    for finding in folder.records(Finding):
+        try:
+            samples.append(folder.input(finding.file))
+        except SeedError:
+            continue  # its own check reports it
+        if len(samples) == _SAMPLES:
+            break
+    return np.stack(samples or [folder.space.snap(np.zeros(folder.space.shape))])
+
+
+def _check(
+    folder: RunFolder,
+    panels: dict[str, Panel],
+    constraint: Constraint,
+    finding: Finding,
+    originals: bool,
+) -> Check:
+    held, differences = dict.fromkeys(panels, False), []
+    problem = changed = None
+    try:
+        value = folder.input(finding.file)
+        if constraint.measure(folder.seed_of(finding, value), value, finding.parameters) is None:
+            problem = "the file does not lie within its constraint of the seed"
+    except SeedError as error:
+        problem = str(error)
+    for provider, panel in panels.items() if problem is None else ():
+        scores = panel.verdict(value[None])
+        if np.isnan(scores).any():
+            problem = "a model returns NaN or infinity"
+            continue
+        if finding.scores and all(0 <= at < scores.shape[2] for at in finding.outputs):
+            differences.append(float(np.abs(scores[:, 0, finding.outputs] - finding.scores).max()))
+        predictions = panel.oracle.predictions(scores)[:, 0].tolist()
+        same = predictions == finding.predictions
+        changed = changed if same else predictions
+        if not panel.disagree(scores)[0]:
+            problem = (
+                "the models differ by less than the margin"
+                if panel.oracle.differ(scores)[0]
+                else "the models agree"
+            )
+        elif originals and panel.oracle.classifier and not same:
+            problem = "the models disagree, but not as recorded"
+        else:
+            held[provider] = True
+    status: Status = (
+        "held" if all(held.values()) else "one provider only" if any(held.values()) else "failed"
+    )
+    return Check(
+        seed=finding.seed,
+        constraint=finding.constraint,
+        file=finding.file,
+        status=status,
+        held=held,
+        score_difference=max(differences, default=None),
+        predictions=changed,
+        problem=problem,
+    )

@@ -1,0 +1,71 @@
+"""Small models and seeds whose right answers are known, for tests that need no outside data."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+from typer.testing import CliRunner
+
+import dxonnx
+from dxonnx.commands import app
+
+EXAMPLES = Path(dxonnx.__file__).parent / "examples"
+SIDE = 8
+
+
+def save_graph(path, nodes, weights, input_shape, output_shape):
+    graph = helper.make_graph(
+        nodes,
+        "test",
+        [helper.make_tensor_value_info("x", TensorProto.FLOAT, input_shape)],
+        [helper.make_tensor_value_info("y", TensorProto.FLOAT, output_shape)],
+        [numpy_helper.from_array(np.asarray(v, np.float32), k) for k, v in weights.items()],
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    onnx.save(model, path)
+    return Path(path)
+
+
+def classifier(path, seed, shape=(1, SIDE, SIDE), outputs=3, spread=0.3, hidden=16, tail=None):
+    """A two-layer network. All of one shape share their weights, but for `spread` of noise.
+
+    `tail` names a last operator, such as Softmax.
+    """
+    shared, own = np.random.default_rng(0), np.random.default_rng([1, seed])
+
+    def weight(*size):
+        return (shared.normal(size=size) + spread * own.normal(size=size)) * 2 / size[0] ** 0.5
+
+    first = weight(int(np.prod(shape)), hidden)
+    weights = {"w1": first, "b1": -first.sum(0) / 2, "w2": weight(hidden, outputs)}
+    nodes = [
+        helper.make_node("Flatten", ["x"], ["flat"]),
+        helper.make_node("Gemm", ["flat", "w1", "b1"], ["dense"]),
+        helper.make_node("Relu", ["dense"], ["hidden"]),
+        helper.make_node("MatMul", ["hidden", "w2"], ["scores"]),
+        helper.make_node(tail or "Identity", ["scores"], ["y"]),
+    ]
+    return save_graph(path, nodes, weights, ["N", *shape], ["N", outputs])
+
+
+def linear(path, weights, bias):
+    """`x @ weights + bias`, for rows of a table."""
+    columns, outputs = np.shape(weights)
+    nodes = [helper.make_node("Gemm", ["x", "w", "b"], ["y"])]
+    return save_graph(path, nodes, {"w": weights, "b": bias}, ["N", columns], ["N", outputs])
+
+
+def images(path, count, side=SIDE, seed=0):
+    np.save(path, np.random.default_rng(seed).integers(0, 256, (count, side, side), np.uint8))
+    return Path(path)
+
+
+def cli(*arguments):
+    """Run a command in this process. A traceback fails the test."""
+    return CliRunner().invoke(app, [str(each) for each in arguments], catch_exceptions=False)
+
+
+def lines(path):
+    return [json.loads(line) for line in Path(path).read_text().splitlines()]

@@ -1,0 +1,205 @@
+"""Rank preprocessing conventions: by the labels where there are any, else by agreement."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from dxonnx.audit.candidates import Convention
+from dxonnx.inputs import Array, InputSpace
+from dxonnx.model import Model
+
+Measure = Literal["accuracy", "agreement beyond chance", "agreement", "R²", "concordance"]
+Likeness = Callable[[Array, Array], float]
+
+_LOSS_SLACK = 1.1  # a plainer convention wins unless its log loss is worse by more than this factor
+_ROUNDS = 4
+
+
+@dataclass(frozen=True)
+class Trial:
+    convention: Convention
+    score: float  # in the ranking's measure; 1 is perfect
+    predictions: Array  # on the first seeds of the batch: all of them, unless it fell far behind
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """One model's trials: the chosen one, then the others from best to worst."""
+
+    trials: tuple[Trial, ...]
+    measure: Measure
+    tie: float  # scores closer than this tell nothing
+
+    @property
+    def chosen(self) -> Trial:
+        return self.trials[0]
+
+
+def sample_size(space: InputSpace) -> int:
+    """How many seeds to judge by. Large inputs mean slow models."""
+    return min(max(2**23 // space.size, 32), 1000)
+
+
+def predict(scores: Array) -> Array:
+    """Each row's class, or -1 where the model gave NaN."""
+    return np.where(np.isnan(scores[:, 0]), -1, scores.argmax(1))
+
+
+def top_share(classes: Array) -> float:
+    """The share of the commonest class."""
+    return float(np.unique(classes, return_counts=True)[1].max() / len(classes))
+
+
+def rank_conventions(
+    models: Sequence[Model],
+    conventions: Sequence[Sequence[Convention]],
+    batch: Array,
+    labels: Array | None,
+    *,
+    lowest_wins: bool = False,
+) -> list[Ranking]:
+    """Try each model's `conventions`, which come plainest first, on a batch in no special order.
+
+    `labels` are classes with -1 for unknown, or values with NaN if the models are regressors.
+    """
+    classifier = models[0].head.kind != "values"
+    if labels is not None:
+        known = labels >= 0 if classifier else np.isfinite(labels)
+        batch, labels = (batch[known], labels[known]) if known.sum() >= 2 else (batch, None)
+    sign = -1 if lowest_wins else 1
+    twins = [
+        [each.applied_to(m) for each in row] for m, row in zip(models, conventions, strict=True)
+    ]
+    # Most conventions are plainly wrong, and a few seeds show it.
+    few = min(max(len(batch) // 10, 16), len(batch))
+    outputs = [[sign * twin.scores(batch[:few]) for twin in row] for row in twins]
+    rough = _Judge(conventions, outputs, None if labels is None else labels[:few], classifier)
+    margin = (0.05 if classifier else 0.3) + 1 / math.sqrt(few)
+    kept = [
+        [i for i, score in enumerate(scores) if score >= max(scores) - margin or i in (0, choice)]
+        for scores, choice in zip(rough.scores, rough.choices, strict=True)
+    ]
+    fine = _Judge(
+        [[row[i] for i in indices] for row, indices in zip(conventions, kept, strict=True)],
+        [
+            [np.concatenate([done[i], sign * row[i].scores(batch[few:])]) for i in indices]
+            for row, done, indices in zip(twins, outputs, kept, strict=True)
+        ],
+        labels,
+        classifier,
+    )
+    rankings = []
+    for model, indices in enumerate(kept):
+        finalists = fine.trials(model)
+        chosen = finalists.pop(fine.choices[model])
+        dropped = [trial for i, trial in enumerate(rough.trials(model)) if i not in indices]
+        others = sorted(finalists + dropped, key=lambda trial: -trial.score)
+        rankings.append(Ranking((chosen, *others), fine.measure, fine.tie))
+    return rankings
+
+
+class _Judge:
+    """Chooses one convention per model, given the outputs under each."""
+
+    def __init__(
+        self,
+        conventions: Sequence[Sequence[Convention]],
+        outputs: list[list[Array]],
+        labels: Array | None,
+        classifier: bool,
+    ) -> None:
+        self._conventions, self._outputs, self._classifier = conventions, outputs, classifier
+        self._predictions = [[predict(o) if classifier else o for o in row] for row in outputs]
+        least = (0.004 if labels is not None else 0.01) if classifier else 0.02
+        self.tie = max(least, 1.5 / len(outputs[0][0]))
+        self.measure: Measure
+        if labels is not None:
+            self.measure = "accuracy" if classifier else "R²"
+            likeness = _agreement if classifier else _r_squared
+            picks = [self._pick(model, [labels], likeness) for model in range(len(outputs))]
+            self.choices = [choice for choice, _ in picks]
+            self.scores = [scores for _, scores in picks]
+            return
+        self.measure = "agreement beyond chance" if classifier else "concordance"
+        # Models that all collapse to one class agree perfectly, but no more than by chance.
+        self._settle(_kappa if classifier else _concordance)
+        if classifier and max(s[c] for s, c in zip(self.scores, self.choices, strict=True)) < 0.4:
+            self._settle(_agreement)  # nothing varied agrees, so the seeds may be of one class
+            self.measure = "agreement"
+
+    def trials(self, model: int) -> list[Trial]:
+        rows = self._conventions[model], self.scores[model], self._predictions[model]
+        return [Trial(*trial) for trial in zip(*rows, strict=True)]
+
+    def _settle(self, likeness: Likeness) -> None:
+        """Start from the overall vote, then let each model in turn move towards the others."""
+        models = range(len(self._outputs))
+        vote = self._vote()
+        picks = [self._pick(model, [vote], likeness) for model in models]
+        for _ in range(_ROUNDS if len(models) > 1 else 0):
+            for model in models:
+                others = [self._predictions[m][picks[m][0]] for m in models if m != model]
+                picks[model] = self._pick(model, others, likeness)
+        self.choices = [choice for choice, _ in picks]
+        self.scores = [scores for _, scores in picks]
+
+    def _vote(self) -> Array:
+        """Right answers coincide across models and conventions, and wrong ones scatter."""
+        everything = np.stack([each for row in self._predictions for each in row])
+        if not self._classifier:
+            return np.median(np.nan_to_num(everything), axis=0)
+        votes = np.zeros((everything.shape[1], self._outputs[0][0].shape[1]))
+        for classes in everything:
+            votes[np.arange(len(classes)), classes] += (classes >= 0) * (1.01 - top_share(classes))
+        return votes.argmax(1)
+
+    def _pick(self, model: int, truths: list[Array], likeness: Likeness) -> tuple[int, list[float]]:
+        scores = [
+            float(np.mean([likeness(predictions, truth) for truth in truths]))
+            for predictions in self._predictions[model]
+        ]
+        # What is fitted to the seeds can win by luck, so it has to win clearly.
+        handicap = self.tie * (1 if self.measure in ("accuracy", "R²") else 5)
+        fair = [
+            s - handicap * c.fitted for s, c in zip(scores, self._conventions[model], strict=True)
+        ]
+        tied = [index for index, score in enumerate(fair) if score >= max(fair) - self.tie]
+        if self._classifier and len(tied) > 1:
+            # A wrong scale often keeps the classes, but leaves the model too sure or too unsure.
+            losses = [_log_loss(self._outputs[model][index], truths) for index in tied]
+            limit = min(losses) * _LOSS_SLACK + self.tie / 4
+            tied = [index for index, loss in zip(tied, losses, strict=True) if loss <= limit]
+        return tied[0], scores
+
+
+def _agreement(classes: Array, truth: Array) -> float:
+    return float(np.mean((classes == truth) & (classes >= 0)))
+
+
+def _kappa(classes: Array, truth: Array) -> float:
+    length = max(classes.max(), truth.max()) + 2
+    first, second = (np.bincount(each + 1, minlength=length)[1:] for each in (classes, truth))
+    chance = float(first @ second) / len(truth) ** 2
+    return (_agreement(classes, truth) - chance) / (1 - chance) if chance < 1 else 0.0
+
+
+def _log_loss(scores: Array, truths: list[Array]) -> float:
+    scores = np.nan_to_num(scores)
+    log_p = scores - np.logaddexp.reduce(scores, axis=1, keepdims=True)
+    return float(-np.mean([log_p[np.arange(len(truth)), truth] for truth in truths]))
+
+
+def _r_squared(values: Array, truth: Array) -> float:
+    error = np.mean((values[:, 0] - truth) ** 2)
+    return float(np.nan_to_num(1 - error / max(truth.var(), 1e-30), nan=-1e30))
+
+
+def _concordance(values: Array, truth: Array) -> float:
+    """Lin's coefficient: 1 for equal values, 0 if either side is constant."""
+    gap = values.mean(0) - truth.mean(0)
+    covariance = ((values - values.mean(0)) * (truth - truth.mean(0))).mean(0).sum()
+    spread = (values.var(0) + truth.var(0) + gap**2).sum()
+    return float(np.nan_to_num(2 * covariance / max(spread, 1e-30), nan=-1))

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+
+from dxonnx.audit.health import health_warnings
+from dxonnx.config import ModelConfig, SeedsConfig, load_config
+from dxonnx.inputs import SeedHint, class_indices, open_seeds
+from dxonnx.model import Model
+from tests.audit.small_models import EXAMPLES, linear, load
+
+
+@pytest.fixture(scope="module")
+def digits():
+    demo = load_config(EXAMPLES / "demo.toml")
+    seeds = open_seeds(demo.seeds, SeedHint())
+    batch = seeds.read(0, len(seeds)).values
+    models = [load(config, seeds.space, batch) for config in demo.models]
+    return models, batch, class_indices(seeds, None, 10)
+
+
+def changed(model, batch, **keys):
+    return load(model.config.model_copy(update=keys), model.space, batch)
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_sound_models_run_once_and_get_no_warning(digits, labelled, monkeypatch):
+    models, batch, labels = digits
+    calls, scores = [], Model.scores
+    monkeypatch.setattr(Model, "scores", lambda self, x: calls.append(self) or scores(self, x))
+    assert health_warnings(models, batch, labels if labelled else None) == []
+    assert calls == models
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_seeds_of_one_class_are_no_cause_for_alarm(digits, labelled):
+    models, batch, labels = digits
+    ones = labels == 1
+    assert health_warnings(models, batch[ones], labels[ones] if labelled else None) == []
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+@pytest.mark.parametrize("others", [1, 2])
+def test_only_the_wrongly_scaled_model_is_named(digits, labelled, others):
+    models, batch, labels = digits
+    wrong = changed(models[0], batch, divide=255.0 * 255)
+    [warning] = health_warnings([*models[1:][:others], wrong], batch, labels if labelled else None)
+    assert warning.startswith(f"{wrong.name} ")
+    assert "divide = 255" in warning
+    assert wrong.config.divide == 255 * 255
+
+
+def test_a_constant_model_is_named_even_with_no_fix(digits, tmp_path):
+    models, batch, _ = digits
+    path = linear(tmp_path / "stuck.onnx", np.zeros((784, 10)), np.eye(10)[7])
+    stuck = load(ModelConfig(path=path), models[0].space, batch)
+    [warning] = health_warnings([models[0], models[1], stuck], batch, None)
+    assert warning.startswith("stuck gives class 7 for 100%")
+
+
+def test_another_order_of_classes_is_recognised(digits):
+    models, batch, _ = digits
+    shifted = changed(models[0], batch, class_map=(*range(1, 10), 0))
+    [warning] = health_warnings([shifted, *models[1:]], batch, None)
+    assert warning.startswith(shifted.name)
+    assert "its 0 is 9" in warning
+    assert "class_map" in warning
+
+
+def test_the_int8_zoo_model_on_the_wrong_scale(data):
+    seeds = open_seeds(SeedsConfig(path=data / "mnist/t10k-images-idx3-ubyte.gz"), SeedHint())
+    batch = seeds.read(0, 100).values
+    paths = [data / "wild" / f"zoo_mnist-{name}.onnx" for name in ("8", "12-int8")]
+    models = [load(ModelConfig(path=path), seeds.space, batch) for path in paths]
+    [warning] = health_warnings(models, batch, None)
+    assert warning.startswith("zoo_mnist-12-int8 ")
+    assert "divide = 1 " in warning

@@ -1,0 +1,148 @@
+import json
+import shutil
+import tomllib
+
+import numpy as np
+import pytest
+import typer
+from PIL import Image
+from typer.testing import CliRunner
+
+from dxonnx.audit.init import write_config
+from dxonnx.audit.toml_text import assignments, comment
+from dxonnx.commands.init import init
+from dxonnx.config import ModelConfig, SeedsConfig, load_config
+from dxonnx.errors import ConfigError, ModelError
+from dxonnx.inputs import SeedHint, open_seeds
+from tests.audit.small_models import EXAMPLES, linear, load
+
+RANDOM = np.random.default_rng(0)
+ROWS = RANDOM.normal(size=(400, 3))
+WEIGHTS = RANDOM.normal(size=(3, 3)) * 3
+
+
+def written(tmp_path, models, **seeds):
+    result = write_config(models, SeedsConfig(**seeds), tmp_path / "configs" / "audit.toml")
+    return result, load_config(tmp_path / "configs" / "audit.toml")
+
+
+def save(path, array):
+    np.save(path, array)
+    return path
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_the_examples_get_the_conventions_they_were_trained_with(tmp_path, labelled):
+    demo = load_config(EXAMPLES / "demo.toml")
+    seeds = open_seeds(demo.seeds, SeedHint())
+    batch = seeds.read(0, len(seeds)).values
+    path = demo.seeds.path if labelled else save(tmp_path / "digits.npy", batch)
+    _, config = written(tmp_path, [model.path for model in demo.models], path=path)
+    for chosen, true in zip(config.models, demo.models, strict=True):
+        first, second = (load(c, seeds.space, batch).scores(batch) for c in (chosen, true))
+        assert (first.argmax(1) == second.argmax(1)).mean() > 0.98
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_every_export_comes_within_a_point_of_its_true_preprocessing(data, tmp_path, labelled):
+    manifest = json.loads((data / "exports/manifest.json").read_text())
+    truth = {data / "exports" / name: entry["preprocess"] for name, entry in manifest.items()}
+    truth[data / "wild/zoo_mnist-12-int8.onnx"] = {"divide": 1}
+    images, labels = (data / f"mnist/t10k-{x}-ubyte.gz" for x in ("images-idx3", "labels-idx1"))
+    _, config = written(tmp_path, list(truth), path=images, labels=labels if labelled else None)
+    seeds = open_seeds(SeedsConfig(path=images, labels=labels), SeedHint())
+    batch = seeds.read(0, 1000).values
+    for chosen, (path, keys) in zip(config.models, truth.items(), strict=True):
+        got, best = (
+            (load(c, seeds.space, batch).scores(batch).argmax(1) == seeds.labels[:1000]).mean()
+            for c in (chosen, ModelConfig(path=path, **keys))
+        )
+        assert got >= best - 0.01, path.name
+
+
+def test_colour_conventions_and_sizes(tmp_path):
+    colours = np.random.default_rng(1).integers(70, 170, (60, 3), np.uint8)
+    shifted = colours - np.array([123.68, 116.779, 103.939])
+    for index, (colour, label) in enumerate(zip(colours, shifted.argmax(1), strict=True)):
+        (tmp_path / f"seeds/{label}").mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (6, 6), tuple(colour)).save(tmp_path / f"seeds/{label}/{index}.png")
+    caffe = linear(tmp_path / "caffe.onnx", np.tile(np.eye(3)[::-1], (16, 1)), shape=(4, 4, 3))
+    with_background = np.c_[np.zeros(3), np.diag([0.229, 0.224, 0.225])].repeat(36, 0)
+    hub = linear(tmp_path / "hub.onnx", with_background * 10, shape=(3, 6, 6))
+    result, config = written(tmp_path, [caffe, hub], path=tmp_path / "seeds")
+    assert (config.models[0].channel_order, config.models[0].resize) == ("bgr", (4, 4))
+    assert config.models[1].mean == (0.485, 0.456, 0.406)
+    assert config.models[1].class_map == (-1, 0, 1, 2)
+    assert "background" in result.choices[1].reason
+
+
+def test_a_table_with_awkward_names(tmp_path):
+    folder = tmp_path / 'say "hi" \\ é'
+    folder.mkdir()
+    names = ("[bold]a", 'b"\\', "=c\n[oracle]")
+    header = ",".join('"' + name.replace('"', '""') + '"' for name in (*names, "label"))
+    rows = np.c_[ROWS * [1, 50, 1000] + [0, 7, 1e9], (ROWS @ WEIGHTS).argmax(1)]
+    np.savetxt(folder / "seeds.csv", rows, delimiter=",", header=header, comments="")
+    models = [linear(folder / f"{name}.onnx", WEIGHTS) for name in "ab"]
+    result, config = written(tmp_path, models, path=folder / "seeds.csv")
+    assert config.seeds.path.resolve() == folder / "seeds.csv"
+    assert config.models[0].std == pytest.approx([1, 50, 1000], rel=0.1)
+    assert result.choices[0].certainty == "unsure"
+    assert open_seeds(config.seeds, SeedHint()).space.columns == names
+    text = (tmp_path / "configs/audit.toml").read_text()
+    assert str(tmp_path) not in text
+    rules = text[text.index("# [features]") :].replace("# ", "")
+    assert tomllib.loads(rules)["features"] == {"increase": [names[0]], "free": [names[2]]}
+
+
+def test_agreeing_on_one_class_does_not_win(tmp_path):
+    """As they are, these columns make both models give one class for everything."""
+    seeds = save(tmp_path / "seeds.npy", ROWS + 1000)
+    models = [linear(tmp_path / f"{i}.onnx", WEIGHTS + 0.2 * i * np.eye(3)) for i in range(2)]
+    _, config = written(tmp_path, models, path=seeds)
+    assert [model.mean for model in config.models] == [pytest.approx([1000] * 3, abs=0.5)] * 2
+
+
+@pytest.mark.parametrize(
+    ("last", "labels", "kind"),
+    [
+        ("Identity", None, "distance"),
+        ("Tanh", np.tanh(ROWS[:, 0]), "distance"),
+        ("Sigmoid", None, "argmax"),
+        ("Identity", ROWS[:, 0] > 0, "argmax"),
+    ],
+)
+def test_one_output_is_a_value_unless_it_looks_like_a_class(tmp_path, last, labels, kind):
+    models = [linear(tmp_path / f"{i}.onnx", [[1], [0.1 * i], [0]], last=last) for i in range(2)]
+    labels = None if labels is None else save(tmp_path / "labels.npy", labels)
+    _, config = written(tmp_path, models, path=save(tmp_path / "seeds.npy", ROWS), labels=labels)
+    assert config.oracle.kind == kind
+    assert config.oracle.tolerance is None if kind == "argmax" else 0 < config.oracle.tolerance < 1
+    assert [model.mean for model in config.models] == [None, None]
+
+
+def test_nothing_is_overwritten_or_left_after_an_error(tmp_path):
+    seeds = SeedsConfig(path=save(tmp_path / "seeds.npy", ROWS))
+    models = [linear(tmp_path / f"{n}.onnx", np.ones((3, n))) for n in (2, 5)]
+    with pytest.raises(ModelError, match=r"5\.onnx has 5 classes.*has 2"):
+        write_config(models, seeds, tmp_path / "audit.toml")
+    assert not (tmp_path / "audit.toml").exists()
+    with pytest.raises(ConfigError, match="already exists"):
+        write_config(models[:1], seeds, seeds.path)
+    np.testing.assert_array_equal(np.load(seeds.path), ROWS)
+
+
+def test_any_text_survives_as_toml():
+    keys = {"text": 'a"\\\n\x7f\x00😀', "list": [f"column {n}" for n in range(50)], "big": 1e20}
+    assert tomllib.loads("\n".join(comment("a\nb = 1\r\x00") + assignments(keys))) == keys
+
+
+def test_the_command_shows_names_as_text(tmp_path):
+    model = shutil.copy(EXAMPLES / "pytorch.onnx", tmp_path / "[red]a.onnx")
+    app = typer.Typer()
+    app.command()(init)
+    flags = ["--seeds", str(EXAMPLES / "seeds.npz"), "--out", str(tmp_path / "audit.toml")]
+    result = CliRunner().invoke(app, [str(model), *flags])
+    assert result.exit_code == 0
+    assert "[red]a: " in result.output
+    assert "accuracy" in result.output

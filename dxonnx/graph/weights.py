@@ -47,6 +47,8 @@ def resolve_weights(model: onnx.ModelProto, path: Path) -> dict[str, Path]:
     tensors += [(tensor, False) for tensor in _nested_tensors(model)]
     for tensor, may_stay in tensors:
         if tensor.data_location != onnx.TensorProto.EXTERNAL:
+            if tensor.external_data:  # unchecked, so nothing later may follow it
+                del tensor.external_data[:]
             continue
         entries = {entry.key: entry.value for entry in tensor.external_data}
         location = entries.get("location", "")

@@ -11,6 +11,7 @@ from dxonnx.errors import ModelError
 from dxonnx.graph import ModelFile
 from dxonnx.graph.interface import read_interface
 from dxonnx.graph.layers import Layer, find_layers
+from dxonnx.graph.query import Precision
 from dxonnx.inputs import Array, InputSpace, InputSpec, Preprocess
 from dxonnx.model.activations import Activations, LayerReader
 from dxonnx.model.network import Batching, Network
@@ -87,6 +88,10 @@ class Model:
     @property
     def no_batching_reason(self) -> str | None:
         return next(iter(self._scorer.obstacles), None) if self.batching == "loop" else None
+
+    @property
+    def precision(self) -> Precision:
+        return self._network.precision
 
     @cached_property
     def layers(self) -> tuple[Layer, ...]:

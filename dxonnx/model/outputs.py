@@ -24,6 +24,14 @@ class NoOracleError(ModelError):
     """The model runs, but gives neither class scores nor a short list of values."""
 
 
+class SeveralOutputsError(ConfigError):
+    """The config has to choose an output. `first` is one that would do."""
+
+    def __init__(self, message: str, first: str = "") -> None:
+        super().__init__(message)
+        self.first = first
+
+
 @dataclass(frozen=True)
 class _Output:
     value: ir.Value
@@ -114,9 +122,10 @@ def _choose(
     last = [o for o in scores if origin(o.value).producer() not in feeding] or scores
     best = [o for o in last if o.ending.squash] or last
     if len({origin(o.value) for o in best}) > 1:
-        raise ConfigError(
+        raise SeveralOutputsError(
             f"{path}: has several outputs that could be its scores: {', '.join(map(str, best))}. "
-            f'Choose one in its [[models]] entry, such as output = "{best[0].name}".'
+            f'Choose one in its [[models]] entry, such as output = "{best[0].name}".',
+            best[0].name,
         )
     if len(scores) > 1:
         warnings.append(f"Of its outputs, {best[0].name!r} is audited; `output` picks another.")
@@ -136,7 +145,7 @@ def _is_steady(output: _Output) -> bool:
 
 
 def _is_boxes(output: _Output) -> bool:
-    return len(output.shape) > 1 and output.shape[-1] == 4 and len(output.shape) < 3
+    return len(output.shape) == 2 and output.shape[-1] == 4
 
 
 def _no_oracle(outputs: list[_Output], path: Path) -> NoOracleError:

@@ -38,7 +38,7 @@ class Views:
         if value is None or not self.knows(value):
             raise BatchingError("the shape of one of its tensors is unknown")
         if value.const_value is not None:
-            return value.const_value.shape.numpy()
+            return tuple(value.const_value.shape.numpy())
         return self._shapes[name_of(value)]
 
     def store(self, value: ir.Value, stored: ir.Value, sides: Shape | None = None) -> None:

@@ -77,7 +77,9 @@ def _twins(network: Network, tensors: list[str], device: str) -> Iterator[Twin]:
 class _Reference:
     """What unoptimised onnxruntime gives on the probes, one at a time."""
 
-    def __init__(self, network: Network, head: Head, ending: Ending, layers: Sequence[Layer]):
+    def __init__(
+        self, network: Network, head: Head, ending: Ending, layers: Sequence[Layer]
+    ) -> None:
         self._network, self._layers = network, layers
         names = [ending.logits, ending.tensor, *(layer.tensor for layer in layers)]
         session = network.open_reference(network.graph(names))

@@ -1,7 +1,5 @@
 """Finds the first node at which the torch view parts from onnxruntime."""
 
-import math
-
 import numpy as np
 import onnx_ir as ir
 import torch
@@ -21,7 +19,7 @@ def first_difference(network: Network, tensor: str) -> str | None:
         value
         for node in graph
         for value in node.outputs
-        if value in varying and math.prod(network.shapes.get(name_of(value), (0,)))
+        if value in varying and 0 not in network.shapes.get(name_of(value), (0,))
     ]
     try:
         first = _first_differing(network, [name_of(value) for value in values])

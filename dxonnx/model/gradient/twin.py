@@ -75,9 +75,7 @@ def torch_device(device: Device) -> str:
         if device == "cuda":
             raise DeviceError(f"CUDA was asked for and works in onnxruntime, but {problem}.")
         return "cpu"
-    torch.backends.cuda.matmul.allow_tf32 = False
-    torch.backends.cudnn.allow_tf32 = False
-    torch.backends.cudnn.deterministic = True
+    torch.backends.cudnn.deterministic = True  # the conversion turns TF32 off
     return "cuda"
 
 

@@ -1,0 +1,125 @@
+"""`dxonnx inspect`."""
+
+import dataclasses
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from dxonnx.errors import ConfigError, DxonnxError, ModelError
+
+if TYPE_CHECKING:
+    from dxonnx.model.inspection import Inspection, Port
+
+_LAYERS_SHOWN = 24
+_BATCHING = {
+    "native": "yes",
+    "rewritten": "yes, after rewriting the graph",
+    "vmap": "through vmap",
+    "loop": "no",
+}
+
+
+def inspect(
+    models: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="MODEL...", help="ONNX files.", show_default=False),
+    ] = None,
+    config: Annotated[
+        Path | None, typer.Option(help="A config file with the models' settings.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON and nothing else.")] = False,
+) -> None:
+    """Describe models: inputs, output, layers, batching and gradient. Needs no seeds."""
+    from dxonnx.config import load_config
+    from dxonnx.model import model_names
+    from dxonnx.model.inspection import inspect_model
+
+    entries = load_config(config, models or ()).models
+    if not entries:
+        raise ConfigError("Name at least one ONNX file, or a config file with [[models]].")
+    console = Console(highlight=False)
+    inspections, failures = [], []
+    for entry, name in zip(entries, model_names(entries), strict=True):
+        try:
+            inspections.append(inspect_model(entry, name))
+        except DxonnxError as error:  # one bad file should not hide the others
+            failures.append(str(error))
+            continue
+        if not as_json:
+            _show(console, inspections[-1])
+    if as_json and inspections:
+        print(json.dumps({"models": list(map(dataclasses.asdict, inspections))}, indent=2))
+    if failures:
+        raise ModelError("\n".join(failures))
+
+
+def _show(console: Console, model: "Inspection") -> None:
+    table = Table.grid(padding=(0, 2), pad_edge=True)
+    table.add_column(style="dim", no_wrap=True)
+    table.add_column(overflow="fold")
+    for label, text in _rows(model):
+        table.add_row(label, _plain(text, "yellow" if label in ("Warning", "Oracle") else ""))
+    console.print(_plain(model.name, "bold"), table, "", sep="")
+
+
+def _rows(model: "Inspection") -> Iterator[tuple[str, str]]:
+    yield "File", model.path
+    yield "Producer", model.producer or "not stated"
+    yield "Opset", ", ".join(f"{domain} {version}" for domain, version in model.opsets.items())
+    yield from (("Input", _port(port)) for port in model.inputs)
+    if model.layout:
+        yield "Layout", model.layout + ("" if model.has_batch_axis else ", no batch axis")
+        yield "Precision", str(model.precision)
+    yield from (("Output", _port(port)) for port in model.outputs)
+    if model.no_oracle_reason:
+        yield "Oracle", model.no_oracle_reason
+    else:
+        yield "Scores", _scores(model)
+    if model.output:
+        yield "Layers", _layers(model)
+        reason = f": {model.no_batching_reason}" if model.no_batching_reason else ""
+        yield "Batches", _BATCHING[model.batching] + reason
+    if model.gradient_batching:
+        yield "Gradient", f"yes, within {model.parity:.1g} of onnxruntime"
+        yield "", f"batches in torch: {_BATCHING[model.gradient_batching]}"
+    else:
+        yield "Gradient", f"no: {model.no_gradient_reason}"
+    yield from (("Warning", warning) for warning in model.warnings)
+
+
+def _port(port: "Port") -> str:
+    sides = ", ".join(str(side or "?") for side in port.shape or ())
+    return f"{port.name}: {port.type}" + ("" if port.shape is None else f" [{sides}]")
+
+
+def _scores(model: "Inspection") -> str:
+    if model.output_kind == "label":
+        kind = f"a label for one of {model.output_size} classes"
+    elif model.output_size == 1:
+        kind = "one probability" if model.output_kind == "sigmoid" else "one logit or value"
+    else:
+        names = {"sigmoid": "independent probabilities", "logits": "logits or values"}
+        kind = f"{model.output_size} {names.get(str(model.output_kind), model.output_kind)}"
+    return kind.replace("_", "-") + (f", from {model.output}" if model.outputs[1:] else "")
+
+
+def _layers(model: "Inspection") -> str:
+    if not model.layers:
+        return "none, so it has no neuron coverage"
+    sizes = [f"{layer.name}:{layer.neurons}" for layer in model.layers]
+    if len(sizes) > _LAYERS_SHOWN:
+        half = _LAYERS_SHOWN // 2
+        sizes[half:-half] = ["... (--json lists all) ..."]
+    ahead = f" ahead of {model.output}" if model.outputs[1:] and model.no_oracle_reason else ""
+    return f"{len(model.layers)}{ahead}, with {model.neurons:,} neurons: {' '.join(sizes)}"
+
+
+def _plain(text: str, style: str) -> Text:
+    """Names come from the vendor's file, so they may hold markup or escape sequences."""
+    return Text("".join(c if c.isprintable() else " " for c in text), style)

@@ -11,6 +11,7 @@ from dxonnx.graph.passes.fold_constants import fold_constants
 from dxonnx.graph.passes.fold_shapes import fold_shapes
 from dxonnx.graph.passes.fuse_into_conv import fuse_into_conv
 from dxonnx.graph.passes.infer_shapes import infer_shapes
+from dxonnx.graph.passes.inline_functions import inline_functions
 from dxonnx.graph.passes.weights import mark_weights
 
 
@@ -22,7 +23,7 @@ def normalise(model: ir.Model, native: Callable[[ir.Node], bool] = lambda _: Tru
     """
     common.RemoveInitializersFromInputsPass()(model)
     mark_weights(model.graph)
-    common.InlinePass()(model)
+    inline_functions(model)
     common.TopologicalSortPass()(model)
     changed = True
     while changed:  # a definition or a branch may hold more of either

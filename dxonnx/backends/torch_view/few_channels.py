@@ -1,9 +1,11 @@
-"""Faster CPU kernels for images with few channels.
+"""A faster input gradient, on the CPU, for convolutions over few channels.
 
-torch's kernels put channels in the lanes of a vector register, 8 or 16 at a time. The first layers
-of a network have 1 to 6, so most lanes idle, and those layers take most of a search's time.
+torch's kernels put channels in the lanes of a vector register, 16 at a time. The first layers of a
+network read 1 to 6, so most lanes idle in the backward pass. Here that pass is a forward
+convolution whose output channels are a small tile of pixels.
 """
 
+import itertools
 import math
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -14,75 +16,78 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
-from dxonnx.backends.torch_view.windows import Sizes, Window, channels_last, pad
+from dxonnx.backends.torch_view.windows import Sizes, Window, channels_last
 
 _LANES = 16
 _FEW = 8
+_LARGEST_STEP = 4
+_FEWEST_PRODUCTS = 1 << 20  # below this, the extra calls cost more than they save
 
 
-def _applies(x: Tensor, window: Window) -> bool:
+def _is_mapped(tensor: Tensor) -> bool:
+    """Whether vmap hides an axis of `tensor`, and with it the true size and `requires_grad`."""
+    return torch._C._functorch.is_batchedtensor(tensor)
+
+
+def suits(x: Tensor, window: Window, weight: Tensor, bias: Tensor | None) -> bool:
+    parameters = [weight] if bias is None else [weight, bias]
     return (
-        x.ndim == 4
-        and x.shape[1] < _FEW
-        and x.device.type == "cpu"
-        and x.dtype == torch.float32
-        and window.dilations == (1, 1)
-    )
-
-
-def suits_convolution(x: Tensor, window: Window, weight: Tensor, bias: Tensor | None) -> bool:
-    return (
-        _applies(x, window)
-        and weight.shape[1] == x.shape[1]
+        window.dilations == (1, 1)
+        and weight.shape[1] == x.shape[1] < _FEW
         and max(window.kernel) > 1
+        and x.device.type == "cpu"
+        and (_is_mapped(x) or x.numel() * weight.numel() // x.shape[1] >= _FEWEST_PRODUCTS)
         and torch.is_grad_enabled()
-        and not _varies(weight)
-        and not (bias is not None and _varies(bias))
+        and not any(tensor.requires_grad or _is_mapped(tensor) for tensor in parameters)
     )
 
 
-def _varies(parameter: Tensor) -> bool:
-    """Whether a gradient may be wanted. Under vmap, `requires_grad` is always false."""
-    return parameter.requires_grad or torch._C._functorch.is_batchedtensor(parameter)
-
-
-def suits_max_pool(x: Tensor, window: Window) -> bool:
-    return (
-        _applies(x, window)
-        and window.kernel == window.strides == (2, 2)
-        and not any(window.before + window.after + window.overhang)
-    )
-
-
-class _Tiling(NamedTuple):
+class _Axis(NamedTuple):
     """Along one axis, the input gradient as a convolution that gives `tile` positions per step."""
 
     tile: int
     step: int
-    before: int
-    after: int
-    taps: NDArray[np.int64]  # (tile, window): which weight applies; the kernel's size for none
+    padding: int
+    kept: slice  # of the positions that this gives
+    taps: NDArray[np.int64]  # (tile, window): which weight applies, if it is within the kernel
 
 
-def _tiling(channels: int, size: int, kernel: int, stride: int, padding: int, out: int) -> _Tiling:
-    step = math.ceil(math.sqrt(_LANES / channels) / stride)
+def _axis(step: int, size: int, kernel: int, stride: int, padding: int, out: int) -> _Axis:
     tile = step * stride
     first, last = min(0, -((kernel - 1 - padding) // stride)), (tile - 1 + padding) // stride
     taps = np.arange(tile)[:, None] + padding - stride * np.arange(first, last + 1)
-    after = max(0, step * (math.ceil(size / tile) - 1) + last + 1 - out)
-    return _Tiling(tile, step, -first, after, np.where((taps >= 0) & (taps < kernel), taps, kernel))
+    after = step * (math.ceil(size / tile) - 1) + last + 1 - out
+    spare = max(0, math.ceil((after + first) / step))  # torch pads both ends alike
+    return _Axis(tile, step, spare * step - first, slice(spare * tile, spare * tile + size), taps)
 
 
 @lru_cache(maxsize=256)
-def _tilings(
-    shape: Sizes, kernel: Sizes, strides: Sizes, padding: Sizes, out: Sizes
-) -> tuple[_Tiling, ...]:
-    axes = zip(shape[1:], kernel, strides, padding, out, strict=True)
-    return tuple(_tiling(shape[0], *axis) for axis in axes)
+def _plan(
+    weight: Sizes, sizes: Sizes, strides: Sizes, padding: Sizes, out: Sizes
+) -> tuple[_Axis, _Axis, NDArray[np.int64]]:
+    """The tiling with the least work, and its filters as indices into the weights and a zero."""
+    _, channels, height, width = weight
+
+    def work(axes: tuple[_Axis, ...]) -> float:
+        rows, columns = axes
+        vectors = math.ceil(channels * rows.tile * columns.tile / _LANES)
+        return vectors * math.prod(axis.taps.shape[1] / axis.tile for axis in axes)
+
+    geometry = zip(sizes, (height, width), strides, padding, out, strict=True)
+    choices = [[_axis(step, *axis) for step in range(1, _LARGEST_STEP + 1)] for axis in geometry]
+    rows, columns = min(itertools.product(*choices), key=work)
+    count = math.prod(weight)
+    numbers = np.arange(count).reshape(weight)
+    numbers = np.pad(numbers, ((0, 0), (0, 0), (0, 1), (0, 1)), constant_values=count)
+    down, across = rows.taps.clip(-1, height), columns.taps.clip(-1, width)
+    # From (out, in, tile row, tile column, window row, window column) to filters, channels last.
+    filters = numbers[:, :, down[:, None, :, None], across[None, :, None, :]]
+    filters = filters.transpose(2, 3, 1, 4, 5, 0)
+    return rows, columns, np.ascontiguousarray(filters.reshape(-1, *filters.shape[3:]))
 
 
 class Convolution(torch.autograd.Function):
-    """A convolution with fixed weights, whose backward pass fills the lanes with a tile of pixels."""
+    """A 2-D convolution whose weights need no gradient."""
 
     generate_vmap_rule = True
 
@@ -96,64 +101,19 @@ class Convolution(torch.autograd.Function):
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
         x, weight, _, strides, padding = inputs
         ctx.save_for_backward(weight)
-        ctx.shape = x.shape[1:]
-        ctx.tilings = _tilings(ctx.shape, weight.shape[2:], strides, padding, output.shape[2:])
+        ctx.plan = _plan(weight.shape, x.shape[2:], strides, padding, output.shape[2:])
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        (weight,), (rows, columns), (channels, height, width) = (
-            ctx.saved_tensors,
-            ctx.tilings,
-            ctx.shape,
+        (weight,), (rows, columns, indices) = ctx.saved_tensors, ctx.plan
+        filters = F.pad(weight.flatten(), (0, 1)).take(torch.from_numpy(indices))
+        tiles = F.conv2d(
+            channels_last(gradients[0]),
+            filters.permute(0, 3, 1, 2),
+            stride=(rows.step, columns.step),
+            padding=(rows.padding, columns.padding),
         )
-        row_taps = torch.from_numpy(rows.taps)[:, None, :, None]
-        column_taps = torch.from_numpy(columns.taps)[None, :, None, :]
-        # (out, in, tile row, tile column, window row, window column)
-        spread = F.pad(weight, (0, 1, 0, 1))[:, :, row_taps, column_taps]
-        spread = spread.permute(2, 3, 1, 4, 5, 0).flatten(0, 2).permute(0, 3, 1, 2)
-        gradient, padding = channels_last(gradients[0]), (rows.before, columns.before)
-        if rows.after > rows.before or columns.after > columns.before:
-            gradient, padding = pad(gradient, padding, (rows.after, columns.after)), (0, 0)
-        tiles = F.conv2d(gradient, spread, None, (rows.step, columns.step), padding)
         n, _, down, across = tiles.shape
         pixels = tiles.permute(0, 2, 3, 1).unflatten(3, (rows.tile, -1)).transpose(2, 3)
-        image = pixels.reshape(n, down * rows.tile, across * columns.tile, channels)
-        return image[:, :height, :width].permute(0, 3, 1, 2), None, None, None, None
-
-
-class MaxPool(torch.autograd.Function):
-    """2×2 max pooling that compares whole rows at once. Gives the maxima and their indices."""
-
-    generate_vmap_rule = True
-
-    @staticmethod
-    def forward(x: Tensor) -> tuple[Tensor, Tensor]:
-        height, width = x.shape[2:]
-        even = x[:, :, : height - height % 2, : width - width % 2].permute(0, 2, 3, 1)
-        top, bottom = even.unflatten(2, (-1, 2)).unflatten(1, (-1, 2)).unbind(2)
-        columns = torch.maximum(top, bottom)
-        left, right = (half.contiguous() for half in columns.unbind(3))
-        y = torch.maximum(left, right)
-        # Signs of differences, since comparisons and `where` are several times slower. The sign of
-        # NaN is 0, so the indices stay in range whatever the values.
-        goes_right = (y - left).sign_()
-        goes_down = torch.lerp(*(columns - top).sign_().unbind(3), goes_right)
-        corners = torch.arange(height * width, dtype=torch.int32).view(height, width)
-        corners = corners[: height - 1 : 2, : width - 1 : 2, None].expand(y.shape[1:]).contiguous()
-        indices = (goes_right.add_(goes_down, alpha=width).int() + corners).long()
-        return y.permute(0, 3, 1, 2), indices.permute(0, 3, 1, 2)
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Tensor], output: tuple[Tensor, Tensor]) -> None:
-        ctx.mark_non_differentiable(output[1])
-        ctx.set_materialize_grads(False)
-        ctx.save_for_backward(inputs[0], output[1])
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor | None) -> Tensor | None:
-        if gradients[0] is None:
-            return None
-        x, indices = ctx.saved_tensors
-        return torch.ops.aten.max_pool2d_with_indices_backward(
-            gradients[0], x, (2, 2), (2, 2), (0, 0), (1, 1), False, indices
-        )
+        image = pixels.reshape(n, down * rows.tile, across * columns.tile, weight.shape[1])
+        return image[:, rows.kept, columns.kept].permute(0, 3, 1, 2), None, None, None, None

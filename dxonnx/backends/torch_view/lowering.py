@@ -76,7 +76,9 @@ class Lowering:
             return
         entry = OPERATORS[name]
         inputs = [
-            self._static(value, name) if index in entry.static else self._tensor(value, name)
+            self._static(value, name)
+            if index in entry.static or (index == entry.scalar and _is_scalar(value))
+            else self._tensor(value, name)
             for index, value in enumerate(node.inputs)
         ]
         if entry.converter is None:
@@ -156,6 +158,10 @@ class Lowering:
         proto.attribute.append(helper.make_attribute(OPSET_ATTRIBUTE, self._opsets.get(domain, 1)))
         proto.attribute.append(helper.make_attribute(DEVICE_ATTRIBUTE, self._device))
         return proto
+
+
+def _is_scalar(value: ir.Value | None) -> bool:
+    return value is not None and value.const_value is not None and not len(value.const_value.shape)
 
 
 def _serialise(tensor: ir.TensorProtocol, name: str) -> onnx.TensorProto:

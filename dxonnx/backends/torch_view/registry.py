@@ -72,6 +72,7 @@ class Operator:
 
     converter: Converter | None  # None: onnx2torch's own converter is used
     static: Mapping[int, str] = field(default_factory=dict)
+    scalar: int | None = None
     accepts: Callable[[ir.Node], bool] = lambda _: True
     note: str = ""
 
@@ -91,18 +92,20 @@ def is_native(node: ir.Node) -> bool:
 def operator(
     *names: str,
     static: Mapping[int, str] | None = None,
+    scalar: int | None = None,
     accepts: Callable[[ir.Node], bool] = lambda _: True,
     note: str = "",
 ) -> Callable[[Converter], Converter]:
     """Register a converter for these operators, at every opset.
 
     `static` lists the inputs that the kernel wants as Python numbers or lists, each with the name
-    of the attribute that held it in older opsets. A node that `accepts` turns down is replaced with
-    ONNX's definition of its operator. `note` goes into the manual's table.
+    of the attribute that held it in older opsets. Input number `scalar` arrives as a Python number
+    if it is a constant scalar, and else as a tensor. A node that `accepts` turns down is replaced
+    with ONNX's definition of its operator. `note` goes into the manual's table.
     """
 
     def register(converter: Converter) -> Converter:
-        entry = Operator(converter, static or {}, accepts, note)
+        entry = Operator(converter, static or {}, scalar, accepts, note)
         for name in names:
             add_converter(name, 1, DOMAIN)(partial(_convert, converter, entry.static))
             OPERATORS[name] = entry
@@ -155,7 +158,7 @@ def _convert(
     for index, name in enumerate(names):
         if not name:
             arguments[index] = node.attr(static[index]) if index in static else None
-        elif index in static and name in graph.initializers:
+        elif name in graph.initializers:
             arguments[index] = graph.initializers[name].to_numpy().tolist()
         else:
             slots.append((index, index in static))

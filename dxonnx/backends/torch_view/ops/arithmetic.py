@@ -88,7 +88,7 @@ def _refuse_legacy_broadcast(node: Node) -> None:
         raise NotImplementedError("the broadcasting of opset 6")
 
 
-@operator("Pow")
+@operator("Pow", scalar=1)
 def power(node: Node) -> Kernel:
     return lambda x, exponent: torch.pow(x, exponent).to(x.dtype)
 
@@ -118,7 +118,8 @@ def clip(node: Node) -> Kernel:
             return x
         if (low, high) == (0, 6) and x.is_floating_point():
             return torch.nn.functional.relu6(x)  # one backward kernel, not four
-        return x.clamp(low, high)  # passes the gradient at a bound, where many pixels lie
+        clipped = x.detach().clamp(low, high)
+        return torch.where(clipped == x, x, clipped)  # keeps a slope at a bound, where pixels lie
 
     return run
 

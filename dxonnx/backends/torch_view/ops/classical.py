@@ -107,7 +107,9 @@ def linear_classifier(node: Node) -> Kernel:
         scores = F.linear(_rows(x), weight, bias)
         if len(bias) > 1:
             return labels[scores.argmax(1)], transform(scores)
-        return labels[(scores[:, 0] > 0).long()], torch.cat([1 - scores, scores], 1)
+        # Two classes may share one score, and onnxruntime then makes up the other.
+        both = scores.sigmoid() if transform is torch.sigmoid else scores
+        return labels[(scores[:, 0] > 0).long()], torch.cat([1 - both, both], 1)
 
     return run
 

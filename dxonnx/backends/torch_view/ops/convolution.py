@@ -23,7 +23,7 @@ def _convolve(
     x, padding = channels_last(x), window.before
     if window.before != window.after:
         x, padding = pad(x, window.before, window.after), (0,) * len(padding)
-    if few_channels.suits_convolution(x, window, weight, bias):
+    if few_channels.suits(x, window, weight, bias):
         return few_channels.Convolution.apply(x, weight, bias, window.strides, padding)
     unused = (0,) * len(padding)
     return torch.convolution(

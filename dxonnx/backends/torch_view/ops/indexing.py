@@ -37,14 +37,17 @@ def slice_(node: Node) -> Kernel:
     return run
 
 
-@operator("Gather")
+@operator("Gather", scalar=1)
 def gather(node: Node) -> Kernel:
-    def run(x: Tensor, indices: Tensor) -> Tensor:
+    declared = node.attr("axis", 0)
+
+    def run(x: Tensor, indices: Tensor | int) -> Tensor:
         axis = declared % x.ndim
+        if isinstance(indices, int):
+            return x.select(axis, indices)
         taken = x.index_select(axis, _positive(indices, x.shape[axis]).flatten())
         return taken.reshape(x.shape[:axis] + indices.shape + x.shape[axis + 1 :])
 
-    declared = node.attr("axis", 0)
     return run
 
 

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from dxonnx.backends.torch_view import few_channels
 from dxonnx.backends.torch_view.registry import Kernel, Node, operator
 from dxonnx.backends.torch_view.windows import Window, WindowSpec, channels_last, pad, place
 
@@ -36,8 +35,6 @@ def max_pool(node: Node) -> Kernel:
     def run(x: Tensor) -> Tensor:
         window = place(spec, kernel, x.shape[2:])
         x = channels_last(x)
-        if few_channels.suits_max_pool(x, window):
-            return few_channels.MaxPool.apply(x)[0]
         if _pads_itself(window):
             return pool(x, kernel, window.strides, window.before, window.dilations)
         return pool(_padded(x, window, -math.inf), kernel, window.strides, 0, window.dilations)

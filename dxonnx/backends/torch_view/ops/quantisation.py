@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from dxonnx.backends.torch_view.dtypes import INTEGER_RANGES
-from dxonnx.backends.torch_view.ops import activations, convolution, pooling, reductions
+from dxonnx.backends.torch_view.ops import activations, convolution, pooling, recurrent, reductions
 from dxonnx.backends.torch_view.ops.arithmetic import STRAIGHT_THROUGH, straight_through
 from dxonnx.backends.torch_view.registry import Kernel, Node, operator
 
@@ -25,9 +25,15 @@ def _rounder(node: Node, *zero_points: int) -> Rounder:
     if dtype not in INTEGER_RANGES:
         raise NotImplementedError(f"{dtype.name.lower()} values")
 
+    low, high = INTEGER_RANGES[dtype]
+
     def run(steps: Tensor, zero: Tensor | None) -> Tensor:
-        whole = straight_through(steps.round(), steps)
-        return (whole if zero is None else whole + zero).clamp(*INTEGER_RANGES[dtype])
+        whole = steps.detach().round()
+        if zero is not None:
+            steps, whole = steps + zero, whole + zero
+        # Half a step of slack: a black pixel may lie just outside the range, yet must have a slope.
+        smooth = torch.nn.functional.hardtanh(steps, low - 0.5, high + 0.5)
+        return smooth + (whole.clamp(low, high) - smooth.detach())
 
     return run
 
@@ -123,6 +129,17 @@ def dynamic_quantize_matmul(node: Node) -> Kernel:
         return _float_product(a, b, a_scale, scale, a_zero, zero, bias)
 
     return run
+
+
+@operator("com.microsoft.DynamicQuantizeLSTM", note="activations are not rounded")
+def dynamic_quantize_lstm(node: Node) -> Kernel:
+    layer = recurrent.lstm(node)
+
+    def weights(whole: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
+        shape = len(whole), 1, -1
+        return ((whole - zero.reshape(shape)) * scale.reshape(shape)).mT
+
+    return lambda x, w, r, *rest: layer(x, weights(w, *rest[5:7]), weights(r, *rest[7:]), *rest[:5])
 
 
 @operator("QLinearMatMul", note=STRAIGHT_THROUGH)

@@ -104,7 +104,7 @@ def _layer(node: Node, cell: Cell, defaults: list[str]) -> Kernel:
     directions = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
     backwards = directions[node.attr("direction", "forward")]
     activations = _activations(node, defaults, len(backwards))
-    batch_first, states = node.attr("layout"), 2 if node.op_type == "LSTM" else 1
+    batch_first, states = node.attr("layout"), 2 if node.op_type.endswith("LSTM") else 1
 
     def run(
         x: Tensor,

@@ -11,20 +11,36 @@ _CHANNELS_FIRST = (
     operators.CONVOLUTIONS | operators.POOLS | {"BatchNormalization", "InstanceNormalization"}
 )
 _CHANNELS_LAST = operators.RECURRENT | operators.LINEAR_MODELS
+_KEEPS_ORDER = operators.RESHAPES | {"InstanceNormalization"}
 
 
 def channel_axes(graph: ir.Graph, shapes: Shapes, varying: set[ir.Value]) -> dict[ir.Value, int]:
     """The channel axis of every tensor that has one. Flattening, for one, leaves none."""
     axes: dict[ir.Value, int] = {}
+    # Exporters write GroupNorm as a reshape into groups, a norm and a reshape back, so the length
+    # and stride of the channels are kept while no single axis holds them.
+    hidden: dict[ir.Value | None, tuple[int, int]] = {}
     for node in graph:
         for value in node.outputs:
-            if value in varying and (shape := shapes.get(name_of(value))):
-                axis = _own_axis(node, shape, varying)
-                if axis is None:
-                    axis = _inherited_axis(node, shape, shapes, axes)
-                if axis is not None:
-                    axes[value] = axis % len(shape)
+            if value not in varying or not (shape := shapes.get(name_of(value))):
+                continue
+            source = node.inputs[0] if node.inputs else None
+            if node.op_type in operators.RESHAPES and source is not None and source in axes:
+                hidden[value] = _extent(shapes[name_of(source)], axes[source])
+            elif node.op_type in _KEEPS_ORDER and source in hidden and source not in axes:
+                hidden[value] = hidden[source]
+            if value in hidden:
+                matching = (a for a in range(len(shape)) if _extent(shape, a) == hidden[value])
+                axis = max(matching, default=None)
+            elif (axis := _own_axis(node, shape, varying)) is None:
+                axis = _inherited_axis(node, shape, shapes, axes)
+            if axis is not None:
+                axes[value] = axis % len(shape)
     return axes
+
+
+def _extent(shape: Shape, axis: int) -> tuple[int, int]:
+    return shape[axis], math.prod(shape[axis + 1 :])
 
 
 def _own_axis(node: ir.Node, shape: Shape, varying: set[ir.Value]) -> int | None:
@@ -61,8 +77,6 @@ def _inherited_axis(
     axis, before = axes[source], shapes[name_of(source)]
     if node.op_type == "Transpose":
         return list(attribute(node, "perm", range(len(before))[::-1])).index(axis)
-    if node.op_type in operators.RESHAPES:
-        return _reshaped_axis(axis, before, shape)
     if len(before) == len(shape):
         return axis
     if node.op_type.startswith("Reduce"):
@@ -76,12 +90,3 @@ def _inherited_axis(
             return axis if gathered > axis else None
     from_end = axis - len(before)  # as broadcasting aligns them
     return from_end if -from_end <= len(shape) and shape[from_end] == before[axis] else None
-
-
-def _reshaped_axis(axis: int, before: Shape, after: Shape) -> int | None:
-    """The axis with the same length and the same stride."""
-    stride = math.prod(before[axis + 1 :])
-    for candidate in reversed(range(len(after))):
-        if after[candidate] == before[axis] and math.prod(after[candidate + 1 :]) == stride:
-            return candidate
-    return None

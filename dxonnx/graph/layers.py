@@ -19,6 +19,7 @@ from dxonnx.graph.query import (
     ancestors,
     name_of,
     quantisation,
+    reads,
     reduced_axes,
     varying_values,
 )
@@ -72,6 +73,7 @@ class _Finder:
         self.axes = channel_axes(graph, shapes, self.varying)
         needed = ancestors([self.logits])
         self.order = {node: position for position, node in enumerate(graph) if node in needed}
+        self.used = {self.logits, *(value for node in needed for value in reads(node))}
         self.absorbed: set[ir.Node] = set()
 
     def layers(self) -> tuple[Layer, ...]:
@@ -112,10 +114,13 @@ class _Finder:
         shape = self.shapes.get(name_of(value))
         return 0 if shape is None else math.prod(shape)
 
+    def _channels(self, value: ir.Value) -> int | None:
+        return self.shapes[name_of(value)][self.axes[value]] if value in self.axes else None
+
     def _output(self, node: ir.Node) -> ir.Value | None:
         """The node's main result, if that changes with the input."""
         outputs = node.outputs[1:] if node.op_type == "LinearClassifier" else node.outputs
-        used = (v for v in outputs if v is self.logits or self._consumers(v))
+        used = (v for v in outputs if v in self.used)
         return next((v for v in used if v in self.varying and self._size(v)), None)
 
     def _consumers(self, value: ir.Value) -> set[ir.Node]:
@@ -158,7 +163,9 @@ class _Finder:
             if step.is_only(operators.CONVERSIONS):
                 belongs = value is end
             elif step.is_only(operators.REARRANGEMENTS):
-                if step.output not in self.axes:
+                belongs = False
+            elif self._channels(step.output) != self._channels(start):
+                if step.activates:  # on a flattened tensor, so its neurons are others
                     break
                 belongs = False
             elif not activated or step.activates or (gated and self._rescales(step)):

@@ -42,7 +42,7 @@ def reads(node: ir.Node) -> list[ir.Value]:
     values = [value for value in node.inputs if value is not None]
     for graph in subgraphs(node):
         values += [value for inner in graph for value in reads(inner)]
-        values += graph.outputs
+        values.extend(graph.outputs)
     return values
 
 

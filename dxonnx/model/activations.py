@@ -64,7 +64,8 @@ class LayerReader:
         for row, single in enumerate(inputs if self._layers else ()):
             tensors = self._exposed.run(network.feed(network.one_run(single)))
             for result, layer, tensor in zip(results, self._layers, tensors, strict=True):
-                channels = tensor.reshape(-1, layer.size, layer.inner).swapaxes(0, 1)
+                first = _first_copy(tensor, network.inputs_per_run)
+                channels = first.reshape(-1, layer.size, layer.inner).swapaxes(0, 1)
                 result[row] = channels.reshape(layer.size, -1)[:, : result.shape[2]]
                 result[row] = (result[row] - layer.zero_point) * layer.scale
         return results
@@ -105,6 +106,14 @@ class LayerReader:
 
     def _run(self, session: Session, inputs: Array) -> Array:
         return session.run(self._network.feed(inputs))[0]
+
+
+def _first_copy(tensor: Array, copies: int) -> Array:
+    """One input's part of a tensor computed from copies of it, wherever its batch axis is."""
+    for axis, side in enumerate(tensor.shape if copies > 1 else ()):
+        if side == copies and np.allclose(tensor.take(0, axis), tensor.take(-1, axis), atol=1e-4):
+            return tensor.take(0, axis)
+    return tensor
 
 
 def _positions(layer: Layer, network: Network) -> int:

@@ -59,7 +59,7 @@ def find_head(
 ) -> tuple[Head, Ending]:
     graph, path = network.graph().graph, network.file.path
     output = _choose(_outputs(network, graph), graph, config, path, warnings)
-    if len(output.shape) > 1 and (classifier or config.output is None):
+    if not _is_steady(output) or (len(output.shape) > 1 and classifier):
         raise _no_oracle([output], path)
     columns = int(np.prod(output.shape))
     scale, zero_point = quantisation(output.value)

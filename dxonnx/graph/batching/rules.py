@@ -7,6 +7,7 @@ import numpy as np
 import onnx_ir as ir
 
 from dxonnx.graph import operators
+from dxonnx.graph.batching import products
 from dxonnx.graph.batching.views import BatchingError, Views
 from dxonnx.graph.query import attribute, constant, operand, reduced_axes
 
@@ -20,15 +21,7 @@ _DEFAULT_AXIS = {
 
 
 def rule_for(op_type: str) -> Rule:
-    return _reduce if op_type.startswith("Reduce") else _RULES.get(op_type, _row_by_row)
-
-
-def _row_by_row(views: Views, node: ir.Node) -> None:
-    """Convolutions, pools and most others treat the rows of their first axis apart."""
-    tensors = [*(value for _, value in views.varying_inputs(node)), *node.outputs]
-    if len({views.shape(value)[:1] for value in tensors if views.knows(value)}) > 1:
-        raise BatchingError(f"its {node.op_type} works across the first axis")
-    views.fold_node(node)
+    return _reduce if op_type.startswith("Reduce") else _RULES.get(op_type, Views.fold_rows)
 
 
 def _read_shape(views: Views, node: ir.Node) -> None:
@@ -37,7 +30,9 @@ def _read_shape(views: Views, node: ir.Node) -> None:
         result = np.array(math.prod(shape), np.int64)
     else:
         result = np.array(shape[attribute(node, "start") : attribute(node, "end")], np.int64)
-    ir.convenience.replace_all_uses_with(node.outputs[0], views.builder.constant(result))
+    node.outputs[0].replace_all_uses_with(
+        views.builder.constant(result), replace_graph_outputs=True
+    )
 
 
 def _reshape(views: Views, node: ir.Node) -> None:
@@ -90,30 +85,25 @@ def _broadcast(views: Views, node: ir.Node) -> None:
         views.stack_node(node, len(result))
 
 
-def _matmul(views: Views, node: ir.Node) -> None:
-    second = 3 if node.op_type == "QLinearMatMul" else 1
-    left, right = node.inputs[0], node.inputs[second]
-    a, b = views.shape(left), views.shape(right)
-    by_weights = right not in views.varying and len(b) <= 2
-    paired = views.varying.issuperset([left, right]) and len(a) == len(b) > 2 and a[0] == b[0]
-    if (by_weights and len(a) > 1) or paired:
-        views.fold_node(node)
-    elif by_weights:
-        views.stack_node(node)
+def _pad(views: Views, node: ir.Node) -> None:
+    given = attribute(node, "pads") or constant(operand(node, 1))
+    if given is None or operand(node, 3) is not None or not any(given[:: len(given) // 2]):
+        views.fold_rows(node)
+        return
+    pads = [0, *given[: len(given) // 2], 0, *given[len(given) // 2 :]]
+    if "pads" in node.attributes:
+        node.attributes["pads"] = ir.AttrInt64s("pads", pads)
     else:
-        rank = max(len(a), len(b), 2)
-        if left in views.varying:
-            node.replace_input_with(0, views.stacked(left, rank))
-        if right in views.varying:
-            matrix = b if len(b) > 1 else (*b, 1)
-            node.replace_input_with(second, views.view(right, (1,) * (rank - len(matrix)) + matrix))
-        views.store(node.outputs[0], node.outputs[0])
+        node.replace_input_with(1, views.builder.integers(pads))
+    views.stack_node(node)
 
 
-def _gemm(views: Views, node: ir.Node) -> None:
-    if attribute(node, "transA") or node.inputs[1] in views.varying:
-        raise BatchingError("its Gemm sums over the first axis")
-    views.fold_node(node)
+def _tile(views: Views, node: ir.Node) -> None:
+    sides = zip(views.shape(node.outputs[0]), views.shape(node.inputs[0]), strict=True)
+    node.replace_input_with(
+        1, views.builder.integers([1, *(new // max(old, 1) for new, old in sides)])
+    )
+    views.stack_node(node)
 
 
 def _along_axis(views: Views, node: ir.Node) -> None:
@@ -151,7 +141,7 @@ def _move_axes(views: Views, node: ir.Node, axes: list[int], position: int | Non
 def _reduce(views: Views, node: ir.Node) -> None:
     axes = reduced_axes(node, len(views.shape(node.inputs[0])))
     if axes is None or 0 not in axes:
-        _row_by_row(views, node)
+        views.fold_rows(node)
     else:
         as_input = views.builder.opset >= (13 if node.op_type == "ReduceSum" else 18)
         _move_axes(views, node, axes, 1 if as_input else None)
@@ -166,7 +156,7 @@ def _slice(views: Views, node: ir.Node) -> None:
     else:
         axes = constant(node.inputs[3])
     if axes is None or all(axis % rank for axis in axes):
-        _row_by_row(views, node)
+        views.fold_rows(node)
     else:
         _move_axes(views, node, [int(axis) % rank for axis in axes], 3 if as_input else None)
 
@@ -178,30 +168,12 @@ def _expand(views: Views, node: ir.Node) -> None:
 
 
 def _resize(views: Views, node: ir.Node) -> None:
-    _row_by_row(views, node)
+    views.fold_rows(node)
     source, sizes, builder = node.inputs[0], operand(node, 3), views.builder
     if source is not None and sizes is not None and "axes" not in node.attributes:
         rows = builder.add("Gather", [builder.add("Shape", [source]), builder.integers([0])])
         rest = builder.integers(views.shape(node.outputs[0])[1:])
         node.replace_input_with(3, builder.add("Concat", [rows, rest], {"axis": 0}))
-
-
-def _recurrent(views: Views, node: ir.Node) -> None:
-    """The runs join the operator's own batch axis, which is the last but one."""
-    builder = views.builder
-    for position in 0, 5, 6:  # the sequence and the initial states
-        if (value := operand(node, position)) is not None:
-            first, _, width = views.shape(value)
-            moved = builder.add("Transpose", [views.stacked(value)], {"perm": [1, 0, 2, 3]})
-            node.replace_input_with(position, builder.reshape(moved, (first, -1, width)))
-    if (lengths := operand(node, 4)) is not None:
-        node.replace_input_with(4, views.folded(lengths))
-    for value in filter(views.knows, node.outputs):
-        shape = views.shape(value)
-        split = builder.reshape(value, (*shape[:-2], -1, *shape[-2:]))
-        runs = len(shape) - 2
-        order = [runs, *range(runs), runs + 1, runs + 2]
-        views.store(value, builder.add("Transpose", [split], {"perm": order}), shape)
 
 
 def _refuse(views: Views, node: ir.Node) -> None:
@@ -214,12 +186,15 @@ _RULES: dict[str, Rule] = {
     **dict.fromkeys(operators.UNARY, _unary),
     **dict.fromkeys(operators.BROADCASTING, _broadcast),
     **dict.fromkeys(_DEFAULT_AXIS, _along_axis),
-    **dict.fromkeys(["MatMul", "MatMulInteger", "QLinearMatMul"], _matmul),
-    **dict.fromkeys(["GRU", "LSTM", "RNN"], _recurrent),
+    **dict.fromkeys(["MatMul", "MatMulInteger", "QLinearMatMul"], products.matmul),
+    **dict.fromkeys(["GRU", "LSTM", "RNN"], products.recurrent),
     **dict.fromkeys(operators.DYNAMIC_QUANTISERS, _refuse),
     "CastLike": _cast_like,
+    "Einsum": products.einsum,
+    "Pad": _pad,
+    "Tile": _tile,
     "Expand": _expand,
-    "Gemm": _gemm,
+    "Gemm": products.gemm,
     "Resize": _resize,
     "Slice": _slice,
     "Transpose": _transpose,

@@ -87,6 +87,13 @@ class Views:
         for value in filter(self.knows, node.outputs):
             self.store(value, value, self.shape(value)[1:])
 
+    def fold_rows(self, node: ir.Node) -> None:
+        """The default: convolutions, pools and most others treat the rows of axis 0 apart."""
+        tensors = [*(value for _, value in self.varying_inputs(node)), *node.outputs]
+        if len({self.shape(value)[:1] for value in tensors if self.knows(value)}) > 1:
+            raise BatchingError(f"its {node.op_type} works across the first axis")
+        self.fold_node(node)
+
     def stack_node(self, node: ir.Node, rank: int = 0) -> None:
         """Has a node work on stacked tensors. The caller moves its axes along."""
         for position, value in self.varying_inputs(node):

@@ -1,0 +1,52 @@
+"""Small ONNX models, written in ONNX's text syntax."""
+
+import numpy as np
+import onnx
+import onnx.parser
+
+from dxonnx.config import ModelConfig
+from dxonnx.graph import open_model
+from dxonnx.inputs import InputSpace
+from dxonnx.model import Model
+
+
+def proto(text, opset=17, **weights):
+    """A tuple among `weights` is the shape of random values; anything else is the value."""
+    imports = f'"": {opset}, "ai.onnx.ml": 1, "com.microsoft": 1, "vendor": 1'
+    model = onnx.parser.parse_model(f"<ir_version: 9, opset_import: [{imports}]> {text}")
+    random = np.random.default_rng(1)
+    for name, given in weights.items():
+        if isinstance(given, tuple):
+            given = (random.normal(size=given) / 2).astype(np.float32)
+        elif isinstance(given, float):
+            given = np.float32(given)
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(given), name))
+    return model
+
+
+def save(model, folder, name="model.onnx"):
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / name).write_bytes(model.SerializeToString())
+    return folder / name
+
+
+def dense(classes=3, features=6):
+    text = f"g (float[N, {features}] x) => (float[N, {classes}] y) {{ y = MatMul(x, w) }}"
+    return proto(text, w=(features, classes))
+
+
+def tensors(*shape):
+    low, high = np.array(-1, np.float32), np.array(1, np.float32)
+    return InputSpace("tensor", shape, np.dtype(np.float32), low, high, np.array(False))
+
+
+def seeds(space, count, seed=0):
+    shares = np.random.default_rng(seed).random((count, *space.shape))
+    return space.snap(space.low + shares * (space.high - space.low))
+
+
+def load(path, space, *, samples=None, classifier=True, device="cpu", **settings):
+    config = ModelConfig(path=path, **settings)
+    samples = seeds(space, 2, seed=9) if samples is None else samples
+    file = open_model(path)
+    return Model(file, config, path.stem, space, samples, device=device, classifier=classifier)

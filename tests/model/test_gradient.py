@@ -1,0 +1,153 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from dxonnx.backends import Session
+from dxonnx.backends.torch_view import TorchGraph
+from dxonnx.inputs import InputSpace
+from dxonnx.model.batch_size import batch_size
+from tests.graph.support import dense, load, proto, save, seeds, tensors
+
+PIXELS = InputSpace.pixels(6, 6, 3)
+BODY = """c = Conv(t, w) [squash] a = Tanh(c) p = AveragePool<kernel_shape = [2, 2]>(a)
+    f = Flatten(p) l = MatMul(f, last) y = Softmax(l)"""
+
+
+def network(tmp_path, declared="float[1, 3, 6, 6]", **settings):
+    text = f"g ({declared} x) => (y) {{ t = Cast<to = 1>(x) {BODY} }}"
+    path = save(proto(text, w=(4, 3, 3, 3), last=(36, 3)), tmp_path)
+    return load(path, PIXELS, **settings)
+
+
+@pytest.mark.parametrize("scaled", [True, False])
+def test_backward_matches_finite_differences_of_onnxruntime(tmp_path, scaled):
+    model = network(tmp_path, mean=[0.4, 0.5, 0.6], std=[1, 2, 3], channel_order="bgr")
+    random = np.random.default_rng(0)
+    batch, neurons = seeds(PIXELS, 6).astype(np.float32), np.array([0, 3, 5, -1, 9, 12])
+    d_scores, d_neurons = random.normal(size=(6, 3)), random.normal(size=6) * 10
+    d_scores -= d_scores.mean(1, keepdims=True)  # verdicts are logits only up to a shift
+
+    def chosen(inputs):
+        activations = model.activations(inputs)
+        values = activations.scaled if scaled else activations.raw
+        return values[np.arange(6), neurons] * (neurons >= 0)
+
+    def objective(inputs):
+        return (model.verdict(inputs) * d_scores).sum(1) + chosen(inputs) * d_neurons
+
+    trace, step = model.gradient.forward(batch, neurons, scaled), random.normal(size=batch.shape)
+    np.testing.assert_allclose(trace.neurons, chosen(batch), atol=1e-5)
+    gradient = trace.backward(d_scores, d_neurons)
+    expected = objective(batch + step / 2) - objective(batch - step / 2)
+    np.testing.assert_allclose((gradient * step).sum((1, 2, 3)), expected, rtol=0.02, atol=1e-4)
+    assert np.array_equal(trace.backward(d_scores, d_neurons, np.array([4, 1])), gradient[[4, 1]])
+
+
+@pytest.mark.parametrize(
+    "declared",
+    ["uint8[N, 3, 6, 6]", "float16[1, 3, 6, 6]", "double[N, 3, 6, 6]", "float[N, 3, H, W]"],
+)
+def test_input_types_and_dynamic_sizes(tmp_path, declared):
+    model, batch = network(tmp_path, declared), seeds(PIXELS, 3) // 64
+    trace = model.gradient.forward(batch)
+    assert trace.scores.argmax(1).tolist() == model.verdict(batch).argmax(1).tolist()
+    assert trace.backward(np.eye(3)).any((1, 2, 3)).all()
+
+
+def test_the_weights_can_be_trained(tmp_path):
+    gradient = network(tmp_path).gradient
+    weights = gradient.module.weights()
+    weights["last"].requires_grad_()
+    gradient.logits(gradient.inputs(seeds(PIXELS, 3)))[:, 1].sum().backward()
+    assert weights["last"].grad.any(0).tolist() == [False, True, False]
+
+
+def test_a_wrong_conversion_is_caught_and_located(tmp_path, monkeypatch):
+    from dxonnx.model.gradient import twin
+
+    convert = twin.convert
+
+    def faulty(model, device):
+        for node in model.graph:
+            node.op_type = node.op_type.replace("Tanh", "Softsign")
+        return convert(model, device)
+
+    monkeypatch.setattr(twin, "convert", faulty)
+    model = network(tmp_path)
+    assert model.gradient is None
+    assert "first at Tanh node 'squash'" in model.no_gradient_reason
+
+
+def test_any_failure_in_torch_is_a_reason(tmp_path, monkeypatch):
+    monkeypatch.setattr(TorchGraph, "forward", lambda *_: 1 / 0)
+    model = network(tmp_path)
+    assert model.gradient is None
+    assert model.no_gradient_reason == "it fails in torch: division by zero"
+
+
+def test_a_tree_has_scores_but_no_layers_or_gradient(tmp_path):
+    text = """g (float[N, 2] x) => (label, y) { label, y = ai.onnx.ml.TreeEnsembleClassifier<
+        nodes_treeids = [0, 0, 0], nodes_nodeids = [0, 1, 2], nodes_featureids = [0, 0, 0],
+        nodes_modes = ["BRANCH_LEQ", "LEAF", "LEAF"], nodes_values = [0.0, 0.0, 0.0],
+        nodes_truenodeids = [1, 0, 0], nodes_falsenodeids = [2, 0, 0],
+        class_treeids = [0, 0], class_nodeids = [1, 2], class_ids = [0, 2],
+        class_weights = [1.0, 1.0], classlabels_int64s = [0, 1, 2]>(x)
+    }"""
+    model, batch = load(save(proto(text), tmp_path), tensors(2)), np.float32([[-1, 0], [1, 0]])
+    assert model.scores(batch).argmax(1).tolist() == [0, 2]
+    assert model.activations(batch).scaled.shape == (2, 0)
+    assert model.gradient is None
+    assert model.unsupported_operators == ("ai.onnx.ml.TreeEnsembleClassifier",)
+
+
+def test_torch_running_out_of_memory_is_a_memory_error(tmp_path, monkeypatch):
+    gradient = network(tmp_path).gradient
+    monkeypatch.setattr(TorchGraph, "forward", lambda *_: torch.empty(2**60))
+    with pytest.raises(MemoryError):
+        gradient.forward(seeds(PIXELS, 2))
+
+
+def test_onnxruntime_running_out_of_memory_is_a_memory_error(tmp_path):
+    text = """g (float[N, 1] x) => (y) {
+        n = Cast<to = 7>(x) s = Reshape(n, flat) a = Abs(s) c = ConstantOfShape(a)
+        m = ReduceSum(c) y = Add(x, m)
+    }"""
+    model = load(save(proto(text, flat=[-1]), tmp_path), tensors(1))
+    with pytest.raises(MemoryError):
+        model.verdict(np.float32([[2**58]]))
+
+
+def test_batches_halve_when_memory_runs_out(tmp_path, monkeypatch):
+    model, batch, run = network(tmp_path), seeds(PIXELS, 21), Session.run
+    expected = model.scores(batch), model.activations(batch).raw
+
+    def cramped(session, feeds, outputs=None):
+        if len(feeds["x"]) > 3:
+            raise MemoryError
+        return run(session, feeds, outputs)
+
+    monkeypatch.setattr(Session, "run", cramped)
+    np.testing.assert_allclose(model.scores(batch), expected[0], atol=1e-5)
+    np.testing.assert_allclose(model.activations(batch).raw, expected[1], atol=1e-5)
+
+
+def test_the_batch_size_follows_the_models_size():
+    assert [batch_size(size) for size in (10**3, 2**22, 10**13)] == [256, 32, 1]
+    assert batch_size(2**27, gpu_memory=2**36) == 32
+
+
+def test_all_but_the_gradient_works_without_torch(tmp_path):
+    code = f"""
+import sys, pathlib
+from dxonnx.backends import environment
+from tests.graph.support import load, seeds, tensors
+model = load(pathlib.Path({str(save(dense(), tmp_path))!r}), tensors(6), device="auto")
+for view in model.verdict, model.scores, model.activations, model.layer_outputs:
+    view(seeds(model.space, 2))
+print("torch" in environment()["versions"], "torch" in sys.modules)
+"""
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (result.stdout, result.stderr) == ("True False\n", "")

@@ -36,7 +36,7 @@ def confirm(
     seed's findings under other constraints.
     """
     space = constraint.space
-    candidate = constraint.render(seed.value[None], state[None]).astype(space.dtype)
+    candidate = constraint.render(seed.value[None].astype(space.real), state[None]).astype(space.dtype)
     parameters = constraint.parameters(state)
     change = constraint.measure(seed.value, candidate[0], parameters)
     if change is None or change.size == 0:

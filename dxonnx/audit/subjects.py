@@ -11,7 +11,7 @@ from dxonnx.coverage import Criterion, Profile, criterion_type
 from dxonnx.errors import ConfigError, SeedError
 from dxonnx.findings import Panel
 from dxonnx.graph import ModelFile, open_model
-from dxonnx.inputs import Array, SeedBatch, Seeds, open_seeds, seed_hint
+from dxonnx.inputs import Array, InputSpace, SeedBatch, Seeds, open_seeds, seed_hint
 from dxonnx.model import describe_input
 
 _SAMPLES = 4  # seeds on which each model is checked as it loads
@@ -81,22 +81,9 @@ class Subjects:
             notes += [f"{model.name}: {warning}" for warning in model.warnings]
         return notes
 
-    def open_other(self, path: Path, labels: Path | None = None) -> Seeds:
-        """Other data of the same form as the seeds, such as a profile or a training set."""
-        space = self.seeds.space
-        update = {"path": path, "labels": labels, "key": None}
-        size = {"size": space.shape[:2]} if self.seeds.resizable else {}
-        other = _open_seeds(
-            self.config, self.files, self.config.seeds.model_copy(update=update | size)
-        )
-        if (other.space.shape, other.space.dtype) != (space.shape, space.dtype):
-            raise SeedError(
-                f"{path}: holds {other.space.dtype} inputs of the shape {other.space.shape}, but "
-                f"the seeds are {space.dtype} of the shape {space.shape}"
-            )
-        if space.columns and other.space.columns and space.columns != other.space.columns:
-            raise SeedError(f"{path}: its columns are not those of {self.seeds.path}, in order")
-        return other
+    def open_other(self, path: Path) -> Seeds:
+        """Other data of the same form as the seeds, such as a profile."""
+        return open_like(self.config, self.files, self.seeds.space, path)
 
     def criteria(self, panel: Panel) -> list[Criterion]:
         """The coverage criterion, set up for each model."""
@@ -112,6 +99,29 @@ class Subjects:
             seen = (model.activations(part.values) for part in parts if len(part.values))
             criteria.append(kind(settings, sizes, Profile.of(seen, sum(sizes))))
         return criteria
+
+
+def open_like(
+    config: Config,
+    files: Sequence[ModelFile],
+    space: InputSpace,
+    path: Path,
+    labels: Path | None = None,
+) -> Seeds:
+    """Other data, read as the seeds of `space` were. Those need not be at hand any more."""
+    update = {"path": path, "labels": labels, "key": None, "size": None}
+    source = config.seeds.model_copy(update=update)
+    other = _open_seeds(config, files, source)
+    if other.resizable and space.kind == "image" and other.space.shape[:2] != space.shape[:2]:
+        other = _open_seeds(config, files, source.model_copy(update={"size": space.shape[:2]}))
+    if (other.space.shape, other.space.dtype) != (space.shape, space.dtype):
+        raise SeedError(
+            f"{path}: holds {other.space.dtype} inputs of the shape {other.space.shape}, but "
+            f"the seeds are {space.dtype} of the shape {space.shape}"
+        )
+    if space.columns and other.space.columns and space.columns != other.space.columns:
+        raise SeedError(f"{path}: its columns are not those of {config.seeds.path}, in order")
+    return other
 
 
 def batches(seeds: Seeds, window: range, size: int) -> Iterator[SeedBatch]:

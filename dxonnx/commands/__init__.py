@@ -12,6 +12,7 @@ from dxonnx import __version__
 from dxonnx.commands.coverage import coverage
 from dxonnx.commands.export import export
 from dxonnx.commands.inspect import inspect
+from dxonnx.commands.repair import retrain, trace
 from dxonnx.commands.run import demo, run
 from dxonnx.commands.terminal import err, say
 from dxonnx.commands.verify import report, verify
@@ -63,7 +64,7 @@ def _explain(error: Exception) -> str:
     return f"out of memory. {error}" if isinstance(error, MemoryError) else str(error)
 
 
-for _command in (demo, run, verify, report, coverage, inspect, export):
+for _command in (demo, run, verify, report, coverage, inspect, export, retrain, trace):
     app.command()(_with_exit_status(_command))
 
 

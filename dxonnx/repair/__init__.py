@@ -1,0 +1,1 @@
+"""What to do with findings: retrain a model on them, or trace them to its training data."""

@@ -1,0 +1,123 @@
+"""A run's findings as a labelled set, split by seed into a part to train on and one to test on."""
+
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from dxonnx.errors import RunFolderError
+from dxonnx.findings import Finding, RunFolder
+from dxonnx.inputs import Array
+from dxonnx.oracles import Oracle, make_oracle
+from dxonnx.repair.examples import Examples
+
+_FEWEST_VOTERS = 3
+
+
+@dataclass(frozen=True)
+class LabelCounts:
+    true: int
+    model_labelled: int  # by majority vote
+    left_out: int  # no true label, and no majority
+    trained_on: int
+    held_out: int
+
+
+@dataclass(frozen=True)
+class LabelledSet:
+    """The arrays have an entry per finding."""
+
+    findings: list[Finding]
+    examples: Examples
+    model_labelled: Array
+    held_out: Array
+    left_out: int
+
+    @property
+    def counts(self) -> LabelCounts:
+        total, voted, held = len(self.findings), self.model_labelled.sum(), self.held_out.sum()
+        return LabelCounts(
+            int(total - voted), int(voted), self.left_out, int(total - held), int(held)
+        )
+
+    def save(self, path: Path) -> None:
+        """As an .npz file. The inputs go in a batch at a time."""
+        space = self.examples.space
+        columns = {
+            "y": self.examples.labels,
+            "model_labelled": self.model_labelled,
+            "held_out": self.held_out,
+            "seed": np.array([finding.seed for finding in self.findings]),
+            "constraint": np.array([finding.constraint for finding in self.findings]),
+        }
+        shape = (len(self.findings), *space.shape)
+        header = {"descr": space.dtype.str, "fortran_order": False, "shape": shape}
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+            with archive.open("x.npy", "w", force_zip64=True) as file:
+                np.lib.format.write_array_header_1_0(file, header)
+                for inputs, _ in self.examples.batches():
+                    file.write(inputs.tobytes())
+            for name, values in columns.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                    np.lib.format.write_array(file, values, allow_pickle=False)
+
+
+def label_findings(folder: RunFolder, holdout: float, random_seed: int) -> LabelledSet:
+    """`holdout` is the share of the seeds whose findings are kept for testing."""
+    oracle = make_oracle(folder.config.oracle)
+    # A run that was resumed or spread over workers may have logged them in another order.
+    found = sorted(folder.records(Finding), key=lambda finding: (finding.seed, finding.file))
+    if not found:
+        raise RunFolderError(f"{folder.path}: this run has no findings to train on")
+    pairs = [
+        (finding, label)
+        for finding in found
+        if (label := vote(oracle, finding) if finding.label is None else finding.label) is not None
+    ]
+    if not pairs:
+        few = len(folder.manifest.models) < _FEWEST_VOTERS
+        cause = "two models have no majority" if few else "every vote of the models is a tie"
+        raise RunFolderError(
+            f"{folder.path}: its findings cannot be labelled: the seeds have no labels, and "
+            f"{cause}. Run the audit again with --labels, or with another model"
+        )
+    findings = [finding for finding, _ in pairs]
+    try:
+        labels = np.array([label for _, label in pairs], int if oracle.classifier else float)
+    except (ValueError, OverflowError):
+        raise RunFolderError(f"{folder.path / Finding.log}: its labels are damaged") from None
+    examples = Examples.cached(
+        folder.space, lambda at: folder.input(findings[at].file), np.arange(len(labels)), labels
+    )
+    return LabelledSet(
+        findings,
+        examples,
+        np.array([finding.label is None for finding in findings]),
+        _hold_out(np.array([finding.seed for finding in findings]), holdout, random_seed),
+        len(found) - len(findings),
+    )
+
+
+def vote(oracle: Oracle, finding: Finding) -> Array | None:
+    """What most of the models say of a finding, unless that is a tie."""
+    predictions = np.array(finding.predictions)
+    if len(predictions) < _FEWEST_VOTERS:
+        return None
+    if oracle.classifier:
+        classes, votes = np.unique(predictions, return_counts=True)
+        winners = classes[votes == votes.max()]
+        return winners[0] if len(winners) == 1 else None
+    # Values: drop the model furthest from the median until the rest agree.
+    kept = predictions
+    while oracle.conflicts(kept).any():
+        spread = np.abs(kept - np.median(kept, axis=0)).reshape(len(kept), -1).max(axis=1)
+        kept = np.delete(kept, spread.argmax(), axis=0)
+    return np.median(kept, axis=0) if 2 * len(kept) > len(predictions) else None
+
+
+def _hold_out(seeds: Array, share: float, random_seed: int) -> Array:
+    """Findings from one seed are nearly the same input, so they stay on one side."""
+    distinct = np.random.default_rng(random_seed).permutation(np.unique(seeds))
+    count = min(int(np.ceil(round(share * len(distinct), 9))), len(distinct) - 1)
+    return np.isin(seeds, distinct[:count])

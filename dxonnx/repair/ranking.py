@@ -1,0 +1,100 @@
+"""Two ways to rank training samples by how likely it is that their labels are wrong."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dxonnx.inputs import Array, SeedBatch
+from dxonnx.model import Model
+from dxonnx.oracles import Oracle
+from dxonnx.repair.similarity import Similarity
+
+
+@dataclass(frozen=True)
+class Lead:
+    """A training sample to look at."""
+
+    index: int
+    score: float
+    finding: int | None = None  # the one that it is most like
+    nearest_to: int = 0  # for how many findings no sample is more alike
+
+
+def by_rejection(
+    batches: Iterable[SeedBatch], labels: Array, trusted: Model, oracle: Oracle
+) -> list[Lead]:
+    """The samples whose label the trusted model does not give, the firmest rejection first.
+
+    The score is its best class's lead over the label's, or its value's distance from the label.
+    """
+    leads = []
+    for batch in batches:
+        known = ~np.isnan(labels[batch.indices])
+        indices, scores = batch.indices[known], trusted.scores(batch.values[known])
+        predictions, given = oracle.predictions(scores), labels[indices]
+        if oracle.classifier:
+            rows = np.arange(len(scores))
+            gaps = np.abs(scores[rows, predictions] - scores[rows, given.astype(int)])
+        else:
+            gaps = np.abs(predictions - given)
+        rejected = ~oracle.correct(predictions, given) & (gaps > 0)  # neither a tie nor NaN
+        leads += map(Lead, indices[rejected].tolist(), gaps[rejected].tolist())
+    return _ranked(leads)
+
+
+def by_similarity(
+    batches: Iterable[SeedBatch],
+    labels: Array,
+    measure: Similarity,
+    findings: Array,
+    predictions: Array,
+    oracle: Oracle,
+) -> list[Lead]:
+    """Each sample against the findings that it could have taught, the most alike first.
+
+    `findings` are as `measure` describes them. `predictions` has the trusted and then the suspect
+    model's for each.
+    """
+    best = np.full(len(labels), -np.inf)
+    most_like = np.zeros(len(labels), int)
+    nearest, nearest_score = np.full(len(findings), -1), np.full(len(findings), -np.inf)
+    for batch in batches:
+        samples = measure.describe(batch.values)
+        for rows, columns, allowed in _blocks(labels[batch.indices], predictions, oracle):
+            alike = np.where(allowed, measure.compare(samples[rows], findings[columns]), -np.inf)
+            indices = batch.indices[rows]
+            best[indices], most_like[indices] = alike.max(axis=1), columns[alike.argmax(axis=1)]
+            closer = alike.max(axis=0) > nearest_score[columns]
+            nearest[columns[closer]] = indices[alike.argmax(axis=0)[closer]]
+            nearest_score[columns[closer]] = alike.max(axis=0)[closer]
+    counts = np.bincount(nearest[nearest >= 0], minlength=len(labels))
+    return _ranked(
+        [
+            Lead(index, float(best[index]), int(most_like[index]), int(counts[index]))
+            for index in np.flatnonzero(np.isfinite(best)).tolist()
+        ]
+    )
+
+
+def _blocks(
+    labels: Array, predictions: Array, oracle: Oracle
+) -> Iterator[tuple[Array, Array, Array | bool]]:
+    """Samples, findings, and which of their pairs count: where the label sides with the suspect.
+
+    A sample with no label counts for every finding.
+    """
+    trusted, suspect = predictions
+    unknown, every = np.isnan(labels), np.arange(len(suspect))
+    if unknown.any():
+        yield np.flatnonzero(unknown), every, True
+    if oracle.classifier:
+        for label in np.intersect1d(labels, suspect):
+            yield np.flatnonzero(labels == label), np.flatnonzero(suspect == label), True
+    elif not unknown.all():
+        known = labels[~unknown, None]
+        yield np.flatnonzero(~unknown), every, np.abs(known - suspect) < np.abs(known - trusted)
+
+
+def _ranked(leads: Sequence[Lead]) -> list[Lead]:
+    return sorted(leads, key=lambda lead: (-lead.score, lead.index))

@@ -1,0 +1,185 @@
+"""Look for the training samples that taught a suspect model to differ from a trusted one."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from dxonnx.audit.progress import Listener, Progress
+from dxonnx.errors import ConfigError, RunFolderError, SeedError
+from dxonnx.findings import Finding, RunFolder, check_unused
+from dxonnx.findings.records import Prediction
+from dxonnx.repair.case import Case, Data, DataFiles, rows_per_batch
+from dxonnx.repair.contact_sheet import SHOWN, write_sheet
+from dxonnx.repair.listing import Entry, write_csv
+from dxonnx.repair.output import staged
+from dxonnx.repair.ranking import Lead, by_rejection, by_similarity
+from dxonnx.repair.similarity import ScaledDistance, Ssim
+
+Method = Literal["rejected", "similarity"]
+
+_LISTING, _SHEET = "samples.csv", "samples.png"
+_SHOWN_GROUPS = 10
+
+
+@dataclass(frozen=True)
+class Question:
+    train: DataFiles
+    trusted: str | None = None  # with two models, either one implies the other
+    suspect: str | None = None
+    method: Method | None = None  # None: "rejected", if the training data has labels
+
+
+@dataclass(frozen=True)
+class Group:
+    """Listed samples that have the same label, and the same other class from the trusted model."""
+
+    label: str
+    trusted: str
+    samples: int
+
+
+@dataclass(frozen=True)
+class Tracing:
+    method: Method
+    trusted: str
+    suspect: str
+    samples: int  # in the training data
+    findings: int | None  # those that the samples were compared with
+    listed: int
+    groups: list[Group]  # the largest
+    csv: str
+    sheet: str | None  # only images have one
+
+
+def trace_samples(
+    run: Path, given: Sequence[str], out: Path, question: Question, listener: Listener
+) -> Tracing:
+    check_unused(out)
+    case = Case.open(RunFolder(run), given, "auto", listener)
+    pair = _pair(case, question)
+    trusted, suspect = (case.panel.models[at] for at in pair)
+    data = case.open_data(question.train)
+    method, findings = _method(data, question.method, listener), []
+    if method == "rejected":
+        batches = data.stream("Checking labels", listener)
+        leads = by_rejection(batches, data.labels, trusted, case.panel.oracle)
+    else:
+        findings = _findings(case, pair)
+        leads = _compare(case, data, pair, findings)
+    entries = _entries(case, data, pair, leads, findings)
+    has_sheet = bool(entries) and case.folder.space.kind == "image"
+    with staged(out) as scratch:
+        write_csv(scratch / _LISTING, entries, case.folder.manifest)
+        if has_sheet:
+            write_sheet(scratch / _SHEET, entries[:SHOWN], data.source, case.folder)
+    return Tracing(
+        method,
+        trusted.name,
+        suspect.name,
+        len(data.source),
+        len(findings) or None,
+        len(entries),
+        _groups(case, entries) if case.panel.oracle.classifier else [],
+        str(out / _LISTING),
+        str(out / _SHEET) if has_sheet else None,
+    )
+
+
+def _pair(case: Case, question: Question) -> list[int]:
+    """The trusted and the suspect model."""
+    names = [model.name for model in case.panel.models]
+    flags = {"--trusted": question.trusted, "--suspect": question.suspect}
+    given = {flag: case.position(name, flag) for flag, name in flags.items() if name is not None}
+    if len(given) == 1 and len(names) == 2:
+        (other,) = given.values()
+        return [given.get(flag, 1 - other) for flag in flags]
+    if len(set(given.values())) < 2:
+        raise ConfigError(
+            f"{case.folder.path}: give --trusted and --suspect, as two different models of the "
+            f"run, which has {', '.join(names)}"
+        )
+    return list(given.values())
+
+
+def _method(data: Data, asked: Method | None, listener: Listener) -> Method:
+    if len(data.labelled):
+        return asked or "rejected"
+    if asked == "rejected":
+        raise SeedError(
+            f"{data.source.path}: has no labels to reject; give --labels or --label-column"
+        )
+    listener.note(
+        f"{data.source.path.name} has no labels, so all of it is ranked by similarity to the "
+        "findings. --labels or --label-column gives a much better list."
+    )
+    return "similarity"
+
+
+def _findings(case: Case, pair: list[int]) -> list[Finding]:
+    oracle = case.panel.oracle
+    findings = [
+        finding
+        for finding in case.folder.records(Finding)
+        if oracle.conflicts(np.array(finding.predictions)[pair]).any()
+    ]
+    if not findings:
+        names = " and ".join(case.panel.models[at].name for at in pair)
+        raise RunFolderError(f"{case.folder.path}: has no finding on which {names} differ")
+    if not oracle.classifier:
+        return findings
+    # Where it is the trusted model that left the seed's class, a finding looks like the sound
+    # samples of the suspect's class, and would lead to those.
+    strayed = [f for f in findings if f.seed_predictions[:1] != [f.predictions[pair[1]]]]
+    return strayed or findings
+
+
+def _compare(case: Case, data: Data, pair: list[int], findings: list[Finding]) -> list[Lead]:
+    folder, listener = case.folder, case.listener
+    measure = (
+        Ssim(folder.space)
+        if folder.space.kind == "image"
+        else ScaledDistance(batch.values for batch in data.stream("Scaling columns", listener))
+    )
+    listener.progress(Progress("Reading findings"))
+    described = np.concatenate([measure.describe(folder.input(f.file)[None]) for f in findings])
+    predictions = np.stack([np.array(f.predictions)[pair] for f in findings], axis=1)
+    batches = data.stream(f"Comparing by {measure.name}", listener)
+    return by_similarity(batches, data.labels, measure, described, predictions, case.panel.oracle)
+
+
+def _entries(
+    case: Case, data: Data, pair: list[int], leads: list[Lead], findings: list[Finding]
+) -> list[Entry]:
+    """The leads, with what the two models say of each."""
+    oracle, source, entries = case.panel.oracle, data.source, []
+    size = rows_per_batch(source.space.size)
+    for start in range(0, len(leads), size):
+        case.listener.progress(Progress("Listing", start, len(leads)))
+        part = leads[start : start + size]
+        inputs = np.concatenate([source.read(lead.index, lead.index + 1).values for lead in part])
+        scores = np.stack([case.panel.models[at].scores(inputs) for at in pair])
+        for lead, trusted, suspect in zip(part, *oracle.predictions(scores).tolist(), strict=True):
+            label = _label(data.labels[lead.index], oracle.classifier)
+            file = None if lead.finding is None else findings[lead.finding].file
+            entries.append(Entry(lead, source.name(lead.index), label, trusted, suspect, file))
+    return entries
+
+
+def _label(value: float, classifier: bool) -> Prediction | None:
+    if np.isnan(value):
+        return None
+    return int(value) if classifier else float(value)
+
+
+def _groups(case: Case, entries: list[Entry]) -> list[Group]:
+    describe = case.folder.manifest.describe
+    counts = Counter(
+        (describe(entry.label), describe(entry.trusted))
+        for entry in entries
+        if entry.label is not None and entry.label != entry.trusted
+    )
+    return [Group(*classes, count) for classes, count in counts.most_common(_SHOWN_GROUPS)]

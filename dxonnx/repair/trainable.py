@@ -1,0 +1,93 @@
+"""Whether a model can be fine-tuned, and which of its constants are weights."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx_ir as ir
+
+from dxonnx.config import Device
+from dxonnx.errors import ModelError
+from dxonnx.graph import open_model, operators
+from dxonnx.graph.interface import read_interface, working_graph
+from dxonnx.graph.query import ancestors, name_of, varying_values
+from dxonnx.graph.weights import all_nodes
+from dxonnx.inputs import Array
+from dxonnx.model import Model
+from dxonnx.repair.write_back import constant_nodes, write_lifted
+
+_QUANTISED = ("Quantize", "QLinear", "QGemm", "Integer", "NBits", "Bnb4")
+_LAYERS = operators.CONVOLUTIONS | operators.MATRIX_PRODUCTS | operators.RECURRENT
+_LIMITS = ("Clip", "Div", "Max", "Min", "Pow", "Sub", "Where")
+_LARGEST_WEIGHT = 1e4  # beyond it, a constant is an attention mask or the like
+
+
+def trainable_view(model: Model, samples: Array, scratch: Path, device: Device) -> Model:
+    """The model, or its equal with every weight an initializer. Refuses, with the reason."""
+    proto = model.file.proto()
+    for node in all_nodes(proto):
+        if any(word in node.op_type for word in _QUANTISED):
+            raise _refusal(
+                model,
+                f"it is quantised ({node.op_type}), so small changes to its weights would be "
+                "rounded away. Retrain the float model that it was made from, and quantise that",
+            )
+    view = model
+    if constant_nodes(proto):  # as PaddlePaddle stores weights
+        write_lifted(model.file, scratch / model.file.path.name)
+        view = reopened(model, scratch / model.file.path.name, samples, device)
+    if view.gradient is None:
+        raise _refusal(model, f"it has no gradient: {view.no_gradient_reason}")
+    if not weight_names(view):
+        raise _refusal(model, "it keeps no weights in initializers or Constant nodes")
+    return view
+
+
+def reopened(model: Model, path: Path, samples: Array, device: Device) -> Model:
+    """Another file, fed and read as `model` is."""
+    config = model.config.model_copy(update={"path": path})
+    classifier = model.head.kind != "values"
+    file = open_model(path)
+    return Model(
+        file, config, model.name, model.space, samples, device=device, classifier=classifier
+    )
+
+
+def weight_names(model: Model) -> list[str]:
+    """The initializers to train, among the torch view's."""
+    assert model.gradient is not None
+    stored = {tensor.name for tensor in model.file.proto().graph.initializer}
+    graph = working_graph(model.file, read_interface(model.file, model.config)).graph
+    fixed = _fixed_constants(graph)
+    return [
+        name
+        for name, tensor in model.gradient.module.weights().items()
+        if name in stored
+        and name not in fixed
+        and np.abs(tensor.numpy(force=True)).max(initial=0) < _LARGEST_WEIGHT
+    ]
+
+
+def _fixed_constants(graph: ir.Graph) -> set[str]:
+    """Statistics and limits: a normalisation's in any spelling, and the scaling of the input."""
+    varying, unmixed = varying_values(graph), set(graph.inputs)
+    fixed: list[ir.Value | None] = []
+    for node in graph:
+        if varying.isdisjoint(node.inputs):
+            fixed += node.inputs if node.op_type == "Sqrt" else ()
+            continue
+        early = node.op_type not in _LAYERS and varying.intersection(node.inputs) <= unmixed
+        unmixed.update(node.outputs if early else ())
+        if node.op_type == "BatchNormalization":
+            fixed += node.inputs[3:]
+        elif node.op_type in _LIMITS or (early and node.op_type in operators.BROADCASTING):
+            fixed += node.inputs
+    constants = [value for value in fixed if value is not None and value not in varying]
+    sources = [value for node in ancestors(constants) for value in node.inputs if value is not None]
+    return {name_of(value) for value in (*constants, *sources)}
+
+
+def _refusal(model: Model, reason: str) -> ModelError:
+    return ModelError(
+        f"{model.file.path}: cannot be retrained: {reason}. --data-only writes the labelled "
+        "findings, to train on in the model's own framework"
+    )

@@ -1,0 +1,93 @@
+"""Write a copy of a vendor's graph, with new values in its weights and nothing else changed."""
+
+import mmap
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from dxonnx.graph import ModelFile
+from dxonnx.inputs import Array
+
+_FLOATS = (
+    onnx.TensorProto.FLOAT,
+    onnx.TensorProto.FLOAT16,
+    onnx.TensorProto.BFLOAT16,
+    onnx.TensorProto.DOUBLE,
+)
+_VALUE_FIELDS = ("float_data", "double_data", "int32_data")
+_WEIGHTS_APART_IR_VERSION = 4  # before it, every initializer must also be an input
+
+
+def weights_path(path: Path) -> Path:
+    """Where the copy keeps its weights, if the original keeps them outside the graph."""
+    return path.with_name(f"{path.name}.data")
+
+
+def constant_nodes(model: onnx.ModelProto) -> dict[str, onnx.TensorProto]:
+    """The float arrays that Constant nodes hold, by the name of the node's output."""
+    return {
+        node.output[0]: attribute.t
+        for node in model.graph.node
+        if node.op_type == "Constant"
+        for attribute in node.attribute
+        if attribute.t.data_type in _FLOATS and np.prod(attribute.t.dims) > 1
+    }
+
+
+def write_lifted(file: ModelFile, path: Path) -> None:
+    """A copy with initializers in place of those nodes, since only initializers can be trained."""
+    model = file.proto()
+    constants = constant_nodes(model)
+    for name, tensor in constants.items():
+        model.graph.initializer.append(tensor)
+        model.graph.initializer[-1].name = name
+    for at in reversed(range(len(model.graph.node))):
+        if not constants.keys().isdisjoint(model.graph.node[at].output):
+            del model.graph.node[at]
+    model.ir_version = max(model.ir_version, _WEIGHTS_APART_IR_VERSION)
+    _save(model, {}, path)
+
+
+def write_copy(file: ModelFile, weights: Mapping[str, Array], path: Path) -> dict[str, Array]:
+    """Returns the weights as stored, which for half precision is rounded."""
+    model = file.proto()
+    tensors = {tensor.name: tensor for tensor in model.graph.initializer} | constant_nodes(model)
+    stored, external = {}, {}
+    for name, values in weights.items():
+        tensor = tensors[name]
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type)
+        stored[name] = values.astype(dtype, copy=False)
+        if tensor.external_data:
+            external[name] = stored[name]
+            continue
+        for field in _VALUE_FIELDS:
+            tensor.ClearField(field)  # type: ignore[arg-type]
+        tensor.raw_data = stored[name].tobytes()
+    _save(model, external, path)
+    return stored
+
+
+def _save(model: onnx.ModelProto, external: Mapping[str, Array], path: Path) -> None:
+    """External tensors move into one new file, one at a time, so a model may exceed 2 GB."""
+    for tensor in model.graph.initializer:
+        if not tensor.external_data:
+            continue
+        content = external[tensor.name].tobytes() if tensor.name in external else _read(tensor)
+        with weights_path(path).open("ab") as file:
+            file.write(bytes(-file.tell() % mmap.PAGESIZE))  # so that runtimes can map it
+            place = {"location": weights_path(path).name, "offset": file.tell()}
+            file.write(content)
+        del tensor.external_data[:]
+        for key, value in (place | {"length": len(content)}).items():
+            tensor.external_data.add(key=key, value=str(value))
+    path.write_bytes(model.SerializeToString())
+
+
+def _read(tensor: onnx.TensorProto) -> bytes:
+    """`ModelFile` has checked the entries, and made the location absolute."""
+    entries = {entry.key: entry.value for entry in tensor.external_data}
+    with Path(entries["location"]).open("rb") as file:
+        file.seek(int(entries["offset"]))
+        return file.read(int(entries["length"]))

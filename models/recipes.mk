@@ -1,5 +1,5 @@
 # The example models, and the environments of the frameworks that dxonnx does not depend on.
-# The including Makefile defines BIN, INSTALLED and BENCH_INSTALLED.
+# The including Makefile defines BIN and INSTALLED.
 
 DIGITS := models/digits
 DIGITS_BUILD := build/digits
@@ -10,7 +10,7 @@ MXNET_INSTALLED := .venv-mxnet/installed
 
 .PHONY: examples test-export
 
-examples: $(DIGITS_CSV) $(INSTALLED) $(TENSORFLOW_INSTALLED) $(MXNET_INSTALLED) ## Retrain the demo's models
+examples: $(DIGITS_CSV) $(INSTALLED) $(TENSORFLOW_INSTALLED) $(MXNET_INSTALLED)
 	$(BIN)/python $(DIGITS)/digit_data.py $(DIGITS_CSV) $(EXAMPLES)/seeds.npz
 	.venv-tensorflow/bin/python $(DIGITS)/train_tensorflow.py $(DIGITS_CSV) $(DIGITS_BUILD)/tensorflow.keras
 	$(BIN)/dxonnx export $(DIGITS_BUILD)/tensorflow.keras --python .venv-tensorflow \
@@ -22,7 +22,7 @@ examples: $(DIGITS_CSV) $(INSTALLED) $(TENSORFLOW_INSTALLED) $(MXNET_INSTALLED) 
 	$(BIN)/dxonnx export $(DIGITS_BUILD)/mxnet-symbol.json --python .venv-mxnet \
 		--input Nx1x28x28 --out $(EXAMPLES)/mxnet.onnx --force
 
-test-export: $(INSTALLED) $(TENSORFLOW_INSTALLED) $(MXNET_INSTALLED) ## Test export with all three frameworks
+test-export: $(INSTALLED) $(TENSORFLOW_INSTALLED) $(MXNET_INSTALLED)
 	DXONNX_TENSORFLOW=.venv-tensorflow DXONNX_MXNET=.venv-mxnet \
 		$(BIN)/pytest tests/exporters -m "frameworks or not frameworks"
 

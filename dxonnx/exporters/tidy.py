@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import onnx_ir as ir
+from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 
 # Protocol buffers end at 2 GiB; the rest is room for the graph itself.
 MAX_EMBEDDED_BYTES = 1900 * 2**20
@@ -11,12 +12,8 @@ MAX_EMBEDDED_BYTES = 1900 * 2**20
 def tidy(raw: Path, target: Path) -> None:
     """Copy the model at `raw` to `target`. Weights that do not fit go to `target` + ".data"."""
     model = ir.load(raw)
-    for top in (model.graph, *model.functions.values()):
-        for graph in (top, *top.subgraphs()):
-            # Exporters keep stack traces in these, with the paths of whoever wrote the model.
-            for item in (graph, *graph):
-                item.doc_string = None
-                item.metadata_props.clear()
+    # Exporters keep stack traces in metadata, with the paths of whoever wrote the model.
+    ClearMetadataAndDocStringPass()(model)
     weights = [
         value.const_value for graph in model.graphs() for value in graph.initializers.values()
     ]

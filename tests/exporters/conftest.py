@@ -9,6 +9,8 @@ from dxonnx.exporters import worker
 _PRELOAD = [
     "pytest",
     "torch._dynamo",
+    "onnxscript.function_libs.torch_lib.ops",
+    "onnxscript.optimizer",
     "torch.onnx._internal.exporter._compat",
     "torch._export.serde.serialize",
 ]

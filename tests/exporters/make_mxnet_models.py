@@ -1,4 +1,4 @@
-"""Writes MXNet models, and what they compute, to the current folder. Runs beside MXNet."""
+"""Run beside MXNet: writes models, and what they compute, to the current folder."""
 
 import mxnet as mx
 import numpy as np

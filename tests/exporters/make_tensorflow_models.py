@@ -1,4 +1,4 @@
-"""Writes TensorFlow models, and what they compute, to the current folder. Runs beside TensorFlow."""
+"""Run beside TensorFlow: writes models, and what they compute, to the current folder."""
 
 import keras
 import numpy as np

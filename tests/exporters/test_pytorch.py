@@ -91,6 +91,7 @@ def test_pt2_with_keywords_and_several_outputs_and_its_guards_are_not_run(pair):
     for output, expected in zip(outputs, model(x, tokens).values(), strict=True):
         np.testing.assert_allclose(output, expected.detach().numpy(), atol=1e-5)
     assert not MARKER.exists()
+    assert onnx.load(OUT).graph.output[0].type.tensor_type.shape.dim[0].dim_param
 
 
 def test_a_pickle_inside_a_pt2_is_not_run(pair):
@@ -189,3 +190,8 @@ def test_wrong_weights_say_why(model, pair):
 def test_input_must_fit_what_a_pt2_records(pair):
     assert "takes 2 inputs" in refusal(pair[1], inputs=["1x4"])
     assert "takes Nx4, but --input gives Nx5" in refusal(pair[1], inputs=["Nx5", "Nx3"])
+
+
+def test_a_pt2_that_returns_an_unknown_class_says_what_to_do(pair):
+    edited = edit_graph(pair[1], lambda text: text.replace("builtins.dict", "library.Output"))
+    assert "library's own class" in refusal(edited)

@@ -22,7 +22,7 @@ def export(job: Job) -> str:
     with step("MXNet cannot read it"):
         text = Path(job.source).read_text(encoding="utf-8")
         original = mx.sym.load_json(text)
-        symbol = _without_training_heads(original)
+        symbol = _exportable(original)
     with step("MXNet cannot read it", job.weights):
         # An absolute path, which MXNet cannot mistake for a URL.
         stored = mx.nd.load(str(Path(str(job.weights)).absolute()))
@@ -51,28 +51,28 @@ def export(job: Job) -> str:
         return {f"#{index}": each.asnumpy() for index, each in enumerate(outputs)}
 
     example = job.probe({name: inputs[index] for index, name in enumerate(names)}, run)
+    dynamic = any(None in each.shape for each in inputs)
     export_model(
         symbol,
         params,
         in_shapes=[array.shape for array in example],
         in_types=[array.dtype for array in example],
         onnx_file_path=job.model_file,
-        dynamic=any(None in each.shape for each in inputs),
-        dynamic_input_shapes=[tuple(each.shape) for each in inputs],
+        dynamic=dynamic,
+        dynamic_input_shapes=[tuple(each.shape) for each in inputs] if dynamic else None,
     )
     _name_producer(job.model_file)
     return f"mxnet {mx.__version__}, onnx {onnx.__version__}"
 
 
-def _without_training_heads(symbol: Any) -> Any:
-    """`SoftmaxOutput`, which ends most Module checkpoints, as the softmax that it is in inference.
-
-    The exporter has no rule for it past opset 12, and it asks for labels.
-    """
+def _exportable(symbol: Any) -> Any:
+    """The same network, without two habits of Module checkpoints that the exporter fails on."""
     graph = json.loads(symbol.tojson())
     for node in graph["nodes"]:
-        if node["op"] == "SoftmaxOutput":
+        if node["op"] == "SoftmaxOutput":  # a softmax in inference; no rule past opset 12
             node.update(op="softmax", inputs=node["inputs"][:1], attrs={"axis": "1"})
+        if node["op"] == "FullyConnected":  # MXNet flattens by default, and its exporter does not
+            node["attrs"].setdefault("flatten", "True")
     return mx.sym.load_json(json.dumps(graph))
 
 

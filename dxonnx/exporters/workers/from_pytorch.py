@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import logging.handlers
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -75,11 +76,29 @@ def _in_precision(given: Input, precision: str) -> Input:
     return dataclasses.replace(given, dtype=precision) if follows else given
 
 
-def _export_program(job: Job) -> None:
-    with step("PyTorch cannot read it"), job.no_unpickling(job.source):  # noqa: SIM117
-        with Path(job.source).open("rb") as file:
-            program = torch.export.load(file)
+def _load_program(job: Job) -> Any:
+    # torch.export.load logs why it failed, and raises only "check the warnings above".
+    log = logging.handlers.BufferingHandler(capacity=1000)
+    logging.getLogger("torch.export").addHandler(log)
+    with step("PyTorch cannot read it"), job.no_unpickling(job.source):
+        try:
+            with Path(job.source).open("rb") as file:  # given a path, it goes by the file's name
+                program = torch.export.load(file)
+        except RuntimeError as error:
+            cause = next((each.exc_info[1] for each in log.buffer if each.exc_info), None)
+            if "in pytree is not registered" in str(cause):
+                raise Refusal(
+                    "takes or returns an object of a library's own class, which PyTorch cannot "
+                    "load alone. Export its code as module:callable, or save it again with plain "
+                    "tensors (return_dict=False in transformers)."
+                ) from None
+            raise error from cause
     program._guards_code = []  # Python source from the file, which PyTorch would execute
+    return program
+
+
+def _export_program(job: Job) -> None:
+    program = _load_program(job)
     names = program.graph_signature.user_inputs
     nodes = {node.name: node for node in program.graph.find_nodes(op="placeholder")}
     values = [nodes[name].meta["val"] if name in nodes else name for name in names]
@@ -99,8 +118,9 @@ def _export_program(job: Job) -> None:
 
 def _declared(tensor: Any, free: bool) -> Input:
     """A free size is open to `--input`; with no such flag it is the size that was traced."""
+    # The hint, because int() would fix that size in the program.
     shape = [
-        size if isinstance(size, int) else None if free else int(size) for size in tensor.shape
+        size if isinstance(size, int) else None if free else size.node.hint for size in tensor.shape
     ]
     return Input(shape, _dtype(tensor))
 

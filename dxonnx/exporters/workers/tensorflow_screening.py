@@ -55,7 +55,7 @@ def saved_model_hazards(folder: str) -> Iterator[str]:
 
 
 def _reachable(graph: Any) -> Iterator[Any]:
-    """The nodes that loading or calling can run. Every SavedModel also has a saver, which is not."""
+    """The nodes that loading or calling can run. The saver in every SavedModel is not one."""
     nodes = {node.name: node for node in graph.graph_def.node}
     functions = {each.signature.name: each for each in graph.graph_def.library.function}
     roots = [graph.saver_def.restore_op_name]

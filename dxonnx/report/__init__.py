@@ -1,13 +1,22 @@
-"""What a run folder says to people and to other programs."""
+"""What a run folder says to people and to other programs. None of it needs the models."""
 
 from pathlib import Path
 
-from dxonnx.findings import RunFolder
+from dxonnx.findings import RunFolder, write_whole
+from dxonnx.report.junit import write_junit
+from dxonnx.report.page import render_page
+from dxonnx.report.script import script_source
+from dxonnx.report.spreadsheet import csv_lines
+from dxonnx.report.tally import take_tally
+
+__all__ = ["write_junit", "write_report"]
 
 
 def write_report(folder: RunFolder) -> Path:
-    return folder.path / "report.html"
-
-
-def write_junit(folder: RunFolder, path: Path, fail_above: float | None) -> None:
-    raise NotImplementedError
+    """Write report.html, findings.csv and reproduce.py into the folder. Returns the first."""
+    tally = take_tally(folder)
+    page, path = render_page(folder, tally), folder.path / "report.html"
+    write_whole(folder.path / "findings.csv", csv_lines(folder, tally))
+    write_whole(folder.path / "reproduce.py", [script_source().encode()])
+    write_whole(path, [page.encode()])
+    return path

@@ -1,0 +1,37 @@
+"""A share of some seeds or findings, and how far it can be trusted."""
+
+import math
+from dataclasses import dataclass
+
+from dxonnx.report.wording import percent
+
+_Z = 1.959964  # 95% confidence
+
+
+@dataclass(frozen=True)
+class Rate:
+    count: int
+    total: int
+
+    @property
+    def share(self) -> float:
+        return min(max(self.count, 0), self.total) / self.total if self.total > 0 else 0.0
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Wilson's, which stays honest for few seeds and for shares of 0 and 1."""
+        if self.total <= 0:
+            return 0.0, 1.0
+        share, weight = self.share, _Z**2 / self.total
+        centre = share + weight / 2
+        reach = math.sqrt(weight * share * (1 - share) + weight**2 / 4)
+        low, high = (centre - reach) / (1 + weight), (centre + reach) / (1 + weight)
+        return (0.0 if share == 0 else low), (1.0 if share == 1 else high)
+
+    def __str__(self) -> str:
+        return percent(self.share) if self.total > 0 else "–"
+
+
+def clearly_more(first: int, second: int) -> bool:
+    """Whether one count exceeds another by more than chance would explain (a sign test)."""
+    return first - second - 1 > _Z * math.sqrt(first + second)

@@ -1,0 +1,233 @@
+"""One pass over a run's logs, which keeps counts and a few numbers per finding."""
+
+import heapq
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from dxonnx.errors import RunFolderError
+from dxonnx.findings import (
+    MANIFEST,
+    VALIDATION,
+    VERIFICATION,
+    Check,
+    CoverageInput,
+    Finding,
+    Natural,
+    NonFinite,
+    Record,
+    RunFolder,
+    Skipped,
+    Validation,
+    rank,
+)
+from dxonnx.findings.manifest import Counts
+from dxonnx.findings.records import Disagreement, Prediction
+from dxonnx.inputs import Array
+from dxonnx.oracles import make_oracle
+
+_LISTED = 15
+
+R = TypeVar("R", bound=Record)
+Pattern = tuple[int | None, str]  # the dissenting model, and how it differs from the others
+
+
+class Entry(NamedTuple):
+    """What is kept of every finding. Entries sort best first."""
+
+    rank: tuple[float, int, str]
+    number: int
+    seed: int
+    size: float
+    pattern: Pattern
+
+
+@dataclass
+class Listing(Generic[R]):
+    """Some records of a log, and how many it has."""
+
+    shown: list[R] = field(default_factory=list)
+    total: int = 0
+
+    def add(self, record: R) -> None:
+        self.total += 1
+        if len(self.shown) < _LISTED:
+            self.shown.append(record)
+
+
+class Tally:
+    """Findings are numbered by their lines in findings.jsonl, from 1."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        self._folder = folder
+        self.oracle = make_oracle(folder.config.oracle)
+        models = len(folder.manifest.models)
+
+        self.entries: defaultdict[str, list[Entry]] = defaultdict(list)  # by constraint
+        self.patterns: defaultdict[int | None, Counter[str]] = defaultdict(Counter)
+        self.columns: Counter[int] = Counter()  # findings that change each
+        self.conflicts = np.zeros((models, models), int)
+        self.labelled = 0
+        self.left_label = np.zeros(models, int)  # right on the seed, and wrong on the finding
+
+        self.natural: Listing[Natural] = Listing()
+        self.natural_conflicts = np.zeros((models, models), int)
+        self.natural_dissents: Counter[int | None] = Counter()
+        self.ties: Listing[Natural] = Listing()
+        self.nonfinite: Listing[NonFinite] = Listing()
+        self.skipped: Listing[Skipped] = Listing()
+        self._nonfinite_seeds = self._coverage_inputs = 0
+        self._last_seed = -1
+
+        self.validation = folder.validation(VALIDATION)
+        self.verification = folder.validation(VERIFICATION)
+        self.checks = _latest_checks([self.validation, self.verification])
+
+    def add(self, record: Record, number: int) -> None:
+        self._last_seed = max(self._last_seed, record.seed)
+        if isinstance(record, Finding):
+            self._add_finding(record, number)
+        elif isinstance(record, Natural):
+            self._add_natural(record)
+        elif isinstance(record, NonFinite):
+            self.nonfinite.add(record)
+            self._nonfinite_seeds += record.constraint is None
+        elif isinstance(record, Skipped):
+            self.skipped.add(record)
+        else:
+            self._coverage_inputs += 1
+
+    def dissents(self, model: int | None) -> int:
+        return self.patterns.get(model, Counter()).total()
+
+    def counts(self) -> Counts:
+        """run.json's counts, brought up to the logs: after a crash it lags behind them."""
+        manifest, saved = self._folder.manifest, self._folder.manifest.counts
+        apart = self.natural.total + self.ties.total + self._nonfinite_seeds
+        agreed = saved.agreed
+        if manifest.stop_reason in ("running", "interrupted"):
+            # Seeds are taken in order, so all of them up to the last on record were screened.
+            reached = self._last_seed + 1 - self._folder.config.seeds.offset
+            agreed = max(agreed, reached - self.skipped.total - apart)
+        constraints = []
+        for each in saved.constraints:
+            found = len(self.entries.get(each.constraint, ()))
+            lags = agreed > saved.agreed or found > each.searched
+            update = {"findings": found, "searched": agreed if lags else each.searched}
+            constraints.append(each.model_copy(update=update))
+        entries = [entry for group in self.entries.values() for entry in group]
+        return saved.model_copy(
+            update={
+                "seeds": agreed + apart,
+                "agreed": agreed,
+                "natural": self.natural.total,
+                "ties": self.ties.total,
+                "nonfinite_seeds": self._nonfinite_seeds,
+                "skipped": self.skipped.total,
+                "findings": len(entries),
+                "seeds_with_finding": len({entry.seed for entry in entries}),
+                "nonfinite": self.nonfinite.total,
+                "coverage_inputs": self._coverage_inputs,
+                "constraints": constraints,
+            }
+        )
+
+    def _add_finding(self, finding: Finding, number: int) -> None:
+        predictions = self._array(finding, finding.predictions)
+        seen = self._array(finding, finding.seed_predictions or finding.predictions)
+        if seen.shape != predictions.shape or not math.isfinite(finding.size):
+            raise self._damaged(finding)
+        pattern = finding.dissenter, self._difference(finding, predictions)
+        self.entries[finding.constraint].append(
+            Entry(rank(finding), number, finding.seed, finding.size, pattern)
+        )
+        self.patterns[finding.dissenter][pattern[1]] += 1
+        self.columns.update(column for column, _, _ in finding.columns)
+        self.conflicts += self.oracle.conflicts(predictions)
+        if finding.correct and finding.label is not None and seen.ndim == 1:
+            self.labelled += 1
+            was_right = self.oracle.correct(seen, np.array(finding.label))
+            self.left_label += was_right & ~np.array(finding.correct)
+
+    def _add_natural(self, record: Natural) -> None:
+        if record.tie:
+            self.ties.add(record)
+            return
+        self.natural.total += 1
+        self.natural.shown = heapq.nlargest(
+            _LISTED, [*self.natural.shown, record], key=lambda each: each.margin
+        )
+        self.natural_conflicts += self.oracle.conflicts(self._array(record, record.predictions))
+        self.natural_dissents[record.dissenter] += 1
+
+    def _difference(self, finding: Finding, predictions: Array) -> str:
+        manifest, alone = self._folder.manifest, finding.dissenter
+        if self.oracle.classifier:
+            classes = [manifest.describe(each) for each in finding.predictions]
+            if alone is None:
+                return " / ".join(classes)
+            return f"{classes[alone - 1]} → {classes[alone]}"  # any other model is of the majority
+        output, values = widest_output(predictions)
+        where = "" if output is None else f" in output {output}"
+        if alone is None:
+            high, low = (manifest.models[at].name for at in (values.argmax(), values.argmin()))
+            return f"{high} above {low}{where}"
+        return f"{'above' if values[alone] > np.median(values) else 'below'} the others{where}"
+
+    def _array(self, record: Disagreement, predictions: list[Prediction]) -> Array:
+        try:
+            array = np.array(predictions, float)
+        except (ValueError, OverflowError):
+            raise self._damaged(record) from None
+        if not (array.size and np.isfinite(array).all()) or array.ndim > 2 - self.oracle.classifier:
+            raise self._damaged(record)
+        return array
+
+    def _damaged(self, record: Record) -> RunFolderError:
+        path = self._folder.path / record.log
+        return RunFolderError(f"{path}: damaged (the record of seed {record.seed} makes no sense)")
+
+
+def take_tally(folder: RunFolder) -> Tally:
+    _check_manifest(folder)
+    tally = Tally(folder)
+    for kind in (Finding, Natural, NonFinite, Skipped, CoverageInput):
+        for number, record in enumerate(folder.records(kind), 1):
+            tally.add(record, number)
+    return tally
+
+
+def widest_output(predictions: Array) -> tuple[int | None, Array]:
+    """The output in which predicted values lie furthest apart, if there are several; its values."""
+    if predictions.ndim == 1:
+        return None, predictions
+    output = int(np.ptp(predictions, axis=0).argmax())
+    return output, predictions[:, output]
+
+
+def _latest_checks(validations: Iterable[Validation | None]) -> dict[str, Check]:
+    in_order = sorted(filter(None, validations), key=lambda each: each.time)
+    return {check.file: check for validation in in_order for check in validation.checks}
+
+
+def _check_manifest(folder: RunFolder) -> None:
+    """The report indexes by what run.json says, so its parts must fit each other."""
+    manifest, space = folder.manifest, folder.space
+    models = range(len(manifest.models))
+    sides = {"image": [3], "table": [1], "tensor": range(1, 33)}.get(str(space.kind), [])
+    fits = (
+        len(manifest.coverage) == len(manifest.counts.correct) == len(models) > 0
+        and len(space.shape) in sides
+        and len(space.columns) in (0, space.shape[0])
+        and all(
+            all(model in models for model in each.models)
+            and (each.first_divergent or 0) in range(len(each.layers))
+            for each in manifest.partings
+        )
+    )
+    if not fits:
+        raise RunFolderError(f"{folder.path / MANIFEST}: damaged (its parts do not fit each other)")

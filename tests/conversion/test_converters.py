@@ -76,7 +76,10 @@ def test_the_gradient_for_few_channels_is_torchs_own(channels, kernel, strides, 
 
 @pytest.mark.parametrize(
     "body",
-    ["y = Sqrt (x)", "y = ReduceL2 (x)", "y = LpNormalization (x)", "y = GlobalLpPool (x)"],
+    [
+        *(f"y = {name} (x)" for name in ("Sqrt", "ReduceL2", "LpNormalization", "GlobalLpPool")),
+        "a = Exp (x) b = Div (a, x) y = Tanh (b)",
+    ],
 )
 def test_a_blank_input_has_a_finite_gradient(body):
     x = np.zeros((1, 2, 3, 3), np.float32)

@@ -134,6 +134,14 @@ def test_no_tensor_is_left_on_another_device(name):
     assert y.device.type == "cuda"
 
 
+def test_a_dynamically_quantised_lstm_stays_close_to_onnxruntime():
+    body = f'y = {MS}.DynamicQuantizeLSTM <hidden_size=2> (x, w, r, "", "", "", "", "", s, z, s, z)'
+    weights = {"w": integers(np.int8, 1, 3, 8), "r": integers(np.int8, 1, 2, 8)}
+    x = floats(4, 2, 3)
+    view = assert_matches(build(body, x.shape, s=[0.01], z=np.int8([0]), **weights), x, 0.01)
+    assert gradient(view, x).all()
+
+
 def test_saturation_stops_the_gradient_but_the_ends_of_the_range_do_not():
     body = "q = QuantizeLinear (x, s, z) y = DequantizeLinear (q, s, z)"
     view = view_of(build(body, [5], s=1.0, z=np.uint8(0)))

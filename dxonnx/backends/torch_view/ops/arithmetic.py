@@ -75,12 +75,22 @@ def ring(node: Node) -> Kernel:
     return function
 
 
-@operator("Div")
+@operator("Div", scalar=1, note="no gradient where it divides by 0")
 def div(node: Node) -> Kernel:
     _refuse_legacy_broadcast(node)
     if node.input_type(0) in INTEGER_RANGES:
         return lambda a, b: straight_through((a / b).trunc(), a / b)
-    return lambda a, b: a / b if a.is_floating_point() else a.div(b, rounding_mode="trunc")
+
+    def run(a: Tensor, b: Tensor | float) -> Tensor:
+        if not a.is_floating_point():
+            return a.div(b, rounding_mode="trunc")
+        if not isinstance(b, Tensor):
+            return a / b
+        # A quantised layer norm can divide by 0 and then saturate. Its gradient must not be NaN.
+        zero = b == 0
+        return torch.where(zero, a.detach() / b.detach(), a / b.masked_fill(zero, 1))
+
+    return run
 
 
 def _refuse_legacy_broadcast(node: Node) -> None:

@@ -25,11 +25,11 @@ def batch_norm(node: Node) -> Kernel:
     ) -> tuple[Tensor, ...]:
         own_variance, own_mean = torch.var_mean(x, [0, *range(2, x.ndim)], correction=0)
         y = run(x, scale, bias, own_mean, own_variance)
-        return y, own_mean.lerp(mean, momentum), own_variance.lerp(variance, momentum)
+        running = own_mean.lerp(mean, momentum), own_variance.lerp(variance, momentum)
+        return y, *running, own_mean, torch.rsqrt(own_variance + epsilon)
 
-    if node.opset < 14 and node.outputs > 1:
-        raise NotImplementedError("the training outputs of old opsets")
-    return train if node.attr("training_mode") else run
+    # Old opsets ask for training by listing more outputs. NFNets standardise their weights so.
+    return train if node.attr("training_mode", node.outputs > 1) else run
 
 
 @operator("InstanceNormalization")

@@ -38,7 +38,7 @@ class _Axis:
     exact: float  # the new size before it was rounded down
 
 
-def _positions(coordinates: str, axis: _Axis) -> NDArray[np.float32]:
+def _positions(coordinates: str, axis: _Axis) -> NDArray[Any]:
     """Where each output lies in the input. In float32, so that ties fall as in onnxruntime."""
     x, scale = np.arange(axis.new, dtype=np.float32), np.float32(axis.scale)
     match coordinates:

@@ -128,7 +128,7 @@ def pad(node: Node) -> Kernel:
         for index, axis in enumerate(range(x.ndim) if axes is None else axes):
             widths[axis] = pads[index], pads[index + len(pads) // 2]
         if mode == "constant":
-            fill = value[0] if isinstance(value, list) and value else value or 0
+            fill = next(iter(value), 0) if isinstance(value, list) else value or 0
             return F.pad(x, [width for pair in reversed(widths) for width in pair], value=fill)
         for axis, (before, after) in enumerate(widths):
             if before or after:

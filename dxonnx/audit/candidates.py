@@ -12,6 +12,7 @@ from dxonnx.inputs.presets import PRESETS
 from dxonnx.model import Model, describe_input
 
 _MAX_FITTED_COLUMNS = 20_000
+_PHOTO_SIDE = 160  # models this large mostly start from PyTorch's or Keras's ImageNet weights
 _NEUTRAL = {"divide": 1, "mean": (0,), "std": (1,)}
 _IMAGENET, _CAFFE = PRESETS["torchvision"], PRESETS["caffe"]
 
@@ -69,6 +70,9 @@ def candidates(model: Model, seeds: Array) -> list[Convention]:
             found.insert(0, Convention("-128..127", {"divide": 1, "mean": (128,)}))
         return found
     found = _for_pixels(space, colour)
+    if colour and min(count for _, _, count in steps["resize_crop"]) >= _PHOTO_SIDE:
+        usual = "ImageNet mean and std" if steps["channels_first"] else "-1..1"
+        found.sort(key=lambda each: each.name != usual)
     if not space.is_8bit:
         found = [as_is, *(each for each in found if each.keys != as_is.keys)]
     if colour and steps["layout"] == "flat":

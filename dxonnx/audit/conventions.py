@@ -13,8 +13,10 @@ from dxonnx.model import Model
 
 Measure = Literal["accuracy", "agreement beyond chance", "agreement", "R²", "concordance"]
 Likeness = Callable[[Array, Array], float]
+Pick = tuple[int, list[float]]  # the chosen convention, and the score of each
 
-_LOSS_SLACK = 1.1  # a plainer convention wins unless its log loss is worse by more than this factor
+_LOSS_SLACK = 1.05  # a plainer convention wins unless its log loss is worse by this factor
+_WORKS = 0.5  # a lower score is no evidence for a convention
 _ROUNDS = 4
 
 
@@ -135,16 +137,37 @@ class _Judge:
         return [Trial(*trial) for trial in zip(*rows, strict=True)]
 
     def _settle(self, likeness: Likeness) -> None:
-        """Start from the overall vote, then let each model in turn move towards the others."""
-        models = range(len(self._outputs))
-        vote = self._vote()
-        picks = [self._pick(model, [vote], likeness) for model in models]
+        """Start from the overall vote, unless starting from the plainest ends clearly better."""
+        models, vote = range(len(self._outputs)), self._vote()
+        voted = self._converge([self._pick(model, [vote], likeness) for model in models], likeness)
+        plain = self._converge([(0, [])] * len(models), likeness) if len(models) > 1 else voted
+
+        def merit(picks: list[Pick]) -> float:
+            return float(np.mean([self._fair(m, s)[choice] for m, (choice, s) in enumerate(picks)]))
+
+        picks = plain if merit(plain) > merit(voted) + self.tie else voted
+        self.choices = [choice for choice, _ in picks]
+        self.scores = [scores for _, scores in picks]
+
+    def _converge(self, picks: list[Pick], likeness: Likeness) -> list[Pick]:
+        """Let each model in turn move towards the others."""
+        models = range(len(picks))
         for _ in range(_ROUNDS if len(models) > 1 else 0):
+            before = [choice for choice, _ in picks]
             for model in models:
                 others = [self._predictions[m][picks[m][0]] for m in models if m != model]
                 picks[model] = self._pick(model, others, likeness)
-        self.choices = [choice for choice, _ in picks]
-        self.scores = [scores for _, scores in picks]
+            if before == [choice for choice, _ in picks]:
+                break
+        return picks
+
+    def _fair(self, model: int, scores: list[float]) -> list[float]:
+        """What is fitted to the seeds can win by luck, so it has to win clearly."""
+        handicap = self.tie * (1 if self.measure in ("accuracy", "R²") else 5)
+        return [
+            score - (handicap if score >= _WORKS else 1) * convention.fitted
+            for score, convention in zip(scores, self._conventions[model], strict=True)
+        ]
 
     def _vote(self) -> Array:
         """Right answers coincide across models and conventions, and wrong ones scatter."""
@@ -156,21 +179,17 @@ class _Judge:
             votes[np.arange(len(classes)), classes] += (classes >= 0) * (1.01 - top_share(classes))
         return votes.argmax(1)
 
-    def _pick(self, model: int, truths: list[Array], likeness: Likeness) -> tuple[int, list[float]]:
+    def _pick(self, model: int, truths: list[Array], likeness: Likeness) -> Pick:
         scores = [
             float(np.mean([likeness(predictions, truth) for truth in truths]))
             for predictions in self._predictions[model]
         ]
-        # What is fitted to the seeds can win by luck, so it has to win clearly.
-        handicap = self.tie * (1 if self.measure in ("accuracy", "R²") else 5)
-        fair = [
-            s - handicap * c.fitted for s, c in zip(scores, self._conventions[model], strict=True)
-        ]
+        fair = self._fair(model, scores)
         tied = [index for index, score in enumerate(fair) if score >= max(fair) - self.tie]
         if self._classifier and len(tied) > 1:
             # A wrong scale often keeps the classes, but leaves the model too sure or too unsure.
             losses = [_log_loss(self._outputs[model][index], truths) for index in tied]
-            limit = min(losses) * _LOSS_SLACK + self.tie / 4
+            limit = min(losses) * _LOSS_SLACK + 0.001
             tied = [index for index, loss in zip(tied, losses, strict=True) if loss <= limit]
         return tied[0], scores
 

@@ -70,8 +70,9 @@ def array_seeds(
     survey = _survey(array, columns)
     notes: list[str] = []
     image = _image_shape(array, layout, hint, survey, notes)
-    low, high = np.array(survey.low.min(), np.float32), np.array(survey.high.max(), np.float32)
     float32 = np.dtype(np.float32)
+    with np.errstate(over="ignore"):  # only a table may go past float32, and it has its own bounds
+        low, high = np.array(survey.low.min(), float32), np.array(survey.high.max(), float32)
     if image and survey.pixel_scale:
         seeds = ArraySeeds(array, InputSpace.pixels(*image[0]), image[1], survey.pixel_scale)
         if survey.pixel_scale != 1:

@@ -83,8 +83,8 @@ def _match(texts: list[str], names: Sequence[str], classes: int) -> tuple[dict[s
         for labels in (known, [text for text in texts if text]):  # "none" may be a class
             if len(labels) == classes:
                 return _in_order(sorted(labels))
-    stranger = next(text for text in known if text not in named and text not in numbers)
-    if len(numbers) > 1:
+    stranger = min((text for text in known if text not in named), key=lambda text: text in numbers)
+    if len(numbers) > 1 and stranger not in numbers:
         raise _NoMatch(f"the label {stranger!r} is not a class number, as the others are")
     if names:
         hint = did_you_mean(stranger, [*names, *aliases[2]])

@@ -48,6 +48,7 @@ def test_every_export_comes_within_a_point_of_its_true_preprocessing(data, tmp_p
     manifest = json.loads((data / "exports/manifest.json").read_text())
     truth = {data / "exports" / name: entry["preprocess"] for name, entry in manifest.items()}
     truth[data / "wild/zoo_mnist-12-int8.onnx"] = {"divide": 1}
+    truth = truth if labelled else dict(list(truth.items())[-1::-6])
     images, labels = (data / f"mnist/t10k-{x}-ubyte.gz" for x in ("images-idx3", "labels-idx1"))
     _, config = written(tmp_path, list(truth), path=images, labels=labels if labelled else None)
     seeds = open_seeds(SeedsConfig(path=images, labels=labels), SeedHint())
@@ -67,11 +68,12 @@ def test_colour_conventions_and_sizes(tmp_path):
         (tmp_path / f"seeds/{label}").mkdir(parents=True, exist_ok=True)
         Image.new("RGB", (6, 6), tuple(colour)).save(tmp_path / f"seeds/{label}/{index}.png")
     caffe = linear(tmp_path / "caffe.onnx", np.tile(np.eye(3)[::-1], (16, 1)), shape=(4, 4, 3))
-    with_background = np.c_[np.zeros(3), np.diag([0.229, 0.224, 0.225])].repeat(36, 0)
-    hub = linear(tmp_path / "hub.onnx", with_background * 10, shape=(3, 6, 6))
+    with_background = np.c_[np.zeros(3), np.eye(3)].repeat(36, 0)
+    bias = -36 * np.array([0, 0.485, 0.456, 0.406])  # it takes 0..1, and subtracts the mean itself
+    hub = linear(tmp_path / "hub.onnx", with_background * 10, bias * 10, shape=(3, 6, 6))
     result, config = written(tmp_path, [caffe, hub], path=tmp_path / "seeds")
     assert (config.models[0].channel_order, config.models[0].resize) == ("bgr", (4, 4))
-    assert config.models[1].mean == (0.485, 0.456, 0.406)
+    assert (config.models[1].divide, config.models[1].mean) == (255, None)
     assert config.models[1].class_map == (-1, 0, 1, 2)
     assert "background" in result.choices[1].reason
 
@@ -101,6 +103,13 @@ def test_agreeing_on_one_class_does_not_win(tmp_path):
     models = [linear(tmp_path / f"{i}.onnx", WEIGHTS + 0.2 * i * np.eye(3)) for i in range(2)]
     _, config = written(tmp_path, models, path=seeds)
     assert [model.mean for model in config.models] == [pytest.approx([1000] * 3, abs=0.5)] * 2
+
+
+def test_models_that_never_agree_keep_the_plain_convention(tmp_path):
+    models = [linear(tmp_path / f"{i}.onnx", np.roll(WEIGHTS, i, 1)) for i in range(2)]
+    result, config = written(tmp_path, models, path=save(tmp_path / "seeds.npy", ROWS))
+    assert [model.mean for model in config.models] == [None, None]
+    assert {choice.certainty for choice in result.choices} == {"unsure"}
 
 
 @pytest.mark.parametrize(

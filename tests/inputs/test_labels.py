@@ -70,6 +70,7 @@ def test_a_seed_without_a_label_is_unknown(tmp_path):
         ("0\n1\n", "2 labels, but there are 3 seeds"),
         ("0\n1\n7\n", "label 7 is not one of the models' 3 classes"),
         ("0\n1\n0.5\n", "label 0.5"),
+        ("tench\n1\ntench\n", "'1' is not the name"),
         ("0\n#DIV/0!\n1\n", "#DIV/0!"),
         ("tench\ngoldfsh\ntench\n", "'goldfsh'.*Did you mean"),
         ("x.png,0\ny.png,1\nz.png,2\n", "do not pick out seeds"),

@@ -73,7 +73,7 @@ def test_colour_conventions_and_sizes(tmp_path):
     hub = linear(tmp_path / "hub.onnx", with_background * 10, bias * 10, shape=(3, 6, 6))
     result, config = written(tmp_path, [caffe, hub], path=tmp_path / "seeds")
     assert (config.models[0].channel_order, config.models[0].resize) == ("bgr", (4, 4))
-    assert (config.models[1].divide, config.models[1].mean) == (255, None)
+    assert [choice.evidence for choice in result.choices] == ["accuracy 100.0% on 60 seeds"] * 2
     assert config.models[1].class_map == (-1, 0, 1, 2)
     assert "background" in result.choices[1].reason
 

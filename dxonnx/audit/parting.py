@@ -51,7 +51,7 @@ def _compare(folder: RunFolder, panel: Panel, pair: tuple[int, int]) -> list[Par
     models = [panel.models[at] for at in pair]
     files = _sample(folder, max(models, key=_values))
     matches: list[Match] = []
-    powers = np.zeros(2)
+    powers = []
     for file in files:  # one at a time: all layers of a large model take hundreds of MB
         batch = folder.input(file)[None]
         ours, theirs = ([each[0] for each in model.layer_outputs(batch)] for model in models)
@@ -60,7 +60,7 @@ def _compare(folder: RunFolder, panel: Panel, pair: tuple[int, int]) -> list[Par
             hidden = [(a, b) for a, b in matches if models[0].layers[a].name not in _FINAL]
             if not any(_correlation(ours[a], theirs[b]) >= _SAME_WEIGHTS for a, b in hidden):
                 return []
-        powers = powers + np.array([_powers(ours[a], theirs[b]) for a, b in matches])
+        powers.append([_powers(ours[a], theirs[b]) for a, b in matches])
     if not files:
         return []
     layers = [
@@ -68,7 +68,7 @@ def _compare(folder: RunFolder, panel: Panel, pair: tuple[int, int]) -> list[Par
             names=(models[0].layers[a].name, models[1].layers[b].name),
             snr_db=round(10 * np.log10(signal / noise), 1) if noise else None,
         )
-        for (a, b), (signal, noise) in zip(matches, powers, strict=True)
+        for (a, b), (signal, noise) in zip(matches, np.sum(powers, axis=0), strict=True)
     ]
     divergent = (
         at
@@ -143,4 +143,4 @@ def _powers(ours: Array, theirs: Array) -> tuple[float, float]:
     """Of the signal, which is neither model's alone, and of the difference."""
     finite = np.isfinite(ours) & np.isfinite(theirs)
     x, y = ours[finite].astype(np.float64), theirs[finite].astype(np.float64)
-    return (x @ x + y @ y) / 2, float(np.square(x - y).sum())
+    return float(x @ x + y @ y) / 2, float(np.square(x - y).sum())

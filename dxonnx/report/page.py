@@ -51,11 +51,11 @@ def _environment() -> Environment:
         autoescape=True,
         finalize=_printable,
         undefined=StrictUndefined,
-        trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters |= {
         "base_name": wording.base_name,
+        "brief": wording.brief,
         "counted": wording.counted,
         "kind_of_change": wording.kind_of_change,
         "letter": _letter,

@@ -14,7 +14,7 @@ _LONGEST_SIDE = 256  # with JPEG, this bounds the page's size whatever the photo
 _LOSSLESS_PIXELS = 128 * 128
 _SMALL_CHANGE = 1 / 8  # of each side; in a photo, a smaller change needs a frame to be seen
 _WIDEST_ASPECT = 3.0
-_RAISED, _LOWERED = np.array([[200, 72, 16], [28, 92, 190]], np.float32)
+_RAISED, _LOWERED = np.array([[217, 104, 44], [52, 112, 200]], np.float32)
 
 
 @dataclass(frozen=True)
@@ -67,16 +67,16 @@ def _preview(image: Array, low: float, high: float) -> Image.Image:
 
 
 def _strongest_moves(seed: Array, finding: Array) -> Array:
-    """Per block of pixels, the largest move, with its sign. Averaging would hide one pixel's."""
+    """Per block of pixels, the largest move, signed as their sum. A mean would hide one pixel's."""
     block = math.ceil(max(seed.shape[:2]) / _LONGEST_SIDE)
-    starts = np.arange(0, seed.shape[1], block)
-    moves = np.subtract(finding, seed, dtype=np.int16 if seed.dtype == np.uint8 else np.float64)
-    bands = [moves[top : top + block] for top in range(0, len(moves), block)]
-    up = np.maximum.reduceat(np.stack([band.max(axis=0) for band in bands]), starts, axis=1).max(2)
-    down = np.minimum.reduceat(np.stack([band.min(axis=0) for band in bands]), starts, axis=1).min(
-        2
-    )
-    return np.where(up >= -down, up, down)
+    starts = np.arange(0, seed.shape[1], block) * seed.shape[2]
+    rows = []
+    for top in range(0, len(seed), block):
+        band = np.subtract(finding[top : top + block], seed[top : top + block], dtype=np.float32)
+        band = band.reshape(len(band), -1)
+        largest = np.maximum.reduceat(abs(band).max(axis=0), starts)
+        rows.append(np.copysign(largest, np.add.reduceat(band.sum(axis=0), starts)))
+    return np.stack(rows)
 
 
 def _difference(moves: Array, seed: Image.Image) -> Image.Image:

@@ -29,6 +29,7 @@ from dxonnx.findings.manifest import Counts
 from dxonnx.findings.records import Disagreement, Prediction
 from dxonnx.inputs import Array
 from dxonnx.oracles import make_oracle
+from dxonnx.report.wording import brief
 
 _LISTED = 15
 
@@ -104,6 +105,9 @@ class Tally:
     def dissents(self, model: int | None) -> int:
         return self.patterns.get(model, Counter()).total()
 
+    def largest_group(self) -> int:
+        return max(count for group in self.patterns.values() for count in group.values())
+
     def counts(self) -> Counts:
         """run.json's counts, brought up to the logs: after a crash it lags behind them."""
         manifest, saved = self._folder.manifest, self._folder.manifest.counts
@@ -167,7 +171,7 @@ class Tally:
     def _difference(self, finding: Finding, predictions: Array) -> str:
         manifest, alone = self._folder.manifest, finding.dissenter
         if self.oracle.classifier:
-            classes = [manifest.describe(each) for each in finding.predictions]
+            classes = [brief(manifest.describe(each)) for each in finding.predictions]
             if alone is None:
                 return " / ".join(classes)
             return f"{classes[alone - 1]} → {classes[alone]}"  # any other model is of the majority

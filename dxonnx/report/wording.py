@@ -13,6 +13,7 @@ _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
 _LISTED_VALUES = 8
+_SYNSET = re.compile(r"n\d{8} ([^,]+)")
 
 _CHANGES = {
     "light": "The whole image made brighter or darker",
@@ -35,8 +36,14 @@ def plain(text: str, most: int = 2000) -> str:
     return _UNPRINTABLE.sub("\ufffd", text if len(text) <= most else text[: most - 1] + "…")
 
 
+def brief(name: str) -> str:
+    """ImageNet's classes are WordNet synsets, "n01440764 tench, Tinca tinca": one word will do."""
+    synset = _SYNSET.match(name)
+    return plain(synset[1] if synset else name, 100)
+
+
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def percent(share: float) -> str:

@@ -34,6 +34,9 @@ _LEVELS = {
     "extended": ort.GraphOptimizationLevel.ORT_ENABLE_EXTENDED,
     "all": ort.GraphOptimizationLevel.ORT_ENABLE_ALL,
 }
+# onnxruntime copies weights from memory into its graph, which holds no tensor over 2 GB.
+_LARGEST_COPY = 2**31
+_USE_WEIGHTS_IN_PLACE = "session.use_external_initializer_file_buffers_directly"
 _FATAL_ONLY = 4  # every error that is logged is also raised
 _OUT_OF_MEMORY = re.compile(
     r"bad.alloc|out of memory|(failed to|can't) allocate memory|not enough memory|ALLOC_FAILED",
@@ -57,10 +60,15 @@ class Session:
         options.intra_op_num_threads = thread_count()
         for key, value in SESSION_OPTIONS.items():
             options.add_session_config_entry(key, value)
-        if files := model.weights:
+        if optimization == "none":  # these sessions run a few times; packing copies the weights
+            options.add_session_config_entry("session.disable_prepacking", "1")
+        self._mapped = list(model.weights.values())  # open for as long as the session lives
+        if sizes := [len(file) for file in self._mapped]:
             options.add_external_initializers_from_files_in_memory(
-                list(files), list(files.values()), [len(file) for file in files.values()]
+                list(model.weights), self._mapped, sizes
             )
+            if max(sizes) >= _LARGEST_COPY:
+                options.add_session_config_entry(_USE_WEIGHTS_IN_PLACE, "1")
         providers = [(CUDA, CUDA_OPTIONS), CPU] if provider == "cuda" else [CPU]
         self._path = path
         try:

@@ -1,16 +1,14 @@
 """`dxonnx inspect`."""
 
 import dataclasses
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.console import Console
 from rich.table import Table
-from rich.text import Text
 
+from dxonnx.commands.terminal import out, print_json, text
 from dxonnx.errors import ConfigError, DxonnxError, ModelError
 
 if TYPE_CHECKING:
@@ -43,7 +41,6 @@ def inspect(
     entries = load_config(config, models or ()).models
     if not entries:
         raise ConfigError("Name at least one ONNX file, or a config file with [[models]].")
-    console = Console(highlight=False)
     inspections, failures = [], []
     for entry, name in zip(entries, model_names(entries), strict=True):
         try:
@@ -52,20 +49,20 @@ def inspect(
             failures.append(str(error))
             continue
         if not as_json:
-            _show(console, inspections[-1])
+            _show(inspections[-1])
     if as_json and inspections:
-        print(json.dumps({"models": list(map(dataclasses.asdict, inspections))}, indent=2))
+        print_json({"models": list(map(dataclasses.asdict, inspections))})
     if failures:
         raise ModelError("\n".join(failures))
 
 
-def _show(console: Console, model: "Inspection") -> None:
+def _show(model: "Inspection") -> None:
     table = Table.grid(padding=(0, 2), pad_edge=True)
     table.add_column(style="dim", no_wrap=True)
     table.add_column(overflow="fold")
-    for label, text in _rows(model):
-        table.add_row(label, _plain(text, "yellow" if label in ("Warning", "Oracle") else ""))
-    console.print(_plain(model.name, "bold"), table, "", sep="")
+    for label, value in _rows(model):
+        table.add_row(label, text(value, "yellow" if label in ("Warning", "Oracle") else ""))
+    out.print(text(model.name, "bold"), table, "", sep="")
 
 
 def _rows(model: "Inspection") -> Iterator[tuple[str, str]]:
@@ -86,7 +83,7 @@ def _rows(model: "Inspection") -> Iterator[tuple[str, str]]:
         reason = f": {model.no_batching_reason}" if model.no_batching_reason else ""
         yield "Batches", _BATCHING[model.batching] + reason
     if model.gradient_batching:
-        yield "Gradient", f"yes, within {model.parity:.1g} of onnxruntime"
+        yield "Gradient", f"yes; largest difference from onnxruntime: {model.parity:.1g}"
         yield "", f"batches in torch: {_BATCHING[model.gradient_batching]}"
     else:
         yield "Gradient", f"no: {model.no_gradient_reason}"
@@ -118,8 +115,3 @@ def _layers(model: "Inspection") -> str:
         sizes[half:-half] = ["... (--json lists all) ..."]
     ahead = f" ahead of {model.output}" if model.outputs[1:] and model.no_oracle_reason else ""
     return f"{len(model.layers)}{ahead}, with {model.neurons:,} neurons: {' '.join(sizes)}"
-
-
-def _plain(text: str, style: str) -> Text:
-    """Names come from the vendor's file, so they may hold markup or escape sequences."""
-    return Text("".join(c if c.isprintable() else " " for c in text), style)

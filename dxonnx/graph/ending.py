@@ -96,6 +96,9 @@ def _behind_label(value: ir.Value) -> tuple[ir.Value, tuple[Label, ...]] | None:
         return None
     if node.op_type == "ArgMax":
         return _first(node), ()
+    if node.op_type == "TopK" and value is node.outputs[1] and attribute(node, "largest", 1):
+        count = constant(operand(node, 1))
+        return (_first(node), ()) if count is not None and count.item() == 1 else None
     if node.op_type.endswith("Classifier") and value is node.outputs[0] and node.outputs[1:]:
         return node.outputs[1], _class_labels(node)
     if node.op_type in ("ArrayFeatureExtractor", "Gather"):

@@ -205,7 +205,8 @@ class _Finder:
                 is_residual = node.op_type in operators.ADDITIONS and not nodes and not waiting
                 return _Step([node], False) if is_residual else None
             nodes.append(node)
-            activates = activates or node.op_type in operators.ACTIVATIONS
+            chooses = node.op_type == "Where" and node.inputs[0] in inside  # by its own sign
+            activates = activates or chooses or node.op_type in operators.ACTIVATIONS
             if not waiting:
                 return _Step(nodes, activates)
             inside.add(output)

@@ -1,10 +1,12 @@
 """Opens a vendor's file, which is untrusted."""
 
 import hashlib
+import logging
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import onnx
 import onnx_ir as ir
 from google.protobuf.message import DecodeError, EncodeError
@@ -12,10 +14,14 @@ from google.protobuf.message import DecodeError, EncodeError
 from dxonnx.errors import ModelError
 from dxonnx.graph.formats import other_format
 from dxonnx.graph.limits import check_limits
-from dxonnx.graph.weights import Serialised, resolve_weights, serialise
+from dxonnx.graph.weights import Serialised, leave_on_disk, resolve_weights, serialise
 
 _PROTOBUF_LIMIT = 2**31 - 1
 _HEAD_BYTES = 1024
+_LARGE_FILE_BYTES = 2**24
+
+# With no handler, its remarks on a vendor's graph would be printed to the terminal.
+logging.getLogger("onnx_ir").addHandler(logging.NullHandler())
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +49,7 @@ class ModelFile:
         return hashlib.sha256("".join(f"{digest}\n" for digest in digests).encode()).hexdigest()
 
     def proto(self) -> onnx.ModelProto:
-        """A fresh copy. Large external weights stay on disk, under their absolute paths."""
+        """A fresh copy. Large weights may stay on disk, under their absolute paths."""
         return onnx.ModelProto.FromString(self._content)
 
     def graph(self) -> ir.Model:
@@ -57,6 +63,7 @@ class ModelFile:
                 "map_type"
             ):
                 value.ClearField("type")
+        model.graph.initializer.extend(map(_dense, model.graph.sparse_initializer))
         try:
             return ir.serde.deserialize_model(model)
         except (ir.serde.SerdeError, ValueError) as error:
@@ -66,8 +73,18 @@ class ModelFile:
             raise ModelError(f"{self.path}: its graph is not valid ONNX: {cause}") from error
 
     def untouched(self) -> Serialised:
-        """The vendor's graph and weights, for verdicts."""
-        return serialise(self.proto()) if len(self.files) > 1 else Serialised(self._content)
+        """The vendor's graph and weights, for verdicts. Only where the weights lie can differ."""
+        return serialise(self.proto())
+
+
+def _dense(sparse: onnx.SparseTensorProto) -> onnx.TensorProto:
+    """onnx_ir drops sparse initializers, which pruned models have."""
+    values, indices = map(onnx.numpy_helper.to_array, (sparse.values, sparse.indices))
+    dense = np.zeros(tuple(sparse.dims), values.dtype)
+    dense.flat[indices if indices.ndim == 1 else np.ravel_multi_index(indices.T, dense.shape)] = (
+        values
+    )
+    return onnx.numpy_helper.from_array(dense, sparse.values.name)
 
 
 def open_model(path: Path | str) -> ModelFile:
@@ -79,10 +96,15 @@ def open_model(path: Path | str) -> ModelFile:
         model = _parse(content, path)
         weights = resolve_weights(model, path)
         check_limits(model, path)
-        if weights:
+        is_large = len(content) > _LARGE_FILE_BYTES
+        if is_large:
+            leave_on_disk(model, content, path.resolve())
+        if weights or is_large:
             content = model.SerializeToString()
     except OSError as error:
         raise ModelError(f"{error.filename or path}: cannot be read: {error.strerror}.") from None
+    except UnicodeError:
+        raise ModelError(f"{path}: its path is not valid Unicode; rename it.") from None
     except EncodeError:
         raise ModelError(
             f"{path}: the weights inside its subgraphs and nodes exceed 2 GB. Only initializers "

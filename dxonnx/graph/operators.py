@@ -14,7 +14,7 @@ CONVERSIONS = _family("Cast CastLike Dropout Identity QuantizeLinear DequantizeL
 ACTIVATIONS = _family(
     "Atan BiasGelu Celu Clip Elu Erf FastGelu Gelu HardSigmoid HardSwish LeakyRelu Max Mish PRelu "
     "QLinearLeakyRelu QLinearSigmoid QuickGelu Relu Selu Shrink Sigmoid Sign Sin Softplus "
-    "Softsign Swish Tanh ThresholdedRelu Where"
+    "Softsign Swish Tanh ThresholdedRelu"
 )
 BROADCASTING = _family(
     "Add And BiasGelu Div Equal Greater GreaterOrEqual Less LessOrEqual Max Mean Min Mod Mul Or "

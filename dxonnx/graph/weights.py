@@ -63,14 +63,30 @@ def resolve_weights(model: onnx.ModelProto, path: Path) -> dict[str, Path]:
             )
         del tensor.external_data[:]
         if may_stay and length > _INLINE_BYTES:
-            for key, value in ("location", files[name]), ("offset", offset), ("length", length):
-                tensor.external_data.add(key=key, value=str(value))
+            _point_at(tensor, files[name], offset, length)
         else:
             with files[name].open("rb") as file:
                 file.seek(offset)
                 tensor.raw_data = file.read(length)
             tensor.data_location = onnx.TensorProto.DEFAULT
     return files
+
+
+def leave_on_disk(model: onnx.ModelProto, content: bytes, real: Path) -> None:
+    """Points large initializers at their own bytes in the file that the model was parsed from.
+
+    Each view of a model copies its graph, which is quick and small once the weights are out.
+    """
+    position = 0
+    for tensor in model.graph.initializer:
+        raw = tensor.raw_data
+        if len(raw) <= _INLINE_BYTES or len(raw) != _byte_count(tensor):
+            continue
+        offset = content.find(raw[:_INLINE_BYTES], position)
+        if offset >= 0 and content.startswith(raw, offset):
+            tensor.ClearField("raw_data")
+            _point_at(tensor, real, offset, len(raw))
+            position = offset + len(raw)
 
 
 def serialise(model: onnx.ModelProto) -> Serialised:
@@ -82,9 +98,26 @@ def serialise(model: onnx.ModelProto) -> Serialised:
                 entry.value = names.setdefault(entry.value, f"weights{len(names)}")
     weights = {}
     for real, name in names.items():
-        with Path(real).open("rb") as file:
-            weights[name] = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        try:
+            with Path(real).open("rb") as file:
+                weights[name] = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        except (OSError, ValueError) as error:
+            raise ModelError(f"{real}: can no longer be read: {error}") from None
     return Serialised(model.SerializeToString(), weights)
+
+
+def _point_at(tensor: onnx.TensorProto, real: Path, offset: int, length: int) -> None:
+    tensor.data_location = onnx.TensorProto.EXTERNAL
+    for key, value in ("location", real), ("offset", offset), ("length", length):
+        tensor.external_data.add(key=key, value=str(value))
+
+
+def _byte_count(tensor: onnx.TensorProto) -> int:
+    """How many bytes a tensor's shape and type come to; -1 for a type with no fixed size."""
+    try:
+        return (math.prod(tensor.dims) * ir.DataType(tensor.data_type).bitwidth + 7) // 8
+    except (ValueError, TypeError):
+        return -1
 
 
 def _graphs(attribute: onnx.AttributeProto) -> list[onnx.GraphProto]:
@@ -146,11 +179,11 @@ def _locate(name: str, path: Path) -> Path:
 
 
 def _extent(tensor: onnx.TensorProto, entries: dict[str, str], path: Path) -> tuple[int, int]:
+    length = _byte_count(tensor)
     try:
-        length = (math.prod(tensor.dims) * ir.DataType(tensor.data_type).bitwidth + 7) // 8
         offset, stated = int(entries.get("offset") or 0), int(entries.get("length") or length)
         valid = offset >= 0 and length >= 0 and stated in (0, length)
-    except (ValueError, TypeError):
+    except ValueError:
         valid = False
     if not valid:
         raise ModelError(

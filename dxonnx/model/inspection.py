@@ -69,11 +69,18 @@ def inspect_model(config: ModelConfig, name: str) -> Inspection:
     declared = _declared(file, name)
     config = _with_one_input(config, file, declared.warnings)
     failures = []
-    for space in plausible_spaces(config, describe_input(file, config)):
+    spec = describe_input(file, config)
+    for space in plausible_spaces(config, spec):
         try:
             return _examined(declared, file, config, space)
         except ModelError as error:
             failures.append(error)
+    is_open = not spec.shape or None in spec.shape[1:]
+    if is_open and "cannot run it" in str(failures[0]):
+        raise ModelError(
+            f"{failures[0]} The graph leaves its input's size open, and the usual sizes were "
+            "tried. For an image model, give the size as `resize` in a config file."
+        )
     raise failures[0]
 
 

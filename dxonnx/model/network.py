@@ -18,7 +18,7 @@ from dxonnx.graph.edit import expose_shapes, select_outputs
 from dxonnx.graph.faults import known_fault
 from dxonnx.graph.interface import Interface, working_graph
 from dxonnx.graph.query import Shapes, precision, varying_values
-from dxonnx.graph.weights import serialise
+from dxonnx.graph.weights import Serialised, serialise
 from dxonnx.inputs import Array
 
 Batching = Literal["native", "rewritten", "vmap", "loop"]
@@ -94,11 +94,17 @@ class Network:
 
     def open(self, model: ir.Model) -> Session:
         """A session for a rewritten graph, set up like the untouched one."""
-        return Session(serialise(ir.serde.serialize_model(model)), self.file.path, *self._settings)
+        return Session(self._serialised(model), self.file.path, *self._settings)
 
     def open_reference(self, model: ir.Model) -> Session:
         """A session that computes just what the graph says: fused int8 kernels do not."""
-        return Session(serialise(ir.serde.serialize_model(model)), self.file.path, "cpu", "none")
+        return Session(self._serialised(model), self.file.path, "cpu", "none")
+
+    def _serialised(self, model: ir.Model) -> Serialised:
+        try:
+            return serialise(ir.serde.serialize_model(model))
+        except ir.serde.SerdeError as error:  # such as a name that is not valid UTF-8
+            raise ModelError(f"{self.file.path}: its graph cannot be rewritten.") from error
 
     @cached_property
     def shapes(self) -> Shapes:

@@ -111,7 +111,7 @@ def _choose(
                 f"{', '.join(map(repr, by_name))}." + did_you_mean(config.output, by_name)
             )
         return by_name[config.output]
-    fitting = [o for o in outputs if len(o.shape) <= 1 and _is_steady(o)]
+    fitting = [o for o in outputs if len(o.shape) <= 1 and _is_steady(o) and not _is_ranked(o)]
     if not fitting or (len(outputs) > 1 and any(map(_is_boxes, outputs))):
         raise _no_oracle(outputs, path)
     scores = [o for o in fitting if not o.is_label] or fitting
@@ -127,7 +127,7 @@ def _choose(
             f'Choose one in its [[models]] entry, such as output = "{best[0].name}".',
             best[0].name,
         )
-    if len(scores) > 1:
+    if len({o.name for o in scores}) > 1:
         warnings.append(f"Of its outputs, {best[0].name!r} is audited; `output` picks another.")
     return best[0]
 
@@ -144,6 +144,18 @@ def _is_steady(output: _Output) -> bool:
     return len(shapes) == 1 and 0 not in shapes.pop()
 
 
+def _is_ranked(output: _Output) -> bool:
+    """The best few scores, or the best alone: a position in them does not stand for a class."""
+    node = origin(output.value).producer()
+    if node is None or output.is_label:
+        return False
+    return node.op_type == "TopK" or (node.op_type == "ReduceMax" and _follows_squash(node))
+
+
+def _follows_squash(node: ir.Node) -> bool:
+    return any(read_ending(v).squash == "softmax" for v in node.inputs[:1] if v is not None)
+
+
 def _is_boxes(output: _Output) -> bool:
     return len(output.shape) == 2 and output.shape[-1] == 4
 
@@ -151,6 +163,8 @@ def _is_boxes(output: _Output) -> bool:
 def _no_oracle(outputs: list[_Output], path: Path) -> NoOracleError:
     if any(_is_boxes(output) or not _is_steady(output) for output in outputs):
         guess = "a detector"
+    elif any(map(_is_ranked, outputs)):
+        guess = "a classifier that keeps only its best scores (export it without that step)"
     elif any(len(output.shape) > 1 and min(output.shape[-2:]) >= 8 for output in outputs):
         guess = "a detection, segmentation or image-to-image model"
     else:
@@ -183,7 +197,8 @@ def _kind(output: _Output, values: Array, network: Network, config: ModelConfig)
     ending, single = output.ending, values.shape[1] == 1
     independent = single or (ending.squash == "sigmoid" and not ending.shares)
     values = values[np.isfinite(values).all(1)]
-    in_range = len(values) > 0 and values.min() >= -1e-6 and values.max() <= 1 + 1e-6
+    top = 1 if independent else 100  # shares of a whole may be given as percentages
+    in_range = len(values) > 0 and values.min() >= -1e-6 and values.max() <= top * (1 + 1e-6)
     if config.output_kind == "probabilities" and len(values) and not in_range:
         raise ConfigError(
             f'{network.file.path}: output_kind is "probabilities", but output {output.name!r} has '
@@ -199,7 +214,8 @@ def _kind(output: _Output, values: Array, network: Network, config: ModelConfig)
     if single:  # what no linear layer gave, and stays within 0..1, is a probability
         return "sigmoid" if in_range and last and last.op_type not in _AFFINE else "logits"
     tolerance = _SUM_TOLERANCE[network.precision]
-    if in_range and np.allclose(values.sum(1), 1, atol=tolerance):
+    totals = (np.allclose(values.sum(1), total, rtol=tolerance) for total in (1, 100))
+    if in_range and any(totals):
         return "probabilities"
     is_log = len(values) > 0 and values.max() <= 0
     sums_to_one = is_log and np.allclose(np.exp(values).sum(1), 1, atol=tolerance)

@@ -5,7 +5,8 @@ import numpy as np
 from dxonnx.graph.query import Precision
 from dxonnx.inputs import Array, InputSpace
 
-_REAL, _TOTAL = 4, 5  # five, since few layers have an axis that a batch of five could pass for
+_PROBES, _PHOTO_PROBES = 5, 3  # a model that takes photos needs a second or so for each
+_PHOTO_VALUES = 50_000
 
 # Relative to the size of the results. In a quantised model one rounding can go the other way,
 # and the step that it makes grows from layer to layer.
@@ -15,15 +16,16 @@ _WORST_ROW = 3  # times the tolerance
 
 def probe_inputs(space: InputSpace, samples: Array) -> Array:
     """Distinct seeds, filled up with noisy copies: equal rows would hide a batch being mixed up."""
+    count = _PHOTO_PROBES if space.size > _PHOTO_VALUES else _PROBES
     distinct: dict[bytes, Array] = {}
     for sample in samples:
-        if len(distinct) < _REAL:
+        if len(distinct) < count - 1:
             distinct.setdefault(sample.tobytes(), sample)
     rows = list(distinct.values())
     low = np.where(np.isfinite(space.low), space.low, np.min(rows) - 1.0)
     high = np.where(np.isfinite(space.high), space.high, np.max(rows) + 1.0)
     random = np.random.default_rng(0)
-    while len(rows) < _TOTAL:
+    while len(rows) < count:
         noise = low + random.random(space.shape) * (high - low.astype(np.float64))
         replaced = random.random(space.shape) < len(rows) / 10
         rows.append(space.snap(np.where(replaced, noise, rows[0])))

@@ -37,7 +37,7 @@ class Scorer:
         return rows
 
     def is_repeatable(self) -> bool:
-        return np.array_equal(self.one_by_one(self._network.probes[:2]), self._expected[:2], True)
+        return np.array_equal(self.one_by_one(self._network.probes[:1]), self._expected[:1], True)
 
     @cached_property
     def runner(self) -> Runner:

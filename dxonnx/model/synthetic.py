@@ -17,7 +17,9 @@ _SAMPLES = 3
 def plausible_spaces(config: ModelConfig, spec: InputSpec) -> Iterator[InputSpace]:
     """Spaces whose inputs the model may take, likeliest first."""
     size = seed_hint([(config, spec)]).size
-    if axes := image_axes(spec.shape or (None, None, None, 3), config.layout):
+    axes = image_axes(spec.shape or (None, None, None, 3), config.layout)
+    # With no channel axis, an oblong input is more likely a signal or a sequence than an image.
+    if axes and (axes.channel_axis or axes.height == axes.width or config.layout):
         sizes = [size] if size else [(axes.height or n, axes.width or n) for n in _IMAGE_SIDES]
         for height, width in sizes:
             channels = axes.channels or 3

@@ -112,7 +112,9 @@ def test_a_fixed_batch_above_one(tmp_path, count):
 
 
 def test_no_batch_axis(tmp_path):
-    text = "g (float[5] x) => (float[2] y) { a = MatMul(x, v) b = Add(a, c) r = Relu(b) y = MatMul(r, w) }"
+    text = """g (float[5] x) => (float[2] y) {
+        a = MatMul(x, v) b = Add(a, c) r = Relu(b) y = MatMul(r, w)
+    }"""
     loaded = load(save(proto(text, v=(5, 7), c=(7,), w=(7, 2)), tmp_path), tensors(5))
     assert_views_agree(loaded, 5)
     assert (loaded.batching, [layer.size for layer in loaded.layers]) == ("rewritten", [7, 2])

@@ -11,6 +11,7 @@ NUMBERS = {"zero": 0.0, "one": 1.0, "three": 3.0, "six": 6.0, "half": 0.5, "z": 
 ACTIVATIONS = {
     "relu": "a = Relu(c)",
     "relu6": "a = Clip(c, zero, six)",
+    "written-out leaky": "g = Greater(c, zero) h = Mul(c, half) a = Where(g, c, h)",
     "silu": "s = Sigmoid(c) a = Mul(c, s)",
     "mish": "s = Softplus(c) t = Tanh(s) a = Mul(c, t)",
     "hard swish": "s = Add(c, three) t = Clip(s, zero, six) u = Mul(c, t) a = Div(u, six)",
@@ -77,7 +78,7 @@ def test_layouts_give_the_same_neurons(tmp_path):
         l = MatMul(f, last) y = Softmax(l)"""
     texts = {
         "nchw": f"g (float[1, 3, 6, 6] t) => (y) {{ {body} }}",
-        "nhwc": f"g (float[N, 6, 6, 3] x) => (y) {{ t = Transpose<perm = [0, 3, 1, 2]>(x) {body} }}",
+        "nhwc": f"g (float[N, 6, 6, 3] x) => (y) {{ t = Transpose<perm=[0,3,1,2]>(x) {body} }}",
     }
     first, second = (
         load(save(proto(text, w=(4, 3, 3, 3), last=(36, 2)), tmp_path, name), PIXELS)

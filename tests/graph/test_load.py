@@ -7,6 +7,7 @@ import zipfile
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 
 from dxonnx.errors import ModelError
@@ -128,6 +129,27 @@ def test_a_model_cache_links_both_files_into_its_blobs(tmp_path):
         (blobs / name).rename(blobs / blob)
         (snapshot / name).symlink_to(f"../../../blobs/{blob}")
     assert_all_views_work(snapshot / "model.onnx")
+
+
+def test_a_large_files_weights_stay_on_disk_and_give_the_same_results(tmp_path, monkeypatch):
+    monkeypatch.setattr("dxonnx.graph.load._LARGE_FILE_BYTES", 0)
+    model = dense(features=600)
+    model.graph.input.append(onnx.helper.make_tensor_value_info("w", 1, [600, 3]))
+    path, single = save(model, tmp_path), seeds(WIDE, 1)
+    assert len(open_model(path).untouched().graph) < 1000
+    assert open_model(path).sha256 == hashlib.sha256(path.read_bytes()).hexdigest()
+    assert_all_views_work(path)
+    plain = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    assert np.array_equal(load(path, WIDE).verdict(single), plain.run(None, {"x": single})[0])
+
+
+def test_sparse_weights(tmp_path):
+    model = dense(features=600)
+    weights = onnx.numpy_helper.to_array(model.graph.initializer.pop())
+    parts = weights.ravel(), np.argwhere(weights)
+    values, indices = (onnx.numpy_helper.from_array(part, "w") for part in parts)
+    model.graph.sparse_initializer.add(values=values, indices=indices, dims=weights.shape)
+    assert_all_views_work(save(model, tmp_path))
 
 
 def test_a_link_to_a_model_finds_the_weights_beside_its_target(tmp_path):

@@ -30,7 +30,7 @@ def test_a_vendors_text_stays_text(tmp_path):
     model.producer_name = "[bold]x[/red]\x1b[2J"
     printed = run(save(model, tmp_path, "[red]m.onnx")).stdout
     assert printed.startswith("[red]m\n")
-    assert "[bold]x[/red] [2J" in printed
+    assert "[bold]x[/red]\ufffd[2J" in printed
     assert max(map(len, printed.splitlines())) <= 80
 
 

@@ -26,6 +26,11 @@ ENDINGS = {
     "log of softmax": ("p = Softmax(l) y = Log(p)", "log_probabilities", LOGITS),
     "written out": ("e = Exp(l) s = ReduceSum(e, k) y = Div(e, s)", "probabilities", LOGITS),
     "by its values": ("p = Softmax(l) y = Abs(p)", "probabilities", LOGITS),
+    "percentages": (
+        "p = Softmax(l) h = Constant<value_float = 100.0>() y = Mul(p, h)",
+        "probabilities",
+        LOGITS,
+    ),
     "zipmap": (
         'p = Softmax(l) y = ai.onnx.ml.ZipMap<classlabels_strings = ["z", "b", "a"]>(p)',
         "probabilities",
@@ -111,6 +116,14 @@ def test_a_label_alone(tmp_path, body):
     assert_same_up_to_a_shift(model.gradient.forward(BATCH).scores, LOGITS)
 
 
+@pytest.mark.parametrize(
+    "body", ["best = ReduceMax<axes = [1]>(p) y = ArgMax<axis = 1>(p)", "best, y = TopK(p, k)"]
+)
+def test_the_winners_confidence_is_not_taken_for_a_binary_score(tmp_path, body):
+    model = load(ending(tmp_path, f"p = Softmax(l) {body}", outputs="best, y"), SPACE)
+    assert model.verdict(BATCH).argmax(1).tolist() == LOGITS.argmax(1).tolist()
+
+
 def test_values_are_left_alone_for_a_regression(tmp_path):
     model = load(ending(tmp_path, "y = Sigmoid(z)"), SPACE, classifier=False)
     for scores in model.verdict(BATCH), model.gradient.forward(BATCH).scores:
@@ -175,12 +188,13 @@ def test_two_heads_need_a_choice(tmp_path):
     [
         ("(y) { y = Relu(x) }", "image-to-image"),
         ("(boxes, y) { boxes = Reshape(x, s) y = Flatten(x) }", "a detector"),
+        ("(y, i) { f = Flatten(x) y, i = TopK(f, k) }", "only its best scores"),
         ("(y) { r = Round(x) y = NonZero(r) }", "a detector"),
     ],
 )
 @pytest.mark.parametrize("classifier", [True, False])
 def test_a_model_that_fits_no_oracle(tmp_path, text, guess, classifier):
-    path = save(proto(f"g (float[1, 3, 8, 8] x) => {text}", s=[1, -1, 4]), tmp_path)
+    path = save(proto(f"g (float[1, 3, 8, 8] x) => {text}", s=[1, -1, 4], k=[5]), tmp_path)
     with pytest.raises(ModelError, match=f"fits no oracle.*{guess}"):
         load(path, InputSpace.pixels(8, 8, 3), classifier=classifier)
 

@@ -65,7 +65,7 @@ def find_link(head: Head, ending: Ending, logits: Array, output: Array) -> Link:
         if ending.squash == "sigmoid":
             as_they_are = columns == 1 or head.kind == "sigmoid"
             return Link(ending.logits, columns, "none" if as_they_are else "log_sigmoid", head)
-        if _is_softmax(logits, output, head, ending.log):
+        if columns > 1 and _is_softmax(logits, output, head, ending.log):
             return Link(ending.logits, columns, "none", head)
     return Link(ending.tensor, output.shape[1], "decode", head)
 

@@ -28,7 +28,7 @@ class LayerPick:
         self.tensor, self.rows = tensor, rows
         self._count, self._channels, self._scaled = count, channels, scaled
         self._index = torch.from_numpy(rows).to(tensor.device)
-        chosen = self._by_row(tensor.detach()).index_select(0, self._index)
+        chosen = self._by_row(tensor.detach())[self._index]
         flat = chosen.float().cpu().numpy().reshape(len(rows), -1)
         self._shape = (
             len(rows),
@@ -57,10 +57,13 @@ class LayerPick:
             flat = part.reshape(count, -1)
             flat[each, self._lowest] += slopes * (self.values - 1)
             flat[each, self._highest] -= slopes * self.values
-        whole = self.tensor.new_zeros(self.tensor.shape)
-        whole.view(self._count, -1).index_copy_(
-            0, self._index, torch.from_numpy(part).to(whole).view(count, -1)
+        # Autograd is slow to add tensors of different memory formats, so keep the layer's own.
+        has_rows = self.tensor.shape[:1] == (self._count,)
+        whole = (
+            torch.zeros_like(self.tensor) if has_rows else self.tensor.new_zeros(self.tensor.shape)
         )
+        by_row = self._by_row(whole)
+        by_row[self._index] = torch.from_numpy(part).to(whole).view(count, *by_row.shape[1:])
         return whole
 
     def _by_row(self, tensor: torch.Tensor) -> torch.Tensor:

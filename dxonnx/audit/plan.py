@@ -112,4 +112,7 @@ class Plan:
             if self.labels is None
             else np.nan_to_num(self.labels[batch.indices], nan=-1).astype(int)
         )
-        return health_warnings(self.panel.models, batch.values, labels) if len(batch.values) else []
+        if not len(batch.values):
+            return []
+        lowest_wins = self.config.oracle.kind == "argmin"
+        return health_warnings(self.panel.models, batch.values, labels, lowest_wins=lowest_wins)

@@ -11,6 +11,7 @@ import typer
 from dxonnx import __version__
 from dxonnx.commands.coverage import coverage
 from dxonnx.commands.export import export
+from dxonnx.commands.init import init
 from dxonnx.commands.inspect import inspect
 from dxonnx.commands.repair import retrain, trace
 from dxonnx.commands.run import demo, run
@@ -64,7 +65,7 @@ def _explain(error: Exception) -> str:
     return f"out of memory. {error}" if isinstance(error, MemoryError) else str(error)
 
 
-for _command in (demo, run, verify, report, coverage, inspect, export, retrain, trace):
+for _command in (demo, init, run, verify, report, coverage, inspect, export, retrain, trace):
     app.command()(_with_exit_status(_command))
 
 

@@ -93,7 +93,8 @@ def _models(manifest: Manifest, dissents: Counter[int | None]) -> Table:
     counts, models = manifest.counts, range(len(manifest.models))
     columns = {"Model": [entry.name for entry in manifest.models]}
     if counts.labelled:
-        columns["Accuracy"] = [share(correct, counts.labelled) for correct in counts.correct]
+        heading = "Accuracy" if manifest.settings["oracle"]["tolerance"] is None else "Near label"
+        columns[heading] = [share(correct, counts.labelled) for correct in counts.correct]
     if len(models) > 2:
         columns["Dissents alone"] = [f"{dissents[at]:,}" for at in models]
     columns["Coverage before"] = [share(each.before, each.total) for each in manifest.coverage]

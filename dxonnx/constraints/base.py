@@ -30,7 +30,7 @@ class Push:
         """The move itself: the gradient scaled to unit RMS, in strides."""
         direction = self.gradient * self.stride
         rms = np.sqrt(total(np.square(direction, dtype=np.float64)) / direction[0].size)
-        return direction / per_input(np.where(rms > 0, rms, 1), direction) * self.stride
+        return direction / per_input(np.maximum(rms, 1e-30), direction) * self.stride
 
 
 class Constraint(ABC):
@@ -87,8 +87,8 @@ class Constraint(ABC):
 
 
 def per_input(values: Array, like: Array) -> Array:
-    """One value per input, shaped to broadcast against the batch `like`."""
-    return values.reshape(-1, *[1] * (like.ndim - 1))
+    """One value per input, in the type of the batch `like`, and shaped to broadcast against it."""
+    return values.astype(like.dtype, copy=False).reshape(-1, *[1] * (like.ndim - 1))
 
 
 def total(batch: Array) -> Array:

@@ -56,6 +56,11 @@ class Domain:
             values = np.rint(values) if whole.all() else np.where(whole, np.rint(values), values)
         return np.minimum(np.maximum(values, low), high).astype(self.space.real, copy=False)
 
+    def at_least_one(self, sizes: Array) -> Array:
+        """Step sizes, rounded up to whole numbers for the values that need that."""
+        whole = self.space.whole
+        return np.ceil(sizes) if whole.all() else np.where(whole, np.ceil(sizes), sizes)
+
     def allows(self, seed: Array, candidate: Array) -> bool:
         return bool((self.settle(candidate, *self.limits(seed)) == candidate).all())
 

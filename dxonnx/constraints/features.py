@@ -35,7 +35,7 @@ class Features(Constraint):
     def step(self, seeds: Array, states: Array, push: Push, rng: np.random.Generator) -> Array:
         """As in DeepXplore, one column moves per step: that whose allowed move gains most."""
         low, high = self.domain.limits(seeds)
-        stride = np.where(self.space.whole, np.ceil(push.stride), push.stride)
+        stride = self.domain.at_least_one(np.asarray(push.stride))
         moved = self.domain.settle(states + np.sign(push.gradient) * stride, low, high)
         gain = (moved - states) * push.gradient
         changed = states != seeds

@@ -19,7 +19,7 @@ class Light(Transform):
         self.grid = dial(self.limit, steps)
 
     def apply(self, images: Array, settings: Array) -> Array:
-        return images + per_input(settings.astype(images.dtype), images)
+        return images + per_input(settings, images)
 
     def describe(self, setting: Array) -> str:
         return f"brightness {setting[0]:+g}"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dxonnx.constraints.base import Change, per_input
+from dxonnx.constraints.base import Change
 from dxonnx.constraints.domain import Domain
 from dxonnx.constraints.region import Region
 from dxonnx.constraints.spec import Spec
@@ -29,8 +29,12 @@ class Linf(Region):
             self.levels = max(1, int(min(self.limit, widest)))
             self.limit = float(self.levels)
 
+    @property
+    def breadth(self) -> float:
+        return min(1.0, self.limit / self.domain.span)
+
     def bounds(self, seeds: Array, levels: Array, gain: Array) -> tuple[Array, Array]:
-        eps = per_input(levels * (self.limit / self.levels), seeds)
+        eps = (levels * (self.limit / self.levels)).reshape(-1, *[1] * (seeds.ndim - 1))
         low, high = self.domain.limits(seeds)
         if self.space.whole.all():
             eps = eps.astype(seeds.dtype)

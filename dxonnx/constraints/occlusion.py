@@ -19,6 +19,7 @@ _MAX_LEVELS = 16
 
 class Occlusion(Region):
     unit = "pixels"
+    partial = True
 
     def __init__(self, spec: Spec, domain: Domain) -> None:
         super().__init__(spec, domain)

@@ -12,7 +12,13 @@ class Region(Constraint):
     """A box around the seed. Its state is the input itself, before rounding."""
 
     levels: int  # how many nested sizes of box there are; the last is the whole constraint
-    movable = False  # whether the search chooses where the box lies
+    partial = False  # whether a box leaves some values alone, so that a smaller one needs a place
+    movable = False  # whether the search chooses the place of the largest box too
+
+    @property
+    def breadth(self) -> float:
+        """How far a value in the box may move, as a share of its whole range."""
+        return 1.0
 
     @abstractmethod
     def bounds(self, seeds: Array, levels: Array, gain: Array) -> tuple[Array, Array]:

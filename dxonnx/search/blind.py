@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dxonnx.constraints import Region, per_input
+from dxonnx.constraints import Region, per_input, total
 from dxonnx.constraints.rectangles import bounding_boxes, rectangle_masks
 from dxonnx.inputs import Array
-from dxonnx.search import border
+from dxonnx.search.border import Crossings
 from dxonnx.search.hunt import Hunt
 from dxonnx.search.walk import Walk
 
@@ -20,32 +20,22 @@ _REVIEWS = 4  # how often the rows that are too slow to arrive are dropped
 
 
 def grope(hunt: Hunt[Region], team: Sequence[int], walk: Walk, tries: int) -> None:
-    loss = hunt.loss(team, walk.goals, hunt.probe.scores(walk.inputs))
-    reviewed, overshot, beyond = loss.copy(), [], []
+    loss = hunt.loss(team, walk.goals, hunt.scores[:, walk.rows])
+    reviewed, crossings = loss.copy(), Crossings(hunt)
     for attempt in range(tries):
         if not len(walk):
             break
         share = _FIRST_SHARE * (_LAST_SHARE / _FIRST_SHARE) ** (attempt / tries)
         proposal = _propose(hunt, walk, share if attempt else 1.0)
         trial = hunt.oracle.loss(walk.goals, hunt.probe.scores(proposal, team))[0]
-        done, met = np.zeros(len(walk), bool), ~(trial > 0)
-        if met.any():
-            scores, done[met] = hunt.judge(walk.rows[met], proposal[met])
-            past = np.flatnonzero(met)[
-                ~hunt.oracle.differ(scores) & hunt.crossed(walk.rows[met], scores)
-            ]
-            overshot.append(walk[past])
-            beyond.append(proposal[past])
-            done[past] = True
+        done = crossings.judge(walk.at(proposal), walk.inputs, ~(trial > 0))
         kept = trial <= loss
         walk.inputs[kept], loss[kept] = proposal[kept], trial[kept]
         if (attempt + 1) % -(-tries // _REVIEWS) == 0:
             done |= loss > (reviewed - loss) * _REVIEWS
             reviewed = loss.copy()
-        if done.any():
-            walk, loss, reviewed = walk[~done], loss[~done], reviewed[~done]
-    if overshot:
-        border.bisect(hunt, Walk.join(overshot), np.concatenate(beyond))
+        walk, loss, reviewed = walk[~done], loss[~done], reviewed[~done]
+    crossings.resolve(strides=1)
 
 
 def _propose(hunt: Hunt[Region], walk: Walk, share: float) -> Array:
@@ -61,7 +51,6 @@ def _propose(hunt: Hunt[Region], walk: Walk, share: float) -> Array:
         block = rng.random(inputs.shape, np.float32) < share
         upward = rng.random(inputs.shape, np.float32) < 0.5
     proposal = np.where(block, np.where(upward, walk.high, walk.low), inputs)
-    idle = (proposal == inputs).reshape(len(walk), -1).all(axis=1)
-    return np.where(
-        per_input(idle, inputs) & block, np.where(upward, walk.low, walk.high), proposal
-    )
+    # A block that is at that side already goes to the other one.
+    idle = per_input(total(proposal != inputs), inputs) == 0
+    return np.where(idle & block, np.where(upward, walk.low, walk.high), proposal)

@@ -28,7 +28,7 @@ def search(hunt: Hunt[Features]) -> Iterator[None]:
 def _climb(hunt: Hunt[Features], rows: Array, team: int) -> None:
     """Each round tries some single moves from the best row so far, and keeps the best of them."""
     models, seeds = hunt.aims.teams[team], hunt.seeds[rows]
-    hunt.aim[rows] = team, 0
+    hunt.aim[rows] = team
     goals = hunt.aims.goals[team, 0, rows]
     low, high = hunt.constraint.domain.limits(seeds)
     walk = Walk(rows, goals, low, high, seeds)

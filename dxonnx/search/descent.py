@@ -1,7 +1,9 @@
-"""Projected descent towards one aim, in signed steps with momentum."""
+"""Projected descent towards one aim, in signed steps with momentum.
 
-import json
-import os
+Only the aim's team runs in torch. The other models are asked when the aim looks met: they
+usually hold without being made to, and `border` deals with the times when they do not.
+"""
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,40 +11,36 @@ import numpy as np
 
 from dxonnx.constraints import Region, per_input, total
 from dxonnx.inputs import Array
-from dxonnx.search import border
+from dxonnx.search.border import Crossings
 from dxonnx.search.guide import Pull
 from dxonnx.search.hunt import Hunt
 from dxonnx.search.walk import Walk
 
-T = dict(
-    mom=0.5,
-    first=1.0,
-    last=0.1,
-    h0=2.0,
-    h1=1.0,
-    steps=10,
-    near=0.25,
-    dec=0.6,
-    steps2=10,
-    h2=1.5,
-    rs=1,
-) | json.loads(os.environ.get("T", "{}"))
+_MOMENTUM = 0.5
+_STEP_DECAY, _SMALLEST_STEP = 0.78, 0.1  # shares of the box's width; the first step is all of it
+_DOUBT = 0.2  # the share of the loss by which a first-order forecast is expected to be off
+
+
+@dataclass(frozen=True)
+class Pace:
+    """How long a descent goes on.
+
+    A row is dropped once its loss is more than `patience` times what its gradient promises
+    within the box. The first gradient says least about the rest, so it has a patience of its own.
+    """
+
+    steps: int
+    first_patience: float
+    patience: float
 
 
 @dataclass
-class Descent(Walk):
+class _State(Walk):
     places: Array  # in the walk that was handed in
     previous: Array  # the inputs of the step before
     momentum: Array
-    judged: Array  # whether onnxruntime has seen `inputs`
-
-
-@dataclass
-class Outcome:
-    """Per row of the walk."""
-
-    lowest: Array  # the lowest loss seen or foreseen
-    flat: Array  # whether the gradient was zero
+    loss: Array
+    gradient: Array
 
 
 def descend(
@@ -51,87 +49,45 @@ def descend(
     walk: Walk,
     first: tuple[Array, Array],
     pulls: Sequence[Pull],
-    steps: int,
-    patience: float,
-    strides: int,
-) -> Outcome:
-    """Lower the team's loss from `walk.inputs`, where it and its gradient are `first`.
+    pace: Pace,
+    crossings: Crossings,
+) -> Array:
+    """Lower the team's loss from `walk.inputs`, where that loss and its gradient are `first`.
 
-    Only the team runs in torch. The other models are asked when the aim looks met, since they
-    usually hold without being made to. A row is dropped once its loss exceeds `patience` times
-    what the gradient promises within the box.
+    Returns each row's lowest loss.
     """
-    loss, gradient = first
-    outcome = Outcome(np.full(len(walk), np.inf), total(gradient != 0) == 0)
-    state = Descent(
-        walk.rows, walk.goals, walk.low, walk.high, walk.inputs,
-        np.arange(len(walk)), walk.inputs, np.zeros_like(gradient), np.ones(len(walk), bool),
-    )  # fmt: skip
-    overshot: list[tuple[Walk, Array]] = []
-    for step in range(steps):
-        corner = np.where(gradient > 0, state.low, state.high)
-        reach = total(gradient * (state.inputs - corner))
-        outcome.lowest[state.places] = np.fmin(
-            outcome.lowest[state.places], loss - reach * (0.5 if step else 1)
-        )
-        hopeful = loss < reach * patience * (1 if step == 0 else T["h1"] / T["h0"])
-        if not hopeful.all():
-            state, loss, gradient = state[hopeful], loss[hopeful], gradient[hopeful]
+    lowest = first[0].copy()
+    places, still = np.arange(len(walk)), np.zeros_like(walk.inputs)
+    state = _State(
+        walk.rows, walk.goals, walk.low, walk.high, walk.inputs, places, walk.inputs, still, *first
+    )
+    for step in range(pace.steps):
+        corner = np.where(state.gradient > 0, state.low, state.high)
+        promise = total(state.gradient * (state.inputs - corner))
+        state = state[state.loss < promise * (pace.patience if step else pace.first_patience)]
         if not len(state):
             break
-        _step(hunt, state, gradient, max(T["first"] * T["dec"] ** step, T["last"]))
-        # onnxruntime is several times cheaper than a gradient, so ask it first where it may end.
-        foreseen = loss + total(gradient * (state.inputs - state.previous))
-        state = state[
-            ~_finish(
-                hunt, state, foreseen < (-0.2 * loss if step < steps - 1 else 0.2 * loss), overshot
-            )
-        ]
-        if step == steps - 1 or not len(state):
+        _step(hunt, state, max(_STEP_DECAY**step, _SMALLEST_STEP))
+
+        # onnxruntime is several times cheaper than a gradient, so it goes first where it may end.
+        last = step == pace.steps - 1
+        forecast = state.loss + total(state.gradient * (state.inputs - state.previous))
+        judged = forecast < (_DOUBT if last else -_DOUBT) * state.loss
+        going = ~crossings.judge(state, state.previous, judged)
+        state, judged = state[going], judged[going]
+        if last or not len(state):
             break
-        loss, gradient = hunt.gradient(
-            team, state.goals, state.inputs, [pull[state.places] for pull in pulls]
-        )
-        done = _finish(hunt, state, ~(loss > 0) & ~state.judged, overshot)
-        if done.any():
-            state, loss, gradient = state[~done], loss[~done], gradient[~done]
-    if overshot:
-        walks, beyond = zip(*overshot, strict=True)
-        misses = border.bisect(hunt, Walk.join(walks), np.concatenate(beyond))
-        outcome.lowest[np.isin(walk.rows, border.follow(hunt, misses, strides))] = np.inf
-    return outcome
+        own_pulls = [pull[state.places] for pull in pulls]
+        state.loss, state.gradient = hunt.gradient(team, state.goals, state.inputs, own_pulls)
+        lowest[state.places] = np.fmin(lowest[state.places], state.loss)
+        state = state[~crossings.judge(state, state.previous, ~(state.loss > 0) & ~judged)]
+    return lowest
 
 
-def _step(hunt: Hunt[Region], state: Descent, gradient: Array, share: float) -> None:
-    norm = per_input(np.maximum(total(np.abs(gradient)), 1e-30), gradient)
-    state.momentum = T["mom"] * state.momentum + gradient / norm
-    size = share * (state.high - state.low)
-    if (whole := hunt.constraint.space.whole).any():
-        size = np.ceil(size) if whole.all() else np.where(whole, np.ceil(size), size)
+def _step(hunt: Hunt[Region], state: _State, share: float) -> None:
+    norm = per_input(np.maximum(total(np.abs(state.gradient)), 1e-30), state.gradient)
+    state.momentum = _MOMENTUM * state.momentum + state.gradient / norm
+    size = hunt.constraint.domain.at_least_one(share * (state.high - state.low))
     state.previous = state.inputs
-    state.inputs = np.minimum(
-        np.maximum(state.inputs - size * np.sign(state.momentum), state.low), state.high
-    )
-    state.judged = np.zeros(len(state), bool)
-
-
-def _finish(
-    hunt: Hunt[Region], state: Descent, chosen: Array, overshot: list[tuple[Walk, Array]]
-) -> Array:
-    """Judge the chosen rows. Returns those that hit, or that took all models past the border."""
-    done = np.zeros(len(state), bool)
-    if chosen.any():
-        scores, hits = hunt.judge(state.rows[chosen], state.inputs[chosen])
-        past = np.zeros_like(done)
-        past[chosen] = (
-            ~hits & hunt.crossed(state.rows[chosen], scores) & ~hunt.oracle.differ(scores)
-        )
-        if past.any():
-            part = state[past]
-            overshot.append(
-                (Walk(part.rows, part.goals, part.low, part.high, part.previous), part.inputs)
-            )
-        done[chosen] = hits
-        done |= past
-        state.judged |= chosen
-    return done
+    moved = state.inputs - size * np.sign(state.momentum)
+    state.inputs = np.minimum(np.maximum(moved, state.low), state.high)

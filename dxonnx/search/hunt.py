@@ -47,7 +47,7 @@ class Hunt(Generic[C]):
         self.aims = self.oracle.aims(scores)
         self.hit = np.zeros(len(seeds), bool)
         self.states = constraint.start(self.seeds)  # per seed, the latest hit
-        self.aim = np.zeros((len(seeds), 2), int)  # the team and variant that reached it
+        self.aim = np.zeros(len(seeds), int)  # the team that was aimed at for it
         self._nonfinite: dict[int, Array | None] = {}  # per row, the first such input until taken
 
     @property

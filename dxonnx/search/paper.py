@@ -24,7 +24,7 @@ def search(hunt: Hunt[Constraint]) -> Iterator[None]:
 def _ascend(hunt: Hunt[Constraint], rows: Array, target: int) -> None:
     constraint, settings, models = hunt.constraint, hunt.settings, range(len(hunt.scores))
     team = next(at for at, team in enumerate(hunt.aims.teams) if team[0] == target)
-    hunt.aim[rows] = team, 0
+    hunt.aim[rows] = team
     stride = settings.step or _STEP_SHARE * (constraint.space.high - constraint.space.low)
     pulls = hunt.guide.pulls(models, np.full(len(rows), settings.lambda2), hunt.rng)
     states = constraint.start(hunt.seeds[rows])

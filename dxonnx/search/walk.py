@@ -23,7 +23,13 @@ class Walk:
         return len(self.rows)
 
     def __getitem__(self, keep: Array) -> Self:
-        return replace(self, **{each.name: getattr(self, each.name)[keep] for each in fields(self)})
+        if keep.dtype == bool and keep.all():
+            return replace(self)
+        return replace(self, **{name: values[keep] for name, values in vars(self).items()})
+
+    def at(self, inputs: Array) -> "Walk":
+        """The same rows, aims and boxes, somewhere else."""
+        return Walk(self.rows, self.goals, self.low, self.high, inputs)
 
     @staticmethod
     def join(walks: Sequence["Walk"]) -> "Walk":

@@ -31,6 +31,11 @@ def clean(cell: str) -> str:
     return cell.removeprefix("'")
 
 
+def defuse(text: str) -> str:
+    """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
 def parse_numeral(cell: str, decimal: str) -> float | None:
     text = clean(cell)
     if not text.isascii():

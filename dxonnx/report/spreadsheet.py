@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from dxonnx.findings import Finding, RunFolder
 from dxonnx.findings.records import Prediction
+from dxonnx.inputs.cells import defuse
 from dxonnx.report.tally import Tally
 from dxonnx.report.wording import column_moves, plain
 
@@ -81,8 +82,4 @@ def _line(cells: list[Cell]) -> bytes:
 
 
 def _inert(cell: Cell) -> Cell:
-    """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
-    if not isinstance(cell, str):
-        return cell
-    text = plain(cell, _LONGEST_CELL)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return defuse(plain(cell, _LONGEST_CELL)) if isinstance(cell, str) else cell

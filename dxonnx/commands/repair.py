@@ -134,6 +134,10 @@ def trace(
             "NAME",
         ),
     ] = None,
+    classes: Annotated[
+        tuple[str, str] | None,
+        o.option("Only look for samples of class A that are labelled B.", None, "A B"),
+    ] = None,
     as_json: o.Json = False,
 ) -> None:
     """List the training samples that may have misled a suspect model."""
@@ -141,7 +145,7 @@ def trace(
     from dxonnx.repair.trace import Question, trace_samples
 
     files = DataFiles(train, labels, label_column)
-    question = Question(files, trusted, suspect, method.value if method else None)
+    question = Question(files, trusted, suspect, method.value if method else None, classes)
     with display() as listener:
         result = trace_samples(run, models or (), target, question, listener)
     if as_json:

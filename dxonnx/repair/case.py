@@ -86,6 +86,19 @@ class Case:
             f"{', '.join(names)}.{did_you_mean(wanted, names)}"
         )
 
+    def class_of(self, wanted: str) -> int:
+        """The class that the user means by a name or a number."""
+        if not self.panel.oracle.classifier:
+            raise ConfigError(f"--classes: the models of {self.folder.path} predict values")
+        names, width = self.folder.manifest.class_names, self.panel.models[0].width
+        for spellings in names, [str(number) for number in range(width)]:
+            if wanted in spellings:
+                return spellings.index(wanted)
+        raise ConfigError(
+            f"--classes: {wanted!r} is neither the name of a class nor a number from 0 to "
+            f"{width - 1}.{did_you_mean(wanted, names)}"
+        )
+
     def open_data(self, files: DataFiles) -> Data:
         config, models = self.folder.config, self.panel.models
         if files.label_column is not None:

@@ -28,7 +28,7 @@ def by_rejection(
 
     The score is its best class's lead over the label's, or its value's distance from the label.
     """
-    leads = []
+    leads: list[Lead] = []
     for batch in batches:
         known = ~np.isnan(labels[batch.indices])
         indices, scores = batch.indices[known], trusted.scores(batch.values[known])

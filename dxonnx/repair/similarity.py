@@ -70,10 +70,10 @@ class ScaledDistance(Similarity):
 
     def __init__(self, batches: Iterable[Array]) -> None:
         """`batches` hold the data that gives each column its scale."""
-        count, origin, sums, squares = 0, None, np.zeros(1), np.zeros(1)
+        count, origin, sums, squares = 0, np.zeros(1), np.zeros(1), np.zeros(1)
         for batch in batches:
             rows = batch.reshape(len(batch), -1).astype(np.float64)
-            origin = rows[0].copy() if origin is None else origin  # keeps the squares small
+            origin = origin if count else rows[0].copy()  # keeps the squares small
             rows -= origin
             count, sums, squares = count + len(rows), sums + rows.sum(0), squares + (rows**2).sum(0)
         self._mean = origin + sums / count

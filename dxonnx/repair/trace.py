@@ -22,7 +22,7 @@ from dxonnx.repair.similarity import ScaledDistance, Ssim
 Method = Literal["rejected", "similarity"]
 
 _LISTING, _SHEET = "samples.csv", "samples.png"
-_SHOWN_GROUPS = 10
+_SHOWN_GROUPS, _SHOWN_PAIRS = 10, 4
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Question:
     trusted: str | None = None  # with two models, either one implies the other
     suspect: str | None = None
     method: Method | None = None  # None: "rejected", if the training data has labels
+    classes: tuple[str, str] | None = None  # the trusted model's, and the label or the suspect's
 
 
 @dataclass(frozen=True)
@@ -62,15 +63,18 @@ def trace_samples(
     case = Case.open(RunFolder(run), given, "auto", listener)
     pair = _pair(case, question)
     trusted, suspect = (case.panel.models[at] for at in pair)
+    classes = None if question.classes is None else [case.class_of(c) for c in question.classes]
     data = case.open_data(question.train)
     method, findings = _method(data, question.method, listener), []
     if method == "rejected":
         batches = data.stream("Checking labels", listener)
         leads = by_rejection(batches, data.labels, trusted, case.panel.oracle)
     else:
-        findings = _findings(case, pair)
+        findings = _findings(case, pair, classes)
         leads = _compare(case, data, pair, findings)
     entries = _entries(case, data, pair, leads, findings)
+    if method == "rejected" and classes:
+        entries = [entry for entry in entries if [entry.trusted, entry.label] == classes]
     has_sheet = bool(entries) and case.folder.space.kind == "image"
     with staged(out) as scratch:
         write_csv(scratch / _LISTING, entries, case.folder.manifest)
@@ -119,22 +123,42 @@ def _method(data: Data, asked: Method | None, listener: Listener) -> Method:
     return "similarity"
 
 
-def _findings(case: Case, pair: list[int]) -> list[Finding]:
-    oracle = case.panel.oracle
+def _findings(case: Case, pair: list[int], classes: list[int] | None) -> list[Finding]:
+    """Those on which the two models differ. For classifiers, those of one pair of classes."""
+    oracle, describe = case.panel.oracle, case.folder.manifest.describe
+    trusted, suspect = (case.panel.models[at].name for at in pair)
     findings = [
         finding
         for finding in case.folder.records(Finding)
         if oracle.conflicts(np.array(finding.predictions)[pair]).any()
     ]
+    if classes:
+        findings = [f for f in findings if [f.predictions[at] for at in pair] == classes]
     if not findings:
-        names = " and ".join(case.panel.models[at].name for at in pair)
-        raise RunFolderError(f"{case.folder.path}: has no finding on which {names} differ")
+        how = f"{trusted} and {suspect} differ"
+        if classes:
+            how = f"{trusted} says {describe(classes[0])} and {suspect} {describe(classes[1])}"
+        raise RunFolderError(f"{case.folder.path}: has no finding on which {how}")
     if not oracle.classifier:
         return findings
     # Where it is the trusted model that left the seed's class, a finding looks like the sound
     # samples of the suspect's class, and would lead to those.
     strayed = [f for f in findings if f.seed_predictions[:1] != [f.predictions[pair[1]]]]
-    return strayed or findings
+    groups: dict[tuple[int, ...], list[Finding]] = {}
+    for finding in strayed or findings:
+        groups.setdefault(tuple(np.array(finding.predictions)[pair].tolist()), []).append(finding)
+    # Any two models differ here and there. Wrong labels show as one confusion that stands out.
+    ranked = sorted(groups, key=lambda key: (-len(groups[key]), key))
+    if len(ranked) > 1:
+        first, *others = (
+            f"{describe(key[0])} for {describe(key[1])} ({len(groups[key]):,})"
+            for key in ranked[:_SHOWN_PAIRS]
+        )
+        case.listener.note(
+            f"Using the largest group of findings, where {suspect} takes {first}. Next come "
+            f"{', '.join(others)}; --classes chooses."
+        )
+    return groups[ranked[0]]
 
 
 def _compare(case: Case, data: Data, pair: list[int], findings: list[Finding]) -> list[Lead]:

@@ -1,8 +1,6 @@
 """Fine-tune a model's torch view, with settings that are taken from the model itself."""
 
 import math
-import os
-import json
 from collections.abc import Iterator
 from itertools import chain, islice
 
@@ -20,13 +18,12 @@ from dxonnx.oracles import Oracle
 from dxonnx.repair.examples import Examples
 from dxonnx.repair.trainable import weight_names
 
-T = dict(extra=8, rate=0.05, move=0.3) | json.loads(os.environ.get("RT", "{}"))
 _BATCH = 64
-_EXTRA_PER_BATCH = T["extra"]  # at least: a few findings among much data would otherwise go unheard
+_EXTRA_PER_BATCH = 8  # at least: a few findings among much data would otherwise go unheard
 _EPOCHS, _MOST_EPOCHS, _FEWEST_STEPS = 5, 50, 200
 _WARM_UP = 0.1  # of the steps
-_LARGEST_RATE, _HALVINGS = T["rate"], 16  # relative to the size of a tensor's values
-_LARGEST_MOVE = T["move"]  # of the scores by one step, relative to their spread
+_LARGEST_RATE, _HALVINGS = 0.05, 16  # relative to the size of a tensor's values
+_LARGEST_MOVE = 0.15  # of the scores by one step, relative to their spread
 _SMALLEST_SIZE = 0.1  # of the median tensor's, so that a bias of zero can move
 
 
@@ -113,8 +110,6 @@ class Tuner:
             if np.linalg.norm(moved) <= _LARGEST_MOVE * np.linalg.norm(before):
                 break
         self._step_from(saved, 0)
-        if os.environ.get("RT"):
-            print("rate", rate)
         return float(rate)
 
     def _step_from(self, saved: list[Tensor], rate: float) -> None:

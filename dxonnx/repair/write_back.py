@@ -63,7 +63,7 @@ def write_copy(file: ModelFile, weights: Mapping[str, Array], path: Path) -> dic
             external[name] = stored[name]
             continue
         for field in _VALUE_FIELDS:
-            tensor.ClearField(field)  # type: ignore[arg-type]
+            tensor.ClearField(field)
         tensor.raw_data = stored[name].tobytes()
     _save(model, external, path)
     return stored

@@ -1,0 +1,118 @@
+"""One repeat of an experiment: the reference data in its own order, and the audits run on it."""
+
+import gzip
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dxonnx.audit.progress import Listener
+from dxonnx.audit.run import run_audit
+from dxonnx.audit.subjects import Subjects
+from dxonnx.config import Config, validate_config
+from dxonnx.findings import CoverageInput, Finding, RunFolder
+from dxonnx.inputs import Array
+from dxonnx.model import Model
+
+Tables = dict[str, Any]  # of a config file
+
+
+@dataclass(frozen=True)
+class Digits:
+    images: Array
+    labels: Array
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, rows: slice | Array) -> "Digits":
+        return Digits(self.images[rows], self.labels[rows])
+
+
+class Trial:
+    def __init__(self, data: Path, scratch: Path, random_seed: int) -> None:
+        self.data, self.random_seed = data, random_seed
+        self.rng = np.random.default_rng(random_seed)
+        self._scratch, self._serial = scratch, count()
+
+    def path(self, suffix: str = "") -> Path:
+        return self._scratch / f"file{next(self._serial)}{suffix}"
+
+    def digits(self, *sizes: int) -> list[Digits]:
+        """Disjoint random parts of MNIST's 10,000 test images."""
+        images, labels = (
+            np.frombuffer(gzip.decompress((self.data / "mnist" / name).read_bytes()), np.uint8)
+            for name in ("t10k-images-idx3-ubyte.gz", "t10k-labels-idx1-ubyte.gz")
+        )
+        whole = Digits(images[16:].reshape(-1, 28, 28, 1), labels[8:].astype(int))
+        parts = np.split(self.rng.permutation(len(whole)), np.cumsum(sizes))
+        return [whole[rows] for rows in parts[:-1]]
+
+    def save(self, digits: Digits) -> Path:
+        np.savez(path := self.path(".npz"), x=digits.images, y=digits.labels)
+        return path
+
+    def lenet(self, number: int) -> Path:
+        return self.data / "mnist" / f"lenet{number}.onnx"
+
+    def digit_audit(self, models: Sequence[Path], seeds: Digits) -> Tables:
+        return {"models": [{"path": path} for path in models], "seeds": {"path": self.save(seeds)}}
+
+    def domains(self, seeds: int) -> dict[str, Tables]:
+        """The authors' models on test data, of which the first `seeds` are searched."""
+        lenets = self.digit_audit([self.lenet(n) for n in (1, 4, 5)], *self.digits(10_000))
+        domains = {"LeNets": lenets, "PDF models": self._pdf_audit()}
+        for tables in domains.values():
+            tables["seeds"]["limit"] = seeds
+        return domains
+
+    def config(self, tables: Tables, **search: Any) -> Config:
+        """`search` holds keys of the config file's [search] table."""
+        settings = {"random_seed": self.random_seed, "device": "cpu"} | search
+        return validate_config(tables | {"search": settings}, None)
+
+    def audit(self, tables: Tables, **search: Any) -> RunFolder:
+        return run_audit(self.config(tables, **search), self.path(), Listener())
+
+    def models(self, tables: Tables) -> Sequence[Model]:
+        return Subjects.open(self.config(tables)).load_panel().models
+
+    def _pdf_audit(self) -> Tables:
+        folder = self.data / "pdf"
+        facts = json.loads((folder / "features.json").read_text(encoding="utf-8"))
+        header, rows = "", []
+        for name in ("google-ben.csv.gz", "virustotal-mal.csv.gz"):
+            header, *lines = gzip.decompress((folder / name).read_bytes()).decode().splitlines()
+            rows += lines
+        seeds = self.path(".csv")
+        seeds.write_text("\n".join([header, *(rows[at] for at in self.rng.permutation(len(rows)))]))
+        scaling = {"mean": facts["mean"], "std": facts["std"]}
+        return {
+            "models": [{"path": folder / f"pdf{number}.onnx", **scaling} for number in (1, 2, 3)],
+            "seeds": {"path": seeds, "label_column": "label"},
+            "features": {
+                "increase": facts["increment_only"],
+                "free": facts["increment_or_decrement"],
+                "integer": [name for name in facts["order"] if facts["types"][name] != "float"],
+            },
+        }
+
+
+def inputs_of(run: RunFolder, records: Sequence[Finding | CoverageInput]) -> Array:
+    inputs = np.array([run.input(record.file) for record in records], run.space.dtype)
+    return inputs.reshape(-1, *run.space.shape)
+
+
+def fgsm(model: Model, inputs: Array, labels: Array, step: Array | float) -> Array:
+    """One signed step up the cross-entropy (Goodfellow et al., 2015), made a valid input."""
+    assert model.gradient is not None
+    trace = model.gradient.forward(inputs)
+    # The other classes' shares of their own sum: the sign is the same, and it cannot underflow.
+    others = np.where(np.eye(model.width, dtype=bool)[labels], -np.inf, trace.scores)
+    weights = np.exp(others - others.max(axis=1, keepdims=True))
+    slopes = weights / weights.sum(axis=1, keepdims=True) - np.eye(model.width)[labels]
+    return model.space.snap(inputs + step * np.sign(trace.backward(slopes)))

@@ -1,0 +1,49 @@
+import csv
+import json
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+
+import dxonnx
+from tests.builders import cli
+
+
+def predict(model, inputs):
+    """By onnxruntime alone, one input at a time."""
+    session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
+    feed = session.get_inputs()[0]
+    rows = np.asarray(inputs, np.float16 if "float16" in feed.type else np.float32)
+    return np.concatenate([session.run(None, {feed.name: row[None]})[0] for row in rows])
+
+
+def result_of(*arguments):
+    result = cli(*arguments, "--json")
+    assert result.exit_code == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def refusal(*arguments):
+    result = cli(*arguments)
+    assert result.exit_code == 2, result.stdout
+    return result.stderr
+
+
+def tensors(path):
+    graph = onnx.load(path).graph
+    stored = {tensor.name: tensor for tensor in graph.initializer}
+    stored |= {n.output[0]: n.attribute[0].t for n in graph.node if n.op_type == "Constant"}
+    return {name: onnx.numpy_helper.to_array(tensor) for name, tensor in stored.items()}
+
+
+def rows_of(path):
+    with Path(path).open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def search(models, seeds, out, constraint, /, **settings):
+    """A quick run, for tests of what comes after it."""
+    settings["search"] = {"strategy": "random", "shrink": False}
+    dxonnx.run(models, seeds=seeds, out=out, constraints=[constraint], settings=settings)
+    return out

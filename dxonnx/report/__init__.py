@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from dxonnx.errors import RunFolderError
 from dxonnx.findings import RunFolder, write_whole
 from dxonnx.report.junit import write_junit
 from dxonnx.report.page import render_page
@@ -14,8 +15,12 @@ __all__ = ["write_junit", "write_report"]
 
 def write_report(folder: RunFolder) -> Path:
     """Write report.html, findings.csv and reproduce.py into the folder. Returns the first."""
-    tally = take_tally(folder)
-    page, path = render_page(folder, tally), folder.path / "report.html"
+    try:
+        tally = take_tally(folder)
+        page = render_page(folder, tally)
+    except OverflowError:  # JSON's whole numbers have no limit
+        raise RunFolderError(f"{folder.path}: damaged (it holds an impossible number)") from None
+    path = folder.path / "report.html"
     write_whole(folder.path / "findings.csv", csv_lines(folder, tally))
     write_whole(folder.path / "reproduce.py", [script_source().encode()])
     write_whole(path, [page.encode()])

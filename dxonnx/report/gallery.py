@@ -2,6 +2,7 @@
 
 import heapq
 from collections import Counter
+from collections.abc import Hashable
 from dataclasses import dataclass
 from itertools import islice
 
@@ -11,7 +12,7 @@ from dxonnx.errors import SeedError
 from dxonnx.findings import Check, Finding, RunFolder
 from dxonnx.inputs import Array
 from dxonnx.report.pictures import Pictures, draw
-from dxonnx.report.tally import Entry, Pattern, Tally, widest_output
+from dxonnx.report.tally import Entry, Tally, widest_output
 from dxonnx.report.wording import Move, column_moves, number, percent
 
 _CARDS = 24
@@ -52,15 +53,15 @@ def gallery(folder: RunFolder, tally: Tally) -> list[Card]:
 
 
 def choose(groups: list[list[Entry]]) -> list[int]:
-    """The constraints take turns, each with its best finding of a seed and pattern least shown."""
+    """The constraints take turns, each with its best finding of those least like the rest."""
     queues = sorted(heapq.nsmallest(_CANDIDATES, group) for group in groups)
-    shown: Counter[int | Pattern] = Counter()
+    shown: Counter[Hashable] = Counter()
     chosen: list[int] = []
     while len(chosen) < _CARDS and any(queues):
         for queue in filter(None, queues):
-            entry = min(queue, key=lambda each: shown[each.seed] + shown[each.pattern])
+            entry = min(queue, key=lambda each: sum(shown[trait] for trait in each.traits))
             queue.remove(entry)
-            shown.update([entry.seed, entry.pattern])
+            shown.update(entry.traits)
             chosen.append(entry.number)
     return chosen[:_CARDS]
 

@@ -95,7 +95,8 @@ def _settings(config: Config) -> dict[str, str]:
 
 
 def _model_settings(config: ModelConfig) -> str:
-    return _line(config.model_dump(exclude={"path", "name"}))
+    """Without those that the page gives as they were resolved."""
+    return _line(config.model_dump(exclude={"path", "name", "divide", "mean", "std", "layout"}))
 
 
 def _line(table: dict[str, Any]) -> str:

@@ -11,7 +11,8 @@ from PIL import Image, ImageDraw
 from dxonnx.inputs import Array, InputSpace
 
 _LONGEST_SIDE = 256  # with JPEG, this bounds the page's size whatever the photos hold
-_LOSSLESS_PIXELS = 128 * 128
+_SHARP_SIDE = 128  # PDF viewers blur what they enlarge, so tiny images are enlarged here
+_LOSSLESS_PIXELS = _SHARP_SIDE**2
 _SMALL_CHANGE = 1 / 8  # of each side; in a photo, a smaller change needs a frame to be seen
 _WIDEST_ASPECT = 3.0
 _RAISED, _LOWERED = np.array([[217, 104, 44], [52, 112, 200]], np.float32)
@@ -97,6 +98,9 @@ def _difference(moves: Array, seed: Image.Image) -> Image.Image:
 
 
 def _uri(picture: Image.Image) -> str:
+    if (zoom := _SHARP_SIDE // max(picture.size)) > 1:
+        size = picture.width * zoom, picture.height * zoom
+        picture = picture.resize(size, Image.Resampling.NEAREST)
     content = io.BytesIO()
     kind = "png" if picture.width * picture.height <= _LOSSLESS_PIXELS else "jpeg"
     picture.save(content, kind, quality=85)

@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
@@ -25,7 +25,7 @@ from dxonnx.findings import (
     Validation,
     rank,
 )
-from dxonnx.findings.manifest import Counts
+from dxonnx.findings.manifest import ConstraintCounts, Counts
 from dxonnx.findings.records import Disagreement, Prediction
 from dxonnx.inputs import Array
 from dxonnx.oracles import make_oracle
@@ -34,7 +34,6 @@ from dxonnx.report.wording import brief
 _LISTED = 15
 
 R = TypeVar("R", bound=Record)
-Pattern = tuple[int | None, str]  # the dissenting model, and how it differs from the others
 
 
 class Entry(NamedTuple):
@@ -44,7 +43,7 @@ class Entry(NamedTuple):
     number: int
     seed: int
     size: float
-    pattern: Pattern
+    traits: tuple[Hashable, ...]  # what makes two findings look alike
 
 
 @dataclass
@@ -83,6 +82,7 @@ class Tally:
         self.skipped: Listing[Skipped] = Listing()
         self._nonfinite_seeds = self._coverage_inputs = 0
         self._last_seed = -1
+        self._not_searched: list[int] = []
 
         self.validation = folder.validation(VALIDATION)
         self.verification = folder.validation(VERIFICATION)
@@ -90,6 +90,8 @@ class Tally:
 
     def add(self, record: Record, number: int) -> None:
         self._last_seed = max(self._last_seed, record.seed)
+        if getattr(record, "constraint", None) is None:
+            self._not_searched.append(record.seed)
         if isinstance(record, Finding):
             self._add_finding(record, number)
         elif isinstance(record, Natural):
@@ -110,19 +112,17 @@ class Tally:
 
     def counts(self) -> Counts:
         """run.json's counts, brought up to the logs: after a crash it lags behind them."""
-        manifest, saved = self._folder.manifest, self._folder.manifest.counts
+        saved = self._folder.manifest.counts
         apart = self.natural.total + self.ties.total + self._nonfinite_seeds
-        agreed = saved.agreed
-        if manifest.stop_reason in ("running", "interrupted"):
-            # Seeds are taken in order, so all of them up to the last on record were screened.
-            reached = self._last_seed + 1 - self._folder.config.seeds.offset
-            agreed = max(agreed, reached - self.skipped.total - apart)
-        constraints = []
-        for each in saved.constraints:
-            found = len(self.entries.get(each.constraint, ()))
-            lags = agreed > saved.agreed or found > each.searched
-            update = {"findings": found, "searched": agreed if lags else each.searched}
-            constraints.append(each.model_copy(update=update))
+        agreed = max(saved.agreed, self._agreed_up_to(self._last_seed))
+        constraints: list[ConstraintCounts] = []
+        last = -1
+        for each in reversed(saved.constraints):  # a seed reaches a constraint after those before
+            found = self.entries.get(each.constraint, [])
+            last = max([last, *(entry.seed for entry in found)])
+            searched = max(each.searched, self._agreed_up_to(last))
+            update = {"findings": len(found), "searched": searched}
+            constraints.insert(0, each.model_copy(update=update))
         entries = [entry for group in self.entries.values() for entry in group]
         return saved.model_copy(
             update={
@@ -140,16 +140,25 @@ class Tally:
             }
         )
 
+    def _agreed_up_to(self, seed: int) -> int:
+        """What the logs prove of an unfinished run: seeds are screened in order."""
+        if self._folder.manifest.stop_reason not in ("running", "interrupted"):
+            return 0
+        screened = seed + 1 - self._folder.config.seeds.offset
+        return screened - sum(other <= seed for other in self._not_searched)
+
     def _add_finding(self, finding: Finding, number: int) -> None:
         predictions = self._array(finding, finding.predictions)
         seen = self._array(finding, finding.seed_predictions or finding.predictions)
         if seen.shape != predictions.shape or not math.isfinite(finding.size):
             raise self._damaged(finding)
-        pattern = finding.dissenter, self._difference(finding, predictions)
+        difference = self._difference(finding, predictions)
+        columns = [("column", column) for column, _, _ in finding.columns[:1]]
+        traits = finding.seed, (finding.dissenter, difference), *columns
         self.entries[finding.constraint].append(
-            Entry(rank(finding), number, finding.seed, finding.size, pattern)
+            Entry(rank(finding), number, finding.seed, finding.size, traits)
         )
-        self.patterns[finding.dissenter][pattern[1]] += 1
+        self.patterns[finding.dissenter][difference] += 1
         self.columns.update(column for column, _, _ in finding.columns)
         self.conflicts += self.oracle.conflicts(predictions)
         if finding.correct and finding.label is not None and seen.ndim == 1:
@@ -226,6 +235,7 @@ def _check_manifest(folder: RunFolder) -> None:
     fits = (
         len(manifest.coverage) == len(manifest.counts.correct) == len(models) > 0
         and len(space.shape) in sides
+        and space.dtype.kind in "uf"
         and len(space.columns) in (0, space.shape[0])
         and all(
             all(model in models for model in each.models)

@@ -12,20 +12,20 @@ from dxonnx.inputs import InputSpace
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
-_LISTED_VALUES = 8
+_LISTED_VALUES = 10
 _SYNSET = re.compile(r"n\d{8} ([^,]+)")
 
 _CHANGES = {
     "light": "The whole image made brighter or darker",
-    "occlusion": "One small patch painted over",
-    "blackout": "Small rectangles set to black",
-    "linf": "Every value moved slightly",
+    "occlusion": "One patch painted over",
+    "blackout": "Rectangles set to black",
+    "linf": "Noise added to every value",
     "contrast": "Contrast raised or lowered",
     "blur": "The image blurred",
     "rotate": "The image rotated",
-    "shift": "The image moved sideways or upwards",
+    "shift": "The image shifted",
     "zoom": "The image zoomed",
-    "features": "A few columns changed",
+    "features": "Some columns changed",
 }
 
 Move = tuple[str, str, str]  # what changed, from what, to what
@@ -89,6 +89,8 @@ def setting(value: Any) -> str:
     if isinstance(value, dict):
         return setting([f"{key} = {setting(each)}" for key, each in value.items()])
     if isinstance(value, list | tuple):
+        if len(value) > _LISTED_VALUES and isinstance(value[0], float):
+            return f"({len(value):,} values)"
         shown = ", ".join(setting(each) for each in value[:_LISTED_VALUES])
         return shown + f", … ({len(value):,} in all)" * (len(value) > _LISTED_VALUES)
     if isinstance(value, bool):

@@ -1,0 +1,63 @@
+import csv
+import shutil
+
+import numpy as np
+import pytest
+
+from tests.builders import images, linear
+from tests.report.runs import HOSTILE, audit, classifiers, saved
+
+
+@pytest.fixture(scope="package")
+def digits(tmp_path_factory):
+    """Three classifiers on small images with labels."""
+    folder = tmp_path_factory.mktemp("digits")
+    labels = saved(folder / "labels.npy", np.arange(60) % 3)
+    constraints = ("--constraint", "linf:eps=64", "--constraint", "occlusion:size=4x4")
+    seeds = images(folder / "seeds.npy", 60)
+    return audit(folder, classifiers(folder, 3), seeds, "--labels", labels, *constraints)
+
+
+@pytest.fixture
+def run(digits, tmp_path):
+    """A copy in another place, to alter."""
+    return shutil.copytree(digits, tmp_path / "moved")
+
+
+@pytest.fixture(scope="package")
+def hostile(tmp_path_factory):
+    """Two models on a table. Every name in it is markup, a formula, or very long."""
+    folder = tmp_path_factory.mktemp("hostile")
+    with (folder / "seeds.csv").open("w", newline="") as file:
+        rows = [[f"@row{n}{HOSTILE}", n % 4, 9 - n] for n in range(10)]
+        csv.writer(file).writerows([["id", f"-count{HOSTILE}", "size"], *rows, ["last", 9, 9]])
+    (folder / "classes.txt").write_text(f"+{'long' * 60}\n{HOSTILE}\n")
+    models = [
+        {"path": linear(folder / "a.onnx", [[0, 1], [0, 0]], [4.5, 0]), "name": HOSTILE},
+        {"path": linear(folder / "b.onnx", [[0, 1], [0, 0]], [7.5, 0]), "name": "b" * 300},
+    ]
+    return audit(
+        folder,
+        models,
+        folder / "seeds.csv",
+        seeds={"id_column": "id"},
+        oracle={"class_names": "classes.txt"},
+        features={"increase": ["*"]},
+    )
+
+
+@pytest.fixture(scope="package")
+def steering(tmp_path_factory):
+    """Three models of one angle each, on rows of a table."""
+    folder = tmp_path_factory.mktemp("steering")
+    slopes = [[[1], [0]], [[-1], [0]], [[-0.9], [0]]]
+    models = [linear(folder / f"m{n}.onnx", slope, [0]) for n, slope in enumerate(slopes)]
+    seeds = saved(folder / "seeds.npy", np.linspace([-0.05, 0], [0.05, 1], 6))
+    return audit(
+        folder,
+        models,
+        seeds,
+        *("--labels", saved(folder / "labels.npy", np.full(6, -0.15))),
+        oracle={"kind": "steering", "tolerance": 0.2},
+        features={"free": ["0"], "bounds": {"0": [-1, 1]}},
+    )

@@ -1,0 +1,53 @@
+from xml.etree import ElementTree
+
+import pytest
+
+from dxonnx.errors import RunFolderError
+from dxonnx.findings import RunFolder
+from dxonnx.report import write_junit
+from tests.builders import cli
+from tests.report.runs import edit_manifest
+
+
+def outcomes(path):
+    suite = ElementTree.parse(path).getroot().find("testsuite")
+    cases = {case.get("name"): case[0].tag for case in suite.iter("testcase")}
+    kinds = list(cases.values())
+    totals = [int(suite.get(key)) for key in ("tests", "failures", "skipped")]
+    assert totals == [len(kinds), kinds.count("failure"), kinds.count("skipped")]
+    return {name: "passed" if kind == "system-out" else kind for name, kind in cases.items()}
+
+
+@pytest.mark.parametrize(("offset", "status"), [(0, 0), (-1e-9, 1)])
+def test_fails_just_when_the_command_does(run, tmp_path, offset, status):
+    limit, path = RunFolder(run).manifest.counts.rate + offset, tmp_path / "new" / "junit.xml"
+    result = cli("run", "--resume", "--out", run, "--fail-above", limit, "--junit", path)
+    assert result.exit_code == status
+    assert ("failure" in outcomes(path).values()) == bool(status)
+
+
+def test_cases(run, tmp_path):
+    write_junit(RunFolder(run), tmp_path / "junit.xml", 0)
+    assert outcomes(tmp_path / "junit.xml") == {
+        "share of seeds with a finding": "failure",
+        "linf:eps=64": "failure",
+        "occlusion:size=4x4": "failure",
+        "findings hold when run again": "passed",
+    }
+
+
+def test_without_a_gate_nothing_fails_and_any_name_is_valid_xml(run, tmp_path):
+    def change(manifest):
+        manifest["validation"]["failed"] = 2
+        manifest["models"][0]["name"] = "\x1b[31m<a>]]>\x00"
+
+    edit_manifest(run, change)
+    write_junit(RunFolder(run), tmp_path / "junit.xml", None)
+    assert list(outcomes(tmp_path / "junit.xml").values()) == [
+        "skipped", "passed", "passed", "skipped",
+    ]  # fmt: skip
+
+
+def test_a_folder_is_not_a_file(run, tmp_path):
+    with pytest.raises(RunFolderError, match="not an ordinary file"):
+        write_junit(RunFolder(run), tmp_path, None)

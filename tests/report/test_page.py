@@ -1,0 +1,194 @@
+import json
+import re
+import subprocess
+import sys
+from collections import Counter
+
+import numpy as np
+import pytest
+from scipy.stats import binomtest
+
+from dxonnx.findings import RunFolder
+from dxonnx.report.rates import Rate, clearly_more
+from dxonnx.report.wording import brief, percent
+from tests.builders import classifier, cli, images, linear, lines
+from tests.report.runs import (
+    HOSTILE,
+    Page,
+    audit,
+    classifiers,
+    csv_rows,
+    edit_manifest,
+    findings,
+    saved,
+    write_log,
+)
+
+
+@pytest.mark.parametrize(("count", "total"), [(0, 10), (1, 1), (5, 200), (176, 195), (50, 50)])
+def test_intervals_are_wilsons(count, total):
+    expected = binomtest(count, total).proportion_ci(method="wilson")
+    assert Rate(count, total).interval == pytest.approx(expected, abs=1e-6)
+
+
+def test_wording_does_not_overstate():
+    assert [percent(x) for x in (0, 1e-4, 0.5, 0.9996, 1)] == [
+        "0%", "<0.1%", "50.0%", ">99.9%", "100%",
+    ]  # fmt: skip
+    assert clearly_more(94, 5) and not clearly_more(183, 177) and not clearly_more(3, 0)
+    assert brief("n01440764 tench, Tinca tinca") == "tench"
+    assert brief("Tomato, late blight") == "Tomato, late blight"
+
+
+def test_opens_with_the_rates_and_the_dissenter(run):
+    page, counts = Page(run), RunFolder(run).manifest.counts
+    assert counts.natural and counts.findings > 24
+    assert f"disagree on {counts.natural / 60:.1%} of the 60 test inputs" in page["answer"]
+    for each in counts.constraints:
+        low, high = map(percent, Rate(each.findings, each.searched).interval)
+        assert f"{each.findings} of {each.searched} {low} to {high}" in page["answer"]
+    dissents = Counter(f["dissenter"] for f in findings(run) if f["dissenter"] is not None)
+    assert f"m{dissents.most_common(1)[0][0]} " in page["answer"].split("dissents most")[0][-40:]
+    assert "Every finding held" in page["answer"]
+    assert "It does not prove" in page["meaning"]
+
+
+def test_matrix_groups_and_labels_match_the_log(run):
+    page, found = Page(run), findings(run)
+    apart = sum(f["predictions"][0] != f["predictions"][2] for f in found)
+    assert re.search(rf"m2 {percent(apart / len(found))} ", page["matrix"])
+    pairs = Counter(
+        (f["predictions"][0], f["predictions"][1]) for f in found if f["dissenter"] == 1
+    )
+    (agreed, own), count = pairs.most_common(1)[0]
+    assert f"{agreed} → {own} {count}" in page["groups"].split("m1")[1]
+    left = sum(f["seed_predictions"][2] == f["label"] != f["predictions"][2] for f in found)
+    assert f"{left} {percent(left / len(found))} A model dissents" in page["models"]
+    assert f"m0 {RunFolder(run).manifest.counts.correct[0] / 60:.1%}" in page["models"]
+
+
+def test_gallery_starts_at_the_top_and_varies(run):
+    page, found = Page(run), findings(run)
+    shown = [found[int(n) - 1] for n in re.findall(r"Finding (\d+) ", page["gallery"])]
+    assert f"24 of the {len(found)} findings" in page["gallery"]
+    assert shown[0] == found[0] and len(page.images) == 3 * len(shown) == 72
+    assert shown[0]["constraint"] != shown[1]["constraint"]
+    assert len({f["seed"] for f in shown[:6]}) == 6
+
+
+def test_provenance(run):
+    page, manifest = Page(run), RunFolder(run).manifest
+    for fact in (
+        *(model.sha256 for model in manifest.models),
+        manifest.seeds_sha256,
+        manifest.environment["cpu"],
+        f"onnxruntime {manifest.environment['versions']['onnxruntime']}",
+        "strategy = random",
+        "every seed was searched",
+    ):
+        assert fact in page["provenance"]
+    assert "dxonnx run --config config.toml" in page["reproduce"]
+    assert "python reproduce.py 1" in page["reproduce"]
+
+
+def test_two_models_have_no_dissenter_and_no_labels_mean_no_errors(hostile):
+    page = Page(hostile)
+    assert "no majority" in page["answer"] and "dissents" not in page.text
+    assert "error" not in page.text.replace(HOSTILE, "").lower()
+
+
+def test_names_stay_text(hostile):
+    page = Page(hostile)
+    assert f"-count{HOSTILE}: 3 → 5" in page["gallery"] and f"@row3{HOSTILE}" in page["gallery"]
+    assert HOSTILE in page["groups"] and HOSTILE in page["provenance"]
+    assert not {"script", "img"} & set(page.tags)
+
+
+def test_steering_shows_angles(steering):
+    page, top = Page(steering), findings(steering)[0]
+    assert "not all to the same side" in page["meaning"]
+    assert "Within tolerance of the label" in page["models"]
+    assert f"m1 {top['seed_predictions'][1]:.4g} → {top['predictions'][1]:.4g}" in page["gallery"]
+    assert "Angle" in page["gallery"] and "the others" in page["groups"]
+
+
+def test_regression_with_several_outputs_shows_the_one_that_differs(tmp_path):
+    models = [linear(tmp_path / f"m{n}.onnx", [[0, n], [1, 0]], [0, 0]) for n in (0, 1)]
+    seeds = saved(tmp_path / "seeds.npy", np.array([[0.0, 3], [0.1, 4], [2, 5]]))
+    run = audit(tmp_path, models, seeds, oracle={"kind": "distance", "tolerance": 0.5})
+    page = Page(run)
+    assert "m1 above m0 in output 1" in page["groups"] and "Output 1" in page["gallery"]
+    assert "(5, 0) (5, 2)" in page["natural"]
+    assert json.loads(csv_rows(run)[0]["m1 prediction"]) == findings(run)[0]["predictions"][1]
+
+
+@pytest.mark.parametrize("shape", [(1, 8, 8), (5, 4, 3, 2)], ids=["float image", "tensor"])
+def test_float_inputs(tmp_path, shape):
+    seeds = np.random.default_rng(0).normal(size=(12, *shape)).astype(np.float32)
+    seeds = saved(tmp_path / "seeds.npy", seeds)
+    models = classifiers(tmp_path, 2, shape=shape)
+    run = audit(tmp_path, models, seeds, "--constraint", "linf:eps=2", "--no-shrink")
+    page = Page(run)
+    assert len(page.images) == 3 * len(findings(run)) > 0
+    assert bool(re.search(r"\[\d, \d, \d, \d\]: \S+ → ", page["gallery"])) == (len(shape) == 4)
+
+
+def test_an_empty_result_is_no_clean_bill(tmp_path):
+    models = [classifier(tmp_path / f"{name}.onnx", 0) for name in "ab"]
+    run = audit(tmp_path, models, images(tmp_path / "seeds.npy", 4), "--constraint", "light")
+    page = Page(run)
+    assert "none found within this budget" in page["answer"] and "gallery" not in page
+    assert csv_rows(run) == []
+
+
+def test_one_model_is_a_report_on_coverage(tmp_path):
+    seeds = images(tmp_path / "seeds.npy", 8)
+    page = Page(audit(tmp_path, classifiers(tmp_path, 1), seeds, "--target-coverage", "0.01"))
+    assert "coverage alone" in page["answer"] and "dense1" in page["coverage"]
+    assert "meaning" not in page and "target coverage was reached" in page["provenance"]
+
+
+def test_what_is_counted_apart(run):
+    tie = lines(run / "natural.jsonl")[0] | {"seed": 7, "tie": True}
+    write_log(run / "natural.jsonl", [tie])
+    write_log(run / "skipped.jsonl", [{"seed": n, "cause": f"{n}.png: cut off"} for n in range(20)])
+    write_log(
+        run / "nonfinite.jsonl", [{"seed": 3, "constraint": None, "file": "x", "models": [1]}]
+    )
+
+    def change(manifest):
+        manifest.update(stop_reason="time limit", warnings=["m2 gives one class."])
+        manifest["models"][2]["no_gradient_reason"] = "unsupported operator Foo"
+
+    edit_manifest(run, change)
+    page = Page(run)
+    assert "On 1 seed" in page["ties"] and "natural" not in page
+    assert "0.png: cut off" in page["skipped"] and "15 of 20 are shown" in page["skipped"]
+    assert "3 none B m1" in page["nonfinite"]
+    assert "time limit" in page["answer"] and "m2 gives one class." in page["answer"]
+    assert "without its gradient, which may find less: unsupported" in page["provenance"]
+
+
+def test_a_later_verification_is_shown_with_findings_that_hold_on_one_provider(run):
+    check = json.loads((run / "validation.json").read_text()) | {"time": "2999-01-02T03:04:05Z"}
+    check["checks"][0] |= {
+        "status": "one provider only",
+        "held": {"CPUExecutionProvider": True, "CUDAExecutionProvider": False},
+        "problem": "the models agree",
+    }
+    check["counts"] |= {"held": len(check["checks"]) - 1, "one_provider_only": 1}
+    (run / "verify.json").write_text(json.dumps(check))
+    page = Page(run)
+    assert "1 more on one provider only" in page["answer"]
+    assert "holds only on CPUExecutionProvider; elsewhere the models agree" in page["validation"]
+    assert "At the end of the run" in page["validation"] and "2 January 2999" in page["validation"]
+    assert csv_rows(run)[0]["cross-validation"] == "one provider only"
+
+
+def test_the_command_needs_neither_torch_nor_the_models(run):
+    edit_manifest(run, lambda manifest: [each.update(path="gone") for each in manifest["models"]])
+    (run / "report.html").unlink()
+    code = "import sys; sys.modules['torch'] = None; from dxonnx.commands import main; main()"
+    subprocess.run([sys.executable, "-c", code, "report", run], check=True, capture_output=True)
+    written = (run / "report.html").read_bytes()
+    assert cli("report", run).exit_code == 0 and (run / "report.html").read_bytes() == written

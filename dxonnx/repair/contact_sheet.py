@@ -12,9 +12,7 @@ from dxonnx.findings.records import Prediction
 from dxonnx.inputs import Array, InputSpace, Seeds
 from dxonnx.repair.listing import Entry
 
-SHOWN = 100
-
-_PICTURES_PER_ROW = 10
+_PICTURES_PER_ROW, _ROWS = 10, 10
 _SIDE, _GAP, _PAIR_GAP = 112, 14, 2
 _FONT_SIZE, _LINE, _LINES = 13, 16, 3
 _INK, _FAINT = "#111111", "#666666"
@@ -24,6 +22,7 @@ def write_sheet(path: Path, entries: Sequence[Entry], source: Seeds, folder: Run
     paired = entries[0].finding is not None
     width, height = _SIDE + paired * (_PAIR_GAP + _SIDE), _SIDE + _LINES * _LINE + _PAIR_GAP
     columns, top = _PICTURES_PER_ROW // (1 + paired), 2 * _GAP + _LINE
+    entries = entries[: columns * _ROWS]
     rows = math.ceil(len(entries) / columns)
     size = _GAP + columns * (width + _GAP), top + rows * (height + _GAP)
     sheet = Image.new("RGB", size, "white")

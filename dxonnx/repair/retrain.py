@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.special import softmax
 
 from dxonnx.audit.progress import Listener, Progress
 from dxonnx.config import Device
@@ -60,7 +61,7 @@ class Retraining:
     labels: LabelCounts
     training_samples: int
     epochs: int
-    parity: float  # a bound on the written file's difference from the tuned module
+    parity: float  # onnxruntime's largest difference from the tuned module, in probability or value
     correct: Change  # of the held-out data
     held_out: OnFindings
     trained_on: OnFindings
@@ -86,6 +87,8 @@ def retrain_model(
     random_seed: int,
     listener: Listener,
 ) -> Retraining:
+    if out.suffix == ".npz":
+        raise ConfigError(f"{out}: for the labelled set add --data-only; a model ends in .onnx")
     check_free(out)
     folder = RunFolder(run)
     labelled = label_findings(folder, holdout, random_seed)
@@ -176,22 +179,22 @@ def _labelled_data(case: Case, files: DataFiles, flag: str) -> Examples:
 
 
 def _parity(tuner: "Tuner", written: Model, samples: Array) -> float:
-    """Goes by way of the file's own torch view, which shows the logits behind any final softmax.
+    """A saturated softmax would hide wrong weights, so the check is on the logits behind it.
 
-    A model has such a view only if it matches onnxruntime on the samples.
+    The file's own torch view shows those, and exists only if it matches onnxruntime's.
     """
     view, tuned = written.gradient, tuner.scores(samples)
-    cause = written.no_gradient_reason
-    if view is not None:
-        scores = view.forward(samples).scores
-        difference = float(differences(scores, tuned).max())
-        if agree(scores, tuned, written.precision):
-            return view.parity + difference
-        cause = f"their scores differ by {difference:.3g}"
-    raise ModelError(
-        f"{written.name}: the copy with the new weights does not match the tuned model ({cause}), "
-        "so nothing was written. --data-only writes the labelled findings, to train on elsewhere"
-    )
+    if view is None or not agree(scores := view.forward(samples).scores, tuned, written.precision):
+        cause = written.no_gradient_reason or "their scores differ"
+        raise ModelError(
+            f"{written.name}: the copy with the new weights does not match the tuned model "
+            f"({cause}), so nothing was written. --data-only writes the labelled findings"
+        )
+    if written.head.kind != "label":  # else onnxruntime gives no scores
+        scores = written.verdict(samples)
+    if written.head.kind != "values":
+        scores, tuned = softmax(scores, axis=1), softmax(tuned, axis=1)
+    return float(differences(scores, tuned).max())
 
 
 def _right(panel: Panel, scores: Array, labels: Array) -> Array:

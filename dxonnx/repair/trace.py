@@ -13,7 +13,7 @@ from dxonnx.errors import ConfigError, RunFolderError, SeedError
 from dxonnx.findings import Finding, RunFolder, check_unused
 from dxonnx.findings.records import Prediction
 from dxonnx.repair.case import Case, Data, DataFiles, rows_per_batch
-from dxonnx.repair.contact_sheet import SHOWN, write_sheet
+from dxonnx.repair.contact_sheet import write_sheet
 from dxonnx.repair.listing import Entry, write_csv
 from dxonnx.repair.output import staged
 from dxonnx.repair.ranking import Lead, by_rejection, by_similarity
@@ -79,7 +79,7 @@ def trace_samples(
     with staged(out) as scratch:
         write_csv(scratch / _LISTING, entries, case.folder.manifest)
         if has_sheet:
-            write_sheet(scratch / _SHEET, entries[:SHOWN], data.source, case.folder)
+            write_sheet(scratch / _SHEET, entries, data.source, case.folder)
     return Tracing(
         method,
         trusted.name,

@@ -128,7 +128,7 @@ class Tuner:
             loss = self._loss(self._forward(inputs[rows]), labels[rows]) / len(inputs)
             if not loss.isfinite():
                 raise ModelError(
-                    f"{self._model.config.path}: it returns NaN or infinity in training, so "
+                    f"{self._model.name}: it returns NaN or infinity in training, so "
                     "nothing was written. Check the training data for values out of range"
                 )
             torch.autograd.backward(loss)

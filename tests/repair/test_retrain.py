@@ -98,7 +98,7 @@ def test_weights_change_but_statistics_do_not(audit, tmp_path, storage):
     assert changed == {"filters", "gain", "offset", "dense"}
     assert {n: v.dtype for n, v in after.items()} == {n: v.dtype for n, v in before.items()}
     assert (tmp_path / "out.onnx.data").exists() == (storage == "external")
-    assert result["parity"] < (0.1 if storage == "half" else 1e-3)
+    assert result["parity"] < (0.01 if storage == "half" else 1e-5)
     assert np.isfinite(predict(out, np.zeros((1, 8, 8, 1)))).all()
 
 

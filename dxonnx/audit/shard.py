@@ -163,7 +163,7 @@ class Searcher:
                 yield from confirm_nonfinite(panel, seed, seed.value)
             elif differ[row]:
                 counts["natural" if disagree[row] else "ties"] += 1
-                account = panel.account(scores[:, row, None], seed.label)
+                (account,) = panel.accounts(scores[:, row, None], [seed.label])
                 record = Natural(seed=index, seed_name=seed.name, tie=not disagree[row], **account)
                 yield Result(record, {})
             else:

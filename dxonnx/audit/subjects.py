@@ -18,7 +18,7 @@ _SAMPLES = 4  # seeds on which each model is checked as it loads
 
 # A shard is the unit of checkpoints and of work on a cluster. It holds enough seeds for full
 # batches, but few enough that large inputs fit in memory and large models give findings early.
-_FEWEST_SEEDS, _MOST_SEEDS = 8, 512
+_FEWEST_SEEDS, _MOST_SEEDS = 8, 1024
 _VALUES_PER_SHARD = 2**21
 _MODEL_BYTES_PER_SHARD = 2**32
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from rich.console import Group, RenderableType
+from rich.console import RenderableType
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.spinner import Spinner
@@ -15,7 +15,7 @@ from dxonnx.audit.progress import Listener, Progress
 from dxonnx.commands.terminal import counted, err, say, text
 
 _PLAIN_SECONDS = 5
-_BAR_WIDTH = 24
+_BAR_WIDTH = 16
 
 
 @contextmanager
@@ -71,7 +71,7 @@ class _View:
         for name, share in now.coverage.items():
             bar = ProgressBar(1, share, _BAR_WIDTH, complete_style="cyan", finished_style="cyan")
             grid.add_row(text(f"  {name}"), bar, text(f"{share:.1%} covered"))
-        return Group(grid)
+        return grid
 
     def _status(self) -> str:
         now = self._now

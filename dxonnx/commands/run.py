@@ -133,7 +133,10 @@ def run(
             )
     except KeyboardInterrupt:
         if (out / "run.json").exists():
-            say(f"What was found is in {out}. Add --resume to go on.", console=err)
+            say(
+                f"What was found is in {out}: --resume goes on, and dxonnx report shows it.",
+                console=err,
+            )
         raise
     if junit:
         write_junit(folder, junit, fail_above)

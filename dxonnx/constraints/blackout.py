@@ -44,7 +44,7 @@ class Blackout(Transform):
 
     def distances(self) -> Array:
         corners = self.grid[:, :2] / self.size
-        return 2 * np.linalg.norm(corners[:, None] - corners, axis=-1)
+        return 1.2 * np.linalg.norm(corners[:, None] - corners, axis=-1)
 
     def trimmed(self, state: Array) -> Array:
         """Each rectangle dropped, or cut back from one side by a half, a quarter or one pixel."""

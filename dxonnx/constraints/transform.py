@@ -54,12 +54,13 @@ class Transform(Constraint):
         for axis, values in enumerate(self.grid.T):
             marks = np.union1d(values, 0)
             here = np.searchsorted(marks, states[:, 0, axis])
+            arm = max(1, len(marks) // 4)  # the next cell alone may round to the same image
             for direction in (-1, 1):
                 moved = states.copy()
-                moved[:, 0, axis] = marks[np.clip(here + direction, 0, len(marks) - 1)]
+                moved[:, 0, axis] = marks[np.clip(here + direction * arm, 0, len(marks) - 1)]
                 effect = self.render(seeds, moved) - now
                 fit = total(effect * delta)
-                cells = np.rint(fit / np.maximum(total(effect**2), 1e-12)).clip(1, len(marks))
+                cells = np.rint(arm * fit / np.maximum(total(effect**2), 1e-12)).clip(1, len(marks))
                 there = np.clip(here + direction * cells.astype(int), 0, len(marks) - 1)
                 moved[:, 0, axis] = marks[there]
                 better = fit > best_fit

@@ -1,5 +1,6 @@
 """The one place where an input becomes a finding."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,50 +28,57 @@ def file_name(folder: str, space: InputSpace, seed: int, tag: str = "") -> str:
 
 
 def confirm(
-    panel: Panel, constraint: Constraint, tag: str, seed: Seed, state: Array
-) -> Result | None:
-    """The finding that a search state stands for, or `None` if it is not one.
+    panel: Panel, constraint: Constraint, tag: str, seeds: Sequence[Seed], states: Array
+) -> list[Result | None]:
+    """The finding that each search state stands for, or `None` where it is not one.
 
     A finding is exactly what is saved, lies within its constraint, and makes the untouched
     files disagree at batch size 1 by more than rounding. `tag` sets its file apart from the same
     seed's findings under other constraints.
     """
-    space = constraint.space
-    candidate = constraint.render(seed.value[None].astype(space.real), state[None]).astype(space.dtype)
-    parameters = constraint.parameters(state)
-    change = constraint.measure(seed.value, candidate[0], parameters)
-    if change is None or change.size == 0:
-        return None
-    scores = panel.verdict(candidate)
-    if not panel.disagree(scores)[0]:
-        return None
+    if not seeds:
+        return []
+    space, oracle = constraint.space, panel.oracle
+    originals = np.stack([seed.value for seed in seeds]).astype(space.real)
+    candidates = constraint.render(originals, states).astype(space.dtype)
+    scores = panel.verdict(candidates)
+    accounts = panel.accounts(scores, [seed.label for seed in seeds])
+    before = oracle.predictions(np.stack([seed.scores for seed in seeds], axis=1))
+    deciding = np.sort(np.argsort(-oracle.relevance(scores))[:, :_RECORDED_OUTPUTS])
 
-    file = file_name("findings", space, seed.index, tag)
-    files, seed_file, columns = {file: candidate[0]}, None, []
-    if space.kind == "table":
-        changed = np.flatnonzero(candidate[0] != seed.value)
-        columns = [(int(at), float(seed.value[at]), float(candidate[0, at])) for at in changed]
-    else:
-        seed_file = file_name("seeds", space, seed.index)
-        files[seed_file] = seed.value.astype(space.dtype)
-    outputs = np.sort(np.argsort(-panel.oracle.relevance(scores[:, 0]))[:_RECORDED_OUTPUTS])
-    finding = Finding(
-        seed=seed.index,
-        seed_name=seed.name,
-        constraint=constraint.spec,
-        file=file,
-        seed_file=seed_file,
-        seed_predictions=panel.oracle.predictions(seed.scores[:, None])[:, 0].tolist(),
-        size=change.size,
-        relative_size=change.size / constraint.limit,
-        change=change.text,
-        parameters=parameters,
-        columns=columns,
-        outputs=outputs.tolist(),
-        scores=scores[:, 0, outputs].round(7).tolist(),
-        **panel.account(scores, seed.label),
-    )
-    return Result(finding, files)
+    results: list[Result | None] = [None] * len(seeds)
+    for row in np.flatnonzero(panel.disagree(scores)).tolist():
+        seed, candidate = seeds[row], candidates[row]
+        parameters = constraint.parameters(states[row])
+        change = constraint.measure(seed.value, candidate, parameters)
+        if change is None or change.size == 0:
+            continue
+        file = file_name("findings", space, seed.index, tag)
+        files, seed_file, columns = {file: candidate}, None, []
+        if space.kind == "table":
+            changed = np.flatnonzero(candidate != seed.value).tolist()
+            columns = [(at, seed.value[at], candidate[at]) for at in changed]
+        else:
+            seed_file = file_name("seeds", space, seed.index)
+            files[seed_file] = seed.value
+        finding = Finding(
+            seed=seed.index,
+            seed_name=seed.name,
+            constraint=constraint.spec,
+            file=file,
+            seed_file=seed_file,
+            seed_predictions=before[:, row].tolist(),
+            size=change.size,
+            relative_size=change.size / constraint.limit,
+            change=change.text,
+            parameters=parameters,
+            columns=columns,
+            outputs=deciding[row].tolist(),
+            scores=scores[:, row, deciding[row]].round(7).tolist(),
+            **accounts[row],
+        )
+        results[row] = Result(finding, files)
+    return results
 
 
 def confirm_nonfinite(

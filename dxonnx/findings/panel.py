@@ -63,16 +63,21 @@ class Panel:
     def disagree(self, scores: Array) -> Array:
         return self.oracle.disagree(scores, self.min_margin)
 
-    def account(self, scores: Array, label: int | float | None) -> dict[str, Any]:
-        """The fields of a `Disagreement`, for scores of one input."""
-        predictions = self.oracle.predictions(scores)[:, 0]
-        confidences = self.oracle.confidence(scores)
-        correct = None if label is None else self.oracle.correct(predictions, np.array(label))
-        return {
-            "predictions": predictions.tolist(),
-            "confidences": None if confidences is None else confidences[:, 0].round(6).tolist(),
-            "margin": float(self.oracle.clearance(scores)[0]),
-            "dissenter": self.oracle.dissenter(predictions),
-            "label": label,
-            "correct": None if correct is None else correct.tolist(),
-        }
+    def accounts(self, scores: Array, labels: Sequence[int | float | None]) -> list[dict[str, Any]]:
+        """For each input, the fields of a `Disagreement`."""
+        oracle = self.oracle
+        predictions, margins = oracle.predictions(scores), oracle.clearance(scores)
+        confidences = oracle.confidence(scores)
+        return [
+            {
+                "predictions": own.tolist(),
+                "confidences": None
+                if confidences is None
+                else confidences[:, row].round(6).tolist(),
+                "margin": float(margins[row]),
+                "dissenter": oracle.dissenter(own),
+                "label": label,
+                "correct": None if label is None else oracle.correct(own, np.array(label)).tolist(),
+            }
+            for row, (own, label) in enumerate(zip(predictions.swapaxes(0, 1), labels, strict=True))
+        ]

@@ -22,6 +22,8 @@ from dxonnx.model.scores import Scorer
 if TYPE_CHECKING:
     from dxonnx.model.gradient import Gradient
 
+_VERDICT_VALUES = 2**18  # preprocessed at a time
+
 
 def describe_input(file: ModelFile, config: ModelConfig) -> InputSpec:
     """The input that the seeds feed."""
@@ -71,7 +73,9 @@ class Model:
 
     def verdict(self, batch: Array) -> Array:
         """`(n, width)` scores from the untouched file, one input per call."""
-        rows = [self._scorer.one_by_one(self.preprocess(single[None])) for single in batch]
+        size = max(1, _VERDICT_VALUES // self.space.size)
+        parts = (batch[start : start + size] for start in range(0, len(batch), size))
+        rows = [self._scorer.one_by_one(self.preprocess(part)) for part in parts]
         return self.head.decode(np.concatenate(rows)) if rows else np.empty((0, self.width))
 
     def scores(self, batch: Array) -> Array:

@@ -70,7 +70,7 @@ class Oracle(ABC):
 
     @abstractmethod
     def relevance(self, scores: Array) -> Array:
-        """For the `(models, outputs)` scores of one input: higher for outputs that decide."""
+        """Per input and output: higher for the outputs that decide the matter."""
 
     @abstractmethod
     def aims(self, scores: Array) -> Aims:

@@ -35,7 +35,7 @@ class Crossings:
             if done.any():
                 self._before.append(walk.at(previous)[done])
                 self._beyond.append(walk.inputs[done])
-            done[chosen] |= hits
+            done |= np.isin(walk.rows, rows[hits])  # a seed can have several walks
         return done
 
     def resolve(self, strides: int) -> Array:

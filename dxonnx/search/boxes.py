@@ -9,16 +9,18 @@ from dxonnx.inputs import Array
 from dxonnx.search.blind import grope
 from dxonnx.search.border import Crossings
 from dxonnx.search.descent import Pace, descend
+from dxonnx.search.guide import Pull
 from dxonnx.search.hunt import Hunt
 from dxonnx.search.walk import Walk
 
 _STEPS, _BORDER_STRIDES, _BLIND_TRIES = 12, 12, 300
-_FIRST_PATIENCE, _PATIENCE = 5.0, 1.4
-_RETRIES, _BARREN_RETRIES = 10, 3
-# A near miss left at most this share of its loss. The wider the box, the more local minima it
-# holds, and the less one descent says about the next.
-_NEAR_IN_A_NARROW_BOX, _NEAR_IN_THE_WIDEST = 0.05, 0.5
-_RETRY_PENALTY = 0.03
+_RESTARTS = (2, 3, 5)  # per round, side by side: a few large batches cost less than many small ones
+_RESTART_PENALTY = 0.03
+_FEWEST_WALKS = 16
+# Pairs are for the narrowest box and for the widest. The wider it is, the less a gradient says
+# about its far side, and the more local minima it holds.
+_FIRST_PATIENCE, _PATIENCE = (5.0, 7.0), (1.25, 1.5)
+_NEAR_MISS = (0.02, 0.5)  # the share of its loss that a descent may leave and still be restarted
 _SHRINK_PACE, _SHRINK_STRIDES = Pace(steps=2, first_patience=1, patience=1), 2
 
 
@@ -28,7 +30,8 @@ def search(hunt: Hunt[Region]) -> Iterator[None]:
     sighted = [team for team in hunt.teams if hunt.probe.has_gradient(hunt.aims.teams[team])]
     for turn in hunt.turns(sighted):
         for team in sighted:
-            attempts.descend(np.flatnonzero((turn == team) & ~hunt.hit), team)
+            if len(rows := np.flatnonzero((turn == team) & ~hunt.hit)):
+                attempts.first(rows, team)
         yield
     attempts.retry(sighted)
     yield
@@ -50,69 +53,81 @@ class _Attempts:
         self.losses = np.maximum(hunt.seed_losses(), 1e-9)
         self.left = np.full(self.losses.shape, np.inf)  # the share of the loss that none removed
         self.flat = np.zeros(self.losses.shape, bool)  # no gradient was ever seen
-        self.leeway = hunt.settings.effort**0.5
         self.pace = Pace(
-            hunt.budget(_STEPS), _FIRST_PATIENCE * self.leeway, _PATIENCE * self.leeway
+            hunt.budget(_STEPS), self._suited(_FIRST_PATIENCE), self._suited(_PATIENCE)
         )
 
-    def descend(self, rows: Array, team: int, variant: int = 0, *, restart: bool = False) -> None:
-        hunt, constraint = self.hunt, self.hunt.constraint
-        if not len(rows):
-            return
+    def _suited(self, ends: tuple[float, float]) -> float:
+        leeway = self.hunt.settings.effort**0.5
+        return leeway * float(np.interp(self.hunt.constraint.breadth, (0, 1), ends))
+
+    def first(self, rows: Array, team: int) -> None:
+        """From the seeds themselves, with the coverage term."""
+        hunt, constraint, seeds = self.hunt, self.hunt.constraint, self.hunt.seeds[rows]
+        models, goals = hunt.aims.teams[team], hunt.aims.goals[team, 0, rows]
         hunt.aim[rows] = team
-        models, goals, seeds = (
-            hunt.aims.teams[team],
-            hunt.aims.goals[team, variant, rows],
-            hunt.seeds[rows],
-        )
         # A neuron's whole range is worth `lambda2` of the loss, whatever scale the scores have.
         pulls = hunt.guide.pulls(models, hunt.settings.lambda2 * self.losses[team, rows], hunt.rng)
-        inputs = constraint.sample(seeds, hunt.rng) if restart else seeds
-        loss, gradient = hunt.gradient(models, goals, inputs, pulls)
+        loss, gradient = hunt.gradient(models, goals, seeds, pulls)
         gain = gradient
         if constraint.movable:
             low, high = constraint.domain.limits(seeds)
-            gain = (
-                np.abs(inputs - seeds)
-                if restart
-                else gradient * (seeds - np.where(gradient > 0, low, high))
-            )
-        walk = Walk(rows, goals, *constraint.box(seeds, gain), inputs)
-        flat = total((gradient != 0) & (walk.high > walk.low)) == 0
-        self.flat[team, rows] = flat & (self.flat[team, rows] | (not restart))
-
-        crossings = Crossings(hunt)
-        going = ~crossings.judge(walk, seeds, loss <= 0)  # a restart can land past the border
-        first, pulls = (loss[going], gradient[going]), [pull[going] for pull in pulls]
-        lowest = descend(hunt, models, walk[going], first, pulls, self.pace, crossings)
-        self.left[team, rows[~going]] = 0
-        rows = rows[going]
-        self.left[team, rows] = np.fmin(self.left[team, rows], lowest / self.losses[team, rows])
-        self.left[team, crossings.resolve(hunt.budget(_BORDER_STRIDES))] = np.inf
+            gain = gradient * (seeds - np.where(gradient > 0, low, high))
+        walk = Walk(rows, goals, *constraint.box(seeds, gain), seeds)
+        self.flat[team, rows] = total((gradient != 0) & (walk.high > walk.low)) == 0
+        self._descend(team, walk, (loss, gradient), pulls, Crossings(hunt))
 
     def retry(self, teams: Sequence[int]) -> None:
-        """Restart the near misses from random corners, every other time towards a set rival.
+        """Restart the near misses, more times each as they get fewer.
 
-        A success from further away widens what counts as near, and rounds with none end it.
+        A success from further away widens what counts as near, and a round with none ends it.
         """
-        hunt, variants = self.hunt, self.hunt.aims.goals.shape[1]
-        near = slack = self.leeway * np.interp(
-            hunt.constraint.breadth, (0, 1), (_NEAR_IN_A_NARROW_BOX, _NEAR_IN_THE_WIDEST)
-        )
-        barren = 0
-        for retry in range(hunt.budget(_RETRIES)):
-            variant = (1 + retry // 2) % variants if retry % 2 else 0
+        hunt, near = self.hunt, self._suited(_NEAR_MISS)
+        done = 0
+        for starts in map(hunt.budget, _RESTARTS):
             won: list[float] = []
             for team in teams:
-                rows = np.flatnonzero(((self.left[team] < near) | self.flat[team]) & ~hunt.hit)
-                before = np.where(self.flat[team, rows], 0, self.left[team, rows])
-                self.descend(rows, team, variant, restart=True)
-                self.left[team, rows] += _RETRY_PENALTY
-                won += before[hunt.hit[rows]].tolist()
-            near = max(near, max(won, default=0) + slack)
-            barren = 0 if won else barren + 1
-            if barren >= hunt.budget(_BARREN_RETRIES):
+                left = np.where(self.flat[team], 0, self.left[team])
+                rows = np.flatnonzero((left < near) & ~hunt.hit)
+                for part in hunt.probe.batches(
+                    len(rows) * starts, max(len(hunt.seeds), _FEWEST_WALKS)
+                ):
+                    places, numbers = np.divmod(np.arange(part.start, part.stop), starts)
+                    self._restart(rows[places], team, done + numbers)
+                self.left[team, rows] += _RESTART_PENALTY * starts / hunt.settings.effort
+                won += left[rows[hunt.hit[rows]]].tolist()
+            if not won:
                 return
+            near, done = max(near, max(won) + self._suited(_NEAR_MISS)), done + starts
+
+    def _restart(self, rows: Array, team: int, numbers: Array) -> None:
+        """From random corners: every other start towards the next of the aim's variants."""
+        hunt, seeds = self.hunt, self.hunt.seeds[rows]
+        hunt.aim[rows] = team
+        variants = np.where(numbers % 2, (1 + numbers // 2) % hunt.aims.goals.shape[1], 0)
+        inputs, goals = (
+            hunt.constraint.sample(seeds, hunt.rng),
+            hunt.aims.goals[team, variants, rows],
+        )
+        walk = Walk(rows, goals, *hunt.constraint.box(seeds, np.abs(inputs - seeds)), inputs)
+        loss, gradient = hunt.gradient(hunt.aims.teams[team], goals, inputs)
+        self.flat[team, rows[total((gradient != 0) & (walk.high > walk.low)) > 0]] = False
+        crossings = Crossings(hunt)
+        going = ~crossings.judge(walk, seeds, loss <= 0)  # a corner can lie past the border
+        self._descend(team, walk[going], (loss[going], gradient[going]), (), crossings)
+
+    def _descend(
+        self,
+        team: int,
+        walk: Walk,
+        first: tuple[Array, Array],
+        pulls: Sequence[Pull],
+        crossings: Crossings,
+    ) -> None:
+        hunt = self.hunt
+        lowest = descend(hunt, hunt.aims.teams[team], walk, first, pulls, self.pace, crossings)
+        np.fmin.at(self.left[team], walk.rows, lowest / self.losses[team, walk.rows])
+        self.left[team, crossings.resolve(hunt.budget(_BORDER_STRIDES))] = np.inf
 
 
 def shrink(hunt: Hunt[Region], rows: Array) -> None:

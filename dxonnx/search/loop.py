@@ -40,25 +40,24 @@ def search(hunt: Hunt[Constraint], seeds: Sequence[Seed], tag: str) -> Iterator[
     if strategy is paper.search and not hunt.probe.has_gradient(range(len(hunt.scores))):
         strategy = tactics.search
     stored = np.zeros(len(seeds), bool)
-    unshrunk: dict[int, Array] = {}
+    unshrunk = hunt.states.copy() if hunt.settings.shrink else hunt.states
 
     def confirmed() -> list[Result]:
-        results = []
-        for row in np.flatnonzero(hunt.hit & ~stored).tolist():
-            args = hunt.probe.panel, hunt.constraint, tag, seeds[row]
-            result = confirm(*args, hunt.states[row])
-            if result is None and row in unshrunk:
-                result = confirm(*args, unshrunk[row])
-            hunt.hit[row] = stored[row] = result is not None
-            results += [result] if result else []
-        unshrunk.clear()
-        return results
+        found = []
+        for states in (hunt.states, unshrunk):  # a shrunk hit can be too close a call at batch 1
+            rows = np.flatnonzero(hunt.hit & ~stored)
+            own = [seeds[row] for row in rows.tolist()]
+            results = confirm(hunt.probe.panel, hunt.constraint, tag, own, states[rows])
+            stored[rows] = [result is not None for result in results]
+            found += [result for result in results if result]
+        hunt.hit &= stored
+        return found
 
     try:
         for _ in strategy(hunt):
             fresh = np.flatnonzero(hunt.hit & ~stored)
             if hunt.settings.shrink and len(fresh):
-                unshrunk.update(zip(fresh.tolist(), hunt.states[fresh], strict=True))
+                unshrunk[fresh] = hunt.states[fresh]
                 tactics.shrink(hunt, fresh)
             yield confirmed()
     except OutOfTime:

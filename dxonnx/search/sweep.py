@@ -12,9 +12,9 @@ from dxonnx.constraints import Transform
 from dxonnx.inputs import Array
 from dxonnx.search.hunt import Hunt
 
-_FEWEST_TRIES, _MOST_TRIES = 10, 200
-_OPTIMISM = 2.5  # how far an untried cell may beat its estimate, in units of the largest swing
-_NEAR_ENOUGH = 0.1  # in the same unit: a cell that cannot come this close is not tried
+_FEWEST_TRIES, _MOST_TRIES = 8, 150
+_OPTIMISM = 2.5  # how far an untried cell may beat its estimate, in units of the largest drop
+_NEAR_ENOUGH = 0.05  # in the same unit: a cell that cannot come this close is not tried
 _NEAR_ENOUGH_TO_SHRINK = 0.25
 
 
@@ -63,7 +63,7 @@ class _Sweep:
         constraint = hunt.constraint
         strengths = constraint.strengths(constraint.render(hunt.seeds[rows], states))
         strengths = strengths / np.maximum(strengths.max(axis=1, keepdims=True), 1e-12)
-        self.strength = np.sqrt(strengths).astype(np.float32)
+        self.strength = (strengths**0.6).astype(np.float32)
         distances = constraint.distances().astype(np.float32)
         self.weight = (distances + 1e-3) ** -4
         self.unlike = 1 - np.exp(-distances)
@@ -71,7 +71,7 @@ class _Sweep:
         self.weights = np.full_like(self.strength, 1e-12)
         self.doubt = np.ones_like(self.strength)
         self.closed = self.strength == 0
-        self.swing = 0.3 * self.clearance
+        self.swing = 0.7 * self.clearance  # the largest drop seen, or what is usual
 
     def run(self, most: int, near_enough: float, *, smallest: bool) -> None:
         hunt, constraint = self.hunt, self.hunt.constraint
@@ -127,5 +127,5 @@ class _Sweep:
         self.drops[live] += weight * (drop * strength)[:, None]
         self.weights[live] += weight * (strength**2)[:, None]
         self.doubt[live] = np.minimum(self.doubt[live], self.unlike[cells])
-        self.swing[live] = np.maximum(self.swing[live], np.abs(drop))
+        self.swing[live] = np.maximum(self.swing[live], drop)
         self.closed[live, cells] = True

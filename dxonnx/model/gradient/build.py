@@ -46,9 +46,8 @@ def differentiate(
             cause = "it runs out of memory" if is_out_of_memory(error) else summary(error)
             failure = NoGradientError(f"it fails in torch: {cause}")
         else:
-            memory = torch.cuda.get_device_properties().total_memory if place == "cuda" else None
-            rows = batch_size(network.bytes_per_input, memory)
-            gradient = Gradient(twin, link, layers, preprocess, place, rows, parity)
+            size = network.bytes_per_input
+            gradient = Gradient(twin, link, layers, preprocess, place, size, parity)
             gradient.warnings = _warnings(slopes)
             return gradient
     if isinstance(failure, _MismatchError) and (where := first_difference(network, link.tensor)):

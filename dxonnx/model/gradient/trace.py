@@ -1,6 +1,7 @@
 """Forward and backward passes, in NumPy and in the user's units."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -8,10 +9,13 @@ import torch
 from dxonnx.backends.torch_view import TorchGraph
 from dxonnx.graph.layers import Layer
 from dxonnx.inputs import Array, Preprocess
+from dxonnx.model.batch_size import batch_size
 from dxonnx.model.gradient.link import Link
 from dxonnx.model.gradient.neurons import LayerPick, pick_neurons
 from dxonnx.model.gradient.twin import Twin, memory_errors
 from dxonnx.model.network import Batching
+
+_THREADED_BYTES = 32 * 2**20  # of tensors in one pass
 
 
 class Trace:
@@ -23,9 +27,10 @@ class Trace:
         scores: torch.Tensor,
         picks: Sequence[LayerPick],
         preprocess: Preprocess,
+        work: int,
     ) -> None:
         self._inputs, self._scores, self._picks = inputs, scores, picks
-        self._preprocess = preprocess
+        self._preprocess, self._work = preprocess, work
         self.scores: Array = scores.detach().cpu().numpy().astype(np.float32)
         self.neurons: Array = np.zeros(len(inputs), np.float32)
         for pick in picks:
@@ -38,7 +43,7 @@ class Trace:
 
         Both weights cover the whole batch. `rows` (indices or a mask) selects from the result.
         """
-        with memory_errors():
+        with memory_errors(), _threads_for(self._work):
             outputs = [self._scores]
             weights = [torch.tensor(d_scores, dtype=self._scores.dtype, device=self._scores.device)]
             if d_neurons is not None:
@@ -61,12 +66,14 @@ class Gradient:
         layers: Sequence[Layer],
         preprocess: Preprocess,
         device: str,
-        batch_size: int,
+        bytes_per_input: int,
         parity: float,
     ) -> None:
         self._twin, self._link, self._layers, self._preprocess = twin, link, layers, preprocess
         self.device = device
-        self.batch_size = batch_size
+        memory = torch.cuda.get_device_properties().total_memory if device == "cuda" else None
+        self.batch_size = batch_size(bytes_per_input, memory)
+        self._bytes_per_input = bytes_per_input
         self.parity = parity  # the largest difference from unoptimised onnxruntime
         self.warnings: list[str] = []
 
@@ -89,11 +96,23 @@ class Gradient:
 
     def forward(self, batch: Array, neurons: Array | None = None, scaled: bool = True) -> Trace:
         """`neurons` has one flat neuron index per row, or -1 for none."""
-        with memory_errors(), torch.enable_grad():
+        work = len(batch) * self._bytes_per_input
+        with memory_errors(), _threads_for(work), torch.enable_grad():
             inputs = self.inputs(batch).requires_grad_()
             output, *tensors = self._twin(inputs)
             picks = [] if neurons is None else pick_neurons(self._layers, tensors, neurons, scaled)
-            return Trace(inputs, self._link(output, len(inputs)), picks, self._preprocess)
+            return Trace(inputs, self._link(output, len(inputs)), picks, self._preprocess, work)
+
+
+@contextmanager
+def _threads_for(work: int) -> Iterator[None]:
+    """Threads gain little on small tensors, and on a busy machine they cost several times over."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(threads if work >= _THREADED_BYTES else 1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def as_tensor(inputs: Array, device: str) -> torch.Tensor:

@@ -1,0 +1,71 @@
+"""What the benchmarks share: their workloads, a stopwatch that also watches memory, and tables."""
+
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from dxonnx.backends import environment
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def data_folder() -> Path | None:
+    folder = os.environ.get("DXONNX_DATA")
+    return Path(folder).resolve() if folder else None
+
+
+def domain_config(domain: str, data: Path) -> Path:
+    """A domain's config file. Its recipe makes the models on first use, which takes minutes."""
+    out = Path(os.environ.get("DXONNX_MODELS", ROOT / "build" / "domains"))
+    recipe = ROOT / "models" / domain / "prepare.py"
+    subprocess.run([sys.executable, recipe, data, out], check=True, stdout=sys.stderr)
+    return out / domain / "audit.toml"
+
+
+@dataclass
+class Cost:
+    seconds: float = 0.0
+    peak_bytes: int = 0  # of the whole process, with whatever it had loaded before
+
+
+@contextmanager
+def measured() -> Iterator[Cost]:
+    cost, process, over = Cost(), psutil.Process(), threading.Event()
+
+    def watch() -> None:
+        while True:
+            cost.peak_bytes = max(cost.peak_bytes, process.memory_info().rss)
+            if over.wait(0.05):
+                return
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    start = time.perf_counter()
+    try:
+        yield cost
+    finally:
+        cost.seconds = time.perf_counter() - start
+        over.set()
+        watcher.join()
+
+
+def print_machine() -> None:
+    facts = environment()
+    versions = ", ".join(f"{name} {facts['versions'][name]}" for name in ("onnxruntime", "torch"))
+    print(f"{facts['cpu']}, {facts['threads']} threads; {versions}.\n")
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """As Markdown, a row at a time as it is measured."""
+    print(f"| {' | '.join(headings)} |\n|{'---|' * len(headings)}")
+    for row in rows:
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
+    print()

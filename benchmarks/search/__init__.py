@@ -1,0 +1,1 @@
+"""The search beside its peers, in one process: `python -m benchmarks.search [TABLE...]`."""

@@ -1,0 +1,111 @@
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.measuring import data_folder, domain_config, print_machine, print_table
+from benchmarks.search.peers import exhaustive, foolbox_pgd
+from benchmarks.search.rows import HEADINGS, Row, ours, peer, planned
+from dxonnx.api.jobs import EXAMPLES
+from dxonnx.config import Config, load_config, validate_config
+from dxonnx.search import chance
+
+DIGITS = "mnist/t10k-images-idx3-ubyte.gz"
+CONSTRAINTS = {
+    "linf": "linf:eps=16",
+    "occlusion": "occlusion:size=10x10,at=0x0",
+    "light": "light:max=64",
+    "blackout": "blackout:size=6x6,count=1",
+}
+Cells = Iterator[tuple[object, ...]]
+
+
+def standard_workload(data: Path | None) -> Config:
+    if data is None:
+        return load_config(EXAMPLES / "demo.toml")
+    models = [data / f"mnist/lenet{number}.onnx" for number in (1, 4, 5)]
+    return load_config(None, models, seeds={"path": data / DIGITS, "limit": 2000})
+
+
+def digits(config: Config, name: str, notes: list[str]) -> Cells:
+    def search(**settings: object) -> Row:
+        return ours(planned(config, constraints=[CONSTRAINTS[name]], **settings))
+
+    auto, shrunk = search(), search(shrink=True)
+    yield auto.cells("`auto`")
+    yield shrunk.cells("`auto`, shrinking")
+    yield search(lambda2=0).cells("`auto`, no coverage term")
+    yield search(strategy="deepxplore").cells("`deepxplore`")
+    # Seeds leave as they are found, so the tries are raised until the evaluations match.
+    effort = auto.evaluations / (len(config.models) * auto.seeds * chance.TRIES)
+    while (random := search(strategy="random", effort=effort)).evaluations < auto.evaluations:
+        effort = max(effort * auto.evaluations / random.evaluations, effort + 1 / chance.TRIES)
+    yield random.cells("`random`, as many evaluations")
+
+    plan = planned(config, constraints=[CONSTRAINTS[name]])
+    if name == "linf":
+        yield peer(plan, foolbox_pgd).cells("Foolbox `LinfPGD`")
+    elif name != "occlusion":
+        ceiling = peer(plan, exhaustive)
+        yield ceiling.cells("exhaustive")
+        if name == "light" and shrunk.sizes:
+            close = sum(size <= ceiling.sizes[seed] + 1 for seed, size in shrunk.sizes.items())
+            count = f"{close} of the {len(shrunk.sizes)} shrunk findings"
+            notes.append(f"{count} are within one grey level of the true minimum.\n")
+
+
+def near_identical(data: Path) -> Cells:
+    manifest = json.loads((data / "exports/manifest.json").read_text())
+    for copy in ("quant_qdq.onnx", "fp16_keepio.onnx"):
+        names = "torch_cnn_legacy_dynbatch.onnx", copy
+        models = [
+            {"path": data / "exports" / name} | manifest[name]["preprocess"] for name in names
+        ]
+        config = validate_config(
+            {"models": models, "seeds": {"path": data / DIGITS, "limit": 500}}, None
+        )
+        for spec in ("linf:eps=16", "linf:eps=102"):
+            plain, shrunk = (
+                ours(planned(config, constraints=[spec], shrink=on)) for on in (False, True)
+            )
+            found = f"{len(plain.sizes)} of {plain.seeds}"
+            yield (
+                f"`{copy}`",
+                f"`{spec}`",
+                found,
+                f"{plain.cost.seconds:.1f}",
+                f"{shrunk.cost.seconds:.1f}",
+            )
+
+
+def photos(data: Path) -> Cells:
+    """Foolbox takes 40 steps whatever happens, so both get only the first few photos."""
+    config = load_config(domain_config("imagenet", data), seeds={"limit": 8})
+    plan = planned(config)
+    yield ours(plan).cells("`auto`")
+    yield peer(plan, foolbox_pgd).cells("Foolbox `LinfPGD`")
+
+
+def main() -> None:
+    data, tables = data_folder(), [*CONSTRAINTS, "near-identical", "imagenet"]
+    if unknown := set(sys.argv[1:]) - set(tables):
+        sys.exit(f"no table {unknown.pop()!r}; choose from {', '.join(tables)}")
+    print_machine()
+    for name in sys.argv[1:] or tables:
+        print(f"### {CONSTRAINTS.get(name, name)}\n")
+        if name in CONSTRAINTS:
+            notes: list[str] = []
+            print_table(HEADINGS, digits(standard_workload(data), name, notes))
+            print(*notes, end="\n" * len(notes))
+        elif data is None:
+            print("Left out: it needs the reference data, and DXONNX_DATA is not set.\n")
+        elif name == "imagenet":
+            print_table(HEADINGS, photos(data))
+        else:
+            print_table(
+                ("Copy", "Constraint", "Findings", "Seconds", "With shrinking"),
+                near_identical(data),
+            )
+
+
+main()

@@ -1,0 +1,95 @@
+"""Other ways to find disagreements. What they propose is confirmed as ours is, but not stored."""
+
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+
+from dxonnx.audit.plan import Plan
+from dxonnx.audit.subjects import batches
+from dxonnx.constraints import Transform
+from dxonnx.findings import Result, Seed, confirm
+from dxonnx.inputs import Array
+from dxonnx.model import Model
+
+_FOOLBOX_VALUES = 2**17  # per batch: 167 digits, which is about its fastest
+
+
+def _agreed(plan: Plan) -> Iterator[list[Seed]]:
+    subjects = plan.subjects
+    for batch in batches(subjects.seeds, subjects.window, subjects.shard_size):
+        scores = plan.panel.scores(batch.values)
+        rows = np.flatnonzero(~plan.panel.oracle.differ(scores))
+        yield [Seed(int(batch.indices[row]), batch.values[row], scores[:, row]) for row in rows]
+
+
+def _values(seeds: list[Seed]) -> Array:
+    return np.stack([seed.value for seed in seeds]).astype(np.float32)
+
+
+def exhaustive(plan: Plan) -> list[Result]:
+    """Every cell of the grid, smallest first, until a seed has its finding."""
+    (constraint,), panel = plan.searcher.constraints, plan.panel
+    assert isinstance(constraint, Transform)
+    found = []
+    for seeds in _agreed(plan):
+        values, waiting = _values(seeds), np.ones(len(seeds), bool)
+        for cell in constraint.grid[np.argsort(constraint.sizes(constraint.grid), kind="stable")]:
+            rows = np.flatnonzero(waiting)
+            states = np.tile(cell, (len(rows), 1, 1))
+            split = panel.disagree(panel.scores(constraint.render(values[rows], states)))
+            results = confirm(
+                panel, constraint, "", [seeds[row] for row in rows[split]], states[split]
+            )
+            waiting[rows[split]] = [result is None for result in results]
+            found += filter(None, results)
+    return found
+
+
+class _Preprocessing(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, pixels: torch.Tensor, model: Model) -> torch.Tensor:
+        context.model = model
+        return model.gradient.inputs(pixels.detach().numpy())
+
+    @staticmethod
+    def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None]:
+        return torch.tensor(context.model.preprocess.pullback(gradient.numpy())), None
+
+
+class _Logits(torch.nn.Module):
+    """Foolbox gets the same tuned torch views as our own search, so only the searches differ."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        return self.model.gradient.logits(_Preprocessing.apply(pixels, self.model))
+
+
+def foolbox_pgd(plan: Plan) -> list[Result]:
+    """`LinfPGD` with its defaults, against each model in turn, on the seeds still without one."""
+    with warnings.catch_warnings(action="ignore"):
+        import foolbox
+
+    (constraint,), panel = plan.searcher.constraints, plan.panel
+    torch.manual_seed(0)
+    size = max(4, _FOOLBOX_VALUES // constraint.space.size)
+    found: list[Result] = []
+    for seeds in _agreed(plan):
+        for model in panel.models:
+            target = foolbox.PyTorchModel(_Logits(model).eval(), bounds=(0, 255), device="cpu")
+            for start in range(0, len(seeds), size):
+                part = seeds[start : start + size]
+                classes = torch.tensor([int(seed.scores[0].argmax()) for seed in part])
+                pixels = torch.from_numpy(_values(part))
+                _, inputs, _ = foolbox.attacks.LinfPGD()(
+                    target, pixels, classes, epsilons=constraint.limit
+                )
+                found += filter(None, confirm(panel, constraint, "", part, inputs.numpy()))
+            done = {result.record.seed for result in found}
+            seeds = [seed for seed in seeds if seed.index not in done]
+    return found

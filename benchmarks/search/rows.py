@@ -1,0 +1,76 @@
+"""One row of a table: one way of searching, on one workload."""
+
+import tempfile
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+from benchmarks.measuring import Cost, measured
+from dxonnx.audit.plan import Plan
+from dxonnx.audit.progress import Listener
+from dxonnx.audit.run import Run
+from dxonnx.audit.runner import Local
+from dxonnx.config import Config
+from dxonnx.coverage import Coverage
+from dxonnx.findings import Finding, Result, RunFolder, Store
+from dxonnx.inputs import Array
+
+HEADINGS = ("Search", "Findings", "Seconds", "Per second", "Median size", "Coverage", "Peak GB")
+
+
+@dataclass(frozen=True)
+class Row:
+    sizes: dict[int, float]  # by seed
+    cost: Cost
+    coverage: float  # by the findings alone, over all models' neurons
+    evaluations: int = 0
+    seeds: int = 0
+
+    def cells(self, name: str) -> tuple[str, ...]:
+        count, seconds = len(self.sizes), self.cost.seconds
+        return (
+            name,
+            f"{count:,}",
+            f"{seconds:.1f}",
+            f"{count / seconds:.3g}",
+            f"{median(self.sizes.values()):g}" if count else "–",
+            f"{self.coverage:.1%}",
+            f"{self.cost.peak_bytes / 1e9:.1f}",
+        )
+
+
+def planned(config: Config, **search: Any) -> Plan:
+    settings = config.search.model_copy(update={"shrink": False, "device": "cpu"} | search)
+    return Plan(config.model_copy(update={"search": settings}))
+
+
+def ours(plan: Plan) -> Row:
+    """What `search_seconds` covers: from the first seed screened to the last finding stored."""
+    with tempfile.TemporaryDirectory() as out, Store(Path(out), plan.searcher.space) as store:
+        run = Run(plan, store, Listener())
+        run.begin(resume=False)
+        with measured() as cost:
+            run.save(run.search(Local(plan.searcher)))
+        folder = RunFolder(store.path)
+        findings = list(folder.records(Finding))
+        coverage = _coverage(plan, (folder.input(finding.file) for finding in findings))
+    sizes, counts = {each.seed: each.size for each in findings}, folder.manifest.counts
+    return Row(sizes, cost, coverage, counts.evaluations, counts.agreed)
+
+
+def peer(plan: Plan, search: Callable[[Plan], list[Result]]) -> Row:
+    with measured() as cost:
+        results = search(plan)
+    sizes = {result.record.seed: result.record.size for result in results}
+    return Row(sizes, cost, _coverage(plan, (each.files[each.record.file] for each in results)))
+
+
+def _coverage(plan: Plan, inputs: Iterable[Array]) -> float:
+    batch, states = np.array(list(inputs)), list(map(Coverage.empty, plan.searcher.criteria))
+    for state, model in zip(states, plan.panel.models, strict=True):
+        state.add(model.activations(batch))
+    return sum(state.covered for state in states) / sum(state.total for state in states)

@@ -1,0 +1,193 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import dxonnx
+from dxonnx.backends import DeviceChoice, resolve_device
+from dxonnx.findings import Panel, replay
+from tests.builders import classifier, cli, images, lines
+
+FORMAT_1 = Path(__file__).parent / "format1"
+
+
+@pytest.fixture
+def run(tmp_path):
+    (tmp_path / "here").mkdir()
+    models = [classifier(tmp_path / f"here/{name}.onnx", seed) for seed, name in enumerate("ab")]
+    seeds = images(tmp_path / "seeds.npy", 30)
+    return dxonnx.run(models, seeds=seeds, constraints=["light"], out=tmp_path / "here/run").path
+
+
+def edit_first(run, **fields):
+    first, *rest = lines(run / "findings.jsonl")
+    (run / "findings.jsonl").write_text(
+        "".join(json.dumps(each) + "\n" for each in [first | fields, *rest])
+    )
+    return first
+
+
+def test_every_finding_is_on_record_with_its_provider(run):
+    assert cli("verify", run, "--device", "cpu").exit_code == 0
+    checks = json.loads((run / "verify.json").read_text())["checks"]
+    assert [each["file"] for each in checks] == [
+        each["file"] for each in lines(run / "findings.jsonl")
+    ]
+    assert checks
+    assert all(each["held"] == {"CPUExecutionProvider": True} for each in checks)
+    assert max(each["score_difference"] for each in checks) < 1e-6
+
+
+@pytest.mark.parametrize("damage", ["seed", "noise", "missing", "predictions"])
+def test_a_finding_that_no_longer_holds_fails(run, damage):
+    first = lines(run / "findings.jsonl")[0]
+    if damage == "seed":
+        shutil.copy(run / first["seed_file"], run / first["file"])
+    elif damage == "noise":
+        Image.fromarray(np.eye(8, dtype=np.uint8)).save(run / first["file"])
+    elif damage == "missing":
+        (run / first["file"]).unlink()
+    else:
+        edit_first(run, predictions=first["predictions"][::-1])
+    result = cli("verify", run)
+    assert result.exit_code == 1
+    assert first["file"] in result.stdout
+    assert "1 no longer hold" in result.stdout
+
+
+def test_findings_that_were_removed_are_missed(run):
+    (run / "findings.jsonl").write_text("")
+    result = cli("verify", run)
+    assert result.exit_code == 1
+    assert "holds 0 of the run's" in result.stdout
+
+
+def test_a_changed_model_fails_even_beside_a_copy_of_the_original(run):
+    shutil.copy(run.parent / "b.onnx", run / "b.onnx")
+    classifier(run.parent / "b.onnx", 7)
+    result = cli("verify", run)
+    assert result.exit_code == 1
+    assert "b.onnx has changed" in result.stdout
+
+
+def test_a_moved_folder(run, tmp_path):
+    (tmp_path / "seeds.npy").unlink()
+    moved = run.parent.rename(tmp_path / "there") / "run"
+    assert dxonnx.verify(moved)["ok"]
+
+    (tmp_path / "vendor").mkdir()
+    alone = moved.rename(tmp_path / "vendor/run")
+    result = cli("verify", alone)
+    assert result.exit_code == 2
+    assert "a.onnx: this model of the run is not there" in result.stderr
+    assert dxonnx.verify(alone, [tmp_path / "there"])["ok"]
+    renamed = (tmp_path / "there/b.onnx").rename(tmp_path / "ours.onnx")
+    assert dxonnx.verify(alone, [renamed, tmp_path / "there/a.onnx"])["ok"]
+
+
+def test_a_new_release_shows_what_it_fixed(run, tmp_path):
+    total = len(lines(run / "findings.jsonl"))
+    fixed = classifier(tmp_path / "v2.onnx", 0, tail="LogSoftmax")
+    assert "say which model it replaces" in cli("verify", run, fixed).stderr
+    result = cli("verify", run, f"b={fixed}")
+    assert f"With b replaced: {total} of {total} findings fixed" in result.stdout
+    unfixed = classifier(tmp_path / "v3.onnx", 1, tail="Softmax")
+    outcome = dxonnx.verify(run, [run.parent / "a.onnx", unfixed])
+    assert (outcome["replaced"], outcome["ok"]) == (["b"], True)
+    assert not (run / "verify.json").exists()
+
+
+def test_a_finding_that_holds_on_one_provider_is_reported_not_dropped(run, monkeypatch):
+    """A stand-in for a second provider, on which the two models agree."""
+    reload = replay.reload_panel
+
+    def on_device(folder, models, device):
+        panel = reload(folder, models, "cpu")
+        if device == "cuda":
+            panel.models[0].provider = "Other"
+            panel = Panel([panel.models[0]] * 2, panel.oracle, panel.min_margin)
+        return panel
+
+    monkeypatch.setattr(replay, "reload_panel", on_device)
+    monkeypatch.setattr(replay, "resolve_device", lambda device: DeviceChoice("cuda"))
+    result = cli("verify", run)
+    assert result.exit_code == 0
+    assert f"{len(lines(run / 'findings.jsonl'))} on one provider only" in result.stdout
+
+
+@pytest.mark.cuda
+def test_a_run_on_cuda_is_checked_on_both_providers(tmp_path):
+    if reason := resolve_device("auto").reason:
+        pytest.skip(f"no CUDA: {reason}")
+    models = [classifier(tmp_path / f"{seed}.onnx", seed) for seed in range(2)]
+    settings = {"search": {"device": "cuda"}}
+    summary = dxonnx.run(
+        models, seeds=images(tmp_path / "s.npy", 30), settings=settings, out=tmp_path / "run"
+    ).summary()
+    assert summary["provider"] == "CUDAExecutionProvider"
+    assert summary["validation"]["providers"] == ["CPUExecutionProvider", "CUDAExecutionProvider"]
+    assert summary["validation"]["held"] == summary["counts"]["findings"] > 0
+
+
+@pytest.mark.parametrize("command", ["verify", "report"])
+@pytest.mark.parametrize("way", ["dots", "absolute", "link"])
+def test_no_entry_is_followed_out_of_the_folder(run, command, way):
+    outside = run.parent / "outside.png"
+    shutil.copy(run / lines(run / "findings.jsonl")[0]["file"], outside)
+    (run / "link.png").symlink_to(outside)
+    edit_first(
+        run, file={"dots": "../outside.png", "absolute": str(outside), "link": "link.png"}[way]
+    )
+    result = cli(command, run)
+    assert result.exit_code == 2
+    assert "outside the run folder" in result.stderr
+
+
+@pytest.mark.parametrize("command", ["verify", "report"])
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("run.json", '{"format": 2}', "format 2, which is newer"),
+        ("run.json", '{"format": 1}', "run.json: damaged"),
+        ("run.json", '{"form', "run.json: damaged"),
+        ("findings.jsonl", "[]\n", "findings.jsonl, line 1: damaged"),
+        (
+            "findings.jsonl",
+            '{"seed":0,"constraint":"light","file":"x","predictions":[1]}\n',
+            "2 models",
+        ),
+    ],
+)
+def test_a_damaged_or_newer_folder_is_refused_by_name(run, command, name, text, cause):
+    (run / name).write_text(text)
+    result = cli(command, run)
+    assert result.exit_code == 2
+    assert cause in result.stderr
+
+
+def test_a_line_cut_short_by_a_crash_is_passed_over(run):
+    with (run / "findings.jsonl").open("a") as log:
+        log.write('{"seed": 3, "const')
+    assert dxonnx.verify(run)["ok"]
+
+
+@pytest.mark.parametrize("name", ["images", "table"])
+def test_format_1_still_opens_whole(tmp_path, name):
+    """These folders were written by release 0.1.0. Never make them again."""
+    folder = shutil.copytree(FORMAT_1, tmp_path / "format1") / name
+    stored = lines(folder / "findings.jsonl")
+    assert stored
+    for read, line in zip(dxonnx.Run(folder).findings(), stored, strict=True):
+        assert read.items() >= line.items()
+    assert dxonnx.verify(folder)["ok"]
+    assert cli("report", folder).exit_code == 0
+    assert (
+        cli("run", "--config", folder / "config.toml", "--out", tmp_path / "again").exit_code == 0
+    )
+    assert (
+        cli("run", "--config", folder / "config.toml", "--out", folder, "--resume").exit_code == 0
+    )
+    assert lines(folder / "findings.jsonl") == stored

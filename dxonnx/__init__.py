@@ -1,5 +1,6 @@
 """Find the inputs on which ONNX models that should agree do not."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,9 @@ if TYPE_CHECKING:
     from dxonnx.api import Run, measure_coverage, run, verify
 
 __version__ = "0.1.0"
+
+# onnxruntime sends usage events to Microsoft unless this is set before it is imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 __all__ = ["DxonnxError", "Run", "__version__", "measure_coverage", "run", "verify"]
 
 

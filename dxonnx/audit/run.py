@@ -3,8 +3,10 @@
 import time
 from collections import Counter, deque
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
 
+from dxonnx.audit.cluster.request import check_request
 from dxonnx.audit.gaps import fill_gaps
 from dxonnx.audit.parting import compare_layers
 from dxonnx.audit.plan import Plan
@@ -38,6 +40,7 @@ def run_audit(
     workers: int | None = None,
     ray_address: str | None = None,
 ) -> RunFolder:
+    check_request(workers, ray_address)
     if resume and (out / MANIFEST).exists():
         RunFolder(out)  # refuse a folder that cannot be read before the models take their time
     else:
@@ -48,10 +51,9 @@ def run_audit(
         listener.note(f"Using the CPU: {plan.device.reason}.")
     for note in plan.notes:
         listener.note(note)
-    with (
-        open_runner(plan, workers, ray_address) as runner,
-        Store(out, plan.searcher.space) as store,
-    ):
+    with ExitStack() as writing, ExitStack() as searching:
+        runner = searching.enter_context(open_runner(plan, workers, ray_address, listener))
+        store = writing.enter_context(Store(out, plan.searcher.space))
         run = Run(plan, store, listener)
         run.begin(resume)
         try:
@@ -59,6 +61,7 @@ def run_audit(
         except KeyboardInterrupt:
             run.save("interrupted")
             raise
+        searching.close()  # the workers' memory and GPUs are free from here
         run.validate()
     return RunFolder(out)
 

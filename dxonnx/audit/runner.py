@@ -5,7 +5,9 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Protocol
 
+from dxonnx.audit.cluster.request import uses_ray
 from dxonnx.audit.plan import Plan
+from dxonnx.audit.progress import Listener
 from dxonnx.audit.shard import Event, Searcher, Shard
 
 
@@ -27,5 +29,12 @@ class Local:
         return self.searcher.search(shard, seconds)
 
 
-def open_runner(plan: Plan, workers: int | None, address: str | None) -> AbstractContextManager[Runner]:
-    return nullcontext(Local(plan.searcher))
+def open_runner(
+    plan: Plan, workers: int | None, address: str | None, listener: Listener
+) -> AbstractContextManager[Runner]:
+    """Once entered, the runner has its models loaded."""
+    if not uses_ray(workers, address):
+        return nullcontext(Local(plan.searcher))
+    from dxonnx.audit.cluster.deploy import open_pool  # imports Ray, which is optional
+
+    return open_pool(plan, workers, address, listener)

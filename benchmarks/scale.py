@@ -1,0 +1,81 @@
+"""Time and memory against the number of seeds and of workers: `make bench-scale`."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from dxonnx.api.jobs import EXAMPLES
+
+
+@dataclass(frozen=True)
+class Measured:
+    seeds: int
+    workers: int
+    findings: int
+    search: float
+    wall: float
+    peak: float  # MB, of the largest process
+
+
+def subjects(scratch: Path, count: int) -> list[str]:
+    """The LeNets on MNIST, or else the example models on their digits, repeated."""
+    if data := os.environ.get("DXONNX_DATA"):
+        mnist = Path(data) / "mnist"
+        models = [str(mnist / f"lenet{number}.onnx") for number in (1, 4, 5)]
+        return [*models, "--seeds", str(mnist / "t10k-images-idx3-ubyte.gz")]
+    with np.load(EXAMPLES / "seeds.npz") as arrays:
+        digits = max(arrays.values(), key=np.size)
+    np.save(scratch / "seeds.npy", digits[np.arange(count) % len(digits)])
+    return ["--config", str(EXAMPLES / "demo.toml"), "--seeds", str(scratch / "seeds.npy")]
+
+
+def measure(seeds: int, workers: int, flags: list[str]) -> Measured:
+    with tempfile.TemporaryDirectory() as scratch:
+        out = Path(scratch) / "run"
+        command = [sys.executable, "-m", "dxonnx", "run", *subjects(Path(scratch), seeds), *flags]
+        command += ["--limit", str(seeds), "--workers", str(workers), "--out", str(out)]
+        began = time.monotonic()
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        wall = time.monotonic() - began
+        if status:
+            sys.exit(f"failed: {' '.join(command)}")
+        run = json.loads((out / "run.json").read_text())
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return Measured(seeds, workers, run["counts"]["findings"], run["search_seconds"], wall, peak)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, epilog="Other flags go to `dxonnx run`.")
+    parser.add_argument("--small", type=int, default=1000, help="the smaller number of seeds")
+    parser.add_argument("--large", type=int, default=10_000, help="the larger number of seeds")
+    given, flags = parser.parse_known_args()
+    sizes = (given.small, 1), (given.large, 1), (given.large, 2)
+    small, large, pair = rows = [measure(seeds, workers, flags) for seeds, workers in sizes]
+    print("| Seeds | Workers | Findings | Search (s) | Whole run (s) | Peak memory (MB) |")
+    print("|---:|---:|---:|---:|---:|---:|")
+    for row in rows:
+        print(
+            f"| {row.seeds:,} | {row.workers} | {row.findings:,} | {row.search:.1f} "
+            f"| {row.wall:.1f} | {row.peak:,.0f} |"
+        )
+    print(
+        f"\n{large.seeds / small.seeds:.3g}× the seeds take {large.search / small.search:.1f}× the "
+        f"search time, {large.wall / small.wall:.1f}× the whole time and "
+        f"{large.peak / small.peak:.2f}× the memory (targets for 10×: 11× and 1.2×).\n"
+        f"Two workers find {pair.findings / max(1, large.findings):.1%} of what one process does "
+        f"(target: 98%), and add {pair.wall - pair.search - large.wall + large.search:.1f} s "
+        "outside the search."
+    )
+
+
+if __name__ == "__main__":
+    main()

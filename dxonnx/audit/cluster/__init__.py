@@ -1,0 +1,1 @@
+"""Shards searched by Ray workers. Ray is optional, so only `request` works without it."""

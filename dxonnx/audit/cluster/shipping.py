@@ -1,0 +1,49 @@
+"""Model files travel through Ray's object store, so that workers need no shared file system."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+import ray
+
+from dxonnx.errors import ModelError
+from dxonnx.graph import ModelFile, open_model
+
+_CHUNK_BYTES = 2**26  # so that weights of any size pass through a small store
+
+
+@dataclass(frozen=True)
+class ShippedModel:
+    path: Path  # on the driver's machine, for names and messages
+    sha256: str
+    chunks: Mapping[str, Sequence["ray.ObjectRef[bytes]"]]  # as in `ModelFile.files`
+
+    @classmethod
+    def pack(cls, file: ModelFile) -> Self:
+        chunks = {}
+        for name, real in file.files.items():
+            with real.open("rb") as source:
+                chunks[name] = list(map(ray.put, iter(partial(source.read, _CHUNK_BYTES), b"")))
+        return cls(file.path, file.sha256, chunks)
+
+    def unpack(self, folder: Path) -> ModelFile:
+        """Only external weights stay in `folder`, since they are mapped rather than read."""
+        for name, chunks in self.chunks.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            with (folder / name).open("wb") as target:
+                target.writelines(map(ray.get, chunks))
+        graph = folder / next(iter(self.chunks))
+        try:
+            file = replace(open_model(graph), path=self.path)
+        except ModelError:
+            file = None
+        if file is None or file.sha256 != self.sha256:
+            raise ModelError(
+                f"{self.path}: a worker's copy does not have its SHA-256. Was the file changed "
+                "while the run started?"
+            )
+        if len(self.chunks) == 1:
+            graph.unlink()
+        return file

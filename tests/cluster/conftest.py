@@ -1,0 +1,58 @@
+"""Every Ray process of these tests runs in a network namespace that has only loopback."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from subprocess import PIPE
+
+import psutil
+import pytest
+
+from tests.builders import classifier, images
+
+ROOT = Path(__file__).parents[2]
+_LOOPBACK_UP = """
+import fcntl, socket, struct, sys
+fcntl.ioctl(socket.socket(), 0x8914, struct.pack("16sH22x", b"lo", 0x41))  # SIOCSIFFLAGS
+print("up", flush=True)
+sys.stdin.read()
+"""
+
+
+@pytest.fixture
+def isolated():
+    """Starts commands in one such namespace, and ends what is left of them afterwards."""
+    pytest.importorskip("ray")
+    if not (shutil.which("unshare") and shutil.which("nsenter")):
+        pytest.skip("needs unshare and nsenter")
+    user = ["--user", "--map-root-user"] if os.geteuid() else []
+    command = ["unshare", *user, "--net", sys.executable, "-c", _LOOPBACK_UP]
+    started = []
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE) as holder:
+        if not holder.stdout.readline():
+            pytest.skip("cannot make a network namespace")
+        enter = ["nsenter", f"--target={holder.pid}", "--net"]
+        enter += ["--user", "--preserve-credentials"] if user else []
+
+        def start(*command, **settings):
+            pipes = {"stdin": PIPE, "stdout": PIPE, "stderr": PIPE, "text": True}
+            env = os.environ | {"OMP_NUM_THREADS": "1"} | settings
+            started.append(psutil.Popen([*enter, *map(str, command)], cwd=ROOT, env=env, **pipes))
+            return started[-1]
+
+        yield start
+        for process in started:
+            if process.poll() is None:
+                for each in [*process.children(recursive=True), process]:
+                    if each.is_running():
+                        each.kill()
+
+
+@pytest.fixture
+def audit(tmp_path):
+    """The arguments of a run of twelve shards, less `--out`."""
+    models = [classifier(tmp_path / f"m{seed}.onnx", seed) for seed in (1, 2)]
+    seeds = images(tmp_path / "seeds.npy", 192)
+    return ["run", *models, "--seeds", seeds, "--constraint", "light", "--strategy", "random"]

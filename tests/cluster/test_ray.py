@@ -85,6 +85,9 @@ def test_two_nodes_with_a_worker_killed_midway(isolated, audit, tmp_path):
 
     refusal = finish(isolated(*joined, "--workers", 3, RAY_AUTH_MODE="disabled"), 2)
     assert "room for 2 of 3 workers" in refusal
+    newer = "import dxonnx; dxonnx.__version__ = '99'; import dxonnx.__main__"
+    stranger = [sys.executable, "-c", newer, *joined[len(DRIVER) :]]
+    assert "but the driver has 99" in finish(isolated(*stranger, RAY_AUTH_MODE="disabled"), 2)
     assert not (tmp_path / "run").exists()
 
     driver = isolated(*joined, "--time-limit", 600, PAUSE="1", RAY_AUTH_MODE="disabled")

@@ -148,7 +148,7 @@ def _explained(when: str, advice: str = "") -> Iterator[None]:
             raise  # a bug, whose traceback is wanted
         kind = type(cause) if isinstance(cause, DxonnxError) else DeviceError
         reason = str(cause) or "out of memory"
-        raise kind(f"the worker at {error.ip} failed {when}: {reason}") from None
+        raise kind(f"a worker failed {when}: {reason}") from None
     except RayError as error:
         raise DeviceError(f"a worker was lost {when}: {_reason(str(error))}{advice}") from None
 

@@ -1,6 +1,5 @@
 """Where shards are searched: in this process, or on a cluster."""
 
-import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -36,8 +35,6 @@ def open_runner(
     """Once entered, the runner has its models loaded."""
     if not uses_ray(workers, address):
         return nullcontext(Local(plan.searcher))
-    # Until it has joined a cluster, Ray's C++ half logs to the terminal. It reads this on import.
-    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
     from dxonnx.audit.cluster.deploy import open_pool  # imports Ray, which is optional
 
     return open_pool(plan, workers, address, listener)

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 
 from dxonnx.config.load import load_config
 from dxonnx.errors import DxonnxError
@@ -57,6 +56,8 @@ def _toml_list(items: Sequence[str | float]) -> str:
 
 def predict(model: Path, batch: np.ndarray) -> np.ndarray:
     """An ONNX file's output for each row, so that the figures describe the files themselves."""
+    import onnxruntime  # after dxonnx, which turns its telemetry off
+
     session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
     name = session.get_inputs()[0].name
     rows = np.asarray(batch, np.float32)[:, None]

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from benchmarks.measuring import Cost, measured
+from dxonnx.audit.driver import Driver
 from dxonnx.audit.plan import Plan
 from dxonnx.audit.progress import Listener
-from dxonnx.audit.run import Run
 from dxonnx.audit.runner import Local
 from dxonnx.config import Config
 from dxonnx.coverage import Coverage
@@ -51,10 +51,10 @@ def planned(config: Config, **search: Any) -> Plan:
 def ours(plan: Plan) -> Row:
     """What `search_seconds` covers: from the first seed screened to the last finding stored."""
     with tempfile.TemporaryDirectory() as out, Store(Path(out), plan.searcher.space) as store:
-        run = Run(plan, store, Listener())
-        run.begin(resume=False)
+        driver = Driver(plan, store, Listener())
+        driver.begin(resume=False)
         with measured() as cost:
-            run.save(run.search(Local(plan.searcher)))
+            driver.save(driver.search(Local(plan.searcher)))
         folder = RunFolder(store.path)
         findings = list(folder.records(Finding))
         coverage = _coverage(plan, (folder.input(finding.file) for finding in findings))

@@ -56,7 +56,8 @@ def demo(out: Path | None, listener: Listener) -> RunFolder:
         out = next(name for name in names if not name.exists())
     config = load_config(EXAMPLES / "demo.toml", seeds={"limit": _DEMO_SEEDS})
     folder = audit(config, out, listener)
-    with writing(out):  # these models are ours to pass on, so the folder can stand alone
+    with writing(out):  # these files are ours to pass on, so the folder can stand alone
+        shutil.copyfile(EXAMPLES / "seeds.npz", out / "digits.npz")
         (out / "models").mkdir()
         for entry in config.models:
             shutil.copyfile(entry.path, out / "models" / entry.path.name)

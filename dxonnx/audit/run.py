@@ -1,20 +1,17 @@
 """The pipeline: screen, search, shrink, confirm, store, cross-validate."""
 
-import time
-from collections import Counter, deque
-from collections.abc import Iterator
+import gc
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 from dxonnx.audit.cluster.request import check_request
-from dxonnx.audit.gaps import fill_gaps
+from dxonnx.audit.driver import Driver
 from dxonnx.audit.parting import compare_layers
 from dxonnx.audit.plan import Plan
 from dxonnx.audit.progress import Listener, Progress
-from dxonnx.audit.provenance import CONFIG, check_same_audit, config_text, counts_of, coverage_of
-from dxonnx.audit.runner import Runner, open_runner
-from dxonnx.audit.shard import Event, Step
-from dxonnx.config import Config
+from dxonnx.audit.runner import open_runner
+from dxonnx.config import Config, Device
 from dxonnx.findings import (
     MANIFEST,
     VALIDATION,
@@ -25,10 +22,7 @@ from dxonnx.findings import (
     cross_validate,
     write_whole,
 )
-from dxonnx.findings.manifest import StopReason
-from dxonnx.search import OutOfTime
-
-_MANIFEST_SECONDS = 5  # how stale run.json may be while the run goes on
+from dxonnx.graph import ModelFile
 
 
 def run_audit(
@@ -45,163 +39,55 @@ def run_audit(
         RunFolder(out)  # refuse a folder that cannot be read before the models take their time
     else:
         check_unused(out)
+    with ExitStack() as writing:
+        store, files = _search(config, out, listener, writing, resume, workers, ray_address)
+        gc.collect()  # the search's sessions and torch views make room for the fresh sessions
+        _cross_validate(store, files, config.search.device, listener)
+    return RunFolder(out)
+
+
+def _search(
+    config: Config,
+    out: Path,
+    listener: Listener,
+    writing: ExitStack,
+    resume: bool,
+    workers: int | None,
+    ray_address: str | None,
+) -> tuple[Store, Sequence[ModelFile]]:
+    """Everything that needs the loaded models. The store stays open until `writing` closes."""
     listener.progress(Progress("Loading models"))
     plan = Plan(config)
     if plan.device.reason:
         listener.note(f"Using the CPU: {plan.device.reason}.")
     for note in plan.notes:
         listener.note(note)
-    with ExitStack() as writing, ExitStack() as searching:
-        runner = searching.enter_context(open_runner(plan, workers, ray_address, listener))
+    with open_runner(plan, workers, ray_address, listener) as runner:
         store = writing.enter_context(Store(out, plan.searcher.space))
-        run = Run(plan, store, listener)
-        run.begin(resume)
+        driver = Driver(plan, store, listener)
+        driver.begin(resume)
         try:
-            run.save(run.search(runner))
+            driver.save(driver.search(runner))
         except KeyboardInterrupt:
-            run.save("interrupted")
+            driver.save("interrupted")
             raise
-        searching.close()  # the workers' memory and GPUs are free from here
-        run.validate()
-    return RunFolder(out)
+    store.sort_findings()
+    partings = compare_layers(RunFolder(out), plan.panel)
+    store.save_manifest(driver.manifest.model_copy(update={"partings": partings}))
+    return store, plan.subjects.files
 
 
-class Run:
-    """The driver: the only one to write, and the only one to keep count."""
+def _cross_validate(
+    store: Store, files: Sequence[ModelFile], device: Device, listener: Listener
+) -> None:
+    folder = RunFolder(store.path)
+    manifest, total = folder.manifest, folder.manifest.counts.findings
+    models = [Located(*pair, named=False) for pair in zip(manifest.models, files, strict=True)]
 
-    def __init__(self, plan: Plan, store: Store, listener: Listener) -> None:
-        self.plan, self.store, self.listener = plan, store, listener
-        self.ledger = plan.ledger()
-        self.manifest = plan.manifest(store.path)
-        self._deadline: float | None = None
-        self._clock = self._saved = time.monotonic()
+    def show(done: int) -> None:
+        listener.progress(Progress("Cross-validating", done, total))
 
-    def begin(self, resume: bool) -> None:
-        out = self.store.path
-        if resume and (out / MANIFEST).exists():
-            folder = RunFolder(out)
-            check_same_audit(folder, self.plan.config, self.manifest)
-            self.manifest = self.manifest.model_copy(update={"started": folder.manifest.started})
-            self.ledger.restore(folder)
-            self.save("running")
-            self.store.keep_only(self.ledger.includes)
-        else:
-            check_unused(out)  # again, now that the lock is ours
-            self.save("running")
-        write_whole(out / CONFIG, [config_text(self.plan.config, out)])
-
-    def search(self, runner: Runner) -> StopReason:
-        settings = self.plan.config.search
-        self._clock = time.monotonic()
-        self._deadline = self._clock + settings.time_limit if settings.time_limit else None
-        try:
-            self._search_shards(runner)
-            if settings.target_coverage is not None and not self.ledger.explored:
-                self._fill_gaps(settings.target_coverage)
-        except OutOfTime:
-            return "time limit"
-        return "target coverage" if self._target_reached() else "seeds exhausted"
-
-    def save(self, reason: StopReason) -> None:
-        self._tick()
-        searcher = self.plan.searcher
-        self.manifest = self.manifest.model_copy(
-            update={
-                "stop_reason": reason,
-                "counts": counts_of(self.ledger, searcher),
-                "coverage": coverage_of(self.ledger, searcher),
-                "search_seconds": round(self.ledger.seconds, 3),
-            }
-        )
-        self.store.save_manifest(self.manifest)
-        self.store.sync()
-        self._saved = time.monotonic()
-
-    def validate(self) -> None:
-        self.store.sort_findings()
-        folder, total = RunFolder(self.store.path), self.manifest.counts.findings
-        files = zip(self.manifest.models, self.plan.subjects.files, strict=True)
-        validation = cross_validate(
-            folder,
-            [Located(entry, file, named=False) for entry, file in files],
-            self.plan.config.search.device,
-            lambda done: self.listener.progress(Progress("Cross-validating", done, total)),
-        )
-        write_whole(folder.path / VALIDATION, [validation.model_dump_json().encode()])
-        update = {
-            "validation": validation.counts,
-            "partings": compare_layers(folder, self.plan.panel),
-        }
-        self.store.save_manifest(self.manifest.model_copy(update=update))
-
-    def _search_shards(self, runner: Runner) -> None:
-        ledger, shards = self.ledger, self.plan.subjects.shards
-        under_way: deque[Iterator[Event]] = deque()
-        self._show("Searching", ledger.next_seed - shards[0].start)
-        while ledger.shards < len(shards) and not self._paper_is_done():
-            for number in range(ledger.shards + len(under_way), ledger.shards + runner.window):
-                if number < len(shards):
-                    covered = ledger.covered_before(number - runner.window + 1)
-                    shard = self.plan.shard(number, shards[number], covered)
-                    under_way.append(runner.start(shard, self._seconds_left()))
-            seeds = shards[ledger.shards]
-            if not self._take(under_way.popleft(), "Searching", seeds):
-                for events in under_way:  # they have stopped too, and their findings count
-                    self._take(events, "Searching", seeds)
-                raise OutOfTime
-            ledger.finish_shard(seeds.stop)
-            self._checkpoint()
-
-    def _fill_gaps(self, target: float) -> None:
-        probe = self.plan.searcher.probe
-        probe.deadline, probe.evaluations = self._deadline, 0
-        try:
-            events = fill_gaps(self.plan, self.ledger.after, target)
-            self._take(events, "Raising coverage", self.plan.subjects.window)
-        finally:
-            self.ledger.add_step(Step(1, Counter(evaluations=probe.evaluations)))
-        self.ledger.explored = True
-        self._checkpoint()
-
-    def _take(self, events: Iterator[Event], phase: str, seeds: range) -> bool:
-        """Store and count some events. Returns whether they came to their end in time."""
-        for event in events:
-            if isinstance(event, Step):
-                self.ledger.add_step(event)
-                if event.out_of_time:
-                    return False
-                self._show(
-                    phase, seeds.start - self.plan.subjects.window.start + event.done * len(seeds)
-                )
-            else:
-                self.store.add(event)
-                self.ledger.add_record(event.record)
-        return True
-
-    def _checkpoint(self) -> None:
-        self.store.sync()
-        self._tick()
-        self.ledger.save(self.store.path)
-        if time.monotonic() - self._saved > _MANIFEST_SECONDS:
-            self.save("running")
-
-    def _show(self, phase: str, done: float) -> None:
-        models = zip(self.plan.panel.models, self.ledger.after, strict=True)
-        coverage = {model.name: state.share for model, state in models if state.total}
-        total, findings = len(self.plan.subjects.window), self.ledger.counts["findings"]
-        self.listener.progress(Progress(phase, done, total, findings, coverage))
-
-    def _tick(self) -> None:
-        previous, self._clock = self._clock, time.monotonic()
-        self.ledger.seconds += self._clock - previous
-
-    def _seconds_left(self) -> float | None:
-        return None if self._deadline is None else self._deadline - time.monotonic()
-
-    def _target_reached(self) -> bool:
-        target = self.plan.config.search.target_coverage
-        return target is not None and all(state.share >= target for state in self.ledger.after)
-
-    def _paper_is_done(self) -> bool:
-        """DeepXplore stops at its target. For the other strategies coverage is no pass mark."""
-        return self.plan.config.search.strategy == "deepxplore" and self._target_reached()
+    show(0)
+    validation = cross_validate(folder, models, device, show)
+    write_whole(folder.path / VALIDATION, [validation.model_dump_json().encode()])
+    store.save_manifest(manifest.model_copy(update={"validation": validation.counts}))

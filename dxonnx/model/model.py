@@ -80,13 +80,13 @@ class Model:
 
     def scores(self, batch: Array) -> Array:
         """What `verdict` gives, up to rounding, by the fastest route."""
-        if not len(batch):
-            return np.empty((0, self.width))
+        if not len(batch) or self._scorer.is_large:
+            return self.verdict(batch)
         return self.head.decode(self._scorer.runner(batch, self.preprocess))
 
     @property
     def batching(self) -> Batching:
-        """How `scores` runs a batch."""
+        """How a batch can be run."""
         return self._scorer.runner.batching
 
     @property

@@ -1,11 +1,13 @@
 """The model's output: from the untouched file one input at a time, or in checked batches."""
 
+import hashlib
 from collections.abc import Iterator
 from functools import cached_property, partial
 
 import numpy as np
 
 from dxonnx.backends import Session
+from dxonnx.backends.session import CPU
 from dxonnx.errors import ModelError
 from dxonnx.graph.ending import Ending
 from dxonnx.inputs import Array
@@ -14,6 +16,9 @@ from dxonnx.model.network import Network
 from dxonnx.model.probes import agree
 from dxonnx.model.runner import Route, Runner
 
+_LARGE_BYTES = 16 * 2**20  # of tensors per input: from about ResNet-18 up
+_REMEMBERED = 256
+
 
 class Scorer:
     """Gives one row of `Head.read` per model input."""
@@ -21,23 +26,44 @@ class Scorer:
     def __init__(self, network: Network, head: Head, ending: Ending) -> None:
         self._network, self._head, self._ending = network, head, ending
         self._columns = 1 if head.kind == "label" else head.columns
+        self._recent: dict[bytes, Array] = {}
         self.obstacles: list[str] = []  # why batches cannot be run, where they cannot
 
+    @cached_property
+    def is_large(self) -> bool:
+        """Whether one input keeps a CPU busy, so that batches would only cost a second session."""
+        return (
+            self._network.untouched.provider == CPU
+            and self._network.bytes_per_input >= _LARGE_BYTES
+        )
+
     def one_by_one(self, inputs: Array) -> Array:
-        network, head = self._network, self._head
+        """From the untouched file. A search has just run what it asks to have confirmed, so a
+        large model's latest outputs are remembered by the exact bytes of their inputs."""
         rows = np.empty((len(inputs), self._columns))
         for row, single in zip(rows, inputs, strict=True):
-            numbers = head.read(network.run_untouched(single, [head.output])[0])
-            if numbers.size not in (self._columns, self._columns * network.inputs_per_run):
-                raise ModelError(
-                    f"{network.file.path}: fits no oracle: the size of its output "
-                    f"{head.output!r} changes from one input to the next."
-                )
-            row[:] = numbers.ravel()[: self._columns]
+            if not self.is_large:
+                row[:] = self._one(single)
+                continue
+            key = hashlib.sha256(single.tobytes()).digest()
+            row[:] = self._recent[key] if key in self._recent else self._one(single)
+            self._recent[key] = row.copy()
+            if len(self._recent) > _REMEMBERED:
+                del self._recent[next(iter(self._recent))]
         return rows
 
     def is_repeatable(self) -> bool:
-        return np.array_equal(self.one_by_one(self._network.probes[:1]), self._expected[:1], True)
+        return np.array_equal(self._one(self._network.probes[0]), self._expected[0], True)
+
+    def _one(self, single: Array) -> Array:
+        network, head = self._network, self._head
+        numbers = head.read(network.run_untouched(single, [head.output])[0])
+        if numbers.size not in (self._columns, self._columns * network.inputs_per_run):
+            raise ModelError(
+                f"{network.file.path}: fits no oracle: the size of its output "
+                f"{head.output!r} changes from one input to the next."
+            )
+        return numbers.ravel()[: self._columns]
 
     @cached_property
     def runner(self) -> Runner:

@@ -11,10 +11,13 @@ Exit status: 0 the models disagree; 1 they agree; 2 the finding could not be run
 
 import hashlib
 import json
+import os
 import re
 import sys
 from pathlib import Path, PureWindowsPath
 from typing import Any
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # it must be set before the import
 
 import numpy as np
 import onnxruntime as ort

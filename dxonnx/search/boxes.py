@@ -14,13 +14,21 @@ from dxonnx.search.hunt import Hunt
 from dxonnx.search.walk import Walk
 
 _STEPS, _BORDER_STRIDES, _BLIND_TRIES = 12, 12, 300
-_RESTARTS = (2, 3, 5)  # per round, side by side: a few large batches cost less than many small ones
+_RESTARTS = (
+    2,
+    2,
+    3,
+    4,
+    4,
+)  # per round, side by side: a few large batches cost less than many small ones
 _RESTART_PENALTY = 0.03
+_FEWEST_RETRIES = 40
 _FEWEST_WALKS = 16
 # Pairs are for the narrowest box and for the widest. The wider it is, the less a gradient says
 # about its far side, and the more local minima it holds.
 _FIRST_PATIENCE, _PATIENCE = (5.0, 7.0), (1.25, 1.5)
-_NEAR_MISS = (0.02, 0.5)  # the share of its loss that a descent may leave and still be restarted
+_NEAR_MISS = (0.02, 0.6)  # the share of its loss that a descent may leave and still be restarted
+_RETRIES_PER_SUCCESS = (15.0, 80.0)
 _SHRINK_PACE, _SHRINK_STRIDES = Pace(steps=2, first_patience=1, patience=1), 2
 
 
@@ -78,27 +86,33 @@ class _Attempts:
         self._descend(team, walk, (loss, gradient), pulls, Crossings(hunt))
 
     def retry(self, teams: Sequence[int]) -> None:
-        """Restart the near misses, more times each as they get fewer.
-
-        A success from further away widens what counts as near, and a round with none ends it.
-        """
-        hunt, near = self.hunt, self._suited(_NEAR_MISS)
-        done = 0
+        """Restart the nearest misses. While that pays well it takes in more, and with no
+        success it ends: how rugged a model is shows only by trying."""
+        hunt, done = self.hunt, 0
+        count = np.count_nonzero(self._misses() < self._suited(_NEAR_MISS))
+        count = max(count, hunt.budget(_FEWEST_RETRIES))
         for starts in map(hunt.budget, _RESTARTS):
-            won: list[float] = []
+            misses, hits = self._misses(), np.count_nonzero(hunt.hit)
+            nearest = np.argsort(misses, axis=None, kind="stable")[:count]
+            owners, seeds = np.divmod(nearest[np.isfinite(misses.flat[nearest])], len(hunt.seeds))
             for team in teams:
-                left = np.where(self.flat[team], 0, self.left[team])
-                rows = np.flatnonzero((left < near) & ~hunt.hit)
+                rows = seeds[(owners == team) & ~hunt.hit[seeds]]
                 for part in hunt.probe.batches(
                     len(rows) * starts, max(len(hunt.seeds), _FEWEST_WALKS)
                 ):
                     places, numbers = np.divmod(np.arange(part.start, part.stop), starts)
                     self._restart(rows[places], team, done + numbers)
                 self.left[team, rows] += _RESTART_PENALTY * starts / hunt.settings.effort
-                won += left[rows[hunt.hit[rows]]].tolist()
+            won = np.count_nonzero(hunt.hit) - hits
             if not won:
                 return
-            near, done = max(near, max(won) + self._suited(_NEAR_MISS)), done + starts
+            earned = round(won * self._suited(_RETRIES_PER_SUCCESS))
+            count = min(3 * count, max(earned, hunt.budget(_FEWEST_RETRIES)))
+            done += starts
+
+    def _misses(self) -> Array:
+        """How far each attempt fell short. One that had no gradient was hardly an attempt."""
+        return np.where(self.hunt.hit, np.inf, np.where(self.flat, 0, self.left))
 
     def _restart(self, rows: Array, team: int, numbers: Array) -> None:
         """From random corners: every other start towards the next of the aim's variants."""

@@ -4,12 +4,12 @@ import os
 import sys
 
 from dxonnx.audit import subjects
-from dxonnx.audit.run import Run
+from dxonnx.audit.driver import Driver
 from dxonnx.commands import main
 
 
-def checkpoint_and_pause(run, checkpoint=Run._checkpoint):
-    checkpoint(run)
+def checkpoint_and_pause(driver, checkpoint=Driver._checkpoint):
+    checkpoint(driver)
     if os.environ.pop("PAUSE", None):
         print("paused", flush=True)
         sys.stdin.readline()
@@ -17,5 +17,5 @@ def checkpoint_and_pause(run, checkpoint=Run._checkpoint):
 
 if __name__ == "__main__":
     subjects._MOST_SEEDS = 16
-    Run._checkpoint = checkpoint_and_pause
+    Driver._checkpoint = checkpoint_and_pause
     main()

@@ -55,7 +55,9 @@ def _definition(node: ir.Node, opset: int) -> onnx.FunctionProto | None:
 def _type(value: ir.Value | None) -> onnx.TypeProto:
     if value is None:
         return onnx.TypeProto()
-    shape = value.shape and [size if isinstance(size, int) else None for size in value.shape]
+    shape = None
+    if value.shape is not None:
+        shape = [size if isinstance(size, int) else None for size in value.shape]
     # Inference stops at another vendor's operator, and those nearly always give floats.
     return onnx.helper.make_tensor_type_proto(value.dtype or ir.DataType.FLOAT, shape)
 

@@ -77,7 +77,7 @@ def replace_with_constants(node: ir.Node, tensors: Sequence[ir.TensorProtocol]) 
     for output, tensor in zip(node.outputs, tensors, strict=True):
         constant = ir.Value(
             name=output.name,
-            shape=ir.Shape(tensor.shape.dims),
+            shape=ir.Shape(tensor.shape.numpy()),
             type=ir.TensorType(tensor.dtype),
             const_value=tensor,
         )

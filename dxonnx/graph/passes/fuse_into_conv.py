@@ -29,7 +29,9 @@ def _is_per_channel(node: ir.Node, source: ir.Value, weight: ir.Value) -> bool:
     if weight.shape is None or weight.dtype != ir.DataType.FLOAT or "axis" in node.attributes:
         return False
     channels, rank = weight.shape[0], len(weight.shape)
-    shapes = [v.const_value.shape.dims for v in node.inputs if v and v.const_value is not None]
+    shapes = [
+        tuple(v.const_value.shape.numpy()) for v in node.inputs if v and v.const_value is not None
+    ]
     if node.op_type == "BatchNormalization":
         inference = len(node.outputs) == 1 and not node.attributes.get_int("training_mode")
         return inference and node.inputs[0] is source and set(shapes) == {(channels,)}

@@ -1,0 +1,145 @@
+"""The driver of a run: the only one to write, and the only one to keep count."""
+
+import time
+from collections import Counter, deque
+from collections.abc import Iterator
+
+from dxonnx.audit.gaps import fill_gaps
+from dxonnx.audit.plan import Plan
+from dxonnx.audit.progress import Listener, Progress
+from dxonnx.audit.provenance import CONFIG, check_same_audit, config_text, counts_of, coverage_of
+from dxonnx.audit.runner import Runner
+from dxonnx.audit.shard import Event, Step
+from dxonnx.findings import (
+    MANIFEST,
+    RunFolder,
+    Store,
+    check_unused,
+    write_whole,
+)
+from dxonnx.findings.manifest import StopReason
+from dxonnx.search import OutOfTime
+
+_MANIFEST_SECONDS = 5  # how stale run.json may be while the run goes on
+
+
+class Driver:
+    def __init__(self, plan: Plan, store: Store, listener: Listener) -> None:
+        self.plan, self.store, self.listener = plan, store, listener
+        self.ledger = plan.ledger()
+        self.manifest = plan.manifest(store.path)
+        self._deadline: float | None = None
+        self._clock = self._saved = time.monotonic()
+
+    def begin(self, resume: bool) -> None:
+        out = self.store.path
+        if resume and (out / MANIFEST).exists():
+            folder = RunFolder(out)
+            check_same_audit(folder, self.plan.config, self.manifest)
+            self.manifest = self.manifest.model_copy(update={"started": folder.manifest.started})
+            self.ledger.restore(folder)
+            self.save("running")
+            self.store.keep_only(self.ledger.includes)
+        else:
+            check_unused(out)  # again, now that the lock is ours
+            self.save("running")
+        write_whole(out / CONFIG, [config_text(self.plan.config, out)])
+
+    def search(self, runner: Runner) -> StopReason:
+        settings = self.plan.config.search
+        self._clock = time.monotonic()
+        self._deadline = self._clock + settings.time_limit if settings.time_limit else None
+        try:
+            self._search_shards(runner)
+            if settings.target_coverage is not None and not self.ledger.explored:
+                self._fill_gaps(settings.target_coverage)
+        except OutOfTime:
+            return "time limit"
+        return "target coverage" if self._target_reached() else "seeds exhausted"
+
+    def save(self, reason: StopReason) -> None:
+        self._tick()
+        searcher = self.plan.searcher
+        self.manifest = self.manifest.model_copy(
+            update={
+                "stop_reason": reason,
+                "counts": counts_of(self.ledger, searcher),
+                "coverage": coverage_of(self.ledger, searcher),
+                "search_seconds": round(self.ledger.seconds, 3),
+            }
+        )
+        self.store.save_manifest(self.manifest)
+        self.store.sync()
+        self._saved = time.monotonic()
+
+    def _search_shards(self, runner: Runner) -> None:
+        ledger, shards = self.ledger, self.plan.subjects.shards
+        under_way: deque[Iterator[Event]] = deque()
+        self._show("Searching", ledger.next_seed - shards[0].start)
+        while ledger.shards < len(shards) and not self._paper_is_done():
+            for number in range(ledger.shards + len(under_way), ledger.shards + runner.window):
+                if number < len(shards):
+                    covered = ledger.covered_before(number - runner.window + 1)
+                    shard = self.plan.shard(number, shards[number], covered)
+                    under_way.append(runner.start(shard, self._seconds_left()))
+            seeds = shards[ledger.shards]
+            if not self._take(under_way.popleft(), "Searching", seeds):
+                for events in under_way:  # they have stopped too, and their findings count
+                    self._take(events, "Searching", seeds)
+                raise OutOfTime
+            ledger.finish_shard(seeds.stop)
+            self._checkpoint()
+
+    def _fill_gaps(self, target: float) -> None:
+        probe = self.plan.searcher.probe
+        probe.deadline, probe.evaluations = self._deadline, 0
+        try:
+            events = fill_gaps(self.plan, self.ledger.after, target)
+            self._take(events, "Raising coverage", self.plan.subjects.window)
+        finally:
+            self.ledger.add_step(Step(1, Counter(evaluations=probe.evaluations)))
+        self.ledger.explored = True
+        self._checkpoint()
+
+    def _take(self, events: Iterator[Event], phase: str, seeds: range) -> bool:
+        """Store and count some events. Returns whether they came to their end in time."""
+        for event in events:
+            if isinstance(event, Step):
+                self.ledger.add_step(event)
+                if event.out_of_time:
+                    return False
+                self._show(
+                    phase, seeds.start - self.plan.subjects.window.start + event.done * len(seeds)
+                )
+            else:
+                self.store.add(event)
+                self.ledger.add_record(event.record)
+        return True
+
+    def _checkpoint(self) -> None:
+        self.store.sync()
+        self._tick()
+        self.ledger.save(self.store.path)
+        if time.monotonic() - self._saved > _MANIFEST_SECONDS:
+            self.save("running")
+
+    def _show(self, phase: str, done: float) -> None:
+        models = zip(self.plan.panel.models, self.ledger.after, strict=True)
+        coverage = {model.name: state.share for model, state in models if state.total}
+        total, findings = len(self.plan.subjects.window), self.ledger.counts["findings"]
+        self.listener.progress(Progress(phase, done, total, findings, coverage))
+
+    def _tick(self) -> None:
+        previous, self._clock = self._clock, time.monotonic()
+        self.ledger.seconds += self._clock - previous
+
+    def _seconds_left(self) -> float | None:
+        return None if self._deadline is None else self._deadline - time.monotonic()
+
+    def _target_reached(self) -> bool:
+        target = self.plan.config.search.target_coverage
+        return target is not None and all(state.share >= target for state in self.ledger.after)
+
+    def _paper_is_done(self) -> bool:
+        """DeepXplore stops at its target. For the other strategies coverage is no pass mark."""
+        return self.plan.config.search.strategy == "deepxplore" and self._target_reached()

@@ -1,5 +1,6 @@
 """One row of a table: one way of searching, on one workload."""
 
+import gc
 import tempfile
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from dxonnx.audit.driver import Driver
 from dxonnx.audit.plan import Plan
 from dxonnx.audit.progress import Listener
 from dxonnx.audit.runner import Local
-from dxonnx.config import Config
+from dxonnx.config import Config, SearchConfig
 from dxonnx.coverage import Coverage
 from dxonnx.findings import Finding, Result, RunFolder, Store
 from dxonnx.inputs import Array
@@ -44,7 +45,8 @@ class Row:
 
 
 def planned(config: Config, **search: Any) -> Plan:
-    settings = config.search.model_copy(update={"shrink": False, "device": "cpu"} | search)
+    gc.collect()  # or the peak memory would count the models of earlier rows
+    settings = SearchConfig(**config.search.model_dump() | {"shrink": False, "device": "cpu"} | search)
     return Plan(config.model_copy(update={"search": settings}))
 
 

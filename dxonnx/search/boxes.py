@@ -13,16 +13,12 @@ from dxonnx.search.guide import Pull
 from dxonnx.search.hunt import Hunt
 from dxonnx.search.walk import Walk
 
-_STEPS, _BORDER_STRIDES, _BLIND_TRIES = 12, 12, 300
-_RESTARTS = (
-    2,
-    2,
-    3,
-    4,
-    4,
-)  # per round, side by side: a few large batches cost less than many small ones
+_STEPS, _BORDER_STRIDES, _BLIND_TRIES = 10, 12, 300
+# Per round, side by side: a few large batches cost less than many small ones.
+_RESTARTS = (2, 2, 3, 4, 4)
 _RESTART_PENALTY = 0.03
 _FEWEST_RETRIES = 40
+_WORTH_ANOTHER_ROUND = 0.6  # retries that a round must earn, per retry that it took
 _FEWEST_WALKS = 16
 # Pairs are for the narrowest box and for the widest. The wider it is, the less a gradient says
 # about its far side, and the more local minima it holds.
@@ -36,9 +32,10 @@ def search(hunt: Hunt[Region]) -> Iterator[None]:
     """Each model takes a turn as the target. Only the near misses get more than that."""
     attempts = _Attempts(hunt)
     sighted = [team for team in hunt.teams if hunt.probe.has_gradient(hunt.aims.teams[team])]
-    for turn in hunt.turns(sighted):
+    nearest = hunt.turns(sighted)[:1]
+    for first_turn in (True, False):  # the later turns share batches, as few seeds last long in them
         for team in sighted:
-            if len(rows := np.flatnonzero((turn == team) & ~hunt.hit)):
+            if len(rows := np.flatnonzero(((nearest[0] == team) == first_turn) & ~hunt.hit)):
                 attempts.first(rows, team)
         yield
     attempts.retry(sighted)
@@ -86,10 +83,10 @@ class _Attempts:
         self._descend(team, walk, (loss, gradient), pulls, Crossings(hunt))
 
     def retry(self, teams: Sequence[int]) -> None:
-        """Restart the nearest misses. While that pays well it takes in more, and with no
-        success it ends: how rugged a model is shows only by trying."""
+        """Restart the nearest misses. While that pays well it takes in more, and when it pays
+        little it ends: how rugged a model is shows only by trying."""
         hunt, done = self.hunt, 0
-        count = np.count_nonzero(self._misses() < self._suited(_NEAR_MISS))
+        count = int(np.count_nonzero(self._misses() < self._suited(_NEAR_MISS)))
         count = max(count, hunt.budget(_FEWEST_RETRIES))
         for starts in map(hunt.budget, _RESTARTS):
             misses, hits = self._misses(), np.count_nonzero(hunt.hit)
@@ -103,11 +100,10 @@ class _Attempts:
                     places, numbers = np.divmod(np.arange(part.start, part.stop), starts)
                     self._restart(rows[places], team, done + numbers)
                 self.left[team, rows] += _RESTART_PENALTY * starts / hunt.settings.effort
-            won = np.count_nonzero(hunt.hit) - hits
-            if not won:
+            earned = (np.count_nonzero(hunt.hit) - hits) * self._suited(_RETRIES_PER_SUCCESS)
+            if earned <= len(seeds) * _WORTH_ANOTHER_ROUND:
                 return
-            earned = round(won * self._suited(_RETRIES_PER_SUCCESS))
-            count = min(3 * count, max(earned, hunt.budget(_FEWEST_RETRIES)))
+            count = min(3 * count, max(int(earned), hunt.budget(_FEWEST_RETRIES)))
             done += starts
 
     def _misses(self) -> Array:

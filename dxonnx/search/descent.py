@@ -17,7 +17,8 @@ from dxonnx.search.hunt import Hunt
 from dxonnx.search.walk import Walk
 
 _MOMENTUM = 0.5
-_STEP_DECAY, _SMALLEST_STEP = 0.78, 0.1  # shares of the box's width; the first step is all of it
+_PULLED_STEPS = 2  # after the first; the later ones are small, and are for the aim alone
+_STEP_DECAY, _SMALLEST_STEP = 0.75, 0.1  # shares of the box's width; the first step is all of it
 _DOUBT = 0.2  # the share of the loss by which a first-order forecast is expected to be off
 
 
@@ -77,7 +78,7 @@ def descend(
         state, judged = state[going], judged[going]
         if last or not len(state):
             break
-        own_pulls = [pull[state.places] for pull in pulls]
+        own_pulls = [pull[state.places] for pull in pulls if step < _PULLED_STEPS]
         state.loss, state.gradient = hunt.gradient(team, state.goals, state.inputs, own_pulls)
         lowest[state.places] = np.fmin(lowest[state.places], state.loss)
         state = state[~crossings.judge(state, state.previous, ~(state.loss > 0) & ~judged)]

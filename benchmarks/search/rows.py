@@ -46,7 +46,9 @@ class Row:
 
 def planned(config: Config, **search: Any) -> Plan:
     gc.collect()  # or the peak memory would count the models of earlier rows
-    settings = SearchConfig(**config.search.model_dump() | {"shrink": False, "device": "cpu"} | search)
+    settings = SearchConfig(
+        **config.search.model_dump() | {"shrink": False, "device": "cpu"} | search
+    )
     return Plan(config.model_copy(update={"search": settings}))
 
 

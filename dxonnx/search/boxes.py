@@ -33,7 +33,10 @@ def search(hunt: Hunt[Region]) -> Iterator[None]:
     attempts = _Attempts(hunt)
     sighted = [team for team in hunt.teams if hunt.probe.has_gradient(hunt.aims.teams[team])]
     nearest = hunt.turns(sighted)[:1]
-    for first_turn in (True, False):  # the later turns share batches, as few seeds last long in them
+    for first_turn in (
+        True,
+        False,
+    ):  # the later turns share batches, as few seeds last long in them
         for team in sighted:
             if len(rows := np.flatnonzero(((nearest[0] == team) == first_turn) & ~hunt.hit)):
                 attempts.first(rows, team)

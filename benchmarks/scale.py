@@ -7,12 +7,15 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.measuring import data_folder, print_table
 from dxonnx.api.jobs import EXAMPLES
+
+_PLACES = (0, 0, 0, 0, 1, 1, 0)  # decimals of each field of `Measured`
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,7 @@ class Measured:
     seeds: int
     workers: int
     findings: int
+    evaluations: int
     search: float
     wall: float
     peak: float  # MB, of the largest process
@@ -27,8 +31,8 @@ class Measured:
 
 def subjects(scratch: Path, count: int) -> list[str]:
     """The LeNets on MNIST, or else the example models on their digits, repeated."""
-    if data := os.environ.get("DXONNX_DATA"):
-        mnist = Path(data) / "mnist"
+    if data := data_folder():
+        mnist = data / "mnist"
         models = [str(mnist / f"lenet{number}.onnx") for number in (1, 4, 5)]
         return [*models, "--seeds", str(mnist / "t10k-images-idx3-ubyte.gz")]
     with np.load(EXAMPLES / "seeds.npz") as arrays:
@@ -50,7 +54,8 @@ def measure(seeds: int, workers: int, flags: list[str]) -> Measured:
             sys.exit(f"failed: {' '.join(command)}")
         run = json.loads((out / "run.json").read_text())
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-    return Measured(seeds, workers, run["counts"]["findings"], run["search_seconds"], wall, peak)
+    work = run["counts"]["findings"], run["counts"]["evaluations"]
+    return Measured(seeds, workers, *work, run["search_seconds"], wall, peak)
 
 
 def main() -> None:
@@ -60,15 +65,15 @@ def main() -> None:
     given, flags = parser.parse_known_args()
     sizes = (given.small, 1), (given.large, 1), (given.large, 2)
     small, large, pair = rows = [measure(seeds, workers, flags) for seeds, workers in sizes]
-    print("| Seeds | Workers | Findings | Search (s) | Whole run (s) | Peak memory (MB) |")
-    print("|---:|---:|---:|---:|---:|---:|")
-    for row in rows:
-        print(
-            f"| {row.seeds:,} | {row.workers} | {row.findings:,} | {row.search:.1f} "
-            f"| {row.wall:.1f} | {row.peak:,.0f} |"
-        )
+    print_table(
+        ("Seeds", "Workers", "Findings", "Evaluations", "Search (s)", "Whole run (s)", "Peak MB"),
+        (
+            [f"{value:,.{places}f}" for value, places in zip(astuple(row), _PLACES, strict=True)]
+            for row in rows
+        ),
+    )
     print(
-        f"\n{large.seeds / small.seeds:.3g}× the seeds take {large.search / small.search:.1f}× the "
+        f"{large.seeds / small.seeds:.3g}× the seeds take {large.search / small.search:.1f}× the "
         f"search time, {large.wall / small.wall:.1f}× the whole time and "
         f"{large.peak / small.peak:.2f}× the memory (targets for 10×: 11× and 1.2×).\n"
         f"Two workers find {pair.findings / max(1, large.findings):.1%} of what one process does "

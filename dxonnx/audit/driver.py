@@ -12,6 +12,8 @@ from dxonnx.audit.runner import Runner
 from dxonnx.audit.shard import Event, Step
 from dxonnx.findings import (
     MANIFEST,
+    VALIDATION,
+    VERIFICATION,
     RunFolder,
     Store,
     check_unused,
@@ -40,6 +42,9 @@ class Driver:
             self.ledger.restore(folder)
             self.save("running")
             self.store.keep_only(self.ledger.includes)
+            if self.ledger.shards < len(self.plan.subjects.shards):  # the findings will change
+                for name in (VALIDATION, VERIFICATION):
+                    (out / name).unlink(missing_ok=True)
         else:
             check_unused(out)  # again, now that the lock is ours
             self.save("running")

@@ -26,7 +26,9 @@ def fill_gaps(plan: Plan, coverage: list[Coverage], target: float) -> Iterator[E
     for attempt in range(rounds):
         rank, number = divmod(attempt, len(shards))
         batch = plan.subjects.seeds.read(shards[number].start, shards[number].stop)
-        for constraint in constraints if len(batch.values) else ():
+        if not len(batch.values):
+            continue
+        for constraint in constraints:
             for model in range(len(coverage)):
                 kept = _pursue(plan, coverage, target, model, constraint, batch, rank, rng)
                 for index, value, added in kept:

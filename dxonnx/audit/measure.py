@@ -1,5 +1,6 @@
 """The coverage of some seeds, with no search."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,8 @@ from dxonnx.audit.progress import Listener, Progress
 from dxonnx.audit.subjects import Subjects, batches
 from dxonnx.config import Config
 from dxonnx.coverage import NO_GOAL, Coverage, LayerCoverage, smallest_subset
+from dxonnx.inputs import Array
+from dxonnx.model import Activations
 
 
 @dataclass(frozen=True)
@@ -35,22 +38,16 @@ def measure_coverage(config: Config, listener: Listener, *, subset: bool = False
     states = [Coverage.empty(criterion) for criterion in subjects.criteria(panel)]
     for note in subjects.notes(panel):
         listener.note(note)
-    starts = np.cumsum([0, *(state.total for state in states)])  # numbers all models' goals as one
-    goals_by_seed, count = {}, 0
+    goals_by_seed: dict[int, Array] = {}
+    count = 0
     for batch in batches(subjects.seeds, subjects.window, subjects.shard_size):
         for _, cause in batch.skipped:
             listener.note(f"Skipped {cause}")
-        met = []
-        for model, state, start in (
-            zip(panel.models, states, starts, strict=False) if len(batch.values) else ()
-        ):
-            seen = model.activations(batch.values)
-            state.add(seen)
-            if subset:
-                goals = state.goals_met(seen)
-                met.append(np.where(goals == NO_GOAL, NO_GOAL, goals + start))
-        for index, goals in zip(batch.indices.tolist(), np.hstack(met), strict=True) if met else ():
-            goals_by_seed[index] = goals[goals != NO_GOAL].astype(np.uint32)
+        seen = [model.activations(batch.values) for model in panel.models]
+        for state, activations in zip(states, seen, strict=True):
+            state.add(activations)
+        if subset:
+            goals_by_seed.update(zip(batch.indices.tolist(), _goals(states, seen), strict=True))
         count += len(batch.values)
         shares = {
             model.name: state.share
@@ -69,3 +66,13 @@ def measure_coverage(config: Config, listener: Listener, *, subset: bool = False
     ]
     chosen = smallest_subset(goals_by_seed) if subset else None
     return CoverageResult(config.coverage.criterion, count, models, chosen)
+
+
+def _goals(states: Sequence[Coverage], seen: Sequence[Activations]) -> list[Array]:
+    """Per input, the goals that it meets, with all models' goals numbered as one list."""
+    met, start = [], 0
+    for state, activations in zip(states, seen, strict=True):
+        goals = state.goals_met(activations)
+        met.append(np.where(goals == NO_GOAL, NO_GOAL, goals + start))
+        start += state.total
+    return [goals[goals != NO_GOAL].astype(np.uint32) for goals in np.hstack(met)]

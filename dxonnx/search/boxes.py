@@ -33,10 +33,8 @@ def search(hunt: Hunt[Region]) -> Iterator[None]:
     attempts = _Attempts(hunt)
     sighted = [team for team in hunt.teams if hunt.probe.has_gradient(hunt.aims.teams[team])]
     nearest = hunt.turns(sighted)[:1]
-    for first_turn in (
-        True,
-        False,
-    ):  # the later turns share batches, as few seeds last long in them
+    # After the first turn few seeds last long, so the later turns share their batches.
+    for first_turn in (True, False):
         for team in sighted:
             if len(rows := np.flatnonzero(((nearest[0] == team) == first_turn) & ~hunt.hit)):
                 attempts.first(rows, team)
@@ -89,6 +87,7 @@ class _Attempts:
         """Restart the nearest misses. While that pays well it takes in more, and when it pays
         little it ends: how rugged a model is shows only by trying."""
         hunt, done = self.hunt, 0
+        most_walks = max(len(hunt.seeds), _FEWEST_WALKS)  # a shard is what fits in memory
         count = int(np.count_nonzero(self._misses() < self._suited(_NEAR_MISS)))
         count = max(count, hunt.budget(_FEWEST_RETRIES))
         for starts in map(hunt.budget, _RESTARTS):
@@ -97,9 +96,7 @@ class _Attempts:
             owners, seeds = np.divmod(nearest[np.isfinite(misses.flat[nearest])], len(hunt.seeds))
             for team in teams:
                 rows = seeds[(owners == team) & ~hunt.hit[seeds]]
-                for part in hunt.probe.batches(
-                    len(rows) * starts, max(len(hunt.seeds), _FEWEST_WALKS)
-                ):
+                for part in hunt.probe.batches(len(rows) * starts, most_walks):
                     places, numbers = np.divmod(np.arange(part.start, part.stop), starts)
                     self._restart(rows[places], team, done + numbers)
                 self.left[team, rows] += _RESTART_PENALTY * starts / hunt.settings.effort
@@ -118,10 +115,8 @@ class _Attempts:
         hunt, seeds = self.hunt, self.hunt.seeds[rows]
         hunt.aim[rows] = team
         variants = np.where(numbers % 2, (1 + numbers // 2) % hunt.aims.goals.shape[1], 0)
-        inputs, goals = (
-            hunt.constraint.sample(seeds, hunt.rng),
-            hunt.aims.goals[team, variants, rows],
-        )
+        goals = hunt.aims.goals[team, variants, rows]
+        inputs = hunt.constraint.sample(seeds, hunt.rng)
         walk = Walk(rows, goals, *hunt.constraint.box(seeds, np.abs(inputs - seeds)), inputs)
         loss, gradient = hunt.gradient(hunt.aims.teams[team], goals, inputs)
         self.flat[team, rows[total((gradient != 0) & (walk.high > walk.low)) > 0]] = False

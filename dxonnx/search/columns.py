@@ -13,6 +13,7 @@ from dxonnx.search.walk import Walk
 _MOVES = 4  # tried per seed and round, from the top of the gradient's ranking
 _BLIND_MOVES = 256  # drawn at random where there is no gradient
 _BISECTIONS = 12
+_OVERSHOOT = 1.5
 
 
 def search(hunt: Hunt[Features]) -> Iterator[None]:
@@ -48,7 +49,7 @@ def _climb(hunt: Hunt[Features], rows: Array, team: int) -> None:
             scores, hits = hunt.judge(walk.rows[moving], trial)
             past = ~hits & hunt.crossed(walk.rows[moving], scores)
             wide = np.abs(values - walk.inputs[np.arange(len(walk)), columns])[moving] > 1
-            wide |= ~np.broadcast_to(hunt.constraint.space.whole, trial.shape[1])[columns[moving]]
+            wide |= ~_whole(hunt, columns[moving])
             border.bisect(hunt, walk[moving[past & wide]], trial[past & wide], _BISECTIONS)
             trial_loss = hunt.loss(models, walk.goals[moving], scores)
             better = ~past & (trial_loss < best_loss[moving])
@@ -80,15 +81,26 @@ def _moves(
         useful = gain[rows, columns] > 0
         yield columns, np.where(useful, ends[rows, columns], inputs[rows, columns])
 
+    # A column's end can lie far past where the gradient holds, so also go only as far as needed.
+    for columns in _top(gain, count // 2 or 1):
+        now, end = inputs[rows, columns], ends[rows, columns]
+        share = _OVERSHOOT * loss / np.maximum(gain[rows, columns], 1e-30)
+        move = share.clip(0, 0.5) * np.abs(end - now) * (gain[rows, columns] > 0)
+        move = np.where(_whole(hunt, columns), np.ceil(move), move)
+        yield columns, now + np.sign(end - now) * move
+
     flat = ~gradient.any(axis=1)
     if flat.any():
         room = np.concatenate([walk.low < inputs, walk.high > inputs], axis=1) & np.tile(allowed, 2)
-        for picks in _top(
-            hunt.rng.random(room.shape, np.float32) * room, hunt.budget(_BLIND_MOVES)
-        ):
+        luck = hunt.rng.random(room.shape, np.float32) * room
+        for picks in _top(luck, hunt.budget(_BLIND_MOVES)):
             upward, columns = np.divmod(picks, inputs.shape[1])
             values = np.where(upward, walk.high[rows, columns], walk.low[rows, columns])
             yield columns, np.where(flat & room[rows, picks], values, inputs[rows, columns])
+
+
+def _whole(hunt: Hunt[Features], columns: Array) -> Array:
+    return np.broadcast_to(hunt.constraint.space.whole, hunt.seeds.shape[1])[columns]
 
 
 def _top(merit: Array, count: int) -> Array:
@@ -117,7 +129,7 @@ def _put_back(hunt: Hunt[Features], rows: Array, columns: Array) -> None:
 
 
 def _pull_in(hunt: Hunt[Features], rows: Array, columns: Array) -> None:
-    whole = np.broadcast_to(hunt.constraint.space.whole, hunt.seeds.shape[1])[columns]
+    whole = _whole(hunt, columns)
     fails = hunt.seeds[rows, columns]
     for halving in range(64):
         holds = hunt.states[rows, columns]

@@ -68,9 +68,8 @@ def explore(
                 if counts.any():
                     yield int(rows[at]), inputs[at].astype(space.dtype), counts.tolist()
         going = ~coverage[model].mask.reshape(-1)[goals]
-        rows, seeds, states, goals, pull = (
-            rows[going], seeds[going], states[going], goals[going], pull[going],
-        )  # fmt: skip
+        rows, seeds, states = rows[going], seeds[going], states[going]
+        goals, pull = goals[going], pull[going]
         if not len(rows) or coverage[model].share >= target:
             return
 

@@ -47,8 +47,10 @@ class Guide:
 
     def pulls(self, team: Sequence[int], weights: Array, rng: np.random.Generator) -> list[Pull]:
         """For each model of the team, a random uncovered goal per input."""
+        if not weights.any():
+            return []
         pulls = []
-        for model in team if weights.any() else ():
+        for model in team:
             coverage = self.coverage[model]
             goals = np.flatnonzero(~coverage.mask & self.alive[model][:, None])
             if len(goals):

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console
-from rich.text import Text
+
+from dxonnx.commands.terminal import err, say, text
 
 
 def export(
@@ -45,7 +45,7 @@ def export(
     """Turn a PyTorch, TensorFlow or MXNet model into ONNX, and check the result."""
     from dxonnx.exporters import export_model
 
-    with Console(stderr=True).status(Text(f"Exporting {source}")):
+    with err.status(text(f"Exporting {source}")):
         result = export_model(
             source,
             out,
@@ -64,4 +64,4 @@ def export(
         f"onnxruntime is within {check.difference:.1e} of the original on {check.batches} batches.",
         *result.notes,
     ]
-    Console().print(Text("\n".join(lines)), soft_wrap=True)
+    say("\n".join(lines))

@@ -26,7 +26,7 @@ _BATCHING = {
 def inspect(
     models: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="MODEL...", help="ONNX files.", show_default=False),
+        typer.Argument(metavar="MODEL", help="ONNX files.", show_default=False),
     ] = None,
     config: Annotated[
         Path | None, typer.Option(help="A config file with the models' settings.")
@@ -40,7 +40,7 @@ def inspect(
 
     entries = load_config(config, models or ()).models
     if not entries:
-        raise ConfigError("Name at least one ONNX file, or a config file with [[models]].")
+        raise ConfigError("no models: name ONNX files, or give a --config with [[models]]")
     inspections, failures = [], []
     for entry, name in zip(entries, model_names(entries), strict=True):
         try:

@@ -30,7 +30,7 @@ def option(
 
 
 Models = Annotated[
-    list[Path] | None, typer.Argument(metavar="[MODEL]...", help="ONNX files.", show_default=False)
+    list[Path] | None, typer.Argument(metavar="MODEL", help="ONNX files.", show_default=False)
 ]
 RunPath = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.", show_default=False)]
 ConfigFile = Annotated[Path | None, option("A TOML config file. Flags win over it.", None, "FILE")]

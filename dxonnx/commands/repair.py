@@ -23,7 +23,7 @@ _TRAIN_HELP = "The model's training data, in any form that seeds can have."
 ModelFiles = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="[MODEL]...",
+        metavar="MODEL",
         help="Where the models are now, or files that replace them, as for verify.",
         show_default=False,
     ),

@@ -19,7 +19,7 @@ def verify(
     models: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[MODEL]...",
+            metavar="MODEL",
             help="Where the models are now: files or a folder. A different file, or NAME=FILE, "
             "replaces that model, to show which findings a new release has fixed.",
             show_default=False,

@@ -36,7 +36,8 @@ class Plan:
         self.labels = self._labels()
         self.searcher = Searcher(config, panel, subjects.criteria(panel))
         self.searcher.warm_up(subjects.samples)
-        self.notes = [*subjects.notes(panel), *self._gradient_notes(), *self._health_notes()]
+        self.notes = subjects.notes(panel) + self._oracle_notes() + self._gradient_notes()
+        self.notes += self._health_notes()
 
     def ledger(self) -> Ledger:
         specs = [constraint.spec for constraint in self.searcher.constraints]
@@ -93,6 +94,16 @@ class Plan:
         if self.labels is None or np.isnan(label := self.labels[index]):
             return None
         return int(label) if self.panel.oracle.classifier else float(label)
+
+    def _oracle_notes(self) -> list[str]:
+        heads = [model.head for model in self.panel.models]
+        chosen = "kind" in self.config.oracle.model_fields_set
+        if chosen or not all(head.is_binary and head.kind == "logits" for head in heads):
+            return []
+        return [
+            "Each model gives one number, which is read as a binary classifier's logit. If they "
+            'predict values, set kind = "distance" and a tolerance under [oracle].'
+        ]
 
     def _gradient_notes(self) -> list[str]:
         return [

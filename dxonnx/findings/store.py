@@ -63,7 +63,7 @@ def check_unused(path: Path) -> None:
             or any(entry.name != _LOCK and entry.suffix != _PARTIAL for entry in path.iterdir())
         )
     if taken:
-        hint = ", or add --resume to go on with that run" if (path / MANIFEST).exists() else ""
+        hint = ", or go on with it: dxonnx run --resume" if (path / MANIFEST).exists() else ""
         raise RunFolderError(f"{path}: already exists; choose another --out{hint}")
 
 

@@ -127,3 +127,10 @@ def test_pdf_rows_stay_whole_in_range_and_within_their_rules(data, tmp_path):
             assert name in facts["increment_or_decrement"] or (
                 name in facts["increment_only"] and row[column] > seed[column]
             )
+
+
+def test_single_outputs_with_no_oracle_get_a_note(tmp_path):
+    models = [classifier(tmp_path / f"{seed}.onnx", seed, outputs=1) for seed in range(2)]
+    run, findings = audit(tmp_path, models, images(tmp_path / "seeds.npy", 20), ["light"])
+    assert 'kind = "distance"' in run.summary()["warnings"][0]
+    assert {tuple(each["predictions"]) for each in findings} == {(0, 1), (1, 0)}

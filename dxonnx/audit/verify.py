@@ -17,6 +17,7 @@ from dxonnx.findings import (
     locate_models,
     write_whole,
 )
+from dxonnx.findings.locate import DamagedModelError
 from dxonnx.findings.records import Status
 
 
@@ -49,7 +50,10 @@ def verify_run(
     if reason := resolve_device(device).reason:
         listener.note(f"Using the CPU: {reason}.")
     listener.progress(Progress("Loading models"))
-    models = locate_models(folder, given)
+    try:
+        models = locate_models(folder, given)
+    except DamagedModelError as error:
+        return Verification([], [], [], [str(error)])
     changed = [
         f"{model.file.path} has changed: its SHA-256 is {model.file.sha256[:12]}…, and the run's "
         f"was {model.entry.sha256[:12]}…. To try it as a new release, name it after the run folder."

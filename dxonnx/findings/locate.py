@@ -11,6 +11,10 @@ from dxonnx.findings.manifest import ModelEntry
 from dxonnx.graph import ModelFile, open_model
 
 
+class DamagedModelError(ModelError):
+    """The file in a model's place loaded when the run was made, and no longer does."""
+
+
 @dataclass(frozen=True)
 class Located:
     entry: ModelEntry
@@ -84,7 +88,10 @@ def _find(folder: RunFolder, entry: ModelEntry, folders: Sequence[Path]) -> Mode
         if path == Path(entry.path):  # a copy elsewhere must not hide that this one has changed
             break
     if existing:
-        return open_model(existing[0])
+        try:
+            return open_model(existing[0])
+        except ModelError as error:
+            raise DamagedModelError(f"A model has changed since the run: {error}") from None
     raise ModelError(
         f"{entry.path}: this model of the run is not there; give its file, or the folder that "
         f"holds it, after the run folder, or put it in {folder.path / 'models'}"

@@ -8,7 +8,7 @@ from dxonnx.constraints import Constraint, Push
 from dxonnx.inputs import Array
 from dxonnx.search.hunt import Hunt
 
-_STEPS = 20  # per target, as in the authors' examples
+_STEPS = 20  # per target
 _STEP_SHARE = 10 / 255  # of a value's range
 
 

@@ -73,6 +73,13 @@ def test_a_changed_model_fails_even_beside_a_copy_of_the_original(run):
     assert "b.onnx has changed" in result.stdout
 
 
+def test_a_model_that_no_longer_loads_has_changed_too(run):
+    (run.parent / "b.onnx").write_bytes((run.parent / "b.onnx").read_bytes()[:-9])
+    result = cli("verify", run)
+    assert result.exit_code == 1
+    assert "has changed since the run" in result.stdout
+
+
 def test_a_moved_folder(run, tmp_path):
     (tmp_path / "seeds.npy").unlink()
     moved = run.parent.rename(tmp_path / "there") / "run"

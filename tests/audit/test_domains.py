@@ -8,7 +8,7 @@ import pytest
 import scipy.sparse
 
 import dxonnx
-from tests.audit.test_run import session
+from tests.audit.test_run import hide_gradient, session
 from tests.builders import classifier, images, linear
 
 
@@ -134,3 +134,13 @@ def test_single_outputs_with_no_oracle_get_a_note(tmp_path):
     run, findings = audit(tmp_path, models, images(tmp_path / "seeds.npy", 20), ["light"])
     assert 'kind = "distance"' in run.summary()["warnings"][0]
     assert {tuple(each["predictions"]) for each in findings} == {(0, 1), (1, 0)}
+
+
+def test_a_table_is_searched_with_no_gradient_at_all(tmp_path):
+    models = [classifier(tmp_path / f"{seed}.onnx", seed, shape=(12,)) for seed in range(2)]
+    for path in models:
+        hide_gradient(path)
+    np.save(tmp_path / "seeds.npy", np.random.default_rng(0).random((30, 12)).round(2))
+    run, findings = audit(tmp_path, models, tmp_path / "seeds.npy", ["features:max=3"])
+    assert all(each["no_gradient_reason"] for each in run.summary()["models"])
+    assert len(findings) >= 0.9 * run.summary()["counts"]["agreed"] > 10

@@ -77,6 +77,12 @@ def verify_run(
         )
     replaced = [model.entry.name for model in models if not model.original]
     if not replaced:
+        then, now = folder.manifest.environment, validation.environment
+        if validation.counts.failed and then.get("cpu_flags") != now["cpu_flags"]:
+            listener.note(
+                f"The run was made on another kind of CPU ({then.get('cpu')!s:.60}), "
+                "and the results of int8 models depend on it."
+            )
         try:
             write_whole(path / VERIFICATION, [validation.model_dump_json().encode()])
         except RunFolderError:

@@ -51,7 +51,12 @@ class Session:
     """One graph, ready to run. `path` is the model that messages name."""
 
     def __init__(
-        self, model: Serialised, path: Path, provider: Provider, optimization: Optimization
+        self,
+        model: Serialised,
+        path: Path,
+        provider: Provider,
+        optimization: Optimization,
+        exact_int8: bool = False,
     ) -> None:
         ort.set_default_logger_severity(_FATAL_ONLY)
         options = ort.SessionOptions()
@@ -60,6 +65,8 @@ class Session:
         options.intra_op_num_threads = thread_count()
         for key, value in SESSION_OPTIONS.items():
             options.add_session_config_entry(key, value)
+        if exact_int8:
+            options.add_session_config_entry("session.x64quantprecision", "1")
         if optimization == "none":  # these sessions run a few times; packing copies the weights
             options.add_session_config_entry("session.disable_prepacking", "1")
         self._mapped = list(model.weights.values())  # open for as long as the session lives

@@ -52,6 +52,13 @@ class ModelConfig(Section):
 
     provider: Literal["cpu", "cuda"] | None = None
     optimization: Optimization = "all"
+    exact_int8: bool = False
+
+    @model_validator(mode="after")
+    def _exact_needs_the_optimiser(self) -> Self:
+        if self.exact_int8 and self.optimization in ("none", "basic"):
+            raise ValueError('exact_int8 works only with optimization = "extended" or "all"')
+        return self
 
     @field_validator("std")
     @classmethod

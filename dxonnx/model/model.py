@@ -60,6 +60,7 @@ class Model:
             self.preprocess.batched,
             resolve_device(config.provider or device).name,
             config.optimization,
+            config.exact_int8,
         )
         self.provider = self._network.untouched.provider
         self.head, self._ending = find_head(self._network, config, classifier, self.warnings)
@@ -69,6 +70,12 @@ class Model:
             self.warnings.append(
                 "Its output changes between identical calls (dropout or noise left in the graph?), "
                 "so its findings may not reproduce."
+            )
+        elif self._scorer.overflows():
+            self.warnings.append(
+                "Its int8 sums overflow on this CPU, which lacks VNNI, so its findings may hold "
+                "only on such CPUs. For the results that others give, set exact_int8 = true in "
+                "its [[models]] entry."
             )
 
     def verdict(self, batch: Array) -> Array:

@@ -18,6 +18,7 @@ from dxonnx.graph.edit import expose_shapes, select_outputs
 from dxonnx.graph.faults import known_fault
 from dxonnx.graph.interface import Interface, working_graph
 from dxonnx.graph.query import Shapes, precision, varying_values
+from dxonnx.graph.unsigned import unsign_weights
 from dxonnx.graph.weights import Serialised, serialise
 from dxonnx.inputs import Array
 
@@ -35,17 +36,18 @@ class Network:
         has_batch_axis: bool,
         provider: Provider,
         optimization: Optimization,
+        exact_int8: bool,
     ) -> None:
         self.file = file
         self.interface = interface
         self.probes = probes
         self.has_batch_axis = has_batch_axis
-        self._settings = provider, optimization
+        self._settings = provider, optimization, exact_int8
         first = (*interface.spec.shape, None)[0]
         self.is_dynamic = has_batch_axis and first is None
         self.inputs_per_run = (first or 1) if has_batch_axis else 1
         try:
-            self.untouched = Session(file.untouched(), file.path, provider, optimization)
+            self.untouched = Session(file.untouched(), file.path, *self._settings)
             self.probe_outputs = [self.run_untouched(probe) for probe in probes]
         except ModelError as error:
             if fault := known_fault(file.proto()):
@@ -97,8 +99,16 @@ class Network:
         return Session(self._serialised(model), self.file.path, *self._settings)
 
     def open_reference(self, model: ir.Model) -> Session:
-        """A session that computes just what the graph says: fused int8 kernels do not."""
+        """A session that computes just what the graph says: int8 kernels may not."""
+        unsign_weights(model)
         return Session(self._serialised(model), self.file.path, "cpu", "none")
+
+    def open_exact(self) -> Session | None:
+        """The untouched file with exact int8 sums, if it may be running without them."""
+        provider, optimization, exact_int8 = self._settings
+        if self.precision != "quantised" or provider != "cpu" or exact_int8:
+            return None
+        return Session(self.file.untouched(), self.file.path, provider, optimization, True)
 
     def _serialised(self, model: ir.Model) -> Serialised:
         try:

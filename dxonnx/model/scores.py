@@ -1,8 +1,9 @@
 """The model's output: from the untouched file one input at a time, or in checked batches."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -55,6 +56,21 @@ class Scorer:
     def is_repeatable(self) -> bool:
         return np.array_equal(self._one(self._network.probes[0]), self._expected[0], True)
 
+    def overflows(self) -> bool:
+        """Whether this CPU's int8 kernels change the output, as far as the probes show."""
+        network = self._network
+        try:
+            if (session := network.open_exact()) is None:
+                return False
+            feeds = [
+                network.interface.fixed | network.feed(network.one_run(probe))
+                for probe in network.probes
+            ]
+            exact = self._rows(session.run(feed, [self._head.output])[0] for feed in feeds)
+        except ModelError:
+            return False
+        return not agree(self._expected, exact, "float32")
+
     def _one(self, single: Array) -> Array:
         network, head = self._network, self._head
         numbers = head.read(network.run_untouched(single, [head.output])[0])
@@ -73,8 +89,11 @@ class Scorer:
     @cached_property
     def _expected(self) -> Array:
         position = self._network.untouched.outputs.index(self._head.output)
-        rows = (self._head.read(run[position]) for run in self._network.probe_outputs)
-        return np.stack([np.resize(row, self._columns) for row in rows]).astype(np.float64)
+        return self._rows(run[position] for run in self._network.probe_outputs)
+
+    def _rows(self, outputs: Iterable[Any]) -> Array:
+        rows = [np.resize(self._head.read(output), self._columns) for output in outputs]
+        return np.stack(rows).astype(np.float64)
 
     def _routes(self) -> Iterator[Route]:
         network, tensor = self._network, self._ending.tensor

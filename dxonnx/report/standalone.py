@@ -100,6 +100,8 @@ def open_session(path: Path, model: Json, settings: Json, run: Json) -> ort.Infe
     options = ort.SessionOptions()
     level = LEVELS.get(settings.get("optimization", "all"), "ORT_ENABLE_ALL")
     options.graph_optimization_level = getattr(ort.GraphOptimizationLevel, level)
+    if settings.get("exact_int8"):
+        options.add_session_config_entry("session.x64quantprecision", "1")
     providers: list[Any] = ["CPUExecutionProvider"]
     if model["provider"] == "CUDAExecutionProvider" in ort.get_available_providers():
         providers.insert(0, (model["provider"], run["environment"].get("cuda_options", {})))

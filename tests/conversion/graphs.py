@@ -18,6 +18,7 @@ def positive(*shape):
 
 
 def integers(dtype, *shape):
+    """From half of the type's range, in which int8 sums are exact on every CPU."""
     limits = np.iinfo(dtype)
     return np.random.default_rng(shape).integers(limits.min // 2, limits.max // 2, shape, dtype)
 
@@ -44,8 +45,6 @@ def run_onnxruntime(model, x):
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads, options.log_severity_level = 1, 4
-    # Without VNNI, onnxruntime's default int8 kernels saturate at 16 bits.
-    options.add_session_config_entry("session.x64quantprecision", "1")
     source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else str(model)
     session = ort.InferenceSession(source, options, providers=["CPUExecutionProvider"])
     return session.run(None, {session.get_inputs()[0].name: x})

@@ -52,6 +52,11 @@ class Network:
         except ModelError as error:
             if fault := known_fault(file.proto()):
                 raise ModelError(f"{file.path}: onnxruntime rejects the file. {fault}") from error
+            if exact_int8:
+                raise ModelError(
+                    f"{error} Try it without exact_int8, which onnxruntime cannot apply to some "
+                    "models with signed activations."
+                ) from error
             raise
         self.precision = precision(self.graph().graph)
 

@@ -69,7 +69,7 @@ class Scorer:
             exact = self._rows(session.run(feed, [self._head.output])[0] for feed in feeds)
         except ModelError:
             return False
-        return not agree(self._expected, exact, "float32")
+        return not agree(self._head.decode(self._expected), self._head.decode(exact), "float32")
 
     def _one(self, single: Array) -> Array:
         network, head = self._network, self._head

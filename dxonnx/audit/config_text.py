@@ -60,7 +60,7 @@ def explain(model: Model, ranking: Ranking, *, alone: bool, one_class: bool) -> 
         reason = "The models are so alike that a shared mistake would not show; give --labels."
     elif lead <= ranking.tie:
         certainty = "fairly sure" if labelled or best.score > 0.9 else "unsure"
-        reason = f"It is a near tie: {runner_up}."
+        reason = f"But it is a near tie, so ask the vendor: {runner_up}."
     else:
         certainty = "sure" if labelled and lead > 3 * ranking.tie else "fairly sure"
         reason = f"Next best: {runner_up}." if rivals else "Its input type leaves no choice."

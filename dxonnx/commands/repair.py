@@ -198,6 +198,8 @@ def _print_tracing(result: "Tracing") -> None:
         findings = counted(result.findings, "finding")
         models = f"{result.suspect} differs from {result.trusted}"
         say(f"Ranked {listed} by similarity to {findings} on which {models}.", "bold")
+        if result.groups:
+            say(f"Of these, {result.trusted} rejects the label of:")
     if result.groups:
         groups = table("Label", f"{result.trusted} says", "Samples", left=2)
         for group in result.groups:

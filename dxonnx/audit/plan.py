@@ -83,7 +83,10 @@ class Plan:
     def _labels(self) -> Array | None:
         seeds, width = self.subjects.seeds, self.panel.models[0].width
         if self.panel.oracle.classifier:
-            classes = class_indices(seeds, self.class_names, width)
+            try:
+                classes = class_indices(seeds, self.class_names, width)
+            except SeedError as error:
+                raise SeedError(". ".join([str(error), *self._oracle_notes()])) from None
             return None if classes is None else np.where(classes < 0, np.nan, classes)
         if width > 1 and seeds.labels is not None:
             seeds.notes.append(f"The labels are not used: the models have {width} outputs each.")

@@ -80,7 +80,7 @@ def _constraints(manifest: Manifest, sizes: dict[str, list[float]]) -> Table:
                 text,
                 (
                     each.constraint,
-                    f"{each.findings:,}",
+                    f"{each.findings:,}" if each.searched else "not searched",
                     share(each.findings, each.searched),
                     typical,
                 ),

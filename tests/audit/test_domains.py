@@ -9,7 +9,7 @@ import scipy.sparse
 
 import dxonnx
 from tests.audit.test_run import hide_gradient, session
-from tests.builders import classifier, images, linear
+from tests.builders import classifier, cli, images, linear
 
 
 def audit(tmp_path, models, seeds, constraints, **settings):
@@ -134,6 +134,15 @@ def test_single_outputs_with_no_oracle_get_a_note(tmp_path):
     run, findings = audit(tmp_path, models, images(tmp_path / "seeds.npy", 20), ["light"])
     assert 'kind = "distance"' in run.summary()["warnings"][0]
     assert {tuple(each["predictions"]) for each in findings} == {(0, 1), (1, 0)}
+
+
+def test_values_as_labels_point_to_the_distance_oracle(tmp_path):
+    models = [classifier(tmp_path / f"{seed}.onnx", seed, outputs=1) for seed in range(2)]
+    seeds, labels = images(tmp_path / "seeds.npy", 20), tmp_path / "labels.npy"
+    np.save(labels, np.linspace(3, 9, 20))
+    result = cli("run", *models, "--seeds", seeds, "--labels", labels, "--out", tmp_path / "run")
+    assert result.exit_code == 2
+    assert 'kind = "distance"' in result.output
 
 
 def test_a_table_is_searched_with_no_gradient_at_all(tmp_path):

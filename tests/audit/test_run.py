@@ -250,6 +250,8 @@ def test_a_time_limit_stops_the_run_and_says_so(audit, tmp_path):
     _, manifest = run(*audit, "--time-limit", 1e-9, "--out", tmp_path / "run")
     assert manifest["stop_reason"] == "time limit"
     assert manifest["counts"]["seeds"] == 0
+    again = cli(*audit, "--time-limit", 1e-9, "--constraint", "linf", "--out", tmp_path / "again")
+    assert "not searched" in again.stdout
 
 
 def test_the_batch_halves_when_memory_runs_out(audit, tmp_path, monkeypatch):

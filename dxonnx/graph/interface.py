@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import onnx
 import onnx_ir as ir
-from onnx_ir.passes import common as passes
 
 from dxonnx.config import ModelConfig, did_you_mean
 from dxonnx.errors import ConfigError, ModelError
 from dxonnx.graph.edit import Builder, forget_shapes
 from dxonnx.graph.load import ModelFile
+from dxonnx.graph.passes.inline_functions import inline_functions
 from dxonnx.graph.query import attribute, name_of
 from dxonnx.inputs import InputSpec
 from dxonnx.inputs.space import Array
@@ -80,8 +80,6 @@ def working_graph(file: ModelFile, interface: Interface) -> ir.Model:
     model = file.graph()
     graph = model.graph
     model.ir_version = max(model.ir_version, _WEIGHTS_APART_IR_VERSION)
-    if "ai.onnx" in graph.opset_imports:
-        graph.opset_imports[""] = graph.opset_imports.pop("ai.onnx")
     for value in list(graph.inputs):
         if value.name != interface.spec.name:
             graph.inputs.remove(value)
@@ -89,8 +87,7 @@ def working_graph(file: ModelFile, interface: Interface) -> ir.Model:
             value.const_value = ir.tensor(contents, name=value.name)
             value.shape = ir.Shape(contents.shape)
             graph.register_initializer(value)
-    if model.functions:
-        passes.InlinePass()(model)
+    inline_functions(model)
     _split_linear_classifiers(model)
     forget_shapes(graph)
     graph.sort()

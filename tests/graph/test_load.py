@@ -271,3 +271,13 @@ def test_a_model_over_two_gigabytes(tmp_path):
     np.testing.assert_allclose(loaded.gradient.forward(batch).scores, expected, atol=1e-2)
     assert loaded.batching == "rewritten"
     assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_local_function_at_another_opset_is_inlined(tmp_path):
+    model = proto(
+        "g (float[N, 6] x) => (float[N, 3] y) { h = MatMul(x, w) y = vendor.Squash(h) }"
+        '<domain: "vendor", opset_import: ["": 17]> Squash (a) => (b) { b = Tanh(a) }',
+        opset=18,
+        w=(6, 3),
+    )
+    assert load(save(model, tmp_path), tensors(6)).no_gradient_reason is None

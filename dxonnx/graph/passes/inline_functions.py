@@ -11,4 +11,5 @@ def inline_functions(model: ir.Model) -> None:
         # onnxruntime runs a function at the model's opsets, where onnx-ir refuses any difference.
         for domain in function.opset_imports.keys() & model.opset_imports.keys():
             function.opset_imports[domain] = model.opset_imports[domain]
-    common.InlinePass()(model)
+    if model.functions:
+        common.InlinePass()(model)

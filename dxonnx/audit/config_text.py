@@ -1,7 +1,6 @@
 """The text of the config that `dxonnx init` writes, and its account of each choice."""
 
 import math
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any, Literal
 
 from dxonnx.audit.conventions import Ranking, Trial, top_share
 from dxonnx.audit.toml_text import assignments, comment
-from dxonnx.config import SeedsConfig
+from dxonnx.config import SeedsConfig, relative_path
 from dxonnx.inputs import InputSpace
 from dxonnx.model import Model
 
@@ -107,12 +106,7 @@ def config_text(
 
 
 def _relative(path: Path, folder: Path) -> str:
-    # Only the folders are resolved: a model that is a link keeps the name its user knows.
-    real = path.parent.resolve() / path.name
-    try:
-        text = Path(os.path.relpath(real, folder.resolve())).as_posix()
-    except ValueError:  # on another Windows drive
-        return real.as_posix()
+    text = relative_path(path, folder) or (path.parent.resolve() / path.name).as_posix()
     return f"./{text}" if text.startswith("~") else text
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from dxonnx.findings import Finding, Panel, RunFolder
 from dxonnx.findings.manifest import LayerParting, Parting
+from dxonnx.graph.layers import FINAL_LAYERS, SQUASH_LAYERS
 from dxonnx.inputs import Array
 from dxonnx.model import Model
 
@@ -20,8 +21,6 @@ _MOST_VALUES = 100_000_000  # per model, over all the findings that are compared
 _SKETCH = 4096  # values of a layer that stand for it while layers are matched
 _SHARED_LAYERS = 0.6  # of the deeper model's hidden layers
 _SAME_WEIGHTS = 0.8  # correlation; the channels of separately trained models are in another order
-_SQUASHES = ("softmax", "log_softmax", "sigmoid")
-_FINAL = ("logits", "output", *_SQUASHES)
 
 Match = tuple[int, int]  # a layer of each model
 
@@ -37,7 +36,7 @@ def compare_layers(folder: RunFolder, panel: Panel) -> list[Parting]:
 
 
 def _hidden_sizes(model: Model) -> Counter[int]:
-    return Counter(layer.size for layer in model.layers if layer.name not in _FINAL)
+    return Counter(layer.size for layer in model.layers if layer.name not in FINAL_LAYERS)
 
 
 def _look_alike(first: Model, second: Model) -> bool:
@@ -57,7 +56,7 @@ def _compare(folder: RunFolder, panel: Panel, pair: tuple[int, int]) -> list[Par
         ours, theirs = ([each[0] for each in model.layer_outputs(batch)] for model in models)
         if not matches:
             matches = _align(models, ours, theirs)
-            hidden = [(a, b) for a, b in matches if models[0].layers[a].name not in _FINAL]
+            hidden = [(a, b) for a, b in matches if models[0].layers[a].name not in FINAL_LAYERS]
             if not any(_correlation(ours[a], theirs[b]) >= _SAME_WEIGHTS for a, b in hidden):
                 return []
         powers.append([_powers(ours[a], theirs[b]) for a, b in matches])
@@ -98,7 +97,7 @@ def _align(models: Sequence[Model], ours: list[Array], theirs: list[Array]) -> l
     """
     keys = [
         [
-            (output.shape, layer.name if layer.name in _SQUASHES else None)
+            (output.shape, layer.name if layer.name in SQUASH_LAYERS else None)
             for layer, output in zip(model.layers, outputs, strict=True)
         ]
         for model, outputs in zip(models, (ours, theirs), strict=True)

@@ -14,7 +14,7 @@ from dxonnx.backends import environment, resolve_device
 from dxonnx.config import Config
 from dxonnx.errors import ConfigError, SeedError
 from dxonnx.findings import Manifest, now
-from dxonnx.inputs import Array, class_indices, numeric_labels, read_class_names
+from dxonnx.inputs import Array, plain_label, read_class_names, true_labels
 
 _HEALTH_SEEDS = 128
 
@@ -82,21 +82,18 @@ class Plan:
 
     def _labels(self) -> Array | None:
         seeds, width = self.subjects.seeds, self.panel.models[0].width
-        if self.panel.oracle.classifier:
-            try:
-                classes = class_indices(seeds, self.class_names, width)
-            except SeedError as error:
-                raise SeedError(". ".join([str(error), *self._oracle_notes()])) from None
-            return None if classes is None else np.where(classes < 0, np.nan, classes)
-        if width > 1 and seeds.labels is not None:
+        classifier = self.panel.oracle.classifier
+        if not classifier and width > 1 and seeds.labels is not None:
             seeds.notes.append(f"The labels are not used: the models have {width} outputs each.")
-            return None
-        return numeric_labels(seeds)
+        try:
+            return true_labels(seeds, self.class_names, width, classifier)
+        except SeedError as error:
+            raise SeedError(". ".join([str(error), *self._oracle_notes()])) from None
 
     def _label(self, index: int) -> int | float | None:
-        if self.labels is None or np.isnan(label := self.labels[index]):
+        if self.labels is None:
             return None
-        return int(label) if self.panel.oracle.classifier else float(label)
+        return plain_label(self.labels[index], self.panel.oracle.classifier)
 
     def _oracle_notes(self) -> list[str]:
         heads = [model.head for model in self.panel.models]

@@ -1,6 +1,5 @@
 """Put a run's settings, models and ledger on record, and tell whether two runs are one audit."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ import tomli_w
 
 from dxonnx.audit.ledger import Ledger
 from dxonnx.audit.shard import Searcher
-from dxonnx.config import Config
+from dxonnx.config import Config, relative_path
 from dxonnx.errors import RunFolderError
 from dxonnx.findings import Manifest, RunFolder
 from dxonnx.findings.manifest import (
@@ -32,7 +31,7 @@ def config_text(config: Config, folder: Path) -> bytes:
     """A config file, to lie in `folder`, that repeats the audit."""
     data = config.model_dump(exclude_none=True)
     text = tomli_w.dumps(
-        _map_paths(data, lambda path: _relative(path, folder) or str(path.absolute()))
+        _map_paths(data, lambda path: relative_path(path, folder) or str(path.absolute()))
     )
     return f"# To repeat this audit: dxonnx run --config {CONFIG} --out ../again\n\n{text}".encode()
 
@@ -41,7 +40,7 @@ def model_entry(model: Model, folder: Path, used_gradient: bool) -> ModelEntry:
     return ModelEntry(
         name=model.name,
         path=str(model.file.path.absolute()),
-        relative_path=_relative(model.file.path, folder),
+        relative_path=relative_path(model.file.path, folder),
         sha256=model.file.sha256,
         provider=model.provider,
         no_gradient_reason=model.no_gradient_reason if used_gradient else None,
@@ -131,10 +130,3 @@ def _map_paths(data: Any, convert: Callable[[Path], str]) -> Any:
     if isinstance(data, list | tuple):
         return [_map_paths(value, convert) for value in data]
     return convert(data) if isinstance(data, Path) else data
-
-
-def _relative(path: Path, folder: Path) -> str | None:
-    try:
-        return Path(os.path.relpath(path.parent.resolve() / path.name, folder.resolve())).as_posix()
-    except ValueError:  # on another drive
-        return None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -48,10 +49,15 @@ class Subjects:
             f"{seeds.path}: none of the chosen seeds can be read ({batch.skipped[0][1]})"
         )
 
+    @cached_property
+    def model_bytes(self) -> int:
+        return sum(path.stat().st_size for file in self.files for path in file.files.values())
+
     @property
     def shard_size(self) -> int:
-        weights = sum(path.stat().st_size for file in self.files for path in file.files.values())
-        size = min(_VALUES_PER_SHARD // self.seeds.space.size, _MODEL_BYTES_PER_SHARD // weights)
+        size = min(
+            _VALUES_PER_SHARD // self.seeds.space.size, _MODEL_BYTES_PER_SHARD // self.model_bytes
+        )
         return int(np.clip(size, _FEWEST_SEEDS, _MOST_SEEDS))
 
     @property

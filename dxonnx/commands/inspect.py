@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.table import Table
 
+from dxonnx.commands import options as o
 from dxonnx.commands.terminal import out, print_json, text
 from dxonnx.errors import ConfigError, DxonnxError, ModelError
 
@@ -24,10 +25,7 @@ _BATCHING = {
 
 
 def inspect(
-    models: Annotated[
-        list[Path] | None,
-        typer.Argument(metavar="MODEL", help="ONNX files.", show_default=False),
-    ] = None,
+    models: o.Models = None,
     config: Annotated[
         Path | None, typer.Option(help="A config file with the models' settings.")
     ] = None,

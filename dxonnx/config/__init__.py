@@ -1,6 +1,6 @@
 """Validated settings, from a TOML file and from flags."""
 
-from dxonnx.config.load import did_you_mean, load_config, validate_config
+from dxonnx.config.load import did_you_mean, load_config, relative_path, validate_config
 from dxonnx.config.schema import (
     Config,
     CoverageConfig,
@@ -31,5 +31,6 @@ __all__ = [
     "Strategy",
     "did_you_mean",
     "load_config",
+    "relative_path",
     "validate_config",
 ]

@@ -62,6 +62,15 @@ def validate_config(data: Mapping[str, Any], source: str | None) -> Config:
         raise ConfigError(_explain(problem, source)) from None
 
 
+def relative_path(path: Path, folder: Path) -> str | None:
+    """`path` as a file in `folder` would name it, or `None` if it is on another Windows drive."""
+    # Only the folders are resolved: a model that is a link keeps the name its user knows.
+    try:
+        return Path(os.path.relpath(path.parent.resolve() / path.name, folder.resolve())).as_posix()
+    except ValueError:
+        return None
+
+
 def _read(file: Path) -> dict[str, Any]:
     try:
         with file.open("rb") as stream:

@@ -16,7 +16,7 @@ from dxonnx.graph.query import attribute, name_of
 from dxonnx.inputs import InputSpec
 from dxonnx.inputs.space import Array
 
-_WEIGHTS_APART_IR_VERSION = 4  # before it, every initializer must also be an input
+WEIGHTS_APART_IR_VERSION = 4  # before it, every initializer must also be an input
 _POST_TRANSFORMS = {"SOFTMAX": "Softmax", "LOGISTIC": "Sigmoid"}
 
 
@@ -79,7 +79,7 @@ def working_graph(file: ModelFile, interface: Interface) -> ir.Model:
     """
     model = file.graph()
     graph = model.graph
-    model.ir_version = max(model.ir_version, _WEIGHTS_APART_IR_VERSION)
+    model.ir_version = max(model.ir_version, WEIGHTS_APART_IR_VERSION)
     for value in list(graph.inputs):
         if value.name != interface.spec.name:
             graph.inputs.remove(value)

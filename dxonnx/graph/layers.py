@@ -8,12 +8,13 @@ activation, which may be several nodes: exporters write SiLU, GELU and hard-swis
 import math
 from collections import Counter
 from dataclasses import dataclass
+from typing import get_args
 
 import onnx_ir as ir
 
 from dxonnx.graph import operators
 from dxonnx.graph.channels import channel_axes
-from dxonnx.graph.ending import Ending, origin
+from dxonnx.graph.ending import Ending, Squash, origin
 from dxonnx.graph.query import (
     Shapes,
     ancestors,
@@ -23,6 +24,9 @@ from dxonnx.graph.query import (
     reduced_axes,
     varying_values,
 )
+
+SQUASH_LAYERS = get_args(Squash)
+FINAL_LAYERS = ("logits", "output", *SQUASH_LAYERS)  # these names carry no number
 
 _IN_PLACE = operators.UNARY | operators.BROADCASTING | operators.CONVERSIONS
 _PASSED = _IN_PLACE | operators.NORMALISATIONS | operators.REARRANGEMENTS
@@ -235,6 +239,5 @@ def _numbered(kinds: list[str]) -> list[str]:
     names = []
     for kind in kinds:
         seen[kind] += 1
-        is_final = kind in ("logits", "output", "softmax", "log_softmax", "sigmoid")
-        names.append(kind if is_final else f"{kind}{seen[kind]}")
+        names.append(kind if kind in FINAL_LAYERS else f"{kind}{seen[kind]}")
     return names

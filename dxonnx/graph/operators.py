@@ -28,7 +28,6 @@ NORMALISATIONS = _family(
     "BatchNormalization GroupNormalization InstanceNormalization LayerNormalization "
     "RMSNormalization"
 )
-SOFTMAXES = _family("Softmax LogSoftmax QLinearSoftmax")
 
 CONVOLUTIONS = _family("Conv ConvInteger ConvTranspose DeformConv FusedConv QLinearConv")
 MATRIX_PRODUCTS = _family(

@@ -1,7 +1,7 @@
 """Seeds, labels, the space they live in, and each model's preprocessing."""
 
 from dxonnx.inputs.class_names import read_class_names
-from dxonnx.inputs.classes import class_indices, numeric_labels
+from dxonnx.inputs.classes import class_indices, numeric_labels, plain_label, true_labels
 from dxonnx.inputs.hint import SeedHint, seed_hint
 from dxonnx.inputs.layout import InputSpec
 from dxonnx.inputs.preprocess import Preprocess
@@ -23,7 +23,9 @@ __all__ = [
     "load_input",
     "numeric_labels",
     "open_seeds",
+    "plain_label",
     "read_class_names",
     "save_input",
     "seed_hint",
+    "true_labels",
 ]

@@ -52,6 +52,23 @@ def numeric_labels(seeds: Seeds) -> Array | None:
     return values
 
 
+def true_labels(
+    seeds: Seeds, class_names: Sequence[str], outputs: int, classifier: bool
+) -> Array | None:
+    """Each seed's class or value, with NaN for none. One label cannot hold several values."""
+    if not classifier:
+        return numeric_labels(seeds) if outputs == 1 else None
+    classes = class_indices(seeds, class_names, outputs)
+    return None if classes is None else np.where(classes < 0, np.nan, classes)
+
+
+def plain_label(label: float, classifier: bool) -> int | float | None:
+    """One of `true_labels`, as records hold it."""
+    if np.isnan(label):
+        return None
+    return int(label) if classifier else float(label)
+
+
 def _add_note(seeds: Seeds, note: str) -> None:
     if note not in seeds.notes:
         seeds.notes.append(note)

@@ -71,7 +71,7 @@ class Network:
         return {self.interface.spec.name: values}
 
     def run_untouched(self, single: Array, outputs: Sequence[str] | None = None) -> list[Any]:
-        return self.untouched.run(self.interface.fixed | self.feed(self.one_run(single)), outputs)
+        return self.untouched.run(self._untouched_feed(single), outputs)
 
     def graph(self, outputs: Sequence[str] | None = None) -> ir.Model:
         """A fresh working graph, cut down to these tensors if they are given."""
@@ -108,12 +108,16 @@ class Network:
         unsign_weights(model)
         return Session(self._serialised(model), self.file.path, "cpu", "none")
 
-    def open_exact(self) -> Session | None:
-        """The untouched file with exact int8 sums, if it may be running without them."""
+    def exact_outputs(self, output: str) -> list[Any] | None:
+        """An output on the probes with exact int8 sums, if the file may be running without them."""
         provider, optimization, exact_int8 = self._settings
         if self.precision != "quantised" or provider != "cpu" or exact_int8:
             return None
-        return Session(self.file.untouched(), self.file.path, provider, optimization, True)
+        session = Session(self.file.untouched(), self.file.path, provider, optimization, True)
+        return [session.run(self._untouched_feed(probe), [output])[0] for probe in self.probes]
+
+    def _untouched_feed(self, single: Array) -> dict[str, Array]:
+        return self.interface.fixed | self.feed(self.one_run(single))
 
     def _serialised(self, model: ir.Model) -> Serialised:
         try:

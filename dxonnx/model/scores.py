@@ -58,18 +58,14 @@ class Scorer:
 
     def overflows(self) -> bool:
         """Whether this CPU's int8 kernels change the output, as far as the probes show."""
-        network = self._network
+        head = self._head
         try:
-            if (session := network.open_exact()) is None:
-                return False
-            feeds = [
-                network.interface.fixed | network.feed(network.one_run(probe))
-                for probe in network.probes
-            ]
-            exact = self._rows(session.run(feed, [self._head.output])[0] for feed in feeds)
+            exact = self._network.exact_outputs(head.output)
         except ModelError:
             return False
-        return not agree(self._head.decode(self._expected), self._head.decode(exact), "float32")
+        return exact is not None and not agree(
+            head.decode(self._expected), head.decode(self._rows(exact)), "float32"
+        )
 
     def _one(self, single: Array) -> Array:
         network, head = self._network, self._head

@@ -11,7 +11,7 @@ from dxonnx.audit.subjects import batches, open_like
 from dxonnx.config import Device, did_you_mean
 from dxonnx.errors import ConfigError, ModelError
 from dxonnx.findings import Panel, RunFolder, locate_models, reload_panel
-from dxonnx.inputs import Array, SeedBatch, Seeds, class_indices, numeric_labels
+from dxonnx.inputs import Array, SeedBatch, Seeds, true_labels
 
 _VALUES_PER_BATCH = 2**21
 _MOST_ROWS = 512
@@ -106,12 +106,8 @@ class Case:
             config = config.model_copy(update={"seeds": seeds})
         opened = [model.file for model in models]
         source = open_like(config, opened, self.folder.space, files.path, files.labels)
-        labels = None
-        if self.panel.oracle.classifier:
-            classes = class_indices(source, self.folder.manifest.class_names, models[0].width)
-            labels = None if classes is None else np.where(classes < 0, np.nan, classes)
-        elif models[0].width == 1:
-            labels = numeric_labels(source)
+        names = self.folder.manifest.class_names
+        labels = true_labels(source, names, models[0].width, self.panel.oracle.classifier)
         for note in source.notes:
             self.listener.note(note)
         return Data(source, np.full(len(source), np.nan) if labels is None else labels)

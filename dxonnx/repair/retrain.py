@@ -96,7 +96,8 @@ def retrain_model(
     _check_labels(case, labelled)
     at = _choose(case, labelled, recipe.model)
     model, oracle = case.panel.models[at], case.panel.oracle
-    check_free(*[weights_path(out)] * (len(model.file.files) > 1))
+    if len(model.file.files) > 1:
+        check_free(weights_path(out))
     training, test = _split_data(case, recipe, random_seed)
     extra, samples = labelled.examples[~labelled.held_out], labelled.examples[:_SAMPLES].load()[0]
 

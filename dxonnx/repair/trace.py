@@ -11,7 +11,7 @@ import numpy as np
 from dxonnx.audit.progress import Listener, Progress
 from dxonnx.errors import ConfigError, RunFolderError, SeedError
 from dxonnx.findings import Finding, RunFolder, check_unused
-from dxonnx.findings.records import Prediction
+from dxonnx.inputs import plain_label
 from dxonnx.repair.case import Case, Data, DataFiles, rows_per_batch
 from dxonnx.repair.contact_sheet import write_sheet
 from dxonnx.repair.listing import Entry, write_csv
@@ -187,16 +187,10 @@ def _entries(
         inputs = np.concatenate([source.read(lead.index, lead.index + 1).values for lead in part])
         scores = np.stack([case.panel.models[at].scores(inputs) for at in pair])
         for lead, trusted, suspect in zip(part, *oracle.predictions(scores).tolist(), strict=True):
-            label = _label(data.labels[lead.index], oracle.classifier)
+            label = plain_label(data.labels[lead.index], oracle.classifier)
             file = None if lead.finding is None else findings[lead.finding].file
             entries.append(Entry(lead, source.name(lead.index), label, trusted, suspect, file))
     return entries
-
-
-def _label(value: float, classifier: bool) -> Prediction | None:
-    if np.isnan(value):
-        return None
-    return int(value) if classifier else float(value)
 
 
 def _groups(case: Case, entries: list[Entry]) -> list[Group]:

@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 
 from dxonnx.graph import ModelFile
+from dxonnx.graph.interface import WEIGHTS_APART_IR_VERSION
 from dxonnx.inputs import Array
 
 _FLOATS = (
@@ -17,7 +18,6 @@ _FLOATS = (
     onnx.TensorProto.DOUBLE,
 )
 _VALUE_FIELDS = ("float_data", "double_data", "int32_data")
-_WEIGHTS_APART_IR_VERSION = 4  # before it, every initializer must also be an input
 
 
 def weights_path(path: Path) -> Path:
@@ -46,7 +46,7 @@ def write_lifted(file: ModelFile, path: Path) -> None:
     for at in reversed(range(len(model.graph.node))):
         if not constants.keys().isdisjoint(model.graph.node[at].output):
             del model.graph.node[at]
-    model.ir_version = max(model.ir_version, _WEIGHTS_APART_IR_VERSION)
+    model.ir_version = max(model.ir_version, WEIGHTS_APART_IR_VERSION)
     _save(model, {}, path)
 
 

@@ -31,7 +31,7 @@ _SHRINK_PACE, _SHRINK_STRIDES = Pace(steps=2, first_patience=1, patience=1), 2
 def search(hunt: Hunt[Region]) -> Iterator[None]:
     """Each model takes a turn as the target. Only the near misses get more than that."""
     attempts = _Attempts(hunt)
-    sighted = [team for team in hunt.teams if hunt.probe.has_gradient(hunt.aims.teams[team])]
+    sighted = hunt.sighted
     nearest = hunt.turns(sighted)[:1]
     # After the first turn few seeds last long, so the later turns share their batches.
     for first_turn in (True, False):

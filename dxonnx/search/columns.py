@@ -18,7 +18,7 @@ _OVERSHOOT = 1.5
 
 def search(hunt: Hunt[Features]) -> Iterator[None]:
     """Each model takes a turn as the target. Those with a gradient go first: they cost less."""
-    sighted = [team for team in hunt.teams if hunt.probe.has_gradient(hunt.aims.teams[team])]
+    sighted = hunt.sighted
     for teams in (sighted, [team for team in hunt.teams if team not in sighted]):
         for turn in hunt.turns(teams):
             for team in teams:

@@ -55,6 +55,11 @@ class Hunt(Generic[C]):
         """The teams that may be aimed at, as positions in `aims.teams`."""
         return [at for at, team in enumerate(self.aims.teams) if self.target in (None, team[0])]
 
+    @property
+    def sighted(self) -> list[int]:
+        """Those of them that have a gradient to follow."""
+        return [team for team in self.teams if self.probe.has_gradient(self.aims.teams[team])]
+
     def budget(self, usual: float) -> int:
         """A count of tries, scaled by the effort."""
         return max(1, round(usual * self.settings.effort))

@@ -55,9 +55,7 @@ def open_pool(
 
 
 def _share_of_machine(plan: Plan, count: int) -> Share:
-    paths = [path for file in plan.subjects.files for path in file.files.values()]
-    weights = sum(path.stat().st_size for path in paths)
-    check_memory(count, weights, psutil.virtual_memory().available)
+    check_memory(count, plan.subjects.model_bytes, psutil.virtual_memory().available)
     # Ray starts an idle process for every CPU that it is told of, so it is told of one a worker.
     gpus = int(plan.device.name == "cuda" or _demands_gpu(plan))
     return Share(1, gpus, max(1, thread_count() // count))

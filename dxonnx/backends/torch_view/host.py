@@ -18,7 +18,6 @@ from dxonnx.graph.passes.fold_constants import Evaluator
 
 EVALUATE = f"{DOMAIN}.Evaluate"
 TO_TENSOR = f"{DOMAIN}.ToTensor"
-SOURCES = ("Shape", "Size")
 
 _MEMORY_PER_NODE = 1 << 22  # bytes; masks and initial states pass through here too
 

@@ -24,6 +24,7 @@ from dxonnx.backends.torch_view.registry import (
     operator,
     qualified_name,
 )
+from dxonnx.graph.operators import SHAPE_READERS
 from dxonnx.graph.passes.fold_constants import is_pure, is_setting
 
 _STOCK_OPSET = 16  # the last at which onnx2torch has a converter for all that we leave to it
@@ -86,7 +87,7 @@ class Lowering:
         else:
             proto = self._emit(name, inputs, outputs, node.domain)
         proto.attribute.extend(map(ir.serde.serialize_attribute, node.attributes.values()))
-        if name in host.SOURCES:
+        if name in SHAPE_READERS:
             self._on_host.update(node.outputs)
 
     def _runs_on_host(self, node: ir.Node) -> bool:

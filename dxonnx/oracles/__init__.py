@@ -3,11 +3,11 @@
 from dxonnx.config import OracleConfig, did_you_mean
 from dxonnx.errors import ConfigError
 from dxonnx.oracles.argmax import Argmax, Argmin
-from dxonnx.oracles.base import Aims, Oracle
+from dxonnx.oracles.base import MARGIN, Aims, Oracle
 from dxonnx.oracles.distance import Distance
 from dxonnx.oracles.steering import Steering
 
-__all__ = ["ORACLES", "Aims", "Oracle", "make_oracle"]
+__all__ = ["MARGIN", "ORACLES", "Aims", "Oracle", "make_oracle"]
 
 ORACLES: dict[str, type[Oracle]] = {
     "argmax": Argmax,

@@ -9,13 +9,16 @@ import numpy as np
 from dxonnx.config import OracleConfig
 from dxonnx.inputs.space import Array
 
+MARGIN = 0.001  # the default, in an oracle's `unit`
+_CLOSE_CALL = 0.05
+
 
 @dataclass(frozen=True)
 class Aims:
     """The ways in which the models could be split, for a batch of seeds.
 
-    An aim is a team (the models whose scores it moves, the target first) and a variant, such as
-    the class to move towards. Variant 0 is the most general one.
+    An aim is a team (the models whose scores it moves, each a possible target) and a variant,
+    such as the class to move towards. Variant 0 is the most general one.
     """
 
     teams: tuple[tuple[int, ...], ...]
@@ -26,6 +29,7 @@ class Oracle(ABC):
     """Decides whether models disagree, and tells a search how to make them."""
 
     classifier: ClassVar[bool]
+    unit = 1.0  # a difference in scores that matters; every threshold on scores is a share of it
 
     @abstractmethod
     def __init__(self, config: OracleConfig) -> None: ...
@@ -46,6 +50,18 @@ class Oracle(ABC):
         """Whether the predictions conflict by more than rounding. Never, if a score is NaN."""
         clearance = self.clearance(scores)
         return self.differ(scores) & (clearance >= min_margin) & (clearance > 0)
+
+    def margin(self, min_margin: float | None) -> float:
+        """The clearance that a disagreement needs: the user's own, or else the default."""
+        return MARGIN * self.unit if min_margin is None else min_margin
+
+    def close_call(self, scores: Array) -> Array:
+        """Whether each input is so near the border that batching could change its verdict."""
+        return ~(self.clearance(scores) > _CLOSE_CALL * self.magnitude(scores))
+
+    def magnitude(self, scores: Array) -> Array | float:
+        """Per input, the size to which the rounding errors of its scores are proportional."""
+        return self.unit
 
     def side(self, scores: Array) -> Array:
         """A whole number per input. Models that agree at both ends of a path, but on different

@@ -24,6 +24,7 @@ class Distance(Oracle):
                 f"[oracle] kind {config.kind!r} needs a tolerance, in the units of the output"
             )
         self.tolerance = config.tolerance
+        self.unit = config.tolerance or 1.0
 
     def excess(self, high: Array, low: Array) -> Array:
         """Positive where a higher and a lower value conflict."""
@@ -41,6 +42,9 @@ class Distance(Oracle):
 
     def clearance(self, scores: Array) -> Array:
         return np.abs(self._worst(scores))
+
+    def magnitude(self, scores: Array) -> Array:
+        return np.maximum(np.abs(scores).max(axis=(0, 2)), self.tolerance)
 
     def conflicts(self, predictions: Array) -> Array:
         values = predictions.reshape(len(predictions), -1)
@@ -83,9 +87,10 @@ class Distance(Oracle):
         return -excess.max(axis=1), gradient
 
     def paper_gradient(self, goals: Array, scores: Array, target: int, lambda1: float) -> Array:
+        """The target falls and the others rise, in tolerances, whatever the output's units."""
         gradient = np.ones_like(scores)
         gradient[target] = -lambda1
-        return gradient
+        return gradient / self.unit
 
     def _worst(self, scores: Array) -> Array:
         return self.excess(scores.max(axis=0), scores.min(axis=0)).max(axis=-1)

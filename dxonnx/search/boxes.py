@@ -56,7 +56,7 @@ class _Attempts:
 
     def __init__(self, hunt: Hunt[Region]) -> None:
         self.hunt = hunt
-        self.losses = np.maximum(hunt.seed_losses(), 1e-9)
+        self.losses = np.maximum(hunt.seed_losses(), 1e-9 * hunt.oracle.unit)
         self.left = np.full(self.losses.shape, np.inf)  # the share of the loss that none removed
         self.flat = np.zeros(self.losses.shape, bool)  # no gradient was ever seen
         self.pace = Pace(

@@ -53,7 +53,7 @@ class Hunt(Generic[C]):
     @property
     def teams(self) -> list[int]:
         """The teams that may be aimed at, as positions in `aims.teams`."""
-        return [at for at, team in enumerate(self.aims.teams) if self.target in (None, team[0])]
+        return [at for at, team in enumerate(self.aims.teams) if self.target in (None, *team)]
 
     @property
     def sighted(self) -> list[int]:

@@ -14,16 +14,22 @@ _STEP_SHARE = 10 / 255  # of a value's range
 
 def search(hunt: Hunt[Constraint]) -> Iterator[None]:
     """Each model takes a turn as the target, in an order that is random per seed."""
-    targets = sorted({hunt.aims.teams[team][0] for team in hunt.teams})
-    for turn in hunt.rng.permuted(np.tile(targets, (len(hunt.seeds), 1)), axis=1).T:
-        for target in targets:
-            _ascend(hunt, np.flatnonzero((turn == target) & ~hunt.hit), target)
+    targets = range(len(hunt.scores)) if hunt.target is None else [hunt.target]
+    moves = [(target, False) for target in targets]
+    # The paper only lowers a target's value, and leaves raising it to the others' turns.
+    if hunt.target is not None and not hunt.oracle.classifier:
+        moves.append((hunt.target, True))
+    for turn in hunt.rng.permuted(np.tile(range(len(moves)), (len(hunt.seeds), 1)), axis=1).T:
+        for at, (target, rising) in enumerate(moves):
+            _ascend(hunt, np.flatnonzero((turn == at) & ~hunt.hit), target, rising)
         yield
 
 
-def _ascend(hunt: Hunt[Constraint], rows: Array, target: int) -> None:
+def _ascend(hunt: Hunt[Constraint], rows: Array, target: int, rising: bool) -> None:
     constraint, settings, models = hunt.constraint, hunt.settings, range(len(hunt.scores))
-    team = next(at for at, team in enumerate(hunt.aims.teams) if team[0] == target)
+    team = next(
+        at for at, team in enumerate(hunt.aims.teams) if team[0 if rising else -1] == target
+    )
     hunt.aim[rows] = team
     stride = settings.step or _STEP_SHARE * (constraint.space.high - constraint.space.low)
     pulls = hunt.guide.pulls(models, np.full(len(rows), settings.lambda2), hunt.rng)
@@ -32,7 +38,7 @@ def _ascend(hunt: Hunt[Constraint], rows: Array, target: int) -> None:
     def objective(part: slice, scores: Array) -> tuple[Array, Array]:
         goals = hunt.aims.goals[team, 0, rows[part]]
         uphill = hunt.oracle.paper_gradient(goals, scores, target, settings.lambda1)
-        return np.zeros(len(goals)), -uphill
+        return np.zeros(len(goals)), uphill if rising else -uphill
 
     for _ in range(hunt.budget(_STEPS)):
         if not len(rows):

@@ -1,12 +1,12 @@
 """Where two models of one architecture part ways, layer by layer."""
 
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from itertools import combinations, islice
 
 import numpy as np
 
+from dxonnx.errors import DxonnxError
 from dxonnx.findings import Finding, Panel, RunFolder
 from dxonnx.findings.manifest import LayerParting, Parting
 from dxonnx.graph.layers import FINAL_LAYERS, SQUASH_LAYERS
@@ -25,13 +25,18 @@ _SAME_WEIGHTS = 0.8  # correlation; the channels of separately trained models ar
 Match = tuple[int, int]  # a layer of each model
 
 
-def compare_layers(folder: RunFolder, panel: Panel) -> list[Parting]:
-    """One entry per pair of related models. The findings stand without it, so it never raises."""
+def compare_layers(folder: RunFolder, panel: Panel, warn: Callable[[str], None]) -> list[Parting]:
+    """One entry per pair of related models. The findings stand without it, so a model or a file
+    that prevents it costs only a warning."""
     partings = []
     for first, second in combinations(range(len(panel.models)), 2):
-        with suppress(Exception):
-            if _look_alike(panel.models[first], panel.models[second]):
+        ours, theirs = panel.models[first], panel.models[second]
+        try:
+            if _look_alike(ours, theirs):
                 partings += _compare(folder, panel, (first, second))
+        except (DxonnxError, MemoryError) as error:
+            cause = "there is too little memory." if isinstance(error, MemoryError) else error
+            warn(f"The layers of {ours.name} and {theirs.name} were not compared: {cause}")
     return partings
 
 

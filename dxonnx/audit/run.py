@@ -23,6 +23,7 @@ from dxonnx.findings import (
     write_whole,
 )
 from dxonnx.graph import ModelFile
+from dxonnx.oracles import MARGIN, make_oracle
 
 
 def run_audit(
@@ -36,14 +37,28 @@ def run_audit(
 ) -> RunFolder:
     check_request(workers, ray_address)
     if resume and (out / MANIFEST).exists():
-        RunFolder(out)  # refuse a folder that cannot be read before the models take their time
+        # This also refuses a folder that cannot be read, before the models take their time.
+        config = _with_margin(config, RunFolder(out).config.search.min_margin)
     else:
         check_unused(out)
+        config = _with_margin(config, None)
     with ExitStack() as writing:
         store, files = _search(config, out, listener, writing, resume, workers, ray_address)
         gc.collect()  # the search's sessions and torch views make room for the fresh sessions
         _cross_validate(store, files, config.search.device, listener)
     return RunFolder(out)
+
+
+def _with_margin(config: Config, recorded: float | None) -> Config:
+    """The settings with the margin as a number, which is what a run folder records.
+
+    Format 1 recorded a default that ignores the tolerance, and a run that began with it keeps it.
+    """
+    margin = config.search.min_margin
+    if margin is None and recorded == MARGIN:
+        margin = recorded
+    update = {"min_margin": make_oracle(config.oracle).margin(margin)}
+    return config.model_copy(update={"search": config.search.model_copy(update=update)})
 
 
 def _search(
@@ -71,9 +86,13 @@ def _search(
         except KeyboardInterrupt:
             driver.save("interrupted")
             raise
-    store.sort_findings()
-    partings = compare_layers(RunFolder(out), plan.panel)
-    store.save_manifest(driver.manifest.model_copy(update={"partings": partings}))
+    store.sort_findings(plan.panel.oracle.unit)
+    obstacles: list[str] = []
+    partings = compare_layers(RunFolder(out), plan.panel, obstacles.append)
+    for obstacle in obstacles:
+        listener.note(obstacle)
+    update = {"partings": partings, "warnings": driver.manifest.warnings + obstacles}
+    store.save_manifest(driver.manifest.model_copy(update=update))
     return store, plan.subjects.files
 
 

@@ -19,8 +19,6 @@ from dxonnx.findings import Natural, Panel, Result, Seed, Skipped, confirm_nonfi
 from dxonnx.inputs import Array, InputSpace, SeedBatch
 from dxonnx.search import Guide, Hunt, OutOfTime, Probe, search
 
-_CLOSE_CALL = 0.05  # a seed this near to a disagreement is judged again at batch size 1
-
 
 @dataclass(frozen=True)
 class Shard:
@@ -149,7 +147,7 @@ class Searcher:
     ) -> Iterator[Result]:
         """Sort the seeds: those on which the models agree go to `agreed`, the rest on record."""
         panel, batch = self.panel, shard.batch
-        close = panel.oracle.differ(scores) | ~(panel.oracle.clearance(scores) > _CLOSE_CALL)
+        close = panel.oracle.differ(scores) | panel.oracle.close_call(scores)
         if close.any():
             scores[:, close] = panel.verdict(batch.values[close])
         broken = np.isnan(scores[..., 0])

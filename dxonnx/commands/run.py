@@ -44,7 +44,9 @@ def run(
     min_margin: Annotated[
         float | None,
         option(
-            "The lead that each model's top class needs, in logits; default 0.001.", o.SEARCH, "M"
+            "How clear a disagreement must be; default 0.001 logits, or 0.001 of the tolerance.",
+            o.SEARCH,
+            "M",
         ),
     ] = None,
     no_shrink: Annotated[

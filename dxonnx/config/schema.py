@@ -129,7 +129,7 @@ class SearchConfig(Section):
     constraints: Names = ()  # empty: those that suit the seeds
     strategy: Strategy = "auto"
     random_seed: Annotated[int, Field(ge=0)] = 0
-    min_margin: Annotated[float, Field(ge=0)] = 0.001
+    min_margin: Annotated[float, Field(ge=0)] | None = None  # None: the oracle's default
     shrink: bool = True
     effort: Annotated[float, Field(gt=0, le=1000)] = 1.0
     time_limit: Annotated[float, Field(gt=0)] | None = None

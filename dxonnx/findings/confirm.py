@@ -74,7 +74,7 @@ def confirm(
             parameters=parameters,
             columns=columns,
             outputs=deciding[row].tolist(),
-            scores=scores[:, row, deciding[row]].round(7).tolist(),
+            scores=scores[:, row, deciding[row]].tolist(),
             **accounts[row],
         )
         results[row] = Result(finding, files)
@@ -95,7 +95,10 @@ def confirm_nonfinite(
     return [Result(record, {file: value})] if models else []
 
 
-def rank(finding: Finding) -> tuple[float, int, str]:
-    """Sorts small changes first. A confident disagreement counts as up to half its size."""
-    weighted = finding.relative_size / (1 + float(np.tanh(finding.margin)))
+def rank(finding: Finding, unit: float) -> tuple[float, int, str]:
+    """Sorts small changes first. A confident disagreement counts as up to half its size.
+
+    `unit` is the oracle's.
+    """
+    weighted = finding.relative_size / (1 + float(np.tanh(finding.margin / unit)))
     return weighted, finding.seed, finding.constraint

@@ -34,7 +34,7 @@ class Panel:
                 files, config.models, model_names(config.models), strict=True
             )
         ]
-        return cls(models, oracle, config.search.min_margin)
+        return cls(models, oracle, oracle.margin(config.search.min_margin))
 
     @property
     def provider(self) -> str:

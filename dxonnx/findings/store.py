@@ -135,7 +135,7 @@ class Store:
             for file in self.path.glob(f".*{_PARTIAL}"):
                 file.unlink()
 
-    def sort_findings(self) -> None:
+    def sort_findings(self, unit: float) -> None:
         """Put the findings in order of rank, holding only their places in memory."""
         self._close_logs()
         path = self.path / Finding.log
@@ -143,7 +143,7 @@ class Store:
             log = stack.enter_context(path.open("rb"))
             places, start = [], 0
             for line in log:
-                places.append((rank(Finding.model_validate_json(line)), start))
+                places.append((rank(Finding.model_validate_json(line), unit), start))
                 start += len(line)
 
             def lines() -> Iterator[bytes]:

@@ -36,7 +36,7 @@ def csv_lines(folder: RunFolder, tally: Tally) -> Iterator[bytes]:
                 None if alone is None else folder.manifest.models[alone].name,
                 _prediction(folder, finding.label),
                 *_answers(folder, tally, finding),
-                round(finding.margin, 6),
+                float(f"{finding.margin:.6g}"),
                 check.status if check else None,
                 finding.file,
             ]

@@ -156,7 +156,7 @@ class Tally:
         columns = [("column", column) for column, _, _ in finding.columns[:1]]
         traits = finding.seed, (finding.dissenter, difference), *columns
         self.entries[finding.constraint].append(
-            Entry(rank(finding), number, finding.seed, finding.size, traits)
+            Entry(rank(finding, self.oracle.unit), number, finding.seed, finding.size, traits)
         )
         self.patterns[finding.dissenter][difference] += 1
         self.columns.update(column for column, _, _ in finding.columns)

@@ -1,4 +1,5 @@
 from itertools import pairwise
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ from onnx import helper
 
 from dxonnx.audit.parting import compare_layers
 from dxonnx.config import Config, ModelConfig
+from dxonnx.errors import ModelError
 from dxonnx.findings import Panel, RunFolder
 from dxonnx.findings.manifest import LayerParting, Parting
 from dxonnx.graph import open_model
@@ -37,14 +39,14 @@ def network(path, seed=0, noisy=None, extra=None, width=16):
     return save_graph(path, nodes, weights, ["N", 1, SIDE, SIDE], ["N", 3])
 
 
-def partings(run, *entries):
+def partings(run, *entries, warn=pytest.fail):
     folder = RunFolder(run)
     models = [each if isinstance(each, ModelConfig) else ModelConfig(path=each) for each in entries]
     config = Config(models=models, search={"device": "cpu"})
     files = [open_model(each.path) for each in models]
     samples = folder.input(findings(run)[0]["file"])[None]
     panel = Panel.load(config, files, folder.space, samples)
-    return compare_layers(folder, panel), panel
+    return compare_layers(folder, panel, warn), panel
 
 
 def test_a_run_names_the_first_layer_that_diverges(tmp_path):
@@ -94,12 +96,22 @@ def test_other_architectures_are_not_even_run(digits, tmp_path, monkeypatch):
     assert found == calls == []
 
 
-def test_it_never_fails_a_run(digits, tmp_path, monkeypatch):
-    def fail(*_):
-        raise MemoryError
+@pytest.mark.parametrize(
+    ("error", "cause"), [(MemoryError, "too little memory"), (ModelError("no run"), "no run")]
+)
+def test_an_obstacle_is_a_warning_of_the_run(tmp_path, monkeypatch, error, cause):
+    monkeypatch.setattr(Model, "layer_outputs", Mock(side_effect=error))
+    models = network(tmp_path / "a.onnx"), network(tmp_path / "b.onnx", noisy=1)
+    run = audit(tmp_path, models, images(tmp_path / "s.npy", 40), "--constraint", "light")
+    manifest = RunFolder(run).manifest
+    assert manifest.partings == [] and manifest.validation.held
+    assert "a and b were not compared" in manifest.warnings[-1] and cause in manifest.warnings[-1]
 
-    monkeypatch.setattr(Model, "layer_outputs", fail)
-    assert partings(digits, network(tmp_path / "a"), network(tmp_path / "b", noisy=1))[0] == []
+
+def test_a_fault_of_our_own_is_not_hidden(digits, tmp_path, monkeypatch):
+    monkeypatch.setattr(Model, "layer_outputs", Mock(side_effect=IndexError))
+    with pytest.raises(IndexError):
+        partings(digits, network(tmp_path / "a"), network(tmp_path / "b", noisy=1))
 
 
 def test_a_steep_fall_after_the_first_is_named(run):

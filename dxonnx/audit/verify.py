@@ -1,9 +1,9 @@
 """Check a run folder again, with its own models or with their replacements."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from dxonnx.audit.progress import Listener, Progress
 from dxonnx.backends import resolve_device
@@ -12,13 +12,14 @@ from dxonnx.errors import RunFolderError
 from dxonnx.findings import (
     VERIFICATION,
     Check,
+    Finding,
     RunFolder,
     cross_validate,
     locate_models,
     write_whole,
 )
 from dxonnx.findings.locate import DamagedModelError
-from dxonnx.findings.records import Status
+from dxonnx.findings.records import Outcome
 
 
 @dataclass(frozen=True)
@@ -29,18 +30,20 @@ class Verification:
     checks: list[Check]
     replaced: list[str]  # the names of the models that other files stood in for
     problems: list[str]  # what is wrong apart from single findings, such as a changed model
+    notes: list[str] = field(default_factory=list)  # what this folder gives no way to check
 
     @property
     def ok(self) -> bool:
         """Whether every finding reproduces."""
         return not self.problems and all(check.status != "failed" for check in self.checks)
 
-    def count(self, status: Status) -> int:
-        return sum(check.status == status for check in self.checks)
+    def count(self, outcome: Outcome) -> int:
+        return sum(check.outcome == outcome for check in self.checks)
 
     def to_json(self) -> dict[str, Any]:
         checks = [check.model_dump(mode="json") for check in self.checks]
-        return {"ok": self.ok, **vars(self), "checks": checks}
+        counts = {outcome.replace(" ", "_"): self.count(outcome) for outcome in get_args(Outcome)}
+        return {"ok": self.ok, "counts": counts, **vars(self), "checks": checks}
 
 
 def verify_run(
@@ -70,11 +73,9 @@ def verify_run(
         device,
         lambda done: listener.progress(Progress("Verifying", done, max(done, expected))),
     )
-    problems = []
-    if folder.manifest.stop_reason != "running" and len(validation.checks) < expected:
-        problems.append(
-            f"findings.jsonl holds {len(validation.checks)} of the run's {expected} findings."
-        )
+    problems, stored = [], len({check.file for check in validation.checks})
+    if folder.manifest.stop_reason != "running" and stored < expected:
+        problems.append(f"findings.jsonl holds {stored} of the run's {expected} findings.")
     replaced = [model.entry.name for model in models if not model.original]
     if not replaced:
         then, now = folder.manifest.environment, validation.environment
@@ -87,4 +88,16 @@ def verify_run(
             write_whole(path / VERIFICATION, [validation.model_dump_json().encode()])
         except RunFolderError:
             listener.note(f"{path} cannot be written to, so this result is not saved in it.")
-    return Verification(validation.counts.providers, validation.checks, replaced, problems)
+    providers = validation.counts.providers
+    return Verification(providers, validation.checks, replaced, problems, _unchecked(folder))
+
+
+def _unchecked(folder: RunFolder) -> list[str]:
+    seedless = sum(not finding.has_seed for finding in folder.records(Finding))
+    if not seedless or folder.space.kind != "table":
+        return []
+    return [
+        f"The folder lacks the seed row of {seedless:,} of its findings, as those of release 0.1.0 "
+        "do. Only the columns recorded as changed were checked against the constraint; an edit to "
+        "any other column, frozen or not, cannot be checked. Repeat the audit to store the rows."
+    ]

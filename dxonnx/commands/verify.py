@@ -44,9 +44,12 @@ def verify(
 def _print(result: "Verification") -> None:
     for problem in result.problems:
         say(problem, "red")
-    if not result.providers:
+    if not result.checks:
+        if not result.problems:
+            say("The run has no findings, so there was nothing to check.")
         return
     others = [check for check in result.checks if check.status != "held"]
+    others.sort(key=lambda check: check.outcome == "fixed")  # the rest need attention
     if others:
         listed = table("Finding", "Now", left=2)
         for check in others[:_SHOWN]:
@@ -55,23 +58,36 @@ def _print(result: "Verification") -> None:
                 for provider, held in check.held.items()
                 if held
             )
-            listed.add_row(text(check.file), text(f"{where}{check.problem}"))
+            listed.add_row(
+                text(check.file), text(f"{where or f'{check.outcome}: '}{check.problem}")
+            )
         out.print(listed)
         if len(others) > _SHOWN:
             say(f"… and {len(others) - _SHOWN:,} more; --json lists them all.")
-    total, failed = counted(len(result.checks), "finding"), result.count("failed")
-    where = " and ".join(result.providers)
+    _print_totals(result)
+    for note in result.notes:
+        say(note, "yellow")
+
+
+def _print_totals(result: "Verification") -> None:
+    total = counted(len(result.checks), "finding")
+    holding, unchecked = result.count("holds"), result.count("not checkable")
+    where = f" on {' and '.join(result.providers)}" * bool(result.providers)
     if result.replaced:
-        replaced, remain = " and ".join(result.replaced), len(result.checks) - failed
-        outcome = f"{failed:,} of {total} fixed, {remain:,} still hold"
-        say(f"With {replaced} replaced: {outcome}, on {where}.", "bold")
+        say(
+            f"With {' and '.join(result.replaced)} replaced: {result.count('fixed'):,} of {total} "
+            f"fixed, {holding:,} still hold, {unchecked:,} not checkable{where and ','}{where}.",
+            "bold red" if unchecked else "bold",
+        )
         return
-    rest = f"; {result.count('one provider only'):,} on one provider only" * (len(others) > failed)
-    rest += f"; {failed:,} no longer hold" * bool(failed)
-    say(
-        f"{result.count('held'):,} of {total} held on {where}{rest}.",
-        "bold red" if failed else "bold green",
-    )
+    held = sum(check.status == "held" for check in result.checks)
+    others = {
+        "on one provider only": holding - held,
+        "no longer hold": result.count("not reproduced"),
+        "not checkable": unchecked,
+    }
+    rest = "".join(f"; {count:,} {what}" for what, count in others.items() if count)
+    say(f"{held:,} of {total} held{where}{rest}.", "bold green" if result.ok else "bold red")
     if differences := [
         check.score_difference for check in result.checks if check.score_difference is not None
     ]:

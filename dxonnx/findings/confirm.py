@@ -12,6 +12,7 @@ from dxonnx.inputs import input_suffix
 from dxonnx.inputs.space import Array, InputSpace
 
 _RECORDED_OUTPUTS = 10
+_WIDE_ROW, _SPARSE_SHARE = 1000, 0.1
 
 
 @dataclass(frozen=True)
@@ -54,11 +55,12 @@ def confirm(
         if change is None or change.size == 0:
             continue
         file = file_name("findings", space, seed.index, tag)
-        files, seed_file, columns = {file: candidate}, None, []
+        files, seed_file, seed_row, columns = {file: candidate}, None, None, []
         if space.kind == "table":
             changed = np.flatnonzero(candidate != seed.value).tolist()
             columns = [(at, seed.value[at], candidate[at]) for at in changed]
-        else:
+            seed_row = _sparse_entries(seed.value)
+        if seed_row is None:
             seed_file = file_name("seeds", space, seed.index)
             files[seed_file] = seed.value
         finding = Finding(
@@ -67,6 +69,7 @@ def confirm(
             constraint=constraint.spec,
             file=file,
             seed_file=seed_file,
+            seed_row=seed_row,
             seed_predictions=before[:, row].tolist(),
             size=change.size,
             relative_size=change.size / constraint.limit,
@@ -79,6 +82,14 @@ def confirm(
         )
         results[row] = Result(finding, files)
     return results
+
+
+def _sparse_entries(row: Array) -> list[tuple[int, float]] | None:
+    """The columns and values that are not zero, if a file of the whole row would waste space."""
+    filled = np.flatnonzero(row)
+    if len(row) < _WIDE_ROW or len(filled) > _SPARSE_SHARE * len(row):
+        return None
+    return list(zip(filled.tolist(), row[filled].tolist(), strict=True))
 
 
 def confirm_nonfinite(

@@ -1,17 +1,19 @@
 """Read a run folder. It may come from anyone, so nothing in it is trusted."""
 
 import json
+import math
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
 from pydantic import ValidationError
 
 from dxonnx.config import Config, validate_config
-from dxonnx.errors import RunFolderError
+from dxonnx.errors import RunFolderError, SeedError
 from dxonnx.findings.manifest import FORMAT, Manifest, Validation
-from dxonnx.findings.records import Disagreement, Finding, Record, Stored
+from dxonnx.findings.records import Disagreement, Finding, NonFinite, Record, Stored
 from dxonnx.inputs import load_input
 from dxonnx.inputs.space import Array, InputSpace
 
@@ -45,7 +47,7 @@ class RunFolder:
     def space(self) -> InputSpace:
         try:
             return InputSpace.from_json(self.manifest.space)
-        except (KeyError, TypeError, ValueError):
+        except (KeyError, TypeError, ValueError, OverflowError):
             raise RunFolderError(f"{self.path / MANIFEST}: its `space` is damaged") from None
 
     def locate(self, name: str) -> Path:
@@ -56,7 +58,11 @@ class RunFolder:
             path = self._root
         if Path(name).is_absolute() or self._root not in path.parents:
             raise RunFolderError(f"{self.path}: the entry {name!r} points outside the run folder")
-        if path.exists() and not path.is_file():
+        try:
+            is_special = path.exists() and not path.is_file()
+        except OSError as error:
+            raise RunFolderError(f"{self.path}: the entry {name!r:.80}: {error.strerror}") from None
+        if is_special:
             raise RunFolderError(f"{self.path / name}: not an ordinary file")
         return path
 
@@ -85,26 +91,38 @@ class RunFolder:
         """The seed from which `finding`, whose input is `value`, was made."""
         if finding.seed_file is not None:
             return self.input(finding.seed_file)
-        seed = value.copy()
-        for column, before, _ in finding.columns:
+        if self.space.kind != "table":
+            raise SeedError(f"{self.path / finding.file}: its record names no seed file")
+        seed, entries = np.zeros_like(value), finding.seed_row
+        if entries is None:
+            seed, entries = value.copy(), [(at, before) for at, before, _ in finding.columns]
+        for column, before in entries:
             seed[column] = before
         return seed
 
     def _record(self, kind: type[R], line: bytes, where: str) -> R:
         record = self._parse(kind, line, where)
-        if isinstance(record, Disagreement) and (cause := self._misfit(record)):
+        if cause := self._misfit(record):
             raise RunFolderError(f"{self.path / where}: {cause}")
         return record
 
-    def _misfit(self, record: Disagreement) -> str | None:
+    def _misfit(self, record: Record) -> str | None:
         """Why a record cannot belong to this run, so that readers may index by what it holds."""
         count = len(self.manifest.models)
+        for field, value in vars(record).items():
+            if not _is_possible(value):
+                return f"damaged ({field}: holds an impossible number)"
+        if isinstance(record, NonFinite) and not all(0 <= at < count for at in record.models):
+            return f"it does not fit the run's {count} models"
+        if not isinstance(record, Disagreement):
+            return None
         per_model = [record.confidences, record.correct]
         if isinstance(record, Finding):
             per_model += [record.seed_predictions, record.scores]  # type: ignore[list-item]
             if any(len(row) != len(record.outputs) for row in record.scores):
                 return "its scores do not match its outputs"
-            if any(not 0 <= column < self.space.shape[0] for column, _, _ in record.columns):
+            entries = (*record.columns, *(record.seed_row or ()))
+            if any(not 0 <= entry[0] < self.space.shape[0] for entry in entries):
                 return "it names a column that the seeds do not have"
         lengths = {len(record.predictions), *(len(values) for values in per_model if values)}
         if lengths != {count} or not 0 <= (record.dissenter or 0) < count:
@@ -140,9 +158,18 @@ class RunFolder:
             raise RunFolderError(f"{self.path / where}: damaged ({cause})") from None
 
 
+def _is_possible(value: object) -> bool:
+    """JSON as Python reads it has NaN, infinity and whole numbers of any size. Our logs do not."""
+    if isinstance(value, list | tuple):
+        return all(map(_is_possible, value))
+    if isinstance(value, float):
+        return math.isfinite(value)
+    return not isinstance(value, int) or abs(value) < 2**63
+
+
 def _is_json(line: bytes) -> bool:
     try:
         json.loads(line)
-    except ValueError:
+    except (ValueError, RecursionError):
         return False
     return True

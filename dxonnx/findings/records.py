@@ -1,9 +1,9 @@
 """The lines of a run folder's logs. Fields that a later release adds are ignored on reading."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
 
 from dxonnx.inputs.space import Array
 
@@ -37,7 +37,8 @@ class Finding(Disagreement):
 
     constraint: str
     file: str
-    seed_file: str | None = None  # for all but tables, which have `columns`
+    seed_file: str | None = None
+    seed_row: list[tuple[int, float]] | None = None  # in its place: a sparse row's non-zeros
     seed_predictions: list[Prediction] = []
     size: float = 0.0  # in the constraint's unit
     relative_size: float = 0.0  # as a share of the largest that the constraint allows
@@ -46,6 +47,18 @@ class Finding(Disagreement):
     columns: list[tuple[int, float, float]] = []  # column, value in the seed, value now
     outputs: list[int] = []  # the outputs that decide the matter
     scores: list[list[float]] = []  # per model, for those outputs
+
+    @property
+    def has_seed(self) -> bool:
+        """Release 0.1.0 stored only the `columns` that a table's finding changed."""
+        return self.seed_file is not None or self.seed_row is not None
+
+    @model_serializer(mode="wrap")
+    def _without_unused_row(self, serialise: SerializerFunctionWrapHandler) -> Any:
+        fields = serialise(self)
+        if self.seed_row is None:
+            fields.pop("seed_row", None)
+        return fields
 
 
 class Natural(Disagreement):
@@ -93,6 +106,7 @@ class Result:
 
 
 Status = Literal["held", "one provider only", "failed"]
+Outcome = Literal["holds", "fixed", "not reproduced", "not checkable"]
 
 
 class Check(Stored):
@@ -102,6 +116,7 @@ class Check(Stored):
     constraint: str
     file: str
     status: Status
+    outcome: Outcome | None = None  # what a failure means; release 0.1.0 did not record it
     held: dict[str, bool]  # by the provider that really ran
     score_difference: float | None  # the largest, from the scores that were recorded
     predictions: list[Prediction] | None = None  # where they are no longer those recorded

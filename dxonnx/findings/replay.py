@@ -1,7 +1,9 @@
 """Cross-validation: run every saved finding again, from its file, in fresh sessions."""
 
+import os
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
+from functools import cache
 from typing import get_args
 
 import numpy as np
@@ -14,7 +16,7 @@ from dxonnx.findings.folder import RunFolder
 from dxonnx.findings.locate import Located
 from dxonnx.findings.manifest import Validation, ValidationCounts
 from dxonnx.findings.panel import Panel
-from dxonnx.findings.records import Check, Finding, Status
+from dxonnx.findings.records import Check, Finding, Outcome, Status
 from dxonnx.inputs import Array
 
 _SAMPLES = 4
@@ -34,7 +36,8 @@ def reload_panel(folder: RunFolder, models: Sequence[Located], device: Device) -
         entries.append(entry.model_copy(update=update))
     search = config.search.model_copy(update={"device": device})
     config = config.model_copy(update={"models": tuple(entries), "search": search})
-    panel = Panel.load(config, [model.file for model in models], folder.space, _samples(folder))
+    samples = np.stack(_samples(folder) or [folder.space.snap(np.zeros(folder.space.shape))])
+    panel = Panel.load(config, [model.file for model in models], folder.space, samples)
     panel.check_comparable()
     return panel
 
@@ -47,15 +50,15 @@ def cross_validate(
 ) -> Validation:
     """On the CPU, and on CUDA as well where `device` comes to that."""
     devices: list[Device] = ["cpu"] if resolve_device(device).name == "cpu" else ["cpu", "cuda"]
+    if not _samples(folder) and any(folder.records(Finding)):
+        devices = []  # there is nothing to run, and no file bears out the recorded shape
     panels = {panel.provider: panel for panel in (reload_panel(folder, models, d) for d in devices)}
-    domain = Domain(folder.space, folder.config.features)
-    constraints: dict[str, Constraint] = {}
+    domain = cache(lambda: Domain(folder.space, folder.config.features))
+    constraint = cache(lambda spec: make_constraint(spec, domain()))
     originals = all(model.original for model in models)
     checks = []
     for finding in folder.records(Finding):
-        if finding.constraint not in constraints:
-            constraints[finding.constraint] = make_constraint(finding.constraint, domain)
-        checks.append(_check(folder, panels, constraints[finding.constraint], finding, originals))
+        checks.append(_check(folder, panels, constraint, finding, originals))
         if on_progress:
             on_progress(len(checks))
     statuses = [check.status for check in checks]
@@ -69,7 +72,7 @@ def cross_validate(
     return Validation(time=now(), environment=environment(), counts=counts, checks=checks)
 
 
-def _samples(folder: RunFolder) -> Array:
+def _samples(folder: RunFolder) -> list[Array]:
     samples = []
     for finding in folder.records(Finding):
         try:
@@ -78,52 +81,76 @@ def _samples(folder: RunFolder) -> Array:
             continue  # its own check reports it
         if len(samples) == _SAMPLES:
             break
-    return np.stack(samples or [folder.space.snap(np.zeros(folder.space.shape))])
+    return samples
+
+
+def _read(
+    folder: RunFolder, constraint: Callable[[str], Constraint], finding: Finding
+) -> tuple[Array, str | None]:
+    """A finding's input, and why that is not what its record says, if it is not."""
+    value = folder.input(finding.file)
+    seed = folder.seed_of(finding, value)
+    if all(finding.constraint != each.constraint for each in folder.manifest.counts.constraints):
+        return value, "its constraint is not one of the run's"
+    if constraint(finding.constraint).measure(seed, value, finding.parameters) is None:
+        return value, "the file does not lie within its constraint of the seed"
+    if folder.space.kind == "table":
+        moves = [(at, seed[at], value[at]) for at in np.flatnonzero(value != seed)]
+        if moves != finding.columns:
+            return value, "the file does not differ from the seed as recorded"
+    return value, None
 
 
 def _check(
     folder: RunFolder,
     panels: dict[str, Panel],
-    constraint: Constraint,
+    constraint: Callable[[str], Constraint],
     finding: Finding,
     originals: bool,
 ) -> Check:
     held, differences = dict.fromkeys(panels, False), []
-    problem = changed = None
+    changed, readable, agreements = None, True, 0
     try:
-        value = folder.input(finding.file)
-        if constraint.measure(folder.seed_of(finding, value), value, finding.parameters) is None:
-            problem = "the file does not lie within its constraint of the seed"
+        value, problem = _read(folder, constraint, finding)
     except SeedError as error:
-        problem = str(error)
+        problem, readable = str(error).replace(f"{folder.path.resolve()}{os.sep}", ""), False
     for provider, panel in panels.items() if problem is None else ():
         scores = panel.verdict(value[None])
-        if np.isnan(scores).any():
-            problem = "a model returns NaN or infinity"
+        if broken := np.flatnonzero(np.isnan(scores).any(axis=(1, 2))).tolist():
+            problem = f"a model returns NaN or infinity: {panel.models[broken[0]].name}"
             continue
-        if finding.scores and all(0 <= at < scores.shape[2] for at in finding.outputs):
+        if (
+            finding.outputs
+            and finding.scores
+            and all(0 <= at < scores.shape[2] for at in finding.outputs)
+        ):
             differences.append(float(np.abs(scores[:, 0, finding.outputs] - finding.scores).max()))
         predictions = panel.oracle.predictions(scores)[:, 0].tolist()
         same = predictions == finding.predictions
         changed = changed if same else predictions
         if not panel.disagree(scores)[0]:
-            problem = (
-                "the models differ by less than the margin"
-                if panel.oracle.differ(scores)[0]
-                else "the models agree"
-            )
+            if panel.oracle.differ(scores)[0]:
+                problem = "the models differ by less than the margin"
+            else:
+                problem, agreements = problem or "the models agree", agreements + 1
         elif originals and panel.oracle.classifier and not same:
             problem = "the models disagree, but not as recorded"
         else:
             held[provider] = True
-    status: Status = (
-        "held" if all(held.values()) else "one provider only" if any(held.values()) else "failed"
-    )
+    status: Status = "failed"
+    outcome: Outcome = "not checkable"
+    if any(held.values()):
+        status, outcome = "held" if all(held.values()) else "one provider only", "holds"
+    elif readable and originals:
+        outcome = "not reproduced"
+    elif agreements == len(panels) > 0:  # NaN, a tie or an edited file shows no fix
+        outcome = "fixed"
     return Check(
         seed=finding.seed,
         constraint=finding.constraint,
         file=finding.file,
         status=status,
+        outcome=outcome,
         held=held,
         score_difference=max(differences, default=None),
         predictions=changed,

@@ -1,5 +1,6 @@
 """The space that seeds and findings live in, in the user's units."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -7,6 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+
+_AXES = {"image": (3,), "table": (1,), "tensor": range(1, 32)}
+_MAX_VALUES = 2**29  # in one input: 2 GiB as float32
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,14 +76,24 @@ class InputSpace:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "InputSpace":
+        """Raises a built-in error for anything that `to_json` cannot have given."""
+        kind, shape = data["kind"], tuple(data["shape"])
+        if not (
+            len(shape) in _AXES[kind]
+            and all(type(side) is int and side > 0 for side in shape)
+            and math.prod(shape) <= _MAX_VALUES
+            and data["dtype"] in (("float64",) if kind == "table" else ("uint8", "float32"))
+        ):
+            raise ValueError("impossible shape or type")
         dtype = np.dtype(data["dtype"])
-        real = np.promote_types(dtype, np.float32)
-        return cls(
-            data["kind"],
-            tuple(int(side) for side in data["shape"]),
-            dtype,
-            np.array(data["low"], real),
-            np.array(data["high"], real),
-            np.array(data["whole"], bool),
-            tuple(str(name) for name in data["columns"]),
-        )
+        with np.errstate(over="ignore"):
+            real = np.promote_types(dtype, np.float32)
+            low, high = np.array(data["low"], real), np.array(data["high"], real)
+        whole, columns = np.array(data["whole"], bool), tuple(map(str, data["columns"]))
+        if not (
+            np.broadcast_shapes(low.shape, high.shape, whole.shape, shape) == shape
+            and (np.isfinite(low) & np.isfinite(high) & (low <= high)).all()
+            and len(columns) in (0, shape[0])
+        ):
+            raise ValueError("impossible bounds or columns")
+        return cls(kind, shape, dtype, low, high, whole, columns)

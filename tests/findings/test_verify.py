@@ -4,12 +4,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.sparse
 from PIL import Image
 
 import dxonnx
 from dxonnx.backends import DeviceChoice, resolve_device
 from dxonnx.findings import Panel, replay
-from tests.builders import classifier, cli, images, lines
+from tests.builders import classifier, cli, images, linear, lines
 
 FORMAT_1 = Path(__file__).parent / "format1"
 
@@ -55,7 +56,7 @@ def test_a_finding_that_no_longer_holds_fails(run, damage):
     result = cli("verify", run)
     assert result.exit_code == 1
     assert first["file"] in result.stdout
-    assert "1 no longer hold" in result.stdout
+    assert ("1 not checkable" if damage == "missing" else "1 no longer hold") in result.stdout
 
 
 def test_findings_that_were_removed_are_missed(run):
@@ -105,6 +106,99 @@ def test_a_new_release_shows_what_it_fixed(run, tmp_path):
     outcome = dxonnx.verify(run, [run.parent / "a.onnx", unfixed])
     assert (outcome["replaced"], outcome["ok"]) == (["b"], True)
     assert not (run / "verify.json").exists()
+
+
+def test_a_file_that_is_missing_or_edited_is_not_fixed(run, tmp_path):
+    gone, edited, *rest = lines(run / "findings.jsonl")
+    (run / gone["file"]).unlink()
+    Image.fromarray(np.eye(8, dtype=np.uint8)).save(run / edited["file"])
+    replacement = f"b={classifier(tmp_path / 'v2.onnx', 0)}"
+    result = json.loads(cli("verify", run, replacement, "--json").stdout)
+    assert result["counts"] == {
+        "holds": 0,
+        "fixed": len(rest),
+        "not_reproduced": 0,
+        "not_checkable": 2,
+    }
+    assert [each["outcome"] for each in result["checks"][:3]] == ["not checkable"] * 2 + ["fixed"]
+    assert {each["status"] for each in result["checks"]} == {"failed"}
+    assert "fixed, 0 still hold, 2 not checkable" in cli("verify", run, replacement).stdout
+
+    shutil.rmtree(run / "findings")
+    total = len(rest) + 2
+    summary = f"0 of {total} findings fixed, 0 still hold, {total} not checkable."
+    assert summary in cli("verify", run, replacement).stdout
+
+
+def table_run(folder, width=4):
+    """Only column 0 may change. The models part where it lies between 0.4 and 0.6."""
+    weights = np.zeros((width, 2))
+    weights[0, 1] = 10
+    models = [linear(folder / f"{n}.onnx", weights, [0, -at]) for n, at in (("a", 4), ("b", 6))]
+    rows = np.zeros((4, width))
+    rows[:, 0], rows[:, 2] = [0.1, 0.2, 0.8, 0.9], [1, 2, 3, 4]
+    scipy.sparse.save_npz(folder / "rows.npz", scipy.sparse.csr_matrix(rows))
+    settings = {"features": {"free": ["0"]}, "search": {"strategy": "random"}}
+    return dxonnx.run(
+        models, seeds=folder / "rows.npz", settings=settings, out=folder / "run"
+    ), rows
+
+
+@pytest.mark.parametrize("bias", [[np.nan, 0], [0, np.inf], [0, 0]])
+def test_a_replacement_that_gives_nan_or_a_tie_fixes_nothing(tmp_path, bias):
+    run, _ = table_run(tmp_path)
+    result = dxonnx.verify(run.path, [f"b={linear(tmp_path / 'v2.onnx', np.zeros((4, 2)), bias)}"])
+    assert {each["outcome"] for each in result["checks"]} == {"not checkable"}
+    assert not result["ok"]
+
+
+@pytest.mark.parametrize("width", [4, 5000])
+def test_an_edit_to_a_frozen_column_fails(tmp_path, width):
+    run, rows = table_run(tmp_path, width)
+    first = next(run.findings())
+    if width == 4:
+        assert (run.load(first["seed_file"]) == rows[first["seed"]]).all()
+    else:
+        assert first["seed_row"] == [[at, rows[first["seed"], at]] for at in (0, 2)]
+        assert not (run.path / "seeds").exists()
+    result = dxonnx.verify(run.path)
+    assert (result["ok"], result["notes"]) == (True, [])
+
+    original = run.load(first["file"])
+    for column, value, cause in [
+        (2, 2.5, "within its"),
+        (3, 1, "within its"),
+        (0, 0.5, "recorded"),
+    ]:
+        np.save(run.path / first["file"], np.where(np.arange(width) == column, value, original))
+        result = dxonnx.verify(run.path)
+        assert not result["ok"]
+        assert cause in result["checks"][0]["problem"]
+
+
+def test_an_older_table_folder_says_what_cannot_be_checked(tmp_path):
+    folder = shutil.copytree(FORMAT_1, tmp_path / "format1") / "table"
+    result = cli("verify", folder)
+    assert result.exit_code == 0
+    assert "lacks the seed row of 2 of its findings" in result.stdout
+
+
+@pytest.mark.parametrize("fields", [{"seed_file": None}, {"constraint": "light:max=255"}])
+def test_a_record_cannot_loosen_its_own_check(run, fields):
+    edit_first(run, **fields)
+    assert dxonnx.verify(run)["checks"][0]["status"] == "failed"
+
+
+@pytest.mark.parametrize("command", ["verify", "report"])
+def test_impossible_numbers_are_refused(tmp_path, command):
+    folder = shutil.copytree(FORMAT_1, tmp_path / "format1") / "table"
+    first = edit_first(folder, scores=[[np.nan, 0]] * 3)
+    assert "line 1: damaged (scores" in cli(command, folder).stderr
+    edit_first(folder, **first)
+    manifest = json.loads((folder / "run.json").read_text())
+    manifest["space"]["shape"] = [10**12]
+    (folder / "run.json").write_text(json.dumps(manifest))
+    assert "`space` is damaged" in cli(command, folder).stderr
 
 
 def test_a_finding_that_holds_on_one_provider_is_reported_not_dropped(run, monkeypatch):

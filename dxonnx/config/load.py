@@ -19,6 +19,13 @@ _KEYWORD_KEYS = {"preset", "layout", "channel_order", "interpolation", "output_k
 _KEYWORD_KEYS |= {"optimization", "kind", "criterion", "strategy", "device"}
 _COLUMN_KEYS = {"label_column", "id_column", "columns", "increase", "free", "integer"}
 _MAX_BYTES = 256 * 2**20  # room for a mean and a std for each of several million columns
+_STRING_OR_COMMENT = re.compile(
+    r'"{3}(?:[^"\\]++|\\.|"(?!""))*+"{0,5}|"(?:[^"\\\n]++|\\.)*+"?'
+    r"|'{3}(?:[^']++|'(?!''))*+'{0,5}|'[^'\n]*+'?|#[^\n]*+",
+    re.DOTALL,
+)
+_UNDECODED = re.compile("[\ud800-\udfff]")  # how Python holds a name's bytes that are not UTF-8
+_DEEP_KEY = re.compile(r"\.(?:[^\S\n]*+[\w-]++[^\S\n]*+\.){16}")
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
@@ -62,13 +69,27 @@ def validate_config(data: Mapping[str, Any], source: str | None) -> Config:
         raise ConfigError(_explain(problem, source)) from None
 
 
+def check_recordable(config: Config) -> None:
+    """A run folder names its sources in JSON and TOML, which hold only Unicode."""
+    paths = [entry.path for entry in config.models]
+    for table, keys in _PATH_KEYS.items():
+        paths += [getattr(getattr(config, table), key) for key in keys]
+    for path in filter(None, paths):
+        if _UNDECODED.search(whole := str(path.absolute())):
+            raise ConfigError(
+                f"{whole}: this path is not valid UTF-8, so the run folder cannot record it; "
+                "rename the file or its folder"
+            )
+
+
 def relative_path(path: Path, folder: Path) -> str | None:
-    """`path` as a file in `folder` would name it, or `None` if it is on another Windows drive."""
+    """`path` as a file in `folder` would name it, or `None` if it cannot, as across drives."""
     # Only the folders are resolved: a model that is a link keeps the name its user knows.
     try:
-        return Path(os.path.relpath(path.parent.resolve() / path.name, folder.resolve())).as_posix()
+        text = os.path.relpath(path.parent.resolve() / path.name, folder.resolve())
     except ValueError:
         return None
+    return None if _UNDECODED.search(text) else Path(text).as_posix()
 
 
 def _read(file: Path) -> dict[str, Any]:
@@ -85,6 +106,8 @@ def _read(file: Path) -> dict[str, Any]:
     except UnicodeDecodeError:
         text = raw.decode("cp1252", errors="replace")
     text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if _DEEP_KEY.search(_STRING_OR_COMMENT.sub("_", text)):  # tomllib needs quadratic memory
+        raise ConfigError(f"{file}: a key is nested too deeply")
     try:
         return _parse(text)
     except tomllib.TOMLDecodeError as error:

@@ -85,3 +85,19 @@ def test_a_bad_flag_is_named_as_a_flag():
 def test_a_missing_file(tmp_path):
     with pytest.raises(ConfigError, match=r"gone\.toml: cannot read"):
         load_config(tmp_path / "gone.toml")
+
+
+@pytest.mark.parametrize("line", ["{} = 1", "[{}]", "x = {{{} = 1}}"])
+@pytest.mark.parametrize("part", ["a.", '"#" . ', "'\"'."])
+def test_a_very_deep_key_is_refused_before_it_is_parsed(tmp_path, line, part):
+    (tmp_path / "deep.toml").write_text(line.format(part * 2000 + "a"))
+    with pytest.raises(ConfigError, match="a key is nested too deeply"):
+        load_config(tmp_path / "deep.toml")
+
+
+def test_dots_in_text_and_numbers_are_no_deep_key(tmp_path):
+    dots = "a." * 40
+    (tmp_path / "dots.toml").write_text(
+        f"# {dots}\n[[models]]\npath = '{dots}'\nname = '''\n{dots}'''\nmean = {[0.5] * 40}"
+    )
+    assert load_config(tmp_path / "dots.toml").models[0].name == dots

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from dxonnx.inputs.stored import StoredArray, check_unpacked
 
 MAX_SIDE = 50_000_000
 _ROWS_PER_BLOCK = 1024
+_INDEX_KEYS = {"indices", "indptr", "row", "col", "coords", "offsets"}
 
 
 def is_sparse(headers: dict[str, Header]) -> bool:
@@ -40,7 +42,7 @@ class SparseSeeds(Seeds):
             and self._values.dtype.kind in "biuf"
             and self._columns.shape == self._values.shape == (self._starts[-1],)
             and self._starts[0] == 0
-            and (np.diff(self._starts) >= 0).all()
+            and _is_sorted(self._starts)
         ):
             raise SeedError(f"{path}: not a valid sparse table of real numbers")
         super().__init__(path, table_space(self._survey(count), self._width), count)
@@ -95,14 +97,38 @@ def _compressed_rows(
     if is_csr and {"indptr", "indices"} <= headers.keys():
         starts = open_npz_array(path, "indptr")[:]
         return starts, open_npz_array(path, "indices"), open_npz_array(path, "data")
+    for key in headers.keys() & _INDEX_KEYS:  # SciPy would round them, or let them wrap
+        if headers[key].dtype.kind not in "iu":
+            raise SeedError(f"{path}: not a valid sparse table: {key!r} must hold whole numbers")
     import scipy.sparse  # slow to import, and seldom needed
 
     check_unpacked(path, sum(math.prod(h.shape) * h.dtype.itemsize for h in headers.values()))
     try:
         matrix = scipy.sparse.load_npz(path)
-        if hasattr(matrix, "check_format"):  # converting trusts the indices
-            matrix.check_format()
+        _check_indices(matrix)
         matrix = matrix.tocsr()
-    except (ValueError, KeyError, TypeError, NotImplementedError) as error:
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        ArithmeticError,
+        RuntimeError,
+    ) as error:
         raise SeedError(f"{path}: not a valid sparse table ({error})") from None
     return matrix.indptr, matrix.indices, matrix.data
+
+
+def _check_indices(matrix: Any) -> None:
+    """SciPy's conversions trust the indices, and crash on some that its own check lets by."""
+    if hasattr(matrix, "indptr"):
+        matrix.check_format()
+        blocks = zip(matrix.shape, getattr(matrix, "blocksize", (1, 1)), strict=True)
+        if not _is_sorted(matrix.indptr) or any(side % block for side, block in blocks):
+            raise ValueError("its indices do not fit its shape")
+    if any(not -MAX_SIDE <= offset <= MAX_SIDE for offset in getattr(matrix, "offsets", ())):
+        raise ValueError("a diagonal lies outside it")
+
+
+def _is_sorted(values: Array) -> bool:
+    return bool((values[1:] >= values[:-1]).all())

@@ -12,6 +12,7 @@ from dxonnx.audit.plan import Plan
 from dxonnx.audit.progress import Listener, Progress
 from dxonnx.audit.runner import open_runner
 from dxonnx.config import Config, Device
+from dxonnx.config.load import check_recordable
 from dxonnx.findings import (
     MANIFEST,
     VALIDATION,
@@ -36,6 +37,7 @@ def run_audit(
     ray_address: str | None = None,
 ) -> RunFolder:
     check_request(workers, ray_address)
+    check_recordable(config)
     if resume and (out / MANIFEST).exists():
         # This also refuses a folder that cannot be read, before the models take their time.
         config = _with_margin(config, RunFolder(out).config.search.min_margin)

@@ -4,6 +4,7 @@ import pytest
 
 from dxonnx.config import load_config
 from dxonnx.errors import ConfigError
+from tests.builders import cli
 
 CLEAN = """\
 [[models]]
@@ -101,3 +102,23 @@ def test_dots_in_text_and_numbers_are_no_deep_key(tmp_path):
         f"# {dots}\n[[models]]\npath = '{dots}'\nname = '''\n{dots}'''\nmean = {[0.5] * 40}"
     )
     assert load_config(tmp_path / "dots.toml").models[0].name == dots
+
+
+@pytest.mark.parametrize("place", ["model", "seeds", "labels", "config"])
+def test_a_run_refuses_a_path_that_is_not_utf8(tmp_path, monkeypatch, place):
+    monkeypatch.chdir(tmp_path)
+    odd = {place: "caf\udce9"}
+    if place == "config":
+        try:
+            Path(odd[place]).mkdir()
+        except OSError:
+            pytest.skip("this file system takes only UTF-8 names")
+        Path(odd[place], "c.toml").write_text(CLEAN, "utf-8")
+        arguments = ["--config", Path(odd[place], "c.toml")]
+    else:
+        arguments = ["a.onnx", odd.get("model", "b.onnx"), "--seeds", odd.get("seeds", "s.npy")]
+        arguments += ["--labels", odd.get("labels", "y.npy")]
+    result = cli("run", *arguments, "--out", "out")
+    assert result.exit_code == 2
+    assert "this path is not valid UTF-8" in result.stderr
+    assert not Path("out").exists()

@@ -1,15 +1,27 @@
 """The driver of a run: the only one to write, and the only one to keep count."""
 
 import time
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 
 from dxonnx.audit.gaps import fill_gaps
+from dxonnx.audit.gate import SEEDS_CHANGED
+from dxonnx.audit.ledger import Place
 from dxonnx.audit.plan import Plan
 from dxonnx.audit.progress import Listener, Progress
-from dxonnx.audit.provenance import CONFIG, check_same_audit, config_text, counts_of, coverage_of
+from dxonnx.audit.provenance import (
+    CONFIG,
+    SeedWatch,
+    check_same_audit,
+    config_text,
+    counts_of,
+    coverage_of,
+)
+from dxonnx.audit.resume import take_up
 from dxonnx.audit.runner import Runner
-from dxonnx.audit.shard import Event, Step
+from dxonnx.audit.shard import Event, Shard, Step
+from dxonnx.audit.totals import Totals
 from dxonnx.findings import (
     MANIFEST,
     VALIDATION,
@@ -30,7 +42,9 @@ class Driver:
         self.plan, self.store, self.listener = plan, store, listener
         self.ledger = plan.ledger()
         self.manifest = plan.manifest(store.path)
+        self._watch = SeedWatch(plan.subjects, self.manifest.seeds_sha256)
         self._deadline: float | None = None
+        self._owed: Place = (-1, 0)  # the time limit lets the work up to here finish
         self._clock = self._saved = time.monotonic()
 
     def begin(self, resume: bool) -> None:
@@ -39,10 +53,18 @@ class Driver:
             folder = RunFolder(out)
             check_same_audit(folder, self.plan.config, self.manifest)
             self.manifest = self.manifest.model_copy(update={"started": folder.manifest.started})
-            self.ledger.restore(folder)
+            shards = self.plan.subjects.shards
+            self._owed = take_up(folder, self.plan, self.ledger)
             self.save("running")
-            self.store.keep_only(self.ledger.includes)
-            if self.ledger.shards < len(self.plan.subjects.shards):  # the findings will change
+            if self.ledger.place == (0, 0):
+                self.store.clear()
+            else:
+                self.store.keep_only(lambda record: self.ledger.includes(record, shards))
+            if self.ledger.shards < len(shards):  # the findings will change
+                if self.plan.config.search.time_limit:
+                    self.listener.note(
+                        "The work that was cut short is finished first, even past the time limit."
+                    )
                 for name in (VALIDATION, VERIFICATION):
                     (out / name).unlink(missing_ok=True)
         else:
@@ -51,16 +73,16 @@ class Driver:
         write_whole(out / CONFIG, [config_text(self.plan.config, out)])
 
     def search(self, runner: Runner) -> StopReason:
-        settings = self.plan.config.search
-        self._clock = time.monotonic()
-        self._deadline = self._clock + settings.time_limit if settings.time_limit else None
-        try:
-            self._search_shards(runner)
-            if settings.target_coverage is not None and not self.ledger.explored:
-                self._fill_gaps(settings.target_coverage)
-        except OutOfTime:
-            return "time limit"
-        return "target coverage" if self._target_reached() else "seeds exhausted"
+        reason = self._search(runner)
+        self._tick()
+        if self._watch.changed():
+            self.listener.note(SEEDS_CHANGED)
+            warnings = [*self.manifest.warnings, SEEDS_CHANGED]
+            self.manifest = self.manifest.model_copy(
+                update={"seeds_changed": True, "warnings": warnings}
+            )
+        self._clock = time.monotonic()  # reading the seeds again is no part of the search
+        return reason
 
     def save(self, reason: StopReason) -> None:
         self._tick()
@@ -77,42 +99,69 @@ class Driver:
         self.store.sync()
         self._saved = time.monotonic()
 
+    def _search(self, runner: Runner) -> StopReason:
+        settings = self.plan.config.search
+        self._clock = time.monotonic()
+        self._deadline = self._clock + settings.time_limit if settings.time_limit else None
+        try:
+            self._search_shards(runner)
+            if settings.target_coverage is not None and not self.ledger.explored:
+                self._fill_gaps(settings.target_coverage)
+        except OutOfTime:
+            return "time limit"
+        return "target coverage" if self._target_reached() else "seeds exhausted"
+
     def _search_shards(self, runner: Runner) -> None:
         ledger, shards = self.ledger, self.plan.subjects.shards
         under_way: deque[Iterator[Event]] = deque()
         self._show("Searching", ledger.next_seed - shards[0].start)
-        while ledger.shards < len(shards) and not self._paper_is_done():
+        while ledger.shards < len(shards) and (ledger.constraints or not self._paper_is_done()):
             for number in range(ledger.shards + len(under_way), ledger.shards + runner.window):
                 if number < len(shards):
-                    covered = ledger.covered_before(number - runner.window + 1)
-                    shard = self.plan.shard(number, shards[number], covered)
+                    shard = self._shard(number, shards[number], runner.window - 1)
                     under_way.append(runner.start(shard, self._seconds_left()))
             seeds = shards[ledger.shards]
-            if not self._take(under_way.popleft(), "Searching", seeds):
+            if not self._take(under_way.popleft(), "Searching", seeds, in_order=True):
                 for events in under_way:  # they have stopped too, and their findings count
                     self._take(events, "Searching", seeds)
                 raise OutOfTime
             ledger.finish_shard(seeds.stop)
             self._checkpoint()
 
+    def _shard(self, number: int, seeds: range, lag: int) -> Shard:
+        ledger = self.ledger
+        return replace(
+            self.plan.shard(number, seeds, ledger.guidance(number, lag)),
+            finished=ledger.constraints if number == ledger.shards else 0,
+            owed=sum((number, at) <= self._owed for at in range(len(ledger.specs))),
+        )
+
     def _fill_gaps(self, target: float) -> None:
-        probe = self.plan.searcher.probe
-        probe.deadline, probe.evaluations = self._deadline, 0
+        probe, owed = self.plan.searcher.probe, self._owed[0] >= len(self.plan.subjects.shards)
+        probe.deadline, probe.evaluations = None if owed else self._deadline, 0
         try:
             events = fill_gaps(self.plan, self.ledger.after, target)
             self._take(events, "Raising coverage", self.plan.subjects.window)
         finally:
-            self.ledger.add_step(Step(1, Counter(evaluations=probe.evaluations)))
+            self.ledger.add_step(Step(1, Totals(evaluations=probe.evaluations)))
         self.ledger.explored = True
         self._checkpoint()
 
-    def _take(self, events: Iterator[Event], phase: str, seeds: range) -> bool:
-        """Store and count some events. Returns whether they came to their end in time."""
+    def _take(
+        self, events: Iterator[Event], phase: str, seeds: range, *, in_order: bool = False
+    ) -> bool:
+        """Store and count some events. Returns whether they came to their end in time.
+
+        `in_order` says that all earlier work is finished, so that checkpoints can be made.
+        """
         for event in events:
             if isinstance(event, Step):
                 self.ledger.add_step(event)
                 if event.out_of_time:
                     return False
+                if in_order and event.finished not in (None, len(self.ledger.specs) - 1):
+                    self.ledger.finish_constraint(event.covered)
+                    self._checkpoint()
                 self._show(
                     phase, seeds.start - self.plan.subjects.window.start + event.done * len(seeds)
                 )
@@ -131,7 +180,7 @@ class Driver:
     def _show(self, phase: str, done: float) -> None:
         models = zip(self.plan.panel.models, self.ledger.after, strict=True)
         coverage = {model.name: state.share for model, state in models if state.total}
-        total, findings = len(self.plan.subjects.window), self.ledger.counts["findings"]
+        total, findings = len(self.plan.subjects.window), self.ledger.counts.findings.total()
         self.listener.progress(Progress(phase, done, total, findings, coverage))
 
     def _tick(self) -> None:

@@ -1,15 +1,17 @@
-"""What a run has done so far. Saved after every shard, it is what `--resume` starts from."""
+"""What a run has done so far. Saved as each constraint ends, it is where `--resume` starts."""
 
 import io
 import json
-import zipfile
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from pydantic import BaseModel, Field, NonNegativeInt
 
 from dxonnx.audit.shard import Step
+from dxonnx.audit.totals import Totals
 from dxonnx.coverage import Coverage, Criterion
 from dxonnx.errors import RunFolderError
 from dxonnx.findings import CoverageInput, Finding, NonFinite, Record, RunFolder, write_whole
@@ -17,6 +19,20 @@ from dxonnx.inputs import Array
 
 CHECKPOINT = "checkpoint.npz"
 _NEVER = np.iinfo(np.int32).max
+
+Place = tuple[int, int]  # in the order of the work: a shard, and a constraint
+
+
+class _State(BaseModel):
+    """A checkpoint, apart from its arrays."""
+
+    shards: NonNegativeInt
+    next_seed: NonNegativeInt
+    constraints: NonNegativeInt
+    explored: bool
+    seconds: float = Field(ge=0, allow_inf_nan=False)
+    counts: Totals
+    with_finding: list[int]
 
 
 class Ledger:
@@ -26,71 +42,165 @@ class Ledger:
         self.specs = specs
         self.shards = 0  # finished
         self.next_seed = first_seed  # everything before it is finished
+        self.constraints = 0  # finished on the shard in hand
         self.explored = False  # whether the search for coverage itself has ended too
         self.seconds = 0.0
-        self.counts: Counter[str] = Counter()
+        self.counts = Totals()
+        self.lacks_confident_ties = False  # the first release's checkpoints do not count them
         self.before = [Coverage.empty(criterion) for criterion in criteria]
         # Per goal, the shard that first met it. A shard that runs beside others is guided by the
         # coverage at a fixed distance behind it, so its findings do not depend on timing.
         self._met_in = [np.full(state.mask.shape, _NEVER, np.int32) for state in self.before]
+        self._in_hand = [state.mask.copy() for state in self.before]  # as that shard knows it
         self._with_finding: set[int] = set()  # seeds of the shard in hand
+        self._found = 0  # under the constraint in hand
 
     @property
     def after(self) -> list[Coverage]:
         return [
-            Coverage(state.criterion, mask)
-            for state, mask in zip(self.before, self.covered_before(_NEVER), strict=True)
+            Coverage(state.criterion, met_in < _NEVER)
+            for state, met_in in zip(self.before, self._met_in, strict=True)
         ]
 
-    def covered_before(self, shard: int) -> list[Array]:
-        return [met_in < shard for met_in in self._met_in]
+    def guidance(self, shard: int, lag: int) -> list[Array]:
+        """The goals that count as met for a shard that may run beside the `lag` before it."""
+        return [
+            (met_in < shard - lag) | (own & (shard == self.shards))
+            for met_in, own in zip(self._met_in, self._in_hand, strict=True)
+        ]
 
     def add_step(self, step: Step) -> None:
-        self.counts.update(step.counts)
+        if step.counts is not None:
+            self.counts += step.counts
         for state, mask in zip(self.before, step.by_seeds, strict=False):
             state.mask |= mask
         for met_in, mask in zip(self._met_in, step.covered, strict=False):
             met_in[mask & (met_in == _NEVER)] = self.shards
+        if step.finished is not None:
+            self.counts.searched_findings[step.finished] += self._found
+            self._found = 0
+        if step.finished == len(self.specs) - 1:
+            self.counts.searched_with_finding += len(self._with_finding)
+            self._with_finding.clear()
+        if step.out_of_time:  # what follows comes from shards that ran beside this one
+            self._found = 0
+            self._with_finding.clear()
 
     def add_record(self, record: Record) -> None:
         if isinstance(record, Finding):
-            self.counts.update(["findings", f"findings {self.specs.index(record.constraint)}"])
-            self.counts["seeds_with_finding"] += record.seed not in self._with_finding
+            self.counts.findings[self.specs.index(record.constraint)] += 1
+            self.counts.seeds_with_finding += record.seed not in self._with_finding
             self._with_finding.add(record.seed)
-        self.counts["nonfinite"] += isinstance(record, NonFinite)
-        self.counts["coverage_inputs"] += isinstance(record, CoverageInput)
+            self._found += 1
+        self.counts.nonfinite += isinstance(record, NonFinite)
+        self.counts.coverage_inputs += isinstance(record, CoverageInput)
+
+    def finish_constraint(self, covered: Sequence[Array]) -> None:
+        self.constraints += 1
+        self._in_hand = list(covered)
 
     def finish_shard(self, next_seed: int) -> None:
-        self.shards += 1
-        self.next_seed = next_seed
-        self._with_finding.clear()
+        self.shards, self.next_seed, self.constraints = self.shards + 1, next_seed, 0
+        self._in_hand = [np.zeros_like(mask) for mask in self._in_hand]
 
-    def includes(self, record: Record) -> bool:
+    @property
+    def place(self) -> Place:
+        """The first piece of work that is not finished."""
+        return self.shards, self.constraints
+
+    def place_of(self, record: Record, shards: Sequence[range]) -> Place:
+        """Screening goes with a shard's first constraint, and coverage comes after all shards."""
+        if isinstance(record, CoverageInput):
+            return len(shards), 0
+        spec = getattr(record, "constraint", None)
+        constraint = self.specs.index(spec) if spec in self.specs else 0
+        return (record.seed - shards[0].start) // len(shards[0]), constraint
+
+    def includes(self, record: Record, shards: Sequence[range]) -> bool:
         """Whether a record comes from work that this ledger counts as finished."""
-        return self.explored if isinstance(record, CoverageInput) else record.seed < self.next_seed
+        if isinstance(record, CoverageInput):
+            return self.explored
+        return self.place_of(record, shards) < self.place
 
     def save(self, folder: Path) -> None:
-        state = [self.shards, self.next_seed, self.explored, self.seconds, self.counts]
-        arrays = {f"before{at}": each.mask for at, each in enumerate(self.before)}
-        arrays |= {f"met_in{at}": each for at, each in enumerate(self._met_in)}
+        state = _State(
+            shards=self.shards,
+            next_seed=self.next_seed,
+            constraints=self.constraints,
+            explored=self.explored,
+            seconds=self.seconds,
+            counts=self.counts,
+            with_finding=sorted(self._with_finding),
+        )
         content = io.BytesIO()
-        np.savez_compressed(content, allow_pickle=False, state=json.dumps(state), **arrays)
+        np.savez_compressed(
+            content, allow_pickle=False, state=state.model_dump_json(), **self._arrays()
+        )
         write_whole(folder / CHECKPOINT, [content.getvalue()])
 
-    def restore(self, folder: RunFolder) -> None:
-        """Take up the saved state. A run that died within its first shard has none."""
+    def restore(self, folder: RunFolder, shards: Sequence[range]) -> bool:
+        """Take up the saved state, if there is one."""
         path = folder.locate(CHECKPOINT)
         if not path.exists():
-            return
+            return False
         try:
-            with np.load(path, allow_pickle=False) as saved:
-                shards, next_seed, explored, seconds, counts = json.loads(str(saved["state"]))
-                self.shards, self.next_seed = int(shards), int(next_seed)
-                self.explored, self.seconds = bool(explored), float(seconds)
-                self.counts = Counter({key: int(count) for key, count in counts.items()})
-                for at, state in enumerate(self.before):
-                    state.mask[:], self._met_in[at][:] = saved[f"before{at}"], saved[f"met_in{at}"]
-        except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
+            with path.open("rb") as file, np.load(file, allow_pickle=False) as saved:
+                self._take_up(saved, shards)
+        except Exception:  # zipfile, zlib and NumPy raise a dozen kinds for damaged bytes
             raise RunFolderError(
                 f"{path}: damaged; delete it, and --resume starts from the first seed"
             ) from None
+        return True
+
+    def _take_up(self, saved: Any, shards: Sequence[range]) -> None:
+        fields = json.loads(str(saved["state"]))
+        self.lacks_confident_ties = isinstance(fields, list)
+        state = _from_list(fields) if isinstance(fields, list) else _State.model_validate(fields)
+        self.shards, self.constraints, self.next_seed = (
+            state.shards,
+            state.constraints,
+            state.next_seed,
+        )
+        starts = [*(each.start for each in shards), shards[-1].stop]
+        if (
+            self.place > (len(shards), 0)
+            or self.constraints >= len(self.specs)
+            or self.next_seed != starts[self.shards]
+        ):
+            raise ValueError("it marks no place in this run")
+        self.explored, self.seconds, self.counts = state.explored, state.seconds, state.counts
+        self._with_finding = set(state.with_finding)
+        for name, array in self._arrays().items():
+            stored = saved[name]
+            if (stored.shape, stored.dtype) != (array.shape, array.dtype):
+                raise ValueError("its coverage does not fit the models")
+            array[:] = stored
+
+    def _arrays(self) -> dict[str, Array]:
+        arrays = {f"before{at}": each.mask for at, each in enumerate(self.before)}
+        arrays |= {f"met_in{at}": each for at, each in enumerate(self._met_in)}
+        if self.constraints:
+            arrays |= {f"in_hand{at}": each for at, each in enumerate(self._in_hand)}
+        return arrays
+
+
+def _from_list(fields: list[Any]) -> _State:
+    """The first release saved a list, after whole shards only, with keys such as "searched 2"."""
+    shards, next_seed, explored, seconds, flat = fields
+    counts = {key: count for key, count in flat.items() if " " not in key}
+    counts |= {name: Counter() for name in ("correct", "searched", "findings")}
+    for key in flat.keys() - counts.keys():
+        name, at = key.split()
+        counts[name][int(at)] = flat[key]
+    totals = Totals.model_validate(counts)
+    totals.begun, totals.searched_findings = totals.searched.copy(), totals.findings.copy()
+    totals.searched_with_finding = totals.seeds_with_finding
+    return _State(
+        shards=shards,
+        next_seed=next_seed,
+        constraints=0,
+        explored=explored,
+        seconds=seconds,
+        counts=totals,
+        with_finding=[],
+    )

@@ -8,8 +8,9 @@ import tomli_w
 
 from dxonnx.audit.ledger import Ledger
 from dxonnx.audit.shard import Searcher
+from dxonnx.audit.subjects import Subjects
 from dxonnx.config import Config, relative_path
-from dxonnx.errors import RunFolderError
+from dxonnx.errors import DxonnxError, RunFolderError
 from dxonnx.findings import Manifest, RunFolder
 from dxonnx.findings.manifest import (
     ConstraintCounts,
@@ -50,24 +51,28 @@ def model_entry(model: Model, folder: Path, used_gradient: bool) -> ModelEntry:
 
 
 def counts_of(ledger: Ledger, searcher: Searcher) -> Counts:
-    counts = ledger.counts
+    counts, models = ledger.counts, range(len(searcher.panel.models))
+    searched = counts.searched[len(searcher.constraints) - 1]  # the last one comes last
     derived = {
-        "seeds": sum(counts[key] for key in ("agreed", "natural", "ties", "nonfinite_seeds")),
-        "correct": [counts[f"correct {at}"] for at in range(len(searcher.panel.models))],
+        "seeds": counts.agreed + counts.natural + counts.ties + counts.nonfinite_seeds,
+        "findings": counts.findings.total(),
+        "cut_short": counts.agreed - searched if len(models) > 1 else 0,
+        "cut_short_with_finding": counts.seeds_with_finding - counts.searched_with_finding,
+        "correct": [counts.correct[at] for at in models],
         "constraints": [
             ConstraintCounts(
                 constraint=each.spec,
                 unit=each.unit,
                 limit=each.limit,
-                searched=counts[f"searched {at}"],
-                findings=counts[f"findings {at}"],
+                searched=counts.searched[at],
+                findings=counts.findings[at],
+                cut_short=counts.begun[at] - counts.searched[at],
+                cut_short_with_finding=counts.findings[at] - counts.searched_findings[at],
             )
             for at, each in enumerate(searcher.constraints)
         ],
     }
-    return Counts.model_validate(
-        {key: derived.get(key, counts[key]) for key in Counts.model_fields}
-    )
+    return Counts.model_validate(dict(counts) | derived)
 
 
 def coverage_of(ledger: Ledger, searcher: Searcher) -> list[CoverageCounts]:
@@ -86,6 +91,28 @@ def coverage_of(ledger: Ledger, searcher: Searcher) -> list[CoverageCounts]:
             )
         )
     return entries
+
+
+class SeedWatch:
+    """Tells whether the seeds still have the fingerprint that a run recorded as it began."""
+
+    def __init__(self, subjects: Subjects, fingerprint: str) -> None:
+        self._subjects, self._fingerprint = subjects, fingerprint
+        self._stamps = self._stamp()
+
+    def changed(self) -> bool:
+        """Open seeds may be read from a copy, so they are opened anew if a file was touched."""
+        try:
+            touched = self._stamp() != self._stamps
+            subjects = Subjects.open(self._subjects.config) if touched else self._subjects
+            return subjects.seeds.fingerprint() != self._fingerprint
+        except (DxonnxError, OSError):
+            return True
+
+    def _stamp(self) -> list[tuple[int, int, int]]:
+        paths = self._subjects.seeds.path, self._subjects.seeds.labels_path
+        stats = [path.stat() for path in paths if path and path.is_file()]
+        return [(each.st_ino, each.st_size, each.st_mtime_ns) for each in stats]
 
 
 def check_same_audit(folder: RunFolder, config: Config, manifest: Manifest) -> None:

@@ -7,10 +7,11 @@ after a crash, or done on another machine.
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
+from dxonnx.audit.totals import Totals
 from dxonnx.config import Config
 from dxonnx.constraints import DEFAULT_CONSTRAINTS, Constraint, Domain, Transform, make_constraint
 from dxonnx.coverage import Coverage, Criterion
@@ -27,6 +28,8 @@ class Shard:
     names: Sequence[str | None]  # these two are per readable seed
     labels: Sequence[int | float | None]
     covered: Sequence[Array]  # per model, the goals that earlier shards are known to have met
+    finished: int = 0  # constraints that an earlier sitting searched it under
+    owed: int = 0  # constraints that are searched to the end whatever the time
 
 
 @dataclass(frozen=True)
@@ -34,10 +37,11 @@ class Step:
     """Some progress on a shard, to be added to the run's ledger."""
 
     done: float  # the share of the shard's work so far
-    counts: Counter[str] = field(default_factory=Counter)
+    counts: Totals | None = None
     by_seeds: Sequence[Array] = ()  # per model, the goals that the shard's seeds meet
     covered: Sequence[Array] = ()  # per model, all goals known to be met
     out_of_time: bool = False
+    finished: int | None = None  # the constraint whose search ends with this step
 
 
 Event = Result | Step
@@ -47,6 +51,14 @@ def make_constraints(config: Config, space: InputSpace) -> list[Constraint]:
     domain = Domain(space, config.features)
     specs = dict.fromkeys(config.search.constraints or DEFAULT_CONSTRAINTS[space.kind])
     return [make_constraint(spec, domain) for spec in specs]
+
+
+def one_is_confident(panel: Panel, scores: Array) -> Array:
+    """Per input, whether some classifier picks its class by the margin that a finding needs."""
+    if not panel.oracle.classifier:
+        return np.zeros(scores.shape[1], bool)
+    lead = np.max([panel.oracle.clearance(own[None]) for own in scores], axis=0)
+    return (lead >= panel.min_margin) & (lead > 0)
 
 
 class Searcher:
@@ -77,20 +89,18 @@ class Searcher:
                 _ = model.gradient
 
     def search(self, shard: Shard, seconds: float | None) -> Iterator[Event]:
-        self.probe.deadline = None if seconds is None else time.monotonic() + seconds
+        deadline = None if seconds is None else time.monotonic() + seconds
         self.probe.evaluations = 0
         out_of_time = False
         try:
-            yield from self._search(shard)
+            yield from self._search(shard, deadline)
         except OutOfTime:
             out_of_time = True
-        yield Step(
-            0 if out_of_time else 1,
-            Counter(evaluations=self.probe.evaluations),
-            out_of_time=out_of_time,
-        )
+        counts = Totals(evaluations=self.probe.evaluations)
+        yield Step(0 if out_of_time else 1, counts, out_of_time=out_of_time)
 
-    def _search(self, shard: Shard) -> Iterator[Event]:
+    def _search(self, shard: Shard, deadline: float | None) -> Iterator[Event]:
+        self.probe.deadline = None if shard.owed else deadline
         batch = shard.batch
         scores = self.probe.scores(batch.values)
         by_seeds = [Coverage.empty(criterion) for criterion in self.criteria]
@@ -99,21 +109,26 @@ class Searcher:
             own | Coverage(own.criterion, known)
             for own, known in zip(by_seeds, shard.covered, strict=True)
         ]
-        counts = Counter(skipped=len(batch.skipped))
+        counts = Totals(skipped=len(batch.skipped))
         seeds: list[Seed] = []
-        yield from (Result(Skipped(seed=index, cause=cause), {}) for index, cause in batch.skipped)
-        yield from self._screen(shard, scores, seeds, counts)
-        yield Step(
-            0, counts, [state.mask for state in by_seeds], [state.mask.copy() for state in coverage]
-        )
+        screened = [Result(Skipped(seed=index, cause=cause), {}) for index, cause in batch.skipped]
+        screened += self._screen(shard, scores, seeds, counts)
+        if shard.finished:  # the screening is on record already
+            self.probe.evaluations = 0
+        else:
+            yield from screened
+            masks = [state.mask.copy() for state in coverage]
+            yield Step(0, counts, [state.mask for state in by_seeds], masks)
         if not seeds or len(self.panel.models) < 2:
             return
 
         values = np.stack([seed.value for seed in seeds])
         scores = np.stack([seed.scores for seed in seeds], axis=1)
-        for number, constraint in enumerate(self.constraints):
+        for number, constraint in list(enumerate(self.constraints))[shard.finished :]:
+            self.probe.deadline = None if number < shard.owed else deadline
             self.probe.check_time()
-            yield Step(number / len(self.constraints), Counter({f"searched {number}": len(seeds)}))
+            these = Counter({number: len(seeds)})
+            yield Step(number / len(self.constraints), Totals(begun=these))
             rng = np.random.default_rng([self.settings.random_seed, seeds[0].index, number])
             guide = Guide(coverage, alive)
             hunt = Hunt(
@@ -132,6 +147,10 @@ class Searcher:
                         state.add(model.activations(found))
                 done = (number + stage / (stage + 2)) / len(self.constraints)
                 yield Step(done, covered=[state.mask.copy() for state in coverage])
+            counts = Totals(searched=these, evaluations=self.probe.evaluations)
+            self.probe.evaluations = 0
+            masks = [state.mask.copy() for state in coverage]
+            yield Step((number + 1) / len(self.constraints), counts, covered=masks, finished=number)
 
     def _observe(self, model: int, coverage: Coverage, values: Array) -> Array:
         """Add the seeds to one model's coverage. Returns the neurons that they move at all."""
@@ -143,7 +162,7 @@ class Searcher:
         return alive
 
     def _screen(
-        self, shard: Shard, scores: Array, agreed: list[Seed], counts: Counter[str]
+        self, shard: Shard, scores: Array, agreed: list[Seed], counts: Totals
     ) -> Iterator[Result]:
         """Sort the seeds: those on which the models agree go to `agreed`, the rest on record."""
         panel, batch = self.panel, shard.batch
@@ -152,30 +171,35 @@ class Searcher:
             scores[:, close] = panel.verdict(batch.values[close])
         broken = np.isnan(scores[..., 0])
         differ, disagree = panel.oracle.differ(scores), panel.disagree(scores)
+        confident = one_is_confident(panel, scores)
         for row, index in enumerate(batch.indices.tolist()):
             seed = Seed(
                 index, batch.values[row], scores[:, row], shard.names[row], shard.labels[row]
             )
             if broken[:, row].any():
-                counts["nonfinite_seeds"] += 1
+                counts.nonfinite_seeds += 1
                 yield from confirm_nonfinite(panel, seed, seed.value)
             elif differ[row]:
-                counts["natural" if disagree[row] else "ties"] += 1
+                if disagree[row]:
+                    counts.natural += 1
+                else:
+                    counts.ties += 1
+                    counts.confident_ties += int(confident[row])
                 (account,) = panel.accounts(scores[:, row, None], [seed.label])
                 record = Natural(seed=index, seed_name=seed.name, tie=not disagree[row], **account)
                 yield Result(record, {})
             else:
                 agreed.append(seed)
-        counts["agreed"] = len(agreed)
+        counts.agreed = len(agreed)
         labelled = [row for row, label in enumerate(shard.labels) if label is not None]
         if labelled:
             predictions = panel.oracle.predictions(scores[:, labelled])
             correct = panel.oracle.correct(
                 predictions, np.array([shard.labels[row] for row in labelled])
             )
-            counts["labelled"] = len(labelled)
+            counts.labelled = len(labelled)
             for model, hits in enumerate(correct & ~broken[:, labelled]):
-                counts[f"correct {model}"] = int(hits.sum())
+                counts.correct[model] = int(hits.sum())
 
     def _target(self) -> int | None:
         wanted, names = self.settings.target_model, [model.name for model in self.panel.models]

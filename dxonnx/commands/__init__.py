@@ -1,8 +1,6 @@
 """The command line. Each command imports its job when it runs, so that `--help` is quick."""
 
 import functools
-import io
-import sys
 from collections.abc import Callable
 from typing import Annotated, Any
 
@@ -15,7 +13,7 @@ from dxonnx.commands.init import init
 from dxonnx.commands.inspect import inspect
 from dxonnx.commands.repair import retrain, trace
 from dxonnx.commands.run import demo, run
-from dxonnx.commands.terminal import err, say
+from dxonnx.commands.terminal import err, prepare_streams, say
 from dxonnx.commands.verify import report, verify
 from dxonnx.errors import DxonnxError
 
@@ -47,8 +45,6 @@ def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
     def guarded(**arguments: Any) -> None:
         try:
             command(**arguments)
-        except BrokenPipeError:
-            raise  # the reader went away; Typer ends quietly
         except (DxonnxError, OSError, MemoryError) as error:
             say(f"error: {_explain(error)}", "red", err)
             raise typer.Exit(_BAD_INPUT) from None
@@ -70,9 +66,5 @@ for _command in (demo, init, run, verify, report, coverage, inspect, export, ret
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(
-                errors="replace"
-            )  # a console that lacks a character must not stop us
+    prepare_streams()
     app(prog_name="dxonnx")

@@ -1,6 +1,5 @@
 """`dxonnx init`."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +7,7 @@ import typer
 
 from dxonnx.commands import options as o
 from dxonnx.commands.terminal import err, say
+from dxonnx.shell import quote
 
 _STYLES = {"sure": "green", "fairly sure": "cyan", "unsure": "yellow"}
 
@@ -31,4 +31,4 @@ def init(
         say(f"  {choice.certainty.capitalize()}. {choice.reason}", _STYLES[choice.certainty])
     for note in written.notes:
         say(note, "dim")
-    say(f"\nWrote {out}. Check it, then: dxonnx run --config {shlex.quote(str(out))} --out audit")
+    say(f"\nWrote {out}. Check it, then: dxonnx run --config {quote(out)} --out audit")

@@ -1,6 +1,5 @@
 """The closing tables of a run."""
 
-import shlex
 from collections import Counter, defaultdict
 from statistics import median
 
@@ -8,9 +7,12 @@ from rich.table import Table
 
 from dxonnx.commands.terminal import counted, out, say, share, table, text
 from dxonnx.findings import Finding, Manifest, RunFolder
+from dxonnx.findings.manifest import ConstraintCounts
+from dxonnx.report.wording import percent
+from dxonnx.shell import quote
 
 _STOPS = {
-    "seeds exhausted": "every seed was searched",
+    "seeds exhausted": "no seeds were left",
     "time limit": "the time limit was reached (--resume goes on)",
     "target coverage": "the target coverage was reached",
 }
@@ -50,7 +52,7 @@ def print_outcome(folder: RunFolder) -> None:
         )
     say(f"Stopped after {manifest.search_seconds:.1f} s: {_STOPS[manifest.stop_reason]}.")
     say(f"Report: {folder.path / 'report.html'}")
-    say(f"Check:  dxonnx verify {shlex.quote(str(folder.path))}")
+    say(f"Check:  dxonnx verify {quote(folder.path)}")
 
 
 def _print_answer(manifest: Manifest) -> None:
@@ -59,11 +61,27 @@ def _print_answer(manifest: Manifest) -> None:
     if counts.findings:
         found = counted(counts.findings, "confirmed finding")
         say(f"{found}, from {counts.seeds_with_finding:,} of {searched}.", "bold")
-    else:
+    elif counts.searched:
+        if counts.cut_short:
+            searched = f"the {counted(counts.searched, 'seed')} searched to the end"
         say(f"Findings: none found within this budget, from {searched}.", "bold")
+    else:
+        say("No seed was searched to the end.", "bold")
+    if counts.cut_short:
+        say(f"The search of {counted(counts.cut_short, 'seed')} was cut short.", "yellow")
     natural = f"{counts.natural:,} of {counted(counts.seeds, 'seed')}"
     ties = f", and {counted(counts.ties, 'tie')}" * bool(counts.ties)
+    if counts.confident_ties:
+        ties += f" ({counts.confident_ties:,} in which another model is confident)"
     say(f"Natural disagreements: {natural} ({share(counts.natural, counts.seeds)}){ties}.")
+
+
+def _rate(counts: ConstraintCounts) -> str:
+    if not counts.has_rate:
+        return "cut short" if counts.cut_short else "–"
+    found, seeds = counts.found
+    shown = percent(found / seeds) if 0 < found < seeds / 1000 else share(found, seeds)
+    return f"{'at least ' * (seeds > counts.searched)}{shown}"
 
 
 def _constraints(manifest: Manifest, sizes: dict[str, list[float]]) -> Table:
@@ -80,8 +98,8 @@ def _constraints(manifest: Manifest, sizes: dict[str, list[float]]) -> Table:
                 text,
                 (
                     each.constraint,
-                    f"{each.findings:,}" if each.searched else "not searched",
-                    share(each.findings, each.searched),
+                    f"{each.findings:,}" if each.searched or each.cut_short else "not searched",
+                    _rate(each),
                     typical,
                 ),
             )

@@ -86,7 +86,12 @@ def run(
     ] = None,
     fail_above: Annotated[
         float | None,
-        option("Exit 1 if a larger share (0 to 1) of seeds has a finding.", o.RUNNING, "RATE"),
+        option(
+            "Exit 1 if a larger share (0 to 1) of seeds has a finding or differs already, or if "
+            "no seed was searched to the end.",
+            o.RUNNING,
+            "RATE",
+        ),
     ] = None,
     junit: Annotated[
         Path | None, option("Also write the result as JUnit XML.", o.RUNNING, "FILE")
@@ -124,6 +129,7 @@ def run(
         },
     }
     from dxonnx.api import jobs
+    from dxonnx.audit.gate import rate_gate
     from dxonnx.commands.outcome import print_outcome
     from dxonnx.report import write_junit
 
@@ -146,12 +152,10 @@ def run(
         print_json(jobs.summary(folder))
     else:
         print_outcome(folder)
-    if fail_above is not None and (rate := folder.manifest.counts.rate) > fail_above:
-        say(
-            f"Failed: {rate:.2%} of the searched seeds have a finding, above {fail_above:.2%}.",
-            "red",
-            err,
-        )
+    failures = [each for each in rate_gate(folder.manifest, fail_above) if each.failed]
+    for failure in failures:
+        say(f"Failed: {failure.message}", "red", err)
+    if failures:
         raise typer.Exit(1)
 
 

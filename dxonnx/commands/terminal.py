@@ -1,7 +1,10 @@
 """Printing. Results go to standard output; progress, notes and errors go to standard error."""
 
+import errno
+import io
 import json
 import re
+import sys
 from typing import Any
 
 from rich import box
@@ -13,6 +16,31 @@ out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class _Pipe(io.FileIO):
+    """Drops what its reader no longer wants, so that the command ends with its own status."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            if error.errno not in (errno.EPIPE, errno.EINVAL):  # Windows gives the second
+                raise
+            return len(data)
+
+
+def prepare_streams() -> None:
+    """Neither a character that the console lacks nor a closed pipe may stop a command."""
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name)
+        if not isinstance(stream, io.TextIOWrapper):
+            continue
+        stream.reconfigure(errors="replace")
+        if stream is getattr(sys, f"__{name}__") and not stream.isatty():
+            pipe = io.BufferedWriter(_Pipe(stream.fileno(), "w", closefd=False))
+            wrapper = io.TextIOWrapper(pipe, stream.encoding, "replace", line_buffering=True)
+            setattr(sys, name, wrapper)
 
 
 def text(value: object, style: str = "") -> Text:

@@ -35,12 +35,32 @@ class ModelEntry(Stored):
     head: dict[str, Any]
 
 
+def _found(found: int, searched: int, cut_short: int, found_cut_short: int) -> tuple[int, int]:
+    """Seeds with a finding, and of how many. Seeds cut short can raise that share, never lower it.
+
+    With them it is a lower bound, which counts only where it is the larger or the only figure.
+    """
+    ended, begun = found - found_cut_short, searched + cut_short
+    return (ended, searched) if searched and ended * begun >= found * searched else (found, begun)
+
+
 class ConstraintCounts(Stored):
     constraint: str
     unit: str
     limit: float
-    searched: int
+    searched: int  # seeds, to the end
     findings: int
+    cut_short: int = 0  # seeds whose search began and did not end
+    cut_short_with_finding: int = 0
+
+    @property
+    def found(self) -> tuple[int, int]:
+        return _found(self.findings, self.searched, self.cut_short, self.cut_short_with_finding)
+
+    @property
+    def has_rate(self) -> bool:
+        """A search that was cut short before its first finding has not measured 0%."""
+        return bool(self.findings or (self.searched and not self.cut_short))
 
 
 class Counts(Stored):
@@ -58,11 +78,30 @@ class Counts(Stored):
     labelled: int
     correct: list[int]  # per model, of the labelled seeds
     constraints: list[ConstraintCounts]
+    confident_ties: int = 0  # the ties in which some model is not tied itself
+    cut_short: int = 0  # agreed, but not searched to the end under every constraint
+    cut_short_with_finding: int = 0
+
+    @property
+    def searched(self) -> int:
+        return self.agreed - self.cut_short
+
+    @property
+    def differing(self) -> int:
+        """The seeds on which the models differ as they are, by more than rounding."""
+        return self.natural + self.confident_ties + self.nonfinite_seeds
+
+    @property
+    def found(self) -> tuple[int, int]:
+        return _found(
+            self.seeds_with_finding, self.searched, self.cut_short, self.cut_short_with_finding
+        )
 
     @property
     def rate(self) -> float:
         """The share of the searched seeds that have a finding."""
-        return self.seeds_with_finding / self.agreed if self.agreed else 0.0
+        count, total = self.found
+        return count / total if total else 0.0
 
 
 class LayerParting(Stored):
@@ -118,6 +157,7 @@ class Manifest(Stored):
     warnings: list[str]
     partings: list[Parting] = []
     validation: ValidationCounts | None = None
+    seeds_changed: bool = False  # while the run was reading them
 
     def describe(self, prediction: Prediction) -> str:
         """A prediction or a label in words: a class's name where there is one."""

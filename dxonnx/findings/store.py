@@ -27,7 +27,7 @@ from dxonnx.inputs.space import InputSpace
 
 _LOCK = ".lock"
 _PARTIAL = ".partial"
-_LOGS = (Finding, Natural, NonFinite, CoverageInput, Skipped)
+LOGS = (Finding, Natural, NonFinite, CoverageInput, Skipped)
 _INPUT_FOLDERS = ("findings", "seeds", "nonfinite", "coverage")
 
 
@@ -67,6 +67,11 @@ def check_unused(path: Path) -> None:
         raise RunFolderError(f"{path}: already exists; choose another --out{hint}")
 
 
+def files_of(record: Record) -> list[str]:
+    """The saved inputs that a record names."""
+    return [name for key in ("file", "seed_file") if (name := getattr(record, key, None))]
+
+
 class Store:
     """The only writer of one run folder, for as long as it is open."""
 
@@ -79,7 +84,7 @@ class Store:
     def __enter__(self) -> Self:
         with writing(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
-            for name in (_LOCK, *_INPUT_FOLDERS, *(kind.log for kind in _LOGS)):
+            for name in (_LOCK, *_INPUT_FOLDERS, *(kind.log for kind in LOGS)):
                 if (self.path / name).is_symlink():
                     raise RunFolderError(f"{self.path / name}: is a link; not writing through it")
             try:
@@ -117,16 +122,25 @@ class Store:
             for log in self._logs.values():
                 os.fsync(log.fileno())
 
+    def clear(self) -> None:
+        """Drop every record and its files, without reading any."""
+        self._close_logs()
+        for kind in LOGS:
+            with writing(self.path / kind.log):
+                (self.path / kind.log).unlink(missing_ok=True)
+        self.keep_only(lambda _: False)
+        self.sync()
+
     def keep_only(self, wanted: Callable[[Record], bool]) -> None:
         """Drop the other records and their files, so that the work behind them can be redone."""
         self._close_logs()
         folder = RunFolder(self.path)
-        named = set()
-        for kind in _LOGS:
+        named: set[str] = set()
+        for kind in LOGS:
             if (self.path / kind.log).exists():
                 write_whole(self.path / kind.log, map(_line, filter(wanted, folder.records(kind))))
                 for record in folder.records(kind):
-                    named |= {getattr(record, key, None) for key in ("file", "seed_file")}
+                    named.update(files_of(record))
         with writing(self.path):
             for name in _INPUT_FOLDERS:
                 for file in (self.path / name).glob("[0-9]*"):

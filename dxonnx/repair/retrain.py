@@ -1,5 +1,6 @@
 """Fine-tune one model of a run on its findings, and measure what that changed."""
 
+import gc
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -113,6 +114,7 @@ def retrain_model(
         parity = _parity(
             tuner, reopened(model, scratch / out.name, samples, recipe.device), samples
         )
+        gc.collect()  # unmaps the new file, which Windows cannot rename while it is mapped
     listener.progress(Progress("Measuring"))
     new = reopened(model, out, samples, recipe.device)
     return Retraining(

@@ -27,7 +27,7 @@ class Curve:
 
 def ceiling(constraints: list[ConstraintCounts]) -> float:
     """One round top for all curves, so that they can be compared by eye."""
-    most = max((Rate(each.findings, each.searched).share for each in constraints), default=0)
+    most = max((Rate(*each.found).share for each in constraints), default=0)
     return next(top for top in _CEILINGS if top >= most)
 
 
@@ -35,8 +35,9 @@ def curve(constraint: ConstraintCounts, entries: list[Entry], top: float) -> Cur
     sizes = np.sort([entry.size for entry in entries])
     across = np.ceil(sizes / (constraint.limit or 1) * _STEPS).clip(0, _STEPS) / _STEPS
     places, counts = np.unique(across, return_counts=True)
+    found = Rate(*constraint.found).share / len(sizes)  # the share that one finding stands for
     steps = (
-        f"H{100 * place:.4g}V{100 - 100 * Rate(count, constraint.searched).share / top:.4g}"
+        f"H{100 * place:.4g}V{100 - 100 * count * found / top:.4g}"
         for place, count in zip(places.tolist(), counts.cumsum().tolist(), strict=True)
     )
     return Curve(constraint, f"M0 100{''.join(steps)}H100", sizes[0], float(np.median(sizes)))

@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Literal
 from xml.etree import ElementTree
 
+from dxonnx.audit.gate import Condition, rate_gate
 from dxonnx.errors import RunFolderError
 from dxonnx.findings import Manifest, RunFolder, write_whole
-from dxonnx.findings.manifest import ConstraintCounts, Counts
+from dxonnx.findings.manifest import ConstraintCounts
 from dxonnx.findings.store import writing
 from dxonnx.report.rates import Rate
 from dxonnx.report.wording import counted, plain
@@ -16,10 +17,10 @@ Outcome = tuple[Literal["failure", "skipped"] | None, str]
 
 def write_junit(folder: RunFolder, path: Path, fail_above: float | None) -> None:
     manifest, counts = folder.manifest, folder.manifest.counts
-    gate = _gate(counts, fail_above)
-    exceeded = fail_above if gate[0] == "failure" else None
+    gate = rate_gate(manifest, fail_above)
+    exceeded = fail_above if any(each.failed for each in gate) else None
     cases = [
-        ("dxonnx.gate", "share of seeds with a finding", gate),
+        *(("dxonnx.gate", each.name, _condition(each)) for each in gate),
         *(
             ("dxonnx.constraints", each.constraint, _constraint(each, exceeded))
             for each in counts.constraints
@@ -51,7 +52,7 @@ def write_junit(folder: RunFolder, path: Path, fail_above: float | None) -> None
             suite, "testcase", classname=group, name=plain(name), time="0"
         )
         if kind:
-            ElementTree.SubElement(case, kind, message=plain(message))
+            ElementTree.SubElement(case, kind, message=plain(message)).text = plain(message)
         ElementTree.SubElement(case, "system-out").text = plain(message)
     ElementTree.indent(root)
     with writing(path):
@@ -61,25 +62,29 @@ def write_junit(folder: RunFolder, path: Path, fail_above: float | None) -> None
     write_whole(path, [ElementTree.tostring(root, "utf-8", xml_declaration=True), b"\n"])
 
 
-def _found(rate: Rate) -> str:
-    if not rate.count:
-        return f"None found within this budget, from {counted(rate.total, 'seed')}"
-    return f"{rate.count:,} of {counted(rate.total, 'seed')} ({rate}) with a finding"
-
-
-def _gate(counts: Counts, fail_above: float | None) -> Outcome:
-    found = _found(Rate(counts.seeds_with_finding, counts.agreed))
-    if fail_above is None:
-        return "skipped", f"{found}; no --fail-above was given."
-    return "failure" if counts.rate > fail_above else None, f"{found}; {fail_above:.2%} may have."
+def _condition(condition: Condition) -> Outcome:
+    if condition.met is None:
+        return "skipped", condition.message
+    return None if condition.met else "failure", condition.message
 
 
 def _constraint(counts: ConstraintCounts, exceeded: float | None) -> Outcome:
     """Once the gate has failed, so does each constraint that would have failed it alone."""
-    if not counts.searched:
-        return "skipped", "No seed was searched under this constraint."
-    rate = Rate(counts.findings, counts.searched)
-    return "failure" if exceeded is not None and rate.share > exceeded else None, f"{_found(rate)}."
+    cut = f" The search of {counted(counts.cut_short, 'seed')} was cut short." * (
+        counts.cut_short > 0
+    )
+    if not counts.has_rate:
+        ended = counted(counts.searched, "seed") if counts.searched else "No seed"
+        none = ", with no finding" * bool(counts.searched)
+        return "skipped", f"{ended} searched to the end under this constraint{none}.{cut}"
+    rate = Rate(*counts.found)
+    seeds = counted(rate.total, "seed")
+    if not rate.count:
+        return None, f"None found within this budget, from {seeds}."
+    message = f"{rate.count:,} of {seeds} ({rate}) with a finding.{cut}"
+    if exceeded is not None and rate.share > exceeded:
+        return "failure", message
+    return None if counts.searched else "skipped", message
 
 
 def _validation(manifest: Manifest) -> Outcome:
@@ -87,6 +92,8 @@ def _validation(manifest: Manifest) -> Outcome:
     check = manifest.validation
     if check is None:
         return "skipped", "The findings were not run again."
+    if not manifest.counts.findings:
+        return "skipped", "There were no findings to run again."
     message = (
         f"On {' and '.join(check.providers)}: {check.held:,} held, "
         f"{check.one_provider_only:,} on one provider only, {check.failed:,} did not hold."

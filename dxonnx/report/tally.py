@@ -120,10 +120,17 @@ class Tally:
         for each in reversed(saved.constraints):  # a seed reaches a constraint after those before
             found = self.entries.get(each.constraint, [])
             last = max([last, *(entry.seed for entry in found)])
-            searched = max(each.searched, self._agreed_up_to(last))
-            update = {"findings": len(found), "searched": searched}
+            begun = max(each.searched + each.cut_short, self._agreed_up_to(last))
+            update = {
+                "findings": len(found),
+                "cut_short": begun - each.searched,
+                "cut_short_with_finding": self._cut_short(
+                    len(found), each.findings, each.cut_short_with_finding
+                ),
+            }
             constraints.insert(0, each.model_copy(update=update))
         entries = [entry for group in self.entries.values() for entry in group]
+        with_finding = len({entry.seed for entry in entries})
         return saved.model_copy(
             update={
                 "seeds": agreed + apart,
@@ -133,16 +140,28 @@ class Tally:
                 "nonfinite_seeds": self._nonfinite_seeds,
                 "skipped": self.skipped.total,
                 "findings": len(entries),
-                "seeds_with_finding": len({entry.seed for entry in entries}),
+                "seeds_with_finding": with_finding,
+                "cut_short": agreed - saved.searched,
+                "cut_short_with_finding": self._cut_short(
+                    with_finding, saved.seeds_with_finding, saved.cut_short_with_finding
+                ),
                 "nonfinite": self.nonfinite.total,
                 "coverage_inputs": self._coverage_inputs,
                 "constraints": constraints,
             }
         )
 
+    @property
+    def _unfinished(self) -> bool:
+        return self._folder.manifest.stop_reason in ("running", "interrupted")
+
+    def _cut_short(self, logged: int, saved: int, cut_short: int) -> int:
+        """Findings that run.json does not know of come from searches not known to have ended."""
+        return min(logged, cut_short + max(logged - saved, 0) * self._unfinished)
+
     def _agreed_up_to(self, seed: int) -> int:
         """What the logs prove of an unfinished run: seeds are screened in order."""
-        if self._folder.manifest.stop_reason not in ("running", "interrupted"):
+        if not self._unfinished:
             return 0
         screened = seed + 1 - self._folder.config.seeds.offset
         return screened - sum(other <= seed for other in self._not_searched)

@@ -12,6 +12,7 @@ from tests.report.runs import edit_manifest
 def outcomes(path):
     suite = ElementTree.parse(path).getroot().find("testsuite")
     cases = {case.get("name"): case[0].tag for case in suite.iter("testcase")}
+    assert all(each.text == each.get("message") for each in suite.iter("failure"))
     kinds = list(cases.values())
     totals = [int(suite.get(key)) for key in ("tests", "failures", "skipped")]
     assert totals == [len(kinds), kinds.count("failure"), kinds.count("skipped")]
@@ -30,6 +31,9 @@ def test_cases(run, tmp_path):
     write_junit(RunFolder(run), tmp_path / "junit.xml", 0)
     assert outcomes(tmp_path / "junit.xml") == {
         "share of seeds with a finding": "failure",
+        "share of seeds on which the models already differ": "failure",
+        "some seeds searched to the end": "passed",
+        "seeds unchanged during the run": "passed",
         "linf:eps=64": "failure",
         "occlusion:size=4x4": "failure",
         "findings hold when run again": "passed",
@@ -44,7 +48,7 @@ def test_without_a_gate_nothing_fails_and_any_name_is_valid_xml(run, tmp_path):
     edit_manifest(run, change)
     write_junit(RunFolder(run), tmp_path / "junit.xml", None)
     assert list(outcomes(tmp_path / "junit.xml").values()) == [
-        "skipped", "passed", "passed", "skipped",
+        *["skipped"] * 4, "passed", "passed", "skipped",
     ]  # fmt: skip
 
 

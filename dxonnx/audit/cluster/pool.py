@@ -110,7 +110,7 @@ class Pool:
                 yield Step(done)
                 if not member.silent:
                     continue
-                if deadline is not None and time.monotonic() > deadline:
+                if deadline is not None and time.monotonic() > deadline and not shard.owed:
                     yield Step(0, out_of_time=True)
                     return
                 if self._room() < len(self._members):

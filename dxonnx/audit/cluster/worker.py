@@ -6,7 +6,6 @@ import secrets
 import shutil
 import tempfile
 import time
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +17,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from dxonnx import __version__
 from dxonnx.audit.cluster.shipping import ShippedModel
 from dxonnx.audit.shard import Event, Searcher, Shard, Step
+from dxonnx.audit.totals import Totals
 from dxonnx.backends import limit_threads
 from dxonnx.config import Config
 from dxonnx.coverage import Criterion
@@ -81,6 +81,9 @@ class Worker:
             if isinstance(event, Step):
                 total = _join(total, event)
                 self._progress = {shard.number: event.done}
+                if event.finished is not None:  # the driver makes a checkpoint here
+                    results.append(total)
+                    total = Step(event.done)
             else:
                 results.append(event)
         return life, [*results, total]
@@ -123,12 +126,11 @@ def _time_on(node: str) -> float:
 
 
 def _join(earlier: Step, later: Step) -> Step:
-    counts = Counter(earlier.counts)
-    counts.update(later.counts)
     return Step(
         later.done,
-        counts,
+        (earlier.counts or Totals()) + (later.counts or Totals()),
         later.by_seeds or earlier.by_seeds,
         later.covered or earlier.covered,
         later.out_of_time,
+        later.finished,
     )

@@ -1,0 +1,93 @@
+"""The conditions that a run must meet in CI. The exit status and the JUnit file both follow them.
+
+A gate is a function from a run's manifest and the user's limit to a list of conditions.
+"""
+
+from dataclasses import dataclass
+
+from dxonnx.findings import Manifest
+from dxonnx.findings.manifest import Counts
+
+SEEDS_CHANGED = "The seeds changed or vanished during the run, so its figures are unreliable."
+
+
+@dataclass(frozen=True)
+class Condition:
+    name: str  # CI tools track a test case by its name, so it never changes
+    met: bool | None  # `None` where there was nothing to judge, or no limit to judge by
+    message: str
+
+    @property
+    def failed(self) -> bool:
+        return self.met is False
+
+
+def rate_gate(manifest: Manifest, limit: float | None) -> list[Condition]:
+    """The gate of `--fail-above`. Without a limit, it measures and judges nothing."""
+    counts = manifest.counts
+    conditions = [
+        _findings(counts, limit),
+        _differences(counts, limit),
+        _searched(manifest),
+        Condition(
+            "seeds unchanged during the run",
+            not manifest.seeds_changed,
+            SEEDS_CHANGED if manifest.seeds_changed else "The seeds are those that it began with.",
+        ),
+    ]
+    if limit is None:
+        return [
+            Condition(each.name, None, f"{each.message} No --fail-above was given.")
+            for each in conditions
+        ]
+    return conditions
+
+
+def _findings(counts: Counts, limit: float | None) -> Condition:
+    name, (found, seeds) = "share of seeds with a finding", counts.found
+    if not (counts.searched or found):
+        return Condition(name, None, "No seed was searched to the end.")
+    met, figure = _compare(found, seeds, limit)
+    bound = "At least " * (seeds > counts.searched)
+    message = f"{bound}{found:,} of {seeds:,} searched seeds have a finding ({figure})."
+    return Condition(name, None if met and not counts.searched else met, message)
+
+
+def _differences(counts: Counts, limit: float | None) -> Condition:
+    name = "share of seeds on which the models already differ"
+    if not counts.seeds:
+        return Condition(name, None, "No seed was tested.")
+    met, figure = _compare(counts.differing, counts.seeds, limit)
+    kinds = {
+        "with different answers": counts.natural,
+        "with NaN or infinity": counts.nonfinite_seeds,
+        "where one model is tied and another is confident": counts.confident_ties,
+    }
+    causes = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count)
+    return Condition(
+        name,
+        met,
+        f"The models already differ on {counts.differing:,} of {counts.seeds:,} unchanged seeds "
+        f"({figure}){causes and ': '}{causes}.",
+    )
+
+
+def _searched(manifest: Manifest) -> Condition:
+    name, counts = "some seeds searched to the end", manifest.counts
+    if len(manifest.models) < 2:
+        cause = "one model has nothing to disagree with"
+    elif counts.searched:
+        rest = f"; cut short: {counts.cut_short:,}" * bool(counts.cut_short)
+        return Condition(name, True, f"Seeds searched to the end: {counts.searched:,}{rest}.")
+    elif manifest.stop_reason == "time limit":
+        cause = "the time limit came first. Raise it, or go on with --resume"
+    elif not counts.seeds:
+        cause = "no seed could be read"
+    else:
+        cause = "the run was stopped" if counts.agreed else "the models agree on no seed"
+    return Condition(name, False, f"Nothing was searched to the end: {cause}.")
+
+
+def _compare(count: int, total: int, limit: float | None) -> tuple[bool, str]:
+    met = limit is None or count / total <= limit
+    return met, f"{count / total:.2%}" + ("" if met or limit is None else f", above {limit:.2%}")

@@ -1,0 +1,78 @@
+"""Check that a run folder still holds what its checkpoint counts, before a run builds on it."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from dxonnx.audit.ledger import CHECKPOINT, Ledger, Place
+from dxonnx.audit.plan import Plan
+from dxonnx.audit.shard import one_is_confident
+from dxonnx.errors import RunFolderError
+from dxonnx.findings import Natural, Record, RunFolder, Skipped
+from dxonnx.findings.records import CoverageInput, Finding, NonFinite
+from dxonnx.findings.store import LOGS, files_of
+
+
+def take_up(folder: RunFolder, plan: Plan, ledger: Ledger) -> Place:
+    """Restore the ledger. Returns the last piece of work that the time limit must let finish.
+
+    That is the first unfinished piece, so that every resumed run advances, or a later one that
+    has left records, since those are dropped and must be found again.
+    """
+    shards = plan.subjects.shards
+    if ledger.restore(folder, shards):
+        try:
+            _check_whole(folder, ledger, shards)
+        except RunFolderError as error:
+            raise RunFolderError(
+                f"{error}. To search again from the first seed, delete "
+                f"{folder.path / CHECKPOINT} and resume"
+            ) from None
+    if ledger.lacks_confident_ties:
+        ledger.counts.confident_ties = _confident_ties(folder, plan, ledger)
+    last = ledger.place
+    for kind in LOGS:
+        with suppress(RunFolderError):  # with no checkpoint, a damaged log is written afresh
+            for record in folder.records(kind):
+                last = max(last, ledger.place_of(record, shards))
+    return last
+
+
+def _check_whole(folder: RunFolder, ledger: Ledger, shards: Sequence[range]) -> None:
+    if folder.manifest.seeds_changed:
+        raise RunFolderError(
+            f"{folder.path}: cannot resume, because the seeds changed during that run"
+        )
+    counts = ledger.counts
+    expected: dict[type[Record], int] = {
+        Finding: counts.findings.total(),
+        Natural: counts.natural + counts.ties,
+        NonFinite: counts.nonfinite,
+        CoverageInput: counts.coverage_inputs,
+        Skipped: counts.skipped,
+    }
+    for kind, count in expected.items():
+        kept, distinct = 0, set()
+        for record in folder.records(kind):
+            if not ledger.includes(record, shards):
+                continue
+            kept += 1
+            distinct.add((record.seed, *files_of(record)))
+            for name in files_of(record):
+                if not (path := folder.locate(name)).exists() or not path.stat().st_size:
+                    raise RunFolderError(f"{folder.path / name}: is missing or empty")
+        if not kept == len(distinct) == count:
+            raise RunFolderError(
+                f"{folder.path / kind.log}: is missing, cut short or altered: the run stored "
+                f"{count:,} records in it, but it holds {kept:,}"
+                + ", some of them twice"
+                * (kept > len(distinct))
+            )
+
+
+def _confident_ties(folder: RunFolder, plan: Plan, ledger: Ledger) -> int:
+    count = 0
+    for record in folder.records(Natural):
+        if record.tie and record.seed < ledger.next_seed:
+            for value in plan.subjects.seeds.read(record.seed, record.seed + 1).values:
+                count += int(one_is_confident(plan.panel, plan.panel.verdict(value[None]))[0])
+    return count

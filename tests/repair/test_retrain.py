@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -100,6 +101,22 @@ def test_weights_change_but_statistics_do_not(audit, tmp_path, storage):
     assert (tmp_path / "out.onnx.data").exists() == (storage == "external")
     assert result["parity"] < (0.01 if storage == "half" else 1e-5)
     assert np.isfinite(predict(out, np.zeros((1, 8, 8, 1)))).all()
+
+
+@pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="needs the list of mapped files")
+def test_no_file_is_renamed_while_it_is_mapped(audit, tmp_path, monkeypatch):
+    """Windows refuses that."""
+    rename, mapped = Path.rename, []
+
+    def watched(path, target):
+        mapped.append(str(path.resolve()) in Path("/proc/self/maps").read_text())
+        return rename(path, target)
+
+    monkeypatch.setattr(Path, "rename", watched)
+    model = convolutional(tmp_path / "cnn.onnx", "external")
+    flags = ("--train", audit / "test.npz", "--epochs", 1, "--out", tmp_path / "out.onnx")
+    result_of("retrain", audit / "labelled", f"flawed={model}", *flags)
+    assert mapped == [False, False]
 
 
 @pytest.mark.parametrize("kind", ["argmax", "argmin", "distance"])

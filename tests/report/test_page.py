@@ -84,7 +84,7 @@ def test_provenance(run):
         manifest.environment["cpu"],
         f"onnxruntime {manifest.environment['versions']['onnxruntime']}",
         "strategy = random",
-        "every seed was searched",
+        "no seeds were left",
     ):
         assert fact in page["provenance"]
     assert "dxonnx run --config config.toml" in page["reproduce"]

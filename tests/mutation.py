@@ -108,6 +108,7 @@ def assert_only_our_errors(path, read, count):
     read()
     original, escaped = path.read_bytes(), {}
     for number in range(count * int(os.environ.get("DXONNX_MUTATIONS", "1"))):
+        path.unlink()  # some file systems flush a file that is overwritten, which is slow
         path.write_bytes(mutate(path.name, original, random.Random(f"{path.name} {number}")))
         try:
             read()

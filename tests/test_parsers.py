@@ -5,6 +5,7 @@ import io
 import json
 import shutil
 import struct
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ import scipy.sparse
 import dxonnx
 from dxonnx.config import load_config
 from dxonnx.constraints import Domain, make_constraint
+from dxonnx.errors import DxonnxError
 from dxonnx.findings import RunFolder
 from dxonnx.inputs import InputSpace, load_input, read_class_names, save_input, true_labels
 from dxonnx.report import write_report
@@ -160,9 +162,8 @@ def test_run_folders(tmp_path, name, count):
 
     def read():
         (run / "verify.json").unlink(missing_ok=True)
-        try:
+        with suppress(DxonnxError):  # the report must also cope with what `verify` refuses
             json.dumps(dxonnx.verify(run, device="cpu"), allow_nan=False)
-        finally:  # the report reads what `verify` wrote, and must also cope where that refused
-            write_report(RunFolder(run))
+        write_report(RunFolder(run))
 
     assert_only_our_errors(path, read, count)

@@ -116,6 +116,15 @@ def test_labels(tmp_path, name):
     assert_only_our_errors(path, read, 40)
 
 
+@pytest.mark.parametrize("odd", ["²", "9" * 5000], ids=["superscript", "long"])
+def test_digits_that_are_no_whole_number(tmp_path, odd):
+    seeds = written(tmp_path / "rows.csv", f"id,a,b\nr1,0,1\n{odd},1,0\n".encode())
+    labels = written(tmp_path / "labels.csv", f"id,label\n{odd},1\nr1,0\n".encode())
+    assert opened(seeds, ["N", 2], labels=labels).labels.tolist() == ["0", "1"]
+    with pytest.raises(DxonnxError):
+        opened(written(seeds, f"a,b\n1,0,1\n2,1,0\n{odd},1,1\n".encode()), ["N", 3])
+
+
 @pytest.mark.parametrize("name", CLASS_NAMES)
 def test_class_names(tmp_path, name):
     path = written(tmp_path / name, CLASS_NAMES[name])

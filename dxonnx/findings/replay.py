@@ -95,7 +95,7 @@ def _read(
     if constraint(finding.constraint).measure(seed, value, finding.parameters) is None:
         return value, "the file does not lie within its constraint of the seed"
     if folder.space.kind == "table":
-        moves = [(at, seed[at], value[at]) for at in np.flatnonzero(value != seed)]
+        moves = [(at, seed[at], value[at]) for at in np.flatnonzero(value != seed).tolist()]
         if moves != finding.columns:
             return value, "the file does not differ from the seed as recorded"
     return value, None

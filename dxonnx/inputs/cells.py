@@ -59,3 +59,8 @@ def is_value(cell: str) -> bool:
 
 def is_missing(cell: str) -> bool:
     return clean(cell).casefold() in MISSING
+
+
+def is_count(text: str) -> bool:
+    """Whether `text` is digits that `int` takes: no superscripts, and not too many."""
+    return text.isdecimal() and len(text) <= 640

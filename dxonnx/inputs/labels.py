@@ -16,7 +16,7 @@ from dxonnx.inputs.array_files import (
     open_array,
     open_npz_array,
 )
-from dxonnx.inputs.cells import clean, is_missing, is_value, parse_numeral
+from dxonnx.inputs.cells import clean, is_count, is_missing, is_value, parse_numeral
 from dxonnx.inputs.columns import LABEL_NAMES, find_column, fold, is_id_name
 from dxonnx.inputs.image_files import IMAGE_SUFFIXES
 from dxonnx.inputs.layout import show_shape
@@ -148,7 +148,7 @@ def _spellings(name: str) -> list[str]:
     last = PurePosixPath(parts[-1])
     stem = last.stem if last.suffix in IMAGE_SUFFIXES else parts[-1]
     paths = ["/".join(parts[start:]) for start in range(len(parts))]
-    return list(dict.fromkeys([*paths, stem, str(int(stem)) if stem.isdecimal() else stem]))
+    return list(dict.fromkeys([*paths, stem, str(int(stem)) if is_count(stem) else stem]))
 
 
 def _key_column(

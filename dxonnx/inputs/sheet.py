@@ -10,7 +10,7 @@ from pathlib import Path
 
 from dxonnx.config import SeedsConfig
 from dxonnx.errors import SeedError
-from dxonnx.inputs.cells import clean, is_missing, is_value, parse_numeral
+from dxonnx.inputs.cells import clean, is_count, is_missing, is_value, parse_numeral
 from dxonnx.inputs.columns import ID_NAMES, LABEL_NAMES, fold
 from dxonnx.inputs.text import TextFile
 
@@ -242,6 +242,6 @@ def _counts_columns(cells: list[str], body: list[list[str]]) -> bool:
 
 def _has_row_names(body: list[list[str]]) -> bool:
     firsts = [clean(cells[0]) for cells in body]
-    if not all(first.isdigit() for first in firsts):
+    if not all(map(is_count, firsts)):
         return not any(map(is_value, firsts))
     return all(int(after) == int(before) + 1 for before, after in itertools.pairwise(firsts))

@@ -18,7 +18,7 @@ SEED, TRUE = [3, 5], [5, 5]
     ("false", "options"),
     [
         pytest.param([3.5, 5], {}, id="the models agree"),
-        pytest.param([4, 5], {"min_margin": 0}, id="an exact tie"),
+        pytest.param([6, 5], {"min_margin": 0}, id="an exact tie"),
         pytest.param([4.0005, 5], {}, id="within the default margin"),
         pytest.param([5.75, 5], {"min_margin": 0.5}, id="within the given margin"),
         pytest.param([5, 8.5], {}, id="too far"),

@@ -126,10 +126,9 @@ class Store:
         """Drop every record and its files, without reading any."""
         self._close_logs()
         for kind in LOGS:
-            with writing(self.path / kind.log):
-                (self.path / kind.log).unlink(missing_ok=True)
+            if (self.path / kind.log).exists():
+                write_whole(self.path / kind.log, [])
         self.keep_only(lambda _: False)
-        self.sync()
 
     def keep_only(self, wanted: Callable[[Record], bool]) -> None:
         """Drop the other records and their files, so that the work behind them can be redone."""

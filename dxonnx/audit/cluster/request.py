@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import psutil
 
 from dxonnx.errors import ConfigError, DeviceError
+from dxonnx.shell import quote
 
 # `node.py` keeps a local instance on loopback by changing how Ray starts, which is private to Ray.
 # Read Ray's start-up code again, and run tests/cluster, before raising this and the extra's pin.
@@ -59,7 +60,7 @@ def _host_and_port(address: str) -> tuple[str, int]:
 
 
 def _check_ray(flag: str, any_version: bool) -> None:
-    install = f'{sys.executable} -m pip install "ray~={RAY_SERIES}.0"'
+    install = f'{quote(sys.executable)} -m pip install "ray~={RAY_SERIES}.0"'
     try:
         version = importlib.util.find_spec("ray") and importlib.metadata.version("ray")
     except ImportError:

@@ -85,9 +85,11 @@ def _search(
         driver.begin(resume)
         try:
             driver.save(driver.search(runner))
-        except KeyboardInterrupt:
+        except BaseException as error:
+            if not _is_interrupt(error):
+                raise
             driver.save("interrupted")
-            raise
+            raise KeyboardInterrupt from None
     store.sort_findings(plan.panel.oracle.unit)
     obstacles: list[str] = []
     partings = compare_layers(RunFolder(out), plan.panel, obstacles.append)
@@ -96,6 +98,13 @@ def _search(
     update = {"partings": partings, "warnings": driver.manifest.warnings + obstacles}
     store.save_manifest(driver.manifest.model_copy(update=update))
     return store, plan.subjects.files
+
+
+def _is_interrupt(error: BaseException | None) -> bool:
+    """Ctrl-C within a library can surface as another error, as when zipfile fails to close."""
+    return error is not None and (
+        isinstance(error, KeyboardInterrupt) or _is_interrupt(error.__cause__ or error.__context__)
+    )
 
 
 def _cross_validate(

@@ -60,7 +60,7 @@ def test_kills_at_several_points_lose_nothing(unbroken, tmp_path):
         )
         message = stop_after(process, out, share * total, how)
         if how == signal.SIGINT:
-            assert process.returncode == 130
+            assert process.returncode == 130, message
             assert "--resume" in message
             assert "Traceback" not in message
         checked = json.loads(cli("verify", out, "--json").stdout)

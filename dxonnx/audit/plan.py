@@ -15,6 +15,7 @@ from dxonnx.config import Config
 from dxonnx.errors import ConfigError, SeedError
 from dxonnx.findings import Manifest, now
 from dxonnx.inputs import Array, plain_label, read_class_names, true_labels
+from dxonnx.model import carried_names
 
 _HEALTH_SEEDS = 128
 
@@ -78,7 +79,14 @@ class Plan:
         names = read_class_names(path) if path else ()
         if names and len(names) != classes:
             raise SeedError(f"{path}: names {len(names)} classes, but the models have {classes}")
-        return names
+        carried = carried_names(self.panel.models)
+        if names != carried and sorted(names) == sorted(carried):
+            self.subjects.seeds.notes.append(
+                f"{path} lists the classes in another order than the models do, so the models' "
+                "own order is used."
+            )
+            return carried
+        return names or carried
 
     def _labels(self) -> Array | None:
         seeds, width = self.subjects.seeds, self.panel.models[0].width

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from dxonnx.config import Config
 from dxonnx.errors import ModelError
 from dxonnx.graph import ModelFile
 from dxonnx.inputs import Array, InputSpace
-from dxonnx.model import Model, model_names
+from dxonnx.model import Model, match_classes, model_names
 from dxonnx.oracles import Oracle, make_oracle
 
 
@@ -24,16 +25,32 @@ class Panel:
 
     @classmethod
     def load(
-        cls, config: Config, files: Sequence[ModelFile], space: InputSpace, samples: Array
+        cls,
+        config: Config,
+        files: Sequence[ModelFile],
+        space: InputSpace,
+        samples: Array,
+        heads: Sequence[dict[str, Any] | None] = (),
+        class_names: Sequence[str] = (),
     ) -> "Panel":
-        """Fresh sessions for all models. `samples` are a few real inputs, to check them on."""
+        """Fresh sessions for all models. `samples` are a few real inputs, to check them on.
+
+        To load a run's models again, give its `class_names`, and in `heads` what it recorded for
+        each file that is still the same.
+        """
         oracle, device = make_oracle(config.oracle), config.search.device
+        load = partial(
+            Model,
+            device=device,
+            classifier=oracle.classifier,
+            by_label=config.oracle.kind != "argmin",  # which says how to read the scores
+        )
+        names, heads = model_names(config.models), heads or [None] * len(files)
         models = [
-            Model(file, entry, name, space, samples, device=device, classifier=oracle.classifier)
-            for file, entry, name in zip(
-                files, config.models, model_names(config.models), strict=True
-            )
+            load(file, entry, name, space, samples, recorded=head)
+            for file, entry, name, head in zip(files, config.models, names, heads, strict=True)
         ]
+        match_classes(models, class_names)
         return cls(models, oracle, oracle.margin(config.search.min_margin))
 
     @property
@@ -46,10 +63,9 @@ class Panel:
         for model in self.models:
             if model.width != first.width:
                 what = "classes" if self.oracle.classifier else "outputs"
-                fix = "; class_map in a config file can match them" * self.oracle.classifier
                 raise ModelError(
                     f"{model.file.path} has {model.width} {what}, but {first.file.path} has "
-                    f"{first.width}{fix}"
+                    f"{first.width}; class_map in a config file can match them"
                 )
 
     def verdict(self, batch: Array) -> Array:

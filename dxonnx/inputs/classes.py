@@ -94,9 +94,13 @@ def _match(texts: list[str], names: Sequence[str], classes: int) -> tuple[dict[s
         return named, ""
     numbers = {text: number for text in known if (number := _number(text)) is not None}
     if len(numbers) == len(known):
-        return _match_numbers(numbers, classes)
+        return _match_numbered(numbers, names[:classes], classes)
     # A stray word among numbers, or one name in two spellings, must not pass for one more class.
-    if not named and 2 * len(numbers) < len(known) and len(set(map(_fold, texts))) == len(texts):
+    if (
+        not named
+        and 2 * len(numbers) < len(known)
+        and len(set(map(fold_name, texts))) == len(texts)
+    ):
         for labels in (known, [text for text in texts if text]):  # "none" may be a class
             if len(labels) == classes:
                 return _in_order(sorted(labels))
@@ -112,6 +116,26 @@ def _match(texts: list[str], names: Sequence[str], classes: int) -> tuple[dict[s
         f"{len(known)} different labels, such as {stranger!r}, cannot be matched to the models' "
         f"{classes} classes; list the names in order in a file, and set [oracle] class_names"
     )
+
+
+def _match_numbered(
+    numbers: dict[str, float], names: Sequence[str], classes: int
+) -> tuple[dict[str, int], str]:
+    """Where the classes are named by numbers, such as 10, 20 and 30, those come first."""
+    named = {_number(name): index for index, name in enumerate(names)}
+    if not named or None in named or list(named) == list(range(classes)):
+        return _match_numbers(numbers, classes)
+    strangers = [text for text, number in numbers.items() if number not in named and number != -1]
+    if not strangers:
+        return {text: named.get(number, -1) for text, number in numbers.items()}, ""
+    shown = ", ".join(names[:8]) + ", ..." * (len(names) > 8)
+    try:
+        found, note = _match_numbers(numbers, classes)
+    except _NoMatch:
+        raise _NoMatch(
+            f"the label {strangers[0]} is not one of the models' classes, which are {shown}"
+        ) from None
+    return found, note or f"The labels were taken as positions among the classes {shown}."
 
 
 def _match_numbers(numbers: dict[str, float], classes: int) -> tuple[dict[str, int], str]:
@@ -139,7 +163,7 @@ def _in_order(labels: list[str]) -> tuple[dict[str, int], str]:
     return {label: index for index, label in enumerate(labels)}, note
 
 
-def _fold(name: str) -> str:
+def fold_name(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
 
 
@@ -147,7 +171,7 @@ def _aliases(names: Sequence[str]) -> list[dict[str, set[int]]]:
     """Ways to spell each class, from the most exact: 'n01440764 tench, Tinca tinca' has five."""
     tiers: list[dict[str, set[int]]] = [{}, {}, {}, {}]
     for index, name in enumerate(names):
-        folded = _fold(name)
+        folded = fold_name(name)
         wordnet = _WORDNET_ID.match(folded)
         words = folded[wordnet.end() :].strip(" ,:") if wordnet else folded
         synonyms = [synonym.strip() for synonym in words.split(",")]
@@ -159,7 +183,7 @@ def _aliases(names: Sequence[str]) -> list[dict[str, set[int]]]:
 
 
 def _look_up(text: str, aliases: list[dict[str, set[int]]]) -> int | None:
-    folded = _fold(text)
+    folded = fold_name(text)
     wordnet = _WORDNET_ID.match(folded)
     for tier in aliases:
         found = tier.get(text) or tier.get(folded) or (wordnet and tier.get(wordnet[0]))

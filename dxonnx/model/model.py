@@ -1,7 +1,8 @@
 """The one object through which the rest of the package uses a model."""
 
+from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,8 +15,9 @@ from dxonnx.graph.layers import Layer, find_layers
 from dxonnx.graph.query import Precision
 from dxonnx.inputs import Array, InputSpace, InputSpec, Preprocess
 from dxonnx.model.activations import Activations, LayerReader
+from dxonnx.model.metadata import stated_size, with_stated_size
 from dxonnx.model.network import Batching, Network
-from dxonnx.model.outputs import find_head
+from dxonnx.model.outputs import find_head, recorded_head
 from dxonnx.model.probes import probe_inputs
 from dxonnx.model.scores import Scorer
 
@@ -26,15 +28,16 @@ _VERDICT_VALUES = 2**18  # preprocessed at a time
 
 
 def describe_input(file: ModelFile, config: ModelConfig) -> InputSpec:
-    """The input that the seeds feed."""
-    return read_interface(file, config).spec
+    """The input that the seeds feed. A size that only the metadata gives is filled in."""
+    return with_stated_size(file, config, read_interface(file, config).spec)
 
 
 class Model:
     """A vendor's file with its preprocessing. Every batch is in the user's units.
 
     `samples` are one or more real seeds, for the checks. With `classifier=False` the scores are
-    the output's own values, flattened.
+    the output's own values, flattened. With `by_label=False` the scores decide even where the
+    graph gives a label too. `recorded` is the head that a run recorded for this file.
     """
 
     def __init__(
@@ -47,11 +50,22 @@ class Model:
         *,
         device: Device,
         classifier: bool,
+        by_label: bool = True,
+        recorded: dict[str, Any] | None = None,
     ) -> None:
         self.file, self.config, self.name, self.space = file, config, name, space
         self.warnings: list[str] = []  # sentences about "it"; asking for the gradient can add some
         self._device = device
         interface = read_interface(file, config)
+        # A run whose heads have no names was made before metadata was read, and fed no such size.
+        reads_metadata = recorded is None or "names" in recorded
+        size = stated_size(file, config, interface.spec) if reads_metadata else None
+        if size and space.kind == "image" and space.shape[:2] != size:
+            self.config = config = config.model_copy(update={"resize": size})
+            self.warnings.append(
+                f"Its metadata asks for {size[0]}x{size[1]} images, so the seeds are resized for "
+                "it. `resize` in its [[models]] entry gives another size."
+            )
         self.preprocess = Preprocess.build(config, interface.spec, space)
         self._network = Network(
             file,
@@ -63,7 +77,12 @@ class Model:
             config.exact_int8,
         )
         self.provider = self._network.untouched.provider
-        self.head, self._ending = find_head(self._network, config, classifier, self.warnings)
+        self.is_read_as_recorded = recorded is not None
+        self.head, self._ending = (
+            find_head(self._network, config, classifier, by_label, self.warnings)
+            if recorded is None
+            else recorded_head(self._network, recorded)
+        )
         self.width = self.head.width
         self._scorer = Scorer(self._network, self.head, self._ending)
         if not self._scorer.is_repeatable():
@@ -77,6 +96,10 @@ class Model:
                 "only on such CPUs. For the results that others give, set exact_int8 = true in "
                 "its [[models]] entry."
             )
+
+    def map_classes(self, class_map: tuple[int, ...]) -> None:
+        """Puts the classes in another order. Call it before asking for the gradient."""
+        self.head = replace(self.head, class_map=class_map)
 
     def verdict(self, batch: Array) -> Array:
         """`(n, width)` scores from the untouched file, one input per call."""

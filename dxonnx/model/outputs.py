@@ -1,19 +1,23 @@
 """Chooses the output to audit and works out what kind it is, from the graph and from values."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx_ir as ir
+from pydantic import TypeAdapter
 
 from dxonnx.config import ModelConfig, did_you_mean
 from dxonnx.errors import ConfigError, ModelError
 from dxonnx.graph import operators
-from dxonnx.graph.ending import Ending, Label, origin, read_ending
+from dxonnx.graph.ending import Ending, Label, decides, origin, read_ending
 from dxonnx.graph.query import Shape, ancestors, name_of, quantisation, varying_values
 from dxonnx.inputs import Array
-from dxonnx.model.head import Head, Kind
+from dxonnx.model.head import Head, Kind, Reading
+from dxonnx.model.metadata import stated_names
 from dxonnx.model.network import Network
 
 _AFFINE = operators.MATRIX_PRODUCTS | operators.CONVOLUTIONS | operators.LINEAR_MODELS | {"Add"}
@@ -22,6 +26,10 @@ _SUM_TOLERANCE = {"float32": 1e-3, "float16": 1e-2, "quantised": 5e-2}
 
 class NoOracleError(ModelError):
     """The model runs, but gives neither class scores nor a short list of values."""
+
+
+class UnknownLabelsError(NoOracleError, ConfigError):
+    """The model gives a label, and the config has to say which labels there are."""
 
 
 class SeveralOutputsError(ConfigError):
@@ -55,19 +63,22 @@ class _Output:
 
 
 def find_head(
-    network: Network, config: ModelConfig, classifier: bool, warnings: list[str]
+    network: Network, config: ModelConfig, classifier: bool, by_label: bool, warnings: list[str]
 ) -> tuple[Head, Ending]:
+    """With `by_label`, a label that the graph gives beside its scores decides the class."""
     graph, path = network.graph().graph, network.file.path
-    output = _choose(_outputs(network, graph), graph, config, path, warnings)
+    outputs = _outputs(network, graph)
+    output = _choose(outputs, graph, config, path, warnings)
     if not _is_steady(output) or (len(output.shape) > 1 and classifier):
         raise _no_oracle([output], path)
     columns = int(np.prod(output.shape))
     scale, zero_point = quantisation(output.value)
     head = Head(output.name, "values", columns, None, output.ending.labels, scale, zero_point)
+    head = replace(head, outer=outer_size(output.results, network.inputs_per_run))
     if not classifier:
         if np.asarray(head.read(output.results[0])).dtype.kind not in "fiub":
             raise ModelError(f"{path}: its output {output.name!r} is text, which has no distance.")
-        return head, output.ending
+        return replace(head, class_map=_value_map(head, config, path)), output.ending
     if output.is_label:
         labels = _labels(output, network, config)
         head = replace(head, kind="label", columns=len(labels), labels=labels)
@@ -76,10 +87,128 @@ def find_head(
             "from a clear decision."
         )
     else:
-        rows = np.stack([head.read(result).ravel()[:columns] for result in output.results])
+        rows = np.stack([head.rows([result])[0] for result in output.results])
         values = (rows.astype(np.float64) - zero_point) * scale
         head = replace(head, kind=_kind(output, values, network, config))
+        if by_label:
+            head = replace(head, reading=reading_of(output.ending))
+            head = _with_label(head, output, outputs, warnings)
+    head = replace(head, names=_names(head, network))
     return replace(head, class_map=_class_map(head, config, path)), output.ending
+
+
+def recorded_head(network: Network, fields: dict[str, Any]) -> tuple[Head, Ending]:
+    """The head that a run recorded for this very file, so that it is read as the run read it."""
+    outputs = {output.name: output for output in _outputs(network, network.graph().graph)}
+    try:
+        head = TypeAdapter(Head).validate_python(fields)
+        output = outputs[head.output]
+        columns = len(head.labels) if head.kind == "label" else math.prod(output.shape)
+        if head.columns != columns or max(head.class_map or [0]) >= head.classes:
+            raise ValueError("not this output's size")
+        if len(head.names) not in (0, head.classes) or 0 in head.sources.shape:
+            raise ValueError("not this output's classes")
+        head.decode(head.rows([outputs[name].results[0] for name in head.outputs]))
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise ModelError(
+            f"{network.file.path}: the run's record of how to read its output does not fit it, so "
+            "run.json is damaged."
+        ) from None
+    return head, output.ending
+
+
+def outer_size(results: Sequence[Any], inputs_per_run: int) -> int:
+    """The product of the axes ahead of the batch axis, in a tensor from runs of a fixed batch.
+
+    Each run was fed copies of one input, so the batch axis is the one along which nothing varies.
+    """
+    first = results[0]
+    if inputs_per_run == 1 or not isinstance(first, np.ndarray) or first.dtype.kind not in "fiub":
+        return 1
+    with np.errstate(all="ignore"):
+        stacked = np.stack(results).astype(np.float64)
+        axes = [axis for axis, side in enumerate(first.shape) if side == inputs_per_run]
+        axis = min(axes, key=lambda axis: np.nansum(np.ptp(stacked, axis + 1)), default=0)
+    return math.prod(first.shape[:axis])
+
+
+def reading_of(ending: Ending) -> Reading:
+    return "pairs" if ending.pairwise else "negated" if ending.lowest_wins else "plain"
+
+
+def _with_label(head: Head, scores: _Output, outputs: list[_Output], warnings: list[str]) -> Head:
+    """Lets the graph's own label decide, and checks the reading of the scores against it."""
+    if head.reading == "pairs":
+        head = replace(head, kind="logits")
+    labels = [o for o in outputs if o.is_label and not o.shape and _is_steady(o)]
+    labels = [o for o in labels if decides(o.value, scores.value, head.scored == 2)]
+    if not labels:
+        return head
+    # A label with a fallback is the last word on the plain one that it is made from.
+    label = max(labels, key=lambda each: len(ancestors([each.value])))
+    given = [result.ravel().tolist()[0] for result in label.results]
+    stated = label.ending.labels
+    if set(stated) == set(head.labels):
+        stated = head.labels
+    for own in stated, tuple(range(head.scored)), head.labels:
+        choices = _with_fallbacks(own, label.ending)
+        if len(own) == head.scored and set(given) <= set(choices):
+            break
+    else:
+        warnings.append(
+            f"Its label {label.name!r} cannot be matched to the columns of {scores.name!r}, so "
+            f'the scores decide. To audit the label, set output = "{label.name}".'
+        )
+        return head
+    rows = np.stack([head.rows([result])[0] for result in scores.results])
+    chosen = np.array([choices.index(each) for each in given])
+
+    def agrees(reading: Reading) -> Array:
+        return replace(head, reading=reading).decode(rows).argmax(1) == chosen
+
+    reading: Reading = head.reading
+    if (
+        reading == "plain"
+        and label.ending.lowest_wins
+        and label.ending.logits == scores.ending.logits
+    ):
+        reading = "negated"
+    opposite: Reading = "plain" if reading == "negated" else "negated"
+    is_raw = head.kind == "logits" and reading != "pairs" and not label.ending.fallbacks
+    if is_raw and agrees(opposite).all() and not agrees(reading).any():
+        reading = opposite
+    if not agrees(reading).all():
+        warnings.append(
+            f"Its label {label.name!r} is not always the class that {scores.name!r} scores "
+            "highest. The label decides."
+        )
+    return replace(head, reading=reading, label_output=label.name, choices=choices)
+
+
+def _with_fallbacks(labels: tuple[Label, ...], ending: Ending) -> tuple[Label, ...]:
+    return labels + tuple(each for each in dict.fromkeys(ending.fallbacks) if each not in labels)
+
+
+def _own_labels(head: Head) -> tuple[Label, ...]:
+    """What the graph calls each class. Numbers in order say nothing that a ZipMap does not."""
+    choices = head.choices
+    if len(head.labels) == head.scored and choices[: head.scored] in (
+        (),
+        tuple(range(head.scored)),
+    ):
+        return head.labels + choices[head.scored :]
+    return choices or tuple(range(head.classes))
+
+
+def _names(head: Head, network: Network) -> tuple[str, ...]:
+    labels = _own_labels(head)
+    stated = stated_names(network.file)
+    if set(labels) >= set(range(len(stated))) and len(stated) in (head.scored, head.classes):
+        by_number: dict[Label, str] = dict(enumerate(stated))
+        return tuple(by_number.get(label, str(label)) for label in labels)
+    if set(labels) == set(range(len(labels))):
+        return ()
+    return tuple(map(str, labels))
 
 
 def _outputs(network: Network, graph: ir.Graph) -> list[_Output]:
@@ -180,14 +309,15 @@ def _labels(output: _Output, network: Network, config: ModelConfig) -> tuple[Lab
     if output.shape:
         raise _no_oracle([output], network.file.path)
     if output.ending.labels:
-        return output.ending.labels
+        return _with_fallbacks(output.ending.labels, output.ending)
     if output.ending.is_label and (shape := network.shapes.get(output.ending.logits)):
-        return tuple(range(max(int(np.prod(shape)) // network.inputs_per_run, 2)))
+        count = max(int(np.prod(shape)) // network.inputs_per_run, 2)
+        return _with_fallbacks(tuple(range(count)), output.ending)
     if output.results[0].dtype.kind == "b":
         return 0, 1
     if config.class_map is not None and output.results[0].dtype.kind in "iu":
         return tuple(range(len(config.class_map)))
-    raise ConfigError(
+    raise UnknownLabelsError(
         f"{network.file.path}: its output {output.name!r} is a label, and the graph does not say "
         "which labels there are. For labels 0, 1, 2..., list them as class_map = [0, 1, 2, ...]."
     )
@@ -222,11 +352,23 @@ def _kind(output: _Output, values: Array, network: Network, config: ModelConfig)
     return "log_probabilities" if sums_to_one else "logits"
 
 
+def _value_map(head: Head, config: ModelConfig, path: Path) -> tuple[int, ...] | None:
+    if (given := config.class_map) is None:
+        return None
+    kept = sorted(place for place in given if place != -1)
+    if len(given) != head.columns or not kept or kept != list(range(len(kept))):
+        raise ConfigError(
+            f"{path}: class_map must have an entry for each of the model's {head.columns} values: "
+            "its place among the shared values (0, 1, 2, ..., each used once), or -1 to drop it."
+        )
+    return given
+
+
 def _class_map(head: Head, config: ModelConfig, path: Path) -> tuple[int, ...] | None:
     given = config.class_map
     if given is None:  # numbered labels say where each column belongs
-        numbers = tuple(label for label in head.labels if isinstance(label, int))
-        in_order = list(range(head.columns))
+        numbers = tuple(label for label in _own_labels(head) if isinstance(label, int))
+        in_order = list(range(head.classes))
         return numbers if sorted(numbers) == in_order and list(numbers) != in_order else None
     if len(given) != head.width:
         raise ConfigError(

@@ -1,9 +1,9 @@
 """The model's output: from the untouched file one input at a time, or in checked batches."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
@@ -22,11 +22,11 @@ _REMEMBERED = 256
 
 
 class Scorer:
-    """Gives one row of `Head.read` per model input."""
+    """Gives one row of `Head.rows` per model input."""
 
     def __init__(self, network: Network, head: Head, ending: Ending) -> None:
         self._network, self._head, self._ending = network, head, ending
-        self._columns = 1 if head.kind == "label" else head.columns
+        self._columns = head.numbers + (head.label_output is not None)
         self._recent: dict[bytes, Array] = {}
         self.obstacles: list[str] = []  # why batches cannot be run, where they cannot
 
@@ -63,39 +63,48 @@ class Scorer:
             exact = self._network.exact_outputs(head.output)
         except ModelError:
             return False
-        return exact is not None and not agree(
-            head.decode(self._expected), head.decode(self._rows(exact)), "float32"
-        )
+        if exact is None:
+            return False
+        alone = replace(head, label_output=None, choices=(), class_map=None)
+        rows = np.stack([alone.rows([output])[0] for output in exact])
+        return not agree(alone.decode(self._expected), alone.decode(rows), "float32")
 
     def _one(self, single: Array) -> Array:
         network, head = self._network, self._head
-        numbers = head.read(network.run_untouched(single, [head.output])[0])
-        if numbers.size not in (self._columns, self._columns * network.inputs_per_run):
+        outputs = network.run_untouched(single, head.outputs)
+        try:
+            rows = head.rows(outputs)
+        except ValueError:
+            rows = np.empty(0)
+        if len(rows) not in (1, network.inputs_per_run):
             raise ModelError(
                 f"{network.file.path}: fits no oracle: the size of its output "
                 f"{head.output!r} changes from one input to the next."
             )
-        return numbers.ravel()[: self._columns]
+        return rows[0]
 
     @cached_property
     def runner(self) -> Runner:
-        check = partial(agree, expected=self._expected, precision=self._network.precision)
-        return Runner(self._network, self._routes(), self.one_by_one, check)
+        return Runner(self._network, self._routes(), self.one_by_one, self._is_expected)
+
+    def _is_expected(self, rows: Array) -> bool:
+        expected, end = self._expected, self._head.numbers
+        same_labels = np.array_equal(rows[:, end:], expected[:, end:], equal_nan=True)
+        return same_labels and agree(rows[:, :end], expected[:, :end], self._network.precision)
 
     @cached_property
     def _expected(self) -> Array:
-        position = self._network.untouched.outputs.index(self._head.output)
-        return self._rows(run[position] for run in self._network.probe_outputs)
-
-    def _rows(self, outputs: Iterable[Any]) -> Array:
-        rows = [np.resize(self._head.read(output), self._columns) for output in outputs]
+        network, head = self._network, self._head
+        positions = [network.untouched.outputs.index(name) for name in head.outputs]
+        rows = [head.rows([run[at] for at in positions])[0] for run in network.probe_outputs]
         return np.stack(rows).astype(np.float64)
 
     def _routes(self) -> Iterator[Route]:
-        network, tensor = self._network, self._ending.tensor
-        for batching, model in network.batched_graphs([tensor], self.obstacles):
-            if batching == "native" and tensor == self._head.output and not network.interface.fixed:
-                yield Route(batching, partial(self._run, network.untouched, [tensor]))
+        network, outputs = self._network, self._head.outputs
+        tensors = [self._ending.tensor, *outputs[1:]]
+        for batching, model in network.batched_graphs(tensors, self.obstacles):
+            if batching == "native" and tensors == outputs and not network.interface.fixed:
+                yield Route(batching, partial(self._run, network.untouched, tensors))
                 continue
             try:
                 session = network.open(model)
@@ -105,4 +114,11 @@ class Scorer:
         self.obstacles.append("its results in a batch differ from those of single inputs")
 
     def _run(self, session: Session, outputs: list[str], inputs: Array) -> Array:
-        return self._head.read(session.run(self._network.feed(inputs), outputs)[0])
+        network = self._network
+        results = session.run(network.feed(inputs), outputs)
+        try:
+            return self._head.rows(results, len(inputs) // network.inputs_per_run)
+        except ValueError:
+            raise ModelError(
+                f"{network.file.path}: gives no result per input of a batch."
+            ) from None

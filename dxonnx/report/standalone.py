@@ -14,6 +14,7 @@ import json
 import os
 import re
 import sys
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -24,6 +25,7 @@ import onnxruntime as ort
 from PIL import Image
 
 from dxonnx.inputs.transform import Array, transform
+from dxonnx.model.head import Head
 
 FOLDER = Path(__file__).resolve().parent
 LEVELS = {"none": "ORT_DISABLE_ALL", "basic": "ORT_ENABLE_BASIC", "extended": "ORT_ENABLE_EXTENDED"}
@@ -126,39 +128,18 @@ def feeds(session: ort.InferenceSession, value: Array, model: Json, settings: Js
     return fed
 
 
-def scores(output: Any, head: Json) -> Array:
-    """A classifier's output on the logit scale, in the shared order of classes."""
-
-    def log(probabilities: Array) -> Array:
-        return np.log(np.maximum(probabilities, head["floor"]))
-
-    if isinstance(output, list):  # a dictionary of probabilities per input
-        output = np.array([output[0][label] for label in head["labels"]])
-    if head["kind"] == "label":
-        z = log(np.array([label == output.flat[0] for label in head["labels"]], float))
-    else:
-        z = (output.ravel()[: head["columns"]].astype(float) - head["zero_point"]) * head["scale"]
-    binary = len(z) == 1 and head["kind"] != "values"
-    if head["kind"] == "probabilities":
-        z = log(z)
-    elif head["kind"] == "sigmoid":
-        z = log(z) - log(1 - z)
-    elif head["kind"] == "log_probabilities" and binary:
-        z = z - log(-np.expm1(np.minimum(z, 0)))
-    z = np.append(0, z) if binary else z
-    if shared := head["class_map"]:
-        z = np.array([z[np.array(shared) == index].max() for index in range(max(shared) + 1)])
-    return z
+def scores(session: ort.InferenceSession, fed: Json, head: Head) -> Array:
+    outputs = [output.name for output in session.get_outputs()]
+    if head.label_output not in outputs:  # a new release may have dropped it
+        head = replace(head, label_output=None)
+    renamed = len(outputs) == 1  # as it may be in a new release
+    return head.decode(head.rows(session.run(outputs if renamed else head.outputs, fed))[:1])[0]
 
 
 def predict(session: ort.InferenceSession, value: Array, run: Json, at: int) -> Any:
     model, kind = run["models"][at], run["settings"]["oracle"]["kind"]
     fed = feeds(session, value, model, run["settings"]["models"][at])
-    outputs = [output.name for output in session.get_outputs()]
-    renamed = len(outputs) == 1  # as it may be in a new release
-    z = scores(
-        session.run(outputs if renamed else [model["head"]["output"]], fed)[0], model["head"]
-    )
+    z = scores(session, fed, Head.from_json(model["head"]))
     if not np.isfinite(z).all():
         raise ValueError(f"{model['name']} returns NaN or infinity")
     if model["head"]["kind"] == "values":

@@ -1,8 +1,10 @@
 """reproduce.py, run as a vendor would: with nothing of dxonnx, torch or onnx to import."""
 
+import json
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -134,7 +136,11 @@ def test_real_exports(data, tmp_path):
 )
 def test_outputs_are_read_as_in_the_audit(head, output):
     expected = head.decode(head.read(output).reshape(1, -1))[0]
-    assert standalone.scores(output, head.to_json()) == pytest.approx(expected)
+    session = SimpleNamespace(
+        get_outputs=lambda: [SimpleNamespace(name="y")], run=lambda names, fed: [output]
+    )
+    recorded = Head.from_json(json.loads(json.dumps(head.to_json())))
+    assert standalone.scores(session, {}, recorded) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("kind", ["argmax", "argmin", "distance", "steering"])

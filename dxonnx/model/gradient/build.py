@@ -1,6 +1,7 @@
 """Converts a model, and accepts the fastest route through torch that matches onnxruntime."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -17,6 +18,7 @@ from dxonnx.model.gradient.trace import Gradient, as_tensor
 from dxonnx.model.gradient.twin import NoGradientError, Twin, converted, summary, torch_device
 from dxonnx.model.head import Head
 from dxonnx.model.network import Network
+from dxonnx.model.outputs import outer_size
 from dxonnx.model.probes import agree, differences, magnitudes
 
 
@@ -37,7 +39,8 @@ def differentiate(
     reference = _Reference(network, head, ending, layers)
     link = reference.link
     failure = NoGradientError("")
-    for twin in _twins(network, [link.tensor, *(layer.tensor for layer in layers)], place):
+    tensors = [link.tensor, *(layer.tensor for layer in layers)]
+    for twin in _twins(network, tensors, place, batch_first=link.outer == 1):
         try:
             parity, slopes = reference.check(twin, place)
         except NoGradientError as error:
@@ -55,10 +58,10 @@ def differentiate(
     raise failure
 
 
-def _twins(network: Network, tensors: list[str], device: str) -> Iterator[Twin]:
+def _twins(network: Network, tensors: list[str], device: str, batch_first: bool) -> Iterator[Twin]:
     arrangement = network.has_batch_axis, network.inputs_per_run
     plain = None
-    for batching, model in network.batched_graphs(tensors, []):
+    for batching, model in network.batched_graphs(tensors, []) if batch_first else ():
         try:
             module = converted(model, device)
         except NoGradientError:
@@ -82,19 +85,26 @@ class _Reference:
         self._network, self._layers = network, layers
         names = [ending.logits, ending.tensor, *(layer.tensor for layer in layers)]
         session = network.open_reference(network.graph(names))
-        runs = []
+        runs, ends = [], []
         for probe in network.probes:
             logits, output, *tensors = session.run(network.feed(network.one_run(probe)))
             means = [
                 _channel_means(t, layer, 1)[0] for t, layer in zip(tensors, layers, strict=True)
             ]
-            runs.append([self._first_row(logits), self._first_row(output), *means])
-        logits, output, *self._means = (np.stack(column) for column in zip(*runs, strict=True))
-        self.link: Link = find_link(head, ending, logits, output)
-        self._expected = logits if self.link.tensor == ending.logits else output
+            runs.append(means)
+            ends.append((logits, output))
+        self._means = [np.stack(column) for column in zip(*runs, strict=True)]
+        (logits, logits_outer), (output, outer) = map(self._first_rows, zip(*ends, strict=True))
+        link = find_link(head, ending, logits, output)
+        from_logits = link.tensor == ending.logits
+        self.link: Link = replace(link, outer=logits_outer if from_logits else outer)
+        self._expected = logits if from_logits else output
 
-    def _first_row(self, tensor: Array) -> Array:
-        return tensor.ravel()[: max(tensor.size // self._network.inputs_per_run, 1)]
+    def _first_rows(self, runs: Sequence[Array]) -> tuple[Array, int]:
+        """Each run's values for its first input, and the size of the axes ahead of the batch."""
+        outer = outer_size(runs, self._network.inputs_per_run)
+        inner = max(runs[0].size // self._network.inputs_per_run // outer, 1)
+        return np.stack([run.reshape(outer, -1)[:, :inner].ravel() for run in runs]), outer
 
     def check(self, twin: Twin, device: str) -> tuple[float, Array]:
         """The parity and each probe's largest slope, if the twin gives the right numbers."""

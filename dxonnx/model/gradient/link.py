@@ -1,6 +1,6 @@
 """From a tensor of the torch view to scores that are on the same scale as verdicts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -8,7 +8,9 @@ import torch
 
 from dxonnx.graph.ending import Ending
 from dxonnx.inputs import Array
+from dxonnx.model.gradient.twin import NoGradientError
 from dxonnx.model.head import FLOOR, Head
+from dxonnx.model.outputs import reading_of
 
 _SOFTMAX_TOLERANCE = 0.02  # an 8-bit output is coarse
 
@@ -19,6 +21,7 @@ class Link:
     columns: int
     transform: Literal["none", "log_sigmoid", "decode"]
     head: Head
+    outer: int = 1  # the product of the tensor's axes ahead of its batch axis
 
     def __call__(self, output: torch.Tensor, count: int) -> torch.Tensor:
         """`(count, width)` scores from the tensor."""
@@ -31,11 +34,22 @@ class Link:
             scores = self._decoded(scores)
         if self.columns == 1 and head.kind != "values":
             scores = torch.nn.functional.pad(scores, (1, 0))
+        if head.reading == "negated":
+            scores = -scores
+        elif head.reading == "pairs":
+            columns, signs = (torch.tensor(each, device=scores.device) for each in head.contests)
+            scores = (scores[:, columns] * signs).amin(2)
+        if (unscored := head.classes - scores.shape[1]) > 0:
+            lowest = scores.detach().amax(1, keepdim=True) + np.log(FLOOR)
+            scores = torch.cat([scores, lowest.expand(-1, unscored)], 1)
         if head.class_map is not None:
             scores = scores[:, torch.tensor(head.sources, device=scores.device)].amax(2)
         return scores
 
     def rows(self, output: torch.Tensor, count: int) -> torch.Tensor:
+        if self.outer > 1:  # each input had a run of its own, filled with copies of it
+            copies = output.reshape(count, self.outer, -1, self.columns // self.outer)
+            return copies[:, :, 0].reshape(count, self.columns)
         if output.shape == (count, self.columns):
             return output
         return output.reshape(count, -1)[:, : self.columns]
@@ -58,9 +72,14 @@ def find_link(head: Head, ending: Ending, logits: Array, output: Array) -> Link:
     `logits` and `output` are onnxruntime's values of the ending's tensors, a row per probe.
     """
     columns = logits.shape[1]
+    if head.kind == "label":
+        behind = replace(
+            head, kind="logits", columns=columns, reading=reading_of(ending), choices=head.labels
+        )
+        if not ending.is_label or not 0 <= head.columns - behind.scored <= len(ending.fallbacks):
+            raise NoGradientError("its output is a label, and no scores are to be found behind it")
+        return Link(ending.logits, columns, "none", behind)
     fits = max(columns, 2) == max(head.columns, 2)
-    if head.kind == "label" and ending.is_label and fits:
-        return Link(ending.logits, columns, "none", head)
     if ending.squash and fits and head.kind not in ("values", "logits"):
         if ending.squash == "sigmoid":
             as_they_are = columns == 1 or head.kind == "sigmoid"

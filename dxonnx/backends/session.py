@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 import onnxruntime as ort
 
+from dxonnx.backends.interrupt import interruptibly, may_not_end
+from dxonnx.backends.rehearsal import survives
 from dxonnx.backends.threads import thread_count
 from dxonnx.config import Optimization
 from dxonnx.errors import ModelError
@@ -78,6 +81,7 @@ class Session:
                 options.add_session_config_entry(_USE_WEIGHTS_IN_PLACE, "1")
         providers = [(CUDA, CUDA_OPTIONS), CPU] if provider == "cuda" else [CPU]
         self._path = path
+        self._may_not_end = may_not_end(model.graph)
         try:
             # With its fall-back on, onnxruntime prints errors and changes provider mid-run.
             self._session = ort.InferenceSession(model.graph, options, providers, enable_fallback=0)
@@ -89,6 +93,9 @@ class Session:
 
     def run(self, feeds: Mapping[str, Array], outputs: Sequence[str] | None = None) -> list[Any]:
         try:
+            if self._may_not_end:
+                call = partial(self._session.run, outputs or self.outputs, feeds)
+                return interruptibly(call, self._path)
             return self._session.run(outputs or self.outputs, feeds)
         except Exception as error:
             raise self._translated(error, "cannot run it") from error
@@ -97,6 +104,11 @@ class Session:
         if is_out_of_memory(error):
             return MemoryError(f"{self._path}: onnxruntime ran out of memory.")
         return ModelError(f"{self._path}: onnxruntime {failure}: {_plain(error)}")
+
+
+def crashes(model: Serialised, optimization: Optimization, feeds: Mapping[str, Array]) -> bool:
+    """Whether this graph would take the process down. Asking costs a start of Python."""
+    return not survives(model.graph, model.files, int(_LEVELS[optimization]), feeds)
 
 
 def is_out_of_memory(error: BaseException) -> bool:

@@ -1,7 +1,8 @@
 """Progress: a live display on a terminal, and a plain line now and then anywhere else."""
 
+import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -26,10 +27,28 @@ def display(time_limit: float | None = None) -> Iterator[Listener]:
         say(f"note: {line}", "yellow", err)
 
     if not err.is_terminal or err.is_dumb_terminal:
-        yield Listener(view.print_now_and_then, note)
+        with _logged_as(note):
+            yield Listener(view.print_now_and_then, note)
         return
-    with Live(view, console=err, transient=True, refresh_per_second=8, redirect_stdout=False):
+    live = Live(view, console=err, transient=True, refresh_per_second=8, redirect_stdout=False)
+    with live, _logged_as(note):
         yield Listener(view.update, note)
+
+
+@contextmanager
+def _logged_as(note: Callable[[str], None]) -> Iterator[None]:
+    """Shows the package's warnings, such as which model keeps a job waiting."""
+
+    class Notes(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            note(record.getMessage())
+
+    log, handler = logging.getLogger("dxonnx"), Notes(logging.WARNING)
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
 
 
 class _View:

@@ -66,7 +66,8 @@ def _show(model: "Inspection") -> None:
 def _rows(model: "Inspection") -> Iterator[tuple[str, str]]:
     yield "File", model.path
     yield "Producer", model.producer or "not stated"
-    yield "Opset", ", ".join(f"{domain} {version}" for domain, version in model.opsets.items())
+    if model.opsets:
+        yield "Opset", ", ".join(f"{domain} {number}" for domain, number in model.opsets.items())
     yield from (("Input", _port(port)) for port in model.inputs)
     if model.layout:
         yield "Layout", model.layout + ("" if model.has_batch_axis else ", no batch axis")
@@ -74,7 +75,7 @@ def _rows(model: "Inspection") -> Iterator[tuple[str, str]]:
     yield from (("Output", _port(port)) for port in model.outputs)
     if model.no_oracle_reason:
         yield "Oracle", model.no_oracle_reason
-    else:
+    elif model.output:
         yield "Scores", _scores(model)
     if model.output:
         yield "Layers", _layers(model)

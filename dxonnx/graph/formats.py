@@ -41,8 +41,6 @@ def other_format(head: bytes) -> str | None:
         return _zip_format(head)
     if head[4:8] == b"TFL3":
         return "a TensorFlow Lite file; convert it with tf2onnx"
-    if head[4:8] == b"ORTM":
-        return "in onnxruntime's own .ort format; use the .onnx file that it was made from"
     if head[257:262] == b"ustar":
         return "a tar archive; unpack it first"
     if head[8:10] == b'{"' and b'"dtype"' in head:

@@ -1,7 +1,7 @@
 """Which input takes the seeds, and the graph with every other input held fixed."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import onnx
@@ -26,6 +26,20 @@ class Interface:
 
     spec: InputSpec
     fixed: dict[str, Array]
+    # The names of the axes of the seeds' input, and of each input that one number fills.
+    axis_names: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+    def fitted(self, shape: tuple[int, ...]) -> Self:
+        """For seeds fed in this shape: one number fills the axes that it shares with them."""
+        named = set(zip(self.axis_names.get(self.spec.name, ()), shape, strict=False))
+        # Some exporters give all open axes one name, which then says nothing.
+        sizes = {a: n for a, n in named if a and all(n == m for b, m in named if a == b)}
+        fixed = dict(self.fixed)
+        for name in fixed.keys() & self.axis_names.keys():
+            axes = zip(self.axis_names[name], fixed[name].shape, strict=True)
+            sides = [sizes.get(axis, side) for axis, side in axes]
+            fixed[name] = np.full(sides, fixed[name].flat[0], fixed[name].dtype)
+        return replace(self, fixed=fixed)
 
 
 def declared_shape(value: onnx.ValueInfoProto) -> tuple[int | None, ...]:
@@ -55,12 +69,13 @@ def read_interface(file: ModelFile, config: ModelConfig) -> Interface:
     free = [name for name in inputs if name not in config.fixed_inputs]
     if not free or config.input in config.fixed_inputs:
         raise ConfigError(f"{file.path}: the input for the seeds cannot be under fixed_inputs.")
-    chosen = config.input or free[0]
+    chosen = config.input or min(free, key=is_mask)
     if others := [name for name in free if name != chosen]:
+        held = [f'"{name}" = {_neutral_value(name)}' for name in others[:4]]
         raise ConfigError(
             f"{file.path}: has several inputs ({_listing(list(inputs))}), and seeds feed only one. "
             f'In its [[models]] entry, choose that with input = "{chosen}" and hold the rest with '
-            f'fixed_inputs = {{ "{others[0]}" = 0{", ..." if others[1:] else ""} }}.'
+            f"fixed_inputs = {{ {', '.join(held)}{', ...' if others[4:] else ''} }}."
         )
     dtype = _dtype(inputs[chosen], file)
     if dtype.kind not in "fiub":
@@ -69,7 +84,21 @@ def read_interface(file: ModelFile, config: ModelConfig) -> Interface:
             "which seeds cannot be turned into."
         )
     fixed = {name: _fixed(given, inputs[name], file) for name, given in config.fixed_inputs.items()}
-    return Interface(InputSpec(chosen, declared_shape(inputs[chosen]), dtype), fixed)
+    filled = [name for name, given in config.fixed_inputs.items() if np.ndim(given) == 0]
+    axis_names = {
+        name: tuple(dim.dim_param for dim in inputs[name].type.tensor_type.shape.dim)
+        for name in [chosen, *filled]
+    }
+    return Interface(InputSpec(chosen, declared_shape(inputs[chosen]), dtype), fixed, axis_names)
+
+
+def is_mask(name: str) -> bool:
+    return "mask" in str(name).lower()
+
+
+def _neutral_value(name: str) -> int:
+    """An attention mask of 0 hides everything, whereas a padding mask of 0 hides nothing."""
+    return int(is_mask(name) and "pad" not in str(name).lower())
 
 
 def working_graph(file: ModelFile, interface: Interface) -> ir.Model:

@@ -14,6 +14,7 @@ from google.protobuf.message import DecodeError, EncodeError
 from dxonnx.errors import ModelError
 from dxonnx.graph.formats import other_format
 from dxonnx.graph.limits import check_limits
+from dxonnx.graph.ort_format import is_ort_format, read_ports
 from dxonnx.graph.weights import Serialised, leave_on_disk, resolve_weights, serialise
 
 _PROTOBUF_LIMIT = 2**31 - 1
@@ -32,6 +33,8 @@ class ModelFile:
     files: dict[str, Path]  # name within the model's folder -> real path; the .onnx comes first
     _content: bytes = field(repr=False)
     _digest: str = field(repr=False)
+    # The bytes of an .ort file. Its `proto` has only inputs and outputs.
+    ort_content: bytes | None = field(default=None, repr=False)
 
     @cached_property
     def sha256(self) -> str:
@@ -57,6 +60,8 @@ class ModelFile:
 
         A ZipMap's output has no type in it, since onnx_ir has none for maps.
         """
+        if self.ort_content:
+            raise ModelError(f"{self.path}: it is an .ort file, whose graph is not read.")
         model = self.proto()
         for value in *model.graph.output, *model.graph.value_info:
             if value.type.HasField("map_type") or value.type.sequence_type.elem_type.HasField(
@@ -74,7 +79,7 @@ class ModelFile:
 
     def untouched(self) -> Serialised:
         """The vendor's graph and weights, for verdicts. Only where the weights lie can differ."""
-        return serialise(self.proto())
+        return Serialised(self.ort_content) if self.ort_content else serialise(self.proto())
 
 
 def _dense(sparse: onnx.SparseTensorProto) -> onnx.TensorProto:
@@ -93,6 +98,11 @@ def open_model(path: Path | str) -> ModelFile:
     try:
         content = _read(path)
         digest = hashlib.sha256(content).hexdigest()
+        if is_ort_format(content):
+            ports = read_ports(content, path)
+            check_limits(ports, path)
+            files = {path.name: path.resolve()}
+            return ModelFile(path, files, ports.SerializeToString(), digest, content)
         model = _parse(content, path)
         weights = resolve_weights(model, path)
         check_limits(model, path)
@@ -129,7 +139,7 @@ def _read(path: Path) -> bytes:
         head = file.read(_HEAD_BYTES)
     if not head:
         raise ModelError(f"{path}: the file is empty.")
-    if description := other_format(head):
+    if not is_ort_format(head) and (description := other_format(head)):
         raise ModelError(f"{path}: is not an ONNX model: it is {description}.")
     if path.stat().st_size > _PROTOBUF_LIMIT:
         raise ModelError(

@@ -58,14 +58,40 @@ def ancestors(values: Iterable[ir.Value]) -> set[ir.Node]:
     return found
 
 
-def varying_values(graph: ir.Graph) -> set[ir.Value]:
-    """The values that change with the contents of the input, unlike weights and shapes."""
-    varying = set(graph.inputs)
+def varying_values(graph: ir.Graph, given: Iterable[ir.Value] | None = None) -> set[ir.Value]:
+    """The values that change with the contents of the input, unlike weights and shapes.
+
+    For a subgraph, `given` are the values that are known to vary.
+    """
+    varying = set(graph.inputs if given is None else given)
     for node in graph:
         sources = node.inputs[:1] if node.op_type == "CastLike" else reads(node)
         if node.op_type not in operators.SHAPE_READERS and not varying.isdisjoint(sources):
             varying.update(node.outputs)
     return varying
+
+
+def branches_on(graph: ir.Graph, varying: set[ir.Value]) -> bool:
+    """Whether these values choose a branch or end a loop, which happens once for a whole batch."""
+    for node in graph:
+        deciding = {"If": 1, "Loop": 2}.get(node.op_type, 0)
+        if not varying.isdisjoint(node.inputs[:deciding]):
+            return True
+        for body in subgraphs(node):
+            inner = _varying_in_body(node, body, varying)
+            if branches_on(body, inner) or (node.op_type == "Loop" and body.outputs[0] in inner):
+                return True
+    return False
+
+
+def _varying_in_body(node: ir.Node, body: ir.Graph, outer: set[ir.Value]) -> set[ir.Value]:
+    if node.op_type != "Loop":
+        return varying_values(body, outer | set(body.inputs))
+    carried = list(zip(body.inputs[2:], node.inputs[2:], body.outputs[1:], strict=False))
+    inner = varying_values(body, outer)
+    while more := {value for value, *sources in carried if inner.intersection(sources)} - inner:
+        inner = varying_values(body, inner | more)
+    return inner
 
 
 def reduced_axes(node: ir.Node, rank: int) -> list[int] | None:

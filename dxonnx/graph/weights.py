@@ -23,6 +23,7 @@ class Serialised:
 
     graph: bytes
     weights: dict[str, mmap.mmap] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)  # the real path of each of `weights`
 
 
 def all_nodes(model: onnx.ModelProto) -> Iterator[onnx.NodeProto]:
@@ -103,7 +104,7 @@ def serialise(model: onnx.ModelProto) -> Serialised:
                 weights[name] = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         except (OSError, ValueError) as error:
             raise ModelError(f"{real}: can no longer be read: {error}") from None
-    return Serialised(model.SerializeToString(), weights)
+    return Serialised(model.SerializeToString(), weights, {n: real for real, n in names.items()})
 
 
 def _point_at(tensor: onnx.TensorProto, real: Path, offset: int, length: int) -> None:

@@ -98,6 +98,28 @@ def _channels_first(sides: Declared, seen: Shape) -> bool:
     return first is None  # the one dynamic axis does
 
 
+def channel_move(declared: Declared, shape: Shape) -> tuple[int, int] | None:
+    """From and to where the channels of a clip or volume must move, if just one way fits."""
+    if len(shape) != 4:
+        return None
+    moves = [(3, 0), (3, 1), (0, 3), (1, 3), (0, 1), (1, 0)]
+    fitting = [
+        (source, target)
+        for source, target in moves
+        if shape[source] <= 4
+        and len(declared) in (4, 5)
+        and declared[target - 4] == shape[source]
+        and matches(declared[-4:], tuple(shape[axis] for axis in moved_axes(source, target)))
+    ]
+    orders = {moved_axes(*move) for move in fitting}
+    return fitting[0] if len(orders) == 1 else None
+
+
+def moved_axes(source: int, target: int) -> Shape:
+    order = [axis for axis in range(4) if axis != source]
+    return (*order[:target], source, *order[target:])
+
+
 def fit_shape(declared: Declared, shape: Shape) -> tuple[bool, Shape] | None:
     """How one input of `shape` fills `declared` with its values kept in order, if it can.
 

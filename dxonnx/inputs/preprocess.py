@@ -1,6 +1,7 @@
 """One model's step from the user's units to its own input, and the way back for gradients."""
 
 from functools import cache
+from itertools import permutations
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +9,15 @@ import numpy as np
 from dxonnx.config import ModelConfig
 from dxonnx.errors import ConfigError, SeedError
 from dxonnx.inputs.geometry import image_geometry
-from dxonnx.inputs.layout import InputSpec, Shape, fit_shape, show_shape, values_per_input
+from dxonnx.inputs.layout import (
+    InputSpec,
+    Shape,
+    channel_move,
+    fit_shape,
+    moved_axes,
+    show_shape,
+    values_per_input,
+)
 from dxonnx.inputs.presets import PRESETS, Preset
 from dxonnx.inputs.space import Array, InputSpace
 from dxonnx.inputs.transform import apply_taps, resize_taps, transform
@@ -62,6 +71,8 @@ class Preprocess:
         steps = self._steps
         g = gradient.reshape(len(gradient), *self._arranged)
         g = np.multiply(g, self._slope, dtype=self._slope.dtype)
+        if order := steps.get("transpose"):
+            g = g.transpose(np.argsort(order))
         if steps["channels_first"]:
             g = g.transpose(0, 2, 3, 1)
         if steps["bgr"]:
@@ -121,7 +132,13 @@ def _image_steps(
 
 
 def _plain_steps(config: ModelConfig, spec: InputSpec, space: InputSpace) -> dict[str, Any]:
-    fit = fit_shape(spec.shape, space.shape)
+    arranged, moved = space.shape, {}
+    fit = fit_shape(spec.shape, arranged)
+    if fit is None and (move := channel_move(spec.shape, arranged)):
+        order = moved_axes(*move)
+        arranged = tuple(arranged[axis] for axis in order)
+        moved = {"transpose": [0, *(axis + 1 for axis in order)], "channel_axis": move[1]}
+        fit = fit_shape(spec.shape, arranged)
     if fit is None:
         count = values_per_input(spec.shape)
         if space.kind == "table" and count:
@@ -129,9 +146,11 @@ def _plain_steps(config: ModelConfig, spec: InputSpec, space: InputSpace) -> dic
                 f"{config.path}: the model takes {count} values per input "
                 f"(shape {show_shape(spec.shape)}), but the seeds have {space.size} columns"
             )
+        reorderable = any(fit_shape(spec.shape, sides) for sides in permutations(space.shape[:6]))
+        advice = "; transpose the seeds' axes into the model's order, with numpy.transpose"
         raise SeedError(
             f"{config.path}: its input has the shape {show_shape(spec.shape)}, "
-            f"which seeds of shape {show_shape(space.shape)} do not fit"
+            f"which seeds of shape {show_shape(space.shape)} do not fit{advice * reorderable}"
         )
     for key in _IMAGE_KEYS:
         if getattr(config, key) is not None:
@@ -146,8 +165,9 @@ def _plain_steps(config: ModelConfig, spec: InputSpec, space: InputSpace) -> dic
         "to_rgb": False,
         "bgr": False,
         "channels_first": False,
-        "arranged": space.shape,
+        "arranged": arranged,
         "resizes": False,
+        **moved,
     }
 
 
@@ -164,6 +184,8 @@ def _broadcast_shape(
     by_last = (arranged[-1],)
     if space.kind == "image":
         per_channel = [by_first if steps["channels_first"] else by_last]
+    elif (axis := steps.get("channel_axis")) is not None:
+        per_channel = [(arranged[axis],) + (1,) * (len(arranged) - 1 - axis)]
     else:
         per_channel = [by_last, by_first]
     for shape in [(1,), *per_channel, arranged]:

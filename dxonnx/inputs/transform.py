@@ -27,6 +27,8 @@ def transform(batch: Array, steps: dict[str, Any]) -> Array:
         x = x[..., ::-1]
     if steps["channels_first"]:
         x = x.transpose(0, 3, 1, 2)
+    if order := steps.get("transpose"):  # only clips and volumes have this step
+        x = x.transpose(order)
     dtype, real = np.dtype(steps["dtype"]), np.dtype(steps["arithmetic"])
     if steps["divide"] != 1 or steps["mean"] is not None or steps["std"] is not None:
         x = x.astype(real, order="C")

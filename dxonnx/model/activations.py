@@ -1,5 +1,6 @@
 """Neuron values, from a copy of the graph whose layers are outputs."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -29,6 +30,7 @@ class Activations:
 class LayerReader:
     def __init__(self, network: Network, layers: tuple[Layer, ...]) -> None:
         self._network, self._layers = network, layers
+        self._has_failed = False
         self._tensors = [layer.tensor for layer in layers]
         self._sizes = np.array([layer.size for layer in layers], int)
         self._starts = np.cumsum(self._sizes) - self._sizes
@@ -36,10 +38,10 @@ class LayerReader:
         self._scale, self._zero_point = quantisation.reshape(-1, 2).repeat(self._sizes, 0).T
 
     def activations(self, batch: Array, preprocess: Run) -> Activations:
-        if not self._layers or not len(batch):
+        statistics = self._statistics(batch, preprocess) if self._layers and len(batch) else None
+        if statistics is None:
             nothing = np.zeros((len(batch), self._sizes.sum()), np.float32)
             return Activations(nothing, nothing)
-        statistics = self.runner(batch, preprocess)
         if not np.isfinite(statistics).all():
             statistics = np.nan_to_num(statistics, posinf=0, neginf=0)
         means, minima, maxima = np.split(statistics, 3, axis=1)
@@ -53,6 +55,21 @@ class LayerReader:
         np.clip(scaled, _TINY, 1, out=scaled)
         scaled *= maxima > low
         return Activations((means - self._zero_point) * self._scale, scaled)
+
+    def _statistics(self, batch: Array, preprocess: Run) -> Array | None:
+        """None once our copy of the graph has failed, which must not end the audit."""
+        if not self._has_failed:
+            try:
+                return self.runner(batch, preprocess)
+            except ModelError as error:
+                self._has_failed = True
+                cause = str(error).removeprefix(f"{self._network.file.path}: ")
+                logging.getLogger("dxonnx").warning(
+                    "Reading the layers of %r failed, so its coverage stops growing: %r",
+                    str(self._network.file.path),
+                    cause,
+                )
+        return None
 
     def whole(self, inputs: Array) -> list[Array]:
         """Each layer as `(inputs, channels, positions)`."""

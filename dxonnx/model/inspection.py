@@ -1,18 +1,22 @@
 """An account of one model file that needs no seeds."""
 
 import math
+import re
 from dataclasses import dataclass, field, replace
 
 import onnx
 
+from dxonnx.backends import Session
 from dxonnx.config import ModelConfig
-from dxonnx.errors import ConfigError, ModelError
+from dxonnx.errors import ConfigError, DxonnxError, ModelError, SeedError
 from dxonnx.graph import ModelFile, open_model
-from dxonnx.graph.interface import declared_shape, real_inputs
+from dxonnx.graph.interface import declared_shape, is_mask, real_inputs
 from dxonnx.inputs import InputSpace
 from dxonnx.model.model import Model, describe_input
 from dxonnx.model.outputs import NoOracleError, SeveralOutputsError
 from dxonnx.model.synthetic import noise, plausible_spaces
+
+_STATE = re.compile(r"^(state|[hc]\d?)$|^past|cache", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -67,21 +71,44 @@ def inspect_model(config: ModelConfig, name: str) -> Inspection:
     """Runs a model on noise, on the CPU unless its entry names a provider, and describes it."""
     file = open_model(config.path)
     declared = _declared(file, name)
-    config = _with_one_input(config, file, declared.warnings)
-    failures = []
-    spec = describe_input(file, config)
-    for space in plausible_spaces(config, spec):
+    failures: list[DxonnxError] = []
+    for value in (1, 0) if len(_free_inputs(config, file)) > 1 else (1,):
+        found = replace(declared, warnings=[])
+        entry = _with_one_input(config, file, value, found.warnings)
         try:
-            return _examined(declared, file, config, space)
-        except ModelError as error:
+            spaces = list(plausible_spaces(entry, describe_input(file, entry)))
+        except DxonnxError as error:
             failures.append(error)
-    is_open = not spec.shape or None in spec.shape[1:]
-    if is_open and "cannot run it" in str(failures[0]):
-        raise ModelError(
-            f"{failures[0]} The graph leaves its input's size open, and the usual sizes were "
-            "tried. For an image model, give the size as `resize` in a config file."
+            continue
+        for space in spaces:
+            try:
+                return _examined(found, file, entry, space)
+            except (ModelError, SeedError) as error:
+                failures.append(error)
+    return _not_run(declared, file, config, failures[0])
+
+
+def _not_run(
+    declared: Inspection, file: ModelFile, config: ModelConfig, failure: DxonnxError
+) -> Inspection:
+    """What the file declares, where the fault may lie with our stand-ins for its inputs."""
+    cause = str(failure).removeprefix(f"{file.path}: ").rstrip(".")
+    if "onnxruntime rejects the file" in cause or (
+        isinstance(failure, ConfigError) and (config.input or config.fixed_inputs)
+    ):
+        raise failure
+    Session(file.untouched(), file.path, "cpu", config.optimization)  # or it raises the cause
+    warning = f"It was not run: {cause}."
+    if "onnxruntime cannot run it" in cause:
+        shapes = [port.shape for port in declared.inputs]
+        is_open = any(shape is None or None in (shape[1:] or shape) for shape in shapes)
+        if not is_open and len(_free_inputs(config, file)) == 1:
+            raise failure
+        warning += (
+            " Its inputs were guessed. In a config file, give an image's size as `resize`, and "
+            "the values of other inputs as `fixed_inputs`."
         )
-    raise failures[0]
+    return replace(declared, no_gradient_reason="it was not run", warnings=[warning])
 
 
 def _declared(file: ModelFile, name: str) -> Inspection:
@@ -110,19 +137,34 @@ def _port(value: onnx.ValueInfoProto) -> Port:
     return Port(str(value.name), names.get(tensor.elem_type, "unknown"), shape)
 
 
-def _with_one_input(config: ModelConfig, file: ModelFile, warnings: list[str]) -> ModelConfig:
+def _free_inputs(config: ModelConfig, file: ModelFile) -> list[onnx.ValueInfoProto]:
+    return [v for v in real_inputs(file.proto().graph) if v.name not in config.fixed_inputs]
+
+
+def _with_one_input(
+    config: ModelConfig, file: ModelFile, value: int, warnings: list[str]
+) -> ModelConfig:
     """An audit needs to be told about extra inputs. Here a guess will do, if it is owned up to."""
-    free = [v for v in real_inputs(file.proto().graph) if v.name not in config.fixed_inputs]
+    free = _free_inputs(config, file)
     if len(free) < 2:
         return config
-    largest = max(free, key=lambda v: math.prod(side or 16 for side in declared_shape(v)[1:]))
-    chosen = config.input or largest.name
-    held = {value.name: 1 for value in free if value.name != chosen}
+    chosen = config.input or max(free, key=_likelihood).name
+    held = {each.name: 1 if is_mask(each.name) else value for each in free if each.name != chosen}
+    listing = ", ".join(f"{name!r} held at {number}" for name, number in held.items())
     warnings.append(
-        f"It has several inputs. Here {chosen!r} was fed, with {', '.join(map(repr, held))} held "
-        "at 1; an audit needs `input` and `fixed_inputs` in the config."
+        f"It has several inputs. Here {chosen!r} was fed, with {listing}; an audit needs `input` "
+        "and `fixed_inputs` in the config."
     )
     return config.model_copy(update={"input": chosen, "fixed_inputs": config.fixed_inputs | held})
+
+
+def _likelihood(value: onnx.ValueInfoProto) -> tuple[bool, int]:
+    """The seeds' input is the largest that is no mask or recurrent state."""
+    shape = declared_shape(value)
+    # A recurrent state is [layers, batch, width].
+    is_state = len(shape) == 3 and shape[0] is not None and shape[1] is None and shape[0] > 1
+    is_extra = is_state or is_mask(value.name) or bool(_STATE.search(str(value.name)))
+    return not is_extra, math.prod(side or 16 for side in shape[1:])
 
 
 def _examined(

@@ -9,7 +9,7 @@ import numpy as np
 import onnx_ir as ir
 
 from dxonnx.backends import Session
-from dxonnx.backends.session import Provider
+from dxonnx.backends.session import Provider, crashes
 from dxonnx.config import Optimization
 from dxonnx.errors import ModelError
 from dxonnx.graph import ModelFile, operators
@@ -17,7 +17,9 @@ from dxonnx.graph.batching import BatchingError, batch_graph
 from dxonnx.graph.edit import expose_shapes, select_outputs
 from dxonnx.graph.faults import known_fault
 from dxonnx.graph.interface import Interface, working_graph
-from dxonnx.graph.query import Shapes, precision, varying_values
+from dxonnx.graph.opaque import opaque_graph
+from dxonnx.graph.ort_format import names_operator
+from dxonnx.graph.query import Shapes, branches_on, precision, subgraphs, varying_values
 from dxonnx.graph.unsigned import unsign_weights
 from dxonnx.graph.weights import Serialised, serialise
 from dxonnx.inputs import Array
@@ -39,18 +41,19 @@ class Network:
         exact_int8: bool,
     ) -> None:
         self.file = file
-        self.interface = interface
+        self.warnings: list[str] = []  # sentences about "it"
         self.probes = probes
         self.has_batch_axis = has_batch_axis
         self._settings = provider, optimization, exact_int8
         first = (*interface.spec.shape, None)[0]
         self.is_dynamic = has_batch_axis and first is None
         self.inputs_per_run = (first or 1) if has_batch_axis else 1
+        self.interface = interface.fitted(self.one_run(probes[0]).shape)
         try:
             self.untouched = Session(file.untouched(), file.path, *self._settings)
             self.probe_outputs = [self.run_untouched(probe) for probe in probes]
         except ModelError as error:
-            if fault := known_fault(file.proto()):
+            if fault := self.known_fault(error):
                 raise ModelError(f"{file.path}: onnxruntime rejects the file. {fault}") from error
             if exact_int8:
                 raise ModelError(
@@ -58,7 +61,23 @@ class Network:
                     "models with signed activations."
                 ) from error
             raise
-        self.precision = precision(self.graph().graph)
+        self.opaque: str | None = None  # why it takes part by its scores alone, if it does
+        try:
+            self.precision = precision(self.graph().graph)
+        except Exception as error:  # onnxruntime runs the file, so the fault is ours
+            self.opaque = (
+                str(error).removeprefix(f"{file.path}: ").rstrip(".")
+                if isinstance(error, ModelError)
+                else f"its graph could not be read ({error!r})"
+            )
+            self.warnings.append(f"It takes part by its scores alone: {self.opaque}.")
+            is_rounded = names_operator(file.ort_content or b"", operators.ROUNDING)
+            is_half = interface.spec.dtype == np.float16
+            self.precision = "quantised" if is_rounded else "float16" if is_half else "float32"
+
+    def known_fault(self, error: Exception) -> str | None:
+        """The exporter's fault behind an error of onnxruntime, and its mend, where we know."""
+        return None if self.file.ort_content else known_fault(self.file.proto(), str(error))
 
     def one_run(self, single: Array) -> Array:
         """What the graph is fed for one input. A fixed batch is filled with copies of it."""
@@ -75,6 +94,9 @@ class Network:
 
     def graph(self, outputs: Sequence[str] | None = None) -> ir.Model:
         """A fresh working graph, cut down to these tensors if they are given."""
+        if self.opaque:
+            results = dict(zip(self.untouched.outputs, self.probe_outputs[0], strict=True))
+            return opaque_graph(self.interface.spec.name, results)
         model = working_graph(self.file, self.interface)
         if outputs is not None:
             select_outputs(model, outputs)
@@ -85,7 +107,16 @@ class Network:
     ) -> Iterator[tuple[Batching, ir.Model]]:
         """Graphs that may take whole batches, best first. Adds to `obstacles` why not more."""
         model = self.graph(outputs)
+        if self.opaque:
+            content, mixing = self.file.ort_content, {"If", "Loop", *operators.DYNAMIC_QUANTISERS}
+            if self.is_dynamic and content and not names_operator(content, mixing):
+                yield "native", model
+            obstacles.append(self.opaque)
+            return
         varying = varying_values(model.graph)
+        if branches_on(model.graph, varying):
+            obstacles.append("its control flow depends on the input's values")
+            return
         if self.is_dynamic and not any(
             node.op_type in operators.DYNAMIC_QUANTISERS and node.inputs[0] in varying
             for node in model.graph
@@ -96,17 +127,19 @@ class Network:
             batch_graph(model, self.shapes, self.has_batch_axis)
         except BatchingError as error:
             obstacles.append(str(error))
+        except Exception as error:  # single inputs still run
+            obstacles.append(f"rewriting its graph failed ({error!r})")
         else:
             yield "rewritten", model
 
     def open(self, model: ir.Model) -> Session:
         """A session for a rewritten graph, set up like the untouched one."""
-        return Session(self._serialised(model), self.file.path, *self._settings)
+        return self._open_rewritten(model, *self._settings)
 
     def open_reference(self, model: ir.Model) -> Session:
         """A session that computes just what the graph says: int8 kernels may not."""
         unsign_weights(model)
-        return Session(self._serialised(model), self.file.path, "cpu", "none")
+        return self._open_rewritten(model, "cpu", "none", False)
 
     def exact_outputs(self, output: str) -> list[Any] | None:
         """An output on the probes with exact int8 sums, if the file may be running without them."""
@@ -119,7 +152,28 @@ class Network:
     def _untouched_feed(self, single: Array) -> dict[str, Array]:
         return self.interface.fixed | self.feed(self.one_run(single))
 
+    def _open_rewritten(
+        self, model: ir.Model, provider: Provider, optimization: Optimization, exact_int8: bool
+    ) -> Session:
+        """Goes without onnxruntime's optimiser where that fails on our graph.
+
+        With subgraphs it can fail by a crash, so those are first tried in a child process.
+        """
+        path, serialised = self.file.path, self._serialised(model)
+        feeds = self.feed(self.one_run(self.probes[0]))
+        try:
+            if any(map(subgraphs, model.graph)) and crashes(serialised, optimization, feeds):
+                raise ModelError(f"{path}: onnxruntime crashes on a rewritten copy of its graph.")
+            return Session(serialised, path, provider, optimization, exact_int8)
+        except ModelError:
+            if optimization == "none":
+                raise
+        unsign_weights(model)
+        return self._open_rewritten(model, provider, "none", False)
+
     def _serialised(self, model: ir.Model) -> Serialised:
+        if self.opaque:
+            raise ModelError(f"{self.file.path}: {self.opaque}.")
         try:
             return serialise(ir.serde.serialize_model(model))
         except ir.serde.SerdeError as error:  # such as a name that is not valid UTF-8
@@ -128,11 +182,15 @@ class Network:
     @cached_property
     def shapes(self) -> Shapes:
         """Every tensor's shape, from a real run: inference fails on too many real files."""
-        model = self.graph()
-        names = expose_shapes(model)
+        if self.opaque:
+            return {}
         try:
+            model = self.graph()
+            names = expose_shapes(model)
             found = self.open_reference(model).run(self.feed(self.one_run(self.probes[0])))
-        except ModelError:  # verdicts need none of this, so the model can still take part
+        except Exception as error:  # verdicts need none of this, so the model can still take part
+            cause = self.known_fault(error) or str(error).removeprefix(f"{self.file.path}: ")
+            self.warnings.append(f"Its layers cannot be read, so it has no coverage: {cause}")
             return {}
         return {name: tuple(shape.tolist()) for name, shape in zip(names, found, strict=True)}
 

@@ -1,6 +1,7 @@
 """Stand-ins for seeds, so that a model can be examined on its own."""
 
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from dxonnx.inputs.layout import image_axes
 
 # Tried in turn for a dynamic axis: a graph can leave one open and still work at one length only.
 _IMAGE_SIDES = (224, 256, 32, 28, 299, 384)
-_OTHER_SIDES = (16, 128, 16000)
+_OTHER_SIDES = (16, 128, 512, 256, 16000)
+_CHANNELS = (3, 1, 4, 2)
 _SAMPLES = 3
 
 
@@ -21,8 +23,9 @@ def plausible_spaces(config: ModelConfig, spec: InputSpec) -> Iterator[InputSpac
     # With no channel axis, an oblong input is more likely a signal or a sequence than an image.
     if axes and (axes.channel_axis or axes.height == axes.width or config.layout):
         sizes = [size] if size else [(axes.height or n, axes.width or n) for n in _IMAGE_SIDES]
-        for height, width in sizes:
-            channels = axes.channels or 3
+        for (height, width), channels in product(
+            sizes, [axes.channels] if axes.channels else _CHANNELS
+        ):
             if channels in (1, 3) and (spec.dtype.kind == "f" or spec.dtype.itemsize == 1):
                 yield InputSpace.pixels(height, width, channels)
             else:

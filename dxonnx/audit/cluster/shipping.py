@@ -29,7 +29,7 @@ class ShippedModel:
         return cls(file.path, file.sha256, chunks)
 
     def unpack(self, folder: Path) -> ModelFile:
-        """Only external weights stay in `folder`, since they are mapped rather than read."""
+        """Files stay in `folder` only if weights are mapped from them, as large ones are."""
         for name, chunks in self.chunks.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             with (folder / name).open("wb") as target:
@@ -44,6 +44,6 @@ class ShippedModel:
                 f"{self.path}: a worker's copy does not have its SHA-256. Was the file changed "
                 "while the run started?"
             )
-        if len(self.chunks) == 1:
+        if len(self.chunks) == 1 and not file.untouched().weights:
             graph.unlink()
         return file

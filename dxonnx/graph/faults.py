@@ -43,14 +43,14 @@ def known_fault(model: onnx.ModelProto, complaint: str) -> str | None:
 
 def _slopes_per_channel(node: onnx.NodeProto, graph: onnx.GraphProto) -> int | None:
     """How many slopes a PRelu has, if they are a plain list and it follows a 2D convolution."""
-    shapes = {tensor.name: tensor.dims for tensor in graph.initializer}
+    shapes = {tensor.name: list(tensor.dims) for tensor in graph.initializer}
     producers = {name: each for each in graph.node for name in each.output}
-    slope = shapes.get(node.input[-1], ()) if node.input else ()
+    slope = shapes.get(node.input[-1], []) if node.input else []
     while node.input and (before := producers.pop(node.input[0], None)):
         node = before
         if node.op_type in ("Conv", "Gemm", "MatMul", "Flatten", "Reshape", "Transpose"):
             break
-    is_image = node.op_type == "Conv" and len(shapes.get(node.input[-1], ())) in (1, 4)
+    is_image = node.op_type == "Conv" and len(shapes.get(node.input[-1], [])) in (1, 4)
     return slope[0] if is_image and len(slope) == 1 and slope[0] > 1 else None
 
 

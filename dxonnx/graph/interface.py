@@ -113,7 +113,11 @@ def working_graph(file: ModelFile, interface: Interface) -> ir.Model:
         if value.name != interface.spec.name:
             graph.inputs.remove(value)
         if (contents := interface.fixed.get(name_of(value))) is not None:
-            value.const_value = ir.tensor(contents, name=value.name)
+            if contents.dtype == object:  # text, which onnx_ir stores as bytes
+                text = np.char.encode(contents.astype(str), "utf-8")
+                value.const_value = ir.StringTensor(text, name=value.name)
+            else:
+                value.const_value = ir.tensor(contents, name=value.name)
             value.shape = ir.Shape(contents.shape)
             graph.register_initializer(value)
     inline_functions(model)

@@ -48,6 +48,13 @@ def test_one_number_fills_the_axes_shared_with_the_seeds(tmp_path):
     assert (model.scores(seeds(SPACE, 4)) == 6).all()
 
 
+def test_held_text_reaches_the_rewritten_graph(tmp_path):
+    text = """g (float[N, 6] x, string[N, 1] t) => (y) {
+        k = Cast<to = 1>(t) z = MatMul(x, w) y = Mul(z, k) }"""
+    model = load(save(proto(text, w=(6, 3)), tmp_path), SPACE, fixed_inputs={"t": "2"})
+    assert model.batching == "native"
+
+
 def test_the_advice_leaves_the_tokens_unmasked(tmp_path):
     path = save(proto(MASKED, w=(6, 3)), tmp_path)
     with pytest.raises(ConfigError, match=r'input = "x".*"attention_mask" = 1'):

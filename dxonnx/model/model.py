@@ -54,7 +54,7 @@ class Model:
         recorded: dict[str, Any] | None = None,
     ) -> None:
         self.file, self.config, self.name, self.space = file, config, name, space
-        self.warnings: list[str] = []  # sentences about "it"; asking for the gradient can add some
+        self.warnings: list[str] = []  # sentences about "it"; layers and the gradient can add some
         self._device = device
         interface = read_interface(file, config)
         # A run whose heads have no names was made before metadata was read, and fed no such size.
@@ -76,6 +76,8 @@ class Model:
             config.optimization,
             config.exact_int8,
         )
+        self.warnings += self._network.warnings
+        self._network.warnings = self.warnings
         self.provider = self._network.untouched.provider
         self.is_read_as_recorded = recorded is not None
         self.head, self._ending = (
@@ -157,6 +159,8 @@ class Model:
 
     @cached_property
     def _differentiation(self) -> tuple["Gradient | None", str | None, tuple[str, ...]]:
+        if self._network.opaque:
+            return None, self._network.opaque, ()
         from dxonnx.model.gradient import NoGradientError, differentiate
 
         try:
@@ -166,6 +170,9 @@ class Model:
         except NoGradientError as error:
             return None, str(error), error.unsupported
         except ModelError as error:
-            return None, f"it could not be checked: {error}", ()
+            cause = self._network.known_fault(error) or error
+            return None, f"it could not be checked: {cause}", ()
+        except Exception as error:  # verdicts need no gradient
+            return None, f"preparing its graph for torch failed ({error!r})", ()
         self.warnings += gradient.warnings
         return gradient, None, ()

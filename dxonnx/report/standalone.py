@@ -104,6 +104,9 @@ def open_session(path: Path, model: Json, settings: Json, run: Json) -> ort.Infe
     options.graph_optimization_level = getattr(ort.GraphOptimizationLevel, level)
     if settings.get("exact_int8"):
         options.add_session_config_entry("session.x64quantprecision", "1")
+    with path.open("rb") as file:  # onnxruntime would go by the file's name
+        is_ort = file.read(8)[4:] == b"ORTM"
+    options.add_session_config_entry("session.load_model_format", "ORT" if is_ort else "ONNX")
     providers: list[Any] = ["CPUExecutionProvider"]
     if model["provider"] == "CUDAExecutionProvider" in ort.get_available_providers():
         providers.insert(0, (model["provider"], run["environment"].get("cuda_options", {})))
@@ -112,11 +115,14 @@ def open_session(path: Path, model: Json, settings: Json, run: Json) -> ort.Infe
 
 def feeds(session: ort.InferenceSession, value: Array, model: Json, settings: Json) -> Json:
     fed, fixed = {}, settings.get("fixed_inputs", {})
-    for entry in session.get_inputs():
+    shared: Json = {}  # the length of each named axis of the seeds' input
+    for entry in sorted(session.get_inputs(), key=lambda entry: entry.name in fixed):
         sides = [side if isinstance(side, int) and side > 0 else 0 for side in entry.shape]
         if entry.name in fixed:
             kind = entry.type.removeprefix("tensor(").removesuffix(")")
             held = np.array(fixed[entry.name], TYPES.get(kind, kind), ndmin=len(sides))
+            if np.ndim(fixed[entry.name]) == 0:
+                sides = [n or shared.get(a, 0) for n, a in zip(sides, entry.shape, strict=True)]
             shape = [side or own for side, own in zip(sides, held.shape, strict=False)]
             fed[entry.name] = np.broadcast_to(held, shape or held.shape).copy()
         else:
@@ -125,6 +131,8 @@ def feeds(session: ort.InferenceSession, value: Array, model: Json, settings: Js
             fed[entry.name] = (
                 batch.repeat(copies, 0) if model["preprocess"]["batched"] else batch[0]
             )
+            named = set(zip(entry.shape, fed[entry.name].shape, strict=False))
+            shared = {a: n for a, n in named if a and all(n == m for b, m in named if a == b)}
     return fed
 
 

@@ -14,7 +14,7 @@ from dxonnx.config import ModelConfig, SeedsConfig
 from dxonnx.errors import ConfigError, ModelError, SeedError
 from dxonnx.graph import open_model
 from dxonnx.inputs import Array, Seeds, class_indices, numeric_labels, open_seeds, seed_hint
-from dxonnx.model import Model, describe_input, model_names
+from dxonnx.model import Model, carried_names, describe_input, match_classes, model_names
 
 _WHOLE_TABLE = 2**24  # values; a table up to this size gives its statistics from every row
 
@@ -52,7 +52,9 @@ def write_config(models: Sequence[Path], seeds: SeedsConfig, out: Path) -> Writt
     elif mapped := _without_background(loaded):
         configs = mapped
         loaded = load(classifier=True)
-    labels = class_indices(source, None, loaded[0].width) if classifier else numeric_labels(source)
+    match_classes(loaded)
+    names = carried_names(loaded)
+    labels = class_indices(source, names, loaded[0].width) if classifier else numeric_labels(source)
     labels = None if labels is None else labels[indices]
     is_small_table = source.space.kind == "table" and len(source) * source.space.size < _WHOLE_TABLE
     population = source.read(0, len(source)).values if is_small_table else batch

@@ -4,12 +4,11 @@ import os
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from functools import cache
-from typing import get_args
 
 import numpy as np
 
 from dxonnx.backends import environment, resolve_device
-from dxonnx.config import Device, OutputKind
+from dxonnx.config import Device
 from dxonnx.constraints import Constraint, Domain, make_constraint
 from dxonnx.errors import SeedError
 from dxonnx.findings.folder import RunFolder
@@ -31,13 +30,13 @@ def reload_panel(folder: RunFolder, models: Sequence[Located], device: Device) -
     config, entries = folder.config, []
     for entry, model in zip(config.models, models, strict=True):
         update = {"path": model.file.path, "name": model.entry.name}
-        if model.original and (kind := model.entry.head.get("kind")) in get_args(OutputKind):
-            update["output_kind"] = kind  # it may have been judged from other inputs than these
         entries.append(entry.model_copy(update=update))
     search = config.search.model_copy(update={"device": device})
     config = config.model_copy(update={"models": tuple(entries), "search": search})
     samples = np.stack(_samples(folder) or [folder.space.snap(np.zeros(folder.space.shape))])
-    panel = Panel.load(config, [model.file for model in models], folder.space, samples)
+    files = [model.file for model in models]
+    heads = [model.entry.head if model.original else None for model in models]
+    panel = Panel.load(config, files, folder.space, samples, heads, folder.manifest.class_names)
     panel.check_comparable()
     return panel
 

@@ -48,7 +48,14 @@ def reopened(model: Model, path: Path, samples: Array, device: Device) -> Model:
     classifier = model.head.kind != "values"
     file = open_model(path)
     return Model(
-        file, config, model.name, model.space, samples, device=device, classifier=classifier
+        file,
+        config,
+        model.name,
+        model.space,
+        samples,
+        device=device,
+        classifier=classifier,
+        recorded=model.head.to_json(),
     )
 
 

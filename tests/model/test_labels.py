@@ -17,7 +17,7 @@ from dxonnx.model.inspection import inspect_model
 from dxonnx.model.metadata import stated_names
 from tests.builders import cli
 from tests.graph.support import load, proto, save, seeds, tensors
-from tests.report.runs import audit, findings, saved
+from tests.report.runs import audit, edit_manifest, findings, saved
 from tests.report.test_reproduce import SAME, reproduce
 
 SPACE = tensors(6)
@@ -184,6 +184,9 @@ def test_an_audit_and_its_script_take_the_files_at_their_word(tmp_path):
     status, output = reproduce(run)
     assert (status, output.count(SAME)) == (0, 3), output
     assert cli("verify", run).exit_code == 0
+
+    edit_manifest(run, lambda manifest: manifest["models"][0]["head"].update(columns=10**12))
+    assert "run.json is damaged" in cli("verify", run).output
 
 
 def test_a_head_of_format_1_is_read_as_it_was_then(tmp_path):

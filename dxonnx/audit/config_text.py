@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from dxonnx.audit.candidates import Convention
 from dxonnx.audit.conventions import Ranking, Trial, top_share
 from dxonnx.audit.toml_text import assignments, comment
 from dxonnx.config import SeedsConfig, relative_path
@@ -31,7 +32,10 @@ class Choice:
     reason: str  # for the certainty
 
 
-def explain(model: Model, ranking: Ranking, *, alone: bool, one_class: bool) -> Choice:
+def explain(
+    model: Model, ranking: Ranking, copies: dict[str, Convention], *, alone: bool, one_class: bool
+) -> Choice:
+    """`copies` has the convention of each other model that seems to be the same network."""
     best, measure = ranking.chosen, ranking.measure
     labelled = measure in ("accuracy", "R²")
 
@@ -63,6 +67,14 @@ def explain(model: Model, ranking: Ranking, *, alone: bool, one_class: bool) -> 
     else:
         certainty = "sure" if labelled and lead > 3 * ranking.tie else "fairly sure"
         reason = f"Next best: {runner_up}." if rivals else "Its input type leaves no choice."
+    if same := [name for name, each in copies.items() if each == best.convention]:
+        reason += f" It seems to be the same network as {same[0]}, so they share a convention."
+    elif copies:
+        certainty = "unsure"
+        reason += (
+            f" It seems to be the same network as {next(iter(copies))}, yet no convention "
+            "suits both; if the vendor feeds them alike, do so too: the gap may be the fault."
+        )
     keys = dict(best.convention.keys)
     if model.preprocess.resizes:
         keys["resize"] = [size for size, _, _ in model.preprocess.to_json()["resize_crop"]]

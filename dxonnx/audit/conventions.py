@@ -1,5 +1,6 @@
 """Rank preprocessing conventions: by the labels where there are any, else by agreement."""
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,10 @@ Pick = tuple[int, list[float]]  # the chosen convention, and the score of each
 _LOSS_SLACK = 1.05  # a plainer convention wins unless its log loss is worse by this factor
 _WORKS = 0.5  # a lower score is no evidence for a convention
 _ROUNDS = 4
+# How alike two models' scores must be to take them for one network. Unrelated networks reach 0.9,
+# and a badly quantised copy may not, so weights of the same sizes lower the bar.
+_ALIKE, _ALIKE_IF_SAME_SIZES = 0.95, 0.5
+_CLEAR = 3  # ties; a copy gets a convention of its own only if it gains this much
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,7 @@ class Ranking:
     trials: tuple[Trial, ...]
     measure: Measure
     tie: float  # scores closer than this tell nothing
+    copies: tuple[int, ...] = ()  # the other models that seem to be the same network
 
     @property
     def chosen(self) -> Trial:
@@ -62,10 +68,12 @@ def rank_conventions(
     labels: Array | None,
     *,
     lowest_wins: bool = False,
+    join_copies: bool = False,
 ) -> list[Ranking]:
     """Try each model's `conventions`, which come plainest first, on a batch in no special order.
 
     `labels` are classes with -1 for unknown, or values with NaN if the models are regressors.
+    With `join_copies`, copies of one network share a convention unless one clearly needs another.
     """
     classifier = models[0].head.kind != "values"
     if labels is not None:
@@ -93,13 +101,17 @@ def rank_conventions(
         labels,
         classifier,
     )
+    groups = fine.copies([_weight_sizes(model) for model in models]) if join_copies else []
+    for group in groups:
+        fine.join(group)
     rankings = []
     for model, indices in enumerate(kept):
         finalists = fine.trials(model)
         chosen = finalists.pop(fine.choices[model])
         dropped = [trial for i, trial in enumerate(rough.trials(model)) if i not in indices]
         others = sorted(finalists + dropped, key=lambda trial: -trial.score)
-        rankings.append(Ranking((chosen, *others), fine.measure, fine.tie))
+        copies = tuple(m for group in groups if model in group for m in group if m != model)
+        rankings.append(Ranking((chosen, *others), fine.measure, fine.tie, copies))
     return rankings
 
 
@@ -117,11 +129,12 @@ class _Judge:
         self._predictions = [[predict(o) if classifier else o for o in row] for row in outputs]
         least = (0.004 if labels is not None else 0.01) if classifier else 0.02
         self.tie = max(least, 1.5 / len(outputs[0][0]))
+        self._labels = labels
         self.measure: Measure
         if labels is not None:
             self.measure = "accuracy" if classifier else "R²"
-            likeness = _agreement if classifier else _r_squared
-            picks = [self._pick(model, [labels], likeness) for model in range(len(outputs))]
+            self._likeness: Likeness = _agreement if classifier else _r_squared
+            picks = [self._pick(model, [labels], self._likeness) for model in range(len(outputs))]
             self.choices = [choice for choice, _ in picks]
             self.scores = [scores for _, scores in picks]
             return
@@ -136,8 +149,72 @@ class _Judge:
         rows = self._conventions[model], self.scores[model], self._predictions[model]
         return [Trial(*trial) for trial in zip(*rows, strict=True)]
 
+    def copies(self, weight_sizes: list[list[int]]) -> list[list[int]]:
+        """Groups of models that give nearly the same scores under some convention."""
+        groups = [[model] for model in range(len(self._outputs))]
+        for first, second in itertools.combinations(range(len(groups)), 2):
+            same_sizes = weight_sizes[first] and weight_sizes[first] == weight_sizes[second]
+            if groups[first] is not groups[second] and any(
+                _resemblance(self._outputs[first][a], self._outputs[second][b], self._classifier)
+                > (_ALIKE_IF_SAME_SIZES if same_sizes else _ALIKE)
+                for a, b in self._common(first, second)
+            ):
+                merged = sorted(groups[first] + groups[second])
+                groups = [merged if at in merged else group for at, group in enumerate(groups)]
+        return [group for at, group in enumerate(groups) if len(group) > 1 and group[0] == at]
+
+    def join(self, group: list[int]) -> None:
+        """Give the convention that suits them best to all who do not clearly lose by it."""
+        own = [self._conventions[model][self.choices[model]] for model in group]
+        if all(each == own[0] for each in own):
+            return
+        options = []
+        for convention in self._conventions[group[0]] + own:
+            choices, takers = list(self.choices), 0
+            for model in group:
+                if convention in self._conventions[model]:
+                    at = self._conventions[model].index(convention)
+                    fair = self._fair(model, self.scores[model])
+                    if fair[at] >= fair[self.choices[model]] - _CLEAR * self.tie:
+                        choices[model], takers = at, takers + 1
+            options.append((takers, choices))
+        most = max(takers for takers, _ in options)
+        if most < 2:
+            return
+        plans = [choices for takers, choices in options if takers == most]
+        merits = [
+            np.mean([self._fair(m, self._rescored(m, plan))[plan[m]] for m in group])
+            for plan in plans
+        ]
+        plans = [p for p, m in zip(plans, merits, strict=True) if m >= max(merits) - self.tie]
+        # Among copies alone, the lowest loss only shows which convention makes them surest.
+        if self._classifier and (self._labels is not None or len(group) < len(self.choices)):
+            losses = [
+                np.mean(
+                    [_log_loss(self._outputs[m][plan[m]], self._truths(m, plan)) for m in group]
+                )
+                for plan in plans
+            ]
+            limit = min(losses) * _LOSS_SLACK + 0.001
+            plans = [plan for plan, loss in zip(plans, losses, strict=True) if loss <= limit]
+        self.choices = plans[0]
+        self.scores = [self._rescored(model, self.choices) for model in range(len(self.choices))]
+
+    def _common(self, one: int, other: int) -> list[tuple[int, int]]:
+        first, second = self._conventions[one], self._conventions[other]
+        return [(at, second.index(each)) for at, each in enumerate(first) if each in second]
+
+    def _truths(self, model: int, choices: list[int]) -> list[Array]:
+        if self._labels is not None:
+            return [self._labels]
+        return [self._predictions[m][at] for m, at in enumerate(choices) if m != model]
+
+    def _rescored(self, model: int, choices: list[int]) -> list[float]:
+        return self._pick(model, self._truths(model, choices), self._likeness)[1]
+
     def _settle(self, likeness: Likeness) -> None:
         """Start from the overall vote, unless starting from the plainest ends clearly better."""
+        self._likeness = likeness
         models, vote = range(len(self._outputs)), self._vote()
         voted = self._converge([self._pick(model, [vote], likeness) for model in models], likeness)
         plain = self._converge([(0, [])] * len(models), likeness) if len(models) > 1 else voted
@@ -192,6 +269,28 @@ class _Judge:
             limit = min(losses) * _LOSS_SLACK + 0.001
             tied = [index for index, loss in zip(tied, losses, strict=True) if loss <= limit]
         return tied[0], scores
+
+
+def _weight_sizes(model: Model) -> list[int]:
+    """The sizes of the largest kernels and matrices, which quantising or converting keeps."""
+    graph = model.file.proto().graph
+    constants = [a.t for node in graph.node if node.op_type == "Constant" for a in node.attribute]
+    shapes = [tensor.dims for tensor in (*graph.initializer, *constants)]
+    return sorted(math.prod(dims) for dims in shapes if sum(n > 1 for n in dims) > 1)[-8:]
+
+
+def _resemblance(first: Array, second: Array, classifier: bool) -> float:
+    """Good models agree on the winning class, but only copies on how far behind the others are."""
+    if first.shape != second.shape:
+        return 0.0
+    first, second = np.nan_to_num(first), np.nan_to_num(second)
+    if not classifier:
+        return 1 - 10 * (1 - _concordance(first, second))  # good regressors are close too
+    winners = first.argmax(1, keepdims=True)
+    losers = np.arange(first.shape[1]) != winners
+    gaps = [(s - np.take_along_axis(s, winners, 1))[losers][:, None] for s in (first, second)]
+    # Probabilities in 8 bits cannot show a gap of more than about 5.
+    return max(_concordance(*(each.clip(-most, most) for each in gaps)) for most in (5, 1e6))
 
 
 def _agreement(classes: Array, truth: Array) -> float:

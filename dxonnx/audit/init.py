@@ -7,13 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from dxonnx.audit.candidates import candidates
+from dxonnx.audit.candidates import Convention, candidates
 from dxonnx.audit.config_text import Choice, config_text, explain
-from dxonnx.audit.conventions import rank_conventions, sample_size, top_share
+from dxonnx.audit.conventions import Ranking, rank_conventions, sample_size, top_share
 from dxonnx.config import ModelConfig, SeedsConfig
 from dxonnx.errors import ConfigError, ModelError, SeedError
 from dxonnx.graph import open_model
 from dxonnx.inputs import Array, Seeds, class_indices, numeric_labels, open_seeds, seed_hint
+from dxonnx.inputs.images import ImageSeeds
 from dxonnx.model import Model, carried_names, describe_input, match_classes, model_names
 
 _WHOLE_TABLE = 2**24  # values; a table up to this size gives its statistics from every row
@@ -58,18 +59,33 @@ def write_config(models: Sequence[Path], seeds: SeedsConfig, out: Path) -> Writt
     labels = None if labels is None else labels[indices]
     is_small_table = source.space.kind == "table" and len(source) * source.space.size < _WHOLE_TABLE
     population = source.read(0, len(source)).values if is_small_table else batch
-    rankings = rank_conventions(loaded, [candidates(m, population) for m in loaded], batch, labels)
+    conventions = [candidates(model, population) for model in loaded]
+    rankings = rank_conventions(loaded, conventions, batch, labels, join_copies=True)
     one_class = classifier and labels is not None and top_share(labels) > 0.95
     choices = tuple(
-        explain(model, ranking, alone=len(loaded) == 1, one_class=one_class)
+        explain(
+            model,
+            ranking,
+            _copies(ranking, loaded, rankings),
+            alone=len(loaded) == 1,
+            one_class=one_class,
+        )
         for model, ranking in zip(loaded, rankings, strict=True)
     )
     tolerance = None if classifier else _tolerance([each.chosen.predictions for each in rankings])
+    if isinstance(source, ImageSeeds) and source.fit:  # a `resize` written below would change it
+        seeds = seeds.model_copy(update={"fit": source.fit})
     _write_new(out, config_text(choices, seeds, source.space, tolerance, out.parent))
     notes = [*source.notes, *(f"{m.name}: {warning}" for m in loaded for warning in m.warnings)]
     if tolerance is not None:
         notes.append(f"The models predict a value; check the [oracle] tolerance, {tolerance:g}.")
     return Written(choices, tuple(notes))
+
+
+def _copies(
+    ranking: Ranking, models: list[Model], rankings: list[Ranking]
+) -> dict[str, Convention]:
+    return {models[at].name: rankings[at].chosen.convention for at in ranking.copies}
 
 
 def _exists(out: Path) -> ConfigError:

@@ -4,11 +4,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import tomli_w
-
 from dxonnx.audit.ledger import Ledger
 from dxonnx.audit.shard import Searcher
 from dxonnx.audit.subjects import Subjects
+from dxonnx.audit.toml_text import document
 from dxonnx.config import Config, relative_path
 from dxonnx.errors import DxonnxError, RunFolderError
 from dxonnx.findings import Manifest, RunFolder
@@ -31,7 +30,7 @@ def settings_of(config: Config) -> dict[str, Any]:
 def config_text(config: Config, folder: Path) -> bytes:
     """A config file, to lie in `folder`, that repeats the audit."""
     data = config.model_dump(exclude_none=True)
-    text = tomli_w.dumps(
+    text = document(
         _map_paths(data, lambda path: relative_path(path, folder) or str(path.absolute()))
     )
     return f"# To repeat this audit: dxonnx run --config {CONFIG} --out ../again\n\n{text}".encode()

@@ -2,10 +2,12 @@
 
 from dxonnx.config.load import did_you_mean, load_config, relative_path, validate_config
 from dxonnx.config.schema import (
+    Background,
     Config,
     CoverageConfig,
     Device,
     FeaturesConfig,
+    Fit,
     Layout,
     ModelConfig,
     Optimization,
@@ -17,10 +19,12 @@ from dxonnx.config.schema import (
 )
 
 __all__ = [
+    "Background",
     "Config",
     "CoverageConfig",
     "Device",
     "FeaturesConfig",
+    "Fit",
     "Layout",
     "ModelConfig",
     "Optimization",

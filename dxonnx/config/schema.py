@@ -10,6 +10,8 @@ Strategy = Literal["auto", "deepxplore", "random"]
 Layout = Literal["nchw", "nhwc", "flat"]
 OutputKind = Literal["logits", "probabilities", "log_probabilities"]
 Optimization = Literal["none", "basic", "extended", "all"]
+Fit = Literal["crop", "stretch"]
+Background = Literal["white", "black", "none"]
 Preset = Literal["torchvision", "keras", "caffe"]
 
 
@@ -78,6 +80,12 @@ class SeedsConfig(Section):
     limit: Positive | None = None
 
     size: Size | None = None  # image files are brought to this size when read
+    # For image files. `None` means: decided from the whole source and the models.
+    fit: Fit | None = None
+    white_level: Annotated[float, Field(gt=0)] | None = None
+    background: Background | None = None
+    pages: Literal["all", "first"] | None = None
+
     layout: Literal["nchw", "nhwc"] | None = None
     key: str | None = None  # the array within an .npz file
 

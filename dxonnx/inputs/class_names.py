@@ -14,7 +14,7 @@ from dxonnx.inputs.text import TextFile
 
 _HEADINGS = {"name", "names", "class", "classes", "class_name", "class_names", "label", "labels"}
 _HEADINGS |= {"category", "display_name", "description"}
-_NUMBERED = re.compile(r'"?(\d{1,9})"?(?:\s*[,;:|]\s*|\.?\s+)(\S.*)')
+_NUMBERED = re.compile(r'"?(\d{1,9})"?(\s*[,;:|]\s*|\.?\s+)(\S.*)')
 
 
 def read_class_names(path: Path) -> tuple[str, ...]:
@@ -24,7 +24,10 @@ def read_class_names(path: Path) -> tuple[str, ...]:
     if not lines:
         raise SeedError(f"{path}: holds no class names")
     if lines[0][0] in "[{" and lines[-1][-1] in "]}" and (data := _literal("\n".join(lines))):
-        return _from_literal(path, data)
+        try:
+            return _from_literal(path, data)
+        except ValueError:  # Python refuses to print it
+            raise SeedError(f"{path}: holds a number with thousands of digits") from None
     if path.suffix.lower() == ".json":
         raise SeedError(f"{path}: not a JSON list or object of class names")
     for (above, line), delimiter in itertools.product(enumerate(lines[:5], 1), "\t;,"):
@@ -39,11 +42,24 @@ def read_class_names(path: Path) -> tuple[str, ...]:
         cells = _cells(lines[0], max("\t;,", key=lines[0].count))
         return tuple(filter(None, cells))
     numbered = [match for line in lines if (match := _NUMBERED.fullmatch(line))]
-    if len(numbered) == len(lines):
-        pairs = [(int(match[1]), _unquoted(match[2])) for match in numbered]
+    if len(numbered) == len(lines) and not _are_quantities(numbered):
+        pairs = [(int(match[1]), _unquoted(match[3])) for match in numbered]
         if names := _by_number(pairs):
             return names
     return tuple(map(_unquoted, lines))
+
+
+def _are_quantities(lines: list[re.Match[str]]) -> bool:
+    """Whether the numbers belong to the names, as in "1 dollar", rather than count them."""
+    units = {line[3].casefold().removesuffix("s") for line in lines}
+    if 2 * len(units) <= len(lines):
+        return True
+    # Lines that count from 1 in order could be either, and keeping the number loses nothing.
+    return all(line[2] == " " and line[1] == str(at) for at, line in enumerate(lines, 1))
+
+
+def _is_number(text: str) -> bool:
+    return text.isdecimal() and len(text) <= 9
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
@@ -75,6 +91,8 @@ def _from_table(path: Path, rows: list[list[str]], headed: list[int]) -> tuple[s
     if column >= width or not all(row[column] for row in rows):
         raise SeedError(f"{path}: column {column + 1} does not have a name in every row")
     for number in numeric:
+        if long := next((row[number] for row in rows if len(row[number]) > 100), None):
+            raise SeedError(f"{path}: column {number + 1} holds a number of {len(long)} digits")
         if names := _by_number([(int(row[number]), row[column]) for row in rows]):
             return names
     return tuple(row[column] for row in rows)
@@ -98,7 +116,7 @@ def _from_literal(path: Path, data: Any) -> tuple[str, ...]:
     names = None
     if isinstance(data, dict):
         data = data.get("id2label", data)  # a Hugging Face config.json
-    if isinstance(data, dict) and all(str(key).isdecimal() for key in data):
+    if isinstance(data, dict) and all(_is_number(str(key)) for key in data):
         names = _by_number([(int(key), text(name)) for key, name in data.items()])
     elif isinstance(data, dict) and all(isinstance(number, int) for number in data.values()):
         names = _by_number([(number, text(name)) for name, number in data.items()])

@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dxonnx.config import ModelConfig
+from dxonnx.config import Fit, ModelConfig
 from dxonnx.inputs.layout import ImageAxes, InputSpec, Shape, image_axes, values_per_input
-from dxonnx.inputs.presets import Size, resize_and_crop
+from dxonnx.inputs.presets import Size, resize_and_crop, stated_fit
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,7 @@ class SeedHint:
     counts: tuple[int | None, ...] = ()  # values per input, of the other models
     size: Size | None = None  # the largest that any model's preprocessing starts from
     interpolation: str = "bilinear"  # of that model
+    fits: frozenset[Fit] = frozenset()  # those that the models' entries state
 
     @property
     def row_lengths(self) -> list[int]:
@@ -58,10 +59,9 @@ def seed_hint(models: Sequence[tuple[ModelConfig, InputSpec]]) -> SeedHint:
             starts.append((size, config.interpolation or "bilinear"))
     if not starts:
         starts = [(square[:2], "bilinear") for square in map(square_image, counts) if square]
-    if not starts:
-        return SeedHint(tuple(images), tuple(counts))
-    size, interpolation = max(starts, key=lambda start: math.prod(start[0]))
-    return SeedHint(tuple(images), tuple(counts), size, interpolation)
+    size, interpolation = max(starts, key=lambda s: math.prod(s[0]), default=(None, "bilinear"))
+    fits = frozenset(fit for config, _ in models if (fit := stated_fit(config)))
+    return SeedHint(tuple(images), tuple(counts), size, interpolation, fits)
 
 
 def square_image(count: int | None) -> tuple[int, int, int] | None:

@@ -1,17 +1,21 @@
 """Seeds that are image files."""
 
+import copy
 import hashlib
+import json
 import math
 import os
 from collections.abc import Iterator
 
 import numpy as np
 
+from dxonnx.config import Fit, SeedsConfig
 from dxonnx.errors import SeedError
-from dxonnx.inputs.decode import MAX_PIXELS, UnreadableImage, decode_image, describe_image
+from dxonnx.inputs.decode import MAX_PIXELS, Page, Pictures, Rendering, UnreadableImage
 from dxonnx.inputs.hint import SeedHint
 from dxonnx.inputs.image_files import ImageFiles
 from dxonnx.inputs.presets import Size
+from dxonnx.inputs.rendering import Entry, choose_background, choose_levels, visit
 from dxonnx.inputs.seeds import SeedBatch, Seeds
 from dxonnx.inputs.space import Array, InputSpace
 
@@ -22,41 +26,75 @@ _FALLBACK_PIXELS = 2**18  # for large photos, when no model states a size
 class ImageSeeds(Seeds):
     resizable = True
 
-    def __init__(self, files: ImageFiles, size: Size | None, hint: SeedHint) -> None:
-        first, mixed, grey = _survey(files)
-        notes = []
-        if size is None and not mixed and math.prod(first) <= _MAX_KEPT_PIXELS:
-            size = first
-        elif size is None:
-            size = hint.size or _shrunk(first)
-            cause = "differ in size" if mixed else f"are large ({first[0]}x{first[1]})"
-            notes.append(
-                f"The images {cause}, so each was centre-cropped and resized to "
-                f"{size[0]}x{size[1]}; [seeds] size chooses another size."
+    def __init__(self, files: ImageFiles, config: SeedsConfig, hint: SeedHint) -> None:
+        found = _survey(files)
+        entries = [e for e in found if config.pages != "first" or not _page_number(e)]
+        pages = [page for _, page in entries if isinstance(page, Page)]
+        if not pages:
+            name, cause = entries[0]
+            raise SeedError(f"{files.path}: no image can be read ({_printable(name)}: {cause})")
+        size, fit, size_note = _choose_size(files, pages, config, hint)
+        grey = all(page.grey for page in pages) or hint.takes_grey(size)
+        super().__init__(files.path, InputSpace.pixels(*size, 1 if grey else 3), len(entries))
+        levels = choose_levels(files, entries, config.white_level)
+        background, alpha_note = choose_background(files, entries, config.background)
+        self.later_pages = sum(map(bool, map(_page_number, entries)))
+        self.notes = [note for note in (size_note, levels.note, alpha_note) if note]
+        if self.later_pages and config.pages is None:
+            self.notes.append(
+                f"Each page of a TIFF is a seed, which adds {self.later_pages}; "
+                '[seeds] pages = "first" leaves them out.'
             )
-        if math.prod(size) > MAX_PIXELS:
-            raise SeedError(f"{files.path}: a size of {size[0]}x{size[1]} is too large")
-        space = InputSpace.pixels(*size, 1 if grey or hint.takes_grey(size) else 3)
-        super().__init__(files.path, space, len(files.names))
-        self.notes = notes
-        self.names = [_printable(name) for name in files.names]
+        self.names = [_printable(name) for name, _ in entries]
         self.labels = _folder_labels(self.names)
-        self._files, self._interpolation = files, hint.interpolation
+        self._files, self._entries = files, entries
+        self._rendering = Rendering(
+            hint.interpolation, fit or "crop", background, levels.integer_white, levels.float_white
+        )
+        self.fit = fit  # `None` if every image already has the aspect of the seeds
+        # A source that needs none of these has the fingerprint of its files alone.
+        self._decisions = {
+            "fit": fit == "stretch" and fit,
+            "white": levels.differs_by_file and (levels.integer_white, levels.float_white),
+            "background": background != "none" and background,
+        }
+
+    def name(self, index: int) -> str | None:
+        number = _page_number(self._entries[index])
+        return f"{super().name(index)} (page {number + 1})" if number else super().name(index)
+
+    def original_size(self, index: int) -> Size | None:
+        """A seed's upright height and width in its file, unless that cannot be read."""
+        _, page = self._entries[index]
+        return page.size if isinstance(page, Page) else None
+
+    def whole_files(self) -> tuple[Seeds, Array]:
+        """The first page of each file, and which of those each seed belongs to."""
+        is_first = np.array([not _page_number(entry) for entry in self._entries])
+        files = copy.copy(self)
+        files._entries = [entry for entry in self._entries if not _page_number(entry)]
+        files.names = [_printable(name) for name, _ in files._entries]
+        files._count, files.notes = len(files.names), []
+        return files, is_first.cumsum() - 1
 
     def _read(self, start: int, stop: int) -> SeedBatch:
+        def decode(pictures: Pictures, page: Page) -> Array:
+            return pictures.decode(page, self.space.shape, self._rendering)
+
         values = np.empty((stop - start, *self.space.shape), np.uint8)
         indices: list[int] = []
         skipped = []
-        for index in range(start, stop):
-            try:
-                with self._files.open(self._files.names[index]) as file:
-                    values[len(indices)] = decode_image(file, self.space.shape, self._interpolation)
+        for index, found in enumerate(visit(self._files, self._entries[start:stop], decode), start):
+            if isinstance(found, UnreadableImage):
+                skipped.append((index, f"{self.name(index)}: {found}"))
+            else:
+                values[len(indices)] = found
                 indices.append(index)
-            except UnreadableImage as cause:
-                skipped.append((index, f"{self.name(index)}: {cause}"))
         return SeedBatch(np.array(indices, np.int64), values[: len(indices)], skipped)
 
     def _content(self) -> Iterator[bytes]:
+        if any(self._decisions.values()):
+            yield json.dumps(self._decisions).encode()
         for name in self._files.names:
             try:
                 with self._files.open(name) as file:
@@ -65,24 +103,43 @@ class ImageSeeds(Seeds):
                 yield b"unreadable"
 
 
-def _survey(files: ImageFiles) -> tuple[Size, bool, bool]:
-    """The first image's size, whether any other's differs, and whether all are grey."""
-    first, mixed, all_grey = None, False, True
-    problem = ""
+def _survey(files: ImageFiles) -> list[Entry]:
+    entries: list[Entry] = []
     for name in files.names:
         try:
             with files.open(name) as file:
-                size, grey = describe_image(file)
+                entries += [(name, page) for page in Pictures(file).pages()]
         except UnreadableImage as cause:
-            problem = problem or f"{_printable(name)}: {cause}"
-            continue
-        first = first or size
-        mixed, all_grey = mixed or size != first, all_grey and grey
-        if mixed and not all_grey:
-            break
-    if first is None:
-        raise SeedError(f"{files.path}: no image can be read ({problem})")
-    return first, mixed, all_grey
+            entries.append((name, UnreadableImage(str(cause))))  # without the frames it holds
+    return entries
+
+
+def _page_number(entry: Entry) -> int:
+    return entry[1].number if isinstance(entry[1], Page) else 0
+
+
+def _choose_size(
+    files: ImageFiles, pages: list[Page], config: SeedsConfig, hint: SeedHint
+) -> tuple[Size, Fit | None, str | None]:
+    """The seeds' size, how images of another aspect get it if there are any, and a note."""
+    first, sizes = pages[0].size, {page.size for page in pages}
+    kept = len(sizes) == 1 and math.prod(first) <= _MAX_KEPT_PIXELS
+    size = config.size or (first if kept else hint.size or _shrunk(first))
+    if math.prod(size) > MAX_PIXELS:
+        raise SeedError(f"{files.path}: a size of {size[0]}x{size[1]} is too large")
+    fit = None
+    if any(height * size[1] != width * size[0] for height, width in sizes):
+        fit = config.fit or ("stretch" if hint.fits == {"stretch"} else "crop")
+    decided = [] if config.size or kept else ["size"]
+    decided += ["fit"] if fit and not config.fit else []
+    if not decided:
+        return size, fit, None
+    cause = "differ in size" if len(sizes) > 1 else f"are {first[0]}x{first[1]}"
+    how = {"crop": "centre-cropped and resized", "stretch": "stretched", None: "resized"}[fit]
+    note = f"The images {cause}, so each was {how} to {size[0]}x{size[1]}"
+    if "fit" in decided and len(hint.fits) > 1:
+        note += ", even for the models that would stretch it, since all get the same seed"
+    return size, fit, f"{note}; set {' or '.join(decided)} under [seeds] to choose otherwise."
 
 
 def _shrunk(size: Size) -> Size:

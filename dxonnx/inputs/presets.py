@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from dxonnx.config import ModelConfig
+from dxonnx.config import Fit, ModelConfig
 
 Size = tuple[int, int]
 
@@ -22,6 +22,15 @@ PRESETS = {
     "keras": Preset(127.5, (1.0,)),
     "caffe": Preset(1, (103.939, 116.779, 123.68), channel_order="bgr"),
 }
+
+
+def stated_fit(config: ModelConfig) -> Fit | None:
+    """What a model's entry says is done to a photo of another aspect, if it says."""
+    if isinstance(config.resize, tuple):
+        return "stretch"
+    if config.resize or config.crop or config.preset == "torchvision":
+        return "crop"
+    return "stretch" if config.preset else None
 
 
 def resize_and_crop(

@@ -1,5 +1,6 @@
 """Open a source of seeds by what it holds."""
 
+import contextlib
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,7 @@ from dxonnx.inputs.images import ImageSeeds
 from dxonnx.inputs.labels import array_labels, read_labels
 from dxonnx.inputs.npz import labels_key, seeds_key
 from dxonnx.inputs.seeds import Seeds
+from dxonnx.inputs.space import Array
 from dxonnx.inputs.sparse import SparseSeeds, is_sparse
 from dxonnx.inputs.stored import StoredArray, reading, store_rows
 from dxonnx.inputs.tables import table_seeds
@@ -51,12 +53,12 @@ def open_seeds(config: SeedsConfig, hint: SeedHint) -> Seeds:
         elif zipped and (headers := npz_headers(path)):
             seeds = _from_npz(path, headers, config, hint)
         elif zipped or not start or path.suffix.lower() in IMAGE_SUFFIXES:
-            seeds = ImageSeeds(ImageFiles(path, zipped), config.size, hint)
+            seeds = ImageSeeds(ImageFiles(path, zipped), config, hint)
         else:
             seeds = table_seeds(path, config, hint)
             config = config.model_copy(update={"header": None, "delimiter": None})
     if config.labels:
-        seeds.labels, seeds.labels_path = read_labels(config.labels, config, seeds), config.labels
+        seeds.labels, seeds.labels_path = _labels(config.labels, config, seeds), config.labels
     elif config.label_column is not None and seeds.labels_path is None:
         raise SeedError(
             f"{path}: has no column {config.label_column!r}; name a file of labels with --labels"
@@ -65,7 +67,20 @@ def open_seeds(config: SeedsConfig, hint: SeedHint) -> Seeds:
         raise SeedError(f"{seeds.labels_path}: every label is empty")
     if config.size and not seeds.resizable and config.size != seeds.space.shape[:2]:
         raise ConfigError(f"{path}: [seeds] size is for image files; set `resize` on each model")
+    for key in () if seeds.resizable else ("fit", "white_level", "background", "pages"):
+        if getattr(config, key) is not None:
+            seeds.notes.append(f"[seeds] {key} is for image files, so {path.name} ignores it.")
     return seeds
+
+
+def _labels(path: Path, config: SeedsConfig, seeds: Seeds) -> Array:
+    if isinstance(seeds, ImageSeeds) and seeds.later_pages:
+        files, owners = seeds.whole_files()
+        with contextlib.suppress(SeedError):  # then there must be a label for each page
+            labels = read_labels(path, config, files)[owners]
+            seeds.notes += [*files.notes, "Each page of a TIFF has the label of its file."]
+            return labels
+    return read_labels(path, config, seeds)
 
 
 def _from_npz(path: Path, headers: dict[str, Header], config: SeedsConfig, hint: SeedHint) -> Seeds:

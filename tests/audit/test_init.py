@@ -3,13 +3,14 @@ import shutil
 import tomllib
 
 import numpy as np
+import onnx
 import pytest
 import typer
 from PIL import Image
 from typer.testing import CliRunner
 
 from dxonnx.audit.init import write_config
-from dxonnx.audit.toml_text import assignments, comment
+from dxonnx.audit.toml_text import assignments, comment, document
 from dxonnx.commands.init import init
 from dxonnx.config import ModelConfig, SeedsConfig, load_config
 from dxonnx.errors import ConfigError, ModelError
@@ -144,6 +145,43 @@ def test_nothing_is_overwritten_or_left_after_an_error(tmp_path):
 def test_any_text_survives_as_toml():
     keys = {"text": 'a"\\\n\x7f\x00😀', "list": [f"column {n}" for n in range(50)], "big": 1e20}
     assert tomllib.loads("\n".join(comment("a\nb = 1\r\x00") + assignments(keys))) == keys
+
+
+def test_a_wide_config_is_written_whole():
+    model = {"fixed_inputs": {"a.b": [[1.0, 2], [True]], "c": []}, "mean": [0.1, 1e-30] * 50_000}
+    bounds = {f"column {n}": [0.0, n] for n in range(5000)}
+    tables = {"models": [model, {"name": "b"}], "features": {"bounds": bounds}, "seeds": {}}
+    assert tomllib.loads(document(tables)) == tables
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_a_copy_that_needs_one_convention_shares_it_with_its_original(tmp_path, labelled):
+    """Without a bias, the original is as right on any scale. The copy rounds its input."""
+    random = np.random.default_rng(2)
+    images = random.integers(0, 256, (300, 4, 4), np.uint8)
+    weights = random.normal(size=(16, 4))
+    weights -= weights.mean(0)
+    scores = images.reshape(-1, 16) @ weights
+    labels = np.where(np.arange(300) % 20, scores.argmax(1), scores.argmin(1))
+    models = [linear(tmp_path / f"{name}.onnx", weights * 10, shape=(1, 4, 4)) for name in "ab"]
+    copy = onnx.load(models[1])
+    copy.graph.node[0].input[0] = "whole"
+    copy.graph.node.insert(0, onnx.helper.make_node("Floor", ["x"], ["whole"]))
+    onnx.save(copy, models[1])
+    labels = save(tmp_path / "y.npy", labels) if labelled else None
+    result, config = written(tmp_path, models, path=save(tmp_path / "x.npy", images), labels=labels)
+    assert [(model.divide, model.mean) for model in config.models] == [(1, None)] * 2
+    assert "same network as b, so they share" in result.choices[0].reason
+
+
+def test_a_copy_that_clearly_needs_another_convention_gets_it(tmp_path):
+    images = np.random.default_rng(2).integers(0, 256, (300, 4, 4), np.uint8)
+    weights = np.random.default_rng(3).normal(size=(16, 4))
+    bias = -weights.sum(0) / 2
+    labels = save(tmp_path / "y.npy", (images.reshape(-1, 16) / 255 @ weights + bias).argmax(1))
+    models = [linear(tmp_path / f"{n}.onnx", weights / n, bias, shape=(1, 4, 4)) for n in (1, 255)]
+    _, config = written(tmp_path, models, path=save(tmp_path / "x.npy", images), labels=labels)
+    assert [model.divide for model in config.models] == [255, 1]
 
 
 def test_the_command_shows_names_as_text(tmp_path):

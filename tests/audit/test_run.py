@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 import pytest
-import tomli_w
+import tomlkit
 from onnx import helper
 from PIL import Image
 
@@ -277,7 +277,7 @@ def test_every_export_against_lenet5(data, tmp_path):
     for name, keys in entries.items():
         config = tmp_path / "audit.toml"
         models = [{"path": str(data / name), **keys}, {"path": str(data / "mnist/lenet5.onnx")}]
-        config.write_text(tomli_w.dumps({"models": models}))
+        config.write_text(tomlkit.dumps({"models": models}))
         settings = {
             "seeds": {"limit": 4},
             "search": {"shrink": False, "target_model": (data / name).stem},

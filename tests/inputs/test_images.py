@@ -1,5 +1,9 @@
+import hashlib
+import json
 import shutil
+import struct
 import zipfile
+import zlib
 
 import numpy as np
 import pytest
@@ -91,6 +95,105 @@ def test_mixed_sizes_match_the_usual_pipeline(tmp_path):
         np.testing.assert_allclose(got, usual[top : top + 28, left : left + 28], atol=1)
     assert opened(tmp_path, (1, 3, 8, 8), (1, 3, 20, 16)).space.shape == (20, 16, 3)
     assert opened(tmp_path, (1, 3, 8, 8), size=(5, 6)).space.shape == (5, 6, 3)
+
+
+@pytest.mark.parametrize(
+    ("model", "keys", "stretched"),
+    [
+        ({"preset": "keras"}, {}, True),
+        ({"resize": (8, 8)}, {}, True),
+        ({"preset": "caffe", "resize": 8}, {}, False),
+        ({"preset": "keras"}, {"fit": "crop"}, False),
+        ({}, {"fit": "stretch"}, True),
+    ],
+)
+def test_mixed_sizes_are_stretched_for_models_that_stretch(tmp_path, model, keys, stretched):
+    photos = [pixels(50, 75, 3), pixels(90, 41, 3)]
+    for index, photo in enumerate(photos):
+        save(tmp_path / f"{index}.png", photo)
+    seeds = opened(tmp_path, (1, 8, 8, 3), model=model, **keys)
+    whole = [Image.fromarray(photo).resize((8, 8), Image.Resampling.BILINEAR) for photo in photos]
+    assert np.array_equal(values(seeds), whole) == stretched
+    assert ("stretched" in seeds.notes[0]) == stretched
+    assert seeds.original_size(1) == (90, 41)
+    assert (seeds.fingerprint() == files_alone(seeds)) != stretched
+
+
+def files_alone(seeds):
+    """The fingerprint that format 1 holds, which must match only if the pixels still do."""
+    files = sorted(seeds.path.iterdir())
+    start = json.dumps([len(files), seeds.space.shape]).encode()
+    digests = b"".join(hashlib.sha256(file.read_bytes()).digest() for file in files)
+    return hashlib.sha256(start + digests).hexdigest()
+
+
+@pytest.mark.parametrize("bits", [10, 12, 16])
+def test_deep_images_share_one_white_level(tmp_path, bits):
+    bright = GREY.astype(np.uint16) << (bits - 8)
+    save(tmp_path / "a.png", bright)
+    seeds = opened(tmp_path)
+    assert (seeds.fingerprint() == files_alone(seeds)) == (bits == 16)
+    dark = GREY.astype(np.uint16)
+    save(tmp_path / "b.tif", dark)
+    seeds = opened(tmp_path)
+    np.testing.assert_array_equal(values(seeds)[..., 0], [GREY, dark >> (bits - 8)])
+    assert f"0..{2**bits - 1} " in seeds.notes[0]
+    assert seeds.fingerprint() != files_alone(seeds)
+    given = values(opened(tmp_path, white_level=511))[..., 0]
+    np.testing.assert_array_equal(given, [(bright // 2).clip(0, 255), dark // 2])
+
+
+def test_float_images_share_one_white_level(tmp_path):
+    save(tmp_path / "a.tif", GREY.astype(np.float32))
+    save(tmp_path / "b.tif", np.ones_like(GREY, np.float32))
+    np.testing.assert_array_equal(values(opened(tmp_path))[..., 0], [GREY, np.ones_like(GREY)])
+
+
+def test_twelve_bit_colour(tmp_path):
+    rows = b"".join(b"\0" + row.tobytes() for row in (PHOTO.astype(int) << 4).astype(">u2"))
+    header = b"IHDR" + struct.pack(">IIBBBBB", 10, 12, 16, 2, 0, 0, 0)
+    chunks = (
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        for chunk in (header, b"IDAT" + zlib.compress(rows), b"IEND")
+    )
+    (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(chunks))
+    np.testing.assert_array_equal(values(opened(tmp_path)), [PHOTO])
+
+
+@pytest.mark.parametrize(
+    ("ink", "keys", "expected"),
+    [
+        (0, {}, 255 - GREY),
+        (255, {}, GREY),
+        (0, {"background": "none"}, 0 * GREY),
+        (255, {"background": "white"}, 0 * GREY + 255),
+    ],
+)
+def test_ink_on_a_transparent_background_shows(tmp_path, ink, keys, expected):
+    save(tmp_path / "a.png", np.dstack([np.full_like(PHOTO, ink), GREY]))
+    save(tmp_path / "b.png", np.dstack([np.full_like(GREY, ink), GREY]))
+    seeds = opened(tmp_path, **keys)
+    np.testing.assert_array_equal(values(seeds)[..., 1], [expected] * 2)
+    assert ["background" in note for note in seeds.notes] == ([] if keys else [True])
+    assert (seeds.fingerprint() == files_alone(seeds)) == (keys == {"background": "none"})
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [("4\n5\n", "4445"), ("1\n2\n3\n4\n", "1234"), ("file,label\nb.png,5\na.tif,4\n", "4445")],
+)
+def test_each_page_of_a_tiff_is_a_seed(tmp_path, labels, expected):
+    root, pages = tmp_path / "seeds", list(np.moveaxis(PHOTO, 2, 0))
+    save(root / "a.tif", pages[0], save_all=True, append_images=map(Image.fromarray, pages[1:]))
+    save(root / "b.png", GREY)
+    (tmp_path / "labels.csv").write_text(labels)
+    seeds = opened(root, labels=tmp_path / "labels.csv")
+    np.testing.assert_array_equal(values(seeds)[..., 0], [*pages, GREY])
+    np.testing.assert_array_equal(seeds.read(2, 3).values[..., 0], pages[2:])
+    assert [seeds.name(at) for at in (0, 2, 3)] == ["a.tif", "a.tif (page 3)", "b.png"]
+    assert "".join(seeds.labels) == expected
+    assert "adds 2" in seeds.notes[0]
+    assert len(opened(root, pages="first")) == 2
 
 
 def test_an_image_past_the_limit_is_skipped(tmp_path, monkeypatch):

@@ -122,6 +122,22 @@ def test_each_form_of_class_names(tmp_path, content):
     assert read_class_names(tmp_path / "names.txt") == ("cat", "café", "dog, big")
 
 
+@pytest.mark.parametrize(
+    "names",
+    [("1 dollar", "2 euros", "3 yen"), ("0 stars", "1 star", "2 stars"), ("1,000", "2,000")],
+)
+def test_a_quantity_in_a_class_name_is_kept(tmp_path, names):
+    (tmp_path / "names.txt").write_text("\n".join(names))
+    assert read_class_names(tmp_path / "names.txt") == names
+
+
+@pytest.mark.parametrize("form", ["index,name\n0,a\n%s,b", '{"0": "a", "%s": "b"}', "[0x%s]"])
+def test_a_huge_class_number_is_refused(tmp_path, form):
+    (tmp_path / "names.csv").write_text(form % ("9" * 5000))
+    with pytest.raises(SeedError, match=r"names\.csv"):
+        read_class_names(tmp_path / "names.csv")
+
+
 @pytest.mark.parametrize("column", [None, "wnid", "name"])
 def test_the_imagenet_labels(data, column):
     root = data / "imagenet"

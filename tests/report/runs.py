@@ -5,7 +5,7 @@ import json
 from html.parser import HTMLParser
 
 import numpy as np
-import tomli_w
+import tomlkit
 
 from dxonnx.findings import RunFolder
 from dxonnx.report import write_report
@@ -18,7 +18,7 @@ def audit(folder, models, seeds, /, *flags, **tables):
     """Run without gradients, so without torch. `models` are paths or `[[models]]` entries."""
     entries = [each if isinstance(each, dict) else {"path": each} for each in models]
     config = {"models": [entry | {"path": str(entry["path"])} for entry in entries], **tables}
-    (folder / "audit.toml").write_text(tomli_w.dumps(config), "utf-8")
+    (folder / "audit.toml").write_text(tomlkit.dumps(config), "utf-8")
     result = cli(
         *("run", "--config", folder / "audit.toml", "--seeds", seeds, "--out", folder / "run"),
         *("--strategy", "random", "--device", "cpu", *flags),

@@ -16,11 +16,12 @@ import dxonnx
 from dxonnx.config import load_config
 from dxonnx.constraints import Domain, make_constraint
 from dxonnx.errors import DxonnxError
-from dxonnx.findings import RunFolder
-from dxonnx.inputs import InputSpace, load_input, read_class_names, save_input, true_labels
 from dxonnx.report import write_report
-from tests.inputs.support import opened, pixels
+from dxonnx.run_folder import RunFolder
+from dxonnx.seeds import load_input, read_class_names, save_input, true_labels
+from dxonnx.spaces import InputSpace
 from tests.mutation import assert_only_our_errors
+from tests.seeds.support import opened, pixels
 
 FORMAT_1 = Path(__file__).parent / "findings/format1"
 ROWS = np.array([[0, 1.5, 2, 0], [3, 0, 0, 4], [0, 0, 5, 6]])

@@ -6,11 +6,11 @@ import numpy as np
 
 from benchmarks.paper.tables import Results, percent
 from benchmarks.paper.trial import Tables, Trial, fgsm, inputs_of
-from dxonnx.audit.subjects import Subjects
 from dxonnx.coverage import smallest_subset
-from dxonnx.findings import CoverageInput, Finding
-from dxonnx.inputs import Array
 from dxonnx.model import Model
+from dxonnx.run_folder import CoverageInput, Finding
+from dxonnx.setup.subjects import Subjects
+from dxonnx.types import Array
 
 _INPUTS, _SEEDS, _POOL = 100, 150, 2000
 _THRESHOLDS = (0, 0.25, 0.5, 0.75)
@@ -21,7 +21,7 @@ _PIXEL_STEP, _COLUMN_STEP = 16, 0.25  # of FGSM: in grey levels, and in standard
 def measure(trial: Trial, results: Results) -> None:
     for domain, tables in trial.domains(_SEEDS).items():
         subjects = Subjects.open(trial.config(tables))
-        models = subjects.load_panel().models
+        models = subjects.load_ensemble().models
         pool = subjects.seeds.read(0, _POOL).values
         assert subjects.seeds.labels is not None
         labels = subjects.seeds.labels[:_INPUTS].astype(int)

@@ -8,14 +8,15 @@ import numpy as np
 from benchmarks.paper import networks
 from benchmarks.paper.tables import Results, percent
 from benchmarks.paper.trial import Digits, Trial, fgsm, inputs_of
-from dxonnx.audit.progress import Listener
-from dxonnx.findings import Finding
-from dxonnx.inputs import Array, InputSpace
 from dxonnx.oracles import Oracle, make_oracle
+from dxonnx.progress import Listener
 from dxonnx.repair.examples import Examples
 from dxonnx.repair.labelling import label_findings, vote
 from dxonnx.repair.tuning import Tuner, usual_epochs
 from dxonnx.repair.write_back import write_copy
+from dxonnx.run_folder import Finding
+from dxonnx.spaces import InputSpace
+from dxonnx.types import Array
 
 _TRAIN, _SEEDS, _FRESH_SEEDS, _TEST = 5000, 400, 100, 4500
 _STEPS = {"Under-trained": 160, "Converged": networks.CONVERGED}
@@ -50,15 +51,15 @@ def measure(trial: Trial, results: Results) -> None:
             ),
             _ALL: Digits(*labelled.examples[~labelled.held_out].load()),
         }
-        panels = {"Before": [original, *peers]} | {
+        ensembles = {"Before": [original, *peers]} | {
             name: [_retrained(trial, original, oracle, training, extra), *peers]
             for name, extra in extras.items()
         }
         if steps == networks.CONVERGED:  # a model cannot mend the findings that its peers get wrong
             mended = [_retrained(trial, peer, oracle, training, extras[_ALL]) for peer in peers]
-            panels["The same, and the two LeNets too"] = [panels[_ALL][0], *mended]
+            ensembles["The same, and the two LeNets too"] = [ensembles[_ALL][0], *mended]
         held = Digits(*labelled.examples[labelled.held_out].load())
-        for name, files in panels.items():
+        for name, files in ensembles.items():
             results.add(state, name, _figures(trial, files, oracle, test, held, fresh))
 
 

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from dxonnx.audit.progress import Listener
 from dxonnx.audit.run import run_audit
-from dxonnx.audit.subjects import Subjects
 from dxonnx.config import Config, validate_config
-from dxonnx.findings import CoverageInput, Finding, RunFolder
-from dxonnx.inputs import Array
 from dxonnx.model import Model
+from dxonnx.progress import Listener
+from dxonnx.run_folder import CoverageInput, Finding, RunFolder
+from dxonnx.setup.subjects import Subjects
+from dxonnx.types import Array
 
 Tables = dict[str, Any]  # of a config file
 
@@ -79,7 +79,7 @@ class Trial:
         return run_audit(self.config(tables, **search), self.path(), Listener())
 
     def models(self, tables: Tables) -> Sequence[Model]:
-        return Subjects.open(self.config(tables)).load_panel().models
+        return Subjects.open(self.config(tables)).load_ensemble().models
 
     def _pdf_audit(self) -> Tables:
         folder = self.data / "pdf"

@@ -8,7 +8,7 @@ from benchmarks.search.peers import exhaustive, foolbox_pgd
 from benchmarks.search.rows import HEADINGS, Row, ours, peer, planned
 from dxonnx.api.jobs import EXAMPLES
 from dxonnx.config import Config, load_config, validate_config
-from dxonnx.search import chance
+from dxonnx.search.strategies import random as chance
 
 DIGITS = "mnist/t10k-images-idx3-ubyte.gz"
 CONSTRAINTS = {

@@ -8,11 +8,12 @@ import numpy as np
 import torch
 
 from dxonnx.audit.plan import Plan
-from dxonnx.audit.subjects import batches
 from dxonnx.constraints import Transform
-from dxonnx.findings import Result, Seed, confirm
-from dxonnx.inputs import Array
+from dxonnx.findings import Seed, confirm
 from dxonnx.model import Model
+from dxonnx.run_folder import Result
+from dxonnx.setup.subjects import batches
+from dxonnx.types import Array
 
 _FOOLBOX_VALUES = 2**17  # per batch: 167 digits, which is about its fastest
 
@@ -20,8 +21,8 @@ _FOOLBOX_VALUES = 2**17  # per batch: 167 digits, which is about its fastest
 def _agreed(plan: Plan) -> Iterator[list[Seed]]:
     subjects = plan.subjects
     for batch in batches(subjects.seeds, subjects.window, subjects.shard_size):
-        scores = plan.panel.scores(batch.values)
-        rows = np.flatnonzero(~plan.panel.oracle.differ(scores))
+        scores = plan.ensemble.scores(batch.values)
+        rows = np.flatnonzero(~plan.ensemble.oracle.differ(scores))
         yield [Seed(int(batch.indices[row]), batch.values[row], scores[:, row]) for row in rows]
 
 
@@ -31,7 +32,7 @@ def _values(seeds: list[Seed]) -> Array:
 
 def exhaustive(plan: Plan) -> list[Result]:
     """Every cell of the grid, smallest first, until a seed has its finding."""
-    (constraint,), panel = plan.searcher.constraints, plan.panel
+    (constraint,), ensemble = plan.searcher.constraints, plan.ensemble
     assert isinstance(constraint, Transform)
     found = []
     for seeds in _agreed(plan):
@@ -39,9 +40,9 @@ def exhaustive(plan: Plan) -> list[Result]:
         for cell in constraint.grid[np.argsort(constraint.sizes(constraint.grid), kind="stable")]:
             rows = np.flatnonzero(waiting)
             states = np.tile(cell, (len(rows), 1, 1))
-            split = panel.disagree(panel.scores(constraint.render(values[rows], states)))
+            split = ensemble.disagree(ensemble.scores(constraint.render(values[rows], states)))
             results = confirm(
-                panel, constraint, "", [seeds[row] for row in rows[split]], states[split]
+                ensemble, constraint, "", [seeds[row] for row in rows[split]], states[split]
             )
             waiting[rows[split]] = [result is None for result in results]
             found += filter(None, results)
@@ -75,12 +76,12 @@ def foolbox_pgd(plan: Plan) -> list[Result]:
     with warnings.catch_warnings(action="ignore"):
         import foolbox
 
-    (constraint,), panel = plan.searcher.constraints, plan.panel
+    (constraint,), ensemble = plan.searcher.constraints, plan.ensemble
     torch.manual_seed(0)
     size = max(4, _FOOLBOX_VALUES // constraint.space.size)
     found: list[Result] = []
     for seeds in _agreed(plan):
-        for model in panel.models:
+        for model in ensemble.models:
             target = foolbox.PyTorchModel(_Logits(model).eval(), bounds=(0, 255), device="cpu")
             for start in range(0, len(seeds), size):
                 part = seeds[start : start + size]
@@ -89,7 +90,7 @@ def foolbox_pgd(plan: Plan) -> list[Result]:
                 _, inputs, _ = foolbox.attacks.LinfPGD()(
                     target, pixels, classes, epsilons=constraint.limit
                 )
-                found += filter(None, confirm(panel, constraint, "", part, inputs.numpy()))
+                found += filter(None, confirm(ensemble, constraint, "", part, inputs.numpy()))
             done = {result.record.seed for result in found}
             seeds = [seed for seed in seeds if seed.index not in done]
     return found

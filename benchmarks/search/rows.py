@@ -13,12 +13,12 @@ import numpy as np
 from benchmarks.measuring import Cost, measured
 from dxonnx.audit.driver import Driver
 from dxonnx.audit.plan import Plan
-from dxonnx.audit.progress import Listener
 from dxonnx.audit.runner import Local
 from dxonnx.config import Config, SearchConfig
 from dxonnx.coverage import Coverage
-from dxonnx.findings import Finding, Result, RunFolder, Store
-from dxonnx.inputs import Array
+from dxonnx.progress import Listener
+from dxonnx.run_folder import Finding, Result, RunFolder, Store
+from dxonnx.types import Array
 
 HEADINGS = ("Search", "Findings", "Seconds", "Per second", "Median size", "Coverage", "Peak GB")
 
@@ -75,6 +75,6 @@ def peer(plan: Plan, search: Callable[[Plan], list[Result]]) -> Row:
 
 def _coverage(plan: Plan, inputs: Iterable[Array]) -> float:
     batch, states = np.array(list(inputs)), list(map(Coverage.empty, plan.searcher.criteria))
-    for state, model in zip(states, plan.panel.models, strict=True):
+    for state, model in zip(states, plan.ensemble.models, strict=True):
         state.add(model.activations(batch))
     return sum(state.covered for state in states) / sum(state.total for state in states)

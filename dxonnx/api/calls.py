@@ -6,13 +6,13 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
+from dxonnx.analysis.coverage import measure_coverage as measure
 from dxonnx.api import jobs
-from dxonnx.audit.measure import measure_coverage as measure
-from dxonnx.audit.progress import Listener
-from dxonnx.audit.verify import verify_run
 from dxonnx.config import Device, validate_config
-from dxonnx.findings import Finding, RunFolder
-from dxonnx.inputs import Array
+from dxonnx.findings.verify import verify_run
+from dxonnx.progress import Listener
+from dxonnx.run_folder import Finding, RunFolder
+from dxonnx.types import Array
 
 StrPath = str | PathLike[str]
 

@@ -6,12 +6,12 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from dxonnx.audit.progress import Listener, Progress
 from dxonnx.audit.run import run_audit
 from dxonnx.config import Config, load_config, validate_config
-from dxonnx.findings import MANIFEST, RunFolder
-from dxonnx.findings.store import writing
+from dxonnx.progress import Listener, Progress
 from dxonnx.report import write_report
+from dxonnx.run_folder import MANIFEST, RunFolder
+from dxonnx.run_folder.writer import writing
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 _DEMO_SEEDS = 200

@@ -7,70 +7,72 @@ from dataclasses import replace
 
 from dxonnx.audit.gaps import fill_gaps
 from dxonnx.audit.gate import SEEDS_CHANGED
-from dxonnx.audit.ledger import Place
-from dxonnx.audit.plan import Plan
-from dxonnx.audit.progress import Listener, Progress
-from dxonnx.audit.provenance import (
-    CONFIG,
-    SeedWatch,
-    check_same_audit,
-    config_text,
-    counts_of,
-    coverage_of,
-)
+from dxonnx.audit.ledger import Ledger, Place
+from dxonnx.audit.provenance import SeedWatch, counts_of, coverage_of
 from dxonnx.audit.resume import take_up
 from dxonnx.audit.runner import Runner
-from dxonnx.audit.shard import Event, Shard, Step
+from dxonnx.audit.searcher import Searcher
+from dxonnx.audit.shard import Event, Shard, Shards, Step
 from dxonnx.audit.totals import Totals
-from dxonnx.findings import (
-    MANIFEST,
+from dxonnx.progress import Listener, Progress
+from dxonnx.run_folder import (
     VALIDATION,
     VERIFICATION,
+    Manifest,
     RunFolder,
     Store,
     check_unused,
-    write_whole,
 )
-from dxonnx.findings.manifest import StopReason
+from dxonnx.run_folder.manifest import StopReason
 from dxonnx.search import OutOfTime
 
 _MANIFEST_SECONDS = 5  # how stale run.json may be while the run goes on
 
 
 class Driver:
-    def __init__(self, plan: Plan, store: Store, listener: Listener) -> None:
-        self.plan, self.store, self.listener = plan, store, listener
-        self.ledger = plan.ledger()
-        self.manifest = plan.manifest(store.path)
-        self._watch = SeedWatch(plan.subjects, self.manifest.seeds_sha256)
+    def __init__(
+        self,
+        searcher: Searcher,
+        shards: Shards,
+        manifest: Manifest,
+        watch: SeedWatch,
+        store: Store,
+        listener: Listener,
+    ) -> None:
+        self.searcher, self.shards, self.store, self.listener = searcher, shards, store, listener
+        self.settings = searcher.settings
+        self.ledger = Ledger(searcher.criteria, searcher.task_keys, shards.window.start)
+        self.manifest = manifest
+        self._watch = watch
         self._deadline: float | None = None
         self._owed: Place = (-1, 0)  # the time limit lets the work up to here finish
         self._clock = self._saved = time.monotonic()
 
-    def begin(self, resume: bool) -> None:
-        out = self.store.path
-        if resume and (out / MANIFEST).exists():
-            folder = RunFolder(out)
-            check_same_audit(folder, self.plan.config, self.manifest)
-            self.manifest = self.manifest.model_copy(update={"started": folder.manifest.started})
-            shards = self.plan.subjects.shards
-            self._owed = take_up(folder, self.plan, self.ledger)
-            self.save("running")
-            if self.ledger.place == (0, 0):
-                self.store.clear()
-            else:
-                self.store.keep_only(lambda record: self.ledger.includes(record, shards))
-            if self.ledger.shards < len(shards):  # the findings will change
-                if self.plan.config.search.time_limit:
-                    self.listener.note(
-                        "The work that was cut short is finished first, even past the time limit."
-                    )
-                for name in (VALIDATION, VERIFICATION):
-                    (out / name).unlink(missing_ok=True)
+    def begin(self) -> None:
+        check_unused(self.store.path)  # again, now that the lock is ours
+        self.save("running")
+
+    def resume(self) -> None:
+        folder, ranges = RunFolder(self.store.path), self.shards.ranges
+        old = folder.manifest
+        warnings = [each for each in old.warnings if each != SEEDS_CHANGED] + self.manifest.warnings
+        kept = {"started": old.started, "first_format": old.first_format, "heads": old.heads}
+        self.manifest = self.manifest.model_copy(
+            update=kept | {"warnings": list(dict.fromkeys(warnings))}
+        )
+        self._owed = take_up(folder, self.ledger, self.shards, self.searcher.ensembles[0])
+        self.save("running")
+        if self.ledger.place == (0, 0):
+            self.store.clear()
         else:
-            check_unused(out)  # again, now that the lock is ours
-            self.save("running")
-        write_whole(out / CONFIG, [config_text(self.plan.config, out)])
+            self.store.keep_only(lambda record: self.ledger.includes(record, ranges))
+        if self.ledger.shards < len(ranges):  # the findings will change
+            if self.settings.time_limit:
+                self.listener.note(
+                    "The work that was cut short is finished first, even past the time limit."
+                )
+            for name in (VALIDATION, VERIFICATION):
+                (folder.path / name).unlink(missing_ok=True)
 
     def search(self, runner: Runner) -> StopReason:
         reason = self._search(runner)
@@ -86,7 +88,7 @@ class Driver:
 
     def save(self, reason: StopReason) -> None:
         self._tick()
-        searcher = self.plan.searcher
+        searcher = self.searcher
         self.manifest = self.manifest.model_copy(
             update={
                 "stop_reason": reason,
@@ -100,7 +102,7 @@ class Driver:
         self._saved = time.monotonic()
 
     def _search(self, runner: Runner) -> StopReason:
-        settings = self.plan.config.search
+        settings = self.settings
         self._clock = time.monotonic()
         self._deadline = self._clock + settings.time_limit if settings.time_limit else None
         try:
@@ -112,13 +114,13 @@ class Driver:
         return "target coverage" if self._target_reached() else "seeds exhausted"
 
     def _search_shards(self, runner: Runner) -> None:
-        ledger, shards = self.ledger, self.plan.subjects.shards
+        ledger, shards = self.ledger, self.shards.ranges
         under_way: deque[Iterator[Event]] = deque()
         self._show("Searching", ledger.next_seed - shards[0].start)
-        while ledger.shards < len(shards) and (ledger.constraints or not self._paper_is_done()):
+        while ledger.shards < len(shards) and (ledger.finished or not self._paper_is_done()):
             for number in range(ledger.shards + len(under_way), ledger.shards + runner.window):
                 if number < len(shards):
-                    shard = self._shard(number, shards[number], runner.window - 1)
+                    shard = self._shard(number, runner.window - 1)
                     under_way.append(runner.start(shard, self._seconds_left()))
             seeds = shards[ledger.shards]
             if not self._take(under_way.popleft(), "Searching", seeds, in_order=True):
@@ -128,22 +130,22 @@ class Driver:
             ledger.finish_shard(seeds.stop)
             self._checkpoint()
 
-    def _shard(self, number: int, seeds: range, lag: int) -> Shard:
+    def _shard(self, number: int, lag: int) -> Shard:
         ledger = self.ledger
         return replace(
-            self.plan.shard(number, seeds, ledger.guidance(number, lag)),
-            finished=ledger.constraints if number == ledger.shards else 0,
-            owed=sum((number, at) <= self._owed for at in range(len(ledger.specs))),
+            self.shards.read(number, ledger.guidance(number, lag)),
+            finished=ledger.finished if number == ledger.shards else 0,
+            owed=sum((number, at) <= self._owed for at in range(len(ledger.tasks))),
         )
 
     def _fill_gaps(self, target: float) -> None:
-        probe, owed = self.plan.searcher.probe, self._owed[0] >= len(self.plan.subjects.shards)
-        probe.deadline, probe.evaluations = None if owed else self._deadline, 0
+        evaluator, owed = self.searcher.evaluator, self._owed[0] >= len(self.shards.ranges)
+        evaluator.deadline, evaluator.evaluations = None if owed else self._deadline, 0
         try:
-            events = fill_gaps(self.plan, self.ledger.after, target)
-            self._take(events, "Raising coverage", self.plan.subjects.window)
+            events = fill_gaps(self.searcher, self.shards, self.ledger.after, target)
+            self._take(events, "Raising coverage", self.shards.window)
         finally:
-            self.ledger.add_step(Step(1, Totals(evaluations=probe.evaluations)))
+            self.ledger.add_step(Step(1, Totals(evaluations=evaluator.evaluations)))
         self.ledger.explored = True
         self._checkpoint()
 
@@ -159,12 +161,10 @@ class Driver:
                 self.ledger.add_step(event)
                 if event.out_of_time:
                     return False
-                if in_order and event.finished not in (None, len(self.ledger.specs) - 1):
-                    self.ledger.finish_constraint(event.covered)
+                if in_order and event.finished not in (None, len(self.ledger.tasks) - 1):
+                    self.ledger.finish_task(event.covered)
                     self._checkpoint()
-                self._show(
-                    phase, seeds.start - self.plan.subjects.window.start + event.done * len(seeds)
-                )
+                self._show(phase, seeds.start - self.shards.window.start + event.done * len(seeds))
             else:
                 self.store.add(event)
                 self.ledger.add_record(event.record)
@@ -178,9 +178,9 @@ class Driver:
             self.save("running")
 
     def _show(self, phase: str, done: float) -> None:
-        models = zip(self.plan.panel.models, self.ledger.after, strict=True)
+        models = zip(self.searcher.models, self.ledger.after, strict=True)
         coverage = {model.name: state.share for model, state in models if state.total}
-        total, findings = len(self.plan.subjects.window), self.ledger.counts.findings.total()
+        total, findings = len(self.shards.window), self.ledger.counts.findings.total()
         self.listener.progress(Progress(phase, done, total, findings, coverage))
 
     def _tick(self) -> None:
@@ -191,9 +191,9 @@ class Driver:
         return None if self._deadline is None else self._deadline - time.monotonic()
 
     def _target_reached(self) -> bool:
-        target = self.plan.config.search.target_coverage
+        target = self.settings.target_coverage
         return target is not None and all(state.share >= target for state in self.ledger.after)
 
     def _paper_is_done(self) -> bool:
         """DeepXplore stops at its target. For the other strategies coverage is no pass mark."""
-        return self.plan.config.search.strategy == "deepxplore" and self._target_reached()
+        return self.settings.strategy == "deepxplore" and self._target_reached()

@@ -5,47 +5,54 @@ from itertools import count
 
 import numpy as np
 
-from dxonnx.audit.plan import Plan
-from dxonnx.audit.shard import Event, Step
+from dxonnx.audit.searcher import Searcher
+from dxonnx.audit.shard import Event, Shards, Step
 from dxonnx.constraints import Constraint, Transform
 from dxonnx.coverage import Coverage
-from dxonnx.findings import CoverageInput, Result, file_name
-from dxonnx.inputs import Array, SeedBatch
+from dxonnx.findings import file_name
+from dxonnx.run_folder import CoverageInput, Result
 from dxonnx.search import explore, nearest_seeds
+from dxonnx.seeds import SeedBatch
+from dxonnx.types import Array
 
 _ROUNDS = 3  # tries per goal and constraint, at an effort of 1, before it is given up
 
 
-def fill_gaps(plan: Plan, coverage: list[Coverage], target: float) -> Iterator[Event]:
+def fill_gaps(
+    searcher: Searcher, shards: Shards, coverage: list[Coverage], target: float
+) -> Iterator[Event]:
     """Each round takes the next shard of seeds, and aims the nearest of them at each goal."""
-    shards, settings = plan.subjects.shards, plan.config.search
+    settings, files = searcher.settings, searcher.space.files
     rng = np.random.default_rng(settings.random_seed)
     # The constraints with the most freedom reach the most.
-    constraints = sorted(plan.searcher.constraints, key=lambda each: isinstance(each, Transform))
+    constraints = sorted(searcher.constraints, key=lambda each: isinstance(each, Transform))
     rounds, serial = max(1, round(_ROUNDS * settings.effort)), count(1)
     for attempt in range(rounds):
-        rank, number = divmod(attempt, len(shards))
-        batch = plan.subjects.seeds.read(shards[number].start, shards[number].stop)
+        rank, number = divmod(attempt, len(shards.ranges))
+        batch = shards.batch(number)
         if not len(batch.values):
             continue
         for constraint in constraints:
             for model in range(len(coverage)):
-                kept = _pursue(plan, coverage, target, model, constraint, batch, rank, rng)
+                kept = _pursue(
+                    searcher, shards.size, coverage, target, model, constraint, batch, rank, rng
+                )
                 for index, value, added in kept:
-                    file = file_name("coverage", constraint.space, index, str(next(serial)))
+                    file = file_name("coverage", index, str(next(serial)), files.suffix)
                     record = CoverageInput(
                         seed=index,
-                        seed_name=plan.subjects.seeds.name(index),
+                        seed_name=shards.seeds.name(index),
                         constraint=constraint.spec,
                         file=file,
                         added=added,
                     )
-                    yield Result(record, {file: value})
+                    yield Result(record, {file: files.save(value)})
                     yield Step(attempt / rounds, covered=[state.mask for state in coverage])
 
 
 def _pursue(
-    plan: Plan,
+    searcher: Searcher,
+    size: int,
     coverage: list[Coverage],
     target: float,
     model: int,
@@ -54,17 +61,17 @@ def _pursue(
     rank: int,
     rng: np.random.Generator,
 ) -> Iterator[tuple[int, Array, list[int]]]:
-    state, size = coverage[model], plan.subjects.shard_size
+    state, heads = coverage[model], searcher.ensembles[0].heads
     if state.share >= target:
         return
-    seen = plan.panel.models[model].activations(batch.values)
+    seen = searcher.models[model].activations(batch.values)
     waiting = rng.permutation(state.uncovered())
     while len(waiting) and state.share < target:
         goals, before = waiting[:size], state.covered
         rows = nearest_seeds(state, goals, seen, rank)
-        probe, seeds = plan.searcher.probe, batch.values[rows]
+        evaluator, seeds = searcher.evaluator, batch.values[rows]
         for row, value, added in explore(
-            probe, model, coverage, constraint, seeds, goals, target, rng
+            evaluator, heads, model, coverage, constraint, seeds, goals, target, rng
         ):
             yield int(batch.indices[rows[row]]), value, added
         if state.covered == before:  # a whole batch in vain: the rest are as unlikely

@@ -5,8 +5,8 @@ A gate is a function from a run's manifest and the user's limit to a list of con
 
 from dataclasses import dataclass
 
-from dxonnx.findings import Manifest
-from dxonnx.findings.manifest import Counts
+from dxonnx.run_folder import Manifest
+from dxonnx.run_folder.manifest import Counts
 
 SEEDS_CHANGED = "The seeds changed or vanished during the run, so its figures are unreliable."
 
@@ -74,8 +74,8 @@ def _differences(counts: Counts, limit: float | None) -> Condition:
 
 def _searched(manifest: Manifest) -> Condition:
     name, counts = "some seeds searched to the end", manifest.counts
-    if len(manifest.models) < 2:
-        cause = "one model has nothing to disagree with"
+    if len(manifest.models) < 2 and manifest.settings["search"].get("target_coverage"):
+        cause = "one model with a target coverage is searched for coverage alone"
     elif counts.searched:
         rest = f"; cut short: {counts.cut_short:,}" * bool(counts.cut_short)
         return Condition(name, True, f"Seeds searched to the end: {counts.searched:,}{rest}.")

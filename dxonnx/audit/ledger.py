@@ -1,4 +1,4 @@
-"""What a run has done so far. Saved as each constraint ends, it is where `--resume` starts."""
+"""What a run has done so far. Saved as each task ends, it is where `--resume` starts."""
 
 import io
 import json
@@ -14,13 +14,13 @@ from dxonnx.audit.shard import Step
 from dxonnx.audit.totals import Totals
 from dxonnx.coverage import Coverage, Criterion
 from dxonnx.errors import RunFolderError
-from dxonnx.findings import CoverageInput, Finding, NonFinite, Record, RunFolder, write_whole
-from dxonnx.inputs import Array
+from dxonnx.run_folder import CoverageInput, Finding, NonFinite, Record, RunFolder, write_whole
+from dxonnx.types import Array
 
 CHECKPOINT = "checkpoint.npz"
 _NEVER = np.iinfo(np.int32).max
 
-Place = tuple[int, int]  # in the order of the work: a shard, and a constraint
+Place = tuple[int, int]  # in the order of the work: a shard, and a task
 
 
 class _State(BaseModel):
@@ -28,7 +28,7 @@ class _State(BaseModel):
 
     shards: NonNegativeInt
     next_seed: NonNegativeInt
-    constraints: NonNegativeInt
+    finished: NonNegativeInt
     explored: bool
     seconds: float = Field(ge=0, allow_inf_nan=False)
     counts: Totals
@@ -37,12 +37,15 @@ class _State(BaseModel):
 
 class Ledger:
     def __init__(
-        self, criteria: Sequence[Criterion], specs: Sequence[str], first_seed: int
+        self,
+        criteria: Sequence[Criterion],
+        tasks: Sequence[tuple[str, str | None]],
+        first_seed: int,
     ) -> None:
-        self.specs = specs
+        self.tasks = tasks  # each a constraint and a head
         self.shards = 0  # finished
         self.next_seed = first_seed  # everything before it is finished
-        self.constraints = 0  # finished on the shard in hand
+        self.finished = 0  # tasks, on the shard in hand
         self.explored = False  # whether the search for coverage itself has ended too
         self.seconds = 0.0
         self.counts = Totals()
@@ -53,7 +56,7 @@ class Ledger:
         self._met_in = [np.full(state.mask.shape, _NEVER, np.int32) for state in self.before]
         self._in_hand = [state.mask.copy() for state in self.before]  # as that shard knows it
         self._with_finding: set[int] = set()  # seeds of the shard in hand
-        self._found = 0  # under the constraint in hand
+        self._found = 0  # in the task in hand
 
     @property
     def after(self) -> list[Coverage]:
@@ -79,7 +82,7 @@ class Ledger:
         if step.finished is not None:
             self.counts.searched_findings[step.finished] += self._found
             self._found = 0
-        if step.finished == len(self.specs) - 1:
+        if step.finished == len(self.tasks) - 1:
             self.counts.searched_with_finding += len(self._with_finding)
             self._with_finding.clear()
         if step.out_of_time:  # what follows comes from shards that ran beside this one
@@ -88,33 +91,33 @@ class Ledger:
 
     def add_record(self, record: Record) -> None:
         if isinstance(record, Finding):
-            self.counts.findings[self.specs.index(record.constraint)] += 1
+            self.counts.findings[self.tasks.index((record.constraint, record.head))] += 1
             self.counts.seeds_with_finding += record.seed not in self._with_finding
             self._with_finding.add(record.seed)
             self._found += 1
         self.counts.nonfinite += isinstance(record, NonFinite)
         self.counts.coverage_inputs += isinstance(record, CoverageInput)
 
-    def finish_constraint(self, covered: Sequence[Array]) -> None:
-        self.constraints += 1
+    def finish_task(self, covered: Sequence[Array]) -> None:
+        self.finished += 1
         self._in_hand = list(covered)
 
     def finish_shard(self, next_seed: int) -> None:
-        self.shards, self.next_seed, self.constraints = self.shards + 1, next_seed, 0
+        self.shards, self.next_seed, self.finished = self.shards + 1, next_seed, 0
         self._in_hand = [np.zeros_like(mask) for mask in self._in_hand]
 
     @property
     def place(self) -> Place:
         """The first piece of work that is not finished."""
-        return self.shards, self.constraints
+        return self.shards, self.finished
 
     def place_of(self, record: Record, shards: Sequence[range]) -> Place:
-        """Screening goes with a shard's first constraint, and coverage comes after all shards."""
+        """Screening goes with a shard's first task, and coverage comes after all shards."""
         if isinstance(record, CoverageInput):
             return len(shards), 0
-        spec = getattr(record, "constraint", None)
-        constraint = self.specs.index(spec) if spec in self.specs else 0
-        return (record.seed - shards[0].start) // len(shards[0]), constraint
+        key = getattr(record, "constraint", ""), record.head
+        task = self.tasks.index(key) if key in self.tasks else 0
+        return (record.seed - shards[0].start) // len(shards[0]), task
 
     def includes(self, record: Record, shards: Sequence[range]) -> bool:
         """Whether a record comes from work that this ledger counts as finished."""
@@ -126,7 +129,7 @@ class Ledger:
         state = _State(
             shards=self.shards,
             next_seed=self.next_seed,
-            constraints=self.constraints,
+            finished=self.finished,
             explored=self.explored,
             seconds=self.seconds,
             counts=self.counts,
@@ -156,15 +159,15 @@ class Ledger:
         fields = json.loads(str(saved["state"]))
         self.lacks_confident_ties = isinstance(fields, list)
         state = _from_list(fields) if isinstance(fields, list) else _State.model_validate(fields)
-        self.shards, self.constraints, self.next_seed = (
+        self.shards, self.finished, self.next_seed = (
             state.shards,
-            state.constraints,
+            state.finished,
             state.next_seed,
         )
         starts = [*(each.start for each in shards), shards[-1].stop]
         if (
             self.place > (len(shards), 0)
-            or self.constraints >= len(self.specs)
+            or self.finished >= len(self.tasks)
             or self.next_seed != starts[self.shards]
         ):
             raise ValueError("it marks no place in this run")
@@ -179,7 +182,7 @@ class Ledger:
     def _arrays(self) -> dict[str, Array]:
         arrays = {f"before{at}": each.mask for at, each in enumerate(self.before)}
         arrays |= {f"met_in{at}": each for at, each in enumerate(self._met_in)}
-        if self.constraints:
+        if self.finished:
             arrays |= {f"in_hand{at}": each for at, each in enumerate(self._in_hand)}
         return arrays
 
@@ -198,7 +201,7 @@ def _from_list(fields: list[Any]) -> _State:
     return _State(
         shards=shards,
         next_seed=next_seed,
-        constraints=0,
+        finished=0,
         explored=explored,
         seconds=seconds,
         counts=totals,

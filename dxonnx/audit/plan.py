@@ -1,137 +1,99 @@
-"""Everything that can be loaded and checked before a run writes its first byte."""
+"""Load and check all that can be, before a run writes its first byte."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
-
-from dxonnx.audit.health import health_warnings
-from dxonnx.audit.ledger import Ledger
-from dxonnx.audit.provenance import counts_of, coverage_of, model_entry, settings_of
-from dxonnx.audit.shard import Searcher, Shard, make_constraints
-from dxonnx.audit.subjects import Subjects
-from dxonnx.backends import environment, resolve_device
+from dxonnx.audit.provenance import Fingerprints, check_same_audit
+from dxonnx.audit.searcher import Recipe, Searcher
+from dxonnx.audit.shard import Shards
 from dxonnx.config import Config
-from dxonnx.errors import ConfigError, SeedError
-from dxonnx.findings import Manifest, now
-from dxonnx.inputs import Array, plain_label, read_class_names, true_labels
-from dxonnx.model import carried_names
+from dxonnx.constraints import make_constraints
+from dxonnx.errors import SeedError
+from dxonnx.findings import recorded_heads
+from dxonnx.model import Ensemble, Recorded, assemble, reassemble
+from dxonnx.oracles import make_oracle
+from dxonnx.run_folder import RunFolder
+from dxonnx.setup.health import health_warnings
+from dxonnx.setup.subjects import Subjects
 
 _HEALTH_SEEDS = 128
 
 
-class Plan:
-    def __init__(self, config: Config) -> None:
-        if len(config.models) == 1 and config.search.target_coverage is None:
-            raise ConfigError(
-                f"{config.models[0].path}: one model has nothing to disagree with; give at least "
-                "two models, or --target-coverage to search for coverage alone"
-            )
-        self.config = config
-        self.device = resolve_device(config.search.device)
-        self.subjects = subjects = Subjects.open(config)
-        make_constraints(config, subjects.seeds.space)  # a wrong spec need not wait for the models
-        self.panel = panel = subjects.load_panel()
-        panel.check_comparable()
-        self.class_names = self._class_names()
-        self.labels = self._labels()
-        self.searcher = Searcher(config, panel, subjects.criteria(panel))
-        self.searcher.warm_up(subjects.samples)
-        self.notes = subjects.notes(panel) + self._oracle_notes() + self._gradient_notes()
-        self.notes += self._health_notes()
+class Plan(NamedTuple):
+    """The parts of a run. `run_audit` hands each of them to whatever needs it."""
 
-    def ledger(self) -> Ledger:
-        specs = [constraint.spec for constraint in self.searcher.constraints]
-        return Ledger(self.searcher.criteria, specs, self.subjects.window.start)
+    config: Config  # with the oracle and the margin that were chosen
+    subjects: Subjects
+    fingerprints: Fingerprints
+    shards: Shards
+    searcher: Searcher
+    recipe: Recipe
+    notes: list[str]
 
-    def shard(self, number: int, seeds: range, covered: Sequence[Array]) -> Shard:
-        batch = self.subjects.seeds.read(seeds.start, seeds.stop)
-        indices = batch.indices.tolist()
-        names = [self.subjects.seeds.name(index) for index in indices]
-        return Shard(number, batch, names, [self._label(index) for index in indices], covered)
 
-    def manifest(self, folder: Path) -> Manifest:
-        """The manifest of a run that is about to start."""
-        subjects, ledger, profile = self.subjects, self.ledger(), self.config.coverage.profile
-        return Manifest(
-            started=now(),
-            stop_reason="running",
-            settings=settings_of(self.config),
-            seeds_sha256=subjects.seeds.fingerprint(),
-            profile_sha256=subjects.open_other(profile).fingerprint() if profile else None,
-            space=subjects.seeds.space.to_json(),
-            class_names=list(self.class_names),
-            models=[
-                model_entry(each, folder, self.searcher.needs_gradients)
-                for each in self.panel.models
-            ],
-            provider=self.panel.provider,
-            device_note=self.device.reason,
-            environment=environment(),
-            counts=counts_of(ledger, self.searcher),
-            coverage=coverage_of(ledger, self.searcher),
-            search_seconds=0,
-            warnings=self.notes,
+def make_plan(config: Config, resumed: RunFolder | None) -> Plan:
+    if resumed:
+        config = _completed(config, resumed.config.oracle.kind, resumed.config.search.min_margin)
+    if config.oracle.kind is not None:
+        make_oracle(config.oracle.for_head(""))  # a wrong key need not wait for the models
+    subjects = Subjects.open(config)
+    make_constraints(config, subjects.seeds.space)  # nor need a wrong spec
+    fingerprints = Fingerprints.of(subjects)
+    choices: list[str] = []
+    reads_metadata = resumed is None or resumed.manifest.reads_metadata
+    if resumed:
+        check_same_audit(resumed, config, subjects.files, fingerprints)
+    models = subjects.load_models(reads_metadata)
+    if resumed:
+        ensembles = reassemble(models, recorded_heads(resumed.manifest))
+    else:
+        ensembles = assemble(config, models, choices)
+    if len(ensembles) == 1 and not config.oracle.heads:
+        config = _completed(config, ensembles[0].rule.kind, ensembles[0].min_margin)
+    try:
+        shards = Shards(
+            subjects.seeds, subjects.window, subjects.shard_size, subjects.labels(ensembles)
         )
+    except SeedError as error:  # the cause may be the choice of oracle
+        raise SeedError(". ".join([str(error), *choices])) from None
+    searcher = Searcher(config, ensembles, subjects.criteria(models))
+    searcher.warm_up(subjects.samples)
+    notes = subjects.notes(models) + choices
+    notes += _gradient_notes(ensembles) if searcher.needs_gradients else []
+    notes += _health_notes(ensembles, shards)
+    heads = [Recorded.of(ensemble) for ensemble in ensembles]
+    recipe = Recipe(
+        config, searcher.space, subjects.samples, heads, searcher.criteria, reads_metadata
+    )
+    return Plan(config, subjects, fingerprints, shards, searcher, recipe, notes)
 
-    def _class_names(self) -> tuple[str, ...]:
-        path, classes = self.config.oracle.class_names, self.panel.models[0].width
-        names = read_class_names(path) if path else ()
-        if names and len(names) != classes:
-            raise SeedError(f"{path}: names {len(names)} classes, but the models have {classes}")
-        carried = carried_names(self.panel.models)
-        if names != carried and sorted(names) == sorted(carried):
-            self.subjects.seeds.notes.append(
-                f"{path} lists the classes in another order than the models do, so the models' "
-                "own order is used."
-            )
-            return carried
-        return names or carried
 
-    def _labels(self) -> Array | None:
-        seeds, width = self.subjects.seeds, self.panel.models[0].width
-        classifier = self.panel.oracle.classifier
-        if not classifier and width > 1 and seeds.labels is not None:
-            seeds.notes.append(f"The labels are not used: the models have {width} outputs each.")
-        try:
-            return true_labels(seeds, self.class_names, width, classifier)
-        except SeedError as error:
-            raise SeedError(". ".join([str(error), *self._oracle_notes()])) from None
+def _completed(config: Config, kind: str | None, min_margin: float | None) -> Config:
+    """The settings, with these values for the keys that the user left open."""
+    oracle, search = config.oracle, config.search
+    if oracle.kind is None:
+        oracle = oracle.model_copy(update={"kind": kind})
+    if search.min_margin is None:
+        search = search.model_copy(update={"min_margin": min_margin})
+    return config.model_copy(update={"oracle": oracle, "search": search})
 
-    def _label(self, index: int) -> int | float | None:
-        if self.labels is None:
-            return None
-        return plain_label(self.labels[index], self.panel.oracle.classifier)
 
-    def _oracle_notes(self) -> list[str]:
-        heads = [model.head for model in self.panel.models]
-        chosen = "kind" in self.config.oracle.model_fields_set
-        if chosen or not all(head.is_binary and head.kind == "logits" for head in heads):
-            return []
-        return [
-            "Each model gives one number, which is read as a binary classifier's logit. If they "
-            'predict values, set kind = "distance" and a tolerance under [oracle].'
-        ]
+def _gradient_notes(ensembles: Sequence[Ensemble]) -> list[str]:
+    others = " and by the other models' gradients" * (len(ensembles[0].heads) > 1)
+    notes = (
+        f"{head.name} has no gradient, so it is searched by its scores{others}: "
+        f"{head.no_gradient_reason}"
+        for ensemble in ensembles
+        for head in ensemble.heads
+        if head.gradient is None
+    )
+    return list(dict.fromkeys(notes))
 
-    def _gradient_notes(self) -> list[str]:
-        return [
-            f"{model.name} has no gradient, so it is searched by its scores and by the other "
-            f"models' gradients: {model.no_gradient_reason}"
-            for model in (self.panel.models if self.searcher.needs_gradients else ())
-            if model.gradient is None
-        ]
 
-    def _health_notes(self) -> list[str]:
-        if not self.panel.oracle.classifier:
-            return []
-        first = self.subjects.shards[0][:_HEALTH_SEEDS]
-        batch = self.subjects.seeds.read(first.start, first.stop)
-        labels = (
-            None
-            if self.labels is None
-            else np.nan_to_num(self.labels[batch.indices], nan=-1).astype(int)
-        )
-        if not len(batch.values):
-            return []
-        lowest_wins = self.config.oracle.kind == "argmin"
-        return health_warnings(self.panel.models, batch.values, labels, lowest_wins=lowest_wins)
+def _health_notes(ensembles: Sequence[Ensemble], shards: Shards) -> list[str]:
+    first = shards.ranges[0][:_HEALTH_SEEDS]
+    batch, notes = shards.seeds.read(first.start, first.stop), []
+    for ensemble, labels in zip(ensembles, shards.labels, strict=True):
+        own = None if labels is None else [labels[at] for at in batch.indices.tolist()]
+        notes += health_warnings(ensemble, batch.values, own)
+    return notes

@@ -1,26 +1,68 @@
 """Put a run's settings, models and ledger on record, and tell whether two runs are one audit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from dxonnx.audit.ledger import Ledger
-from dxonnx.audit.shard import Searcher
-from dxonnx.audit.subjects import Subjects
-from dxonnx.audit.toml_text import document
+from dxonnx.audit.searcher import Searcher
 from dxonnx.config import Config, relative_path
 from dxonnx.errors import DxonnxError, RunFolderError
-from dxonnx.findings import Manifest, RunFolder
-from dxonnx.findings.manifest import (
+from dxonnx.findings import now
+from dxonnx.graph import ModelFile
+from dxonnx.model import Ensemble, Head, Recorded, providers_of
+from dxonnx.run_folder import Manifest, RunFolder
+from dxonnx.run_folder.manifest import (
     ConstraintCounts,
     Counts,
     CoverageCounts,
+    HeadEntry,
     LayerCounts,
     ModelEntry,
 )
-from dxonnx.model import Model
+from dxonnx.runtime import environment, resolve_device
+from dxonnx.setup.subjects import Subjects
+from dxonnx.setup.toml_text import document
 
 CONFIG = "config.toml"
+
+
+@dataclass(frozen=True)
+class Fingerprints:
+    seeds: str
+    profile: str | None
+
+    @classmethod
+    def of(cls, subjects: Subjects) -> Self:
+        profile = subjects.config.coverage.profile
+        other = subjects.open_other(profile).fingerprint() if profile else None
+        return cls(subjects.seeds.fingerprint(), other)
+
+
+def first_manifest(
+    config: Config, searcher: Searcher, fingerprints: Fingerprints, notes: list[str], folder: Path
+) -> Manifest:
+    """The manifest of a run that is about to start."""
+    ledger, first = Ledger(searcher.criteria, searcher.task_keys, 0), searcher.ensembles[0]
+    return Manifest(
+        started=now(),
+        stop_reason="running",
+        settings=settings_of(config),
+        seeds_sha256=fingerprints.seeds,
+        profile_sha256=fingerprints.profile,
+        space=searcher.space.to_json(),
+        class_names=list(first.class_names),
+        models=[model_entry(head, folder, searcher.needs_gradients) for head in first.heads],
+        heads=[head_entry(ensemble) for ensemble in searcher.ensembles],
+        provider=providers_of(searcher.models),
+        device_note=resolve_device(config.search.device).reason,
+        environment=environment(),
+        counts=counts_of(ledger, searcher),
+        coverage=coverage_of(ledger, searcher),
+        search_seconds=0,
+        warnings=notes,
+    )
 
 
 def settings_of(config: Config) -> dict[str, Any]:
@@ -36,39 +78,54 @@ def config_text(config: Config, folder: Path) -> bytes:
     return f"# To repeat this audit: dxonnx run --config {CONFIG} --out ../again\n\n{text}".encode()
 
 
-def model_entry(model: Model, folder: Path, used_gradient: bool) -> ModelEntry:
+def model_entry(head: Head, folder: Path, used_gradient: bool) -> ModelEntry:
+    model = head.model
     return ModelEntry(
         name=model.name,
         path=str(model.file.path.absolute()),
         relative_path=relative_path(model.file.path, folder),
         sha256=model.file.sha256,
         provider=model.provider,
-        no_gradient_reason=model.no_gradient_reason if used_gradient else None,
-        preprocess=model.preprocess.to_json(),
-        head=model.head.to_json(),
+        no_gradient_reason=head.no_gradient_reason if used_gradient else None,
+        preprocess=model.encoder.to_json(),
+        head=head.decoder.to_json(),
+    )
+
+
+def head_entry(ensemble: Ensemble) -> HeadEntry:
+    recorded = Recorded.of(ensemble)
+    return HeadEntry(
+        name=ensemble.name,
+        oracle={"kind": recorded.rule.kind} | recorded.rule.parameters(),
+        reason=ensemble.reason,
+        min_margin=ensemble.min_margin,
+        class_names=list(ensemble.class_names),
+        outputs=list(recorded.outputs),
+        decoders=[head.decoder.to_json() for head in ensemble.heads],
     )
 
 
 def counts_of(ledger: Ledger, searcher: Searcher) -> Counts:
-    counts, models = ledger.counts, range(len(searcher.panel.models))
-    searched = counts.searched[len(searcher.constraints) - 1]  # the last one comes last
+    counts, models = ledger.counts, range(len(searcher.models))
+    searched = counts.searched[len(searcher.tasks) - 1]  # the last one comes last
     derived = {
         "seeds": counts.agreed + counts.natural + counts.ties + counts.nonfinite_seeds,
         "findings": counts.findings.total(),
-        "cut_short": counts.agreed - searched if len(models) > 1 else 0,
+        "cut_short": counts.agreed - searched if searcher.seeks_findings else 0,
         "cut_short_with_finding": counts.seeds_with_finding - counts.searched_with_finding,
         "correct": [counts.correct[at] for at in models],
         "constraints": [
             ConstraintCounts(
-                constraint=each.spec,
-                unit=each.unit,
-                limit=each.limit,
+                constraint=task.constraint.spec,
+                head=searcher.ensembles[task.head].name,
+                unit=task.constraint.unit,
+                limit=task.constraint.limit,
                 searched=counts.searched[at],
                 findings=counts.findings[at],
                 cut_short=counts.begun[at] - counts.searched[at],
                 cut_short_with_finding=counts.findings[at] - counts.searched_findings[at],
             )
-            for at, each in enumerate(searcher.constraints)
+            for at, task in enumerate(searcher.tasks)
         ],
     }
     return Counts.model_validate(dict(counts) | derived)
@@ -76,9 +133,7 @@ def counts_of(ledger: Ledger, searcher: Searcher) -> Counts:
 
 def coverage_of(ledger: Ledger, searcher: Searcher) -> list[CoverageCounts]:
     entries = []
-    for model, before, after in zip(
-        searcher.panel.models, ledger.before, ledger.after, strict=True
-    ):
+    for model, before, after in zip(searcher.models, ledger.before, ledger.after, strict=True):
         names = [layer.name for layer in model.layers]
         layers = [
             LayerCounts(name=old.name, before=old.covered, after=new.covered, total=old.total)
@@ -114,23 +169,23 @@ class SeedWatch:
         return [(each.st_ino, each.st_size, each.st_mtime_ns) for each in stats]
 
 
-def check_same_audit(folder: RunFolder, config: Config, manifest: Manifest) -> None:
+def check_same_audit(
+    folder: RunFolder, config: Config, files: Sequence[ModelFile], fingerprints: Fingerprints
+) -> None:
     """Files count by content, not by place, and the time limit may change."""
 
     def refuse(what: str) -> RunFolderError:
         return RunFolderError(f"{folder.path}: cannot resume, because {what} since that run")
 
     old = folder.manifest
-    if len(old.models) != len(manifest.models):
+    if len(old.models) != len(files):
         raise refuse("the number of models has changed")
-    for before, now in zip(old.models, manifest.models, strict=True):
-        if before.sha256 != now.sha256:
-            raise refuse(f"the model {now.path} has changed")
-    if (old.seeds_sha256, old.profile_sha256) != (manifest.seeds_sha256, manifest.profile_sha256):
+    for before, file in zip(old.models, files, strict=True):
+        if before.sha256 != file.sha256:
+            raise refuse(f"the model {file.path.absolute()} has changed")
+    if (old.seeds_sha256, old.profile_sha256) != (fingerprints.seeds, fingerprints.profile):
         source = (
-            config.seeds.path
-            if old.seeds_sha256 != manifest.seeds_sha256
-            else config.coverage.profile
+            config.seeds.path if old.seeds_sha256 != fingerprints.seeds else config.coverage.profile
         )
         raise refuse(f"the seeds or labels in {source} have changed")
     then, current = _flat(folder.config), _flat(config)

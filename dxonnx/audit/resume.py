@@ -4,21 +4,22 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from dxonnx.audit.ledger import CHECKPOINT, Ledger, Place
-from dxonnx.audit.plan import Plan
-from dxonnx.audit.shard import one_is_confident
+from dxonnx.audit.shard import Shards
 from dxonnx.errors import RunFolderError
-from dxonnx.findings import Natural, Record, RunFolder, Skipped
-from dxonnx.findings.records import CoverageInput, Finding, NonFinite
-from dxonnx.findings.store import LOGS, files_of
+from dxonnx.model import Ensemble
+from dxonnx.run_folder import Natural, Record, RunFolder, Skipped
+from dxonnx.run_folder.records import CoverageInput, Finding, NonFinite
+from dxonnx.run_folder.writer import LOGS, files_of
+from dxonnx.seeds import Seeds
 
 
-def take_up(folder: RunFolder, plan: Plan, ledger: Ledger) -> Place:
+def take_up(folder: RunFolder, ledger: Ledger, source: Shards, ensemble: Ensemble) -> Place:
     """Restore the ledger. Returns the last piece of work that the time limit must let finish.
 
     That is the first unfinished piece, so that every resumed run advances, or a later one that
     has left records, since those are dropped and must be found again.
     """
-    shards = plan.subjects.shards
+    shards = source.ranges
     if ledger.restore(folder, shards):
         try:
             _check_whole(folder, ledger, shards)
@@ -28,7 +29,7 @@ def take_up(folder: RunFolder, plan: Plan, ledger: Ledger) -> Place:
                 f"{folder.path / CHECKPOINT} and resume"
             ) from None
     if ledger.lacks_confident_ties:
-        ledger.counts.confident_ties = _confident_ties(folder, plan, ledger)
+        ledger.counts.confident_ties = _confident_ties(folder, ledger, source.seeds, ensemble)
     last = ledger.place
     for kind in LOGS:
         with suppress(RunFolderError):  # with no checkpoint, a damaged log is written afresh
@@ -69,10 +70,11 @@ def _check_whole(folder: RunFolder, ledger: Ledger, shards: Sequence[range]) -> 
             )
 
 
-def _confident_ties(folder: RunFolder, plan: Plan, ledger: Ledger) -> int:
+def _confident_ties(folder: RunFolder, ledger: Ledger, seeds: Seeds, ensemble: Ensemble) -> int:
     count = 0
     for record in folder.records(Natural):
         if record.tie and record.seed < ledger.next_seed:
-            for value in plan.subjects.seeds.read(record.seed, record.seed + 1).values:
-                count += int(one_is_confident(plan.panel, plan.panel.verdict(value[None]))[0])
+            for value in seeds.read(record.seed, record.seed + 1).values:
+                answers = ensemble.verdict(value[None])
+                count += int(ensemble.oracle.one_is_sure(answers, ensemble.min_margin)[0])
     return count

@@ -5,26 +5,19 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from dxonnx.audit.cluster.request import check_request
+from dxonnx.analysis.layers import compare_layers
 from dxonnx.audit.driver import Driver
-from dxonnx.audit.parting import compare_layers
-from dxonnx.audit.plan import Plan
-from dxonnx.audit.progress import Listener, Progress
+from dxonnx.audit.plan import make_plan
+from dxonnx.audit.provenance import CONFIG, SeedWatch, config_text, first_manifest
 from dxonnx.audit.runner import open_runner
+from dxonnx.cluster.request import check_request
 from dxonnx.config import Config, Device
 from dxonnx.config.load import check_recordable
-from dxonnx.findings import (
-    MANIFEST,
-    VALIDATION,
-    Located,
-    RunFolder,
-    Store,
-    check_unused,
-    cross_validate,
-    write_whole,
-)
+from dxonnx.findings import Located, cross_validate
 from dxonnx.graph import ModelFile
-from dxonnx.oracles import MARGIN, make_oracle
+from dxonnx.progress import Listener, Progress
+from dxonnx.run_folder import MANIFEST, VALIDATION, RunFolder, Store, check_unused, write_whole
+from dxonnx.runtime import resolve_device
 
 
 def run_audit(
@@ -38,29 +31,15 @@ def run_audit(
 ) -> RunFolder:
     check_request(workers, ray_address)
     check_recordable(config)
-    if resume and (out / MANIFEST).exists():
-        # This also refuses a folder that cannot be read, before the models take their time.
-        config = _with_margin(config, RunFolder(out).config.search.min_margin)
-    else:
+    # A folder that cannot be read is refused here, before the models take their time.
+    resumed = RunFolder(out) if resume and (out / MANIFEST).exists() else None
+    if resumed is None:
         check_unused(out)
-        config = _with_margin(config, None)
     with ExitStack() as writing:
-        store, files = _search(config, out, listener, writing, resume, workers, ray_address)
+        store, files = _search(config, out, listener, writing, resumed, workers, ray_address)
         gc.collect()  # the search's sessions and torch views make room for the fresh sessions
         _cross_validate(store, files, config.search.device, listener)
     return RunFolder(out)
-
-
-def _with_margin(config: Config, recorded: float | None) -> Config:
-    """The settings with the margin as a number, which is what a run folder records.
-
-    Format 1 recorded a default that ignores the tolerance, and a run that began with it keeps it.
-    """
-    margin = config.search.min_margin
-    if margin is None and recorded == MARGIN:
-        margin = recorded
-    update = {"min_margin": make_oracle(config.oracle).margin(margin)}
-    return config.model_copy(update={"search": config.search.model_copy(update=update)})
 
 
 def _search(
@@ -68,21 +47,27 @@ def _search(
     out: Path,
     listener: Listener,
     writing: ExitStack,
-    resume: bool,
+    resumed: RunFolder | None,
     workers: int | None,
     ray_address: str | None,
 ) -> tuple[Store, Sequence[ModelFile]]:
     """Everything that needs the loaded models. The store stays open until `writing` closes."""
     listener.progress(Progress("Loading models"))
-    plan = Plan(config)
-    if plan.device.reason:
-        listener.note(f"Using the CPU: {plan.device.reason}.")
-    for note in plan.notes:
+    config, subjects, fingerprints, shards, searcher, recipe, notes = make_plan(config, resumed)
+    if reason := resolve_device(config.search.device).reason:
+        listener.note(f"Using the CPU: {reason}.")
+    for note in notes:
         listener.note(note)
-    with open_runner(plan, workers, ray_address, listener) as runner:
-        store = writing.enter_context(Store(out, plan.searcher.space))
-        driver = Driver(plan, store, listener)
-        driver.begin(resume)
+    watch = SeedWatch(subjects, fingerprints.seeds)
+    with open_runner(searcher, recipe, shards, workers, ray_address, listener) as runner:
+        store = writing.enter_context(Store(out))
+        manifest = first_manifest(config, searcher, fingerprints, [*notes, *runner.notes], out)
+        driver = Driver(searcher, shards, manifest, watch, store, listener)
+        if resumed:
+            driver.resume()
+        else:
+            driver.begin()
+        write_whole(out / CONFIG, [config_text(config, out)])
         try:
             driver.save(driver.search(runner))
         except BaseException as error:
@@ -90,14 +75,16 @@ def _search(
                 raise
             driver.save("interrupted")
             raise KeyboardInterrupt from None
-    store.sort_findings(plan.panel.oracle.unit)
+    store.sort_findings({each.name: each.oracle.unit for each in searcher.ensembles})
     obstacles: list[str] = []
-    partings = compare_layers(RunFolder(out), plan.panel, obstacles.append)
+    partings = compare_layers(RunFolder(out), searcher.models, obstacles.append)
     for obstacle in obstacles:
         listener.note(obstacle)
-    update = {"partings": partings, "warnings": driver.manifest.warnings + obstacles}
-    store.save_manifest(driver.manifest.model_copy(update=update))
-    return store, plan.subjects.files
+    warnings = list(dict.fromkeys(driver.manifest.warnings + obstacles))
+    store.save_manifest(
+        driver.manifest.model_copy(update={"partings": partings, "warnings": warnings})
+    )
+    return store, subjects.files
 
 
 def _is_interrupt(error: BaseException | None) -> bool:

@@ -21,10 +21,10 @@ class Totals(BaseModel):
     nonfinite: int = 0
     coverage_inputs: int = 0
     seeds_with_finding: int = 0
-    searched_with_finding: int = 0  # of those, the ones searched to the end under every constraint
+    searched_with_finding: int = 0  # of those, the ones searched to the end in every task
     correct: Counter[int] = Field(default_factory=Counter)  # by model
 
-    # The rest are by constraint.
+    # The rest are by task.
     begun: Counter[int] = Field(default_factory=Counter)  # seeds
     searched: Counter[int] = Field(default_factory=Counter)  # seeds searched to the end
     findings: Counter[int] = Field(default_factory=Counter)

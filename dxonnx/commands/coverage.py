@@ -29,7 +29,7 @@ def coverage(
     as_json: o.Json = False,
 ) -> None:
     """Measure how many of each model's neurons the seeds cover."""
-    from dxonnx.audit.measure import measure_coverage
+    from dxonnx.analysis.coverage import measure_coverage
     from dxonnx.config import load_config
 
     settings = load_config(

@@ -12,8 +12,8 @@ from rich.progress_bar import ProgressBar
 from rich.spinner import Spinner
 from rich.table import Table
 
-from dxonnx.audit.progress import Listener, Progress
 from dxonnx.commands.terminal import counted, err, say, text
+from dxonnx.progress import Listener, Progress
 
 _PLAIN_SECONDS = 5
 _BAR_WIDTH = 16

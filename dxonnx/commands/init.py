@@ -20,8 +20,8 @@ def init(
     label_column: o.LabelColumn = None,
 ) -> None:
     """Work out each model's preprocessing, and write a commented config."""
-    from dxonnx.audit.init import write_config
     from dxonnx.config import SeedsConfig
+    from dxonnx.setup.init import write_config
 
     source = SeedsConfig(path=seeds, labels=labels, label_column=label_column)
     with err.status("Trying the common preprocessing conventions"):

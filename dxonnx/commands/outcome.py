@@ -6,10 +6,11 @@ from statistics import median
 from rich.table import Table
 
 from dxonnx.commands.terminal import counted, out, say, share, table, text
-from dxonnx.findings import Finding, Manifest, RunFolder
-from dxonnx.findings.manifest import ConstraintCounts
-from dxonnx.report.wording import percent
+from dxonnx.presenters import presenters_of
+from dxonnx.run_folder import Finding, Manifest, RunFolder
+from dxonnx.run_folder.manifest import ConstraintCounts
 from dxonnx.shell import quote
+from dxonnx.words import percent
 
 _STOPS = {
     "seeds exhausted": "no seeds were left",
@@ -124,7 +125,8 @@ def _models(manifest: Manifest, dissents: Counter[int | None]) -> Table:
 
 
 def _sayings(manifest: Manifest, finding: Finding) -> list[str]:
+    presenter = presenters_of(manifest)[finding.head]
     return [
-        f"{entry.name} says {manifest.describe(prediction)}"
+        f"{entry.name} says {presenter.describe(prediction)}"
         for entry, prediction in zip(manifest.models, finding.predictions, strict=True)
     ]

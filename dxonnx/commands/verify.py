@@ -9,7 +9,7 @@ from dxonnx.commands.display import display
 from dxonnx.commands.terminal import counted, out, print_json, say, table, text
 
 if TYPE_CHECKING:
-    from dxonnx.audit.verify import Verification
+    from dxonnx.findings.verify import Verification
 
 _SHOWN = 10
 
@@ -29,7 +29,7 @@ def verify(
     as_json: o.Json = False,
 ) -> None:
     """Run the saved findings again. Exits 1 unless all of them reproduce."""
-    from dxonnx.audit.verify import verify_run
+    from dxonnx.findings.verify import verify_run
 
     with display() as listener:
         result = verify_run(run, models or (), device.value if device else "auto", listener)
@@ -96,7 +96,7 @@ def _print_totals(result: "Verification") -> None:
 
 def report(run: o.RunPath) -> None:
     """Write a run's report.html again."""
-    from dxonnx.findings import RunFolder
     from dxonnx.report import write_report
+    from dxonnx.run_folder import RunFolder
 
     say(f"Report: {write_report(RunFolder(run))}")

@@ -96,12 +96,28 @@ class SeedsConfig(Section):
     decimal: Literal[".", ","] | None = None
 
 
-class OracleConfig(Section):
-    """`[oracle]`: what counts as a disagreement."""
+class Rule(Section):
+    """What counts as a disagreement in one head."""
 
-    kind: str = "argmax"
+    kind: str | None = None  # None: the graph decides
     tolerance: Annotated[float, Field(ge=0)] | None = None
     class_names: Path | None = None
+
+    def parameters(self) -> dict[str, Any]:
+        """The keys that were given for the oracle itself."""
+        return self.model_dump(exclude={"kind", "class_names"}, exclude_none=True)
+
+
+class OracleConfig(Rule):
+    """`[oracle]`, with a table `[oracle.heads.NAME]` for each head that needs another rule."""
+
+    heads: dict[str, Rule] = {}
+
+    def for_head(self, name: str) -> Rule:
+        """A head's own keys win. One that names its kind takes no key from `[oracle]`."""
+        own = self.heads.get(name, Rule())
+        general = Rule(**self.model_dump(exclude={"heads"}))
+        return own if own.kind else general.model_copy(update=own.model_dump(exclude_none=True))
 
 
 class FeaturesConfig(Section):

@@ -1,11 +1,11 @@
 """The changes that a search may make to a seed."""
 
-from dxonnx.config import did_you_mean
-from dxonnx.constraints.base import Change, Constraint, Push, per_input, total
+from dxonnx.config import Config, did_you_mean
+from dxonnx.constraints.base import Change, Constraint, NumericConstraint, Push, per_input, total
 from dxonnx.constraints.blackout import Blackout
 from dxonnx.constraints.blur import Blur
 from dxonnx.constraints.contrast import Contrast
-from dxonnx.constraints.domain import Domain
+from dxonnx.constraints.domain import Domain, make_domain
 from dxonnx.constraints.features import Features
 from dxonnx.constraints.light import Light
 from dxonnx.constraints.linf import Linf
@@ -16,18 +16,21 @@ from dxonnx.constraints.shift import Shift
 from dxonnx.constraints.spec import Spec
 from dxonnx.constraints.transform import Transform
 from dxonnx.constraints.zoom import Zoom
+from dxonnx.spaces import Space
 
 __all__ = [
     "CONSTRAINTS",
-    "DEFAULT_CONSTRAINTS",
     "Change",
     "Constraint",
     "Domain",
     "Features",
+    "NumericConstraint",
     "Push",
     "Region",
     "Transform",
     "make_constraint",
+    "make_constraints",
+    "make_domain",
     "per_input",
     "total",
 ]
@@ -45,12 +48,6 @@ CONSTRAINTS: dict[str, type[Constraint]] = {
     "zoom": Zoom,
 }
 
-DEFAULT_CONSTRAINTS = {
-    "image": ("light", "occlusion", "blackout", "linf"),
-    "table": ("features",),
-    "tensor": ("linf",),
-}
-
 
 def make_constraint(text: str, domain: Domain) -> Constraint:
     spec = Spec(text)
@@ -59,10 +56,16 @@ def make_constraint(text: str, domain: Domain) -> Constraint:
             f"{spec.name!r} is not one of {', '.join(CONSTRAINTS)}."
             + did_you_mean(spec.name, CONSTRAINTS)
         )
-    kind = domain.space.kind
-    if kind not in CONSTRAINTS[spec.name].kinds:
-        suitable = " or ".join(name for name, each in CONSTRAINTS.items() if kind in each.kinds)
-        raise spec.error(f"it does not apply to {kind} seeds; use {suitable}")
+    suitable = [n for n, each in CONSTRAINTS.items() if isinstance(domain.space, each.applies_to)]
+    if spec.name not in suitable:
+        kind = domain.space.kind
+        raise spec.error(f"it does not apply to {kind} seeds; use {' or '.join(suitable)}")
     constraint = CONSTRAINTS[spec.name](spec, domain)
     spec.refuse_unknown_keys()
     return constraint
+
+
+def make_constraints(config: Config, space: Space) -> list[Constraint]:
+    domain = make_domain(space, config.features)
+    specs = dict.fromkeys(config.search.constraints or space.default_constraints)
+    return [make_constraint(spec, domain) for spec in specs]

@@ -6,9 +6,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from dxonnx.constraints.domain import Domain
+from dxonnx.constraints.domain import Domain, NumericDomain
 from dxonnx.constraints.spec import Spec
-from dxonnx.inputs.space import Array
+from dxonnx.spaces import ImageSpace, NumericSpace, Space
+from dxonnx.types import Array
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,11 @@ class Push:
 class Constraint(ABC):
     """The changes that a search may make to a seed.
 
-    A point of the search is a *state*, which only the constraint reads. Every state renders to a
+    A search moves between *points*, which only the constraint reads. Every point renders to a
     valid input inside the constraint, whatever steps led to it.
     """
 
-    kinds: ClassVar[tuple[str, ...]] = ("image",)  # the input spaces that it applies to
+    applies_to: ClassVar[type[Space]]
     unit: str  # what `Change.size` counts
     limit: float  # the largest size allowed
 
@@ -50,23 +51,33 @@ class Constraint(ABC):
         self.domain = domain
         self.space = domain.space
 
+    @property
+    def span(self) -> Array | float:
+        """The range of the values, of which the stride of a `Push` is a share."""
+        return 1.0
+
     def start(self, seeds: Array) -> Array:
-        """The states that change nothing."""
+        """The points that change nothing."""
         return seeds.copy()
 
     @abstractmethod
     def sample(self, seeds: Array, rng: np.random.Generator) -> Array:
-        """Random states."""
+        """Random points."""
+
+    def step(self, seeds: Array, points: Array, push: Push, rng: np.random.Generator) -> Array:
+        """The points that follow a push, as far as it is allowed."""
+        return self.sample(seeds, rng)
 
     @abstractmethod
-    def step(self, seeds: Array, states: Array, push: Push, rng: np.random.Generator) -> Array:
-        """The states that follow a push, as far as it is allowed."""
+    def render(self, seeds: Array, points: Array) -> Array:
+        """The inputs that the points stand for."""
 
-    @abstractmethod
-    def render(self, seeds: Array, states: Array) -> Array:
-        """The inputs that the states stand for."""
+    def motion(self, points: Array) -> Array | None:
+        """If the points move what an image shows: for each, the 2 x 3 matrix that takes a pixel's
+        `(row, column, 1)` in the seed to its row and column now."""
+        return None
 
-    def parameters(self, state: Array) -> list[list[float]]:
+    def parameters(self, point: Array) -> list[list[float]]:
         """What must be stored beside an input for `measure` to check it."""
         return []
 
@@ -84,6 +95,16 @@ class Constraint(ABC):
     def _measure(
         self, seed: Array, candidate: Array, parameters: list[list[float]]
     ) -> Change | None: ...
+
+
+class NumericConstraint(Constraint):
+    applies_to: ClassVar[type[NumericSpace]] = ImageSpace
+    domain: NumericDomain
+    space: NumericSpace
+
+    @property
+    def span(self) -> Array:
+        return self.space.high - self.space.low
 
 
 def per_input(values: Array, like: Array) -> Array:

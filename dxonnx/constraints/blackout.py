@@ -3,11 +3,11 @@
 import numpy as np
 
 from dxonnx.constraints.base import Push, total
-from dxonnx.constraints.domain import Domain
+from dxonnx.constraints.domain import NumericDomain
 from dxonnx.constraints.rectangles import describe_rectangle, rectangle_masks, window_sums
 from dxonnx.constraints.spec import Spec
 from dxonnx.constraints.transform import Transform
-from dxonnx.inputs.space import Array
+from dxonnx.types import Array
 
 _MAX_POSITIONS = 32  # per axis
 
@@ -17,7 +17,7 @@ class Blackout(Transform):
 
     unit = "pixels"
 
-    def __init__(self, spec: Spec, domain: Domain) -> None:
+    def __init__(self, spec: Spec, domain: NumericDomain) -> None:
         super().__init__(spec, domain)
         self.size = spec.rectangle("size", self.space.shape, 6 / 28)
         self.repeats = spec.whole("count", 1, most=1000)
@@ -35,8 +35,8 @@ class Blackout(Transform):
     def sizes(self, settings: Array) -> Array:
         return settings[..., 2] * settings[..., 3]
 
-    def permits(self, state: Array) -> bool:
-        return bool((state >= 0).all() and (state[:, 2:] <= self.size).all())
+    def permits(self, point: Array) -> bool:
+        return bool((point >= 0).all() and (point[:, 2:] <= self.size).all())
 
     def strengths(self, images: Array) -> Array:
         tops, lefts = self.grid[:, :2].astype(int).T
@@ -46,29 +46,29 @@ class Blackout(Transform):
         corners = self.grid[:, :2] / self.size
         return 1.2 * np.linalg.norm(corners[:, None] - corners, axis=-1)
 
-    def trimmed(self, state: Array) -> Array:
+    def trimmed(self, point: Array) -> Array:
         """Each rectangle dropped, or cut back from one side by a half, a quarter or one pixel."""
         options = []
-        for turn in np.flatnonzero(self.sizes(state)):
-            cuts = [-state[turn]] if np.count_nonzero(self.sizes(state)) > 1 else []
-            for axis, extent in enumerate(state[turn, 2:]):
+        for turn in np.flatnonzero(self.sizes(point)):
+            cuts = [-point[turn]] if np.count_nonzero(self.sizes(point)) > 1 else []
+            for axis, extent in enumerate(point[turn, 2:]):
                 along = np.eye(4)[axis]
                 for cut in {extent // 2, extent // 4, min(1, extent - 1)} - {0}:
                     cuts += [-cut * np.roll(along, 2), cut * (along - np.roll(along, 2))]
             for cut in cuts:
-                options.append(state.copy())
+                options.append(point.copy())
                 options[-1][turn] += cut
-        return np.array(options).reshape(-1, *state.shape)
+        return np.array(options).reshape(-1, *point.shape)
 
-    def step(self, seeds: Array, states: Array, push: Push, rng: np.random.Generator) -> Array:
+    def step(self, seeds: Array, points: Array, push: Push, rng: np.random.Generator) -> Array:
         """As in DeepXplore, a random rectangle goes black if the gradient there says darker.
 
         It takes the place of the oldest one, so that there are never more than `count`.
         """
         drawn = self.grid[rng.integers(len(self.grid), size=len(seeds))]
         darker = total(push.gradient * rectangle_masks(drawn, self.space.shape)) < 0
-        added = np.concatenate([states[:, 1:], drawn[:, None]], axis=1)
-        return np.where(darker[:, None, None], added, states)
+        added = np.concatenate([points[:, 1:], drawn[:, None]], axis=1)
+        return np.where(darker[:, None, None], added, points)
 
     def describe(self, setting: Array) -> str:
         return f"black {describe_rectangle(setting)}"

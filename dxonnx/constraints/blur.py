@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from dxonnx.constraints.domain import Domain
+from dxonnx.constraints.domain import NumericDomain
 from dxonnx.constraints.spec import Spec
 from dxonnx.constraints.transform import Transform, dial
-from dxonnx.inputs.space import Array
+from dxonnx.types import Array
 
 
 class Blur(Transform):
     unit = "pixels of blur"
 
-    def __init__(self, spec: Spec, domain: Domain) -> None:
+    def __init__(self, spec: Spec, domain: NumericDomain) -> None:
         super().__init__(spec, domain)
         side = min(self.space.shape[:2])
         self.limit = spec.number("max", max(1.5, round(side / 64, 1)), below=max(side, 2))
@@ -26,8 +26,8 @@ class Blur(Transform):
             blurred[rows] = gaussian_filter(images[rows], (0, sigma, sigma, 0), mode="nearest")
         return blurred
 
-    def permits(self, state: Array) -> bool:
-        return bool((state >= 0).all())
+    def permits(self, point: Array) -> bool:
+        return bool((point >= 0).all())
 
     def describe(self, setting: Array) -> str:
         return f"blurred by {setting[0]:g} pixels"

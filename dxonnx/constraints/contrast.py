@@ -3,16 +3,16 @@
 import numpy as np
 
 from dxonnx.constraints.base import per_input
-from dxonnx.constraints.domain import Domain
+from dxonnx.constraints.domain import NumericDomain
 from dxonnx.constraints.spec import Spec
 from dxonnx.constraints.transform import Transform, dial
-from dxonnx.inputs.space import Array
+from dxonnx.types import Array
 
 
 class Contrast(Transform):
     unit = "in contrast"
 
-    def __init__(self, spec: Spec, domain: Domain) -> None:
+    def __init__(self, spec: Spec, domain: NumericDomain) -> None:
         super().__init__(spec, domain)
         self.limit = spec.number("max", 0.5, below=1)
         self.grid = dial(self.limit, 50)

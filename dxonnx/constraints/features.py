@@ -2,19 +2,21 @@
 
 import numpy as np
 
-from dxonnx.constraints.base import Change, Constraint, Push
-from dxonnx.constraints.domain import Domain
+from dxonnx.constraints.base import Change, NumericConstraint, Push
+from dxonnx.constraints.domain import TableDomain
 from dxonnx.constraints.spec import Spec
-from dxonnx.inputs.space import Array
+from dxonnx.spaces import TableSpace
+from dxonnx.types import Array
 
 
-class Features(Constraint):
-    """Its state is the row itself."""
+class Features(NumericConstraint):
+    """Its point is the row itself."""
 
-    kinds = ("table",)
+    applies_to = TableSpace
+    space: TableSpace
     unit = "columns"
 
-    def __init__(self, spec: Spec, domain: Domain) -> None:
+    def __init__(self, spec: Spec, domain: TableDomain) -> None:
         super().__init__(spec, domain)
         default = min(5, max(1, self.space.size // 2))
         self.limit = self.columns = min(spec.whole("max", default), self.space.size)
@@ -24,33 +26,33 @@ class Features(Constraint):
                 "and give bounds to those that hold one value throughout the seed file"
             )
 
-    def render(self, seeds: Array, states: Array) -> Array:
-        return states
+    def render(self, seeds: Array, points: Array) -> Array:
+        return points
 
     def sample(self, seeds: Array, rng: np.random.Generator) -> Array:
         low, high = self.domain.limits(seeds)
         values = self.domain.settle(low + rng.random(seeds.shape) * (high - low), low, high)
         return self._keep_best(seeds, values, rng.random(seeds.shape) * (values != seeds))
 
-    def step(self, seeds: Array, states: Array, push: Push, rng: np.random.Generator) -> Array:
+    def step(self, seeds: Array, points: Array, push: Push, rng: np.random.Generator) -> Array:
         """As in DeepXplore, one column moves per step: that whose allowed move gains most."""
         low, high = self.domain.limits(seeds)
         stride = self.domain.at_least_one(np.asarray(push.stride))
-        moved = self.domain.settle(states + np.sign(push.gradient) * stride, low, high)
-        gain = (moved - states) * push.gradient
-        changed = states != seeds
+        moved = self.domain.settle(points + np.sign(push.gradient) * stride, low, high)
+        gain = (moved - points) * push.gradient
+        changed = points != seeds
         gain[(changed.sum(axis=1, keepdims=True) >= self.columns) & ~changed] = 0
         rows, best = np.arange(len(seeds)), gain.argmax(axis=1)
         rows, best = rows[gain[rows, best] > 0], best[gain[rows, best] > 0]
-        states = states.copy()
-        states[rows, best] = moved[rows, best]
-        return states
+        points = points.copy()
+        points[rows, best] = moved[rows, best]
+        return points
 
     def _keep_best(self, seeds: Array, values: Array, merit: Array) -> Array:
         best = np.argpartition(-merit, self.columns - 1, axis=1)[:, : self.columns]
-        states = seeds.copy()
-        np.put_along_axis(states, best, np.take_along_axis(values, best, axis=1), axis=1)
-        return states
+        points = seeds.copy()
+        np.put_along_axis(points, best, np.take_along_axis(values, best, axis=1), axis=1)
+        return points
 
     def _measure(self, seed: Array, candidate: Array, parameters: list[list[float]]) -> Change:
         columns = np.flatnonzero(candidate != seed)

@@ -1,16 +1,16 @@
 """`light:max=64`: one shift added to every pixel."""
 
 from dxonnx.constraints.base import per_input
-from dxonnx.constraints.domain import Domain
+from dxonnx.constraints.domain import NumericDomain
 from dxonnx.constraints.spec import Spec
 from dxonnx.constraints.transform import Transform, dial
-from dxonnx.inputs.space import Array
+from dxonnx.types import Array
 
 
 class Light(Transform):
     unit = "grey levels"
 
-    def __init__(self, spec: Spec, domain: Domain) -> None:
+    def __init__(self, spec: Spec, domain: NumericDomain) -> None:
         super().__init__(spec, domain)
         if self.space.is_8bit:
             self.limit = steps = spec.whole("max", 64, most=255)

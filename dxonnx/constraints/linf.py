@@ -3,18 +3,19 @@
 import numpy as np
 
 from dxonnx.constraints.base import Change
-from dxonnx.constraints.domain import Domain
+from dxonnx.constraints.domain import NumericDomain
 from dxonnx.constraints.region import Region
 from dxonnx.constraints.spec import Spec
-from dxonnx.inputs.space import Array
+from dxonnx.spaces import NumericSpace
+from dxonnx.types import Array
 
 _FRACTIONAL_LEVELS = 64
 
 
 class Linf(Region):
-    kinds = ("image", "table", "tensor")
+    applies_to = NumericSpace
 
-    def __init__(self, spec: Spec, domain: Domain) -> None:
+    def __init__(self, spec: Spec, domain: NumericDomain) -> None:
         super().__init__(spec, domain)
         self.limit = spec.number("eps", domain.span * 16 / 255)
         self.unit = "grey levels" if self.space.is_8bit else "units per value"

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dxonnx.constraints.base import Change
-from dxonnx.constraints.domain import Domain
+from dxonnx.constraints.domain import NumericDomain
 from dxonnx.constraints.rectangles import (
     bounding_boxes,
     describe_rectangle,
@@ -12,7 +12,7 @@ from dxonnx.constraints.rectangles import (
 )
 from dxonnx.constraints.region import Region
 from dxonnx.constraints.spec import Spec
-from dxonnx.inputs.space import Array
+from dxonnx.types import Array
 
 _MAX_LEVELS = 16
 
@@ -21,7 +21,7 @@ class Occlusion(Region):
     unit = "pixels"
     partial = True
 
-    def __init__(self, spec: Spec, domain: Domain) -> None:
+    def __init__(self, spec: Spec, domain: NumericDomain) -> None:
         super().__init__(spec, domain)
         rows, columns, _ = self.space.shape
         self.height, self.width = spec.rectangle("size", self.space.shape, 10 / 28)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dxonnx.inputs.space import Array
+from dxonnx.types import Array
 
 
 def rectangle_masks(rectangles: Array, image: tuple[int, ...]) -> Array:

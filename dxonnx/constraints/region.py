@@ -4,12 +4,12 @@ from abc import abstractmethod
 
 import numpy as np
 
-from dxonnx.constraints.base import Constraint, Push
-from dxonnx.inputs.space import Array
+from dxonnx.constraints.base import NumericConstraint, Push
+from dxonnx.types import Array
 
 
-class Region(Constraint):
-    """A box around the seed. Its state is the input itself, before rounding."""
+class Region(NumericConstraint):
+    """A box around the seed. Its point is the input itself, before rounding."""
 
     levels: int  # how many nested sizes of box there are; the last is the whole constraint
     partial = False  # whether a box leaves some values alone, so that a smaller one needs a place
@@ -32,8 +32,8 @@ class Region(Constraint):
         """The largest box."""
         return self.bounds(seeds, np.full(len(seeds), self.levels), gain)
 
-    def render(self, seeds: Array, states: Array) -> Array:
-        return self.domain.settle(states, *self.domain.limits(seeds))
+    def render(self, seeds: Array, points: Array) -> Array:
+        return self.domain.settle(points, *self.domain.limits(seeds))
 
     def sample(self, seeds: Array, rng: np.random.Generator) -> Array:
         """A random corner: the points furthest from the seed change a model's mind most often."""
@@ -41,11 +41,11 @@ class Region(Constraint):
         low, high = self.box(seeds, noise)
         return np.where(rng.random(seeds.shape, np.float32) < 0.5, low, high)
 
-    def step(self, seeds: Array, states: Array, push: Push, rng: np.random.Generator) -> Array:
+    def step(self, seeds: Array, points: Array, push: Push, rng: np.random.Generator) -> Array:
         delta = push.delta()
         gain = np.abs(delta)
         if self.movable:  # the first step places the box, and later ones must keep what changed
-            moved = states != seeds
+            moved = points != seeds
             begun = moved.reshape(len(seeds), -1).any(axis=1)
             gain[begun] = moved[begun]
-        return np.clip(states + delta, *self.box(seeds, gain)).astype(self.space.real)
+        return np.clip(points + delta, *self.box(seeds, gain)).astype(self.space.real)

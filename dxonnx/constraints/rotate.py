@@ -2,25 +2,32 @@
 
 import numpy as np
 
-from dxonnx.constraints.domain import Domain
+from dxonnx.constraints.domain import NumericDomain
 from dxonnx.constraints.spec import Spec
 from dxonnx.constraints.transform import Transform, dial
-from dxonnx.constraints.warp import warp
-from dxonnx.inputs.space import Array
+from dxonnx.constraints.warp import warp, warp_motion
+from dxonnx.types import Array
 
 
 class Rotate(Transform):
     unit = "degrees"
 
-    def __init__(self, spec: Spec, domain: Domain) -> None:
+    def __init__(self, spec: Spec, domain: NumericDomain) -> None:
         super().__init__(spec, domain)
         self.limit = spec.number("max", 15, below=180)
         self.grid = dial(self.limit, 30)
 
     def apply(self, images: Array, settings: Array) -> Array:
-        angles = np.radians(settings[:, 0])
-        cos, sin = np.cos(angles), np.sin(angles)
-        return warp(images, np.stack([cos, sin, -sin, cos], axis=1).reshape(-1, 2, 2))
+        return warp(images, _matrices(settings))
+
+    def motion(self, points: Array) -> Array:
+        return warp_motion(self.space.shape, _matrices(points[:, 0]))
 
     def describe(self, setting: Array) -> str:
         return f"rotated {abs(setting[0]):g}° {'anticlockwise' if setting[0] > 0 else 'clockwise'}"
+
+
+def _matrices(settings: Array) -> Array:
+    angles = np.radians(settings[:, 0])
+    cos, sin = np.cos(angles), np.sin(angles)
+    return np.stack([cos, sin, -sin, cos], axis=1).reshape(-1, 2, 2)

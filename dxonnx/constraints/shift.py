@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from dxonnx.constraints.domain import Domain
+from dxonnx.constraints.domain import NumericDomain
 from dxonnx.constraints.spec import Spec
 from dxonnx.constraints.transform import Transform
-from dxonnx.inputs.space import Array
+from dxonnx.types import Array
 
 _MAX_STEPS = 12  # per direction and axis
 
@@ -13,7 +13,7 @@ _MAX_STEPS = 12  # per direction and axis
 class Shift(Transform):
     unit = "pixels moved"
 
-    def __init__(self, spec: Spec, domain: Domain) -> None:
+    def __init__(self, spec: Spec, domain: NumericDomain) -> None:
         super().__init__(spec, domain)
         side = min(self.space.shape[:2])
         self.limit = spec.whole("max", max(1, round(side / 14)), most=side)
@@ -27,6 +27,10 @@ class Shift(Transform):
         rows = np.clip(np.arange(height) - down, 0, height - 1)
         columns = np.clip(np.arange(width) - right, 0, width - 1)
         return images[np.arange(count)[:, None, None], rows[:, :, None], columns[:, None, :]]
+
+    def motion(self, points: Array) -> Array:
+        still = np.broadcast_to(np.eye(2), (len(points), 2, 2))
+        return np.concatenate([still, points[:, 0, :, None]], axis=2)
 
     def describe(self, setting: Array) -> str:
         moves = zip(setting, ("down", "right"), ("up", "left"), strict=True)

@@ -4,12 +4,12 @@ from abc import abstractmethod
 
 import numpy as np
 
-from dxonnx.constraints.base import Change, Constraint, Push, total
-from dxonnx.inputs.space import Array
+from dxonnx.constraints.base import Change, NumericConstraint, Push, total
+from dxonnx.types import Array
 
 
-class Transform(Constraint):
-    """Its state is `repeats` settings, applied in turn. A setting of zeros changes nothing."""
+class Transform(NumericConstraint):
+    """Its point is `repeats` settings, applied in turn. A setting of zeros changes nothing."""
 
     grid: Array  # (cells, parameters): the settings that a search tries
     repeats = 1
@@ -25,8 +25,8 @@ class Transform(Constraint):
         """The size of each setting along the last axis."""
         return np.abs(settings).max(axis=-1)
 
-    def permits(self, state: Array) -> bool:
-        """Any limit on one state besides that on its size."""
+    def permits(self, point: Array) -> bool:
+        """Any limit on one point besides that on its size."""
         return True
 
     def strengths(self, images: Array) -> Array:
@@ -37,9 +37,9 @@ class Transform(Constraint):
         """Between every two cells, in units over which their effects stop being alike."""
         return np.linalg.norm(self.grid[:, None] - self.grid, axis=-1) / (self.limit / 2)
 
-    def trimmed(self, state: Array) -> Array:
-        """States a little smaller than this one that are not on the grid."""
-        return np.empty((0, *state.shape))
+    def trimmed(self, point: Array) -> Array:
+        """Points a little smaller than this one that are not on the grid."""
+        return np.empty((0, *point.shape))
 
     def start(self, seeds: Array) -> Array:
         return np.zeros((len(seeds), self.repeats, self.grid.shape[1]))
@@ -47,16 +47,16 @@ class Transform(Constraint):
     def sample(self, seeds: Array, rng: np.random.Generator) -> Array:
         return self.grid[rng.integers(len(self.grid), size=(len(seeds), self.repeats))]
 
-    def step(self, seeds: Array, states: Array, push: Push, rng: np.random.Generator) -> Array:
+    def step(self, seeds: Array, points: Array, push: Push, rng: np.random.Generator) -> Array:
         """Move along whichever parameter best follows the push, by one cell or more."""
-        now, delta = self.render(seeds, states), push.delta()
-        best, best_fit = states.copy(), np.zeros(len(seeds))
+        now, delta = self.render(seeds, points), push.delta()
+        best, best_fit = points.copy(), np.zeros(len(seeds))
         for axis, values in enumerate(self.grid.T):
             marks = np.union1d(values, 0)
-            here = np.searchsorted(marks, states[:, 0, axis])
+            here = np.searchsorted(marks, points[:, 0, axis])
             arm = max(1, len(marks) // 4)  # the next cell alone may round to the same image
             for direction in (-1, 1):
-                moved = states.copy()
+                moved = points.copy()
                 moved[:, 0, axis] = marks[np.clip(here + direction * arm, 0, len(marks) - 1)]
                 effect = self.render(seeds, moved) - now
                 fit = total(effect * delta)
@@ -67,14 +67,14 @@ class Transform(Constraint):
                 best[better], best_fit[better] = moved[better], fit[better]
         return best
 
-    def render(self, seeds: Array, states: Array) -> Array:
+    def render(self, seeds: Array, points: Array) -> Array:
         images = seeds
-        for turn in range(states.shape[1]):
-            images = self.apply(images, states[:, turn])
+        for turn in range(points.shape[1]):
+            images = self.apply(images, points[:, turn])
         return self.domain.settle(images, self.space.low, self.space.high)
 
-    def parameters(self, state: Array) -> list[list[float]]:
-        return state[self.sizes(state) > 0].tolist()
+    def parameters(self, point: Array) -> list[list[float]]:
+        return point[self.sizes(point) > 0].tolist()
 
     def _measure(
         self, seed: Array, candidate: Array, parameters: list[list[float]]
@@ -82,13 +82,13 @@ class Transform(Constraint):
         width = self.grid.shape[1]
         if len(parameters) > self.repeats or any(len(each) != width for each in parameters):
             return None
-        state = np.array(parameters, float).reshape(-1, width)
-        size = float(self.sizes(state).sum())
-        if not (size <= self.limit and self.permits(state)):
+        point = np.array(parameters, float).reshape(-1, width)
+        size = float(self.sizes(point).sum())
+        if not (size <= self.limit and self.permits(point)):
             return None
-        if not np.array_equal(self.render(seed[None], state[None])[0], candidate):
+        if not np.array_equal(self.render(seed[None], point[None])[0], candidate):
             return None
-        return Change(size, "; ".join(self.describe(setting) for setting in state))
+        return Change(size, "; ".join(self.describe(setting) for setting in point))
 
 
 def dial(limit: float, steps: int, *, signed: bool = True) -> Array:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dxonnx.inputs.space import Array
+from dxonnx.types import Array
 
 
 def warp(images: Array, matrices: Array) -> Array:
@@ -20,3 +20,9 @@ def warp(images: Array, matrices: Array) -> Array:
             images[row, ..., channel], matrices[row], starts[row], order=1, mode="nearest"
         )
     return warped
+
+
+def warp_motion(shape: tuple[int, ...], matrices: Array) -> Array:
+    """Where `warp` takes the pixels of an image of this shape, as `Constraint.motion` gives it."""
+    centre, forward = (np.array(shape[:2]) - 1) / 2, np.linalg.inv(matrices)
+    return np.concatenate([forward, (centre - forward @ centre)[..., None]], axis=2)

@@ -2,23 +2,26 @@
 
 import numpy as np
 
-from dxonnx.constraints.domain import Domain
+from dxonnx.constraints.domain import NumericDomain
 from dxonnx.constraints.spec import Spec
 from dxonnx.constraints.transform import Transform, dial
-from dxonnx.constraints.warp import warp
-from dxonnx.inputs.space import Array
+from dxonnx.constraints.warp import warp, warp_motion
+from dxonnx.types import Array
 
 
 class Zoom(Transform):
     unit = "in scale"
 
-    def __init__(self, spec: Spec, domain: Domain) -> None:
+    def __init__(self, spec: Spec, domain: NumericDomain) -> None:
         super().__init__(spec, domain)
         self.limit = spec.number("max", 0.15, below=1)
         self.grid = dial(self.limit, 30)
 
     def apply(self, images: Array, settings: Array) -> Array:
         return warp(images, np.eye(2) / (1 + settings[:, :, None]))
+
+    def motion(self, points: Array) -> Array:
+        return warp_motion(self.space.shape, np.eye(2) / (1 + points))
 
     def describe(self, setting: Array) -> str:
         return f"zoom × {1 + setting[0]:.4g}"

@@ -8,8 +8,8 @@ from typing import ClassVar
 import numpy as np
 
 from dxonnx.config import CoverageConfig
-from dxonnx.inputs.space import Array
 from dxonnx.model import Activations
+from dxonnx.types import Array
 
 NO_GOAL = -1
 

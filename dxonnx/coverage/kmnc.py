@@ -6,8 +6,8 @@ import numpy as np
 
 from dxonnx.config import CoverageConfig
 from dxonnx.coverage.criterion import NO_GOAL, Profile, RangeCriterion
-from dxonnx.inputs.space import Array
 from dxonnx.model import Activations
+from dxonnx.types import Array
 
 
 class Multisection(RangeCriterion):

@@ -3,8 +3,8 @@
 import numpy as np
 
 from dxonnx.coverage.criterion import NO_GOAL, RangeCriterion
-from dxonnx.inputs.space import Array
 from dxonnx.model import Activations
+from dxonnx.types import Array
 
 
 class StrongActivation(RangeCriterion):

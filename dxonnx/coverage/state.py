@@ -7,8 +7,8 @@ from itertools import accumulate
 import numpy as np
 
 from dxonnx.coverage.criterion import NO_GOAL, Criterion
-from dxonnx.inputs.space import Array
 from dxonnx.model import Activations
+from dxonnx.types import Array
 
 
 @dataclass(frozen=True)

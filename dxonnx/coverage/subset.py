@@ -4,7 +4,7 @@ import heapq
 
 import numpy as np
 
-from dxonnx.inputs.space import Array
+from dxonnx.types import Array
 
 
 def smallest_subset(goals_by_seed: dict[int, Array]) -> list[int]:

@@ -6,63 +6,62 @@ from dataclasses import dataclass
 import numpy as np
 
 from dxonnx.constraints import Constraint
-from dxonnx.findings.panel import Panel
-from dxonnx.findings.records import Finding, NonFinite, Result
-from dxonnx.inputs import input_suffix
-from dxonnx.inputs.space import Array, InputSpace
-
-_RECORDED_OUTPUTS = 10
-_WIDE_ROW, _SPARSE_SHARE = 1000, 0.1
+from dxonnx.findings.accounts import accounts, file_name, side_file
+from dxonnx.model import Ensemble
+from dxonnx.run_folder import Finding, NonFinite, Result
+from dxonnx.types import Answers, Array, Label, is_broken, stack
 
 
 @dataclass(frozen=True)
 class Seed:
     index: int
     value: Array
-    scores: Array  # (models, outputs)
+    answers: Answers  # one per participant
     name: str | None = None
-    label: int | float | None = None
-
-
-def file_name(folder: str, space: InputSpace, seed: int, tag: str = "") -> str:
-    return f"{folder}/{seed:06d}{tag and '-'}{tag}{input_suffix(space)}"
+    label: Label | None = None
 
 
 def confirm(
-    panel: Panel, constraint: Constraint, tag: str, seeds: Sequence[Seed], states: Array
+    ensemble: Ensemble, constraint: Constraint, tag: str, seeds: Sequence[Seed], points: Array
 ) -> list[Result | None]:
-    """The finding that each search state stands for, or `None` where it is not one.
+    """The finding that each point of a search stands for, or `None` where it is not one.
 
     A finding is exactly what is saved, lies within its constraint, and makes the untouched
     files disagree at batch size 1 by more than rounding. `tag` sets its file apart from the same
-    seed's findings under other constraints.
+    seed's other findings.
     """
     if not seeds:
         return []
-    space, oracle = constraint.space, panel.oracle
-    originals = np.stack([seed.value for seed in seeds]).astype(space.real)
-    candidates = constraint.render(originals, states).astype(space.dtype)
-    scores = panel.verdict(candidates)
-    accounts = panel.accounts(scores, [seed.label for seed in seeds])
-    before = oracle.predictions(np.stack([seed.scores for seed in seeds], axis=1))
-    deciding = np.sort(np.argsort(-oracle.relevance(scores))[:, :_RECORDED_OUTPUTS])
-
+    space, originals = constraint.space, np.stack([seed.value for seed in seeds])
+    candidates = constraint.render(originals.astype(space.real), points).astype(space.dtype)
+    motion = constraint.motion(points)
+    on_seeds = ensemble.moved(
+        ensemble.verdict(originals)
+        if ensemble.uses_seeds
+        else stack([seed.answers for seed in seeds]).T,
+        motion,
+    )
+    answers = ensemble.verdict(candidates, on_seeds)
+    rows = np.flatnonzero(ensemble.disagree(answers, on_seeds)).tolist()
     results: list[Result | None] = [None] * len(seeds)
-    for row in np.flatnonzero(panel.disagree(scores)).tolist():
+    if not rows:
+        return results
+    labels = [seeds[row].label for row in rows]
+    for row, account in zip(
+        rows, accounts(ensemble, answers[:, rows], on_seeds[:, rows], labels), strict=True
+    ):
         seed, candidate = seeds[row], candidates[row]
-        parameters = constraint.parameters(states[row])
+        parameters = constraint.parameters(points[row])
         change = constraint.measure(seed.value, candidate, parameters)
         if change is None or change.size == 0:
             continue
-        file = file_name("findings", space, seed.index, tag)
-        files, seed_file, seed_row, columns = {file: candidate}, None, None, []
-        if space.kind == "table":
-            changed = np.flatnonzero(candidate != seed.value).tolist()
-            columns = [(at, seed.value[at], candidate[at]) for at in changed]
-            seed_row = _sparse_entries(seed.value)
-        if seed_row is None:
-            seed_file = file_name("seeds", space, seed.index)
-            files[seed_file] = seed.value
+        file = file_name("findings", seed.index, tag, space.files.suffix)
+        one = slice(row, row + 1)
+        large, files = side_file(ensemble, answers[:, one], on_seeds[:, one], seed.index, tag)
+        files[file], seed_file = space.files.save(candidate), None
+        if (seed_row := space.sparse_entries(seed.value)) is None:
+            seed_file = file_name("seeds", seed.index, "", space.files.suffix)
+            files[seed_file] = space.files.save(seed.value)
         finding = Finding(
             seed=seed.index,
             seed_name=seed.name,
@@ -70,46 +69,32 @@ def confirm(
             file=file,
             seed_file=seed_file,
             seed_row=seed_row,
-            seed_predictions=before[:, row].tolist(),
             size=change.size,
             relative_size=change.size / constraint.limit,
             change=change.text,
             parameters=parameters,
-            columns=columns,
-            outputs=deciding[row].tolist(),
-            scores=scores[:, row, deciding[row]].tolist(),
-            **accounts[row],
+            motion=None if motion is None or not ensemble.uses_seeds else motion[row].tolist(),
+            columns=space.moves(seed.value, candidate),
+            **account | large,
         )
-        results[row] = Result(finding, files)
+        results[row] = Result(finding, files, candidate)
     return results
 
 
-def _sparse_entries(row: Array) -> list[tuple[int, float]] | None:
-    """The columns and values that are not zero, if a file of the whole row would waste space."""
-    filled = np.flatnonzero(row)
-    if len(row) < _WIDE_ROW or len(filled) > _SPARSE_SHARE * len(row):
-        return None
-    return list(zip(filled.tolist(), row[filled].tolist(), strict=True))
-
-
 def confirm_nonfinite(
-    panel: Panel, seed: Seed, value: Array, constraint: str | None = None, tag: str = ""
+    ensemble: Ensemble, seed: Seed, value: Array, constraint: str | None = None, tag: str = ""
 ) -> list[Result]:
     """The record of an input, if an untouched model really returns NaN or infinity for it."""
-    space = panel.models[0].space
+    space = ensemble.models[0].space
     value = value.astype(space.dtype)
-    models = np.flatnonzero(np.isnan(panel.verdict(value[None])[:, 0, 0])).tolist()
-    file = file_name("nonfinite", space, seed.index, tag)
+    broken = [is_broken(head.verdict(value[None]))[0] for head in ensemble.heads]
+    file = file_name("nonfinite", seed.index, tag, space.files.suffix)
     record = NonFinite(
-        seed=seed.index, seed_name=seed.name, constraint=constraint, file=file, models=models
+        seed=seed.index,
+        seed_name=seed.name,
+        head=ensemble.name,
+        constraint=constraint,
+        file=file,
+        models=np.flatnonzero(broken).tolist(),
     )
-    return [Result(record, {file: value})] if models else []
-
-
-def rank(finding: Finding, unit: float) -> tuple[float, int, str]:
-    """Sorts small changes first. A confident disagreement counts as up to half its size.
-
-    `unit` is the oracle's.
-    """
-    weighted = finding.relative_size / (1 + float(np.tanh(finding.margin / unit)))
-    return weighted, finding.seed, finding.constraint
+    return [Result(record, {file: space.files.save(value)})] if record.models else []

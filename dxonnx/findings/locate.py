@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
 from dxonnx.errors import ModelError
-from dxonnx.findings.folder import RunFolder
-from dxonnx.findings.manifest import ModelEntry
 from dxonnx.graph import ModelFile, open_model
+from dxonnx.run_folder.manifest import ModelEntry
+from dxonnx.run_folder.reader import RunFolder
 
 
 class DamagedModelError(ModelError):

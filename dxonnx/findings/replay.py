@@ -7,16 +7,17 @@ from functools import cache
 
 import numpy as np
 
-from dxonnx.backends import environment, resolve_device
 from dxonnx.config import Device
-from dxonnx.constraints import Constraint, Domain, make_constraint
+from dxonnx.constraints import Constraint, make_constraint, make_domain
 from dxonnx.errors import SeedError
-from dxonnx.findings.folder import RunFolder
 from dxonnx.findings.locate import Located
-from dxonnx.findings.manifest import Validation, ValidationCounts
-from dxonnx.findings.panel import Panel
-from dxonnx.findings.records import Check, Finding, Outcome, Status
-from dxonnx.inputs import Array
+from dxonnx.model import Ensemble, Recorded, load_models, providers_of, reassemble
+from dxonnx.presenters import presenter_for
+from dxonnx.run_folder.manifest import Manifest, Validation, ValidationCounts
+from dxonnx.run_folder.reader import RunFolder
+from dxonnx.run_folder.records import Check, Finding, Outcome, Status
+from dxonnx.runtime import environment, resolve_device
+from dxonnx.types import Array, is_broken
 
 _SAMPLES = 4
 
@@ -25,20 +26,37 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def reload_panel(folder: RunFolder, models: Sequence[Located], device: Device) -> Panel:
+def recorded_heads(manifest: Manifest, originals: Sequence[bool] = ()) -> list[Recorded]:
+    """How a run compared each head. `originals` says which models are still the same files."""
+    kept = originals or [True] * len(manifest.models)
+    return [
+        Recorded(
+            head.name,
+            head.rule,
+            head.min_margin,
+            head.class_names,
+            head.outputs,
+            [decoder if same else None for decoder, same in zip(head.decoders, kept, strict=True)],
+        )
+        for head in manifest.heads
+    ]
+
+
+def reload_ensembles(
+    folder: RunFolder, models: Sequence[Located], device: Device
+) -> list[Ensemble]:
     """The run's models, with their outputs read as the run read them."""
-    config, entries = folder.config, []
-    for entry, model in zip(config.models, models, strict=True):
-        update = {"path": model.file.path, "name": model.entry.name}
-        entries.append(entry.model_copy(update=update))
+    config, manifest = folder.config, folder.manifest
+    entries = tuple(
+        entry.model_copy(update={"path": model.file.path, "name": model.entry.name})
+        for entry, model in zip(config.models, models, strict=True)
+    )
     search = config.search.model_copy(update={"device": device})
-    config = config.model_copy(update={"models": tuple(entries), "search": search})
-    samples = np.stack(_samples(folder) or [folder.space.snap(np.zeros(folder.space.shape))])
+    config = config.model_copy(update={"models": entries, "search": search})
+    samples = np.stack(_samples(folder) or [folder.space.blank()])
     files = [model.file for model in models]
-    heads = [model.entry.head if model.original else None for model in models]
-    panel = Panel.load(config, files, folder.space, samples, heads, folder.manifest.class_names)
-    panel.check_comparable()
-    return panel
+    loaded = load_models(config, files, folder.space, samples, manifest.reads_metadata)
+    return reassemble(loaded, recorded_heads(manifest, [model.original for model in models]))
 
 
 def cross_validate(
@@ -51,18 +69,22 @@ def cross_validate(
     devices: list[Device] = ["cpu"] if resolve_device(device).name == "cpu" else ["cpu", "cuda"]
     if not _samples(folder) and any(folder.records(Finding)):
         devices = []  # there is nothing to run, and no file bears out the recorded shape
-    panels = {panel.provider: panel for panel in (reload_panel(folder, models, d) for d in devices)}
-    domain = cache(lambda: Domain(folder.space, folder.config.features))
+    ensembles = {
+        providers_of(heads[0].models): {ensemble.name: ensemble for ensemble in heads}
+        for heads in (reload_ensembles(folder, models, each) for each in devices)
+    }
+    domain = cache(lambda: make_domain(folder.space, folder.config.features))
     constraint = cache(lambda spec: make_constraint(spec, domain()))
     originals = all(model.original for model in models)
     checks = []
     for finding in folder.records(Finding):
-        checks.append(_check(folder, panels, constraint, finding, originals))
+        own = {provider: heads[finding.head] for provider, heads in ensembles.items()}
+        checks.append(_check(folder, own, constraint, finding, originals))
         if on_progress:
             on_progress(len(checks))
     statuses = [check.status for check in checks]
     counts = ValidationCounts(
-        providers=list(panels),
+        providers=list(ensembles),
         held=statuses.count("held"),
         one_provider_only=statuses.count("one provider only"),
         failed=statuses.count("failed"),
@@ -85,54 +107,54 @@ def _samples(folder: RunFolder) -> list[Array]:
 
 def _read(
     folder: RunFolder, constraint: Callable[[str], Constraint], finding: Finding
-) -> tuple[Array, str | None]:
-    """A finding's input, and why that is not what its record says, if it is not."""
+) -> tuple[Array, Array, str | None]:
+    """A finding's seed and input, and why they are not what its record says, if they are not."""
     value = folder.input(finding.file)
-    seed = folder.seed_of(finding, value)
+    seed, problem = folder.seed_of(finding, value), None
     if all(finding.constraint != each.constraint for each in folder.manifest.counts.constraints):
-        return value, "its constraint is not one of the run's"
-    if constraint(finding.constraint).measure(seed, value, finding.parameters) is None:
-        return value, "the file does not lie within its constraint of the seed"
-    if folder.space.kind == "table":
-        moves = [(at, seed[at], value[at]) for at in np.flatnonzero(value != seed).tolist()]
-        if moves != finding.columns:
-            return value, "the file does not differ from the seed as recorded"
-    return value, None
+        problem = "its constraint is not one of the run's"
+    elif constraint(finding.constraint).measure(seed, value, finding.parameters) is None:
+        problem = "the file does not lie within its constraint of the seed"
+    elif folder.space.moves(seed, value) != finding.columns:
+        problem = "the file does not differ from the seed as recorded"
+    return seed, value, problem
 
 
 def _check(
     folder: RunFolder,
-    panels: dict[str, Panel],
+    ensembles: dict[str, Ensemble],
     constraint: Callable[[str], Constraint],
     finding: Finding,
     originals: bool,
 ) -> Check:
-    held, differences = dict.fromkeys(panels, False), []
+    held, differences = dict.fromkeys(ensembles, False), []
     changed, readable, agreements = None, True, 0
     try:
-        value, problem = _read(folder, constraint, finding)
+        seed, value, problem = _read(folder, constraint, finding)
     except SeedError as error:
         problem, readable = str(error).replace(f"{folder.path.resolve()}{os.sep}", ""), False
-    for provider, panel in panels.items() if problem is None else ():
-        scores = panel.verdict(value[None])
-        if broken := np.flatnonzero(np.isnan(scores).any(axis=(1, 2))).tolist():
-            problem = f"a model returns NaN or infinity: {panel.models[broken[0]].name}"
+    for provider, ensemble in ensembles.items() if problem is None else ():
+        on_seed = None
+        if ensemble.uses_seeds:
+            points = np.array([finding.parameters])
+            motion = constraint(finding.constraint).motion(points) if points.size else None
+            on_seed = ensemble.moved(ensemble.verdict(seed[None]), motion)
+        answers, count = ensemble.verdict(value[None], on_seed), len(ensemble.heads)
+        if broken := np.flatnonzero(is_broken(answers)).tolist():
+            problem = f"a model returns NaN or infinity: {ensemble.participants[broken[0]].name}"
             continue
-        if (
-            finding.outputs
-            and finding.scores
-            and all(0 <= at < scores.shape[2] for at in finding.outputs)
-        ):
-            differences.append(float(np.abs(scores[:, 0, finding.outputs] - finding.scores).max()))
-        predictions = panel.oracle.predictions(scores)[:, 0].tolist()
-        same = predictions == finding.predictions
-        changed = changed if same else predictions
-        if not panel.disagree(scores)[0]:
-            if panel.oracle.differ(scores)[0]:
+        presenter = presenter_for(ensemble.oracle)
+        if (difference := presenter.score_difference(finding, answers[:count, 0])) is not None:
+            differences.append(difference)
+        predictions = presenter.accounts(answers, on_seed)[0]["predictions"][:count]
+        changed = changed if predictions == finding.predictions else predictions
+        judgement = ensemble.oracle.judge(answers, on_seed)
+        if not judgement.clears(ensemble.min_margin)[0]:
+            if judgement.differ[0]:
                 problem = "the models differ by less than the margin"
             else:
                 problem, agreements = problem or "the models agree", agreements + 1
-        elif originals and panel.oracle.classifier and not same:
+        elif originals and not presenter.as_recorded(finding, predictions):
             problem = "the models disagree, but not as recorded"
         else:
             held[provider] = True
@@ -142,7 +164,7 @@ def _check(
         status, outcome = "held" if all(held.values()) else "one provider only", "holds"
     elif readable and originals:
         outcome = "not reproduced"
-    elif agreements == len(panels) > 0:  # NaN, a tie or an edited file shows no fix
+    elif agreements == len(ensembles) > 0:  # NaN, a tie or an edited file shows no fix
         outcome = "fixed"
     return Check(
         seed=finding.seed,

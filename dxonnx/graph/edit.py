@@ -9,7 +9,7 @@ import onnx_ir as ir
 
 from dxonnx.graph import operators
 from dxonnx.graph.query import ancestors, name_of, reads
-from dxonnx.inputs.space import Array
+from dxonnx.types import Array
 
 _AXES_AS_INPUT_OPSET = 18  # for every Reduce operator but ReduceSum
 

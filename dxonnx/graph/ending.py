@@ -10,6 +10,7 @@ from dxonnx.graph.query import ancestors, attribute, constant, name_of, operand
 
 Squash = Literal["softmax", "log_softmax", "sigmoid"]
 Label = int | str
+Reading = Literal["plain", "negated", "pairs"]
 
 _TRANSPARENT = operators.RESHAPES | operators.CONVERSIONS
 _SQUASHES: dict[str, Squash] = {
@@ -41,6 +42,10 @@ class Ending:
     fallbacks: tuple[Label, ...] = ()  # fixed labels that it may give instead, below a threshold
     lowest_wins: bool = False  # as in an ArgMin, or the two columns of a binary SVM
     pairwise: bool = False  # the scores are an SVM's, with one for each pair of classes
+
+    @property
+    def reading(self) -> Reading:
+        return "pairs" if self.pairwise else "negated" if self.lowest_wins else "plain"
 
 
 def read_ending(output: ir.Value) -> Ending:

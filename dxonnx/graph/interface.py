@@ -1,4 +1,4 @@
-"""Which input takes the seeds, and the graph with every other input held fixed."""
+"""Which inputs take the seeds, and the graph with every other input held fixed."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -13,8 +13,9 @@ from dxonnx.graph.edit import Builder, forget_shapes
 from dxonnx.graph.load import ModelFile
 from dxonnx.graph.passes.inline_functions import inline_functions
 from dxonnx.graph.query import attribute, name_of
-from dxonnx.inputs import InputSpec
-from dxonnx.inputs.space import Array
+from dxonnx.preprocessing import InputSpec
+from dxonnx.preprocessing.layout import is_mask, listing
+from dxonnx.types import Array, Tensors
 
 WEIGHTS_APART_IR_VERSION = 4  # before it, every initializer must also be an input
 _POST_TRANSFORMS = {"SOFTMAX": "Softmax", "LOGISTIC": "Sigmoid"}
@@ -24,14 +25,22 @@ _POST_TRANSFORMS = {"SOFTMAX": "Softmax", "LOGISTIC": "Sigmoid"}
 class Interface:
     """What a model is fed."""
 
-    spec: InputSpec
+    inputs: tuple[InputSpec, ...]  # those that the seeds feed, the main one first
     fixed: dict[str, Array]
-    # The names of the axes of the seeds' input, and of each input that one number fills.
+    # The names of the axes of the seeds' inputs, and of each input that one number fills.
     axis_names: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
-    def fitted(self, shape: tuple[int, ...]) -> Self:
-        """For seeds fed in this shape: one number fills the axes that it shares with them."""
-        named = set(zip(self.axis_names.get(self.spec.name, ()), shape, strict=False))
+    @property
+    def names(self) -> list[str]:
+        return [spec.name for spec in self.inputs]
+
+    def fitted(self, feeds: Tensors) -> Self:
+        """For seeds fed like this: one number fills the axes that it shares with them."""
+        named = {
+            pair
+            for name, tensor in feeds.items()
+            for pair in zip(self.axis_names.get(name, ()), tensor.shape, strict=False)
+        }
         # Some exporters give all open axes one name, which then says nothing.
         sizes = {a: n for a, n in named if a and all(n == m for b, m in named if a == b)}
         fixed = dict(self.fixed)
@@ -63,46 +72,25 @@ def read_interface(file: ModelFile, config: ModelConfig) -> Interface:
     for name in [*config.fixed_inputs, *filter(None, [config.input])]:
         if name not in inputs:
             raise ConfigError(
-                f"{file.path}: has no input {name!r}; its inputs are {_listing(list(inputs))}."
+                f"{file.path}: has no input {name!r}; its inputs are {listing(list(inputs))}."
                 + did_you_mean(name, inputs)
             )
     free = [name for name in inputs if name not in config.fixed_inputs]
     if not free or config.input in config.fixed_inputs:
         raise ConfigError(f"{file.path}: the input for the seeds cannot be under fixed_inputs.")
-    chosen = config.input or min(free, key=is_mask)
-    if others := [name for name in free if name != chosen]:
-        held = [f'"{name}" = {_neutral_value(name)}' for name in others[:4]]
-        raise ConfigError(
-            f"{file.path}: has several inputs ({_listing(list(inputs))}), and seeds feed only one. "
-            f'In its [[models]] entry, choose that with input = "{chosen}" and hold the rest with '
-            f"fixed_inputs = {{ {', '.join(held)}{', ...' if others[4:] else ''} }}."
-        )
-    dtype = _dtype(inputs[chosen], file)
-    if dtype.kind not in "fiub":
-        raise ModelError(
-            f"{file.path}: input {chosen!r} takes {'text' if dtype.kind == 'O' else dtype.name}, "
-            "which seeds cannot be turned into."
-        )
+    free.sort(key=lambda name: (name != config.input, is_mask(name)))
     fixed = {name: _fixed(given, inputs[name], file) for name, given in config.fixed_inputs.items()}
     filled = [name for name, given in config.fixed_inputs.items() if np.ndim(given) == 0]
     axis_names = {
         name: tuple(dim.dim_param for dim in inputs[name].type.tensor_type.shape.dim)
-        for name in [chosen, *filled]
+        for name in [*free, *filled]
     }
-    return Interface(InputSpec(chosen, declared_shape(inputs[chosen]), dtype), fixed, axis_names)
-
-
-def is_mask(name: str) -> bool:
-    return "mask" in str(name).lower()
-
-
-def _neutral_value(name: str) -> int:
-    """An attention mask of 0 hides everything, whereas a padding mask of 0 hides nothing."""
-    return int(is_mask(name) and "pad" not in str(name).lower())
+    specs = (InputSpec(n, declared_shape(inputs[n]), _dtype(inputs[n], file)) for n in free)
+    return Interface(tuple(specs), fixed, axis_names)
 
 
 def working_graph(file: ModelFile, interface: Interface) -> ir.Model:
-    """A copy that computes the same from one input, in the plain form that rewrites expect.
+    """A copy that computes the same from the seeds' inputs, in the plain form that rewrites expect.
 
     Its tensors have the same names on every call.
     """
@@ -110,7 +98,7 @@ def working_graph(file: ModelFile, interface: Interface) -> ir.Model:
     graph = model.graph
     model.ir_version = max(model.ir_version, WEIGHTS_APART_IR_VERSION)
     for value in list(graph.inputs):
-        if value.name != interface.spec.name:
+        if value.name not in interface.names:
             graph.inputs.remove(value)
         if (contents := interface.fixed.get(name_of(value))) is not None:
             if contents.dtype == object:  # text, which onnx_ir stores as bytes
@@ -144,11 +132,6 @@ def _split_linear_classifiers(model: ir.Model) -> None:
         logits.name, scores.name = scores.name, logits.name
         if logits.is_graph_output():
             model.graph.outputs[model.graph.outputs.index(logits)] = scores
-
-
-def _listing(names: list[str]) -> str:
-    shown = ", ".join(repr(name) for name in names[:8])
-    return shown + (f" and {len(names) - 8} more" if names[8:] else "")
 
 
 def _dtype(value: onnx.ValueInfoProto, file: ModelFile) -> np.dtype[Any]:

@@ -7,6 +7,7 @@ activation, which may be several nodes: exporters write SiLU, GELU and hard-swis
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import get_args
 
@@ -61,23 +62,27 @@ class _Step:
         return all(node.op_type in family for node in self.nodes)
 
 
-def find_layers(model: ir.Model, shapes: Shapes, ending: Ending) -> tuple[Layer, ...]:
-    """The layers that lead to an output, in the order in which they run."""
-    return _Finder(model.graph, shapes, ending).layers()
+def find_layers(model: ir.Model, shapes: Shapes, endings: Sequence[Ending]) -> tuple[Layer, ...]:
+    """The layers that lead to some outputs, in the order in which they run."""
+    return _Finder(model.graph, shapes, endings).layers() if endings else ()
 
 
 class _Finder:
-    def __init__(self, graph: ir.Graph, shapes: Shapes, ending: Ending) -> None:
+    def __init__(self, graph: ir.Graph, shapes: Shapes, endings: Sequence[Ending]) -> None:
         values = ir.convenience.create_value_mapping(graph)
+        positions = {node: position for position, node in enumerate(graph)}
+        ends = [values[each.logits] for each in endings]
+        places = [positions[node] if (node := end.producer()) else -1 for end in ends]
+        ending = endings[places.index(max(places))]  # the last layers are named after this one
         self.shapes = shapes
         self.logits = values[ending.logits]
         self.squashed = values[ending.squashed] if ending.squashed else None
         self.squash = ending.squash
         self.varying = varying_values(graph)
         self.axes = channel_axes(graph, shapes, self.varying)
-        needed = ancestors([self.logits])
-        self.order = {node: position for position, node in enumerate(graph) if node in needed}
-        self.used = {self.logits, *(value for node in needed for value in reads(node))}
+        needed = ancestors(ends)
+        self.order = {node: position for node, position in positions.items() if node in needed}
+        self.used = {*ends, *(value for node in needed for value in reads(node))}
         self.absorbed: set[ir.Node] = set()
 
     def layers(self) -> tuple[Layer, ...]:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import onnx_ir as ir
 
 from dxonnx.graph import operators
-from dxonnx.inputs.space import Array
+from dxonnx.types import Array
 
 Shape = tuple[int, ...]
 Shapes = dict[str, Shape]  # by tensor name, as seen in one real run

@@ -6,15 +6,20 @@ from dataclasses import dataclass, field, replace
 
 import onnx
 
-from dxonnx.backends import Session
 from dxonnx.config import ModelConfig
 from dxonnx.errors import ConfigError, DxonnxError, ModelError, SeedError
 from dxonnx.graph import ModelFile, open_model
-from dxonnx.graph.interface import declared_shape, is_mask, real_inputs
-from dxonnx.inputs import InputSpace
+from dxonnx.graph.interface import declared_shape, real_inputs
+from dxonnx.model.assembly import suggestions
+from dxonnx.model.head import Head
 from dxonnx.model.model import Model, describe_input
-from dxonnx.model.outputs import NoOracleError, SeveralOutputsError
+from dxonnx.model.outputs import NoOracleError
+from dxonnx.model.recognisers import RECOGNISERS
 from dxonnx.model.synthetic import noise, plausible_spaces
+from dxonnx.oracles import oracle_type
+from dxonnx.preprocessing.layout import is_mask
+from dxonnx.runtime import Session
+from dxonnx.spaces import NumericSpace
 
 _STATE = re.compile(r"^(state|[hc]\d?)$|^past|cache", re.IGNORECASE)
 
@@ -53,6 +58,7 @@ class Inspection:
     output: str | None = None  # the one that is examined
     output_kind: str | None = None
     output_size: int | None = None  # numbers per input; for a label, classes
+    oracles: dict[str, str] = field(default_factory=dict)  # the one that each head suggests
     no_oracle_reason: str | None = None
     layers: tuple[LayerSummary, ...] = ()
     neurons: int = 0
@@ -168,47 +174,51 @@ def _likelihood(value: onnx.ValueInfoProto) -> tuple[bool, int]:
 
 
 def _examined(
-    found: Inspection, file: ModelFile, config: ModelConfig, space: InputSpace
+    found: Inspection, file: ModelFile, config: ModelConfig, space: NumericSpace
 ) -> Inspection:
-    def load(output: str | None, classifier: bool) -> Model:
-        entry = config.model_copy(update={"output": output})
-        device = config.provider or "cpu"
-        samples = noise(space)
-        return Model(file, entry, found.name, space, samples, device=device, classifier=classifier)
-
-    try:
-        model = load(config.output, classifier=True)
-    except SeveralOutputsError as error:
-        found = replace(found, warnings=[*found.warnings, _without_path(error, file)])
-        model = load(error.first, classifier=True)
-    except NoOracleError as error:
-        found = replace(found, no_oracle_reason=_without_path(error, file))
-        try:
-            model = load(config.output or found.outputs[0].name, classifier=False)
-        except (ModelError, ConfigError):
-            return replace(found, no_gradient_reason="it has no output of a fixed size")
-    gradient = model.gradient
-    return replace(
+    model = Model(file, config, found.name, space, noise(space), device=config.provider or "cpu")
+    found = replace(
         found,
         input=describe_input(file, config).name,
-        layout=model.preprocess.layout,
-        has_batch_axis=model.preprocess.batched,
-        precision=model.precision,
-        output=model.head.output,
-        output_kind=None if found.no_oracle_reason else model.head.kind,
-        output_size=model.head.columns,
+        layout=model.encoder.steps["layout"],
+        has_batch_axis=model.encoder.batched,
+        precision=model.network.precision,
         layers=tuple(LayerSummary(layer.name, layer.size, layer.tensor) for layer in model.layers),
         neurons=sum(layer.size for layer in model.layers),
-        batches=model.batching != "loop",
-        batching=model.batching,
-        no_batching_reason=model.no_batching_reason,
+    )
+    try:
+        oracles = {head: each.kind for head, each in suggestions(model).items()}
+        head = _head(model, *next(iter(oracles.items())))
+    except NoOracleError as error:
+        found, oracles = replace(found, no_oracle_reason=_without_path(error, file)), {}
+        try:
+            head = _head(model, config.output or found.outputs[0].name, "distance")
+        except (ModelError, ConfigError, KeyError):
+            reason = "it has no output of a fixed size"
+            return replace(
+                found, no_gradient_reason=reason, warnings=found.warnings + model.warnings
+            )
+    gradient, fields = head.gradient, head.decoder.to_json()
+    return replace(
+        found,
+        output=head.decoder.outputs[0],
+        output_kind=fields.get("kind", head.decoder.answer) if oracles else None,
+        output_size=fields.get("columns"),
+        oracles=oracles,
+        batches=head.batching != "loop",
+        batching=head.batching,
+        no_batching_reason=head.no_batching_reason,
         gradient=gradient is not None,
         gradient_batching=gradient.batching if gradient else None,
         parity=gradient.parity if gradient else None,
-        no_gradient_reason=model.no_gradient_reason,
-        unsupported_operators=model.unsupported_operators,
+        no_gradient_reason=head.no_gradient_reason,
+        unsupported_operators=head.unsupported_operators,
         warnings=found.warnings + model.warnings,
     )
+
+
+def _head(model: Model, name: str, kind: str) -> Head:
+    return Head(model, RECOGNISERS[oracle_type(kind).reads].decoder(model, name, kind))
 
 
 def _without_path(error: Exception, file: ModelFile) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from dxonnx.config import ModelConfig
 from dxonnx.graph import ModelFile
-from dxonnx.inputs import InputSpec
+from dxonnx.preprocessing import InputSpec
 
 _NAME_KEYS = ("names", "class_names", "classes", "labels", "class_labels", "id2label", "categories")
 _SIZE_KEYS = ("imgsz", "img_size", "image_size")

@@ -1,178 +1,113 @@
-"""The one object through which the rest of the package uses a model."""
+"""A model file with its encoder. It runs and shows its layers; a `Head` reads its answers."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from dxonnx.backends import resolve_device
-from dxonnx.config import Device, ModelConfig
-from dxonnx.errors import ModelError
+from dxonnx.config import Config, Device, ModelConfig
 from dxonnx.graph import ModelFile
 from dxonnx.graph.interface import read_interface
 from dxonnx.graph.layers import Layer, find_layers
-from dxonnx.graph.query import Precision
-from dxonnx.inputs import Array, InputSpace, InputSpec, Preprocess
-from dxonnx.model.activations import Activations, LayerReader
 from dxonnx.model.metadata import stated_size, with_stated_size
-from dxonnx.model.network import Batching, Network
-from dxonnx.model.outputs import find_head, recorded_head
-from dxonnx.model.probes import probe_inputs
-from dxonnx.model.scores import Scorer
-
-if TYPE_CHECKING:
-    from dxonnx.model.gradient import Gradient
-
-_VERDICT_VALUES = 2**18  # preprocessed at a time
+from dxonnx.model.names import model_names
+from dxonnx.model.outputs import Output, named_output, read_outputs, rows_of_scores
+from dxonnx.preprocessing import InputSpec, make_encoder
+from dxonnx.runtime import resolve_device
+from dxonnx.runtime.activations import Activations, LayerReader
+from dxonnx.runtime.network import Network
+from dxonnx.spaces import ImageSpace, Space
+from dxonnx.types import Array
 
 
 def describe_input(file: ModelFile, config: ModelConfig) -> InputSpec:
-    """The input that the seeds feed. A size that only the metadata gives is filled in."""
-    return with_stated_size(file, config, read_interface(file, config).spec)
+    """The main input that the seeds feed. A size that only the metadata gives is filled in."""
+    return with_stated_size(file, config, read_interface(file, config).inputs[0])
 
 
 class Model:
-    """A vendor's file with its preprocessing. Every batch is in the user's units.
-
-    `samples` are one or more real seeds, for the checks. With `classifier=False` the scores are
-    the output's own values, flattened. With `by_label=False` the scores decide even where the
-    graph gives a label too. `recorded` is the head that a run recorded for this file.
-    """
+    """Every batch is in the user's units. `samples` are one or more real seeds, for the checks."""
 
     def __init__(
         self,
         file: ModelFile,
         config: ModelConfig,
         name: str,
-        space: InputSpace,
+        space: Space,
         samples: Array,
         *,
         device: Device,
-        classifier: bool,
-        by_label: bool = True,
-        recorded: dict[str, Any] | None = None,
+        reads_metadata: bool = True,
     ) -> None:
-        self.file, self.config, self.name, self.space = file, config, name, space
-        self.warnings: list[str] = []  # sentences about "it"; layers and the gradient can add some
-        self._device = device
         interface = read_interface(file, config)
-        # A run whose heads have no names was made before metadata was read, and fed no such size.
-        reads_metadata = recorded is None or "names" in recorded
-        size = stated_size(file, config, interface.spec) if reads_metadata else None
-        if size and space.kind == "image" and space.shape[:2] != size:
-            self.config = config = config.model_copy(update={"resize": size})
-            self.warnings.append(
-                f"Its metadata asks for {size[0]}x{size[1]} images, so the seeds are resized for "
-                "it. `resize` in its [[models]] entry gives another size."
-            )
-        self.preprocess = Preprocess.build(config, interface.spec, space)
-        self._network = Network(
+        size = stated_size(file, config, interface.inputs[0]) if reads_metadata else None
+        resized = size if isinstance(space, ImageSpace) and space.shape[:2] != size else None
+        if resized:
+            config = config.model_copy(update={"resize": resized})
+        self.file, self.config, self.name, self.space = file, config, name, space
+        self.device: Device = device
+        self.encoder = make_encoder(config, interface.inputs, space)
+        self.network = Network(
             file,
             interface,
-            self.preprocess(probe_inputs(space, samples)),
-            self.preprocess.batched,
+            self.encoder,
+            space.probes(samples),
             resolve_device(config.provider or device).name,
             config.optimization,
             config.exact_int8,
         )
-        self.warnings += self._network.warnings
-        self._network.warnings = self.warnings
-        self.provider = self._network.untouched.provider
-        self.is_read_as_recorded = recorded is not None
-        self.head, self._ending = (
-            find_head(self._network, config, classifier, by_label, self.warnings)
-            if recorded is None
-            else recorded_head(self._network, recorded)
-        )
-        self.width = self.head.width
-        self._scorer = Scorer(self._network, self.head, self._ending)
-        if not self._scorer.is_repeatable():
-            self.warnings.append(
-                "Its output changes between identical calls (dropout or noise left in the graph?), "
-                "so its findings may not reproduce."
-            )
-        elif self._scorer.overflows():
-            self.warnings.append(
-                "Its int8 sums overflow on this CPU, which lacks VNNI, so its findings may hold "
-                "only on such CPUs. For the results that others give, set exact_int8 = true in "
-                "its [[models]] entry."
+        self.provider = self.network.untouched.provider
+        self.warnings = self.network.warnings  # sentences about "it"; later use can add some
+        if resized:
+            self.warn(
+                f"Its metadata asks for {resized[0]}x{resized[1]} images, so the seeds are resized "
+                "for it. `resize` in its [[models]] entry gives another size."
             )
 
-    def map_classes(self, class_map: tuple[int, ...]) -> None:
-        """Puts the classes in another order. Call it before asking for the gradient."""
-        self.head = replace(self.head, class_map=class_map)
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
 
-    def verdict(self, batch: Array) -> Array:
-        """`(n, width)` scores from the untouched file, one input per call."""
-        size = max(1, _VERDICT_VALUES // self.space.size)
-        parts = (batch[start : start + size] for start in range(0, len(batch), size))
-        rows = [self._scorer.one_by_one(self.preprocess(part)) for part in parts]
-        return self.head.decode(np.concatenate(rows)) if rows else np.empty((0, self.width))
+    @cached_property
+    def outputs(self) -> dict[str, Output]:
+        return read_outputs(self.network)
 
-    def scores(self, batch: Array) -> Array:
-        """What `verdict` gives, up to rounding, by the fastest route."""
-        if not len(batch) or self._scorer.is_large:
-            return self.verdict(batch)
-        return self.head.decode(self._scorer.runner(batch, self.preprocess))
-
-    @property
-    def batching(self) -> Batching:
-        """How a batch can be run."""
-        return self._scorer.runner.batching
-
-    @property
-    def no_batching_reason(self) -> str | None:
-        return next(iter(self._scorer.obstacles), None) if self.batching == "loop" else None
-
-    @property
-    def precision(self) -> Precision:
-        return self._network.precision
+    @cached_property
+    def main_outputs(self) -> list[Output]:
+        """The output that its entry names, or else those that are a row of scores each."""
+        if self.config.output is not None:
+            return [named_output(self.outputs, self.config.output, self.file.path)]
+        return rows_of_scores(list(self.outputs.values()))
 
     @cached_property
     def layers(self) -> tuple[Layer, ...]:
-        return find_layers(self._network.graph(), self._network.shapes, self._ending)
+        endings = [output.ending for output in self.main_outputs or self.outputs.values()]
+        return find_layers(self.network.graph(), self.network.shapes, endings)
 
     def activations(self, batch: Array) -> Activations:
-        return self._layer_reader.activations(batch, self.preprocess)
+        return self._layer_reader.activations(batch)
 
     def layer_outputs(self, batch: Array) -> list[Array]:
         """Each layer's whole output, as `(n, channels, positions)`."""
-        return self._layer_reader.whole(self.preprocess(batch))
-
-    @property
-    def gradient(self) -> "Gradient | None":
-        """The torch view, if there is one that matches onnxruntime. First use imports torch."""
-        return self._differentiation[0]
-
-    @property
-    def no_gradient_reason(self) -> str | None:
-        return self._differentiation[1]
-
-    @property
-    def unsupported_operators(self) -> tuple[str, ...]:
-        return self._differentiation[2]
+        return self._layer_reader.whole(list(self.encoder.singly(batch)))
 
     @cached_property
     def _layer_reader(self) -> LayerReader:
-        return LayerReader(self._network, self.layers)
+        return LayerReader(self.network, self.layers)
 
-    @cached_property
-    def _differentiation(self) -> tuple["Gradient | None", str | None, tuple[str, ...]]:
-        if self._network.opaque:
-            return None, self._network.opaque, ()
-        from dxonnx.model.gradient import NoGradientError, differentiate
 
-        try:
-            gradient = differentiate(
-                self._network, self.head, self._ending, self.layers, self.preprocess, self._device
-            )
-        except NoGradientError as error:
-            return None, str(error), error.unsupported
-        except ModelError as error:
-            cause = self._network.known_fault(error) or error
-            return None, f"it could not be checked: {cause}", ()
-        except Exception as error:  # verdicts need no gradient
-            return None, f"preparing its graph for torch failed ({error!r})", ()
-        self.warnings += gradient.warnings
-        return gradient, None, ()
+def load_models(
+    config: Config,
+    files: Sequence[ModelFile],
+    space: Space,
+    samples: Array,
+    reads_metadata: bool = True,
+) -> list[Model]:
+    device = config.search.device
+    return [
+        Model(file, entry, name, space, samples, device=device, reads_metadata=reads_metadata)
+        for file, entry, name in zip(files, config.models, model_names(config.models), strict=True)
+    ]
+
+
+def providers_of(models: Sequence[Model]) -> str:
+    """The providers that really run these models."""
+    return " + ".join(dict.fromkeys(model.provider for model in models))

@@ -1,101 +1,93 @@
-"""What every oracle answers. Scores have the shape `(models, inputs, outputs)` throughout."""
+"""What every oracle answers. An oracle only judges: the losses of a search are in `search/`."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from itertools import combinations
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from dxonnx.config import OracleConfig
-from dxonnx.inputs.space import Array
+from dxonnx.types import Answers, Array
 
 MARGIN = 0.001  # the default, in an oracle's `unit`
-_CLOSE_CALL = 0.05
+NOBODY = -1  # as a dissenter
+CLOSE_CALL = 0.05  # of an answer's magnitude; batching has not been seen to move one further
+
+
+class Judgement(NamedTuple):
+    """Both arrays have one entry per input."""
+
+    differ: Array  # whether the answers conflict at all, even if only by rounding
+    margin: Array  # the distance to the border between agreeing and differing, from either side
+
+    def clears(self, min_margin: float) -> Array:
+        """Whether the answers conflict by more than rounding. A broken answer never does."""
+        return self.differ & (self.margin >= min_margin) & (self.margin > 0)
 
 
 @dataclass(frozen=True)
-class Aims:
-    """The ways in which the models could be split, for a batch of seeds.
+class Oracle(ABC):
+    """The rule by which answers disagree. Its dataclass fields are its keys under `[oracle]`.
 
-    An aim is a team (the models whose scores it moves, each a possible target) and a variant,
-    such as the class to move towards. Variant 0 is the most general one.
+    Answers have the shape `(participants, inputs)` unless a method says otherwise. Oracles use
+    only NumPy, because reproduce.py is assembled from them.
     """
 
-    teams: tuple[tuple[int, ...], ...]
-    goals: Array  # (teams, variants, seeds, 2) whole numbers that only `Oracle.loss` reads
-
-
-class Oracle(ABC):
-    """Decides whether models disagree, and tells a search how to make them."""
-
-    classifier: ClassVar[bool]
-    unit = 1.0  # a difference in scores that matters; every threshold on scores is a share of it
+    reads: ClassVar[str]  # the kind of answer that it judges, as in `RECOGNISERS`
+    uses_seeds: ClassVar[bool] = False  # whether `judge` reads its `on_seeds`
 
     @abstractmethod
-    def __init__(self, config: OracleConfig) -> None: ...
+    def judge(self, answers: Answers, on_seeds: Answers | None = None) -> Judgement:
+        """`on_seeds` holds the answers on each input's seed, unless the inputs are the seeds.
+
+        The margin is NaN where an answer is broken.
+        """
 
     @abstractmethod
-    def predictions(self, scores: Array) -> Array:
-        """What each model says of each input: a class, a value, or a row of values."""
+    def drift(self, first: Answers, second: Answers) -> Array:
+        """How far apart two batches of answers are, per input. It is 0 for equal ones."""
 
     @abstractmethod
-    def differ(self, scores: Array) -> Array:
-        """Whether the predictions conflict at all, even if only by rounding."""
+    def predictions(self, answers: Answers) -> Array:
+        """What each answer says, for the record: a number or a short list of numbers."""
 
-    @abstractmethod
-    def clearance(self, scores: Array) -> Array:
-        """How far each input is from the border between agreeing and differing, on either side."""
+    @property
+    def unit(self) -> float:
+        """A margin that matters. Every threshold on margins is a share of it."""
+        return 1.0
 
-    def disagree(self, scores: Array, min_margin: float) -> Array:
-        """Whether the predictions conflict by more than rounding. Never, if a score is NaN."""
-        clearance = self.clearance(scores)
-        return self.differ(scores) & (clearance >= min_margin) & (clearance > 0)
+    def correct(self, prediction: Any, label: Any) -> Any:
+        """Whether a prediction matches a true label."""
+        return prediction == label
 
-    def margin(self, min_margin: float | None) -> float:
-        """The clearance that a disagreement needs: the user's own, or else the default."""
-        return MARGIN * self.unit if min_margin is None else min_margin
-
-    def close_call(self, scores: Array) -> Array:
-        """Whether each input is so near the border that batching could change its verdict."""
-        return ~(self.clearance(scores) > _CLOSE_CALL * self.magnitude(scores))
-
-    def magnitude(self, scores: Array) -> Array | float:
-        """Per input, the size to which the rounding errors of its scores are proportional."""
+    def magnitude(self, answers: Answers) -> Array | float:
+        """Per input, the size to which the rounding errors of its margin are proportional."""
         return self.unit
 
-    def side(self, scores: Array) -> Array:
-        """A whole number per input. Models that agree at both ends of a path, but on different
-        sides, change their minds along it, and rarely all at the same point."""
-        return np.zeros(scores.shape[1], int)
+    def close_call(self, answers: Answers) -> Array:
+        """Whether each seed differs, or is so near the border that batching could decide it."""
+        differ, margin = self.judge(answers)
+        return differ | ~(margin > CLOSE_CALL * self.magnitude(answers))
 
-    @abstractmethod
-    def conflicts(self, predictions: Array) -> Array:
-        """For the predictions of one input: which pairs of models conflict, as a square matrix."""
+    def one_is_sure(self, answers: Answers, min_margin: float) -> Array:
+        """Whether some participant holds its own answer by the margin, even if another does not."""
+        return np.zeros(answers.shape[1], bool)
 
-    @abstractmethod
-    def dissenter(self, predictions: Array) -> int | None:
-        """The one model that stands against a majority on one input, if there is such a model."""
+    def conflicts(self, answers: Answers, on_seeds: Answers | None = None) -> Array:
+        """Which pairs of participants differ, as `(participants, participants, inputs)`."""
+        found = np.zeros((len(answers), *answers.shape), bool)
+        for pair in map(list, combinations(range(len(answers)), 2)):
+            judgement = self.judge(answers[pair], None if on_seeds is None else on_seeds[pair])
+            found[pair, pair[::-1]] = judgement.differ
+        return found
 
-    @abstractmethod
-    def correct(self, predictions: Array, labels: Array) -> Array:
-        """Whether each model's prediction for each input matches its label."""
+    def dissenters(self, answers: Answers, on_seeds: Answers | None = None) -> Array:
+        """Per input, the one participant that is part of every conflict, or `NOBODY`."""
+        against = self.conflicts(answers, on_seeds).sum(axis=1)
+        in_all = (2 * against == against.sum(axis=0)) & (against > 0)
+        return np.where(in_all.sum(axis=0) == 1, in_all.argmax(axis=0), NOBODY)
 
-    @abstractmethod
-    def confidence(self, scores: Array) -> Array | None:
-        """Each model's probability for its own prediction, where the scores have one."""
-
-    @abstractmethod
-    def relevance(self, scores: Array) -> Array:
-        """Per input and output: higher for the outputs that decide the matter."""
-
-    @abstractmethod
-    def aims(self, scores: Array) -> Aims:
-        """The aims for inputs on which the models agree."""
-
-    @abstractmethod
-    def loss(self, goals: Array, scores: Array) -> tuple[Array, Array]:
-        """For a team's scores: a loss that is negative once the aim is met, and its gradient."""
-
-    @abstractmethod
-    def paper_gradient(self, goals: Array, scores: Array, target: int, lambda1: float) -> Array:
-        """The gradient of DeepXplore's difference term, to be ascended, for all models' scores."""
+    def recall(self, prediction: Any, like: Answers) -> Answers:
+        """One answer, of the same form as `like`, that gives a recorded prediction. It stands in
+        for a model that is not at hand, in findings that keep no file of their answers."""
+        raise NotImplementedError

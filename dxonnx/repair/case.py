@@ -6,12 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from dxonnx.audit.progress import Listener, Progress
-from dxonnx.audit.subjects import batches, open_like
 from dxonnx.config import Device, did_you_mean
 from dxonnx.errors import ConfigError, ModelError
-from dxonnx.findings import Panel, RunFolder, locate_models, reload_panel
-from dxonnx.inputs import Array, SeedBatch, Seeds, true_labels
+from dxonnx.findings import locate_models, reload_ensemble
+from dxonnx.model import Ensemble
+from dxonnx.progress import Listener, Progress
+from dxonnx.run_folder import RunFolder
+from dxonnx.seeds import SeedBatch, Seeds, true_labels
+from dxonnx.setup.subjects import batches, open_like
+from dxonnx.types import Array
 
 _VALUES_PER_BATCH = 2**21
 _MOST_ROWS = 512
@@ -49,7 +52,7 @@ class Data:
 @dataclass(frozen=True)
 class Case:
     folder: RunFolder
-    panel: Panel
+    ensemble: Ensemble
     named: list[int]  # the models whose files the user gave
     listener: Listener
 
@@ -67,14 +70,14 @@ class Case:
                     "it after the run folder"
                 )
         named = [at for at, model in enumerate(models) if model.named]
-        return cls(folder, reload_panel(folder, models, device), named, listener)
+        return cls(folder, reload_ensemble(folder, models, device), named, listener)
 
     def position(self, wanted: str, flag: str) -> int:
         """The model that the user means by a name or a file."""
-        names = [model.name for model in self.panel.models]
+        names = [model.name for model in self.ensemble.models]
         if wanted in names:
             return names.index(wanted)
-        paths = [model.file.path for model in self.panel.models]
+        paths = [model.file.path for model in self.ensemble.models]
         for matches in (
             [at for at, path in enumerate(paths) if path.resolve() == Path(wanted).resolve()],
             [at for at, path in enumerate(paths) if path.name == wanted],
@@ -88,9 +91,9 @@ class Case:
 
     def class_of(self, wanted: str) -> int:
         """The class that the user means by a name or a number."""
-        if not self.panel.oracle.classifier:
+        if not self.ensemble.oracle.classifier:
             raise ConfigError(f"--classes: the models of {self.folder.path} predict values")
-        names, width = self.folder.manifest.class_names, self.panel.models[0].width
+        names, width = self.folder.manifest.class_names, self.ensemble.models[0].width
         for spellings in names, [str(number) for number in range(width)]:
             if wanted in spellings:
                 return spellings.index(wanted)
@@ -100,14 +103,14 @@ class Case:
         )
 
     def open_data(self, files: DataFiles) -> Data:
-        config, models = self.folder.config, self.panel.models
+        config, models = self.folder.config, self.ensemble.models
         if files.label_column is not None:
             seeds = config.seeds.model_copy(update={"label_column": files.label_column})
             config = config.model_copy(update={"seeds": seeds})
         opened = [model.file for model in models]
         source = open_like(config, opened, self.folder.space, files.path, files.labels)
         names = self.folder.manifest.class_names
-        labels = true_labels(source, names, models[0].width, self.panel.oracle.classifier)
+        labels = true_labels(source, names, models[0].width, self.ensemble.oracle.classifier)
         for note in source.notes:
             self.listener.note(note)
         return Data(source, np.full(len(source), np.nan) if labels is None else labels)

@@ -7,10 +7,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from dxonnx.findings import Manifest, RunFolder
-from dxonnx.findings.records import Prediction
-from dxonnx.inputs import Array, InputSpace, Seeds
 from dxonnx.repair.listing import Entry
+from dxonnx.run_folder import Manifest, RunFolder
+from dxonnx.run_folder.records import Prediction
+from dxonnx.seeds import Seeds
+from dxonnx.spaces import InputSpace
+from dxonnx.types import Array
 
 _PICTURES_PER_ROW, _ROWS = 10, 10
 _SIDE, _GAP, _PAIR_GAP = 112, 14, 2

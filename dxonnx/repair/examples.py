@@ -6,9 +6,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from dxonnx.audit.progress import Listener
-from dxonnx.inputs import Array, InputSpace
+from dxonnx.progress import Listener
 from dxonnx.repair.case import Data, rows_per_batch
+from dxonnx.spaces import InputSpace
+from dxonnx.types import Array
 
 _CACHE_BYTES = 2**29
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from dxonnx.errors import RunFolderError
-from dxonnx.findings import Finding, RunFolder
-from dxonnx.inputs import Array
 from dxonnx.oracles import Oracle, make_oracle
 from dxonnx.repair.examples import Examples
+from dxonnx.run_folder import Finding, RunFolder
+from dxonnx.types import Array
 
 _FEWEST_VOTERS = 3
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from dxonnx.findings import Manifest
-from dxonnx.findings.records import Prediction
-from dxonnx.inputs.cells import defuse
 from dxonnx.repair.ranking import Lead
+from dxonnx.run_folder import Manifest
+from dxonnx.run_folder.records import Prediction
+from dxonnx.seeds.tables.cells import defuse
 
 _COLUMNS = "rank index name label trusted suspect score finding nearest_to"
 

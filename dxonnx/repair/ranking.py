@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dxonnx.inputs import Array, SeedBatch
 from dxonnx.model import Model
 from dxonnx.oracles import Oracle
 from dxonnx.repair.similarity import Similarity
+from dxonnx.seeds import SeedBatch
+from dxonnx.types import Array
 
 
 @dataclass(frozen=True)

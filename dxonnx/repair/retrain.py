@@ -10,19 +10,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import softmax
 
-from dxonnx.audit.progress import Listener, Progress
 from dxonnx.config import Device
 from dxonnx.errors import ConfigError, ModelError, RunFolderError, SeedError
-from dxonnx.findings import Finding, Panel, RunFolder
-from dxonnx.inputs import Array
-from dxonnx.model import Model
-from dxonnx.model.probes import agree, differences
+from dxonnx.model import Ensemble, Model
+from dxonnx.progress import Listener, Progress
 from dxonnx.repair.case import Case, DataFiles
 from dxonnx.repair.examples import Examples
 from dxonnx.repair.labelling import LabelCounts, LabelledSet, label_findings
 from dxonnx.repair.output import check_free, staged
 from dxonnx.repair.trainable import reopened, trainable_view
 from dxonnx.repair.write_back import weights_path, write_copy
+from dxonnx.run_folder import Finding, RunFolder
+from dxonnx.runtime.probes import agree, differences
+from dxonnx.types import Array
 
 if TYPE_CHECKING:
     from dxonnx.repair.tuning import Tuner
@@ -96,7 +96,7 @@ def retrain_model(
     case = Case.open(folder, given, recipe.device, listener)
     _check_labels(case, labelled)
     at = _choose(case, labelled, recipe.model)
-    model, oracle = case.panel.models[at], case.panel.oracle
+    model, oracle = case.ensemble.models[at], case.ensemble.oracle
     if len(model.file.files) > 1:
         check_free(weights_path(out))
     training, test = _split_data(case, recipe, random_seed)
@@ -124,21 +124,21 @@ def retrain_model(
         len(training),
         epochs,
         parity,
-        _correct(case.panel, model, new, test),
-        _on_findings(case.panel, at, new, labelled.examples[labelled.held_out]),
-        _on_findings(case.panel, at, new, extra),
+        _correct(case.ensemble, model, new, test),
+        _on_findings(case.ensemble, at, new, labelled.examples[labelled.held_out]),
+        _on_findings(case.ensemble, at, new, extra),
     )
 
 
 def _check_labels(case: Case, labelled: LabelledSet) -> None:
-    labels, width = labelled.examples.labels, case.panel.models[0].width
-    if not case.panel.oracle.classifier and width > 1:
+    labels, width = labelled.examples.labels, case.ensemble.models[0].width
+    if not case.ensemble.oracle.classifier and width > 1:
         raise ModelError(
             f"{case.folder.path}: its models predict {width} values each, and training labels can "
             "hold only one. --data-only writes the labelled findings, to train on elsewhere"
         )
     if labels.ndim > 1 or (
-        case.panel.oracle.classifier and not np.isin(labels, range(width)).all()
+        case.ensemble.oracle.classifier and not np.isin(labels, range(width)).all()
     ):
         raise RunFolderError(f"{case.folder.path / Finding.log}: its labels do not fit the models")
 
@@ -149,10 +149,10 @@ def _choose(case: Case, labelled: LabelledSet, wanted: str | None) -> int:
     if len(case.named) == 1:
         return case.named[0]
     predictions = np.array([finding.predictions for finding in labelled.findings]).T
-    wrong = (~case.panel.oracle.correct(predictions, labelled.examples.labels)).sum(axis=1)
+    wrong = (~case.ensemble.oracle.correct(predictions, labelled.examples.labels)).sum(axis=1)
     at = int(wrong.argmax())
     case.listener.note(
-        f"Retraining {case.panel.models[at].name}, which is wrong most often ({wrong[at]:,} of "
+        f"Retraining {case.ensemble.models[at].name}, which is wrong most often ({wrong[at]:,} of "
         f"{len(labelled.findings):,} findings); --model chooses another."
     )
     return at
@@ -200,27 +200,27 @@ def _parity(tuner: "Tuner", written: Model, samples: Array) -> float:
     return float(differences(scores, tuned).max())
 
 
-def _right(panel: Panel, scores: Array, labels: Array) -> Array:
+def _right(ensemble: Ensemble, scores: Array, labels: Array) -> Array:
     """Per model, how many of the labels it gives."""
-    correct = panel.oracle.correct(panel.oracle.predictions(scores), labels)
+    correct = ensemble.oracle.correct(ensemble.oracle.predictions(scores), labels)
     return (correct & ~np.isnan(scores[..., 0])).sum(axis=1)
 
 
-def _correct(panel: Panel, old: Model, new: Model, test: Examples) -> Change:
+def _correct(ensemble: Ensemble, old: Model, new: Model, test: Examples) -> Change:
     total, right = 0, np.zeros(2, int)
     for inputs, labels in test.batches():
         total += len(inputs)
-        right += _right(panel, np.stack([old.verdict(inputs), new.verdict(inputs)]), labels)
+        right += _right(ensemble, np.stack([old.verdict(inputs), new.verdict(inputs)]), labels)
     return Change(total, *right.tolist())
 
 
-def _on_findings(panel: Panel, at: int, new: Model, findings: Examples) -> OnFindings:
+def _on_findings(ensemble: Ensemble, at: int, new: Model, findings: Examples) -> OnFindings:
     wrong, disagree = np.zeros(2, int), np.zeros(2, int)
     for inputs, labels in findings.batches():
-        before = panel.verdict(inputs)
+        before = ensemble.verdict(inputs)
         after = before.copy()
         after[at] = new.verdict(inputs)
-        wrong += len(inputs) - _right(panel, np.stack([before[at], after[at]]), labels)
-        disagree += [panel.disagree(before).sum(), panel.disagree(after).sum()]
+        wrong += len(inputs) - _right(ensemble, np.stack([before[at], after[at]]), labels)
+        disagree += [ensemble.disagree(before).sum(), ensemble.disagree(after).sum()]
     total = len(findings)
     return OnFindings(Change(total, *wrong.tolist()), Change(total, *disagree.tolist()))

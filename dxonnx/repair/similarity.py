@@ -6,7 +6,8 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from dxonnx.inputs import Array, InputSpace
+from dxonnx.spaces import InputSpace
+from dxonnx.types import Array
 
 _WINDOW = 8  # pixels a side; windows overlap by half, as in video codecs
 _SIDE = 48  # images are averaged down by a whole factor, to no less than this

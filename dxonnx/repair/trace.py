@@ -8,16 +8,16 @@ from typing import Literal
 
 import numpy as np
 
-from dxonnx.audit.progress import Listener, Progress
 from dxonnx.errors import ConfigError, RunFolderError, SeedError
-from dxonnx.findings import Finding, RunFolder, check_unused
-from dxonnx.inputs import plain_label
+from dxonnx.progress import Listener, Progress
 from dxonnx.repair.case import Case, Data, DataFiles, rows_per_batch
 from dxonnx.repair.contact_sheet import write_sheet
 from dxonnx.repair.listing import Entry, write_csv
 from dxonnx.repair.output import staged
 from dxonnx.repair.ranking import Lead, by_rejection, by_similarity
 from dxonnx.repair.similarity import ScaledDistance, Ssim
+from dxonnx.run_folder import Finding, RunFolder, check_unused
+from dxonnx.seeds import plain_label
 
 Method = Literal["rejected", "similarity"]
 
@@ -62,13 +62,13 @@ def trace_samples(
     check_unused(out)
     case = Case.open(RunFolder(run), given, "auto", listener)
     pair = _pair(case, question)
-    trusted, suspect = (case.panel.models[at] for at in pair)
+    trusted, suspect = (case.ensemble.models[at] for at in pair)
     classes = None if question.classes is None else [case.class_of(c) for c in question.classes]
     data = case.open_data(question.train)
     method, findings = _method(data, question.method, listener), []
     if method == "rejected":
         batches = data.stream("Checking labels", listener)
-        leads = by_rejection(batches, data.labels, trusted, case.panel.oracle)
+        leads = by_rejection(batches, data.labels, trusted, case.ensemble.oracle)
     else:
         findings = _findings(case, pair, classes)
         leads = _compare(case, data, pair, findings)
@@ -87,7 +87,7 @@ def trace_samples(
         len(data.source),
         len(findings) or None,
         len(entries),
-        _groups(case, entries) if case.panel.oracle.classifier else [],
+        _groups(case, entries) if case.ensemble.oracle.classifier else [],
         str(out / _LISTING),
         str(out / _SHEET) if has_sheet else None,
     )
@@ -95,7 +95,7 @@ def trace_samples(
 
 def _pair(case: Case, question: Question) -> list[int]:
     """The trusted and the suspect model."""
-    names = [model.name for model in case.panel.models]
+    names = [model.name for model in case.ensemble.models]
     flags = {"--trusted": question.trusted, "--suspect": question.suspect}
     given = {flag: case.position(name, flag) for flag, name in flags.items() if name is not None}
     if len(given) == 1 and len(names) == 2:
@@ -125,8 +125,8 @@ def _method(data: Data, asked: Method | None, listener: Listener) -> Method:
 
 def _findings(case: Case, pair: list[int], classes: list[int] | None) -> list[Finding]:
     """Those on which the two models differ. For classifiers, those of one pair of classes."""
-    oracle, describe = case.panel.oracle, case.folder.manifest.describe
-    trusted, suspect = (case.panel.models[at].name for at in pair)
+    oracle, describe = case.ensemble.oracle, case.folder.manifest.describe
+    trusted, suspect = (case.ensemble.models[at].name for at in pair)
     findings = [
         finding
         for finding in case.folder.records(Finding)
@@ -172,20 +172,22 @@ def _compare(case: Case, data: Data, pair: list[int], findings: list[Finding]) -
     described = np.concatenate([measure.describe(folder.input(f.file)[None]) for f in findings])
     predictions = np.stack([np.array(f.predictions)[pair] for f in findings], axis=1)
     batches = data.stream(f"Comparing by {measure.name}", listener)
-    return by_similarity(batches, data.labels, measure, described, predictions, case.panel.oracle)
+    return by_similarity(
+        batches, data.labels, measure, described, predictions, case.ensemble.oracle
+    )
 
 
 def _entries(
     case: Case, data: Data, pair: list[int], leads: list[Lead], findings: list[Finding]
 ) -> list[Entry]:
     """The leads, with what the two models say of each."""
-    oracle, source, entries = case.panel.oracle, data.source, []
+    oracle, source, entries = case.ensemble.oracle, data.source, []
     size = rows_per_batch(source.space.size)
     for start in range(0, len(leads), size):
         case.listener.progress(Progress("Listing", start, len(leads)))
         part = leads[start : start + size]
         inputs = np.concatenate([source.read(lead.index, lead.index + 1).values for lead in part])
-        scores = np.stack([case.panel.models[at].scores(inputs) for at in pair])
+        scores = np.stack([case.ensemble.models[at].scores(inputs) for at in pair])
         for lead, trusted, suspect in zip(part, *oracle.predictions(scores).tolist(), strict=True):
             label = plain_label(data.labels[lead.index], oracle.classifier)
             file = None if lead.finding is None else findings[lead.finding].file

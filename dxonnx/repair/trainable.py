@@ -11,9 +11,9 @@ from dxonnx.graph import open_model, operators
 from dxonnx.graph.interface import read_interface, working_graph
 from dxonnx.graph.query import ancestors, name_of, varying_values
 from dxonnx.graph.weights import all_nodes
-from dxonnx.inputs import Array
 from dxonnx.model import Model
 from dxonnx.repair.write_back import constant_nodes, write_lifted
+from dxonnx.types import Array
 
 _QUANTISED = ("Quantize", "QLinear", "QGemm", "Integer", "NBits", "Bnb4")
 _LAYERS = operators.CONVOLUTIONS | operators.MATRIX_PRODUCTS | operators.RECURRENT

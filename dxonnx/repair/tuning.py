@@ -9,14 +9,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from dxonnx.audit.progress import Listener, Progress
 from dxonnx.errors import ModelError
-from dxonnx.inputs import Array
+from dxonnx.gradients.twin import memory_errors
 from dxonnx.model import Model
-from dxonnx.model.gradient.twin import memory_errors
 from dxonnx.oracles import Oracle
+from dxonnx.progress import Listener, Progress
 from dxonnx.repair.examples import Examples
 from dxonnx.repair.trainable import weight_names
+from dxonnx.types import Array
 
 _BATCH = 64
 _EXTRA_PER_BATCH = 8  # at least: a few findings among much data would otherwise go unheard

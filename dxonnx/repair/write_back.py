@@ -9,7 +9,7 @@ import onnx
 
 from dxonnx.graph import ModelFile
 from dxonnx.graph.interface import WEIGHTS_APART_IR_VERSION
-from dxonnx.inputs import Array
+from dxonnx.types import Array
 
 _FLOATS = (
     onnx.TensorProto.FLOAT,

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from dxonnx.errors import RunFolderError
-from dxonnx.findings import RunFolder, write_whole
 from dxonnx.report.junit import write_junit
 from dxonnx.report.page import render_page
 from dxonnx.report.script import script_source
 from dxonnx.report.spreadsheet import csv_lines
 from dxonnx.report.tally import take_tally
+from dxonnx.run_folder import RunFolder, write_whole
 
 __all__ = ["write_junit", "write_report"]
 

@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from dxonnx.findings.manifest import ConstraintCounts, LayerParting, Parting
 from dxonnx.report.rates import Rate
 from dxonnx.report.tally import Entry
+from dxonnx.run_folder.manifest import ConstraintCounts, LayerComparison, LayerPair
 
 _STEPS = 200  # more would not show
 _CEILINGS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
@@ -43,12 +43,12 @@ def curve(constraint: ConstraintCounts, entries: list[Entry], top: float) -> Cur
     return Curve(constraint, f"M0 100{''.join(steps)}H100", sizes[0], float(np.median(sizes)))
 
 
-def likeness(layer: LayerParting) -> float:
+def likeness(layer: LayerPair) -> float:
     """A layer's signal-to-noise ratio as the length of a bar, from 0 to 1."""
     return 1.0 if layer.snr_db is None else min(max(layer.snr_db / TOP_DB, 0.0), 1.0)
 
 
-def steepest_fall(parting: Parting) -> tuple[LayerParting, float] | None:
+def steepest_fall(parting: LayerComparison) -> tuple[LayerPair, float] | None:
     """After the first layer that diverges, the one that loses the most decibels, if many."""
     if parting.first_divergent is None:
         return None

@@ -9,11 +9,11 @@ from itertools import islice
 import numpy as np
 
 from dxonnx.errors import SeedError
-from dxonnx.findings import Check, Finding, RunFolder
-from dxonnx.inputs import Array
 from dxonnx.report.pictures import Pictures, draw
 from dxonnx.report.tally import Entry, Tally, widest_output
 from dxonnx.report.wording import Move, column_moves, number, percent
+from dxonnx.run_folder import Check, Finding, RunFolder
+from dxonnx.types import Array
 
 _CARDS = 24
 _CANDIDATES = 100  # per constraint; variety is not worth reaching further down the ranking

@@ -6,11 +6,11 @@ from xml.etree import ElementTree
 
 from dxonnx.audit.gate import Condition, rate_gate
 from dxonnx.errors import RunFolderError
-from dxonnx.findings import Manifest, RunFolder, write_whole
-from dxonnx.findings.manifest import ConstraintCounts
-from dxonnx.findings.store import writing
 from dxonnx.report.rates import Rate
 from dxonnx.report.wording import counted, plain
+from dxonnx.run_folder import Manifest, RunFolder, write_whole
+from dxonnx.run_folder.manifest import ConstraintCounts
+from dxonnx.run_folder.writer import writing
 
 Outcome = tuple[Literal["failure", "skipped"] | None, str]
 

@@ -8,13 +8,13 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from dxonnx.audit.parting import ROUNDING_DB
+from dxonnx.analysis.layers import ROUNDING_DB
 from dxonnx.config import Config, ModelConfig
-from dxonnx.findings import RunFolder
 from dxonnx.report import charts, wording
 from dxonnx.report.gallery import gallery
 from dxonnx.report.rates import Rate, clearly_more
 from dxonnx.report.tally import Tally
+from dxonnx.run_folder import RunFolder
 
 
 def render_page(folder: RunFolder, tally: Tally) -> str:

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image, ImageDraw
 
-from dxonnx.inputs import Array, InputSpace
+from dxonnx.spaces import InputSpace
+from dxonnx.types import Array
 
 _LONGEST_SIDE = 256  # with JPEG, this bounds the page's size whatever the photos hold
 _SHARP_SIDE = 128  # PDF viewers blur what they enlarge, so tiny images are enlarged here

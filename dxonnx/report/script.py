@@ -2,7 +2,7 @@
 
 from importlib.resources import files
 
-_TRANSFORM = "from dxonnx.inputs.transform import Array, transform\n"
+_TRANSFORM = "from dxonnx.preprocessing.transform import Array, transform\n"
 _HEAD = "from dxonnx.model.head import Head\n"
 
 
@@ -11,7 +11,7 @@ def script_source() -> str:
     script = files("dxonnx.report").joinpath("standalone.py").read_text("utf-8")
     transform = _code("dxonnx.inputs", "transform.py")
     head = _code("dxonnx.model", "head.py").replace(
-        "from dxonnx.inputs.transform import Array\n", ""
+        "from dxonnx.preprocessing.transform import Array\n", ""
     )
     script = script.replace(_TRANSFORM, f"# Preprocessing, exactly as in the audit.{transform}\n")
     return script.replace(_HEAD, f"# Reading an output, exactly as in the audit.{head}\n")

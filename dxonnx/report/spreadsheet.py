@@ -6,11 +6,11 @@ import io
 import json
 from collections.abc import Iterator
 
-from dxonnx.findings import Finding, RunFolder
-from dxonnx.findings.records import Prediction
-from dxonnx.inputs.cells import defuse
 from dxonnx.report.tally import Tally
 from dxonnx.report.wording import column_moves, plain
+from dxonnx.run_folder import Finding, RunFolder
+from dxonnx.run_folder.records import Prediction
+from dxonnx.seeds.tables.cells import defuse
 
 _LONGEST_CELL = 32_000  # Excel's limit is 32,767 characters
 _MOST_MOVES = 4000  # more cannot fit in a cell

@@ -24,8 +24,8 @@ import numpy as np
 import onnxruntime as ort
 from PIL import Image
 
-from dxonnx.inputs.transform import Array, transform
 from dxonnx.model.head import Head
+from dxonnx.preprocessing.transform import Array, transform
 
 FOLDER = Path(__file__).resolve().parent
 LEVELS = {"none": "ORT_DISABLE_ALL", "basic": "ORT_ENABLE_BASIC", "extended": "ORT_ENABLE_EXTENDED"}

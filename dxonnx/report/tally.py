@@ -10,7 +10,9 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from dxonnx.errors import RunFolderError
-from dxonnx.findings import (
+from dxonnx.oracles import make_oracle
+from dxonnx.report.wording import brief
+from dxonnx.run_folder import (
     MANIFEST,
     VALIDATION,
     VERIFICATION,
@@ -25,11 +27,9 @@ from dxonnx.findings import (
     Validation,
     rank,
 )
-from dxonnx.findings.manifest import ConstraintCounts, Counts
-from dxonnx.findings.records import Disagreement, Prediction
-from dxonnx.inputs import Array
-from dxonnx.oracles import make_oracle
-from dxonnx.report.wording import brief
+from dxonnx.run_folder.manifest import ConstraintCounts, Counts
+from dxonnx.run_folder.records import Disagreement, Prediction
+from dxonnx.types import Array
 
 _LISTED = 15
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import PureWindowsPath
 from typing import Any
 
-from dxonnx.inputs import InputSpace
+from dxonnx.spaces import InputSpace
 
 # Control characters are not valid in XML, and direction marks can reorder the text around them.
 _UNPRINTABLE = re.compile(

@@ -1,9 +1,18 @@
 """Strategies that propose inputs, and the loop that turns their hits into findings."""
 
-from dxonnx.search.explore import explore, nearest_seeds
-from dxonnx.search.guide import Guide
-from dxonnx.search.hunt import Hunt
-from dxonnx.search.loop import search
-from dxonnx.search.probe import OutOfTime, Probe
+from dxonnx.search.evaluator import Evaluator, OutOfTime
+from dxonnx.search.loop import needs_gradients, search
+from dxonnx.search.objectives.coverage import CoverageGuide
+from dxonnx.search.state import SearchState
+from dxonnx.search.strategies.coverage import explore, nearest_seeds
 
-__all__ = ["Guide", "Hunt", "OutOfTime", "Probe", "explore", "nearest_seeds", "search"]
+__all__ = [
+    "CoverageGuide",
+    "Evaluator",
+    "OutOfTime",
+    "SearchState",
+    "explore",
+    "nearest_seeds",
+    "needs_gradients",
+    "search",
+]

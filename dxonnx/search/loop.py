@@ -6,60 +6,77 @@ from typing import Any
 
 import numpy as np
 
+from dxonnx.config import SearchConfig
 from dxonnx.constraints import Constraint, Features, Region, Transform
-from dxonnx.findings import Result, Seed, confirm
-from dxonnx.inputs import Array
-from dxonnx.search import boxes, chance, columns, paper, sweep
-from dxonnx.search.hunt import Hunt
-from dxonnx.search.probe import OutOfTime
+from dxonnx.findings import Seed, confirm
+from dxonnx.run_folder import Result
+from dxonnx.search.evaluator import OutOfTime
+from dxonnx.search.state import SearchState
+from dxonnx.search.strategies import deepxplore, greedy, grid, random, region
+from dxonnx.types import Array, for_type
 
-# A strategy leaves its hits in the hunt, and yields whenever a batch of them is worth storing.
-Strategy = Callable[[Hunt[Any]], Iterator[None]]
+# A strategy leaves its hits in the state, and yields whenever a batch of them is worth storing.
+Strategy = Callable[[SearchState[Any]], Iterator[None]]
 
 
 @dataclass(frozen=True)
-class Tactics:
-    """What suits one family of constraints."""
+class Method:
+    """How one family of constraints is searched, and how its hits are shrunk."""
 
     search: Strategy
-    shrink: Callable[[Hunt[Any], Array], None]
+    shrink: Callable[[SearchState[Any], Array], None] | None = None
+    uses_gradients: bool = False
 
 
-_TACTICS: dict[type, Tactics] = {
-    Region: Tactics(boxes.search, boxes.shrink),
-    Transform: Tactics(sweep.search, sweep.shrink),
-    Features: Tactics(columns.search, columns.shrink),
+METHODS: dict[type, Method] = {
+    Constraint: Method(random.search),
+    Region: Method(region.search, region.shrink, uses_gradients=True),
+    Transform: Method(grid.search, grid.shrink),
+    Features: Method(greedy.search, greedy.shrink, uses_gradients=True),
 }
-_BASELINES: dict[str, Strategy] = {"deepxplore": paper.search, "random": chance.search}
 
 
-def search(hunt: Hunt[Constraint], seeds: Sequence[Seed], tag: str) -> Iterator[list[Result]]:
+def needs_gradients(settings: SearchConfig, constraints: Sequence[Constraint]) -> bool:
+    if settings.target_coverage is not None or settings.strategy == "deepxplore":
+        return True
+    methods = (for_type(METHODS, constraint) for constraint in constraints)
+    return settings.strategy == "auto" and any(method.uses_gradients for method in methods)
+
+
+def search(
+    state: SearchState[Constraint], seeds: Sequence[Seed], tag: str
+) -> Iterator[list[Result]]:
     """Findings, a stage at a time. Hits in hand when time runs out are confirmed as they are."""
-    tactics = next(each for kind, each in _TACTICS.items() if isinstance(hunt.constraint, kind))
-    strategy = _BASELINES.get(hunt.settings.strategy, tactics.search)
-    if strategy is paper.search and not hunt.probe.has_gradient(range(len(hunt.scores))):
-        strategy = tactics.search
+    method = for_type(METHODS, state.constraint)
+    shrink = method.shrink if state.settings.shrink else None
     stored = np.zeros(len(seeds), bool)
-    unshrunk = hunt.states.copy() if hunt.settings.shrink else hunt.states
+    unshrunk = state.points.copy()
 
     def confirmed() -> list[Result]:
         found = []
-        for states in (hunt.states, unshrunk):  # a shrunk hit can be too close a call at batch 1
-            rows = np.flatnonzero(hunt.hit & ~stored)
+        # A shrunk hit can be too close a call at batch size 1, where the first one is not.
+        for points in (state.points, unshrunk) if shrink else (state.points,):
+            rows = np.flatnonzero(state.hit & ~stored)
             own = [seeds[row] for row in rows.tolist()]
-            results = confirm(hunt.probe.panel, hunt.constraint, tag, own, states[rows])
+            results = confirm(state.ensemble, state.constraint, tag, own, points[rows])
             stored[rows] = [result is not None for result in results]
             found += [result for result in results if result]
-        hunt.hit &= stored
+        state.hit &= stored
         return found
 
     try:
-        for _ in strategy(hunt):
-            fresh = np.flatnonzero(hunt.hit & ~stored)
-            if hunt.settings.shrink and len(fresh):
-                unshrunk[fresh] = hunt.states[fresh]
-                tactics.shrink(hunt, fresh)
+        for _ in _strategy(state, method)(state):
+            fresh = np.flatnonzero(state.hit & ~stored)
+            if shrink and len(fresh):
+                unshrunk[fresh] = state.points[fresh]
+                shrink(state, fresh)
             yield confirmed()
     except OutOfTime:
         yield confirmed()
         raise
+
+
+def _strategy(state: SearchState[Constraint], method: Method) -> Strategy:
+    if state.settings.strategy == "deepxplore" and deepxplore.applies(state):
+        return deepxplore.search
+    return random.search if state.settings.strategy == "random" else method.search

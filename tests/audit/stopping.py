@@ -1,6 +1,6 @@
 """A time limit that depends on the work done, and not on the machine's speed."""
 
-from dxonnx.search import OutOfTime, Probe
+from dxonnx.search import Evaluator, OutOfTime
 
 
 def time_runs_out(monkeypatch, looks):
@@ -11,4 +11,4 @@ def time_runs_out(monkeypatch, looks):
         if probe.deadline is not None and probe.looks >= looks:
             raise OutOfTime
 
-    monkeypatch.setattr(Probe, "check_time", check_time)
+    monkeypatch.setattr(Evaluator, "check_time", check_time)

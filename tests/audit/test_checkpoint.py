@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from dxonnx.audit import runner, subjects
+from dxonnx.audit import runner
 from dxonnx.audit.plan import Plan
 from dxonnx.errors import DxonnxError
-from dxonnx.findings import RunFolder
+from dxonnx.run_folder import RunFolder
+from dxonnx.setup import subjects
 from tests.audit.stopping import time_runs_out
 from tests.audit.test_resume import contents
 from tests.builders import classifier, cli, images, linear, lines

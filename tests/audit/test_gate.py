@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from dxonnx.audit import subjects
 from dxonnx.audit.driver import Driver
+from dxonnx.setup import subjects
 from tests.audit.stopping import time_runs_out
 from tests.builders import classifier, cli, linear
 from tests.report.runs import Page

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
-from dxonnx.audit.health import health_warnings
 from dxonnx.config import ModelConfig, SeedsConfig, load_config
-from dxonnx.inputs import SeedHint, class_indices, open_seeds
 from dxonnx.model import Model
+from dxonnx.preprocessing import SeedHint
+from dxonnx.seeds import class_indices, open_seeds
+from dxonnx.setup.health import health_warnings
 from tests.audit.small_models import EXAMPLES, linear, load
 
 

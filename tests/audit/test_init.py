@@ -9,12 +9,13 @@ import typer
 from PIL import Image
 from typer.testing import CliRunner
 
-from dxonnx.audit.init import write_config
-from dxonnx.audit.toml_text import assignments, comment, document
 from dxonnx.commands.init import init
 from dxonnx.config import ModelConfig, SeedsConfig, load_config
 from dxonnx.errors import ConfigError, ModelError
-from dxonnx.inputs import SeedHint, open_seeds
+from dxonnx.preprocessing import SeedHint
+from dxonnx.seeds import open_seeds
+from dxonnx.setup.init import write_config
+from dxonnx.setup.toml_text import assignments, comment, document
 from tests.audit.small_models import EXAMPLES, linear, load
 
 RANDOM = np.random.default_rng(0)

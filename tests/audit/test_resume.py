@@ -9,8 +9,8 @@ import time
 
 import pytest
 
-from dxonnx.findings import Store
-from dxonnx.inputs import InputSpace
+from dxonnx.run_folder import Store
+from dxonnx.spaces import InputSpace
 from tests.builders import classifier, cli, images, lines
 
 SEEDS = 2200  # three shards

@@ -255,7 +255,7 @@ def test_a_time_limit_stops_the_run_and_says_so(audit, tmp_path):
 
 
 def test_the_batch_halves_when_memory_runs_out(audit, tmp_path, monkeypatch):
-    from dxonnx.model.gradient import Gradient
+    from dxonnx.gradients import Gradient
 
     forward = Gradient.forward
     plenty, _ = run(*audit, "--constraint", "linf", "--out", tmp_path / "plenty")

@@ -3,9 +3,9 @@
 import os
 import sys
 
-from dxonnx.audit import subjects
 from dxonnx.audit.driver import Driver
 from dxonnx.commands import main
+from dxonnx.setup import subjects
 
 
 def checkpoint_and_pause(driver, checkpoint=Driver._checkpoint):

@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
 
-from dxonnx.backends import Session
 from dxonnx.graph import load, open_model
+from dxonnx.runtime import Session
 from tests.graph.support import dense, save
 
 
 @pytest.mark.parametrize("is_large", [False, True])
 def test_a_shipped_file_stays_while_its_weights_are_needed(tmp_path, monkeypatch, is_large):
     ray = pytest.importorskip("ray")
-    from dxonnx.audit.cluster.shipping import ShippedModel
+    from dxonnx.cluster.shipping import ShippedModel
 
     monkeypatch.setattr(ray, "put", bytes)
     monkeypatch.setattr(ray, "get", bytes)

@@ -8,10 +8,10 @@ import pytest
 from rich.console import Console
 
 import dxonnx
-from dxonnx.audit.progress import Progress
-from dxonnx.backends import resolve_device
 from dxonnx.commands import app
 from dxonnx.commands.display import _View
+from dxonnx.progress import Progress
+from dxonnx.runtime import resolve_device
 from tests.builders import classifier, cli, images
 
 ROOT = Path(__file__).parents[2]

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from dxonnx.config import FeaturesConfig
 from dxonnx.constraints import CONSTRAINTS, Domain, Push, Region, Transform, make_constraint
-from dxonnx.inputs import InputSpace, input_suffix, load_input, save_input
+from dxonnx.seeds import input_suffix, load_input, save_input
+from dxonnx.spaces import InputSpace
 
 GREY, COLOUR = InputSpace.pixels(12, 12, 1), InputSpace.pixels(9, 14, 3)
 FLOATS = InputSpace(

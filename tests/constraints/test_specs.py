@@ -4,7 +4,7 @@ import pytest
 from dxonnx.config import FeaturesConfig
 from dxonnx.constraints import Domain, make_constraint
 from dxonnx.errors import ConfigError
-from dxonnx.inputs import InputSpace
+from dxonnx.spaces import InputSpace
 from tests.constraints.test_properties import TABLE
 
 DIGITS = Domain(InputSpace.pixels(28, 28, 1))

@@ -6,7 +6,7 @@ import onnx_ir as ir
 import onnxruntime as ort
 import torch
 
-from dxonnx.backends.torch_view import convert
+from dxonnx.gradients.torch_view import convert
 
 
 def floats(*shape):

@@ -9,7 +9,7 @@ import onnx_ir as ir
 import pytest
 import torch
 
-from dxonnx.backends.torch_view import ConversionError, convert
+from dxonnx.gradients.torch_view import ConversionError, convert
 from dxonnx.graph import open_model
 from tests.conversion.cases import STATISTICS
 from tests.conversion.graphs import (

@@ -8,7 +8,7 @@ import onnx_ir as ir
 import pytest
 import torch
 
-from dxonnx.backends.torch_view import ConversionError, convert
+from dxonnx.gradients.torch_view import ConversionError, convert
 
 
 def is_float32(case):

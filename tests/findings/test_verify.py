@@ -8,8 +8,9 @@ import scipy.sparse
 from PIL import Image
 
 import dxonnx
-from dxonnx.backends import DeviceChoice, resolve_device
-from dxonnx.findings import Panel, replay
+from dxonnx.findings import replay
+from dxonnx.model import Ensemble
+from dxonnx.runtime import DeviceChoice, resolve_device
 from tests.builders import classifier, cli, images, linear, lines
 
 FORMAT_1 = Path(__file__).parent / "format1"
@@ -203,16 +204,16 @@ def test_impossible_numbers_are_refused(tmp_path, command):
 
 def test_a_finding_that_holds_on_one_provider_is_reported_not_dropped(run, monkeypatch):
     """A stand-in for a second provider, on which the two models agree."""
-    reload = replay.reload_panel
+    reload = replay.reload_ensemble
 
     def on_device(folder, models, device):
-        panel = reload(folder, models, "cpu")
+        ensemble = reload(folder, models, "cpu")
         if device == "cuda":
-            panel.models[0].provider = "Other"
-            panel = Panel([panel.models[0]] * 2, panel.oracle, panel.min_margin)
-        return panel
+            ensemble.models[0].provider = "Other"
+            ensemble = Ensemble([ensemble.models[0]] * 2, ensemble.oracle, ensemble.min_margin)
+        return ensemble
 
-    monkeypatch.setattr(replay, "reload_panel", on_device)
+    monkeypatch.setattr(replay, "reload_ensemble", on_device)
     monkeypatch.setattr(replay, "resolve_device", lambda device: DeviceChoice("cuda"))
     result = cli("verify", run)
     assert result.exit_code == 0

@@ -6,8 +6,8 @@ import onnx.parser
 
 from dxonnx.config import ModelConfig
 from dxonnx.graph import open_model
-from dxonnx.inputs import InputSpace
 from dxonnx.model import Model
+from dxonnx.spaces import InputSpace
 
 
 def proto(text, opset=17, **weights):

@@ -8,13 +8,12 @@ import numpy as np
 import onnxruntime as ort
 import pytest
 
-from dxonnx.backends import interrupt, rehearsal
 from dxonnx.config import ModelConfig
 from dxonnx.errors import ConfigError, ModelError
 from dxonnx.graph import open_model
 from dxonnx.graph.interface import read_interface
-from dxonnx.model import activations, network
 from dxonnx.model.inspection import inspect_model
+from dxonnx.runtime import activations, interrupt, network, rehearsal
 from tests.graph.support import dense, load, proto, save, seeds, tensors
 
 SPACE = tensors(6)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from dxonnx.inputs import InputSpace
+from dxonnx.spaces import InputSpace
 from tests.graph.support import load, proto, save, seeds, tensors
 
 PIXELS = InputSpace.pixels(6, 6, 3)

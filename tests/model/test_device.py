@@ -4,20 +4,13 @@ import pytest
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 
-from dxonnx.backends import (
-    DeviceChoice,
-    Session,
-    device,
-    environment,
-    limit_threads,
-    resolve_device,
-)
-from dxonnx.backends.session import CPU, CUDA
 from dxonnx.errors import DeviceError
+from dxonnx.gradients import twin
+from dxonnx.gradients.link import Link
 from dxonnx.graph import open_model
 from dxonnx.model import Head
-from dxonnx.model.gradient import twin
-from dxonnx.model.gradient.link import Link
+from dxonnx.runtime import DeviceChoice, Session, device, environment, limit_threads, resolve_device
+from dxonnx.runtime.session import CPU, CUDA
 from tests.graph.support import dense, load, proto, save, seeds, tensors
 from tests.model.test_gradient import PIXELS, network
 

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 import torch
 
-from dxonnx.backends import Session
-from dxonnx.backends.torch_view import TorchGraph
-from dxonnx.inputs import InputSpace
-from dxonnx.model.batch_size import batch_size
+from dxonnx.gradients.torch_view import TorchGraph
+from dxonnx.runtime import Session
+from dxonnx.runtime.batch_size import batch_size
+from dxonnx.spaces import InputSpace
 from tests.graph.support import dense, load, proto, save, seeds, tensors
 
 PIXELS = InputSpace.pixels(6, 6, 3)
@@ -66,7 +66,7 @@ def test_the_weights_can_be_trained(tmp_path):
 
 
 def test_a_wrong_conversion_is_caught_and_located(tmp_path, monkeypatch):
-    from dxonnx.model.gradient import twin
+    from dxonnx.gradients import twin
 
     convert = twin.convert
 

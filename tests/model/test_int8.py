@@ -7,7 +7,7 @@ import pytest
 
 import dxonnx
 from dxonnx.config import ModelConfig
-from dxonnx.inputs import InputSpace
+from dxonnx.spaces import InputSpace
 from tests.builders import cli, images
 from tests.graph.support import load, proto, save, seeds
 from tests.report.test_reproduce import reproduce

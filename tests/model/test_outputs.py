@@ -6,8 +6,8 @@ from scipy.special import expit, log_softmax
 
 from dxonnx.config import ModelConfig
 from dxonnx.errors import ConfigError, ModelError
-from dxonnx.inputs import InputSpace
 from dxonnx.model import model_names
+from dxonnx.spaces import InputSpace
 from tests.graph.support import dense, load, proto, save, seeds, tensors
 
 SPACE = tensors(6)

@@ -9,8 +9,8 @@ from scipy.special import softmax
 
 from dxonnx.config import ModelConfig
 from dxonnx.errors import ModelError
-from dxonnx.inputs import InputSpace
 from dxonnx.model.inspection import inspect_model
+from dxonnx.spaces import InputSpace
 from tests.graph.support import load
 
 DIGITS = InputSpace.pixels(28, 28, 1)

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from dxonnx.config import OracleConfig
-from dxonnx.findings import Finding, RunFolder
 from dxonnx.oracles import make_oracle
 from dxonnx.repair.labelling import label_findings, vote
+from dxonnx.run_folder import Finding, RunFolder
 from tests.builders import cli, lines
 from tests.repair.support import refusal, result_of, search
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from dxonnx.inputs import InputSpace
 from dxonnx.repair.similarity import ScaledDistance, Ssim
+from dxonnx.spaces import InputSpace
 from tests.builders import cli, linear, lines
 from tests.repair.support import refusal, result_of, rows_of, search
 

@@ -7,8 +7,8 @@ from html.parser import HTMLParser
 import numpy as np
 import tomlkit
 
-from dxonnx.findings import RunFolder
 from dxonnx.report import write_report
+from dxonnx.run_folder import RunFolder
 from tests.builders import classifier, cli, lines
 
 HOSTILE = '=<img src=x onerror="document.title=1"><script>&amp;[red]{{7*7}}'

@@ -10,11 +10,11 @@ import pytest
 from PIL import Image
 
 from dxonnx.errors import RunFolderError
-from dxonnx.findings import RunFolder
-from dxonnx.inputs import InputSpace
 from dxonnx.report import write_report
 from dxonnx.report.pictures import draw
 from dxonnx.report.tally import take_tally
+from dxonnx.run_folder import RunFolder
+from dxonnx.spaces import InputSpace
 from tests.report.runs import Page, csv_rows, edit_manifest, findings, write_log
 
 

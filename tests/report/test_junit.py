@@ -3,8 +3,8 @@ from xml.etree import ElementTree
 import pytest
 
 from dxonnx.errors import RunFolderError
-from dxonnx.findings import RunFolder
 from dxonnx.report import write_junit
+from dxonnx.run_folder import RunFolder
 from tests.builders import cli
 from tests.report.runs import edit_manifest
 

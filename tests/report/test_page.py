@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from dxonnx.findings import RunFolder
 from dxonnx.report.rates import Rate, clearly_more
 from dxonnx.report.wording import brief, percent
+from dxonnx.run_folder import RunFolder
 from tests.builders import classifier, cli, images, linear, lines
 from tests.report.runs import (
     HOSTILE,

@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 from onnx import helper
 
-from dxonnx.audit.parting import compare_layers
+from dxonnx.analysis.layers import compare_layers
 from dxonnx.config import Config, ModelConfig
 from dxonnx.errors import ModelError
-from dxonnx.findings import Panel, RunFolder
-from dxonnx.findings.manifest import LayerParting, Parting
 from dxonnx.graph import open_model
-from dxonnx.model import Model
+from dxonnx.model import Ensemble, Model
 from dxonnx.report.charts import steepest_fall
+from dxonnx.run_folder import RunFolder
+from dxonnx.run_folder.manifest import LayerComparison, LayerPair
 from tests.builders import EXAMPLES, SIDE, images, save_graph
 from tests.report.runs import Page, audit, edit_manifest, findings
 
@@ -45,8 +45,8 @@ def partings(run, *entries, warn=pytest.fail):
     config = Config(models=models, search={"device": "cpu"})
     files = [open_model(each.path) for each in models]
     samples = folder.input(findings(run)[0]["file"])[None]
-    panel = Panel.load(config, files, folder.space, samples)
-    return compare_layers(folder, panel, warn), panel
+    ensemble = Ensemble.load(config, files, folder.space, samples)
+    return compare_layers(folder, ensemble, warn), ensemble
 
 
 def test_a_run_names_the_first_layer_that_diverges(tmp_path):
@@ -63,9 +63,9 @@ def test_the_ratio_is_over_all_sampled_findings(run, tmp_path):
         "".join((run / "findings.jsonl").read_text().splitlines(True)[:5])
     )
     edit_manifest(run, lambda manifest: manifest["counts"].update(findings=5))
-    (parting,), panel = partings(run, network(tmp_path / "a"), network(tmp_path / "b", noisy=0))
+    (parting,), ensemble = partings(run, network(tmp_path / "a"), network(tmp_path / "b", noisy=0))
     batch = np.stack([RunFolder(run).input(finding["file"]) for finding in findings(run)])
-    a, b = (model.verdict(batch) for model in panel.models)
+    a, b = (model.verdict(batch) for model in ensemble.models)
     expected = 10 * np.log10((a**2 + b**2).sum() / 2 / ((a - b) ** 2).sum())
     assert parting.findings == 5 and parting.layers[-1].snr_db == pytest.approx(expected, abs=0.06)
 
@@ -116,8 +116,8 @@ def test_a_fault_of_our_own_is_not_hidden(digits, tmp_path, monkeypatch):
 
 def test_a_steep_fall_after_the_first_is_named(run):
     ratios = [None, 42, 40, 15, *[14] * 20]
-    layers = [LayerParting(names=(f"conv{n}",) * 2, snr_db=db) for n, db in enumerate(ratios)]
-    parting = Parting(models=(0, 2), findings=9, layers=layers, first_divergent=1)
+    layers = [LayerPair(names=(f"conv{n}",) * 2, snr_db=db) for n, db in enumerate(ratios)]
+    parting = LayerComparison(models=(0, 2), findings=9, layers=layers, first_divergent=1)
     assert steepest_fall(parting) == (layers[3], 25)
     edit_manifest(run, lambda manifest: manifest.update(partings=[parting.model_dump()]))
     assert "25 dB, at conv3. 24 layers" in Page(run)["parting"]

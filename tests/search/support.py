@@ -8,10 +8,10 @@ import numpy as np
 import dxonnx
 from dxonnx.config import FeaturesConfig, OracleConfig
 from dxonnx.constraints import Domain, make_constraint
-from dxonnx.inputs import InputSpace
 from dxonnx.model import Model
 from dxonnx.oracles import make_oracle
 from dxonnx.search import loop
+from dxonnx.spaces import InputSpace
 from tests.builders import linear, lines
 
 

@@ -25,10 +25,10 @@ class Views:
         self._stored: dict[ir.Value, ir.Value] = {}
         self._views: dict[tuple[ir.Value, Shape | None], ir.Value] = {}
         self._input = model.graph.inputs[0]
-        shape = self.shape(self._input)
-        sides = shape[1:] if has_batch_axis else shape
-        self._input.shape = ir.Shape(["batch", *sides])
-        self.store(self._input, self._input, sides)
+        for value in model.graph.inputs:
+            sides = self.shape(value)[has_batch_axis:]
+            value.shape = ir.Shape(["batch", *sides])
+            self.store(value, value, sides)
 
     def knows(self, value: ir.Value) -> bool:
         return value.const_value is not None or name_of(value) in self._shapes

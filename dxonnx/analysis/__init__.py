@@ -1,0 +1,1 @@
+"""Measures of the models that need no search for disagreement."""

@@ -1,0 +1,95 @@
+"""Sort a shard's seeds by whether the models agree on them as they are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dxonnx.audit.shard import Shard
+from dxonnx.audit.totals import Totals
+from dxonnx.findings import Seed, confirm_nonfinite
+from dxonnx.findings.accounts import accounts, side_file
+from dxonnx.model import Ensemble
+from dxonnx.run_folder import Natural, Result, Skipped
+from dxonnx.search import Evaluator
+from dxonnx.types import Answers, is_broken
+
+
+@dataclass(frozen=True)
+class Screening:
+    agreed: list[list[Seed]]  # per head, the seeds on which the models agree in every head
+    results: list[Result]  # the records of the others
+    counts: Totals
+
+
+def screen(ensembles: Sequence[Ensemble], evaluator: Evaluator, shard: Shard) -> Screening:
+    batch = shard.batch
+    heads = [
+        _Head(ensemble, _answers(ensemble, evaluator, shard), shard, at)
+        for at, ensemble in enumerate(ensembles)
+    ]
+    results = [Result(Skipped(seed=index, cause=cause), {}) for index, cause in batch.skipped]
+    counts, rows = Totals(skipped=len(batch.skipped)), []
+    for row in range(len(batch.values)):
+        if broken := [head for head in heads if head.broken[:, row].any()]:
+            counts.nonfinite_seeds += 1
+            seed = broken[0].seed(row)
+            results += confirm_nonfinite(broken[0].ensemble, seed, seed.value)
+        elif differing := [head for head in heads if head.differ[row]]:
+            clearest = max(differing, key=lambda head: (head.disagree[row], head.one_is_sure[row]))
+            results.append(clearest.natural(row, counts))
+        else:
+            rows.append(row)
+    counts.agreed = len(rows)
+    for head in heads:
+        head.count_correct(counts)
+    return Screening([[head.seed(row) for row in rows] for head in heads], results, counts)
+
+
+def _answers(ensemble: Ensemble, evaluator: Evaluator, shard: Shard) -> Answers:
+    """In batches, and again at batch size 1 where that could decide."""
+    values = shard.batch.values
+    answers = evaluator.answers(ensemble.heads, values)
+    if len(ensemble.heads) == 1:
+        answers = answers.repeat(2, axis=0)
+    if (close := ensemble.oracle.close_call(answers)).any():
+        answers[:, close] = ensemble.verdict(values[close])
+    return answers
+
+
+class _Head:
+    """One head's judgement of the seeds."""
+
+    def __init__(self, ensemble: Ensemble, answers: Answers, shard: Shard, number: int) -> None:
+        self.ensemble, self._answers, self._shard = ensemble, answers, shard
+        self._labels = shard.labels[number]
+        judgement = ensemble.oracle.judge(answers)
+        self.broken, self.differ = is_broken(answers), judgement.differ
+        self.disagree = judgement.clears(ensemble.min_margin)
+        self.one_is_sure = ensemble.oracle.one_is_sure(answers, ensemble.min_margin)
+
+    def seed(self, row: int) -> Seed:
+        batch, name = self._shard.batch, self._shard.names[row]
+        index, answers = int(batch.indices[row]), self._answers[:, row]
+        return Seed(index, batch.values[row], answers, name, self._labels[row])
+
+    def natural(self, row: int, counts: Totals) -> Result:
+        seed, tie, answers = self.seed(row), not self.disagree[row], self._answers[:, row, None]
+        counts.natural += not tie
+        counts.ties += tie
+        counts.confident_ties += bool(tie and self.one_is_sure[row])
+        (account,) = accounts(self.ensemble, answers, None, [seed.label])
+        large, files = side_file(self.ensemble, answers, None, seed.index, "")
+        record = Natural(seed=seed.index, seed_name=seed.name, tie=tie, **account | large)
+        return Result(record, files)
+
+    def count_correct(self, counts: Totals) -> None:
+        rows = [row for row, label in enumerate(self._labels) if label is not None]
+        if not rows:
+            return
+        oracle, models = self.ensemble.oracle, len(self.ensemble.heads)
+        counts.labelled = len(rows)
+        for model, own in enumerate(oracle.predictions(self._answers[:models, rows]).tolist()):
+            pairs = zip(own, rows, strict=True)
+            right = np.array([oracle.correct(said, self._labels[row]) for said, row in pairs])
+            counts.correct[model] = int((right & ~self.broken[model, rows]).sum())

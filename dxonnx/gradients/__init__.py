@@ -1,0 +1,7 @@
+"""Gradients through the torch view. Importing this imports torch."""
+
+from dxonnx.gradients.build import differentiate
+from dxonnx.gradients.trace import Gradient, Trace
+from dxonnx.gradients.twin import NoGradientError
+
+__all__ = ["Gradient", "NoGradientError", "Trace", "differentiate"]

@@ -1,0 +1,12 @@
+"""From tensors of the torch view to answers on the same scale as verdicts."""
+
+from dxonnx.gradients.links.base import Link
+from dxonnx.gradients.links.columns import ClassLink, ColumnLink
+
+__all__ = ["LINKS", "Link"]
+
+# By kind of answer. A kind that has no link is searched without a gradient.
+LINKS: dict[str, type[Link]] = {
+    "classes": ClassLink,
+    "values": ColumnLink,
+}

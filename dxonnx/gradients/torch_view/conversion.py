@@ -1,0 +1,96 @@
+"""From an ONNX graph to a frozen torch module."""
+
+from collections.abc import Iterable
+
+import onnx_ir as ir
+import torch
+from torch import Tensor
+
+from dxonnx.gradients.torch_view.dtypes import to_tensor, torch_dtype
+from dxonnx.gradients.torch_view.lowering import Lowering
+from dxonnx.gradients.torch_view.registry import Refusal, is_native
+from dxonnx.gradients.torch_view.upstream import build_module
+from dxonnx.graph.normalise import normalise
+from dxonnx.graph.passes.weights import is_weight
+
+
+class ConversionError(Exception):
+    """The graph has no torch view. The message says why."""
+
+    def __init__(self, reason: str, unsupported: Iterable[str] = ()) -> None:
+        super().__init__(reason)
+        self.unsupported = tuple(unsupported)
+
+
+class TorchGraph(torch.nn.Module):
+    """An ONNX graph as a torch module, on the device that it was converted for.
+
+    Half-precision, 8-bit and 16-bit values go in and come out as float32.
+    """
+
+    def __init__(
+        self,
+        body: torch.nn.Module,
+        input_types: list[torch.dtype],
+        constants: list[Tensor],
+        weights: dict[str, Tensor],
+    ) -> None:
+        super().__init__()
+        self.body = body
+        self._input_types = input_types
+        self._constants = constants
+        self._weights = weights
+        self.eval()
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        """The graph's outputs, in its order."""
+        cast = (x.to(dtype) for x, dtype in zip(inputs, self._input_types, strict=True))
+        # Not self.body(...): fx prints a traceback to the terminal before it re-raises an error.
+        return tuple(self.body.forward(*cast, *self._constants))
+
+    def weights(self) -> dict[str, Tensor]:
+        """The live trainable tensors, by initializer name and in ONNX's order of axes.
+
+        Running statistics and quantisation scales are not among them.
+        """
+        return dict(self._weights)
+
+
+def convert(model: ir.Model, device: str = "cpu") -> TorchGraph:
+    """The torch view of `model`, which is left as it was."""
+    if torch.device(device).type == "cuda":
+        # TF32 keeps three digits, too few to agree with onnxruntime near a decision boundary.
+        torch.backends.cuda.matmul.allow_tf32 = False
+        torch.backends.cudnn.allow_tf32 = False
+    try:
+        return _convert(normalise(model.clone(), is_native), device)
+    except (ConversionError, MemoryError, torch.OutOfMemoryError):
+        raise
+    except Exception as error:  # a vendor's graph can trip onnx, onnx-ir or onnx2torch anywhere
+        detail = str(error.__cause__ or error).partition("\n")[0]
+        raise ConversionError(f"conversion failed: {type(error).__name__}: {detail}") from error
+
+
+def _convert(model: ir.Model, device: str) -> TorchGraph:
+    lowering = Lowering(model, device)
+    body = build_module(lowering.proto)
+    refused = [module.reason for module in body.children() if isinstance(module, Refusal)]
+    if unsupported := sorted({*lowering.unsupported, *refused}):
+        plural = "s" if len(unsupported) > 1 else ""
+        reason = f"unsupported operator{plural}: {', '.join(unsupported)}"
+        raise ConversionError(reason, unsupported)
+    constants = {value: _load(value, torch.device(device)) for value in lowering.constants}
+    return TorchGraph(
+        body,
+        [torch_dtype(value.dtype or ir.DataType.FLOAT) for value in model.graph.inputs],
+        list(constants.values()),
+        {value.name or "": tensor for value, tensor in constants.items() if is_weight(value)},
+    )
+
+
+def _load(value: ir.Value, device: torch.device) -> Tensor:
+    assert value.const_value is not None
+    tensor = to_tensor(value.const_value.numpy(), device)
+    if tensor.ndim == 4:
+        return tensor.contiguous(memory_format=torch.channels_last)  # as Conv lays out its input
+    return tensor

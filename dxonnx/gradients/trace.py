@@ -1,0 +1,133 @@
+"""Forward and backward passes, in NumPy and in the user's units."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+
+from dxonnx.gradients.links import Link
+from dxonnx.gradients.neurons import LayerPick, pick_neurons
+from dxonnx.gradients.torch_view import TorchGraph
+from dxonnx.gradients.twin import Twin, memory_errors
+from dxonnx.graph.layers import Layer
+from dxonnx.preprocessing import Encoder
+from dxonnx.runtime.batch_size import batch_size
+from dxonnx.runtime.network import Batching
+from dxonnx.types import Answers, Array, Tensors, pack
+
+_THREADED_BYTES = 32 * 2**20  # of tensors in one pass
+
+Named = dict[str, torch.Tensor]
+
+
+class Trace:
+    """One forward pass, which can be differentiated any number of times."""
+
+    def __init__(
+        self,
+        sources: Named,
+        roles: Named,
+        picks: Sequence[LayerPick],
+        encoder: Encoder,
+        work: int,
+    ) -> None:
+        self._sources, self._roles, self._picks = sources, roles, picks
+        self._encoder, self._work = encoder, work
+        self.answers = pack(**{name: t.detach().float().cpu().numpy() for name, t in roles.items()})
+        self.neurons: Array = np.zeros(len(self.answers), np.float32)
+        for pick in picks:
+            self.neurons[pick.rows] = pick.values
+
+    def backward(self, by_answers: Answers, by_neurons: Array | None = None) -> Array:
+        """The vector-Jacobian product, in the user's units. It is finite."""
+        with memory_errors(), _threads_for(self._work):
+            outputs, weights = [], []
+            for name, role in self._roles.items():
+                if role.requires_grad:
+                    outputs.append(role)
+                    weights.append(torch.from_numpy(np.array(by_answers[name])).to(role))
+            for pick in self._picks:
+                own = None if by_neurons is None else by_neurons[pick.rows]
+                if own is not None and pick.tensor.requires_grad and own.any():
+                    outputs.append(pick.tensor)
+                    weights.append(pick.gradient(own))
+            gradients = torch.autograd.grad(
+                outputs, list(self._sources.values()), weights, True, materialize_grads=True
+            )
+            results = [each.nan_to_num(0, 0, 0).cpu().numpy() for each in gradients]
+        return self._encoder.pullback(dict(zip(self._sources, results, strict=True)))
+
+
+class Gradient:
+    """A torch view that has been checked against onnxruntime."""
+
+    def __init__(
+        self,
+        twin: Twin,
+        link: Link,
+        layers: Sequence[Layer],
+        encoder: Encoder,
+        device: str,
+        bytes_per_input: int,
+        parity: float,
+    ) -> None:
+        self._twin, self._link, self._layers, self._encoder = twin, link, layers, encoder
+        self.device = device
+        memory = torch.cuda.get_device_properties().total_memory if device == "cuda" else None
+        self.batch_size = batch_size(bytes_per_input, memory)
+        self._bytes_per_input = bytes_per_input
+        self.parity = parity  # the largest difference from unoptimised onnxruntime
+        self.warnings: list[str] = []
+
+    @property
+    def batching(self) -> Batching:
+        return self._twin.batching
+
+    @property
+    def module(self) -> TorchGraph:
+        """Its `weights()` go by the names of the file's initializers."""
+        return self._twin.module
+
+    def inputs(self, batch: Array) -> Named:
+        """A batch in the user's units, as the argument of `roles`."""
+        return as_tensors(self._encoder(batch), self._encoder.differentiable, self.device)
+
+    def roles(self, inputs: Named) -> Named:
+        """The answers, differentiable in the inputs and in the module's weights."""
+        count = len(next(iter(inputs.values())))
+        return self._link(self._twin(inputs)[: len(self._link.tensors)], count)
+
+    def forward(self, batch: Array, neurons: Array | None = None, scaled: bool = True) -> Trace:
+        """`neurons` has one flat neuron index per row, or -1 for none."""
+        work, ends = len(batch) * self._bytes_per_input, len(self._link.tensors)
+        with memory_errors(), _threads_for(work), torch.enable_grad():
+            inputs = self.inputs(batch)
+            sources = {name: inputs[name].requires_grad_() for name in self._encoder.differentiable}
+            tensors = self._twin(inputs)
+            picks = []
+            if neurons is not None:
+                picks = pick_neurons(self._layers, tensors[ends:], neurons, scaled)
+            roles = self._link(tensors[:ends], len(batch))
+            return Trace(sources, roles, picks, self._encoder, work)
+
+
+@contextmanager
+def _threads_for(work: int) -> Iterator[None]:
+    """Threads gain little on small tensors, and on a busy machine they cost several times over."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(threads if work >= _THREADED_BYTES else 1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+def as_tensors(feeds: Tensors, differentiable: Sequence[str], device: str) -> Named:
+    """Integer and half-precision inputs become float32 where they must carry a gradient."""
+    tensors = {}
+    for name, values in feeds.items():
+        widened = name in differentiable and values.dtype != np.float64
+        writable = np.require(values, np.float32 if widened else None, "W")
+        tensors[name] = torch.from_numpy(writable).to(device)
+    return tensors

@@ -1,0 +1,76 @@
+"""What every decoder offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from dxonnx.types import Answers, Array, Json
+
+
+@dataclass(frozen=True)
+class Decoder(ABC):
+    """Turns one model's raw outputs into answers, in the seed's coordinates and shared classes.
+
+    It does so in two steps, so that batched runs can be checked on the model's own numbers. Its
+    fields are plain data, and it uses only NumPy, because reproduce.py is assembled from it.
+    """
+
+    answer: ClassVar[str]  # the kind of answer, as in `RECOGNISERS`
+
+    @property
+    @abstractmethod
+    def outputs(self) -> list[str]:
+        """The outputs of the graph that `rows` takes. The head goes by the name of the first."""
+
+    @property
+    @abstractmethod
+    def dtype(self) -> np.dtype[np.void]:
+        """The roles of its answers. Models can be compared if theirs are the same."""
+
+    @abstractmethod
+    def rows(self, outputs: Sequence[Any], runs: int = 1) -> Array:
+        """A row of numbers per input, always of one length, from what onnxruntime returned.
+
+        `outputs` hold the results of `runs` runs of the graph, one after another. Raises
+        ValueError if they are not of the expected form.
+        """
+
+    @abstractmethod
+    def decode(self, rows: Array) -> Answers:
+        """An answer per row. That of a row that is not finite is NaN throughout its first role."""
+
+    @property
+    def exact(self) -> int:
+        """How many numbers at the end of a row are decisions, which rounding may not change."""
+        return 0
+
+    @property
+    def width(self) -> int:
+        """The number of shared classes, or of whatever else `class_map` and labels refer to."""
+        return 0
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        """What the file calls the shared classes, if it says."""
+        return ()
+
+    @property
+    def summary(self) -> str:
+        """What it gives, to follow the word "has" in a message."""
+        return f"answers of the form {self.dtype}"
+
+    def moved(self, answers: Answers, motion: Array) -> Answers:
+        """The answers for images that were moved as `Constraint.motion` says."""
+        return answers
+
+    def to_json(self) -> Json:
+        values = {key: list(v) if isinstance(v, tuple) else v for key, v in asdict(self).items()}
+        return {"answer": self.answer} | values
+
+    @classmethod
+    def from_json(cls, data: Json) -> Self:
+        given = {each.name: data[each.name] for each in fields(cls) if each.name in data}
+        return cls(**{key: tuple(v) if isinstance(v, list) else v for key, v in given.items()})

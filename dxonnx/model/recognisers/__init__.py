@@ -1,0 +1,13 @@
+"""Work out from a graph, its metadata and its values what kind of answer it gives."""
+
+from dxonnx.model.recognisers.base import Recogniser, Suggestion
+from dxonnx.model.recognisers.classes import ClassRecogniser
+from dxonnx.model.recognisers.values import ValueRecogniser
+
+__all__ = ["RECOGNISERS", "Recogniser", "Suggestion"]
+
+# By kind of answer. Where several suggest an oracle for one output, the first has its way.
+RECOGNISERS: dict[str, Recogniser] = {
+    "values": ValueRecogniser(),
+    "classes": ClassRecogniser(),
+}

@@ -1,0 +1,125 @@
+"""A decoder's rows: from the untouched file one input at a time, or in checked batches."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from dxonnx.errors import ModelError
+from dxonnx.graph.ending import read_ending
+from dxonnx.model.decoders import Decoder
+from dxonnx.runtime import Session
+from dxonnx.runtime.network import Network
+from dxonnx.runtime.probes import agree
+from dxonnx.runtime.runner import Route, Runner
+from dxonnx.runtime.session import CPU
+from dxonnx.types import Array, Tensors, count_of, roles
+
+_LARGE_BYTES = 16 * 2**20  # of tensors per input: from about ResNet-18 up
+_REMEMBERED_ROWS, _REMEMBERED_BYTES = 256, 64 * 2**20
+
+
+class Scorer:
+    def __init__(self, network: Network, decoder: Decoder) -> None:
+        self._network, self._decoder, self._outputs = network, decoder, decoder.outputs
+        self._recent: dict[bytes, Array] = {}
+        self.obstacles: list[str] = []  # why batches cannot be run, where they cannot
+
+    @cached_property
+    def is_large(self) -> bool:
+        """Whether one input keeps a CPU busy, so that batches would only cost a second session."""
+        return (
+            self._network.untouched.provider == CPU
+            and self._network.bytes_per_input >= _LARGE_BYTES
+        )
+
+    def untouched(self, singles: Iterable[Tensors]) -> Array:
+        return np.array(list(map(self._remembered if self.is_large else self._one, singles)))
+
+    @cached_property
+    def runner(self) -> Runner:
+        return Runner(self._network, self._routes(), self.untouched, self._is_expected)
+
+    def is_repeatable(self) -> bool:
+        return np.array_equal(self._one(self._network.probes[0]), self._expected[0], True)
+
+    def overflows(self) -> bool:
+        """Whether this CPU's int8 kernels change the answers, as far as the probes show."""
+        try:
+            runs = self._network.exact_outputs(self._outputs)
+        except ModelError:
+            return False
+        if runs is None:
+            return False
+        ours, exact = map(self._decoder.decode, (self._expected, np.array([*map(self._row, runs)])))
+        first, count = roles(ours)[0], len(ours)
+        return not agree(ours[first].reshape(count, -1), exact[first].reshape(count, -1), "float32")
+
+    def _remembered(self, single: Tensors) -> Array:
+        """A search has just run what it asks to have confirmed, so a large model's latest rows
+        are kept by the exact bytes of their inputs."""
+        digest = hashlib.sha256()
+        for tensor in single.values():
+            digest.update(
+                repr(tensor.tolist()).encode() if tensor.dtype.hasobject else tensor.tobytes()
+            )
+        if (key := digest.digest()) not in self._recent:
+            row = self._one(single).copy()
+            if len(self._recent) >= min(_REMEMBERED_ROWS, _REMEMBERED_BYTES / row.nbytes):
+                del self._recent[next(iter(self._recent))]
+            self._recent[key] = row
+        return self._recent[key]
+
+    def _one(self, single: Tensors) -> Array:
+        return self._row(self._network.run_untouched(single, self._outputs))
+
+    def _row(self, outputs: Sequence[Any]) -> Array:
+        try:
+            rows = self._decoder.rows(outputs)
+        except ValueError:
+            rows = np.empty(0)
+        if len(rows) not in (1, self._network.inputs_per_run):
+            raise ModelError(
+                f"{self._network.file.path}: fits no oracle: the size of its output "
+                f"{self._outputs[0]!r} changes from one input to the next."
+            )
+        return rows[0]
+
+    def _is_expected(self, rows: Array) -> bool:
+        expected = self._expected
+        end = expected.shape[1] - self._decoder.exact
+        same_decisions = np.array_equal(rows[:, end:], expected[:, end:], equal_nan=True)
+        return same_decisions and agree(rows[:, :end], expected[:, :end], self._network.precision)
+
+    @cached_property
+    def _expected(self) -> Array:
+        positions = [self._network.untouched.outputs.index(name) for name in self._outputs]
+        runs = ([run[at] for at in positions] for run in self._network.probe_outputs)
+        return np.array([*map(self._row, runs)], np.float64)
+
+    def _routes(self) -> Iterator[Route]:
+        network = self._network
+        values = {value.name: value for value in network.graph().graph.outputs}
+        tensors = [read_ending(values[name]).tensor for name in self._outputs]  # not a ZipMap's
+        for batching, model in network.batched_graphs(tensors, self.obstacles):
+            if batching == "native" and tensors == self._outputs and not network.interface.fixed:
+                yield Route(batching, partial(self._run, network.untouched, tensors))
+                continue
+            try:
+                session = network.open(model)
+            except ModelError:
+                continue
+            yield Route(batching, partial(self._run, session, session.outputs))
+        self.obstacles.append("its results in a batch differ from those of single inputs")
+
+    def _run(self, session: Session, outputs: list[str], inputs: Tensors) -> Array:
+        network = self._network
+        results = session.run(inputs, outputs)
+        try:
+            return self._decoder.rows(results, count_of(inputs) // network.inputs_per_run)
+        except ValueError:
+            raise ModelError(
+                f"{network.file.path}: gives no result per input of a batch."
+            ) from None

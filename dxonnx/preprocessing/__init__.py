@@ -1,0 +1,35 @@
+"""From the user's units to each model's own inputs."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from dxonnx.config import ModelConfig
+from dxonnx.preprocessing import affine_steps
+from dxonnx.preprocessing.affine import Affine
+from dxonnx.preprocessing.base import Encoder
+from dxonnx.preprocessing.hint import SeedHint, seed_hint
+from dxonnx.preprocessing.layout import InputSpec
+from dxonnx.spaces import ImageSpace, NumericSpace, Space
+from dxonnx.types import for_type
+
+__all__ = [
+    "ENCODERS",
+    "ENCODER_BUILDERS",
+    "Encoder",
+    "InputSpec",
+    "SeedHint",
+    "make_encoder",
+    "seed_hint",
+]
+
+ENCODERS: dict[str, type[Encoder]] = {"affine": Affine}
+
+# By space: from a model's entry, its inputs that are not held fixed and the space, its encoder.
+ENCODER_BUILDERS: dict[type, Callable[[ModelConfig, Sequence[InputSpec], Any], Encoder]] = {
+    NumericSpace: affine_steps.for_arrays,
+    ImageSpace: affine_steps.for_images,
+}
+
+
+def make_encoder(config: ModelConfig, inputs: Sequence[InputSpec], space: Space) -> Encoder:
+    return for_type(ENCODER_BUILDERS, space)(config, inputs, space)

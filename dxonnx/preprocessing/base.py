@@ -1,0 +1,47 @@
+"""What every encoder offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import ClassVar, Self
+
+from dxonnx.types import Array, Json, Tensors, one_by_one
+
+_VALUES_AT_ONCE = 2**18
+
+
+class Encoder(ABC):
+    """Turns inputs in the user's units into the inputs of one model.
+
+    It is made from plain data and uses no part of dxonnx that needs more than NumPy, because
+    reproduce.py is assembled from it.
+    """
+
+    name: ClassVar[str]  # as in `ENCODERS`, and under "encoder" in run.json
+
+    batched: bool = True  # whether the graph's inputs have a batch axis
+    resizes: bool = False  # whether it changes the seeds' size without having been asked to
+    differentiable: Sequence[str] = ()  # the graph's inputs from which `pullback` leads back
+
+    def __init__(self, steps: Json) -> None:
+        self.steps = steps
+
+    @abstractmethod
+    def __call__(self, batch: Array) -> Tensors:
+        """The graph's inputs by name, each with a leading batch axis even if the graph has none."""
+
+    def singly(self, batch: Array) -> Iterator[Tensors]:
+        """Batches of one, as verdicts need. An encoder that pads must not pad to the others."""
+        size = max(1, _VALUES_AT_ONCE * len(batch) // max(1, batch.size))
+        for start in range(0, len(batch), size):
+            yield from one_by_one(self(batch[start : start + size]))
+
+    def pullback(self, gradients: Tensors) -> Array:
+        """Gradients by the `differentiable` inputs, as one by the inputs in the user's units."""
+        raise NotImplementedError
+
+    def to_json(self) -> Json:
+        return {"encoder": self.name} | self.steps
+
+    @classmethod
+    def from_json(cls, data: Json) -> Self:
+        return cls(data)

@@ -1,0 +1,57 @@
+"""One class per answer, with the model's probability for it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dxonnx.oracles.argmax import Argmax
+from dxonnx.presenters.base import Row
+from dxonnx.presenters.scores import ScorePresenter
+from dxonnx.run_folder.records import Disagreement, Finding, Prediction
+from dxonnx.types import Answers, Array, Json
+from dxonnx.words import brief, number, percent
+
+
+class ClassPresenter(ScorePresenter[Argmax]):
+    role = "scores"
+    scale = "Confidence"
+
+    def relevance(self, answers: Answers) -> Array:
+        return self.oracle.probabilities(answers).max(axis=0)
+
+    def accounts(self, answers: Answers, on_seeds: Answers | None) -> list[Json]:
+        confidences = self.oracle.probabilities(answers).max(axis=-1).round(6).T.tolist()
+        pairs = zip(super().accounts(answers, on_seeds), confidences, strict=True)
+        return [account | {"confidences": own} for account, own in pairs]
+
+    def as_recorded(self, finding: Finding, predictions: list[Prediction]) -> bool:
+        return predictions == finding.predictions
+
+    def conflicts(self, record: Disagreement) -> Array:
+        classes = np.array(record.predictions)
+        return classes[:, None] != classes
+
+    def fits(self, prediction: Prediction) -> bool:
+        return isinstance(prediction, int)
+
+    def rule(self, min_margin: float) -> str:
+        best = "highest" if self.oracle.sign > 0 else "lowest"
+        return (
+            f"Each model picks its class (its {best} score) by at least {number(min_margin)} on "
+            "the logit scale, so a tie does not count."
+        )
+
+    def pattern(self, finding: Finding, names: Sequence[str]) -> str:
+        classes = [brief(self.describe(each)) for each in finding.sides]
+        alone = 0 if len(names) == 1 else finding.dissenter
+        if alone is None:
+            return " / ".join(classes)
+        return f"{classes[alone - 1]} → {classes[alone]}"  # any other is of the majority
+
+    def rows(self, finding: Finding) -> list[Row]:
+        if not finding.confidences:
+            return super().rows(finding)
+        return [
+            Row(row.before, row.after, (0, share), percent(min(share, 0.9999)))
+            for row, share in zip(super().rows(finding), finding.confidences, strict=True)
+        ]

@@ -1,0 +1,142 @@
+"""The lines of a run folder's logs. Fields that a later release adds are ignored on reading."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from dxonnx.types import Array, Label
+
+Prediction = int | float | list[int] | list[float] | str
+
+
+def if_used() -> Any:
+    """A field that is left out of a record where it is `None`."""
+    return Field(None, exclude_if=lambda value: value is None)
+
+
+class Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, ser_json_inf_nan="null")
+
+
+class Record(Stored):
+    log: ClassVar[str]  # the file that holds records of this kind
+
+    seed: int = Field(ge=0)  # its index in the whole seed source
+    seed_name: str | None = None
+    head: str | None = if_used()  # where the models have several
+
+
+class Disagreement(Record):
+    predictions: list[Prediction]  # one per model
+    confidences: list[float] | None = None  # each model's probability for its prediction
+    margin: float = 0.0
+    dissenter: int | None = None  # the one model that stands against a majority
+    label: Label | None = None
+    correct: list[bool] | None = None  # per model, where there is a label
+    answers_file: str | None = if_used()  # the whole answers, where they are too large for a line
+    conflicts: list[tuple[int, int]] | None = if_used()  # then: the pairs of models that differ
+
+
+class Finding(Disagreement):
+    """An input, within a constraint of its seed, on which the untouched models disagree."""
+
+    log = "findings.jsonl"
+
+    constraint: str
+    file: str
+    seed_file: str | None = None
+    seed_row: list[tuple[int, float]] | None = if_used()  # in its place: a sparse row's non-zeros
+    seed_predictions: list[Prediction] = []
+    size: float = 0.0  # in the constraint's unit
+    relative_size: float = 0.0  # as a share of the largest that the constraint allows
+    change: str = ""
+    parameters: list[list[float]] = []
+    motion: list[list[float]] | None = if_used()  # where it bears on the answers; see `Constraint`
+    columns: list[tuple[int, float, float]] = []  # column, value in the seed, value now
+    outputs: list[int] = []  # the outputs that decide the matter
+    scores: list[list[float]] = []  # per model, for those outputs
+
+    @property
+    def has_seed(self) -> bool:
+        """Release 0.1.0 stored only the `columns` that a table's finding changed."""
+        return self.seed_file is not None or self.seed_row is not None
+
+    @property
+    def sides(self) -> list[Prediction]:
+        """The predictions that conflict. A lone model stands against its own on the seed."""
+        return self.predictions + self.seed_predictions[: len(self.predictions) == 1]
+
+
+class Natural(Disagreement):
+    """A seed on which the models disagree as it is."""
+
+    log = "natural.jsonl"
+
+    tie: bool = False  # they differ, but by less than the margin
+    outputs: list[int] | None = if_used()  # those that `predictions` hold, if not all
+
+
+class NonFinite(Record):
+    """An input for which a model returned NaN or infinity."""
+
+    log = "nonfinite.jsonl"
+
+    constraint: str | None  # `None` for the seed itself
+    file: str
+    models: list[int]
+
+
+class CoverageInput(Record):
+    """An input, within a constraint of its seed, that was kept because it adds coverage."""
+
+    log = "coverage.jsonl"
+
+    constraint: str
+    file: str
+    added: list[int]  # goals newly met, per model
+
+
+class Skipped(Record):
+    """A seed that could not be read."""
+
+    log = "skipped.jsonl"
+
+    cause: str
+
+
+@dataclass(frozen=True)
+class Result:
+    """A record on its way to the run folder, with the content of the files that it names."""
+
+    record: Record
+    files: dict[str, bytes]
+    value: Array | None = None  # a finding's input
+
+
+Status = Literal["held", "one provider only", "failed"]
+Outcome = Literal["holds", "fixed", "not reproduced", "not checkable"]
+
+
+class Check(Stored):
+    """One finding, run again from its saved file."""
+
+    seed: int
+    constraint: str
+    file: str
+    status: Status
+    outcome: Outcome | None = None  # what a failure means; release 0.1.0 did not record it
+    held: dict[str, bool]  # by the provider that really ran
+    score_difference: float | None  # the largest, from the scores that were recorded
+    predictions: list[Prediction] | None = None  # where they are no longer those recorded
+    problem: str | None = None
+
+
+def rank(finding: Finding, unit: float) -> tuple[float, int, str]:
+    """Sorts small changes first. A confident disagreement counts as up to half its size.
+
+    `unit` is the oracle's.
+    """
+    weighted = finding.relative_size / (1 + float(np.tanh(finding.margin / unit)))
+    return weighted, finding.seed, finding.constraint

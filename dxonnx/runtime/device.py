@@ -1,0 +1,80 @@
+"""Whether CUDA really works. onnxruntime-gpu lists it as available on any machine."""
+
+import contextlib
+import ctypes
+import functools
+import io
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnx.parser
+import onnxruntime as ort
+
+from dxonnx.config import Device
+from dxonnx.errors import DeviceError, ModelError
+from dxonnx.graph.weights import Serialised
+from dxonnx.runtime.session import CUDA, Provider, Session
+
+# A convolution and a product, since cuDNN and cuBLAS can each be missing.
+_PROBE = """
+<ir_version: 8, opset_import: ["": 17]>
+probe (float[1, 1, 2, 2] x) => (float[1, 1, 2, 2] y) <float[1, 1, 1, 1] w = {2}> {
+    doubled = Conv(x, w)
+    y = MatMul(doubled, x)
+}
+"""
+
+
+@dataclass(frozen=True)
+class DeviceChoice:
+    name: Provider
+    reason: str | None = None  # why CUDA is not used, where it was tried
+
+
+def resolve_device(device: Device) -> DeviceChoice:
+    """The device for onnxruntime. Raises DeviceError if "cuda" is asked for and does not work."""
+    if device == "cpu":
+        return DeviceChoice("cpu")
+    if (problem := _cuda_problem()) is None:
+        return DeviceChoice("cuda")
+    if device == "cuda":
+        raise DeviceError(f"CUDA was asked for, but does not work here: {problem}.")
+    return DeviceChoice("cpu", problem)
+
+
+@functools.cache
+def _cuda_problem() -> str | None:
+    if CUDA not in ort.get_available_providers():
+        return "this build of onnxruntime has no CUDA provider"
+    return _driver_problem() or provider_problem()
+
+
+def _driver_problem() -> str | None:
+    """Asks the driver first, which spares a machine with no GPU from loading CUDA's libraries."""
+    try:
+        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return "no NVIDIA driver is installed"
+    if status := driver.cuInit(0):
+        return f"the NVIDIA driver finds no usable GPU (CUDA error {status})"
+    return None
+
+
+def provider_problem() -> str | None:
+    """Runs a small model on the CUDA provider, and says what went wrong if anything did."""
+    printed = io.StringIO()
+    with contextlib.redirect_stdout(printed):
+        ort.preload_dlls()  # finds the CUDA and cuDNN that pip installed for torch
+    failures = [line for line in printed.getvalue().splitlines() if line.startswith("Failed")]
+    detail = f" ({failures[0]})" if failures else ""
+    probe = Serialised(onnx.parser.parse_model(_PROBE).SerializeToString())
+    try:
+        session = Session(probe, Path("a test model"), "cuda", "all")
+        if session.provider != CUDA:
+            return f"onnxruntime could not start its CUDA provider and fell back to the CPU{detail}"
+        session.run({"x": np.ones((1, 1, 2, 2), np.float32)})
+    except (ModelError, MemoryError) as error:
+        return f"the CUDA provider fails on {str(error).rstrip('.')}{detail}"
+    return None

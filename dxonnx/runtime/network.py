@@ -1,0 +1,212 @@
+"""A model file as a function of its own inputs, from which every view of it is derived."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import onnx_ir as ir
+
+from dxonnx.config import Optimization
+from dxonnx.errors import ModelError
+from dxonnx.graph import ModelFile, operators
+from dxonnx.graph.batching import BatchingError, batch_graph
+from dxonnx.graph.edit import expose_shapes, select_outputs
+from dxonnx.graph.faults import known_fault
+from dxonnx.graph.interface import Interface, working_graph
+from dxonnx.graph.opaque import opaque_graph
+from dxonnx.graph.ort_format import names_operator
+from dxonnx.graph.query import Shapes, branches_on, precision, subgraphs, varying_values
+from dxonnx.graph.unsigned import unsign_weights
+from dxonnx.graph.weights import Serialised, serialise
+from dxonnx.preprocessing import Encoder
+from dxonnx.runtime import Session
+from dxonnx.runtime.session import Provider, crashes
+from dxonnx.types import Array, Tensors, count_of
+
+Batching = Literal["native", "rewritten", "vmap", "loop"]
+
+
+class Network:
+    """`samples` are a few inputs in the user's units, for the checks, and `probes` the same
+    after encoding. Those and every other `single` are batches of one."""
+
+    def __init__(
+        self,
+        file: ModelFile,
+        interface: Interface,
+        encoder: Encoder,
+        samples: Array,
+        provider: Provider,
+        optimization: Optimization,
+        exact_int8: bool,
+    ) -> None:
+        self.file = file
+        self.warnings: list[str] = []  # sentences about "it"
+        self.encoder, self.samples = encoder, samples
+        self.probes = probes = list(encoder.singly(samples))
+        self.has_batch_axis = has_batch_axis = encoder.batched
+        self._settings = provider, optimization, exact_int8
+        first = (*interface.inputs[0].shape, None)[0]
+        self.is_dynamic = has_batch_axis and first is None
+        self.inputs_per_run = (first or 1) if has_batch_axis else 1
+        self.interface = interface.fitted(self.one_run(probes[0]))
+        try:
+            self.untouched = Session(file.untouched(), file.path, *self._settings)
+            self.probe_outputs = [self.run_untouched(probe) for probe in probes]
+        except ModelError as error:
+            if fault := self.known_fault(error):
+                raise ModelError(f"{file.path}: onnxruntime rejects the file. {fault}") from error
+            if exact_int8:
+                raise ModelError(
+                    f"{error} Try it without exact_int8, which onnxruntime cannot apply to some "
+                    "models with signed activations."
+                ) from error
+            raise
+        self.opaque: str | None = None  # why it takes part by its scores alone, if it does
+        try:
+            self.precision = precision(self.graph().graph)
+        except Exception as error:  # onnxruntime runs the file, so the fault is ours
+            self.opaque = (
+                str(error).removeprefix(f"{file.path}: ").rstrip(".")
+                if isinstance(error, ModelError)
+                else f"its graph could not be read ({error!r})"
+            )
+            self.warnings.append(f"It takes part by its scores alone: {self.opaque}.")
+            is_rounded = names_operator(file.ort_content or b"", operators.ROUNDING)
+            is_half = interface.inputs[0].dtype == np.float16
+            self.precision = "quantised" if is_rounded else "float16" if is_half else "float32"
+
+    def known_fault(self, error: Exception) -> str | None:
+        """The exporter's fault behind an error of onnxruntime, and its mend, where we know."""
+        return None if self.file.ort_content else known_fault(self.file.proto(), str(error))
+
+    def one_run(self, single: Tensors) -> Tensors:
+        """What the graph is fed for one input. A fixed batch is filled with copies of it."""
+        if not self.has_batch_axis:
+            return {name: tensor[0, ...] for name, tensor in single.items()}
+        return self.padded(single)
+
+    def run_untouched(self, single: Tensors, outputs: Sequence[str] | None = None) -> list[Any]:
+        return self.untouched.run(self._untouched_feed(single), outputs)
+
+    def graph(self, outputs: Sequence[str] | None = None) -> ir.Model:
+        """A fresh working graph, cut down to these tensors if they are given."""
+        if self.opaque:
+            results = dict(zip(self.untouched.outputs, self.probe_outputs[0], strict=True))
+            return opaque_graph(self.interface.names, results)
+        model = working_graph(self.file, self.interface)
+        if outputs is not None:
+            select_outputs(model, outputs)
+        return model
+
+    def batched_graphs(
+        self, outputs: Sequence[str], obstacles: list[str]
+    ) -> Iterator[tuple[Batching, ir.Model]]:
+        """Graphs that may take whole batches, best first. Adds to `obstacles` why not more."""
+        model = self.graph(outputs)
+        if self.opaque:
+            content, mixing = self.file.ort_content, {"If", "Loop", *operators.DYNAMIC_QUANTISERS}
+            if self.is_dynamic and content and not names_operator(content, mixing):
+                yield "native", model
+            obstacles.append(self.opaque)
+            return
+        varying = varying_values(model.graph)
+        if branches_on(model.graph, varying):
+            obstacles.append("its control flow depends on the input's values")
+            return
+        if self.is_dynamic and not any(
+            node.op_type in operators.DYNAMIC_QUANTISERS and node.inputs[0] in varying
+            for node in model.graph
+        ):
+            yield "native", model
+            model = self.graph(outputs)
+        try:
+            batch_graph(model, self.shapes, self.has_batch_axis)
+        except BatchingError as error:
+            obstacles.append(str(error))
+        except Exception as error:  # single inputs still run
+            obstacles.append(f"rewriting its graph failed ({error!r})")
+        else:
+            yield "rewritten", model
+
+    def open(self, model: ir.Model) -> Session:
+        """A session for a rewritten graph, set up like the untouched one."""
+        return self._open_rewritten(model, *self._settings)
+
+    def open_reference(self, model: ir.Model) -> Session:
+        """A session that computes just what the graph says: int8 kernels may not."""
+        unsign_weights(model)
+        return self._open_rewritten(model, "cpu", "none", False)
+
+    def exact_outputs(self, outputs: Sequence[str]) -> list[list[Any]] | None:
+        """Outputs on the probes with exact int8 sums, if the file may be running without them."""
+        provider, optimization, exact_int8 = self._settings
+        if self.precision != "quantised" or provider != "cpu" or exact_int8:
+            return None
+        session = Session(self.file.untouched(), self.file.path, provider, optimization, True)
+        return [session.run(self._untouched_feed(probe), outputs) for probe in self.probes]
+
+    def _untouched_feed(self, single: Tensors) -> Tensors:
+        return self.interface.fixed | self.one_run(single)
+
+    def _open_rewritten(
+        self, model: ir.Model, provider: Provider, optimization: Optimization, exact_int8: bool
+    ) -> Session:
+        """Goes without onnxruntime's optimiser where that fails on our graph.
+
+        With subgraphs it can fail by a crash, so those are first tried in a child process.
+        """
+        path, serialised = self.file.path, self._serialised(model)
+        feeds = self.one_run(self.probes[0])
+        try:
+            if any(map(subgraphs, model.graph)) and crashes(serialised, optimization, feeds):
+                raise ModelError(f"{path}: onnxruntime crashes on a rewritten copy of its graph.")
+            return Session(serialised, path, provider, optimization, exact_int8)
+        except ModelError:
+            if optimization == "none":
+                raise
+        unsign_weights(model)
+        return self._open_rewritten(model, provider, "none", False)
+
+    def _serialised(self, model: ir.Model) -> Serialised:
+        if self.opaque:
+            raise ModelError(f"{self.file.path}: {self.opaque}.")
+        try:
+            return serialise(ir.serde.serialize_model(model))
+        except ir.serde.SerdeError as error:  # such as a name that is not valid UTF-8
+            raise ModelError(f"{self.file.path}: its graph cannot be rewritten.") from error
+
+    @cached_property
+    def shapes(self) -> Shapes:
+        """Every tensor's shape, from a real run: inference fails on too many real files."""
+        if self.opaque:
+            return {}
+        try:
+            model = self.graph()
+            names = expose_shapes(model)
+            found = self.open_reference(model).run(self.one_run(self.probes[0]))
+        except Exception as error:  # verdicts need none of this, so the model can still take part
+            cause = self.known_fault(error) or str(error).removeprefix(f"{self.file.path}: ")
+            self.warnings.append(f"Its layers cannot be read, so it has no coverage: {cause}")
+            return {}
+        return {name: tuple(shape.tolist()) for name, shape in zip(names, found, strict=True)}
+
+    @cached_property
+    def bytes_per_input(self) -> int:
+        """About how much memory one input's tensors take together."""
+        graph = self.graph().graph
+        sizes = [
+            math.prod(self.shapes.get(value.name or "", ()))
+            for value in varying_values(graph)
+            if (node := value.producer()) is None or node.op_type not in operators.RESHAPES
+        ]
+        fed = sum(tensor.size for tensor in self.probes[0].values())
+        return 4 * max(sum(sizes) // self.inputs_per_run, fed)
+
+    def padded(self, inputs: Tensors) -> Tensors:
+        """A batch, filled up to a whole number of the graph's own fixed batches."""
+        if not (missing := -count_of(inputs) % self.inputs_per_run):
+            return inputs
+        return {name: np.concatenate([t, t[-1:].repeat(missing, 0)]) for name, t in inputs.items()}

@@ -1,0 +1,74 @@
+"""Runs batches in onnxruntime, by the fastest route that gives what single runs give."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from dxonnx.errors import ModelError
+from dxonnx.preprocessing import Encoder
+from dxonnx.runtime.batch_size import batch_size
+from dxonnx.runtime.network import Batching, Network
+from dxonnx.types import Array, Tensors, count_of
+
+Loop = Callable[[Iterable[Tensors]], Array]  # a row of numbers for each batch of one
+
+
+@dataclass(frozen=True)
+class Route:
+    batching: Batching
+    run: Callable[[Tensors], Array]  # a row of numbers for each input of a batch
+
+
+class Runner:
+    """Takes the first of `routes` whose results on the probes pass `check`, or else `loop`."""
+
+    def __init__(
+        self, network: Network, routes: Iterator[Route], loop: Loop, check: Callable[[Array], bool]
+    ) -> None:
+        self._network, self._loop = network, loop
+        self._route: Route | None = None
+        self._chunk = batch_size(network.bytes_per_input)
+        for route in routes:
+            self._route = route
+            try:
+                if check(self._in_chunks(network.samples, network.encoder)):
+                    return
+            except ModelError:
+                continue
+        self._route = None
+
+    @property
+    def batching(self) -> Batching:
+        return self._route.batching if self._route else "loop"
+
+    def __call__(self, batch: Array, encoder: Encoder) -> Array:
+        try:
+            return self._in_chunks(batch, encoder)
+        except ModelError:
+            if self._route is None:
+                raise
+        self._route = None  # some shape in the graph depends on the values after all
+        return self._in_chunks(batch, encoder)
+
+    def _in_chunks(self, batch: Array, encoder: Encoder) -> Array:
+        results, done = [], 0
+        while done < len(batch):
+            chunk = batch[done : done + self._chunk]
+            try:
+                results.append(self._run(chunk, encoder))
+                done += len(chunk)
+            except MemoryError:
+                if len(chunk) == 1:
+                    raise
+                self._chunk = len(chunk) // 2
+        return results[0] if len(results) == 1 else np.concatenate(results)
+
+    def _run(self, chunk: Array, encoder: Encoder) -> Array:
+        if self._route is None:
+            return self._loop(encoder.singly(chunk))
+        padded = self._network.padded(encoder(chunk))
+        result = self._route.run(padded)
+        if result.size % count_of(padded):
+            raise ModelError(f"{self._network.file.path}: gives no result per input of a batch.")
+        return result.reshape(count_of(padded), -1)[: len(chunk)]

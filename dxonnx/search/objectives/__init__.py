@@ -1,0 +1,25 @@
+"""The losses that a search lowers."""
+
+from typing import Any
+
+from dxonnx.oracles import Oracle
+from dxonnx.oracles.argmax import Argmax
+from dxonnx.oracles.distance import Distance
+from dxonnx.oracles.steering import Steering
+from dxonnx.search.objectives.base import Objective, Targets
+from dxonnx.search.objectives.classes import ClassMargin
+from dxonnx.search.objectives.values import OppositeAngles, ValueGap
+from dxonnx.types import for_type
+
+__all__ = ["OBJECTIVES", "Objective", "Targets", "objective_for"]
+
+OBJECTIVES: dict[type, type[Objective[Any]]] = {
+    Oracle: Objective,
+    Argmax: ClassMargin,
+    Distance: ValueGap,
+    Steering: OppositeAngles,
+}
+
+
+def objective_for(oracle: Oracle) -> Objective[Any]:
+    return for_type(OBJECTIVES, oracle)(oracle)

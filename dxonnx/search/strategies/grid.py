@@ -1,0 +1,132 @@
+"""Best-first search of a transformation's grid. With so few parameters, it needs no gradient.
+
+Each seed keeps an estimate of how close every cell comes to a disagreement, interpolated from the
+cells tried so far, and tries next the cell that could come closest.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from dxonnx.constraints import Transform
+from dxonnx.search.state import SearchState
+from dxonnx.types import Array
+
+# Each of these trades time for findings: a larger value tries more cells.
+_FEWEST_TRIES, _MOST_TRIES = 8, 150
+_OPTIMISM = 2.5  # how far an untried cell may beat its estimate, in units of the largest drop
+_NEAR_ENOUGH = 0.05  # in the same unit: a cell that cannot come this close is not tried
+_NEAR_ENOUGH_TO_SHRINK = 0.25  # the same in shrinking, where more cells give smaller findings
+
+
+def search(state: SearchState[Transform]) -> Iterator[None]:
+    """Where the setting repeats, each turn builds on the best cell of the turn before."""
+    constraint = state.constraint
+    points = constraint.start(state.seeds)
+    margin = state.oracle.judge(state.on_seeds, state.on_seeds).margin
+    for turn in range(constraint.repeats):
+        rows = state.without_hit()
+        most = state.budget(max(_FEWEST_TRIES, _MOST_TRIES / (turn + 1)))
+        sweep = _Sweep(state, rows, points[rows], turn, margin[rows])
+        sweep.run(most, _NEAR_ENOUGH * state.settings.effort, smallest=False)
+        points[rows], margin[rows] = sweep.best_points, sweep.best_margin
+        yield
+
+
+def shrink(state: SearchState[Transform], rows: Array) -> None:
+    """Sweep the cells that are smaller than each hit, then trim whatever lies between cells."""
+    constraint = state.constraint
+    if np.ptp(constraint.sizes(constraint.grid)):
+        margin = state.oracle.judge(state.on_seeds[:, rows], state.on_seeds[:, rows]).margin
+        sweep = _Sweep(state, rows, constraint.start(state.seeds[rows]), 0, margin)
+        sweep.run(state.budget(_MOST_TRIES), _NEAR_ENOUGH_TO_SHRINK, smallest=True)
+    while len(rows):
+        options = [constraint.trimmed(state.points[row]) for row in rows]
+        options = [each[np.argsort(constraint.sizes(each).sum(axis=1))] for each in options]
+        shrunk = np.zeros(len(rows), bool)
+        for choice in range(max(map(len, options))):
+            left = [at for at, each in enumerate(options) if choice < len(each) and not shrunk[at]]
+            if left:
+                points = np.stack([options[at][choice] for at in left])
+                shrunk[left] = state.judge(rows[left], points)[1]
+        rows = rows[shrunk]
+
+
+class _Sweep:
+    """Arrays are per seed and cell. A *drop* is how much a cell lowers the seed's margin."""
+
+    def __init__(
+        self, state: SearchState[Transform], rows: Array, points: Array, turn: int, margin: Array
+    ) -> None:
+        self.state, self.rows, self.points, self.turn = state, rows, points, turn
+        self.margin = margin.astype(np.float32)
+        self.best_points, self.best_margin = points.copy(), margin.copy()
+        constraint = state.constraint
+        strengths = constraint.strengths(constraint.render(state.seeds[rows], points))
+        strengths = strengths / np.maximum(strengths.max(axis=1, keepdims=True), 1e-12)
+        self.strength = (strengths**0.6).astype(np.float32)
+        distances = constraint.distances().astype(np.float32)
+        self.weight = (distances + 1e-3) ** -4
+        self.unlike = 1 - np.exp(-distances)
+        self.drops = np.zeros_like(self.strength)  # over `weights`: the drop per unit of strength
+        self.weights = np.full_like(self.strength, 1e-12)
+        self.doubt = np.ones_like(self.strength)
+        self.closed = self.strength == 0
+        self.swing = 0.7 * self.margin  # the largest drop seen, or what is usual
+
+    def run(self, most: int, near_enough: float, *, smallest: bool) -> None:
+        state, constraint = self.state, self.state.constraint
+        sizes = constraint.sizes(constraint.grid)
+        live = np.arange(len(self.rows))
+        if smallest:  # what is known already: the hit's cell has no margin left
+            known = state.points[self.rows, 0]
+            self._learn(
+                live, (known[:, None] == constraint.grid).all(-1).argmax(1), np.zeros(len(live))
+            )
+        for tried in range(most):
+            if smallest:
+                self.closed[live] |= sizes >= constraint.sizes(state.points[self.rows[live]])
+            bounds = self._bounds(live)
+            cells = bounds.argmin(axis=1)
+            bound = bounds[np.arange(len(live)), cells]
+            worth = bound < np.inf
+            if tried >= state.budget(_FEWEST_TRIES):
+                worth &= bound < near_enough * self.swing[live]
+            live, cells = live[worth], cells[worth]
+            if not len(live):
+                return
+            hits = self._try(live, cells)
+            live = live if smallest else live[~hits]
+
+    def _bounds(self, live: Array) -> Array:
+        """How close to a disagreement each cell could come, at best."""
+        strength = self.strength[live]
+        estimate = self.margin[live, None] - strength * self.drops[live] / self.weights[live]
+        bounds = np.abs(estimate) - strength * self.doubt[live] * (
+            _OPTIMISM * self.swing[live, None]
+        )
+        bounds[self.closed[live]] = np.inf
+        return bounds
+
+    def _try(self, live: Array, cells: Array) -> Array:
+        state, rows = self.state, self.rows[live]
+        points = self.points[live]
+        points[:, self.turn] = state.constraint.grid[cells]
+        answers, hits = state.judge(rows, points)
+        margin = state.margins(rows, points, answers)
+        better = margin < self.best_margin[live]
+        self.best_points[live[better]] = points[better]
+        self.best_margin[live[better]] = margin[better]
+        # Past the boundary the margin counts as negative, so that the estimate finds the crossing.
+        signed = np.where(state.crossed(rows, answers), -margin, margin)
+        self._learn(live, cells, np.where(hits, 0, np.nan_to_num(signed)))
+        return hits
+
+    def _learn(self, live: Array, cells: Array, margin: Array) -> None:
+        drop = self.margin[live] - margin.astype(np.float32)
+        strength, weight = self.strength[live, cells], self.weight[cells]
+        self.drops[live] += weight * (drop * strength)[:, None]
+        self.weights[live] += weight * (strength**2)[:, None]
+        self.doubt[live] = np.minimum(self.doubt[live], self.unlike[cells])
+        self.swing[live] = np.maximum(self.swing[live], drop)
+        self.closed[live, cells] = True

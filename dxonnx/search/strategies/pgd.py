@@ -1,0 +1,113 @@
+"""Momentum PGD towards one target: signed gradient steps, projected into a box.
+
+Only the target's group runs in torch. The other models are asked when the target looks met: they
+usually hold without being made to, and `boundary` deals with the times when they do not.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dxonnx.constraints import Region, per_input, total
+from dxonnx.search.iterates import Iterates
+from dxonnx.search.objectives.coverage import NeuronTerm
+from dxonnx.search.state import SearchState
+from dxonnx.search.strategies.boundary import Crossings
+from dxonnx.types import Array
+
+_MOMENTUM = 0.5  # more smooths a rugged loss, but overshoots within so few steps
+# The steps after the first that carry the coverage term. More would cover more neurons, but the
+# later steps are small and are needed for the target.
+_COVERAGE_STEPS = 2
+# Shares of the box's width; the first step is all of it. A slower decay explores more corners,
+# and a faster one settles sooner.
+_STEP_DECAY, _SMALLEST_STEP = 0.75, 0.1
+# The share of the loss by which a first-order forecast is expected to be off. More spends fewer
+# onnxruntime calls on steps that fall short, and more gradients on steps that had arrived.
+_DOUBT = 0.2
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How long a descent goes on.
+
+    A row is dropped once its loss is more than `patience` times the fall that its gradient
+    forecasts for the best corner of the box. The first forecast is the least reliable, so it has a
+    patience of its own.
+    """
+
+    steps: int
+    first_patience: float
+    patience: float
+
+
+@dataclass
+class _Descent(Iterates):
+    places: Array  # among the iterates that were handed in
+    previous: Array  # the inputs of the step before
+    momentum: Array
+    loss: Array
+    gradient: Array
+
+
+def descend(
+    state: SearchState[Region],
+    members: Sequence[int],
+    start: Iterates,
+    first: tuple[Array, Array],
+    terms: Sequence[NeuronTerm],
+    schedule: Schedule,
+    crossings: Crossings,
+) -> Array:
+    """Lower the group's loss from `start.inputs`, where that loss and its gradient are `first`.
+
+    Returns each row's lowest loss.
+    """
+    lowest = first[0].copy()
+    places, still = np.arange(len(start)), np.zeros_like(start.inputs)
+    batch = _Descent(
+        start.rows,
+        start.goals,
+        start.low,
+        start.high,
+        start.inputs,
+        places,
+        start.inputs,
+        still,
+        *first,
+    )
+    for step in range(schedule.steps):
+        corner = np.where(batch.gradient > 0, batch.low, batch.high)
+        best_fall = total(batch.gradient * (batch.inputs - corner))
+        batch = batch[
+            batch.loss < best_fall * (schedule.patience if step else schedule.first_patience)
+        ]
+        if not len(batch):
+            break
+        _step(state, batch, max(_STEP_DECAY**step, _SMALLEST_STEP))
+
+        # onnxruntime is several times cheaper than a gradient, so it goes first where it may end.
+        last = step == schedule.steps - 1
+        forecast = batch.loss + total(batch.gradient * (batch.inputs - batch.previous))
+        judged = forecast < (_DOUBT if last else -_DOUBT) * batch.loss
+        going = ~crossings.judge(batch, batch.previous, judged)
+        batch, judged = batch[going], judged[going]
+        if last or not len(batch):
+            break
+        own_terms = [term[batch.places] for term in terms if step < _COVERAGE_STEPS]
+        batch.loss, batch.gradient = state.gradient(
+            members, batch.rows, batch.goals, batch.inputs, own_terms
+        )
+        lowest[batch.places] = np.fmin(lowest[batch.places], batch.loss)
+        batch = batch[~crossings.judge(batch, batch.previous, ~(batch.loss > 0) & ~judged)]
+    return lowest
+
+
+def _step(state: SearchState[Region], batch: _Descent, share: float) -> None:
+    norm = per_input(np.maximum(total(np.abs(batch.gradient)), 1e-30), batch.gradient)
+    batch.momentum = _MOMENTUM * batch.momentum + batch.gradient / norm
+    size = state.constraint.domain.at_least_one(share * (batch.high - batch.low))
+    batch.previous = batch.inputs
+    moved = batch.inputs - size * np.sign(batch.momentum)
+    batch.inputs = np.minimum(np.maximum(moved, batch.low), batch.high)

@@ -1,0 +1,1 @@
+"""Seeds in NumPy, IDX and sparse files."""

@@ -1,0 +1,42 @@
+"""Choose the seeds and the labels among the arrays of an .npz file."""
+
+from pathlib import Path
+
+from dxonnx.config import did_you_mean
+from dxonnx.errors import SeedError
+from dxonnx.preprocessing.layout import show_shape
+from dxonnx.seeds.arrays.formats import Header
+
+_SEED_WORDS = {"x", "xs", "image", "images", "imgs", "data", "seeds", "inputs", "features"}
+_LABEL_WORDS = {"y", "ys", "label", "labels", "target", "targets"}
+
+
+def seeds_key(path: Path, headers: dict[str, Header], asked: str | None) -> str:
+    listed = ", ".join(f"{key} {show_shape(header.shape)}" for key, header in headers.items())
+    if asked is not None:
+        if asked not in headers:
+            hint = did_you_mean(asked, headers)
+            raise SeedError(f"{path}: has no array {asked!r}, only {listed}.{hint}")
+        return asked
+    unlabelled = [key for key in headers if not _words(key) & _LABEL_WORDS]
+    wide = [key for key in unlabelled if len(headers[key].shape) > 1]
+    for choices in (list(headers), wide, [key for key in wide if _words(key) & _SEED_WORDS]):
+        if len(choices) == 1:
+            return choices[0]
+    raise SeedError(f"{path}: holds several arrays ({listed}); choose one with [seeds] key")
+
+
+def labels_key(headers: dict[str, Header], seeds: str, count: int) -> str | None:
+    """The array that plainly labels `seeds`: y for x, and test_labels for test_images."""
+    fitting = [
+        key
+        for key, header in headers.items()
+        if key != seeds and _words(key) & _LABEL_WORDS and header.shape[:1] == (count,)
+    ]
+    paired = [key for key in fitting if _words(key) - _LABEL_WORDS == _words(seeds) - _SEED_WORDS]
+    choices = paired or ([] if seeds else fitting)
+    return choices[0] if len(choices) == 1 else None
+
+
+def _words(key: str) -> set[str]:
+    return set(key.lower().replace("-", "_").split("_"))

@@ -1,0 +1,1 @@
+"""The seeds' true labels, and the names of the classes."""

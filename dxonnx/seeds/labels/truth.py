@@ -1,0 +1,41 @@
+"""The seeds' labels as the true answers of one head."""
+
+import math
+from collections.abc import Callable, Sequence
+
+from dxonnx.seeds.base import Seeds
+from dxonnx.seeds.labels.classes import class_indices, numeric_labels
+from dxonnx.types import Label
+
+Labels = Sequence[Label | None]  # one per seed of the whole source
+
+
+def _classes(seeds: Seeds, class_names: Sequence[str], width: int) -> Labels | None:
+    classes = class_indices(seeds, class_names, width)
+    return None if classes is None else [None if at < 0 else at for at in classes.tolist()]
+
+
+def _values(seeds: Seeds, class_names: Sequence[str], width: int) -> Labels | None:
+    if width > 1:
+        seeds.notes.append(f"The labels are not used: the models have {width} outputs each.")
+        return None
+    values = numeric_labels(seeds)
+    return None if values is None else [None if math.isnan(v) else v for v in values.tolist()]
+
+
+# By kind of answer. Other kinds have no use for labels.
+LABEL_READERS: dict[str, Callable[[Seeds, Sequence[str], int], Labels | None]] = {
+    "classes": _classes,
+    "values": _values,
+}
+
+
+def true_labels(seeds: Seeds, answer: str, class_names: Sequence[str], width: int) -> Labels | None:
+    """Raises SeedError for labels that cannot be answers of this kind. May add to `seeds.notes`."""
+    if seeds.labels is None:
+        return None
+    if answer in LABEL_READERS:
+        return LABEL_READERS[answer](seeds, class_names, width)
+    if seeds.labels_path is not None:
+        seeds.notes.append(f"The labels are not used: they cannot be compared with {answer}.")
+    return None

@@ -1,0 +1,121 @@
+"""Open a source of seeds by what it holds."""
+
+import contextlib
+from pathlib import Path
+
+import numpy as np
+
+from dxonnx.config import SeedsConfig
+from dxonnx.errors import ConfigError, SeedError
+from dxonnx.preprocessing.hint import SeedHint
+from dxonnx.seeds.arrays.formats import (
+    ZIP_MAGIC,
+    Header,
+    first_bytes,
+    is_array,
+    npz_headers,
+    open_array,
+    open_npz_array,
+)
+from dxonnx.seeds.arrays.npz import labels_key, seeds_key
+from dxonnx.seeds.arrays.source import array_seeds
+from dxonnx.seeds.arrays.sparse import SparseSeeds, is_sparse
+from dxonnx.seeds.arrays.stored import StoredArray, reading, store_rows
+from dxonnx.seeds.base import Seeds
+from dxonnx.seeds.images.files import IMAGE_SUFFIXES, ImageFiles
+from dxonnx.seeds.images.source import ImageSeeds
+from dxonnx.seeds.labels.files import array_labels, read_labels
+from dxonnx.seeds.tables.cells import is_missing
+from dxonnx.seeds.tables.columns import assign_roles
+from dxonnx.seeds.tables.source import table_seeds
+from dxonnx.types import Array
+
+_NOT_IMAGE_ZIPS = {
+    ".xlsx": "a workbook; save the table as CSV",
+    ".ods": "a workbook; save the table as CSV",
+    ".pt": "a PyTorch pickle, which is never loaded; save the array as .npy",
+    ".pth": "a PyTorch pickle, which is never loaded; save the array as .npy",
+}
+
+
+def open_seeds(config: SeedsConfig, hint: SeedHint) -> Seeds:
+    """The seeds and labels that `config` names. All but the pixels of image files is checked."""
+    path = config.path
+    if path is None:
+        raise ConfigError("no seeds: give --seeds, or `path` under [seeds]")
+    with reading(path):
+        start = b"" if path.is_dir() else first_bytes(path)
+        zipped = start.startswith(ZIP_MAGIC)
+        if zipped and (what := _NOT_IMAGE_ZIPS.get(path.suffix.lower())):
+            raise SeedError(f"{path}: is {what}")
+        if is_array(start):
+            seeds = _from_array(open_array(path), config, hint)
+        elif zipped and (headers := npz_headers(path)):
+            seeds = _from_npz(path, headers, config, hint)
+        elif zipped or not start or path.suffix.lower() in IMAGE_SUFFIXES:
+            seeds = ImageSeeds(ImageFiles(path, zipped), config, hint)
+        else:
+            seeds = table_seeds(path, config, hint)
+            config = config.model_copy(update={"header": None, "delimiter": None})
+    if config.labels:
+        seeds.labels, seeds.labels_path = _labels(config.labels, config, seeds), config.labels
+    elif config.label_column is not None and seeds.labels_path is None:
+        raise SeedError(
+            f"{path}: has no column {config.label_column!r}; name a file of labels with --labels"
+        )
+    if seeds.labels_path and all(map(is_missing, map(str, np.asarray(seeds.labels)))):
+        raise SeedError(f"{seeds.labels_path}: every label is empty")
+    if config.size and not seeds.resizable and config.size != seeds.space.shape[:2]:
+        raise ConfigError(f"{path}: [seeds] size is for image files; set `resize` on each model")
+    for key in () if seeds.resizable else ("fit", "white_level", "background", "pages"):
+        if getattr(config, key) is not None:
+            seeds.notes.append(f"[seeds] {key} is for image files, so {path.name} ignores it.")
+    return seeds
+
+
+def _labels(path: Path, config: SeedsConfig, seeds: Seeds) -> Array:
+    if isinstance(seeds, ImageSeeds) and seeds.later_pages:
+        files, owners = seeds.whole_files()
+        with contextlib.suppress(SeedError):  # then there must be a label for each page
+            labels = read_labels(path, config, files)[owners]
+            seeds.notes += [*files.notes, "Each page of a TIFF has the label of its file."]
+            return labels
+    return read_labels(path, config, seeds)
+
+
+def _from_npz(path: Path, headers: dict[str, Header], config: SeedsConfig, hint: SeedHint) -> Seeds:
+    if is_sparse(headers):
+        if config.columns:
+            raise ConfigError(f"{path}: [seeds] columns cannot choose from a sparse table")
+        return SparseSeeds(path, headers, hint)
+    key = seeds_key(path, headers, config.key)
+    labels = config.label_column if config.label_column in headers else None
+    if labels:
+        config = config.model_copy(update={"label_column": None})
+    seeds = _from_array(open_npz_array(path, key), config, hint)
+    labels = labels or labels_key(headers, key, len(seeds))
+    if labels and seeds.labels is None and config.labels is None:
+        seeds.labels = array_labels(open_npz_array(path, labels), len(seeds))
+        seeds.labels_path = path
+        seeds.notes.append(f"In {path.name}, {key!r} holds the seeds and {labels!r} the labels.")
+    elif len(headers) > 1 and config.key is None:
+        seeds.notes.append(f"In {path.name}, {key!r} holds the seeds.")
+    return seeds
+
+
+def _from_array(array: StoredArray, config: SeedsConfig, hint: SeedHint) -> Seeds:
+    chooses = config.columns or config.id_column or (config.label_column and not config.labels)
+    if len(array.shape) != 2 or array.dtype.kind not in "biuf" or not chooses:
+        return array_seeds(array, config.layout, hint)
+    roles = assign_roles(array.path, (), array.shape[1], (), config, hint)
+    blocks = (block[:, roles.features] for _, block in array.blocks())
+    seeds = array_seeds(store_rows(array.path, blocks, len(roles.features)), config.layout, hint)
+    if roles.label is not None:
+        seeds.labels = np.concatenate([block[:, [roles.label]] for _, block in array.blocks()])[
+            :, 0
+        ]
+        seeds.labels_path = array.path
+    if roles.id is not None:
+        ids = (value for _, block in array.blocks() for value in block[:, roles.id].tolist())
+        seeds.names = [str(value).removesuffix(".0") for value in ids]
+    return seeds

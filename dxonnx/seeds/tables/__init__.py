@@ -1,0 +1,1 @@
+"""Seeds in the rows of a table."""

@@ -1,0 +1,161 @@
+"""Open the models and seeds that a config names, and check that they fit each other."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from dxonnx.config import Config, SeedsConfig
+from dxonnx.coverage import Criterion, Profile, criterion_type
+from dxonnx.errors import ConfigError, SeedError
+from dxonnx.graph import ModelFile, open_model
+from dxonnx.model import Ensemble, Model, describe_input, load_models
+from dxonnx.preprocessing import seed_hint
+from dxonnx.seeds import SeedBatch, Seeds, open_seeds, true_labels
+from dxonnx.seeds.labels.truth import Labels
+from dxonnx.spaces import Space
+from dxonnx.types import Array
+
+_SAMPLES = 4  # seeds on which each model is checked as it loads
+
+# A shard is the unit of checkpoints and of work on a cluster. It holds enough seeds for full
+# batches, but few enough that large inputs fit in memory and large models give findings early.
+_FEWEST_SEEDS, _MOST_SEEDS = 8, 1024
+_VALUES_PER_SHARD = 2**21
+_MODEL_BYTES_PER_SHARD = 2**32
+
+
+@dataclass(frozen=True)
+class Subjects:
+    config: Config
+    files: Sequence[ModelFile]
+    seeds: Seeds
+    window: range
+    samples: Array
+
+    @classmethod
+    def open(cls, config: Config) -> "Subjects":
+        if not config.models:
+            raise ConfigError("no models: name ONNX files, or give a --config with [[models]]")
+        if config.seeds.path is None:
+            raise ConfigError("no seeds: give --seeds, or set path under [seeds] in the config")
+        criterion_type(config.coverage)
+        files = [open_model(entry.path) for entry in config.models]
+        seeds = _open_seeds(config, files, config.seeds)
+        window = seeds.window(config.seeds.offset, config.seeds.limit)
+        for batch in batches(seeds, window, _SAMPLES):
+            if len(batch.values):
+                return cls(config, files, seeds, window, batch.values)
+        raise SeedError(
+            f"{seeds.path}: none of the chosen seeds can be read ({batch.skipped[0][1]})"
+        )
+
+    @cached_property
+    def model_bytes(self) -> int:
+        return sum(path.stat().st_size for file in self.files for path in file.files.values())
+
+    @property
+    def shard_size(self) -> int:
+        size = min(
+            _VALUES_PER_SHARD // self.seeds.space.size, _MODEL_BYTES_PER_SHARD // self.model_bytes
+        )
+        return int(np.clip(size, _FEWEST_SEEDS, _MOST_SEEDS))
+
+    def load_models(self, reads_metadata: bool = True) -> list[Model]:
+        space = self.seeds.space
+        models = load_models(self.config, self.files, space, self.samples, reads_metadata)
+        if not self.seeds.resizable and all(model.encoder.resizes for model in models):
+            raise SeedError(
+                f"{self.seeds.path}: its seeds have the shape {space.shape}, which fits none of "
+                f"the models: {models[0].file.path} takes "
+                f"{describe_input(models[0].file, models[0].config).shape}. To resize them, set "
+                "resize for each model in a config file"
+            )
+        return models
+
+    def notes(self, models: Sequence[Model]) -> list[str]:
+        """What was decided for the user, or noticed, while loading."""
+        notes = list(self.seeds.notes)
+        for model in models:
+            if model.encoder.resizes:
+                height, width, _ = self.seeds.space.shape
+                notes.append(f"The {height}x{width} seeds are resized to fit {model.name}.")
+            notes += [f"{model.name}: {warning}" for warning in model.warnings]
+        return notes
+
+    def labels(self, ensembles: Sequence[Ensemble]) -> list[Labels | None]:
+        """Per head, the seeds' labels. They belong to the first head whose answers they can be."""
+        found: list[Labels | None] = [None] * len(ensembles)
+        failures = []
+        for at, ensemble in enumerate(ensembles):
+            decoder, names = ensemble.heads[0].decoder, ensemble.class_names
+            try:
+                found[at] = true_labels(self.seeds, decoder.answer, names, decoder.width)
+            except SeedError as error:
+                failures.append(error)
+            if found[at] is not None:
+                if ensemble.name is not None:
+                    self.seeds.notes.append(
+                        f"The labels are taken to be those of {ensemble.name!r}."
+                    )
+                return found
+        if failures:
+            raise failures[0]
+        return found
+
+    def open_other(self, path: Path) -> Seeds:
+        """Other data of the same form as the seeds, such as a profile."""
+        return open_like(self.config, self.files, self.seeds.space, path)
+
+    def criteria(self, models: Sequence[Model]) -> list[Criterion]:
+        """The coverage criterion, set up for each model."""
+        settings = self.config.coverage
+        kind = criterion_type(settings)
+        data = (
+            self.open_other(settings.profile) if kind.needs_profile and settings.profile else None
+        )
+        criteria = []
+        for model in models:
+            sizes = [layer.size for layer in model.layers]
+            parts = batches(data, range(len(data)), self.shard_size) if data else ()
+            seen = (model.activations(part.values) for part in parts if len(part.values))
+            criteria.append(kind(settings, sizes, Profile.of(seen, sum(sizes))))
+        return criteria
+
+
+def open_like(
+    config: Config,
+    files: Sequence[ModelFile],
+    space: Space,
+    path: Path,
+    labels: Path | None = None,
+) -> Seeds:
+    """Other data, read as the seeds of `space` were. Those need not be at hand any more."""
+    update = {"path": path, "labels": labels, "key": None, "size": None}
+    source = config.seeds.model_copy(update=update)
+    other = _open_seeds(config, files, source)
+    if other.resizable and len(space.shape) == 3 and other.space.shape[:2] != space.shape[:2]:
+        other = _open_seeds(config, files, source.model_copy(update={"size": space.shape[:2]}))
+    if (other.space.shape, other.space.dtype) != (space.shape, space.dtype):
+        raise SeedError(
+            f"{path}: holds {other.space.dtype} inputs of the shape {other.space.shape}, but "
+            f"the seeds are {space.dtype} of the shape {space.shape}"
+        )
+    if space.columns and other.space.columns not in ((), space.columns):
+        raise SeedError(f"{path}: its columns are not those of {config.seeds.path}, in order")
+    return other
+
+
+def batches(seeds: Seeds, window: range, size: int) -> Iterator[SeedBatch]:
+    for start in window[::size]:
+        yield seeds.read(start, min(start + size, window.stop))
+
+
+def _open_seeds(config: Config, files: Sequence[ModelFile], source: SeedsConfig) -> Seeds:
+    inputs = [
+        (entry, describe_input(file, entry))
+        for entry, file in zip(config.models, files, strict=True)
+    ]
+    return open_seeds(source, seed_hint(inputs))

@@ -1,0 +1,14 @@
+"""What a valid input is, for each kind of seed."""
+
+from dxonnx.spaces.base import NumericSpace, Space
+from dxonnx.spaces.image import ImageSpace
+from dxonnx.spaces.table import TableSpace
+from dxonnx.spaces.tensor import TensorSpace
+
+__all__ = ["SPACES", "ImageSpace", "NumericSpace", "Space", "TableSpace", "TensorSpace"]
+
+SPACES: dict[str, type[Space]] = {
+    "image": ImageSpace,
+    "table": TableSpace,
+    "tensor": TensorSpace,
+}

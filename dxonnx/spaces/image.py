@@ -1,0 +1,27 @@
+"""Images, as height x width x channels."""
+
+from typing import Self
+
+import numpy as np
+
+from dxonnx.spaces.base import NumericSpace
+from dxonnx.spaces.formats import FileFormat, Npy, Png
+
+
+class ImageSpace(NumericSpace):
+    """Files have 1 (grey) or 3 (RGB) channels, and arrays any number. 8-bit images are `uint8`,
+    and others `float32`."""
+
+    kind = "image"
+    default_constraints = ("light", "occlusion", "blackout", "linf")
+    ranks = range(3, 4)
+
+    @classmethod
+    def pixels(cls, height: int, width: int, channels: int) -> Self:
+        """The space of 8-bit images of one size."""
+        low, high = np.array(0, np.float32), np.array(255, np.float32)
+        return cls((height, width, channels), np.dtype(np.uint8), low, high, np.array(True))
+
+    @property
+    def file_format(self) -> type[FileFormat]:
+        return Png if self.is_8bit and self.shape[2] in (1, 3) else Npy

@@ -1,0 +1,51 @@
+"""Numbers, predictions and other people's text, as they appear to a reader."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+# Control characters are not valid in XML, and direction marks can reorder the text around them.
+_UNPRINTABLE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+_SYNSET = re.compile(r"n\d{8} ([^,]+)")
+_SHOWN_VALUES = 5
+
+
+def describe(prediction: Any, class_names: Sequence[str]) -> str:
+    """A prediction or a label. A whole number is a class, and has its name where there is one."""
+    if isinstance(prediction, list):
+        shown = ", ".join(describe(each, class_names) for each in prediction[:_SHOWN_VALUES])
+        return f"({shown or 'none'}{', …' * (len(prediction) > _SHOWN_VALUES)})"
+    if isinstance(prediction, float):
+        return f"{prediction:.4g}"
+    named = isinstance(prediction, int) and 0 <= prediction < len(class_names)
+    return class_names[prediction] if named else str(prediction)
+
+
+def plain(text: str, most: int = 2000) -> str:
+    """Anyone's text, printable and of bounded length."""
+    return _UNPRINTABLE.sub("\ufffd", text if len(text) <= most else text[: most - 1] + "…")
+
+
+def brief(name: str) -> str:
+    """ImageNet's classes are WordNet synsets, "n01440764 tench, Tinca tinca": one word will do."""
+    synset = _SYNSET.match(name)
+    return plain(synset[1] if synset else name, 100)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def percent(share: float) -> str:
+    """Never rounds some to none, nor most to all."""
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.999 < share < 1:
+        return ">99.9%"
+    return f"{share:.0%}" if share in (0, 1) else f"{share:.1%}"
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"

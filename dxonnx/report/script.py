@@ -2,14 +2,16 @@
 
 from importlib.resources import files
 
+from dxonnx.run_folder import RunFolder
+
 _TRANSFORM = "from dxonnx.preprocessing.transform import Array, transform\n"
 _HEAD = "from dxonnx.model.head import Head\n"
 
 
-def script_source() -> str:
+def script_source(folder: RunFolder | None = None) -> str:
     """The same for every run. Nothing from a run folder is ever pasted into code."""
     script = files("dxonnx.report").joinpath("standalone.py").read_text("utf-8")
-    transform = _code("dxonnx.inputs", "transform.py")
+    transform = _code("dxonnx.preprocessing", "transform.py")
     head = _code("dxonnx.model", "head.py").replace(
         "from dxonnx.preprocessing.transform import Array\n", ""
     )

@@ -4,10 +4,10 @@ import numpy as np
 import onnx
 import onnx.parser
 
-from dxonnx.config import ModelConfig
+from dxonnx.config import Config, ModelConfig
 from dxonnx.graph import open_model
-from dxonnx.model import Model
-from dxonnx.spaces import InputSpace
+from dxonnx.model import Model, assemble
+from dxonnx.spaces import TensorSpace
 
 
 def proto(text, opset=17, **weights):
@@ -37,7 +37,7 @@ def dense(classes=3, features=6):
 
 def tensors(*shape):
     low, high = np.array(-1, np.float32), np.array(1, np.float32)
-    return InputSpace("tensor", shape, np.dtype(np.float32), low, high, np.array(False))
+    return TensorSpace(shape, np.dtype(np.float32), low, high, np.array(False))
 
 
 def seeds(space, count, seed=0):
@@ -45,8 +45,15 @@ def seeds(space, count, seed=0):
     return space.snap(space.low + shares * (space.high - space.low))
 
 
-def load(path, space, *, samples=None, classifier=True, device="cpu", **settings):
+def model_of(path, space, samples=None, device="cpu", **settings):
     config = ModelConfig(path=path, **settings)
     samples = seeds(space, 2, seed=9) if samples is None else samples
-    file = open_model(path)
-    return Model(file, config, path.stem, space, samples, device=device, classifier=classifier)
+    return Model(open_model(path), config, path.stem, space, samples, device=device)
+
+
+def load(path, space, *, kind="argmax", **settings):
+    """The only head of a model, as the oracle of this kind reads it."""
+    model = model_of(path, space, **settings)
+    rule = {"kind": kind} | ({"tolerance": 1} if kind == "distance" else {})
+    (ensemble,) = assemble(Config(models=[model.config], oracle=rule), [model], [])
+    return ensemble.heads[0]

@@ -6,12 +6,12 @@ The tests of the guarantee reach dxonnx's internals through this module alone.
 import numpy as np
 
 import dxonnx
-from dxonnx.config import FeaturesConfig, OracleConfig
+from dxonnx.config import FeaturesConfig, Rule
 from dxonnx.constraints import Domain, make_constraint
-from dxonnx.model import Model
+from dxonnx.model import Head
 from dxonnx.oracles import make_oracle
-from dxonnx.search import loop
-from dxonnx.spaces import InputSpace
+from dxonnx.search.strategies import random
+from dxonnx.spaces import ImageSpace, TableSpace
 from tests.builders import linear, lines
 
 
@@ -58,37 +58,37 @@ def naturals(run):
 def claim(monkeypatch, inputs):
     """Make the `random` strategy report these inputs as hits, one per seed, without any check."""
 
-    def liar(hunt):
-        hunt.states[:], hunt.hit[:] = inputs, True
+    def liar(state):
+        state.points[:], state.hit[:] = inputs, True
         yield
 
-    monkeypatch.setitem(loop._BASELINES, "random", liar)
+    monkeypatch.setattr(random, "search", liar)
 
 
 def skew_batches(monkeypatch, name, offset):
     """Add `offset` to the last score that one model gives in batches, and not to single runs."""
-    honest = Model.scores
+    honest = Head.answers
 
-    def scores(model, batch):
-        result = honest(model, batch).copy()
-        result[:, -1] += offset * (model.name == name)
+    def answers(head, inputs, on_seeds=None):
+        result = honest(head, inputs, on_seeds).copy()
+        result[head.decoder.role][:, -1] += offset * (head.name == name)
         return result
 
-    monkeypatch.setattr(Model, "scores", scores)
+    monkeypatch.setattr(Head, "answers", answers)
 
 
 def oracle(kind, tolerance=None):
-    return make_oracle(OracleConfig(kind=kind, tolerance=tolerance))
+    return make_oracle(Rule(kind=kind, tolerance=tolerance))
 
 
 def measured(spec, seed, candidate, parameters=(), **rules):
     """The size of a change to a grey image or to a row of 0..10, or `None` if it is forbidden."""
     seed, candidate = np.array(seed, float), np.array(candidate, float)
     if seed.ndim == 2:
-        space = InputSpace.pixels(*seed.shape, 1)
+        space = ImageSpace.pixels(*seed.shape, 1)
     else:
         low, high, whole = np.array(0.0), np.array(10.0), np.array(False)
-        space = InputSpace("table", seed.shape, seed.dtype, low, high, whole)
+        space = TableSpace(seed.shape, seed.dtype, low, high, whole)
     constraint = make_constraint(spec, Domain(space, FeaturesConfig(**rules) if rules else None))
     change = constraint.measure(
         seed.reshape(space.shape), candidate.reshape(space.shape), list(parameters)

@@ -1,16 +1,15 @@
 """The preprocessing conventions that a model is likely to have been trained with."""
 
-import copy
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from dxonnx.errors import ConfigError
-from dxonnx.model import Model, describe_input
-from dxonnx.preprocessing import Preprocess
+from dxonnx.model import Head, describe_input
+from dxonnx.preprocessing import make_encoder
 from dxonnx.preprocessing.presets import PRESETS
-from dxonnx.spaces import InputSpace
+from dxonnx.spaces import NumericSpace
 from dxonnx.types import Array
 
 _MAX_FITTED_COLUMNS = 20_000
@@ -47,21 +46,20 @@ class Convention:
     keys: dict[str, Any] = field(default_factory=dict)  # of a [[models]] entry; none: as it is
     fitted: bool = False  # to the seeds, which only stand in for the training data
 
-    def applied_to(self, model: Model) -> Model:
+    def applied_to(self, head: Head) -> Head:
         """A twin of `model` with this preprocessing, which shares its sessions."""
         if not self.keys:
-            return model
+            return head
+        model = head.model
         neutral = _NEUTRAL | ({"channel_order": "rgb"} if model.space.kind == "image" else {})
-        twin = copy.copy(model)
-        twin.config = model.config.model_copy(update=neutral | self.keys)
+        config = model.config.model_copy(update=neutral | self.keys)
         spec = describe_input(model.file, model.config)
-        twin.preprocess = Preprocess.build(twin.config, spec, model.space)
-        return twin
+        return head.with_encoder(make_encoder(config, [spec], model.space))
 
 
-def candidates(model: Model, seeds: Array) -> list[Convention]:
+def candidates(model: Head, seeds: Array) -> list[Convention]:
     """The conventions worth trying on `model`, plainest first. Statistics come from `seeds`."""
-    space, steps = model.space, model.preprocess.to_json()
+    space, steps = model.model.space, model.model.encoder.steps
     as_is = Convention("the values as they are", {"divide": 1})
     colour = steps["to_rgb"] or (_is_rgb(space) and not steps["to_grey"])
     if np.dtype(steps["dtype"]).kind != "f":
@@ -83,11 +81,11 @@ def candidates(model: Model, seeds: Array) -> list[Convention]:
     return [each for each in found + _fitted(space, seeds) if _applies(each, model)]
 
 
-def _is_rgb(space: InputSpace) -> bool:
+def _is_rgb(space: NumericSpace) -> bool:
     return space.kind == "image" and space.shape[2] == 3
 
 
-def _for_pixels(space: InputSpace, colour: bool) -> list[Convention]:
+def _for_pixels(space: NumericSpace, colour: bool) -> list[Convention]:
     low, high = space.low.min(), space.high.max()
     if low >= 0 and high <= 1 and space.kind == "image":
         white = 1
@@ -102,7 +100,7 @@ def _for_pixels(space: InputSpace, colour: bool) -> list[Convention]:
     return found
 
 
-def _fitted(space: InputSpace, seeds: Array) -> list[Convention]:
+def _fitted(space: NumericSpace, seeds: Array) -> list[Convention]:
     if space.kind == "table" and space.size > _MAX_FITTED_COLUMNS:
         return []
     axes = tuple(range(seeds.ndim - 1)) if space.kind != "tensor" or seeds.ndim > 2 else None
@@ -122,7 +120,7 @@ def _rounded(values: Array, digits: int, zero: float = 0) -> tuple[float, ...]:
     return tuple(float(f"{v:.{digits}g}") if abs(v) > 1e-12 else zero for v in values.ravel())
 
 
-def _applies(convention: Convention, model: Model) -> bool:
+def _applies(convention: Convention, model: Head) -> bool:
     if not convention.fitted:
         return True
     try:

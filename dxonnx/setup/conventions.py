@@ -8,9 +8,9 @@ from typing import Literal
 
 import numpy as np
 
-from dxonnx.model import Model
+from dxonnx.model import Head
 from dxonnx.setup.candidates import Convention
-from dxonnx.spaces import InputSpace
+from dxonnx.spaces import Space
 from dxonnx.types import Array
 
 Measure = Literal["accuracy", "agreement beyond chance", "agreement", "R²", "concordance"]
@@ -47,7 +47,7 @@ class Ranking:
         return self.trials[0]
 
 
-def sample_size(space: InputSpace) -> int:
+def sample_size(space: Space) -> int:
     """How many seeds to judge by. Large inputs mean slow models."""
     return min(max(2**23 // space.size, 32), 1000)
 
@@ -63,7 +63,7 @@ def top_share(classes: Array) -> float:
 
 
 def rank_conventions(
-    models: Sequence[Model],
+    models: Sequence[Head],
     conventions: Sequence[Sequence[Convention]],
     batch: Array,
     labels: Array | None,
@@ -76,7 +76,7 @@ def rank_conventions(
     `labels` are classes with -1 for unknown, or values with NaN if the models are regressors.
     With `join_copies`, copies of one network share a convention unless one clearly needs another.
     """
-    classifier = models[0].head.kind != "values"
+    classifier = True
     if labels is not None:
         known = labels >= 0 if classifier else np.isfinite(labels)
         batch, labels = (batch[known], labels[known]) if known.sum() >= 2 else (batch, None)
@@ -86,7 +86,7 @@ def rank_conventions(
     ]
     # Most conventions are plainly wrong, and a few seeds show it.
     few = min(max(len(batch) // 10, 16), len(batch))
-    outputs = [[sign * twin.scores(batch[:few]) for twin in row] for row in twins]
+    outputs = [[sign * twin.answers(batch[:few])["scores"] for twin in row] for row in twins]
     rough = _Judge(conventions, outputs, None if labels is None else labels[:few], classifier)
     margin = (0.05 if classifier else 0.3) + 1 / math.sqrt(few)
     kept = [
@@ -96,7 +96,10 @@ def rank_conventions(
     fine = _Judge(
         [[row[i] for i in indices] for row, indices in zip(conventions, kept, strict=True)],
         [
-            [np.concatenate([done[i], sign * row[i].scores(batch[few:])]) for i in indices]
+            [
+                np.concatenate([done[i], sign * row[i].answers(batch[few:])["scores"]])
+                for i in indices
+            ]
             for row, done, indices in zip(twins, outputs, kept, strict=True)
         ],
         labels,
@@ -272,9 +275,9 @@ class _Judge:
         return tied[0], scores
 
 
-def _weight_sizes(model: Model) -> list[int]:
+def _weight_sizes(model: Head) -> list[int]:
     """The sizes of the largest kernels and matrices, which quantising or converting keeps."""
-    graph = model.file.proto().graph
+    graph = model.model.file.proto().graph
     constants = [a.t for node in graph.node if node.op_type == "Constant" for a in node.attribute]
     shapes = [tensor.dims for tensor in (*graph.initializer, *constants)]
     return sorted(math.prod(dims) for dims in shapes if sum(n > 1 for n in dims) > 1)[-8:]

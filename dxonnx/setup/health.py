@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dxonnx.model import Model
+from dxonnx.model import Ensemble, Head
 from dxonnx.setup.candidates import Convention, candidates
 from dxonnx.setup.conventions import Ranking, predict, rank_conventions, sample_size, top_share
 from dxonnx.setup.toml_text import toml_value
-from dxonnx.types import Array
+from dxonnx.types import Array, Label
 
 _MIN_SEEDS, _MAX_SEEDS = 8, 256
 _STUCK = 0.95  # the share of one class that counts as everything
@@ -18,20 +18,26 @@ _NO_FIX = "Check its divide, mean, std and channel_order, and its order of class
 
 
 def health_warnings(
-    models: Sequence[Model], batch: Array, labels: Array | None, *, lowest_wins: bool = False
+    ensemble: Ensemble, batch: Array, known: Sequence[Label | None] | None
 ) -> list[str]:
     """What looks wrong with these classifiers on these seeds, each with its likely fix.
 
     `labels` are classes, with -1 for unknown. If nothing looks wrong, each model runs once.
     """
-    count = min(len(batch), sample_size(models[0].space), _MAX_SEEDS)
+    if ensemble.oracle.reads != "classes":
+        return []
+    models, lowest_wins = ensemble.heads, ensemble.rule.kind == "argmin"
+    labels = None if known is None else np.array([-1 if each is None else each for each in known])
+    count = min(len(batch), sample_size(models[0].model.space), _MAX_SEEDS)
     if count < _MIN_SEEDS:
         return []
     chosen = np.random.default_rng(0).permutation(len(batch))[:count]
     batch = batch[chosen]
     if labels is not None:
         labels = labels[chosen] if (labels[chosen] >= 0).sum() >= _MIN_SEEDS else None
-    predictions = [predict(model.scores(batch) * (-1 if lowest_wins else 1)) for model in models]
+    predictions = [
+        predict(model.answers(batch)["scores"] * (-1 if lowest_wins else 1)) for model in models
+    ]
     symptoms = [_symptom(index, models, predictions, labels) for index in range(len(models))]
     if not any(symptoms):
         return []
@@ -49,12 +55,12 @@ def health_warnings(
 
 
 def _symptom(
-    index: int, models: Sequence[Model], predictions: list[Array], labels: Array | None
+    index: int, models: Sequence[Head], predictions: list[Array], labels: Array | None
 ) -> tuple[str, bool] | None:
     """What is odd about one model, and whether it deserves a warning even with no fix in sight."""
     own = predictions[index]
     others = predictions[:index] + predictions[index + 1 :]
-    count, width = len(own), models[index].width
+    count, width = len(own), models[index].decoder.width
     noise = 0.5 / math.sqrt(count)
     if (own < 0).mean() > 0.5:
         return f"gives NaN or infinity for {(own < 0).mean():.0%} of {count} seeds", True

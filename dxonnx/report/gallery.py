@@ -10,8 +10,8 @@ import numpy as np
 
 from dxonnx.errors import SeedError
 from dxonnx.report.pictures import Pictures, draw
-from dxonnx.report.tally import Entry, Tally, widest_output
-from dxonnx.report.wording import Move, column_moves, number, percent
+from dxonnx.report.tally import Entry, Tally
+from dxonnx.report.wording import Move, column_moves
 from dxonnx.run_folder import Check, Finding, RunFolder
 from dxonnx.types import Array
 
@@ -79,11 +79,10 @@ def _card(folder: RunFolder, tally: Tally, at: int, finding: Finding) -> Card:
             pictures = draw(folder.space, seed, value)
             if folder.space.kind == "tensor":
                 moves, changed = _largest_moves(seed, value), int((seed != value).sum())
-    if tally.oracle.classifier:
-        answers = _classes(folder, finding)
-    else:
-        output, values = widest_output(np.array(finding.predictions, float))
-        answers = _values(finding, output, values)
+    answers = [
+        Answer(row.before, row.after, row.figure, row.bar or (0, 0), *_flags(finding, model))
+        for model, row in enumerate(tally.presenters[finding.head].rows(finding))
+    ]
     check = tally.checks.get(finding.file)
     return Card(at, finding, answers, output, check, pictures, moves, changed, problem)
 
@@ -94,33 +93,6 @@ def _largest_moves(seed: Array, value: Array) -> list[Move]:
         (str(list(map(int, index))), f"{seed[index]:.6g}", f"{value[index]:.6g}")
         for index in zip(*np.unravel_index(order, seed.shape), strict=True)
         if seed[index] != value[index]
-    ]
-
-
-def _classes(folder: RunFolder, finding: Finding) -> list[Answer]:
-    describe, answers = folder.manifest.describe, []
-    for model, prediction in enumerate(finding.predictions):
-        before = describe(finding.seed_predictions[model]) if finding.seed_predictions else "–"
-        share = finding.confidences[model] if finding.confidences else None
-        confidence = None if share is None else percent(min(share, 0.9999))
-        flags = _flags(finding, model)
-        answers.append(Answer(before, describe(prediction), confidence, (0, share or 0), *flags))
-    return answers
-
-
-def _values(finding: Finding, output: int | None, values: Array) -> list[Answer]:
-    """Bars run from zero, so that angles to opposite sides point opposite ways."""
-    reach = 2 * float(abs(values).max()) or 1.0
-    seen = np.array(finding.seed_predictions, float).reshape(len(values), -1)
-    return [
-        Answer(
-            number(seen[model, output or 0]) if seen.size else "–",
-            number(value),
-            None,
-            (0.5 + min(value, 0) / reach, 0.5 + max(value, 0) / reach),
-            *_flags(finding, model),
-        )
-        for model, value in enumerate(values.tolist())
     ]
 
 

@@ -7,10 +7,10 @@ from xml.etree import ElementTree
 from dxonnx.audit.gate import Condition, rate_gate
 from dxonnx.errors import RunFolderError
 from dxonnx.report.rates import Rate
-from dxonnx.report.wording import counted, plain
 from dxonnx.run_folder import Manifest, RunFolder, write_whole
 from dxonnx.run_folder.manifest import ConstraintCounts
 from dxonnx.run_folder.writer import writing
+from dxonnx.words import counted, plain
 
 Outcome = tuple[Literal["failure", "skipped"] | None, str]
 

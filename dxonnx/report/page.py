@@ -8,6 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from dxonnx import words
 from dxonnx.analysis.layers import ROUNDING_DB
 from dxonnx.config import Config, ModelConfig
 from dxonnx.report import charts, wording
@@ -29,6 +30,7 @@ def render_page(folder: RunFolder, tally: Tally) -> str:
             config=folder.config,
             space=folder.space,
             tally=tally,
+            presenter=tally.presenters[manifest.heads[0].name],
             counts=counts,
             names=[entry.name for entry in manifest.models],
             by_dissent=sorted(models, key=lambda model: -tally.dissents(model)),
@@ -55,16 +57,16 @@ def _environment() -> Environment:
     )
     environment.filters |= {
         "base_name": wording.base_name,
-        "brief": wording.brief,
-        "counted": wording.counted,
+        "brief": words.brief,
+        "counted": words.counted,
         "kind_of_change": wording.kind_of_change,
         "letter": _letter,
         "likeness": charts.likeness,
         "model_settings": _model_settings,
         "moment": wording.moment,
         "n": "{:,}".format,
-        "number": wording.number,
-        "percent": wording.percent,
+        "number": words.number,
+        "percent": words.percent,
         "setting": wording.setting,
         "steepest_fall": charts.steepest_fall,
         "x": lambda share: f"{100 * share:.4g}%",  # a coordinate within a chart
@@ -80,7 +82,7 @@ def _environment() -> Environment:
 
 def _printable(value: object) -> object:
     is_text = isinstance(value, str) and not isinstance(value, Markup)
-    return wording.plain(str(value)) if is_text else value
+    return words.plain(str(value)) if is_text else value
 
 
 def _letter(model: int) -> str:

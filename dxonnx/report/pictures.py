@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image, ImageDraw
 
-from dxonnx.spaces import InputSpace
+from dxonnx.spaces import NumericSpace
 from dxonnx.types import Array
 
 _LONGEST_SIDE = 256  # with JPEG, this bounds the page's size whatever the photos hold
@@ -29,7 +29,7 @@ class Pictures:
     largest: float  # the change that the strongest colour stands for
 
 
-def draw(space: InputSpace, seed: Array, finding: Array) -> Pictures:
+def draw(space: NumericSpace, seed: Array, finding: Array) -> Pictures:
     seed, finding = _as_image(space, seed), _as_image(space, finding)
     low, high = _range(space, seed, finding)
     before, after = _preview(seed, low, high), _preview(finding, low, high)
@@ -45,12 +45,12 @@ def draw(space: InputSpace, seed: Array, finding: Array) -> Pictures:
     )
 
 
-def _as_image(space: InputSpace, value: Array) -> Array:
+def _as_image(space: NumericSpace, value: Array) -> Array:
     """A tensor becomes a grey map with its last axis across."""
     return value if space.kind == "image" else value.reshape(-1, value.shape[-1], 1)
 
 
-def _range(space: InputSpace, seed: Array, finding: Array) -> tuple[float, float]:
+def _range(space: NumericSpace, seed: Array, finding: Array) -> tuple[float, float]:
     """The values that show as black and white. Only images have a range that suits them all."""
     low, high = float(space.low.min(initial=math.inf)), float(space.high.max(initial=-math.inf))
     if space.kind != "image" or not 0 < high - low < math.inf:

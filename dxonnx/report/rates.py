@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from dxonnx.report.wording import percent
+from dxonnx.words import percent
 
 _Z = 1.959964  # 95% confidence
 

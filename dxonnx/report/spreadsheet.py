@@ -7,10 +7,11 @@ import json
 from collections.abc import Iterator
 
 from dxonnx.report.tally import Tally
-from dxonnx.report.wording import column_moves, plain
+from dxonnx.report.wording import column_moves
 from dxonnx.run_folder import Finding, RunFolder
 from dxonnx.run_folder.records import Prediction
 from dxonnx.seeds.tables.cells import defuse
+from dxonnx.words import describe, plain
 
 _LONGEST_CELL = 32_000  # Excel's limit is 32,767 characters
 _MOST_MOVES = 4000  # more cannot fit in a cell
@@ -44,7 +45,7 @@ def csv_lines(folder: RunFolder, tally: Tally) -> Iterator[bytes]:
 
 
 def _header(folder: RunFolder, tally: Tally) -> list[Cell]:
-    per_model = ["on seed", "prediction"] + ["confidence"] * tally.oracle.classifier
+    per_model = ["on seed", "prediction"] + ["confidence"] * tally.has_confidences
     return [
         *("finding", "seed", "seed name", "constraint", "change", "size", "unit"),
         *("dissenter", "label"),
@@ -58,7 +59,7 @@ def _answers(folder: RunFolder, tally: Tally, finding: Finding) -> Iterator[Cell
         seen = finding.seed_predictions
         yield _prediction(folder, seen[model] if seen else None)
         yield _prediction(folder, prediction)
-        if tally.oracle.classifier:
+        if tally.has_confidences:
             yield finding.confidences[model] if finding.confidences else None
 
 
@@ -66,7 +67,7 @@ def _prediction(folder: RunFolder, prediction: Prediction | None) -> Cell:
     if isinstance(prediction, list):
         return json.dumps(prediction)
     if isinstance(prediction, int) and folder.manifest.class_names:
-        return folder.manifest.describe(prediction)
+        return describe(prediction, folder.manifest.class_names)
     return prediction
 
 

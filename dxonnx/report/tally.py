@@ -1,17 +1,15 @@
 """One pass over a run's logs, which keeps counts and a few numbers per finding."""
 
 import heapq
-import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from dxonnx.errors import RunFolderError
-from dxonnx.oracles import make_oracle
-from dxonnx.report.wording import brief
+from dxonnx.presenters import Presenter, presenters_of
 from dxonnx.run_folder import (
     MANIFEST,
     VALIDATION,
@@ -29,7 +27,6 @@ from dxonnx.run_folder import (
 )
 from dxonnx.run_folder.manifest import ConstraintCounts, Counts
 from dxonnx.run_folder.records import Disagreement, Prediction
-from dxonnx.types import Array
 
 _LISTED = 15
 
@@ -64,7 +61,8 @@ class Tally:
 
     def __init__(self, folder: RunFolder) -> None:
         self._folder = folder
-        self.oracle = make_oracle(folder.config.oracle)
+        self.presenters = presenters_of(folder.manifest)
+        self.has_confidences = any(each.scale == "Confidence" for each in self.presenters.values())
         models = len(folder.manifest.models)
 
         self.entries: defaultdict[str, list[Entry]] = defaultdict(list)  # by constraint
@@ -167,23 +165,23 @@ class Tally:
         return screened - sum(other <= seed for other in self._not_searched)
 
     def _add_finding(self, finding: Finding, number: int) -> None:
-        predictions = self._array(finding, finding.predictions)
-        seen = self._array(finding, finding.seed_predictions or finding.predictions)
-        if seen.shape != predictions.shape or not math.isfinite(finding.size):
-            raise self._damaged(finding)
-        difference = self._difference(finding, predictions)
+        presenter = self._presenter(finding, finding.seed_predictions)
+        difference = presenter.pattern(
+            finding, [each.name for each in self._folder.manifest.models]
+        )
         columns = [("column", column) for column, _, _ in finding.columns[:1]]
         traits = finding.seed, (finding.dissenter, difference), *columns
         self.entries[finding.constraint].append(
-            Entry(rank(finding, self.oracle.unit), number, finding.seed, finding.size, traits)
+            Entry(rank(finding, presenter.oracle.unit), number, finding.seed, finding.size, traits)
         )
         self.patterns[finding.dissenter][difference] += 1
         self.columns.update(column for column, _, _ in finding.columns)
-        self.conflicts += self.oracle.conflicts(predictions)
-        if finding.correct and finding.label is not None and seen.ndim == 1:
+        self.conflicts += presenter.conflicts(finding)
+        if finding.correct and finding.label is not None:
             self.labelled += 1
-            was_right = self.oracle.correct(seen, np.array(finding.label))
-            self.left_label += was_right & ~np.array(finding.correct)
+            seen = finding.seed_predictions or finding.predictions
+            was_right = [np.all(presenter.oracle.correct(each, finding.label)) for each in seen]
+            self.left_label += np.array(was_right) & ~np.array(finding.correct)
 
     def _add_natural(self, record: Natural) -> None:
         if record.tie:
@@ -193,31 +191,14 @@ class Tally:
         self.natural.shown = heapq.nlargest(
             _LISTED, [*self.natural.shown, record], key=lambda each: each.margin
         )
-        self.natural_conflicts += self.oracle.conflicts(self._array(record, record.predictions))
+        self.natural_conflicts += self._presenter(record, []).conflicts(record)
         self.natural_dissents[record.dissenter] += 1
 
-    def _difference(self, finding: Finding, predictions: Array) -> str:
-        manifest, alone = self._folder.manifest, finding.dissenter
-        if self.oracle.classifier:
-            classes = [brief(manifest.describe(each)) for each in finding.predictions]
-            if alone is None:
-                return " / ".join(classes)
-            return f"{classes[alone - 1]} → {classes[alone]}"  # any other model is of the majority
-        output, values = widest_output(predictions)
-        where = "" if output is None else f" in output {output}"
-        if alone is None:
-            high, low = (manifest.models[at].name for at in (values.argmax(), values.argmin()))
-            return f"{high} above {low}{where}"
-        return f"{'above' if values[alone] > np.median(values) else 'below'} the others{where}"
-
-    def _array(self, record: Disagreement, predictions: list[Prediction]) -> Array:
-        try:
-            array = np.array(predictions, float)
-        except (ValueError, OverflowError):
-            raise self._damaged(record) from None
-        if not (array.size and np.isfinite(array).all()) or array.ndim > 2 - self.oracle.classifier:
+    def _presenter(self, record: Disagreement, others: list[Prediction]) -> Presenter[Any]:
+        presenter = self.presenters[record.head]
+        if not all(map(presenter.fits, [*record.predictions, *others])):
             raise self._damaged(record)
-        return array
+        return presenter
 
     def _damaged(self, record: Record) -> RunFolderError:
         path = self._folder.path / record.log
@@ -233,14 +214,6 @@ def take_tally(folder: RunFolder) -> Tally:
     return tally
 
 
-def widest_output(predictions: Array) -> tuple[int | None, Array]:
-    """The output in which predicted values lie furthest apart, if there are several; its values."""
-    if predictions.ndim == 1:
-        return None, predictions
-    output = int(np.ptp(predictions, axis=0).argmax())
-    return output, predictions[:, output]
-
-
 def _latest_checks(validations: Iterable[Validation | None]) -> dict[str, Check]:
     in_order = sorted(filter(None, validations), key=lambda each: each.time)
     return {check.file: check for validation in in_order for check in validation.checks}
@@ -248,19 +221,12 @@ def _latest_checks(validations: Iterable[Validation | None]) -> dict[str, Check]
 
 def _check_manifest(folder: RunFolder) -> None:
     """The report indexes by what run.json says, so its parts must fit each other."""
-    manifest, space = folder.manifest, folder.space
+    manifest = folder.manifest
     models = range(len(manifest.models))
-    sides = {"image": [3], "table": [1], "tensor": range(1, 33)}.get(str(space.kind), [])
-    fits = (
-        len(manifest.coverage) == len(manifest.counts.correct) == len(models) > 0
-        and len(space.shape) in sides
-        and space.dtype.kind in "uf"
-        and len(space.columns) in (0, space.shape[0])
-        and all(
-            all(model in models for model in each.models)
-            and (each.first_divergent or 0) in range(len(each.layers))
-            for each in manifest.partings
-        )
+    fits = len(manifest.coverage) == len(manifest.counts.correct) == len(models) > 0 and all(
+        all(model in models for model in each.models)
+        and (each.first_divergent or 0) in range(len(each.layers))
+        for each in manifest.partings
     )
     if not fits:
         raise RunFolderError(f"{folder.path / MANIFEST}: damaged (its parts do not fit each other)")

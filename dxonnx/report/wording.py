@@ -1,19 +1,13 @@
 """Numbers and other people's text, as they appear in a report."""
 
-import re
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import PureWindowsPath
 from typing import Any
 
-from dxonnx.spaces import InputSpace
+from dxonnx.spaces import Space
 
-# Control characters are not valid in XML, and direction marks can reorder the text around them.
-_UNPRINTABLE = re.compile(
-    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
-)
 _LISTED_VALUES = 10
-_SYNSET = re.compile(r"n\d{8} ([^,]+)")
 
 _CHANGES = {
     "light": "The whole image made brighter or darker",
@@ -29,34 +23,6 @@ _CHANGES = {
 }
 
 Move = tuple[str, str, str]  # what changed, from what, to what
-
-
-def plain(text: str, most: int = 2000) -> str:
-    """Anyone's text, printable and of bounded length."""
-    return _UNPRINTABLE.sub("\ufffd", text if len(text) <= most else text[: most - 1] + "…")
-
-
-def brief(name: str) -> str:
-    """ImageNet's classes are WordNet synsets, "n01440764 tench, Tinca tinca": one word will do."""
-    synset = _SYNSET.match(name)
-    return plain(synset[1] if synset else name, 100)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def percent(share: float) -> str:
-    """Never rounds some to none, nor most to all."""
-    if 0 < share < 0.001:
-        return "<0.1%"
-    if 0.999 < share < 1:
-        return ">99.9%"
-    return f"{share:.0%}" if share in (0, 1) else f"{share:.1%}"
-
-
-def number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
 def moment(stamp: str) -> str:
@@ -77,9 +43,9 @@ def kind_of_change(spec: str) -> str:
     return _CHANGES.get(name, name)
 
 
-def column_moves(space: InputSpace, columns: Sequence[tuple[int, float, float]]) -> list[Move]:
+def column_moves(space: Space, columns: Sequence[tuple[int, float, float]]) -> list[Move]:
     return [
-        (space.column_name(at) if space.columns else f"column {at}", f"{old:.15g}", f"{new:.15g}")
+        (space.columns[at] if space.columns else f"column {at}", f"{old:.15g}", f"{new:.15g}")
         for at, old, new in columns
     ]
 

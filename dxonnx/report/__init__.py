@@ -22,6 +22,6 @@ def write_report(folder: RunFolder) -> Path:
         raise RunFolderError(f"{folder.path}: damaged (it holds an impossible number)") from None
     path = folder.path / "report.html"
     write_whole(folder.path / "findings.csv", csv_lines(folder, tally))
-    write_whole(folder.path / "reproduce.py", [script_source().encode()])
+    write_whole(folder.path / "reproduce.py", [script_source(folder).encode()])
     write_whole(path, [page.encode()])
     return path

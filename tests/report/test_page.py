@@ -9,8 +9,8 @@ import pytest
 from scipy.stats import binomtest
 
 from dxonnx.report.rates import Rate, clearly_more
-from dxonnx.report.wording import brief, percent
 from dxonnx.run_folder import RunFolder
+from dxonnx.words import brief, percent
 from tests.builders import classifier, cli, images, linear, lines
 from tests.report.runs import (
     HOSTILE,

@@ -42,6 +42,7 @@ class Constraint(ABC):
     """
 
     applies_to: ClassVar[type[Space]]
+    summary: ClassVar[str] = ""  # the kind of change in a few words, for the report
     unit: str  # what `Change.size` counts
     limit: float  # the largest size allowed
 

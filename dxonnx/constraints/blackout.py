@@ -15,6 +15,7 @@ _MAX_POSITIONS = 32  # per axis
 class Blackout(Transform):
     """A setting is a rectangle: top, left, height, width."""
 
+    summary = "Rectangles set to black"
     unit = "pixels"
 
     def __init__(self, spec: Spec, domain: NumericDomain) -> None:

@@ -9,6 +9,7 @@ from dxonnx.types import Array
 
 
 class Blur(Transform):
+    summary = "The image blurred"
     unit = "pixels of blur"
 
     def __init__(self, spec: Spec, domain: NumericDomain) -> None:

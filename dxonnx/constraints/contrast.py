@@ -10,6 +10,7 @@ from dxonnx.types import Array
 
 
 class Contrast(Transform):
+    summary = "Contrast raised or lowered"
     unit = "in contrast"
 
     def __init__(self, spec: Spec, domain: NumericDomain) -> None:

@@ -12,6 +12,7 @@ from dxonnx.types import Array
 class Features(NumericConstraint):
     """Its point is the row itself."""
 
+    summary = "Some columns changed"
     applies_to = TableSpace
     space: TableSpace
     unit = "columns"

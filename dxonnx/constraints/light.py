@@ -8,6 +8,7 @@ from dxonnx.types import Array
 
 
 class Light(Transform):
+    summary = "The whole image made brighter or darker"
     unit = "grey levels"
 
     def __init__(self, spec: Spec, domain: NumericDomain) -> None:

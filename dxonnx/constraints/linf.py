@@ -13,6 +13,7 @@ _FRACTIONAL_LEVELS = 64
 
 
 class Linf(Region):
+    summary = "Noise added to every value"
     applies_to = NumericSpace
 
     def __init__(self, spec: Spec, domain: NumericDomain) -> None:

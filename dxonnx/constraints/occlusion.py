@@ -18,6 +18,7 @@ _MAX_LEVELS = 16
 
 
 class Occlusion(Region):
+    summary = "One patch painted over"
     unit = "pixels"
     partial = True
 

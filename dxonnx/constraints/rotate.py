@@ -10,6 +10,7 @@ from dxonnx.types import Array
 
 
 class Rotate(Transform):
+    summary = "The image rotated"
     unit = "degrees"
 
     def __init__(self, spec: Spec, domain: NumericDomain) -> None:

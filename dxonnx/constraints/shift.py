@@ -11,6 +11,7 @@ _MAX_STEPS = 12  # per direction and axis
 
 
 class Shift(Transform):
+    summary = "The image shifted"
     unit = "pixels moved"
 
     def __init__(self, spec: Spec, domain: NumericDomain) -> None:

@@ -10,6 +10,7 @@ from dxonnx.types import Array
 
 
 class Zoom(Transform):
+    summary = "The image zoomed"
     unit = "in scale"
 
     def __init__(self, spec: Spec, domain: NumericDomain) -> None:

@@ -5,6 +5,7 @@ A gate is a function from a run's manifest and the user's limit to a list of con
 
 from dataclasses import dataclass
 
+from dxonnx.audit.counts import seeks_findings
 from dxonnx.run_folder import Manifest
 from dxonnx.run_folder.manifest import Counts
 
@@ -25,9 +26,10 @@ class Condition:
 def rate_gate(manifest: Manifest, limit: float | None) -> list[Condition]:
     """The gate of `--fail-above`. Without a limit, it measures and judges nothing."""
     counts = manifest.counts
+    alone = len(manifest.models) == 1 and seeks_findings(manifest)
     conditions = [
         _findings(counts, limit),
-        _differences(counts, limit),
+        _unusable(counts, limit) if alone else _differences(counts, limit),
         _searched(manifest),
         Condition(
             "seeds unchanged during the run",
@@ -72,9 +74,19 @@ def _differences(counts: Counts, limit: float | None) -> Condition:
     )
 
 
+def _unusable(counts: Counts, limit: float | None) -> Condition:
+    """One model has no other to differ from, but it can fail on a seed as it is."""
+    name = "share of seeds with no usable answer"
+    if not counts.seeds:
+        return Condition(name, None, "No seed was tested.")
+    met, figure = _compare(counts.nonfinite_seeds, counts.seeds, limit)
+    seeds = f"{counts.nonfinite_seeds:,} of {counts.seeds:,} unchanged seeds"
+    return Condition(name, met, f"The model returns NaN or infinity on {seeds} ({figure}).")
+
+
 def _searched(manifest: Manifest) -> Condition:
     name, counts = "some seeds searched to the end", manifest.counts
-    if len(manifest.models) < 2 and manifest.settings["search"].get("target_coverage"):
+    if not seeks_findings(manifest):
         cause = "one model with a target coverage is searched for coverage alone"
     elif counts.searched:
         rest = f"; cut short: {counts.cut_short:,}" * bool(counts.cut_short)
@@ -83,8 +95,12 @@ def _searched(manifest: Manifest) -> Condition:
         cause = "the time limit came first. Raise it, or go on with --resume"
     elif not counts.seeds:
         cause = "no seed could be read"
+    elif counts.agreed:
+        cause = "the run was stopped"
+    elif len(manifest.models) == 1:
+        cause = "the model gives no usable answer on any seed"
     else:
-        cause = "the run was stopped" if counts.agreed else "the models agree on no seed"
+        cause = "the models agree on no seed"
     return Condition(name, False, f"Nothing was searched to the end: {cause}.")
 
 

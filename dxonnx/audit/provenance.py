@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from dxonnx.audit.counts import TaskName, derive_counts
 from dxonnx.audit.ledger import Ledger
 from dxonnx.audit.searcher import Searcher
 from dxonnx.config import Config, relative_path
@@ -14,7 +15,6 @@ from dxonnx.graph import ModelFile
 from dxonnx.model import Ensemble, Head, Recorded, providers_of
 from dxonnx.run_folder import Manifest, RunFolder
 from dxonnx.run_folder.manifest import (
-    ConstraintCounts,
     Counts,
     CoverageCounts,
     HeadEntry,
@@ -106,29 +106,11 @@ def head_entry(ensemble: Ensemble) -> HeadEntry:
 
 
 def counts_of(ledger: Ledger, searcher: Searcher) -> Counts:
-    counts, models = ledger.counts, range(len(searcher.models))
-    searched = counts.searched[len(searcher.tasks) - 1]  # the last one comes last
-    derived = {
-        "seeds": counts.agreed + counts.natural + counts.ties + counts.nonfinite_seeds,
-        "findings": counts.findings.total(),
-        "cut_short": counts.agreed - searched if searcher.seeks_findings else 0,
-        "cut_short_with_finding": counts.seeds_with_finding - counts.searched_with_finding,
-        "correct": [counts.correct[at] for at in models],
-        "constraints": [
-            ConstraintCounts(
-                constraint=task.constraint.spec,
-                head=searcher.ensembles[task.head].name,
-                unit=task.constraint.unit,
-                limit=task.constraint.limit,
-                searched=counts.searched[at],
-                findings=counts.findings[at],
-                cut_short=counts.begun[at] - counts.searched[at],
-                cut_short_with_finding=counts.findings[at] - counts.searched_findings[at],
-            )
-            for at, task in enumerate(searcher.tasks)
-        ],
-    }
-    return Counts.model_validate(dict(counts) | derived)
+    tasks = [
+        TaskName(*key, task.constraint.unit, task.constraint.limit)
+        for key, task in zip(searcher.task_keys, searcher.tasks, strict=True)
+    ]
+    return derive_counts(ledger.counts, tasks, len(searcher.models), searcher.seeks_findings)
 
 
 def coverage_of(ledger: Ledger, searcher: Searcher) -> list[CoverageCounts]:

@@ -8,22 +8,20 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dxonnx.config import FeaturesConfig
-from dxonnx.constraints import CONSTRAINTS, Domain, Push, Region, Transform, make_constraint
-from dxonnx.seeds import input_suffix, load_input, save_input
-from dxonnx.spaces import InputSpace
+from dxonnx.constraints import CONSTRAINTS, Push, Region, Transform, make_constraint, make_domain
+from dxonnx.spaces import ImageSpace, TableSpace
 
-GREY, COLOUR = InputSpace.pixels(12, 12, 1), InputSpace.pixels(9, 14, 3)
-FLOATS = InputSpace(
-    "image", (10, 10, 3), np.dtype("f4"), np.array(-2, "f4"), np.array(3, "f4"), np.array(False)
+GREY, COLOUR = ImageSpace.pixels(12, 12, 1), ImageSpace.pixels(9, 14, 3)
+FLOATS = ImageSpace(
+    (10, 10, 3), np.dtype("f4"), np.array(-2, "f4"), np.array(3, "f4"), np.array(False)
 )
-TABLE = InputSpace(
-    "table",
+TABLE = TableSpace(
     (5,),
     np.dtype("f8"),
     np.array([0, 0, -1, 1e9, 0]),
     np.array([1, 50, 1, 2e9, 9]),
     np.array([True, True, False, True, True]),
-    ("flag", "count", "ratio", "time", "fixed"),
+    columns=("flag", "count", "ratio", "time", "fixed"),
 )
 RULES = FeaturesConfig(increase=("flag", "count"), free=("ratio", "time"))
 
@@ -75,7 +73,7 @@ CASES = [
         (space, name, lambda s, v: True)
         for name, kind in CONSTRAINTS.items()
         for space in (COLOUR, FLOATS, TABLE)
-        if space.kind in kind.kinds
+        if isinstance(space, kind.applies_to)
     ),
 ]
 
@@ -90,39 +88,39 @@ def test_any_steps_stay_inside_and_survive_saving(
     tmp_path_factory, space, spec, inside, entropy, moves
 ):
     rng = np.random.default_rng(entropy)
-    constraint = make_constraint(spec, Domain(space, RULES if space is TABLE else None))
+    constraint = make_constraint(spec, make_domain(space, RULES if space is TABLE else None))
     span = space.high - space.low
     seeds = space.snap(space.low + span * rng.uniform(-0.2, 1.2, (3, *space.shape))).astype(
         space.real
     )
-    states = constraint.start(seeds)
+    points = constraint.start(seeds)
     for move in moves:
         if move == "sample":
-            states = constraint.sample(seeds, rng)
+            points = constraint.sample(seeds, rng)
         else:
             gradient = rng.standard_cauchy(seeds.shape).astype(space.real)
-            states = constraint.step(seeds, states, Push(gradient, move * span), rng)
+            points = constraint.step(seeds, points, Push(gradient, move * span), rng)
 
-    path = tmp_path_factory.getbasetemp() / f"input{input_suffix(space)}"
-    for seed, state, value in zip(seeds, states, constraint.render(seeds, states), strict=True):
-        path.write_bytes(save_input(space, value.astype(space.dtype)))
-        saved = load_input(space, path)
+    path = tmp_path_factory.getbasetemp() / f"input{space.files.suffix}"
+    for seed, point, value in zip(seeds, points, constraint.render(seeds, points), strict=True):
+        path.write_bytes(space.files.save(value.astype(space.dtype)))
+        saved = space.files.load(path)
         assert np.array_equal(saved, value)
         assert ((saved >= space.low) & (saved <= space.high)).all()
         assert inside(seed.astype(float), saved.astype(float))
         change = constraint.measure(
-            seed, saved, json.loads(json.dumps(constraint.parameters(state)))
+            seed, saved, json.loads(json.dumps(constraint.parameters(point)))
         )
         assert change is not None
         assert change.size <= constraint.limit
 
 
 @pytest.mark.parametrize(
-    "name", [name for name, kind in CONSTRAINTS.items() if "image" in kind.kinds]
+    "name", [name for name, kind in CONSTRAINTS.items() if isinstance(GREY, kind.applies_to)]
 )
 def test_a_change_of_another_kind_is_refused(name):
     rng = np.random.default_rng(0)
-    constraint = make_constraint(name, Domain(GREY))
+    constraint = make_constraint(name, make_domain(GREY))
     seeds = rng.integers(0, 256, (1, *GREY.shape)).astype("f4")
     parameters = constraint.parameters(constraint.sample(seeds, rng)[0])
     assert constraint.measure(seeds[0], 255 - seeds[0], parameters) is None
@@ -131,7 +129,7 @@ def test_a_change_of_another_kind_is_refused(name):
 @pytest.mark.parametrize("spec", ["linf:eps=9", "occlusion:size=4x6", "occlusion:size=4x6,at=1x1"])
 def test_every_smaller_box_lies_inside_too(spec):
     rng = np.random.default_rng(0)
-    constraint = make_constraint(spec, Domain(GREY))
+    constraint = make_constraint(spec, make_domain(GREY))
     assert isinstance(constraint, Region)
     levels = np.arange(1, constraint.levels + 1)
     seeds = rng.integers(20, 200, (len(levels), *GREY.shape)).astype("f4")
@@ -145,7 +143,7 @@ def test_every_smaller_box_lies_inside_too(spec):
 
 
 def test_parameters_past_the_limit_are_refused():
-    constraint = make_constraint("blackout:size=2x6", Domain(GREY))
+    constraint = make_constraint("blackout:size=2x6", make_domain(GREY))
     assert isinstance(constraint, Transform)
     seed = np.full(GREY.shape, 9, "f4")
     upright = np.array([[0.0, 0, 6, 2]])

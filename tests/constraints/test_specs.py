@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from dxonnx.config import FeaturesConfig
-from dxonnx.constraints import Domain, make_constraint
+from dxonnx.constraints import make_constraint, make_domain
 from dxonnx.errors import ConfigError
-from dxonnx.spaces import InputSpace
+from dxonnx.spaces import ImageSpace
 from tests.constraints.test_properties import TABLE
 
-DIGITS = Domain(InputSpace.pixels(28, 28, 1))
+DIGITS = make_domain(ImageSpace.pixels(28, 28, 1))
 
 
 @pytest.mark.parametrize(
@@ -37,7 +37,7 @@ def test_a_malformed_spec_is_quoted_with_its_cause(spec, cause):
 
 
 def test_defaults_follow_the_size_of_the_input():
-    photos = Domain(InputSpace.pixels(224, 224, 3))
+    photos = make_domain(ImageSpace.pixels(224, 224, 3))
     assert make_constraint("occlusion", DIGITS).limit == 10 * 10
     assert make_constraint("occlusion", photos).limit == 80 * 80
     assert make_constraint("blackout", DIGITS).limit == 6 * 6
@@ -47,7 +47,7 @@ def test_defaults_follow_the_size_of_the_input():
 def moved_to(spec, setting):
     image = np.zeros((1, 9, 9, 1), "f4")
     image[0, 4, 6] = 255
-    constraint = make_constraint(spec, Domain(InputSpace.pixels(9, 9, 1)))
+    constraint = make_constraint(spec, make_domain(ImageSpace.pixels(9, 9, 1)))
     result = constraint.render(image, np.array([[setting]], float))[0, ..., 0]
     return divmod(int(result.argmax()), 9), constraint.describe(np.array(setting, float))
 
@@ -59,7 +59,7 @@ def test_geometry_moves_as_it_is_described():
 
 
 def test_a_table_change_reads_in_raw_units_and_stays_exact():
-    constraint = make_constraint("features:max=2", Domain(TABLE))
+    constraint = make_constraint("features:max=2", make_domain(TABLE))
     seed = np.array([0, 1, 0.5, 1_271_778_896, 3])
     change = constraint.measure(seed, seed + np.array([0, 2, 0, 1, 0]), [])
     assert change.text == "count: 1 → 3, time: 1271778896 → 1271778897"
@@ -67,11 +67,13 @@ def test_a_table_change_reads_in_raw_units_and_stays_exact():
 
 def test_rules_narrow_the_table():
     rules = FeaturesConfig(increase=("count",), free=("*",), bounds={"ratio": (0, 5)})
-    low, high = Domain(TABLE, rules).limits(np.array([[1, 7, -0.5, 1e9, 3], [0, 7, 2, 1e9, 3]]))
+    low, high = make_domain(TABLE, rules).limits(
+        np.array([[1, 7, -0.5, 1e9, 3], [0, 7, 2, 1e9, 3]])
+    )
     assert low.tolist() == [[0, 7, -0.5, 1e9, 0], [0, 7, 0, 1e9, 0]]
     assert high.tolist() == [[1, 50, -0.5, 2e9, 9], [1, 50, 5, 2e9, 9]]  # -0.5 is out of bounds
 
 
 def test_a_misspelt_column_gets_a_suggestion():
     with pytest.raises(ConfigError, match=r"no column 'cuont'\. Did you mean 'count'"):
-        Domain(TABLE, FeaturesConfig(increase=("cuont",)))
+        make_domain(TABLE, FeaturesConfig(increase=("cuont",)))

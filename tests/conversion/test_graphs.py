@@ -168,7 +168,7 @@ def test_a_broken_graph_is_a_conversion_error_of_one_line(capfd):
 
 
 def test_importing_the_view_is_quiet_and_leaves_torchvision_for_later():
-    code = "import sys, dxonnx.backends.torch_view; print('torchvision' in sys.modules)"
+    code = "import sys, dxonnx.gradients.torch_view; print('torchvision' in sys.modules)"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert (done.stdout, done.stderr) == ("False\n", "")
 

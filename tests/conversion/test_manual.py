@@ -4,7 +4,6 @@ from collections import defaultdict
 from pathlib import Path
 
 from dxonnx.gradients.torch_view.registry import DOMAIN, OPERATORS
-from dxonnx.runtime import torch_view  # noqa: F401 (fills the registry)
 
 PAGE = Path(__file__).parents[2] / "docs" / "operators.md"
 START, END = "<!-- operators:start -->\n", "<!-- operators:end -->\n"

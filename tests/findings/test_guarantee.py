@@ -51,7 +51,7 @@ def test_a_shrunk_hit_that_holds_only_in_batches_gives_way_to_the_first(tmp_path
 
 
 @pytest.mark.parametrize("offset", [0.03, -0.03])
-def test_seeds_near_the_border_are_judged_one_by_one(tmp_path, monkeypatch, offset):
+def test_seeds_near_the_boundary_are_judged_one_by_one(tmp_path, monkeypatch, offset):
     skew_batches(monkeypatch, "a", offset)
     run = audit(tmp_path, [[3.99, 5], [4.01, 5], [4.0005, 5], SEED], constraints=["linf:eps=1.5"])
     assert naturals(run) == {1: False, 2: True}

@@ -3,9 +3,15 @@
 import numpy as np
 import pytest
 
+from dxonnx.types import pack
 from tests.search.support import measured, oracle
 
 GREY = np.full((8, 8), 100)
+
+
+def answers(role, rows):
+    """One answer of each participant."""
+    return pack(**{role: np.array(rows, float)})[:, None]
 
 
 def painted(*pixels, value=0):
@@ -61,7 +67,7 @@ def test_the_edge_of_the_rules_for_a_table(row, size):
 
 
 @pytest.mark.parametrize(
-    ("kind", "scores", "differ", "clearance"),
+    ("kind", "scores", "differ", "margin"),
     [
         ("argmax", [[3, 1, 0], [0, 1.5, 1]], True, 0.5),
         ("argmax", [[1, 0], [2, 0], [0, 3]], True, 1),
@@ -74,12 +80,12 @@ def test_the_edge_of_the_rules_for_a_table(row, size):
         ("steering", [[-3], [-0.5]], False, 0.5),
     ],
 )
-def test_how_far_scores_are_from_the_border(kind, scores, differ, clearance):
+def test_how_far_scores_are_from_the_boundary(kind, scores, differ, margin):
     judge = oracle(kind, None if "arg" in kind else 1)
-    scores = np.array(scores, float)[:, None]
-    assert (judge.differ(scores)[0], judge.clearance(scores)[0]) == (differ, clearance)
+    found = judge.judge(answers("scores" if "arg" in kind else "values", scores))
+    assert (found.differ[0], found.margin[0]) == (differ, margin)
 
 
 def test_which_values_conflict():
-    conflicts = oracle("distance", 1).conflicts(np.array([0, 0.75, 1.5]))
+    conflicts = oracle("distance", 1).conflicts(answers("values", [[0], [0.75], [1.5]]))[..., 0]
     assert np.argwhere(conflicts).tolist() == [[0, 2], [2, 0]]

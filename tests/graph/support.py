@@ -8,6 +8,7 @@ from dxonnx.config import Config, ModelConfig
 from dxonnx.graph import open_model
 from dxonnx.model import Model, assemble
 from dxonnx.spaces import TensorSpace
+from dxonnx.types import pack
 
 
 def proto(text, opset=17, **weights):
@@ -57,3 +58,26 @@ def load(path, space, *, kind="argmax", **settings):
     rule = {"kind": kind} | ({"tolerance": 1} if kind == "distance" else {})
     (ensemble,) = assemble(Config(models=[model.config], oracle=rule), [model], [])
     return ensemble.heads[0]
+
+
+def numbers(answers):
+    """The scores or values of answers that have no other role."""
+    (role,) = answers.dtype.names
+    return answers[role]
+
+
+def singly(head, batch):
+    return numbers(head.verdict(batch))
+
+
+def batched(head, batch):
+    return numbers(head.answers(batch))
+
+
+def in_torch(head, batch):
+    return numbers(head.gradient.forward(batch).answers)
+
+
+def backward(trace, weights, by_neurons=None):
+    (role,) = trace.answers.dtype.names
+    return trace.backward(pack(**{role: np.asarray(weights, float)}), by_neurons)

@@ -14,7 +14,16 @@ from dxonnx.graph import open_model
 from dxonnx.graph.interface import read_interface
 from dxonnx.model.inspection import inspect_model
 from dxonnx.runtime import activations, interrupt, network, rehearsal
-from tests.graph.support import dense, load, proto, save, seeds, tensors
+from tests.graph.support import (
+    batched,
+    dense,
+    load,
+    proto,
+    save,
+    seeds,
+    singly,
+    tensors,
+)
 
 SPACE = tensors(6)
 MASKED = """g (float[b, s] attention_mask, float[b, s] x) => (y) {
@@ -42,16 +51,16 @@ def as_ort(model, folder):
 
 def test_one_number_fills_the_axes_shared_with_the_seeds(tmp_path):
     path = save(proto(MASKED, w=np.zeros((6, 3), np.float32)), tmp_path)
-    model = load(path, SPACE, classifier=False, fixed_inputs={"attention_mask": 1})
-    assert (model.verdict(seeds(SPACE, 4)) == 6).all()
-    assert (model.scores(seeds(SPACE, 4)) == 6).all()
+    head = load(path, SPACE, kind="distance", fixed_inputs={"attention_mask": 1})
+    assert (singly(head, seeds(SPACE, 4)) == 6).all()
+    assert (batched(head, seeds(SPACE, 4)) == 6).all()
 
 
 def test_held_text_reaches_the_rewritten_graph(tmp_path):
     text = """g (float[N, 6] x, string[N, 1] t) => (y) {
         k = Cast<to = 1>(t) z = MatMul(x, w) y = Mul(z, k) }"""
-    model = load(save(proto(text, w=(6, 3)), tmp_path), SPACE, fixed_inputs={"t": "2"})
-    assert model.batching == "native"
+    head = load(save(proto(text, w=(6, 3)), tmp_path), SPACE, fixed_inputs={"t": "2"})
+    assert head.batching == "native"
 
 
 def test_the_advice_leaves_the_tokens_unmasked(tmp_path):
@@ -73,9 +82,9 @@ def test_the_advice_leaves_the_tokens_unmasked(tmp_path):
 def test_control_flow_on_values_is_never_batched(tmp_path, monkeypatch, text, batches):
     monkeypatch.setattr(network, "crashes", lambda *_: False)
     path = save(proto(text, zero=0.0, three=np.int64(3), yes=True), tmp_path)
-    model = load(path, SPACE, samples=abs(seeds(SPACE, 4)))
-    assert (model.batching == "native") == batches
-    np.testing.assert_array_equal(model.scores(seeds(SPACE, 8)), model.verdict(seeds(SPACE, 8)))
+    head = load(path, SPACE, samples=abs(seeds(SPACE, 4)))
+    assert (head.batching == "native") == batches
+    np.testing.assert_array_equal(batched(head, seeds(SPACE, 8)), singly(head, seeds(SPACE, 8)))
 
 
 def test_a_rewrite_that_crashes_onnxruntime_is_done_without(tmp_path, monkeypatch):
@@ -83,26 +92,26 @@ def test_a_rewrite_that_crashes_onnxruntime_is_done_without(tmp_path, monkeypatc
     assert rehearsal.survives(path.read_bytes(), {}, 0, {"x": seeds(SPACE, 1)})
     (tmp_path / "crash.py").write_text("import os; os._exit(139)")
     monkeypatch.setattr(rehearsal, "__file__", str(tmp_path / "crash.py"))
-    model, batch = load(path, SPACE), seeds(SPACE, 3)
-    np.testing.assert_array_equal(model.scores(batch), -batch)
-    assert model.layers == ()
-    assert "crashes on a rewritten copy" in model._network.warnings[0]
+    head, batch = load(path, SPACE), seeds(SPACE, 3)
+    np.testing.assert_array_equal(batched(head, batch), -batch)
+    assert head.model.layers == ()
+    assert "crashes on a rewritten copy" in head.model.warnings[0]
 
 
 def test_an_ordinary_model_starts_no_process_or_thread(tmp_path, monkeypatch):
     monkeypatch.delattr(rehearsal, "subprocess")
     monkeypatch.delattr(interrupt, "Thread")
-    model = load(save(dense(), tmp_path), SPACE)
-    assert model.activations(seeds(SPACE, 2)).raw.shape == (2, 3)
+    head = load(save(dense(), tmp_path), SPACE)
+    assert head.model.activations(seeds(SPACE, 2)).raw.shape == (2, 3)
 
 
 @pytest.mark.parametrize("step", ["working_graph", "expose_shapes", "batch_graph"])
 def test_a_fault_in_a_rewrite_leaves_the_scores(tmp_path, monkeypatch, step):
     path = save(proto("g (float[1, 6] x) => (y) { y = Neg(x) }"), tmp_path)
     monkeypatch.setattr(network, step, lambda *_: {}["fault"])
-    model, batch = load(path, SPACE), seeds(SPACE, 3)
-    np.testing.assert_array_equal(model.scores(batch), -batch)
-    assert "fault" in f"{model._network.warnings} {model.no_batching_reason}"
+    head, batch = load(path, SPACE), seeds(SPACE, 3)
+    np.testing.assert_array_equal(batched(head, batch), -batch)
+    assert "fault" in f"{head.model.warnings} {head.no_batching_reason}"
 
 
 def test_layers_that_fail_to_run_cost_only_coverage(tmp_path, monkeypatch, caplog):
@@ -137,11 +146,11 @@ def test_ctrl_c_ends_an_endless_loop_and_leaves_no_thread(tmp_path, monkeypatch)
 def test_an_ort_file_gives_the_scores_of_its_source(tmp_path, ending):
     text = f"g (float[N, 6] x) => (y) {{ z = MatMul(x, w) p = Softmax(z) {ending} }}"
     source, batch = proto(text, w=(6, 3)), seeds(SPACE, 5)
-    model = load(as_ort(source, tmp_path), SPACE)
-    expected = load(save(source, tmp_path), SPACE).verdict(batch)
-    np.testing.assert_allclose(model.verdict(batch), expected, atol=1e-5)
-    np.testing.assert_allclose(model.scores(batch), expected, atol=1e-5)
-    assert (model.head.kind, model.layers, model.gradient) == ("probabilities", (), None)
+    head = load(as_ort(source, tmp_path), SPACE)
+    expected = singly(load(save(source, tmp_path), SPACE), batch)
+    np.testing.assert_allclose(singly(head, batch), expected, atol=1e-5)
+    np.testing.assert_allclose(batched(head, batch), expected, atol=1e-5)
+    assert (head.decoder.kind, head.model.layers, head.gradient) == ("probabilities", (), None)
 
 
 def test_a_damaged_ort_file_is_named(tmp_path):
@@ -181,5 +190,5 @@ def test_old_mxnet_faults_are_named_with_their_mend(tmp_path):
         inspected(model("PRelu(c, v)"))
     assert inspected(model("PRelu(c, v)", (4, 1, 1))).gradient
     fused = load(model("BatchNormalization<spatial = 0>(c, v, v, v, v)"), tensors(1, 8, 8))
-    assert fused.layers == ()
-    assert "delete the `spatial` attribute" in fused._network.warnings[0]
+    assert fused.model.layers == ()
+    assert "delete the `spatial` attribute" in fused.model.warnings[0]

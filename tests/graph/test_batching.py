@@ -3,7 +3,16 @@
 import numpy as np
 import pytest
 
-from tests.graph.support import load, proto, save, seeds, tensors
+from tests.graph.support import (
+    batched,
+    in_torch,
+    load,
+    proto,
+    save,
+    seeds,
+    singly,
+    tensors,
+)
 
 SPACE = tensors(4, 6)
 
@@ -60,21 +69,21 @@ CASES = {
 }
 
 
-def assert_views_agree(model, count):
-    batch = seeds(model.space, count)
-    expected = model.verdict(batch)
-    np.testing.assert_allclose(model.scores(batch), expected, atol=1e-4)
-    assert model.gradient, model.no_gradient_reason
-    np.testing.assert_allclose(model.gradient.forward(batch).scores, expected, atol=1e-4)
-    singly = np.concatenate([model.activations(row[None]).raw for row in batch[:3]])
-    np.testing.assert_allclose(model.activations(batch).raw[:3], singly, atol=1e-4)
+def assert_views_agree(head, count):
+    batch = seeds(head.model.space, count)
+    expected = singly(head, batch)
+    np.testing.assert_allclose(batched(head, batch), expected, atol=1e-4)
+    assert head.gradient, head.no_gradient_reason
+    np.testing.assert_allclose(in_torch(head, batch), expected, atol=1e-4)
+    singly = np.concatenate([head.model.activations(row[None]).raw for row in batch[:3]])
+    np.testing.assert_allclose(head.model.activations(batch).raw[:3], singly, atol=1e-4)
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_a_fixed_batch_is_rewritten(tmp_path, case):
     body, weights = CASES[case]
     model = proto(f"g (float[1, 4, 6] x) => (y) {{ {body} }}", **weights)
-    loaded = load(save(model, tmp_path), SPACE, classifier=False)
+    loaded = load(save(model, tmp_path), SPACE, kind="distance")
     assert_views_agree(loaded, 128 if case == "constant reshape" else 7)
     assert (loaded.batching, loaded.gradient.batching) == ("rewritten", "rewritten")
 
@@ -105,9 +114,13 @@ def test_a_fixed_batch_above_one(tmp_path, count):
     one, batch = load(save(twin, tmp_path, "one.onnx"), SPACE), seeds(SPACE, count)
     assert_views_agree(three, count)
     assert three.batching == "rewritten"
-    np.testing.assert_allclose(three.verdict(batch), one.verdict(batch), atol=1e-5)
-    np.testing.assert_allclose(three.activations(batch).raw, one.activations(batch).raw, atol=1e-5)
-    for ours, theirs in zip(three.layer_outputs(batch), one.layer_outputs(batch), strict=True):
+    np.testing.assert_allclose(singly(three, batch), singly(one, batch), atol=1e-5)
+    np.testing.assert_allclose(
+        three.model.activations(batch).raw, one.model.activations(batch).raw, atol=1e-5
+    )
+    for ours, theirs in zip(
+        three.model.layer_outputs(batch), one.model.layer_outputs(batch), strict=True
+    ):
         np.testing.assert_allclose(ours.mean(2), theirs.mean(2), atol=1e-5)
 
 
@@ -117,7 +130,7 @@ def test_no_batch_axis(tmp_path):
     }"""
     loaded = load(save(proto(text, v=(5, 7), c=(7,), w=(7, 2)), tmp_path), tensors(5))
     assert_views_agree(loaded, 5)
-    assert (loaded.batching, [layer.size for layer in loaded.layers]) == ("rewritten", [7, 2])
+    assert (loaded.batching, [layer.size for layer in loaded.model.layers]) == ("rewritten", [7, 2])
 
 
 def test_dynamic_quantisation_is_never_batched(tmp_path):
@@ -126,10 +139,8 @@ def test_dynamic_quantisation_is_never_batched(tmp_path):
     }"""
     loaded = load(save(proto(text), tmp_path), SPACE)
     batch = seeds(SPACE, 4) * np.float32([1, 0.1, 0.5, 0.01])[:, None, None]
-    assert np.array_equal(loaded.scores(batch), loaded.verdict(batch))
-    np.testing.assert_allclose(
-        loaded.gradient.forward(batch).scores, loaded.verdict(batch), atol=1e-6
-    )
+    assert np.array_equal(batched(loaded, batch), singly(loaded, batch))
+    np.testing.assert_allclose(in_torch(loaded, batch), singly(loaded, batch), atol=1e-6)
     assert "one scale from the whole batch" in loaded.no_batching_reason
 
 
@@ -141,8 +152,8 @@ def test_control_flow_runs_one_input_at_a_time(tmp_path):
             else_branch = e () => (float[N, 3] v) { v = Identity(a) }>
     }"""
     loaded, batch = load(save(proto(text, w=(24, 3), zero=0.0), tmp_path), SPACE), seeds(SPACE, 9)
-    assert np.array_equal(loaded.scores(batch), loaded.verdict(batch))
-    np.testing.assert_allclose(loaded.activations(batch).raw[:, -3:], loaded.verdict(batch))
+    assert np.array_equal(batched(loaded, batch), singly(loaded, batch))
+    np.testing.assert_allclose(loaded.model.activations(batch).raw[:, -3:], singly(loaded, batch))
     assert loaded.batching == "loop"
     if loaded.gradient:
         assert_views_agree(loaded, 9)

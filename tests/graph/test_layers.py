@@ -1,10 +1,18 @@
 import numpy as np
 import pytest
 
-from dxonnx.spaces import InputSpace
-from tests.graph.support import load, proto, save, seeds, tensors
+from dxonnx.spaces import ImageSpace
+from tests.graph.support import (
+    backward,
+    load,
+    proto,
+    save,
+    seeds,
+    singly,
+    tensors,
+)
 
-PIXELS = InputSpace.pixels(6, 6, 3)
+PIXELS = ImageSpace.pixels(6, 6, 3)
 NUMBERS = {"zero": 0.0, "one": 1.0, "three": 3.0, "six": 6.0, "half": 0.5, "z": np.uint8(0)}
 
 # From the output `c` of a convolution to the layer's output `a`.
@@ -40,19 +48,19 @@ def convolution(tmp_path, middle, output="y"):
     return save(model, tmp_path, f"{output}.onnx")
 
 
-def sizes(model):
-    return [(layer.name, layer.size) for layer in model.layers]
+def sizes(head):
+    return [(layer.name, layer.size) for layer in head.model.layers]
 
 
 @pytest.mark.parametrize("case", ACTIVATIONS)
 def test_a_layer_ends_after_its_activation(tmp_path, case):
-    model, batch = load(convolution(tmp_path, ACTIVATIONS[case]), PIXELS), seeds(PIXELS, 3)
+    head, batch = load(convolution(tmp_path, ACTIVATIONS[case]), PIXELS), seeds(PIXELS, 3)
     cut = load(convolution(tmp_path, ACTIVATIONS[case], "f"), PIXELS)
-    expected = cut.verdict(batch).reshape(3, 5, 16)
-    assert sizes(model) == [("conv1", 5), ("output", 2)]
-    np.testing.assert_allclose(model.layer_outputs(batch)[0], expected, atol=1e-4)
+    expected = singly(cut, batch).reshape(3, 5, 16)
+    assert sizes(head) == [("conv1", 5), ("output", 2)]
+    np.testing.assert_allclose(head.model.layer_outputs(batch)[0], expected, atol=1e-4)
     low, high = expected.min((1, 2), keepdims=True), expected.max((1, 2), keepdims=True)
-    activations = model.activations(batch)
+    activations = head.model.activations(batch)
     np.testing.assert_allclose(activations.raw[:, :5], expected.mean(2), atol=1e-4)
     scaled = ((expected - low) / (high - low)).mean(2)
     np.testing.assert_allclose(activations.scaled[:, :5], scaled, atol=1e-4)
@@ -60,7 +68,7 @@ def test_a_layer_ends_after_its_activation(tmp_path, case):
 
 def test_a_norm_after_the_activation_is_not_part_of_the_layer(tmp_path):
     path = convolution(tmp_path, "r = Relu(c) a = BatchNormalization(r, b, b, b, variance)")
-    assert [layer.tensor for layer in load(path, PIXELS).layers] == ["r", "y"]
+    assert [layer.tensor for layer in load(path, PIXELS).model.layers] == ["r", "y"]
 
 
 def test_squeeze_and_excitation(tmp_path):
@@ -69,8 +77,8 @@ def test_squeeze_and_excitation(tmp_path):
     text = f"""g (float[1, 3, 6, 6] x) => (y) {{
         c = Conv(x, w) {middle} m = GlobalMaxPool(a) f = Flatten(m) y = Softmax(f)
     }}"""
-    model = load(save(proto(text, w=(5, 3, 3, 3), gate=(5, 5, 1, 1)), tmp_path), PIXELS)
-    assert [layer.tensor for layer in model.layers] == ["r", "p", "s", "m", "y"]
+    head = load(save(proto(text, w=(5, 3, 3, 3), gate=(5, 5, 1, 1)), tmp_path), PIXELS)
+    assert [layer.tensor for layer in head.model.layers] == ["r", "p", "s", "m", "y"]
 
 
 def test_layouts_give_the_same_neurons(tmp_path):
@@ -87,7 +95,9 @@ def test_layouts_give_the_same_neurons(tmp_path):
     batch = seeds(PIXELS, 4)
     assert sizes(first) == [("conv1", 4), ("pool1", 4), ("logits", 2), ("softmax", 2)]
     assert sizes(second) == sizes(first)
-    np.testing.assert_allclose(*(m.activations(batch).scaled for m in (first, second)), atol=1e-5)
+    np.testing.assert_allclose(
+        *(m.model.activations(batch).scaled for m in (first, second)), atol=1e-5
+    )
 
 
 def test_dead_and_one_unit_layers_scale_to_zero(tmp_path):
@@ -96,21 +106,21 @@ def test_dead_and_one_unit_layers_scale_to_zero(tmp_path):
     }"""
     model = proto(text, nothing=np.zeros((4, 3), np.float32), w=(3, 1), v=(1, 2))
     loaded, batch = load(save(model, tmp_path), tensors(4)), seeds(tensors(4), 6)
-    assert not loaded.activations(batch).scaled.any()
+    assert not loaded.model.activations(batch).scaled.any()
     trace = loaded.gradient.forward(batch, np.arange(6))
     assert not trace.neurons.any()
-    assert not trace.backward(np.ones((6, 2)), np.ones(6)).any()
-    assert "gradient is zero" in loaded.warnings[0]
+    assert not backward(trace, np.ones((6, 2)), np.ones(6)).any()
+    assert "gradient is zero" in loaded.model.warnings[0]
 
 
 def test_a_constant_channel_at_the_minimum_is_not_above_it(tmp_path):
     weights = np.zeros((2, 3, 1, 1), np.float32)
     weights[1] = 1
     text = "g (float[N, 3, 27, 27] x) => (y) { c = Conv(x, w, b) y = Flatten(c) }"
-    space = InputSpace.pixels(27, 27, 3)
+    space = ImageSpace.pixels(27, 27, 3)
     for bias in 0.1, 0.3, 0.7, -0.1, -0.3:
-        model = load(save(proto(text, w=weights, b=np.float32([bias, 1])), tmp_path), space)
-        assert (model.activations(seeds(space, 2)).scaled > 0).tolist() == [[False, True]] * 2
+        head = load(save(proto(text, w=weights, b=np.float32([bias, 1])), tmp_path), space)
+        assert (head.model.activations(seeds(space, 2)).scaled > 0).tolist() == [[False, True]] * 2
 
 
 def test_quantised_layers_are_read_in_real_units(tmp_path):
@@ -119,11 +129,11 @@ def test_quantised_layers_are_read_in_real_units(tmp_path):
         y = DequantizeLinear(m, s, z)
     }"""
     weights = np.arange(100, 160, 5, dtype=np.uint8).reshape(4, 3)
-    model = load(save(proto(text, s=0.02, z=np.uint8(128), w=weights), tmp_path), tensors(4))
-    batch = seeds(model.space, 3)
-    np.testing.assert_allclose(model.activations(batch).raw, model.verdict(batch), atol=1e-6)
-    neurons = model.gradient.forward(batch, np.arange(3), scaled=False).neurons
-    np.testing.assert_allclose(neurons, model.verdict(batch).diagonal(), atol=0.021)
+    head = load(save(proto(text, s=0.02, z=np.uint8(128), w=weights), tmp_path), tensors(4))
+    batch = seeds(head.model.space, 3)
+    np.testing.assert_allclose(head.model.activations(batch).raw, singly(head, batch), atol=1e-6)
+    neurons = head.gradient.forward(batch, np.arange(3), scaled=False).neurons
+    np.testing.assert_allclose(neurons, singly(head, batch).diagonal(), atol=0.021)
 
 
 def test_a_sequence_first_layer_of_a_dynamic_model(tmp_path):
@@ -133,9 +143,9 @@ def test_a_sequence_first_layer_of_a_dynamic_model(tmp_path):
         b = Transpose<perm = [2, 0, 1, 3]>(all) f = Flatten(b) y = MatMul(f, last)
     }"""
     path = save(proto(text, w=(2, 9, 6), r=(2, 9, 3), last=(24, 2)), tmp_path)
-    model, batch = load(path, tensors(4, 6)), seeds(tensors(4, 6), 6)
-    assert sizes(model) == [("gru1", 6), ("output", 2)]
-    expected = model.layer_outputs(batch)[0].mean(2)
-    np.testing.assert_allclose(model.activations(batch).raw[:, :6], expected, atol=1e-5)
-    neurons = model.gradient.forward(batch, np.arange(6), scaled=False).neurons
+    head, batch = load(path, tensors(4, 6)), seeds(tensors(4, 6), 6)
+    assert sizes(head) == [("gru1", 6), ("output", 2)]
+    expected = head.model.layer_outputs(batch)[0].mean(2)
+    np.testing.assert_allclose(head.model.activations(batch).raw[:, :6], expected, atol=1e-5)
+    neurons = head.gradient.forward(batch, np.arange(6), scaled=False).neurons
     np.testing.assert_allclose(neurons, expected.diagonal(), atol=1e-5)

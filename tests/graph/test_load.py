@@ -12,7 +12,17 @@ import pytest
 
 from dxonnx.errors import ModelError
 from dxonnx.graph import open_model
-from tests.graph.support import dense, load, proto, save, seeds, tensors
+from tests.graph.support import (
+    batched,
+    dense,
+    in_torch,
+    load,
+    proto,
+    save,
+    seeds,
+    singly,
+    tensors,
+)
 
 LFS = b"version https://git-lfs.github.com/spec/v1\noid sha256:0123\nsize 12345\n"
 WIDE = tensors(600)
@@ -39,12 +49,12 @@ def with_external_weights(folder, location="weights.bin"):
 
 
 def assert_all_views_work(path):
-    model, batch = load(path, WIDE), seeds(WIDE, 3)
+    head, batch = load(path, WIDE), seeds(WIDE, 3)
     expected = batch @ onnx.numpy_helper.to_array(dense(features=600).graph.initializer[0])
     for scores in (
-        model.verdict(batch),
-        model.activations(batch).raw,
-        model.gradient.forward(batch).scores,
+        singly(head, batch),
+        head.model.activations(batch).raw,
+        in_torch(head, batch),
     ):
         np.testing.assert_allclose(scores, expected, atol=1e-4)
 
@@ -140,7 +150,7 @@ def test_a_large_files_weights_stay_on_disk_and_give_the_same_results(tmp_path, 
     assert open_model(path).sha256 == hashlib.sha256(path.read_bytes()).hexdigest()
     assert_all_views_work(path)
     plain = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
-    assert np.array_equal(load(path, WIDE).verdict(single), plain.run(None, {"x": single})[0])
+    assert np.array_equal(singly(load(path, WIDE), single), plain.run(None, {"x": single})[0])
 
 
 def test_sparse_weights(tmp_path):
@@ -197,8 +207,8 @@ def test_nested_tensors_are_checked_and_read(tmp_path, place):
         move_out(tensor, tmp_path, location)
         return save(model, tmp_path)
 
-    model = load(build("weights.bin"), tensors(2))
-    assert model.scores(np.zeros((1, 2), np.float32)).tolist() == [[5, 5]]
+    head = load(build("weights.bin"), tensors(2))
+    assert batched(head, np.zeros((1, 2), np.float32)).tolist() == [[5, 5]]
     with pytest.raises(ModelError, match="outside the model's folder"):
         open_model(build("../weights.bin"))
 
@@ -244,7 +254,7 @@ def test_the_mend_for_mxnets_batch_normalization_works(tmp_path):
     with pytest.raises(ModelError, match=r"spatial=0.*delete the `spatial` attribute"):
         load(save(model, tmp_path), tensors(2, 3, 3))
     del model.graph.node[0].attribute[:]
-    assert load(save(model, tmp_path), tensors(2, 3, 3)).width == 18
+    assert load(save(model, tmp_path), tensors(2, 3, 3)).decoder.width == 18
 
 
 @pytest.mark.large
@@ -264,11 +274,11 @@ def test_a_model_over_two_gigabytes(tmp_path):
         file.write(np.linspace(-1, 1, width, dtype=np.float32).tobytes())
         file.truncate(4 * width * width)
     loaded, batch = load(save(model, tmp_path), tensors(4)), seeds(tensors(4), 3)
-    expected = loaded.verdict(batch)
+    expected = singly(loaded, batch)
     assert abs(expected).max() > 0.1
-    np.testing.assert_allclose(loaded.scores(batch), expected, atol=1e-2)
-    np.testing.assert_allclose(loaded.activations(batch).raw[:, -3:], expected, atol=1e-2)
-    np.testing.assert_allclose(loaded.gradient.forward(batch).scores, expected, atol=1e-2)
+    np.testing.assert_allclose(batched(loaded, batch), expected, atol=1e-2)
+    np.testing.assert_allclose(loaded.model.activations(batch).raw[:, -3:], expected, atol=1e-2)
+    np.testing.assert_allclose(in_torch(loaded, batch), expected, atol=1e-2)
     assert loaded.batching == "rewritten"
     assert len(list(tmp_path.iterdir())) == 2
 

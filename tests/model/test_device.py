@@ -6,12 +6,22 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 
 from dxonnx.errors import DeviceError
 from dxonnx.gradients import twin
-from dxonnx.gradients.link import Link
+from dxonnx.gradients.links import LINKS
 from dxonnx.graph import open_model
-from dxonnx.model import Head
+from dxonnx.model.decoders.classes import Classes
 from dxonnx.runtime import DeviceChoice, Session, device, environment, limit_threads, resolve_device
 from dxonnx.runtime.session import CPU, CUDA
-from tests.graph.support import dense, load, proto, save, seeds, tensors
+from tests.graph.support import (
+    backward,
+    batched,
+    dense,
+    load,
+    proto,
+    save,
+    seeds,
+    singly,
+    tensors,
+)
 from tests.model.test_gradient import PIXELS, network
 
 CHOICE = resolve_device("auto")
@@ -22,7 +32,7 @@ with_cuda = pytest.mark.skipif(CHOICE.name == "cpu", reason=f"no CUDA: {CHOICE.r
 @without_cuda
 def test_auto_says_why_it_uses_the_cpu_and_cuda_is_an_error(tmp_path):
     path = save(dense(), tmp_path)
-    assert load(path, tensors(6), device="auto").provider == CPU
+    assert load(path, tensors(6), device="auto").model.provider == CPU
     for settings in {"device": "cuda"}, {"provider": "cuda"}:
         with pytest.raises(DeviceError) as raised:
             load(path, tensors(6), **settings)
@@ -61,10 +71,11 @@ def test_cuda_in_onnxruntime_alone(monkeypatch):
 def test_nothing_is_left_on_the_cpu(tmp_path, batching, rows):
     text = "g (float[N, 6] x) => (float[N, 3] y) { l = MatMul(x, w) y = Softmax(l) }"
     graph = open_model(save(proto(text, w=(6, 3)), tmp_path)).graph()
-    link = Link("y", 3, "decode", Head("y", "probabilities", 3, class_map=(1, -1, 0)))
+    decoder = Classes("y", "probabilities", 3, class_map=(1, -1, 0))
+    link = LINKS["classes"].at(decoder, "y", {"y": [np.ones((rows, 3))]}, rows)
     with FakeTensorMode(allow_non_fake_inputs=True):
-        view = twin.Twin(twin.converted(graph, "cuda"), batching, True, rows)
-        scores = link(view(torch.empty(5, 6, device="cuda"))[0], 5)
+        view = twin.Twin(twin.converted(graph, "cuda"), batching, ["x"], True, rows)
+        scores = link(view({"x": torch.empty(5, 6, device="cuda")}), 5)["scores"]
     assert (scores.device.type, scores.shape) == ("cuda", (5, 2))
 
 
@@ -82,13 +93,11 @@ def test_threads_can_be_limited(monkeypatch):
 @with_cuda
 def test_every_view_on_cuda_matches_the_cpu(tmp_path):
     gpu, cpu, batch = network(tmp_path, device="cuda"), network(tmp_path), seeds(PIXELS, 6)
-    assert (gpu.provider, gpu.gradient.device) == (CUDA, "cuda")
+    assert (gpu.model.provider, gpu.gradient.device) == (CUDA, "cuda")
     for view in (
-        lambda model: model.verdict(batch),
-        lambda model: model.scores(batch),
-        lambda model: model.activations(batch).scaled,
-        lambda model: model.gradient.forward(batch, np.arange(6)).backward(
-            np.eye(6, 3), np.ones(6)
-        ),
+        lambda head: singly(head, batch),
+        lambda head: batched(head, batch),
+        lambda head: head.model.activations(batch).scaled,
+        lambda head: backward(head.gradient.forward(batch, np.arange(6)), np.eye(6, 3), np.ones(6)),
     ):
         np.testing.assert_allclose(view(gpu), view(cpu), atol=2e-5)  # too tight for TF32

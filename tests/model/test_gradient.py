@@ -8,10 +8,21 @@ import torch
 from dxonnx.gradients.torch_view import TorchGraph
 from dxonnx.runtime import Session
 from dxonnx.runtime.batch_size import batch_size
-from dxonnx.spaces import InputSpace
-from tests.graph.support import dense, load, proto, save, seeds, tensors
+from dxonnx.spaces import ImageSpace
+from tests.graph.support import (
+    backward,
+    batched,
+    dense,
+    load,
+    numbers,
+    proto,
+    save,
+    seeds,
+    singly,
+    tensors,
+)
 
-PIXELS = InputSpace.pixels(6, 6, 3)
+PIXELS = ImageSpace.pixels(6, 6, 3)
 BODY = """c = Conv(t, w) [squash] a = Tanh(c) p = AveragePool<kernel_shape = [2, 2]>(a)
     f = Flatten(p) l = MatMul(f, last) y = Softmax(l)"""
 
@@ -24,26 +35,26 @@ def network(tmp_path, declared="float[1, 3, 6, 6]", **settings):
 
 @pytest.mark.parametrize("scaled", [True, False])
 def test_backward_matches_finite_differences_of_onnxruntime(tmp_path, scaled):
-    model = network(tmp_path, mean=[0.4, 0.5, 0.6], std=[1, 2, 3], channel_order="bgr")
+    head = network(tmp_path, mean=[0.4, 0.5, 0.6], std=[1, 2, 3], channel_order="bgr")
     random = np.random.default_rng(0)
     batch, neurons = seeds(PIXELS, 6).astype(np.float32), np.array([0, 3, 5, -1, 9, 12])
     d_scores, d_neurons = random.normal(size=(6, 3)), random.normal(size=6) * 10
     d_scores -= d_scores.mean(1, keepdims=True)  # verdicts are logits only up to a shift
 
     def chosen(inputs):
-        activations = model.activations(inputs)
+        activations = head.model.activations(inputs)
         values = activations.scaled if scaled else activations.raw
         return values[np.arange(6), neurons] * (neurons >= 0)
 
     def objective(inputs):
-        return (model.verdict(inputs) * d_scores).sum(1) + chosen(inputs) * d_neurons
+        return (singly(head, inputs) * d_scores).sum(1) + chosen(inputs) * d_neurons
 
-    trace, step = model.gradient.forward(batch, neurons, scaled), random.normal(size=batch.shape)
+    trace, step = head.gradient.forward(batch, neurons, scaled), random.normal(size=batch.shape)
     np.testing.assert_allclose(trace.neurons, chosen(batch), atol=1e-5)
-    gradient = trace.backward(d_scores, d_neurons)
+    gradient = backward(trace, d_scores, d_neurons)
     expected = objective(batch + step / 2) - objective(batch - step / 2)
     np.testing.assert_allclose((gradient * step).sum((1, 2, 3)), expected, rtol=0.02, atol=1e-4)
-    assert np.array_equal(trace.backward(d_scores, d_neurons, np.array([4, 1])), gradient[[4, 1]])
+    assert np.array_equal(backward(trace, d_scores, d_neurons), gradient)  # it can be asked again
 
 
 @pytest.mark.parametrize(
@@ -51,17 +62,17 @@ def test_backward_matches_finite_differences_of_onnxruntime(tmp_path, scaled):
     ["uint8[N, 3, 6, 6]", "float16[1, 3, 6, 6]", "double[N, 3, 6, 6]", "float[N, 3, H, W]"],
 )
 def test_input_types_and_dynamic_sizes(tmp_path, declared):
-    model, batch = network(tmp_path, declared), seeds(PIXELS, 3) // 64
-    trace = model.gradient.forward(batch)
-    assert trace.scores.argmax(1).tolist() == model.verdict(batch).argmax(1).tolist()
-    assert trace.backward(np.eye(3)).any((1, 2, 3)).all()
+    head, batch = network(tmp_path, declared), seeds(PIXELS, 3) // 64
+    trace = head.gradient.forward(batch)
+    assert numbers(trace.answers).argmax(1).tolist() == singly(head, batch).argmax(1).tolist()
+    assert backward(trace, np.eye(3)).any((1, 2, 3)).all()
 
 
 def test_the_weights_can_be_trained(tmp_path):
     gradient = network(tmp_path).gradient
     weights = gradient.module.weights()
     weights["last"].requires_grad_()
-    gradient.logits(gradient.inputs(seeds(PIXELS, 3)))[:, 1].sum().backward()
+    gradient.roles(gradient.inputs(seeds(PIXELS, 3)))["scores"][:, 1].sum().backward()
     assert weights["last"].grad.any(0).tolist() == [False, True, False]
 
 
@@ -76,16 +87,16 @@ def test_a_wrong_conversion_is_caught_and_located(tmp_path, monkeypatch):
         return convert(model, device)
 
     monkeypatch.setattr(twin, "convert", faulty)
-    model = network(tmp_path)
-    assert model.gradient is None
-    assert "first at Tanh node 'squash'" in model.no_gradient_reason
+    head = network(tmp_path)
+    assert head.gradient is None
+    assert "first at Tanh node 'squash'" in head.no_gradient_reason
 
 
 def test_any_failure_in_torch_is_a_reason(tmp_path, monkeypatch):
     monkeypatch.setattr(TorchGraph, "forward", lambda *_: 1 / 0)
-    model = network(tmp_path)
-    assert model.gradient is None
-    assert model.no_gradient_reason == "it fails in torch: division by zero"
+    head = network(tmp_path)
+    assert head.gradient is None
+    assert head.no_gradient_reason == "it fails in torch: division by zero"
 
 
 def test_a_tree_has_scores_but_no_layers_or_gradient(tmp_path):
@@ -96,11 +107,11 @@ def test_a_tree_has_scores_but_no_layers_or_gradient(tmp_path):
         class_treeids = [0, 0], class_nodeids = [1, 2], class_ids = [0, 2],
         class_weights = [1.0, 1.0], classlabels_int64s = [0, 1, 2]>(x)
     }"""
-    model, batch = load(save(proto(text), tmp_path), tensors(2)), np.float32([[-1, 0], [1, 0]])
-    assert model.scores(batch).argmax(1).tolist() == [0, 2]
-    assert model.activations(batch).scaled.shape == (2, 0)
-    assert model.gradient is None
-    assert model.unsupported_operators == ("ai.onnx.ml.TreeEnsembleClassifier",)
+    head, batch = load(save(proto(text), tmp_path), tensors(2)), np.float32([[-1, 0], [1, 0]])
+    assert batched(head, batch).argmax(1).tolist() == [0, 2]
+    assert head.model.activations(batch).scaled.shape == (2, 0)
+    assert head.gradient is None
+    assert head.unsupported_operators == ("ai.onnx.ml.TreeEnsembleClassifier",)
 
 
 def test_torch_running_out_of_memory_is_a_memory_error(tmp_path, monkeypatch):
@@ -115,14 +126,14 @@ def test_onnxruntime_running_out_of_memory_is_a_memory_error(tmp_path):
         n = Cast<to = 7>(x) s = Reshape(n, flat) a = Abs(s) c = ConstantOfShape(a)
         m = ReduceSum(c) y = Add(x, m)
     }"""
-    model = load(save(proto(text, flat=[-1]), tmp_path), tensors(1))
+    head = load(save(proto(text, flat=[-1]), tmp_path), tensors(1))
     with pytest.raises(MemoryError):
-        model.verdict(np.float32([[2**58]]))
+        singly(head, np.float32([[2**58]]))
 
 
 def test_batches_halve_when_memory_runs_out(tmp_path, monkeypatch):
-    model, batch, run = network(tmp_path), seeds(PIXELS, 21), Session.run
-    expected = model.scores(batch), model.activations(batch).raw
+    head, batch, run = network(tmp_path), seeds(PIXELS, 21), Session.run
+    expected = batched(head, batch), head.model.activations(batch).raw
 
     def cramped(session, feeds, outputs=None):
         if len(feeds["x"]) > 3:
@@ -130,8 +141,8 @@ def test_batches_halve_when_memory_runs_out(tmp_path, monkeypatch):
         return run(session, feeds, outputs)
 
     monkeypatch.setattr(Session, "run", cramped)
-    np.testing.assert_allclose(model.scores(batch), expected[0], atol=1e-5)
-    np.testing.assert_allclose(model.activations(batch).raw, expected[1], atol=1e-5)
+    np.testing.assert_allclose(batched(head, batch), expected[0], atol=1e-5)
+    np.testing.assert_allclose(head.model.activations(batch).raw, expected[1], atol=1e-5)
 
 
 def test_the_batch_size_follows_the_models_size():
@@ -142,11 +153,11 @@ def test_the_batch_size_follows_the_models_size():
 def test_all_but_the_gradient_works_without_torch(tmp_path):
     code = f"""
 import sys, pathlib
-from dxonnx.backends import environment
-from tests.graph.support import load, seeds, tensors
-model = load(pathlib.Path({str(save(dense(), tmp_path))!r}), tensors(6), device="auto")
-for view in model.verdict, model.scores, model.activations, model.layer_outputs:
-    view(seeds(model.space, 2))
+from dxonnx.runtime import environment
+from tests.graph.support import backward, batched, in_torch, model_of, numbers, singly, load, seeds, tensors
+head = load(pathlib.Path({str(save(dense(), tmp_path))!r}), tensors(6), device="auto")
+for view in head.verdict, head.answers, model.activations, head.model.layer_outputs:
+    view(seeds(head.model.space, 2))
 print("torch" in environment()["versions"], "torch" in sys.modules)
 """
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)

@@ -8,7 +8,11 @@ from dxonnx.commands.inspect import inspect
 from dxonnx.config import ModelConfig
 from dxonnx.errors import ModelError
 from dxonnx.model.inspection import inspect_model
-from tests.graph.support import dense, proto, save
+from tests.graph.support import (
+    dense,
+    proto,
+    save,
+)
 
 
 def run(*arguments):

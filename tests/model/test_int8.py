@@ -7,12 +7,20 @@ import pytest
 
 import dxonnx
 from dxonnx.config import ModelConfig
-from dxonnx.spaces import InputSpace
+from dxonnx.spaces import ImageSpace
 from tests.builders import cli, images
-from tests.graph.support import load, proto, save, seeds
+from tests.graph.support import (
+    batched,
+    in_torch,
+    load,
+    proto,
+    save,
+    seeds,
+    singly,
+)
 from tests.report.test_reproduce import reproduce
 
-SPACE = InputSpace.pixels(8, 8, 1)
+SPACE = ImageSpace.pixels(8, 8, 1)
 # Weights at the ends of their range, where two products together pass 16 bits.
 WEIGHTS = np.random.default_rng(0).choice(np.int8([-127, 127]), (64, 4))
 SCALES = {"s": 1 / 255, "ws": 1 / 127, "out": 0.125}
@@ -51,22 +59,22 @@ def true_scores(batch):
 
 @pytest.mark.parametrize("name", BODIES)
 def test_overflow_costs_no_model_its_gradient(tmp_path, name):
-    model, batch = load(quantised(tmp_path, name), SPACE), seeds(SPACE, 8)
-    assert model.no_gradient_reason is None
-    np.testing.assert_allclose(model.gradient.forward(batch).scores, true_scores(batch), atol=0.1)
+    head, batch = load(quantised(tmp_path, name), SPACE), seeds(SPACE, 8)
+    assert head.no_gradient_reason is None
+    np.testing.assert_allclose(in_torch(head, batch), true_scores(batch), atol=0.1)
 
 
 def test_there_is_a_warning_just_where_sums_overflow(tmp_path):
-    model, batch = load(quantised(tmp_path), SPACE), seeds(SPACE, 8)
-    overflows = np.abs(model.verdict(batch) - true_scores(batch)).max() > 0.1
-    assert ["exact_int8" in warning for warning in model.warnings] == [True] * int(overflows)
+    head, batch = load(quantised(tmp_path), SPACE), seeds(SPACE, 8)
+    overflows = np.abs(singly(head, batch) - true_scores(batch)).max() > 0.1
+    assert ["exact_int8" in warning for warning in head.model.warnings] == [True] * int(overflows)
 
 
 def test_exact_sums_are_used_by_every_view(tmp_path):
-    model, batch = load(quantised(tmp_path), SPACE, exact_int8=True), seeds(SPACE, 8)
-    for scores in (model.verdict(batch), model.scores(batch)):
+    head, batch = load(quantised(tmp_path), SPACE, exact_int8=True), seeds(SPACE, 8)
+    for scores in (singly(head, batch), batched(head, batch)):
         np.testing.assert_allclose(scores, true_scores(batch), atol=0.1)
-    assert not model.warnings
+    assert not head.model.warnings
 
 
 def test_exact_sums_need_the_optimiser():

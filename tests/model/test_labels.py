@@ -9,14 +9,27 @@ import onnxruntime as ort
 import pytest
 from PIL import Image
 
-from dxonnx.config import ModelConfig
+from dxonnx.config import Config, ModelConfig, Rule
 from dxonnx.errors import ConfigError, ModelError
 from dxonnx.graph import open_model
-from dxonnx.model import Head, Model, match_classes
+from dxonnx.model import Recorded, assemble, reassemble
+from dxonnx.model.decoders.classes import Classes
 from dxonnx.model.inspection import inspect_model
 from dxonnx.model.metadata import stated_names
 from tests.builders import cli
-from tests.graph.support import load, proto, save, seeds, tensors
+from tests.graph.support import (
+    backward,
+    batched,
+    in_torch,
+    load,
+    model_of,
+    numbers,
+    proto,
+    save,
+    seeds,
+    singly,
+    tensors,
+)
 from tests.report.runs import audit, edit_manifest, findings, saved
 from tests.report.test_reproduce import SAME, reproduce
 
@@ -56,40 +69,40 @@ def labels_of(path, batch=BATCH):
 @pytest.mark.parametrize("classes", [2, 3, 4])
 def test_an_svms_verdict_is_its_label(tmp_path, classes, probabilities):
     path = svm(tmp_path, classes, probabilities)
-    model, expected = load(path, SPACE), labels_of(path) // 10 - 1
-    assert model.head.shared_names == ("10", "20", "30", "40")[:classes]
-    assert len(set(expected)) == classes and model.batching != "loop"
-    for scores in model.verdict(BATCH), model.scores(BATCH):
+    head, expected = load(path, SPACE), labels_of(path) // 10 - 1
+    assert head.decoder.class_names == ("10", "20", "30", "40")[:classes]
+    assert len(set(expected)) == classes and head.batching != "loop"
+    for scores in singly(head, BATCH), batched(head, BATCH):
         assert scores.argmax(1).tolist() == expected.tolist()
     if not probabilities:  # the scores are read rightly too, and not merely overruled
-        clear = model.verdict(BATCH).max(1) > 0.11
+        clear = singly(head, BATCH).max(1) > 0.11
         assert clear.mean() > 0.5
-        for each in model, load(path, SPACE, output="c"):
-            found = each.gradient.forward(BATCH).scores
-            np.testing.assert_allclose(found[clear], model.verdict(BATCH)[clear], atol=1e-5)
+        for each in head, load(path, SPACE, output="c"):
+            found = in_torch(each, BATCH)
+            np.testing.assert_allclose(found[clear], singly(head, BATCH)[clear], atol=1e-5)
 
 
 @pytest.mark.parametrize("outputs", ["c", "c, p", "i, c, l"])
 @pytest.mark.parametrize("fallback", [0, -1])
 def test_a_label_with_a_threshold(tmp_path, outputs, fallback):
     path = graph(tmp_path, UNSURE, outputs, t=0.6, fallback=np.int64(fallback))
-    model, expected = load(path, SPACE), labels_of(path)
+    head, expected = load(path, SPACE), labels_of(path)
     assert (expected != LOGITS.argmax(1)).any()
-    assert model.head.shared_names == (() if fallback == 0 else ("0", "1", "2", "-1"))
-    for scores in model.verdict(BATCH), model.scores(BATCH):
+    assert head.decoder.class_names == (() if fallback == 0 else ("0", "1", "2", "-1"))
+    for scores in singly(head, BATCH), batched(head, BATCH):
         assert scores.argmax(1).tolist() == (expected % 4).tolist()
-    assert model.gradient.forward(BATCH).scores.argmax(1).tolist() == LOGITS.argmax(1).tolist()
+    assert in_torch(head, BATCH).argmax(1).tolist() == LOGITS.argmax(1).tolist()
 
 
 def test_a_binary_label_with_its_own_threshold(tmp_path):
     body = "l = MatMul(x, w) p = Sigmoid(l) c = Greater(p, t)"
     path = graph(tmp_path, body, "p, c", w=W[:, :1], t=0.8)
-    assert load(path, SPACE).verdict(BATCH).argmax(1).tolist() == labels_of(path).tolist()
+    assert singly(load(path, SPACE), BATCH).argmax(1).tolist() == labels_of(path).tolist()
 
 
 def test_a_label_that_takes_the_lowest_score(tmp_path):
     path = graph(tmp_path, "l = MatMul(x, w) c = ArgMin<axis = 1>(l)", "l, c")
-    np.testing.assert_allclose(load(path, SPACE).verdict(BATCH), -LOGITS, atol=1e-5)
+    np.testing.assert_allclose(singly(load(path, SPACE), BATCH), -LOGITS, atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -102,7 +115,7 @@ def test_a_label_that_takes_the_lowest_score(tmp_path):
 )
 def test_an_unrelated_label_does_not_decide(tmp_path, other):
     path = graph(tmp_path, f"l = MatMul(x, w) {other}", "l, c", w=W[:, :2], v=(6, 2), t=0.5)
-    np.testing.assert_allclose(load(path, SPACE).verdict(BATCH), LOGITS[:, :2], atol=1e-5)
+    np.testing.assert_allclose(singly(load(path, SPACE), BATCH), LOGITS[:, :2], atol=1e-5)
 
 
 def test_a_label_that_the_graph_does_not_explain(tmp_path):
@@ -115,21 +128,21 @@ def test_a_label_that_the_graph_does_not_explain(tmp_path):
 @pytest.mark.parametrize("end", ["y = Identity(t)", "y = LogSoftmax<axis = 0>(t)"])
 def test_a_batch_axis_that_is_not_first(tmp_path, batch, end):
     path = graph(tmp_path, f"l = MatMul(x, w) t = Transpose(l) {end}", "y", batch=batch)
-    model, inputs = load(path, SPACE), BATCH[:7]
-    trace = model.gradient.forward(inputs)
-    for scores in model.verdict(inputs), model.scores(inputs), trace.scores:
+    head, inputs = load(path, SPACE), BATCH[:7]
+    trace = head.gradient.forward(inputs)
+    for scores in singly(head, inputs), batched(head, inputs), numbers(trace.answers):
         np.testing.assert_allclose(np.diff(scores), np.diff(LOGITS[:7]), atol=1e-5)
-    slope = trace.backward(np.tile([1, -1, 0], (7, 1)))
+    slope = backward(trace, np.tile([1, -1, 0], (7, 1)))
     np.testing.assert_allclose(slope, np.tile(W[:, 0] - W[:, 1], (7, 1)), atol=1e-5)
 
 
 def test_class_map_reorders_and_drops_values(tmp_path):
     path = graph(tmp_path, "y = MatMul(x, w)", "y")
-    model = load(path, SPACE, classifier=False, class_map=(1, -1, 0))
-    for scores in model.verdict(BATCH), model.scores(BATCH), model.gradient.forward(BATCH).scores:
+    head = load(path, SPACE, kind="distance", class_map=(1, -1, 0))
+    for scores in singly(head, BATCH), batched(head, BATCH), in_torch(head, BATCH):
         np.testing.assert_allclose(scores, LOGITS[:, [2, 0]], atol=1e-5)
     with pytest.raises(ConfigError, match="each used once"):
-        load(path, SPACE, classifier=False, class_map=(0, 0, 1))
+        load(path, SPACE, kind="distance", class_map=(0, 0, 1))
 
 
 @pytest.mark.parametrize(
@@ -157,9 +170,11 @@ def named(folder, name, order, names="abc", w=W):
 
 def test_classes_are_matched_by_name(tmp_path):
     orders = [([0, 1, 2], "abc"), ([2, 0, 1], "ABC"), ([2, 0, 1], "abx")]
-    models = [load(named(tmp_path, f"{at}.onnx", *each), SPACE) for at, each in enumerate(orders)]
-    match_classes(models)
-    for scores in models[1].verdict(BATCH), models[1].gradient.forward(BATCH).scores:
+    models = [
+        model_of(named(tmp_path, f"{at}.onnx", *each), SPACE) for at, each in enumerate(orders)
+    ]
+    (ensemble,) = assemble(Config(models=[each.config for each in models]), models, [])
+    for scores in singly(ensemble.heads[1], BATCH), in_torch(ensemble.heads[1], BATCH):
         np.testing.assert_allclose(scores, LOGITS, atol=1e-5)
     assert "matched by position" in models[2].warnings[0]
 
@@ -193,11 +208,14 @@ def test_a_head_of_format_1_is_read_as_it_was_then(tmp_path):
     path = svm(tmp_path, 2)
     recorded = {"output": "y", "kind": "logits", "columns": 2, "class_map": None, "labels": []}
     recorded |= {"scale": 1.0, "zero_point": 0.0, "floor": 1e-38}
-    settings = open_model(path), ModelConfig(path=path), "m", SPACE, BATCH[:2]
-    model = Model(*settings, device="cpu", classifier=True, recorded=recorded)
-    assert model.head == Head.from_json(recorded) == Head("y", "logits", 2)
+
+    def reread(fields):
+        run = Recorded(None, Rule(kind="argmax"), 0, (), ["y"], [fields])
+        return reassemble([model_of(path, SPACE)], [run])[0].heads[0].decoder
+
+    assert reread(recorded) == Classes.from_json(recorded) == Classes("y", "logits", 2)
     with pytest.raises(ModelError, match="damaged"):
-        Model(*settings, device="cpu", classifier=True, recorded=recorded | {"output": "z"})
+        reread(recorded | {"output": "z"})
 
 
 def test_folder_names_and_image_size_follow_the_metadata(tmp_path):

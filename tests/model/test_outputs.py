@@ -4,11 +4,23 @@ import numpy as np
 import pytest
 from scipy.special import expit, log_softmax
 
-from dxonnx.config import ModelConfig
+from dxonnx.config import Config, ModelConfig
 from dxonnx.errors import ConfigError, ModelError
-from dxonnx.model import model_names
-from dxonnx.spaces import InputSpace
-from tests.graph.support import dense, load, proto, save, seeds, tensors
+from dxonnx.model import assemble, model_names
+from dxonnx.spaces import ImageSpace
+from tests.graph.support import (
+    backward,
+    batched,
+    dense,
+    in_torch,
+    load,
+    model_of,
+    proto,
+    save,
+    seeds,
+    singly,
+    tensors,
+)
 
 SPACE = tensors(6)
 BATCH = seeds(SPACE, 8)
@@ -78,25 +90,25 @@ def assert_same_up_to_a_shift(actual, expected):
 @pytest.mark.parametrize("case", ENDINGS)
 def test_every_view_gives_scores_on_the_logit_scale(tmp_path, case):
     body, kind, expected = ENDINGS[case]
-    model = load(ending(tmp_path, body), SPACE)
-    assert json.loads(json.dumps(model.head.to_json()))["kind"] == kind
-    assert_same_up_to_a_shift(model.verdict(BATCH), expected)
-    assert_same_up_to_a_shift(model.scores(BATCH), expected)
-    assert_same_up_to_a_shift(model.gradient.forward(BATCH).scores, expected)
+    head = load(ending(tmp_path, body), SPACE)
+    assert json.loads(json.dumps(head.decoder.to_json()))["kind"] == kind
+    assert_same_up_to_a_shift(singly(head, BATCH), expected)
+    assert_same_up_to_a_shift(batched(head, BATCH), expected)
+    assert_same_up_to_a_shift(in_torch(head, BATCH), expected)
 
 
 def test_a_saturated_softmax_keeps_its_gradient(tmp_path):
-    model = load(ending(tmp_path, "p = Softmax(l) y = Cast<to = 10>(p)", weights=W * 500), SPACE)
-    assert np.isfinite(model.verdict(BATCH)).all()
-    gradient = model.gradient.forward(BATCH).backward(np.tile([1, 0, 0], (8, 1)))
+    head = load(ending(tmp_path, "p = Softmax(l) y = Cast<to = 10>(p)", weights=W * 500), SPACE)
+    assert np.isfinite(singly(head, BATCH)).all()
+    gradient = backward(head.gradient.forward(BATCH), np.tile([1, 0, 0], (8, 1)))
     np.testing.assert_allclose(gradient, np.tile(W[:, 0] * 500, (8, 1)), rtol=1e-5)
 
 
 def test_an_int8_output_is_dequantised(tmp_path):
-    model = load(ending(tmp_path, "p = Softmax(l) y = QuantizeLinear(p, step, low)"), SPACE)
+    head = load(ending(tmp_path, "p = Softmax(l) y = QuantizeLinear(p, step, low)"), SPACE)
     expected = np.exp(log_softmax(LOGITS, 1))
-    np.testing.assert_allclose(np.exp(model.scores(BATCH)), expected, atol=1 / 255)
-    assert_same_up_to_a_shift(model.gradient.forward(BATCH).scores, LOGITS)
+    np.testing.assert_allclose(np.exp(batched(head, BATCH)), expected, atol=1 / 255)
+    assert_same_up_to_a_shift(in_torch(head, BATCH), LOGITS)
 
 
 @pytest.mark.parametrize(
@@ -109,41 +121,41 @@ def test_an_int8_output_is_dequantised(tmp_path):
     ids=["index", "name"],
 )
 def test_a_label_alone(tmp_path, body):
-    model = load(ending(tmp_path, body), SPACE)
-    assert (model.head.kind, model.width) == ("label", 3)
-    assert model.verdict(BATCH).argmax(1).tolist() == LOGITS.argmax(1).tolist()
-    assert np.array_equal(model.scores(BATCH), model.verdict(BATCH))
-    assert_same_up_to_a_shift(model.gradient.forward(BATCH).scores, LOGITS)
+    head = load(ending(tmp_path, body), SPACE)
+    assert (head.decoder.kind, head.decoder.width) == ("label", 3)
+    assert singly(head, BATCH).argmax(1).tolist() == LOGITS.argmax(1).tolist()
+    assert np.array_equal(batched(head, BATCH), singly(head, BATCH))
+    assert_same_up_to_a_shift(in_torch(head, BATCH), LOGITS)
 
 
 @pytest.mark.parametrize(
     "body", ["best = ReduceMax<axes = [1]>(p) y = ArgMax<axis = 1>(p)", "best, y = TopK(p, k)"]
 )
 def test_the_winners_confidence_is_not_taken_for_a_binary_score(tmp_path, body):
-    model = load(ending(tmp_path, f"p = Softmax(l) {body}", outputs="best, y"), SPACE)
-    assert model.verdict(BATCH).argmax(1).tolist() == LOGITS.argmax(1).tolist()
+    head = load(ending(tmp_path, f"p = Softmax(l) {body}", outputs="best, y"), SPACE)
+    assert singly(head, BATCH).argmax(1).tolist() == LOGITS.argmax(1).tolist()
 
 
 def test_values_are_left_alone_for_a_regression(tmp_path):
-    model = load(ending(tmp_path, "y = Sigmoid(z)"), SPACE, classifier=False)
-    for scores in model.verdict(BATCH), model.gradient.forward(BATCH).scores:
+    head = load(ending(tmp_path, "y = Sigmoid(z)"), SPACE, kind="distance")
+    for scores in singly(head, BATCH), in_torch(head, BATCH):
         np.testing.assert_allclose(scores, expit(LOGITS[:, :1]), atol=1e-6)
 
 
 def test_the_kind_can_be_overridden(tmp_path):
-    model = load(ending(tmp_path, "y = Softmax(l)"), SPACE, output_kind="logits")
-    for scores in model.verdict(BATCH), model.gradient.forward(BATCH).scores:
+    head = load(ending(tmp_path, "y = Softmax(l)"), SPACE, output_kind="logits")
+    for scores in singly(head, BATCH), in_torch(head, BATCH):
         np.testing.assert_allclose(scores.sum(1), 1, atol=1e-6)
     with pytest.raises(ConfigError, match="has values from -"):
         load(save(dense(), tmp_path), SPACE, output_kind="probabilities")
 
 
 def test_a_row_that_is_not_finite_is_all_nan(tmp_path):
-    model = load(ending(tmp_path, "y = Sqrt(l)"), SPACE)
-    for scores in model.verdict(BATCH), model.scores(BATCH):
+    head = load(ending(tmp_path, "y = Sqrt(l)"), SPACE)
+    for scores in singly(head, BATCH), batched(head, BATCH):
         assert np.isnan(scores).all(1).tolist() == (LOGITS < 0).any(1).tolist()
-    assert np.isfinite(model.activations(BATCH).scaled).all()
-    assert np.isfinite(model.gradient.forward(BATCH).backward(np.ones((8, 3)))).all()
+    assert np.isfinite(head.model.activations(BATCH).scaled).all()
+    assert np.isfinite(backward(head.gradient.forward(BATCH), np.ones((8, 3)))).all()
 
 
 @pytest.mark.parametrize(
@@ -155,9 +167,9 @@ def test_a_row_that_is_not_finite_is_all_nan(tmp_path):
     ],
 )
 def test_class_map(tmp_path, class_map, expected):
-    model = load(ending(tmp_path, "y = Softmax(l)"), SPACE, class_map=class_map)
-    assert_same_up_to_a_shift(model.verdict(BATCH), expected)
-    assert_same_up_to_a_shift(model.gradient.forward(BATCH).scores, expected)
+    head = load(ending(tmp_path, "y = Softmax(l)"), SPACE, class_map=class_map)
+    assert_same_up_to_a_shift(singly(head, BATCH), expected)
+    assert_same_up_to_a_shift(in_torch(head, BATCH), expected)
 
 
 @pytest.mark.parametrize(
@@ -171,14 +183,18 @@ def test_a_bad_class_map(tmp_path, class_map, cause):
 
 def test_among_outputs_the_last_of_a_chain_is_taken(tmp_path):
     path = ending(tmp_path, "y = Softmax(l) c = ArgMax<axis = 1>(y)", outputs="c, l, y")
-    assert load(path, SPACE).head.output == "y"
-    assert load(path, SPACE, output="l").head.kind == "logits"
+    assert load(path, SPACE).decoder.output == "y"
+    assert load(path, SPACE, output="l").decoder.kind == "logits"
 
 
-def test_two_heads_need_a_choice(tmp_path):
+def test_both_of_two_heads_are_read_unless_one_is_chosen(tmp_path):
     path = ending(tmp_path, "digits = Identity(l)", outputs="digits, z")
-    with pytest.raises(ConfigError, match='output = "digits"'):
-        load(path, SPACE)
+    model = model_of(path, SPACE)
+    assert [each.name for each in assemble(Config(models=[model.config]), [model], [])] == [
+        "digits",
+        "z",
+    ]
+    assert load(path, SPACE, output="z").decoder.output == "z"
     with pytest.raises(ConfigError, match="Did you mean 'digits'"):
         load(path, SPACE, output="digit")
 
@@ -192,11 +208,11 @@ def test_two_heads_need_a_choice(tmp_path):
         ("(y) { r = Round(x) y = NonZero(r) }", "a detector"),
     ],
 )
-@pytest.mark.parametrize("classifier", [True, False])
-def test_a_model_that_fits_no_oracle(tmp_path, text, guess, classifier):
+@pytest.mark.parametrize("kind", ["argmax", "distance"])
+def test_a_model_that_fits_no_oracle(tmp_path, text, guess, kind):
     path = save(proto(f"g (float[1, 3, 8, 8] x) => {text}", s=[1, -1, 4], k=[5]), tmp_path)
     with pytest.raises(ModelError, match=f"fits no oracle.*{guess}"):
-        load(path, InputSpace.pixels(8, 8, 3), classifier=classifier)
+        load(path, ImageSpace.pixels(8, 8, 3), kind=kind)
 
 
 def test_other_inputs_are_held_fixed(tmp_path):
@@ -206,9 +222,9 @@ def test_other_inputs_are_held_fixed(tmp_path):
     weights = np.concatenate([W, np.ones((2, 3), np.float32)])
     path = save(proto(text, w=weights), tmp_path)
     for value, shift in (2, 4), ([1, 2], 3):
-        model = load(path, SPACE, fixed_inputs={"extra": value})
-        for scores in model.verdict, model.scores, lambda x, m=model: m.gradient.forward(x).scores:
-            np.testing.assert_allclose(scores(BATCH), LOGITS + shift, atol=1e-5)
+        head = load(path, SPACE, fixed_inputs={"extra": value})
+        for view in singly, batched, in_torch:
+            np.testing.assert_allclose(view(head, BATCH), LOGITS + shift, atol=1e-5)
     for settings, cause in [
         ({"input": "x"}, r"several inputs \('extra', 'x'\)"),
         ({"fixed_inputs": {"extr": 0}}, "Did you mean 'extra'"),
@@ -220,9 +236,9 @@ def test_other_inputs_are_held_fixed(tmp_path):
 
 
 def test_noise_in_the_graph_is_reported(tmp_path):
-    model = load(ending(tmp_path, "n = RandomNormalLike(l) y = Add(l, n)"), SPACE)
-    assert "changes between identical calls" in model.warnings[0]
-    assert model.gradient is None
+    head = load(ending(tmp_path, "n = RandomNormalLike(l) y = Add(l, n)"), SPACE)
+    assert "changes between identical calls" in head.model.warnings[0]
+    assert head.gradient is None
 
 
 @pytest.mark.parametrize(

@@ -10,10 +10,10 @@ from scipy.special import softmax
 from dxonnx.config import ModelConfig
 from dxonnx.errors import ModelError
 from dxonnx.model.inspection import inspect_model
-from dxonnx.spaces import InputSpace
-from tests.graph.support import load
+from dxonnx.spaces import ImageSpace
+from tests.graph.support import backward, batched, load, numbers, singly
 
-DIGITS = InputSpace.pixels(28, 28, 1)
+DIGITS = ImageSpace.pixels(28, 28, 1)
 SMALL_CNN = [8, 8, 16, 16, 64, 10, 10]
 VIT = [48, *[144, 48, 96, 48] * 2, 10]
 
@@ -48,12 +48,12 @@ def digits(data):
 
 @pytest.mark.parametrize("name", ["lenet1", "lenet4", "lenet5"])
 def test_coverage_equals_that_of_the_papers_code(data, digits, name):
-    model = load(data / f"mnist/{name}.onnx", DIGITS, samples=digits[:1])
+    head = load(data / f"mnist/{name}.onnx", DIGITS, samples=digits[:1])
     results = json.loads((data / "mnist/reference_coverage.json").read_text())["results"]
     rows = [row for row in results if row["model"] == name]
     assert rows
     for row in rows:
-        scaled = model.activations(digits[row["start"] :][: row["n"]]).scaled
+        scaled = head.model.activations(digits[row["start"] :][: row["n"]]).scaled
         layers = row["layers"].values()
         expected = [
             i in layer["covered_indices"] for layer in layers for i in range(layer["total"])
@@ -64,20 +64,20 @@ def test_coverage_equals_that_of_the_papers_code(data, digits, name):
 @pytest.mark.parametrize("name", EXPORTS)
 def test_real_exports(data, digits, name):
     entry = json.loads((data / "exports/manifest.json").read_text())[f"{name}.onnx"]
-    model = load(data / f"exports/{name}.onnx", DIGITS, samples=digits[:4], **entry["preprocess"])
-    assert ([layer.size for layer in model.layers], model.batching) == EXPORTS[name]
-    assert model.head.kind == entry["output"].split()[-1]
+    head = load(data / f"exports/{name}.onnx", DIGITS, samples=digits[:4], **entry["preprocess"])
+    assert ([layer.size for layer in head.model.layers], head.batching) == EXPORTS[name]
+    assert head.decoder.kind == entry["output"].split()[-1]
     batch = digits[100:120]
-    verdicts = model.verdict(batch)
-    np.testing.assert_allclose(softmax(model.scores(batch), 1), softmax(verdicts, 1), atol=0.01)
+    verdicts = singly(head, batch)
+    np.testing.assert_allclose(softmax(batched(head, batch), 1), softmax(verdicts, 1), atol=0.01)
     if name == "sklearn_rf":
-        assert "TreeEnsembleClassifier" in model.no_gradient_reason
+        assert "TreeEnsembleClassifier" in head.no_gradient_reason
         return
-    trace = model.gradient.forward(batch)
-    assert (trace.scores.argmax(1) == verdicts.argmax(1)).mean() >= 0.9
-    assert trace.backward(np.eye(10)[trace.scores.argmin(1)]).any()
-    assert model.gradient.batching != "loop"
-    assert all("quant" in name and "overflow" in warning for warning in model.warnings)
+    trace = head.gradient.forward(batch)
+    assert (numbers(trace.answers).argmax(1) == verdicts.argmax(1)).mean() >= 0.9
+    assert backward(trace, np.eye(10)[numbers(trace.answers).argmin(1)]).any()
+    assert head.gradient.batching != "loop"
+    assert all("quant" in name and "overflow" in warning for warning in head.model.warnings)
 
 
 @pytest.mark.parametrize(

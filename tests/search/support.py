@@ -7,7 +7,7 @@ import numpy as np
 
 import dxonnx
 from dxonnx.config import FeaturesConfig, Rule
-from dxonnx.constraints import Domain, make_constraint
+from dxonnx.constraints import make_constraint, make_domain
 from dxonnx.model import Head
 from dxonnx.oracles import make_oracle
 from dxonnx.search.strategies import random
@@ -89,7 +89,9 @@ def measured(spec, seed, candidate, parameters=(), **rules):
     else:
         low, high, whole = np.array(0.0), np.array(10.0), np.array(False)
         space = TableSpace(seed.shape, seed.dtype, low, high, whole)
-    constraint = make_constraint(spec, Domain(space, FeaturesConfig(**rules) if rules else None))
+    constraint = make_constraint(
+        spec, make_domain(space, FeaturesConfig(**rules) if rules else None)
+    )
     change = constraint.measure(
         seed.reshape(space.shape), candidate.reshape(space.shape), list(parameters)
     )

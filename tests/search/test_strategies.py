@@ -46,7 +46,7 @@ def test_coverage_pulls_on_a_column_that_only_an_uncovered_neuron_reads(
 
 
 @pytest.mark.parametrize("constraint", ["linf:eps=2.5", "features"])
-def test_a_finding_is_shrunk_to_the_border(tmp_path, constraint):
+def test_a_finding_is_shrunk_to_the_boundary(tmp_path, constraint):
     run = audit(tmp_path, ROWS, strategy="auto", shrink=True, constraints=[constraint])
     firsts = [first for first, _ in found(run).values()]
     assert len(firsts) == len(ROWS) and 4.001 <= min(firsts) <= max(firsts) < 4.06

@@ -1,7 +1,7 @@
 import numpy as np
 
 from dxonnx.config import ModelConfig, SeedsConfig
-from dxonnx.preprocessing import InputSpec, Preprocess, seed_hint
+from dxonnx.preprocessing import InputSpec, make_encoder, seed_hint
 from dxonnx.seeds import open_seeds
 
 
@@ -21,7 +21,7 @@ def values(seeds):
 
 
 def preprocess(space, shape, dtype="float32", **keys):
-    return Preprocess.build(ModelConfig(path="model.onnx", **keys), spec(shape, dtype), space)
+    return make_encoder(ModelConfig(path="model.onnx", **keys), [spec(shape, dtype)], space)
 
 
 def pixels(*shape, seed=0):

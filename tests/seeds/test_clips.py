@@ -3,14 +3,14 @@ import pytest
 
 from dxonnx.config import ModelConfig
 from dxonnx.errors import SeedError
-from dxonnx.preprocessing import InputSpec, Preprocess
+from dxonnx.preprocessing import InputSpec, make_encoder
 from dxonnx.preprocessing.transform import transform
 from tests.graph.support import seeds, tensors
 
 
 def build(declared, shape, **settings):
     spec = InputSpec("x", declared, np.dtype(np.float32))
-    return Preprocess.build(ModelConfig(path="m.onnx", **settings), spec, tensors(*shape))
+    return make_encoder(ModelConfig(path="m.onnx", **settings), [spec], tensors(*shape))
 
 
 @pytest.mark.parametrize(
@@ -21,9 +21,11 @@ def test_a_clips_channels_move_to_where_the_model_wants_them(declared, axis):
     preprocess = build(declared, (4, 5, 6, 3), mean=[1, 2, 3])
     clips = seeds(tensors(4, 5, 6, 3), 2)
     expected = np.moveaxis(clips - np.float32([1, 2, 3]), -1, axis)
-    np.testing.assert_array_equal(preprocess(clips), expected)
+    np.testing.assert_array_equal(preprocess(clips)["x"], expected)
     np.testing.assert_array_equal(transform(clips, preprocess.to_json()), expected)
-    np.testing.assert_array_equal(preprocess.pullback(expected), np.moveaxis(expected, axis, -1))
+    np.testing.assert_array_equal(
+        preprocess.pullback({"x": expected}), np.moveaxis(expected, axis, -1)
+    )
 
 
 def test_three_frames_of_three_channels_are_not_guessed_at():

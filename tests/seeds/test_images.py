@@ -10,9 +10,8 @@ import pytest
 from PIL import Image
 
 from dxonnx.errors import SeedError
-from dxonnx.seeds import input_suffix, load_input, save_input
 from dxonnx.seeds.images import decode
-from dxonnx.spaces import InputSpace
+from dxonnx.spaces import ImageSpace, TableSpace
 from tests.seeds.support import opened, pixels, preprocess, values
 
 PHOTO = pixels(12, 10, 3)
@@ -89,7 +88,7 @@ def test_mixed_sizes_match_the_usual_pipeline(tmp_path):
     keys = {"resize": 32, "crop": 28, "divide": 1}
     seeds = opened(tmp_path, (1, 28, 28, 3), model=keys)
     assert "32x32" in seeds.notes[0]
-    result = preprocess(seeds.space, (1, 28, 28, 3), **keys)(values(seeds))
+    result = preprocess(seeds.space, (1, 28, 28, 3), **keys)(values(seeds))["x"]
     for got, photo, size, (top, left) in zip(
         result, photos, [(48, 32), (32, 70)], [(2, 10), (21, 2)], strict=True
     ):
@@ -219,33 +218,33 @@ def test_a_source_without_a_readable_image_is_refused(tmp_path):
         opened(tmp_path / "cut.zip")
 
 
-TABLE = InputSpace("table", (3,), np.dtype("f8"), np.zeros(3), np.full(3, 2e9), np.ones(3, bool))
+TABLE = TableSpace((3,), np.dtype("f8"), np.zeros(3), np.full(3, 2e9), np.ones(3, bool))
 
 
 @pytest.mark.parametrize(
     ("space", "value", "suffix"),
     [
-        (InputSpace.pixels(12, 10, 3), PHOTO, ".png"),
-        (InputSpace.pixels(12, 10, 1), GREY[..., None], ".png"),
-        (InputSpace.pixels(12, 10, 2), PHOTO[..., :2], ".npy"),
+        (ImageSpace.pixels(12, 10, 3), PHOTO, ".png"),
+        (ImageSpace.pixels(12, 10, 1), GREY[..., None], ".png"),
+        (ImageSpace.pixels(12, 10, 2), PHOTO[..., :2], ".npy"),
         (TABLE, np.array([1_262_304_001.0, 0, 2]), ".npy"),
     ],
 )
 def test_a_saved_input_comes_back_exactly_or_not_at_all(tmp_path, space, value, suffix):
-    assert input_suffix(space) == suffix
+    assert space.files.suffix == suffix
     path = tmp_path / f"input{suffix}"
-    content = save_input(space, value.astype(space.real))
+    content = space.files.save(value.astype(space.real))
     path.write_bytes(content)
-    np.testing.assert_array_equal(load_input(space, path), value, strict=True)
-    other = save_input(InputSpace.pixels(10, 12, 3), PHOTO.transpose(1, 0, 2))
+    np.testing.assert_array_equal(space.files.load(path), value, strict=True)
+    other = ImageSpace.pixels(10, 12, 3).files.save(PHOTO.transpose(1, 0, 2))
     for wrong in (other, content[: len(content) // 2], content[:-1][:140], b""):
         path.write_bytes(wrong)
-        with pytest.raises(SeedError, match="input"):
-            load_input(space, path)
+        with pytest.raises(ValueError, match=r"not a|mode"):
+            space.files.load(path)
 
 
 @pytest.mark.parametrize("value", [[1, np.nan, 2], np.float32([1, 2, 3]), [{}, 1, 2], [1.0, 2]])
 def test_a_saved_array_of_another_kind_is_refused(tmp_path, value):
     np.save(tmp_path / "input.npy", np.array(value))
-    with pytest.raises(SeedError, match="holds"):
-        load_input(TABLE, tmp_path / "input.npy")
+    with pytest.raises(ValueError, match=r"holds|not a NumPy array"):
+        TABLE.files.load(tmp_path / "input.npy")

@@ -3,7 +3,8 @@ import pytest
 from PIL import Image
 
 from dxonnx.errors import SeedError
-from dxonnx.seeds import class_indices, numeric_labels, read_class_names
+from dxonnx.seeds import read_class_names
+from dxonnx.seeds.labels.classes import class_indices, numeric_labels
 from tests.seeds.support import opened, pixels
 
 NAMES = ("n01440764 tench, Tinca tinca", "n01443537 goldfish", "n01484850 great white shark")

@@ -7,20 +7,20 @@ import pytest
 from PIL import Image
 
 from dxonnx.errors import ConfigError, SeedError
-from dxonnx.spaces import InputSpace
+from dxonnx.spaces import ImageSpace, TableSpace, TensorSpace
 from tests.seeds.support import pixels, preprocess
 
-RGB = InputSpace.pixels(12, 10, 3)
-GREY = InputSpace.pixels(12, 10, 1)
+RGB = ImageSpace.pixels(12, 10, 3)
+GREY = ImageSpace.pixels(12, 10, 1)
 
 
 def plain(kind, shape, dtype):
     low, high = np.array(-2e9, dtype), np.array(2e9, dtype)
-    return InputSpace(kind, shape, np.dtype(dtype), low, high, np.array(False))
+    return kind(shape, np.dtype(dtype), low, high, np.array(False))
 
 
-TABLE = plain("table", (5,), "float64")
-TENSOR = plain("tensor", (7, 4), "float32")
+TABLE = plain(TableSpace, (5,), "float64")
+TENSOR = plain(TensorSpace, (7, 4), "float32")
 
 
 @pytest.mark.parametrize(
@@ -54,8 +54,8 @@ TENSOR = plain("tensor", (7, 4), "float32")
 )
 def test_the_layout_follows_the_graph(space, declared, layout, batched, shape):
     step = preprocess(space, declared)
-    result = step(pixels(2, *space.shape))
-    assert (step.layout, step.batched, result.shape) == (layout, batched, (2, *shape))
+    result = step(pixels(2, *space.shape))["x"]
+    assert (step.steps["layout"], step.batched, result.shape) == (layout, batched, (2, *shape))
     assert result.dtype == np.float32
     assert result.flags.c_contiguous
 
@@ -65,37 +65,39 @@ def test_image_arithmetic_is_float32_in_the_literal_order():
     mean, std = np.float32([0.1, 0.2, 0.3]), np.float32([0.7, 0.8, 0.9])
     step = preprocess(RGB, (1, 3, 12, 10), mean=[0.1, 0.2, 0.3], std=[0.7, 0.8, 0.9])
     expected = (batch.astype(np.float32) / np.float32(255) - mean) / std
-    np.testing.assert_array_equal(step(batch), expected.transpose(0, 3, 1, 2))
+    np.testing.assert_array_equal(step(batch)["x"], expected.transpose(0, 3, 1, 2))
 
 
 def test_tables_are_standardised_before_the_cast():
     step = preprocess(TABLE, (None, 5), mean=[1_262_304_000] * 5)
-    assert step(1_262_304_000.0 + np.arange(5)[None]).tolist() == [[0, 1, 2, 3, 4]]
+    assert step(1_262_304_000.0 + np.arange(5)[None])["x"].tolist() == [[0, 1, 2, 3, 4]]
 
 
 def test_a_flat_model_takes_planes_when_told():
     batch = pixels(1, 12, 10, 3)
     step = preprocess(RGB, (None, 360), layout="nchw", divide=1)
-    np.testing.assert_array_equal(step(batch)[0], batch.transpose(0, 3, 1, 2).ravel())
+    np.testing.assert_array_equal(step(batch)["x"][0], batch.transpose(0, 3, 1, 2).ravel())
 
 
 def test_presets_and_the_keys_that_win_over_them():
     batch = pixels(1, 12, 10, 3)
     shape = (None, 12, 10, 3)
     caffe = batch[..., ::-1] - np.float32([103.939, 116.779, 123.68])
-    np.testing.assert_array_equal(preprocess(RGB, shape, preset="caffe")(batch), caffe)
+    np.testing.assert_array_equal(preprocess(RGB, shape, preset="caffe")(batch)["x"], caffe)
     keras = batch.astype(np.float32) / np.float32(127.5) - 1
-    np.testing.assert_array_equal(preprocess(RGB, shape, preset="keras")(batch), keras)
+    np.testing.assert_array_equal(preprocess(RGB, shape, preset="keras")(batch)["x"], keras)
     undone = preprocess(RGB, shape, preset="caffe", mean=0, channel_order="rgb")
-    np.testing.assert_array_equal(undone(batch), batch)
+    np.testing.assert_array_equal(undone(batch)["x"], batch)
 
 
 def test_the_torchvision_preset_resizes_then_crops():
     batch = pixels(1, 64, 80, 3)
-    step = preprocess(InputSpace.pixels(64, 80, 3), (1, 3, 28, 28), preset="torchvision")
+    step = preprocess(ImageSpace.pixels(64, 80, 3), (1, 3, 28, 28), preset="torchvision")
     usual = np.asarray(Image.fromarray(batch[0]).resize((40, 32), Image.Resampling.BILINEAR))
     expected = (usual[2:30, 6:34] / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
-    np.testing.assert_allclose(step(batch)[0], expected.transpose(2, 0, 1), atol=1.01 / 255 / 0.224)
+    np.testing.assert_allclose(
+        step(batch)["x"][0], expected.transpose(2, 0, 1), atol=1.01 / 255 / 0.224
+    )
     assert not step.resizes
 
 
@@ -103,18 +105,18 @@ def test_the_torchvision_preset_resizes_then_crops():
 @pytest.mark.parametrize("size", [(7, 5), (40, 33), (23, 64), (2, 2), (46, 6)])
 def test_resizing_equals_pillow_without_rounding(kind, size):
     image = pixels(23, 30)
-    space = InputSpace.pixels(23, 30, 1)
+    space = ImageSpace.pixels(23, 30, 1)
     step = preprocess(space, (None, 1, *size), divide=1, interpolation=kind)
     resample = Image.Resampling[kind.upper()]
     expected = Image.fromarray(image.astype(np.float32)).resize(size[::-1], resample)
-    np.testing.assert_allclose(step(image[None, ..., None])[0, 0], expected, atol=1e-3)
+    np.testing.assert_allclose(step(image[None, ..., None])["x"][0, 0], expected, atol=1e-3)
     assert step.resizes
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int32", "int64", "float16", "float64"])
 def test_other_input_types(dtype):
     batch = pixels(1, 12, 10, 3)
-    result = preprocess(RGB, (1, 12, 10, 3), dtype)(batch.astype(np.float32) + 0.25)
+    result = preprocess(RGB, (1, 12, 10, 3), dtype)(batch.astype(np.float32) + 0.25)["x"]
     assert result.dtype == dtype
     expected = (batch + 0.25) / 255 if "float" in dtype else batch
     np.testing.assert_allclose(result, expected, atol=1e-3)
@@ -136,9 +138,9 @@ CASES = [
 def test_pullback_is_the_adjoint(space, shape, keys):
     step = preprocess(space, shape, **keys)
     x = pixels(3, *space.shape).astype(space.real)
-    moved = step(x).astype(np.float64) - step(np.zeros_like(x))
+    moved = step(x)["x"].astype(np.float64) - step(np.zeros_like(x))["x"]
     g = np.random.default_rng(1).random(moved.shape, np.float32)
-    back = step.pullback(g)
+    back = step.pullback({"x": g})
     assert (back.shape, back.dtype) == (x.shape, space.real)
     assert (back * x.astype(np.float64)).sum() == pytest.approx((moved * g).sum(), rel=1e-4)
 
@@ -153,7 +155,7 @@ def test_the_copied_source_redoes_it_bit_for_bit_one_input_at_a_time(space, shap
     steps = json.loads(json.dumps(step.to_json()))
     batch = pixels(3, *space.shape).astype(space.dtype)
     singly = [script["transform"](one[None], steps)[0] for one in batch]
-    np.testing.assert_array_equal(step(batch.astype(space.real)), singly)
+    np.testing.assert_array_equal(step(batch.astype(space.real))["x"], singly)
 
 
 @pytest.mark.parametrize(

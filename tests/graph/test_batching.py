@@ -75,8 +75,8 @@ def assert_views_agree(head, count):
     np.testing.assert_allclose(batched(head, batch), expected, atol=1e-4)
     assert head.gradient, head.no_gradient_reason
     np.testing.assert_allclose(in_torch(head, batch), expected, atol=1e-4)
-    singly = np.concatenate([head.model.activations(row[None]).raw for row in batch[:3]])
-    np.testing.assert_allclose(head.model.activations(batch).raw[:3], singly, atol=1e-4)
+    each = np.concatenate([head.model.activations(row[None]).raw for row in batch[:3]])
+    np.testing.assert_allclose(head.model.activations(batch).raw[:3], each, atol=1e-4)
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -154,7 +154,7 @@ def test_all_but_the_gradient_works_without_torch(tmp_path):
     code = f"""
 import sys, pathlib
 from dxonnx.runtime import environment
-from tests.graph.support import backward, batched, in_torch, model_of, numbers, singly, load, seeds, tensors
+from tests.graph.support import load, seeds, tensors
 head = load(pathlib.Path({str(save(dense(), tmp_path))!r}), tensors(6), device="auto")
 for view in head.verdict, head.answers, model.activations, head.model.layer_outputs:
     view(seeds(head.model.space, 2))

@@ -1,12 +1,11 @@
-import inspect
 import json
-from importlib import import_module
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from dxonnx.errors import ConfigError, SeedError
+from dxonnx.preprocessing import ENCODERS
 from dxonnx.spaces import ImageSpace, TableSpace, TensorSpace
 from tests.seeds.support import pixels, preprocess
 
@@ -146,15 +145,11 @@ def test_pullback_is_the_adjoint(space, shape, keys):
 
 
 @pytest.mark.parametrize(("space", "shape", "keys"), CASES)
-def test_the_copied_source_redoes_it_bit_for_bit_one_input_at_a_time(space, shape, keys):
+def test_the_recorded_steps_redo_it_bit_for_bit_one_input_at_a_time(space, shape, keys):
     step = preprocess(space, shape, **keys)
-    source = inspect.getsource(import_module("dxonnx.preprocessing.transform"))
-    assert "dxonnx" not in source
-    script = {}
-    exec(source, script)
-    steps = json.loads(json.dumps(step.to_json()))
+    restored = ENCODERS["affine"].from_json(json.loads(json.dumps(step.to_json())))
     batch = pixels(3, *space.shape).astype(space.dtype)
-    singly = [script["transform"](one[None], steps)[0] for one in batch]
+    singly = [restored(one[None])["x"][0] for one in batch]
     np.testing.assert_array_equal(step(batch.astype(space.real))["x"], singly)
 
 

@@ -1,6 +1,6 @@
 """What every presenter offers. This base class suits any oracle, in plain numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
 
@@ -46,6 +46,10 @@ class Presenter(Generic[OracleT]):
     def needs_file(self, answers: Answers) -> bool:
         """Whether the answers go to a side file, because the record is too small to hold them."""
         return True
+
+    def in_full(self, arrays: Mapping[str, Array]) -> Json:
+        """The fields that a record holds only in part, from the arrays of its side file."""
+        return {}
 
     def score_difference(self, finding: Finding, answers: Answers) -> float | None:
         """How far the models' answers on a finding are from the scores that it records."""

@@ -1,6 +1,6 @@
 """One number per answer, or a row of them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -36,6 +36,10 @@ class ValuePresenter(ScorePresenter[Distance]):
 
     def needs_file(self, answers: Answers) -> bool:
         return answers["values"].shape[-1] > _LONGEST_ROW
+
+    def in_full(self, arrays: Mapping[str, Array]) -> Json:
+        fields = {"predictions": "values", "seed_predictions": "seed_values"}
+        return {field: arrays[role].tolist() for field, role in fields.items() if role in arrays}
 
     def conflicts(self, record: Disagreement) -> Array:
         if record.conflicts is not None:

@@ -1,24 +1,74 @@
-"""The text of reproduce.py: `standalone.py`, with the modules that it imports written in."""
+"""The text of reproduce.py, assembled from the code that the audit runs."""
 
-from importlib.resources import files
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, TypeVar
 
+from dxonnx.errors import RunFolderError
+from dxonnx.model.recognisers import RECOGNISERS
+from dxonnx.oracles import ORACLES
+from dxonnx.preprocessing import ENCODERS
+from dxonnx.report.bundle import Bundle
+from dxonnx.report.reproduce import main
+from dxonnx.report.reproduce.folder import Kinds
 from dxonnx.run_folder import RunFolder
+from dxonnx.run_folder.manifest import FORMAT
+from dxonnx.run_folder.migration import migrate
 
-_TRANSFORM = "from dxonnx.preprocessing.transform import Array, transform\n"
-_HEAD = "from dxonnx.model.head import Head\n"
+T = TypeVar("T")
+Entries = tuple[tuple[str, type], ...]
+
+_QUIET = 'os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # it must be set before the import'
 
 
-def script_source(folder: RunFolder | None = None) -> str:
-    """The same for every run. Nothing from a run folder is ever pasted into code."""
-    script = files("dxonnx.report").joinpath("standalone.py").read_text("utf-8")
-    transform = _code("dxonnx.preprocessing", "transform.py")
-    head = _code("dxonnx.model", "head.py").replace(
-        "from dxonnx.preprocessing.transform import Array\n", ""
+def script_source(folder: RunFolder) -> str:
+    """A run folder only chooses among the registries' entries: none of its text becomes code."""
+    manifest = folder.manifest
+    decoder_types = {answer: each.decoder_type for answer, each in RECOGNISERS.items()}
+    encoders = [model.preprocess.get("encoder") for model in manifest.models]
+    answers = [decoder.get("answer") for head in manifest.heads for decoder in head.decoders]
+    oracles = [head.oracle.get("kind") for head in manifest.heads]
+    return _assembled(
+        folder.space.file_format,
+        _used(folder, "encoder", ENCODERS, encoders),
+        _used(folder, "answer", decoder_types, answers),
+        _used(folder, "oracle", ORACLES, oracles),
+        manifest.first_format < FORMAT,
     )
-    script = script.replace(_TRANSFORM, f"# Preprocessing, exactly as in the audit.{transform}\n")
-    return script.replace(_HEAD, f"# Reading an output, exactly as in the audit.{head}\n")
 
 
-def _code(package: str, name: str) -> str:
-    """A module without its docstring."""
-    return files(package).joinpath(name).read_text("utf-8").split('"""', 2)[2][1:]
+def _used(
+    folder: RunFolder, what: str, registry: Mapping[str, T], names: list[Any]
+) -> tuple[tuple[str, T], ...]:
+    for name in names:
+        if name not in list(registry):
+            raise RunFolderError(
+                f"{folder.path / 'run.json'}: this release knows no {what} of the kind {name!r:.80}"
+            )
+    return tuple(entry for entry in registry.items() if entry[0] in names)
+
+
+@cache
+def _assembled(
+    files: type, encoders: Entries, decoders: Entries, oracles: Entries, is_older: bool
+) -> str:
+    registries = {"encoders": encoders, "decoders": decoders, "oracles": oracles}
+    kinds = [files, *(kind for entries in registries.values() for _, kind in entries)]
+    bundle = Bundle([*kinds, *([migrate] if is_older else []), Kinds, main.start])
+    arguments = [f"files={bundle.name(files)}"]
+    for key, entries in registries.items():
+        listing = ", ".join(f'"{name}": {bundle.name(kind)}' for name, kind in entries)
+        arguments.append(f"{key}={{{listing}}}")
+    if is_older:
+        arguments.append(f"migrate={bundle.name(migrate)}")
+    ending = [
+        'if __name__ == "__main__":',
+        f"    {bundle.name(main.start)}(",
+        f"        {bundle.name(Kinds)}(",
+        *(f"            {argument}," for argument in arguments),
+        "        )",
+        "    )",
+    ]
+    standard, others = bundle.imports("os")
+    opening = [f'"""{main.__doc__}"""', standard, _QUIET, others]
+    return "\n\n\n".join(["\n\n".join(opening), *bundle.sections(), "\n".join(ending)]) + "\n"

@@ -1,0 +1,114 @@
+"""Read a finding from the run folder."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path, PureWindowsPath
+
+import numpy as np
+
+from dxonnx.model.decoders import Decoder
+from dxonnx.oracles import Oracle
+from dxonnx.preprocessing import Encoder
+from dxonnx.spaces.formats import FileFormat
+from dxonnx.types import Answers, Array, Json, T, roles
+
+FOLDER = Path(__file__).resolve().parent
+
+
+@dataclass(frozen=True)
+class Kinds:
+    """The classes that the run used, by their names in run.json."""
+
+    files: type[FileFormat]
+    encoders: Mapping[str, type[Encoder]]
+    decoders: Mapping[str, type[Decoder]]
+    oracles: Mapping[str, type[Oracle]]
+    migrate: Callable[[Json], Json] = dict  # for a run.json of an older format
+
+    def encoder(self, data: Json) -> Encoder:
+        return known(self.encoders, data["encoder"]).from_json(data)
+
+    def decoder(self, data: Json) -> Decoder:
+        return known(self.decoders, data["answer"]).from_json(data)
+
+    def oracle(self, data: Json) -> Oracle:
+        kind = known(self.oracles, data["kind"])
+        keys = [each.name for each in fields(kind) if data.get(each.name) is not None]
+        return kind(**{key: data[key] for key in keys})
+
+
+def known(kinds: Mapping[str, T], name: str) -> T:
+    if name not in kinds:
+        raise ValueError(f"run.json names the kind {name!r}, which this script was not made for")
+    return kinds[name]
+
+
+def inside(name: str) -> Path:
+    path = (FOLDER / name).resolve()
+    if FOLDER not in path.parents:
+        raise ValueError(f"{name} lies outside the run folder")
+    return path
+
+
+def read_finding(wanted: str) -> tuple[int, Json]:
+    """By its number or by one of its files. A file's folder counts only where it fits."""
+    parts, by_name = PureWindowsPath(wanted).parts, None
+    with (FOLDER / "findings.jsonl").open(encoding="utf-8-sig") as log:
+        for number, line in enumerate(filter(str.strip, log), 1):
+            if wanted.isdecimal() and int(wanted) != number:
+                continue
+            finding = json.loads(line)
+            if wanted.isdecimal():
+                return number, finding
+            for name, variant in files_of(finding):
+                if Path(name).parts[-2:] == parts[-2:]:
+                    return number, variant
+                if Path(name).name == parts[-1]:
+                    by_name = by_name or (number, variant)
+    if by_name is None:
+        raise ValueError(f"this run has no finding {wanted}")
+    return by_name
+
+
+def files_of(finding: Json) -> list[tuple[str, Json]]:
+    """Each file that a finding has, with the record of the input to run for it."""
+    files = [(finding.get(key), finding) for key in ("file", "seed_file", "answers_file")]
+    if strongest := finding.get("strongest"):
+        of_the_first = {"change": "its strongest input", "answers_file": None, "motion": None}
+        files.append((strongest["file"], finding | of_the_first | strongest))
+    return [(name, record) for name, record in files if name]
+
+
+def read_input(files: FileFormat, name: str) -> Array:
+    path = inside(name)
+    try:
+        return files.load(path)
+    except ValueError as cause:
+        raise ValueError(f"{name}: {cause}") from None
+
+
+def read_seed(files: FileFormat, finding: Json, value: Array) -> Array:
+    """A table's seed may be on record as its non-zero entries, or as the columns that changed."""
+    if finding.get("seed_file"):
+        return read_input(files, finding["seed_file"])
+    is_sparse = finding.get("seed_row") is not None
+    seed = np.zeros_like(value) if is_sparse else value.copy()
+    for column, before, *_ in finding["seed_row" if is_sparse else "columns"]:
+        seed[column] = before
+    return seed
+
+
+def recorded_answers(finding: Json, at: int, oracle: Oracle, like: Answers) -> list[Answers]:
+    """What one model answered in the audit, on the seed and on the finding."""
+    if not finding.get("answers_file"):
+        try:
+            keys = ("seed_predictions", "predictions")
+            return [oracle.recall(finding[key][at], like) for key in keys]
+        except NotImplementedError:
+            raise ValueError("this input's answers are not on record; give every model") from None
+    before, after = np.zeros_like(like), np.zeros_like(like)
+    with np.load(inside(finding["answers_file"]), allow_pickle=False) as arrays:
+        for role in roles(like):
+            before[role], after[role] = arrays[f"seed_{role}"][at], arrays[role][at]
+    return [before, after]

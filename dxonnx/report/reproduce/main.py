@@ -1,0 +1,139 @@
+"""Reproduce one finding of this audit, without dxonnx.
+
+    python reproduce.py [FINDING] [MODEL...]
+
+FINDING is a finding's number in the report, or its file; the default is 1, the top finding.
+MODEL is a model file, NAME=FILE, or a folder that holds model files. For a model that is not
+found, the recorded prediction stands in, so one model of your own is enough.
+
+It needs onnxruntime, NumPy and whatever else is imported below, such as Pillow for images.
+
+Exit status: 0 the models disagree; 1 they agree; 2 the finding could not be run.
+"""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dxonnx.oracles import Oracle
+from dxonnx.report.reproduce.folder import (
+    FOLDER,
+    Kinds,
+    read_finding,
+    read_input,
+    read_seed,
+    recorded_answers,
+)
+from dxonnx.report.reproduce.models import find_models, sha256
+from dxonnx.report.reproduce.sessions import answer, feeds, open_session
+from dxonnx.types import Answers, Array, Json, is_broken, stack
+from dxonnx.words import describe, number
+
+
+def run_model(
+    kinds: Kinds, run: Json, at: int, path: Path, head: int, inputs: list[Array]
+) -> list[Answers]:
+    model, settings = run["models"][at], run["settings"]["models"][at]
+    encoder, answers = kinds.encoder(model["preprocess"]), []
+    heads = [kinds.decoder(each["decoders"][at]) for each in run["heads"]]
+    try:
+        session = open_session(path, model["provider"], settings, run["environment"])
+        for value in inputs:
+            fed, copies = feeds(session, encoder, value, settings.get("fixed_inputs", {}))
+            answers.append(answer(session, fed, copies, heads, head))
+    except Exception as error:  # onnxruntime's errors share no base class
+        raise ValueError(f"{path}: {error}") from None
+    if any(is_broken(each).any() for each in answers):
+        raise ValueError(f"{model['name']} returns NaN or infinity")
+    return answers
+
+
+def gather(
+    kinds: Kinds, run: Json, finding: Json, paths: list[Path | None], head: int, oracle: Oracle
+) -> tuple[Answers, Answers]:
+    """Every participant's answer on the seed, moved along with the input, and on the finding."""
+    files = kinds.files(run["space"])
+    value = read_input(files, finding["file"])
+    inputs = [read_seed(files, finding, value), value]
+    found = {at: run_model(kinds, run, at, p, head, inputs) for at, p in enumerate(paths) if p}
+    if finding.get("motion"):
+        decoder = kinds.decoder(run["heads"][head]["decoders"][0])
+        for pair in found.values():
+            pair[0] = decoder.moved(pair[0], np.array([finding["motion"]]))
+    like = next(iter(found.values()))[1]
+    pairs = [
+        found.get(at) or recorded_answers(finding, at, oracle, like) for at in range(len(paths))
+    ]
+    if len(pairs) == 1:  # a lone model stands against its own answer on the seed
+        pairs.append([pairs[0][0]] * 2)
+    return stack([before for before, _ in pairs]), stack([after for _, after in pairs])
+
+
+def is_same(now: Any, recorded: Any) -> bool:
+    if isinstance(now, list) and isinstance(recorded, list):
+        return len(now) == len(recorded) and all(map(is_same, now, recorded))
+    if isinstance(now, float) and isinstance(recorded, int | float):
+        return bool(np.isclose(now, recorded, rtol=1e-5, atol=1e-4))
+    return bool(now == recorded)
+
+
+def verdict(differ: bool, clears: bool, min_margin: float, is_alone: bool) -> str:
+    if not differ:
+        agree = "The model keeps its answer on the seed" if is_alone else "The models agree"
+        return f"{agree}: the finding does not hold here."
+    text = "The model leaves its answer on the seed" if is_alone else "The models disagree"
+    narrowly = f", but by less than the run's margin of {number(min_margin)}"
+    return f"{text}{'' if clears else narrowly}."
+
+
+def printable(text: str) -> str:
+    encoding = sys.stdout.encoding or "utf-8"
+    text = "".join(char if char.isprintable() else " " for char in text)
+    return text.encode(encoding, "replace").decode(encoding)
+
+
+def reproduce(kinds: Kinds, arguments: list[str]) -> int:
+    run = kinds.migrate(json.loads((FOLDER / "run.json").read_text("utf-8-sig")))
+    first, suffixes = "".join(arguments[:1]), (kinds.files.suffix, ".png", ".npy", ".npz")
+    chosen = first.isdecimal() or first.endswith(suffixes)
+    place, finding = read_finding(first if chosen else "1")
+    paths = find_models(run["models"], arguments[chosen:])
+    if not any(paths):
+        raise ValueError("none of the models was found; give a model file, or their folder")
+    position = [each["name"] for each in run["heads"]].index(finding.get("head"))
+    head = run["heads"][position]
+    oracle, names = kinds.oracle(head["oracle"]), head["class_names"]
+
+    where = "" if head["name"] is None else f", in the output {head['name']}"
+    print(printable(f"Finding {place}{where}, {finding['file']}: {finding['change']}"))
+    on_seed, answers = gather(kinds, run, finding, paths, position, oracle)
+    before, after = (oracle.predictions(each)[:, 0].tolist() for each in (on_seed, answers))
+    for at, (model, path) in enumerate(zip(run["models"], paths, strict=True)):
+        recorded = "recorded: " + describe(finding["predictions"][at], names)
+        if path is None:
+            print(printable(f"  {model['name']}: not found, so not run; {recorded}"))
+            continue
+        file = "the audited file" if sha256(path) == model["sha256"] else "NOT the audited file"
+        same = is_same(after[at], finding["predictions"][at])
+        line = f"  {model['name']}: {describe(before[at], names)} on the seed, "
+        line += f"{describe(after[at], names)} on the finding, "
+        print(printable(f"{line}{'as recorded' if same else recorded} ({file})"))
+    judgement = oracle.judge(answers, on_seed)
+    differ, clears = judgement.differ[0], judgement.clears(head["min_margin"])[0]
+    print(verdict(differ, clears, head["min_margin"], is_alone=len(paths) == 1))
+    return 0 if differ else 1
+
+
+def start(kinds: Kinds) -> None:
+    if {"-h", "--help"} & set(sys.argv):
+        print(__doc__)
+        sys.exit(0)
+    try:
+        sys.exit(reproduce(kinds, sys.argv[1:]))
+    except Exception as error:  # a damaged folder can fail in many ways
+        cause = f"the run's record lacks {error}" if isinstance(error, KeyError) else error
+        print(printable(f"reproduce.py: {cause}"), file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,55 @@
+"""Find the model files."""
+
+import hashlib
+import re
+from pathlib import Path, PureWindowsPath
+
+from dxonnx.report.reproduce.folder import FOLDER
+from dxonnx.types import Json
+
+
+def sha256(path: Path) -> str:
+    """With weights in other files, it is the hash of the list of all the files' hashes."""
+    content = path.read_bytes()
+    entries = re.finditer(rb"\n\x08location\x12([\x01-\x7f])", content)
+    names = {content[at.end() : at.end() + at[1][0]].decode(errors="replace") for at in entries}
+    digests = [hashlib.sha256(content).hexdigest()]
+    for weights in filter(Path.is_file, (path.parent / name for name in sorted(names))):
+        digests.append(hashlib.sha256(weights.read_bytes()).hexdigest())
+    listing = "".join(f"{digest}\n" for digest in digests)
+    return hashlib.sha256(listing.encode()).hexdigest() if digests[1:] else digests[0]
+
+
+def find_models(models: list[Json], given: list[str]) -> list[Path | None]:
+    """Files given count by name, content, file name or place; the rest are looked for."""
+    file_names = [PureWindowsPath(model["path"]).name for model in models]
+    folders = [Path(text) for text in given if Path(text).is_dir()]
+    files = [text for text in given if not Path(text).is_dir()]
+    found: list[Path | None] = [None] * len(models)
+    for place, text in enumerate(files):
+        free = [at for at, path in enumerate(found) if path is None]
+        if named := [at for at in free if text.startswith(models[at]["name"] + "=")]:
+            found[named[0]] = Path(text[len(models[named[0]]["name"]) + 1 :]).expanduser()
+            continue
+        digest = sha256(Path(text))
+        fitting = [at for at in free if models[at]["sha256"] == digest]
+        fitting += [at for at in free if file_names[at] == Path(text).name]
+        fitting += [at for at in free if at == place and len(files) == len(models)]
+        if not fitting:
+            names = ", ".join(model["name"] for model in models)
+            raise ValueError(f"{text}: say which model it is, as NAME=FILE; the run has {names}")
+        found[fitting[0]] = Path(text)
+    nearby = [FOLDER / "models", FOLDER, FOLDER.parent, Path(), Path("models")]
+    for at, (model, name) in enumerate(zip(models, file_names, strict=True)):
+        places = [Path(model["path"]), FOLDER / (model["relative_path"] or name)]
+        places = [folder / name for folder in folders] + places + [each / name for each in nearby]
+        if found[at] is None and (there := [path for path in places if is_file(path)]):
+            found[at] = next((path for path in there if sha256(path) == model["sha256"]), there[0])
+    return found
+
+
+def is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:  # such as the auditor's home folder, on a shared machine
+        return False

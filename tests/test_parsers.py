@@ -18,8 +18,8 @@ from dxonnx.constraints import Domain, make_constraint
 from dxonnx.errors import DxonnxError
 from dxonnx.report import write_report
 from dxonnx.run_folder import RunFolder
-from dxonnx.seeds import load_input, read_class_names, save_input, true_labels
-from dxonnx.spaces import InputSpace
+from dxonnx.seeds import read_class_names, true_labels
+from dxonnx.spaces import ImageSpace, TableSpace
 from tests.mutation import assert_only_our_errors
 from tests.seeds.support import opened, pixels
 
@@ -67,8 +67,8 @@ SPECS = ["light:max=9", "occlusion:size=2x2,at=1x1", "blackout:size=2x2", "linf:
 SPECS += ["contrast:max=0.5", "blur:max=1", "rotate:max=9", "shift:max=2", "zoom:max=0.1"]
 SPECS += ["features:max=2"]
 SPACES = {
-    "input.png": InputSpace.pixels(4, 4, 3),
-    "input.npy": InputSpace("table", (4,), ROWS.dtype, *map(np.array, (0.0, 9.0, False))),
+    "input.png": ImageSpace.pixels(4, 4, 3),
+    "input.npy": TableSpace((4,), ROWS.dtype, *map(np.array, (0.0, 9.0, False))),
 }
 
 
@@ -112,7 +112,7 @@ def test_labels(tmp_path, name):
     def read():
         labelled = opened(seeds, ["N", 2], labels=path)
         labelled.fingerprint()
-        return true_labels(labelled, (), 3, True), true_labels(labelled, (), 1, False)
+        return true_labels(labelled, "classes", (), 3), true_labels(labelled, "values", (), 1)
 
     assert_only_our_errors(path, read, 40)
 
@@ -137,8 +137,10 @@ def test_class_names(tmp_path, name):
 @pytest.mark.parametrize("name", SPACES)
 def test_saved_inputs(tmp_path, name):
     space = SPACES[name]
-    path = written(tmp_path / name, save_input(space, np.ones(space.shape)))
-    assert_only_our_errors(path, lambda: load_input(space, path), 100)
+    path = written(tmp_path / name, space.files.save(np.ones(space.shape, space.dtype)))
+    folder = RunFolder(shutil.copytree(FORMAT_1 / "table", tmp_path, dirs_exist_ok=True))
+    folder.space = space
+    assert_only_our_errors(path, lambda: folder.input(name), 100)
 
 
 OTHER_LOGS = {

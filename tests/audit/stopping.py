@@ -6,9 +6,9 @@ from dxonnx.search import Evaluator, OutOfTime
 def time_runs_out(monkeypatch, looks):
     """In each run with a time limit, it passes at that look at the clock."""
 
-    def check_time(probe):
-        probe.looks = getattr(probe, "looks", 0) + 1
-        if probe.deadline is not None and probe.looks >= looks:
+    def check_time(evaluator):
+        evaluator.looks = getattr(evaluator, "looks", 0) + 1
+        if evaluator.deadline is not None and evaluator.looks >= looks:
             raise OutOfTime
 
     monkeypatch.setattr(Evaluator, "check_time", check_time)

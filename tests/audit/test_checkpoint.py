@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from dxonnx.audit import runner
-from dxonnx.audit.plan import Plan
+from dxonnx.audit.ledger import Ledger
+from dxonnx.audit.plan import make_plan
 from dxonnx.errors import DxonnxError
 from dxonnx.run_folder import RunFolder
 from dxonnx.setup import subjects
@@ -82,12 +83,16 @@ def test_damage_is_refused_and_the_advice_redoes_the_run(finished, tmp_path, dam
 
 def test_a_mutated_checkpoint_is_refused_or_read_as_it_was(finished, tmp_path):
     folder = RunFolder(shutil.copytree(finished, tmp_path / "run"))
-    plan, path, rng = Plan(folder.config), folder.path / "checkpoint.npz", np.random.default_rng(0)
+    plan, path, rng = (
+        make_plan(folder.config, folder),
+        folder.path / "checkpoint.npz",
+        np.random.default_rng(0),
+    )
 
     def restored():
-        ledger = plan.ledger()
+        ledger = Ledger(plan.searcher.criteria, plan.searcher.task_keys, 0)
         try:
-            ledger.restore(folder, plan.subjects.shards)
+            ledger.restore(folder, plan.shards.ranges)
         except DxonnxError:
             return None
         return ledger.place, ledger.counts, [each.mask.tolist() for each in ledger.after]
@@ -98,11 +103,11 @@ def test_a_mutated_checkpoint_is_refused_or_read_as_it_was(finished, tmp_path):
         path.write_bytes(content[:at] + bytes([rng.integers(256)]) + content[at + 1 :])
         assert restored() in (None, whole)
     state = json.loads(str(arrays["state"]))
-    for key in ("shards", "next_seed", "constraints", "seconds", "counts", "with_finding"):
+    for key in ("shards", "next_seed", "finished", "seconds", "counts", "with_finding"):
         for value in (None, -1, "text", [[]], {"correct": 1}, float("inf")):
             np.savez(path, **arrays | {"state": json.dumps(state | {key: value})})
             assert restored() is None
-    for key in ("shards", "next_seed", "constraints"):
+    for key in ("shards", "next_seed", "finished"):
         np.savez(path, **arrays | {"state": json.dumps(state | {key: 10**30})})
         assert restored() is None
 

@@ -10,7 +10,6 @@ import time
 import pytest
 
 from dxonnx.run_folder import Store
-from dxonnx.spaces import InputSpace
 from tests.builders import classifier, cli, images, lines
 
 SEEDS = 2200  # three shards
@@ -115,7 +114,7 @@ def test_resuming_a_different_audit_is_refused(audit, tmp_path, change, cause):
 
 
 def test_two_runs_cannot_share_a_folder(audit, tmp_path):
-    with Store(tmp_path / "run", InputSpace.pixels(8, 8, 1)):
+    with Store(tmp_path / "run"):
         result = cli(*audit, "--constraint", "light", "--out", tmp_path / "run")
     assert result.exit_code == 2
     assert "another run is writing" in result.stderr

@@ -204,16 +204,16 @@ def test_impossible_numbers_are_refused(tmp_path, command):
 
 def test_a_finding_that_holds_on_one_provider_is_reported_not_dropped(run, monkeypatch):
     """A stand-in for a second provider, on which the two models agree."""
-    reload = replay.reload_ensemble
+    reload = replay.reload_ensembles
 
     def on_device(folder, models, device):
-        ensemble = reload(folder, models, "cpu")
+        (ensemble,) = reload(folder, models, "cpu")
         if device == "cuda":
             ensemble.models[0].provider = "Other"
-            ensemble = Ensemble([ensemble.models[0]] * 2, ensemble.oracle, ensemble.min_margin)
-        return ensemble
+            ensemble = Ensemble([ensemble.heads[0]] * 2, ensemble.rule, ensemble.min_margin)
+        return [ensemble]
 
-    monkeypatch.setattr(replay, "reload_ensemble", on_device)
+    monkeypatch.setattr(replay, "reload_ensembles", on_device)
     monkeypatch.setattr(replay, "resolve_device", lambda device: DeviceChoice("cuda"))
     result = cli("verify", run)
     assert result.exit_code == 0
@@ -252,7 +252,7 @@ def test_no_entry_is_followed_out_of_the_folder(run, command, way):
 @pytest.mark.parametrize(
     ("name", "text", "cause"),
     [
-        ("run.json", '{"format": 2}', "format 2, which is newer"),
+        ("run.json", '{"format": 3}', "format 3, which is newer"),
         ("run.json", '{"format": 1}', "run.json: damaged"),
         ("run.json", '{"form', "run.json: damaged"),
         ("findings.jsonl", "[]\n", "findings.jsonl, line 1: damaged"),

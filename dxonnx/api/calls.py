@@ -1,27 +1,36 @@
 """The commands as functions. Their results are the plain data that `--json` prints."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
-from os import PathLike, fspath
-from pathlib import Path
+from numbers import Integral
+from os import PathLike
 from typing import Any
+
+from onnx import ModelProto
 
 from dxonnx.analysis.coverage import measure_coverage as measure
 from dxonnx.api import jobs
+from dxonnx.api.arguments import configured, replacements
+from dxonnx.api.given import Given, as_path
 from dxonnx.config import Device, validate_config
+from dxonnx.errors import ConfigError
 from dxonnx.findings.verify import verify_run
+from dxonnx.presenters import presenters_of
 from dxonnx.progress import Listener
 from dxonnx.run_folder import Finding, RunFolder
-from dxonnx.types import Array
+from dxonnx.run_folder.reader import ANSWERS
 
 StrPath = str | PathLike[str]
+Model = StrPath | ModelProto | bytes
+Models = Model | Mapping[str, Any] | Sequence[Model | Mapping[str, Any]]
+Data = Any  # a path, an array, a tensor or a list
 
 
 class Run:
     """A run folder, open for reading."""
 
     def __init__(self, path: StrPath) -> None:
-        self.path = Path(path)
+        self.path = as_path(path, "the run folder")
         self._folder = RunFolder(self.path)
 
     def summary(self) -> dict[str, Any]:
@@ -29,75 +38,92 @@ class Run:
         return jobs.summary(self._folder)
 
     def findings(self) -> Iterator[dict[str, Any]]:
-        """The lines of `findings.jsonl`, the smallest changes first."""
-        return (finding.model_dump(mode="json") for finding in self._folder.records(Finding))
+        """The lines of `findings.jsonl`, the smallest changes first, with long rows made whole."""
+        presenters = presenters_of(self._folder.manifest)
+        for finding in self._folder.records(Finding):
+            fields = finding.model_dump(mode="json")
+            if finding.answers_file is not None:
+                arrays = self._folder.answers(finding.answers_file)
+                fields |= presenters[finding.head].in_full(arrays)
+            yield fields
 
-    def load(self, file: str) -> Array:
-        """The input that a finding's `file` or `seed_file` names, in the user's units."""
-        return self._folder.input(file)
+    def load(self, file: str) -> Any:
+        """The input that a finding's `file` or `seed_file` names, in the user's units.
+
+        For its `answers_file`, a dict of arrays that have a row for each model.
+        """
+        path = as_path(file, "file")
+        is_answers = path.parts[:1] == (ANSWERS,)
+        return self._folder.answers(str(path)) if is_answers else self._folder.input(str(path))
 
 
 def run(
-    models: Sequence[StrPath] = (),
+    models: Models = (),
     *,
     out: StrPath,
-    seeds: StrPath | None = None,
+    seeds: Data = None,
+    labels: Data = None,
     config: StrPath | None = None,
     constraints: Sequence[str] | None = None,
-    settings: jobs.Tables | None = None,
+    settings: Mapping[str, Any] | None = None,
     resume: bool = False,
     workers: int | None = None,
     ray_address: str | None = None,
 ) -> Run:
     """Audit some models, as `dxonnx run` does.
 
+    A model is a path, an `onnx.ModelProto`, its bytes, or a dict of its `[[models]]` keys with any
+    of these as its `"path"`. Seeds and labels are paths, arrays, tensors or lists. What has no
+    file is saved into `out`.
+
     `settings` holds any keys of the config file, by table, and wins over the file:
     `{"seeds": {"limit": 100}, "search": {"effort": 2}}`.
     """
-    flags = _flags(settings, seeds)
-    if constraints is not None:
-        flags.setdefault("search", {})["constraints"] = constraints
-    gathered = jobs.gather_config(
-        _path(config), _paths(models), flags, Path(out) if resume else None
-    )
-    jobs.audit(
-        gathered, Path(out), Listener(), resume=resume, workers=workers, ray_address=ray_address
-    )
-    return Run(out)
+    folder = as_path(out, "out")
+    if not isinstance(workers, Integral | None):
+        raise ConfigError(f"workers must be a whole number, not {workers!r:.60}")
+    if not isinstance(ray_address, str | None):
+        raise ConfigError(f"ray_address must be text, not {ray_address!r:.60}")
+    with configured(
+        models,
+        config,
+        settings,
+        out=folder,
+        resume=resume,
+        seeds={"path": seeds, "labels": labels},
+        search={"constraints": constraints},
+    ) as gathered:
+        count = None if workers is None else int(workers)
+        jobs.audit(
+            gathered, folder, Listener(), resume=resume, workers=count, ray_address=ray_address
+        )
+    return Run(folder)
 
 
 def measure_coverage(
-    models: Sequence[StrPath] = (),
+    models: Models = (),
     *,
-    seeds: StrPath | None = None,
+    seeds: Data = None,
     config: StrPath | None = None,
-    settings: jobs.Tables | None = None,
+    settings: Mapping[str, Any] | None = None,
     subset: bool = False,
 ) -> dict[str, Any]:
-    """What `dxonnx coverage --json` prints."""
-    gathered = jobs.gather_config(_path(config), _paths(models), _flags(settings, seeds))
-    return asdict(measure(gathered, Listener(), subset=subset))
+    """What `dxonnx coverage --json` prints. Models and seeds are given as for `run`."""
+    with configured(models, config, settings, seeds={"path": seeds}) as gathered:
+        return asdict(measure(gathered, Listener(), subset=subset))
 
 
 def verify(
-    run: StrPath, models: Sequence[StrPath] = (), *, device: Device = "auto"
+    run: StrPath | Run,
+    models: Model | Sequence[Model] | Mapping[str, Model] = (),
+    *,
+    device: Device = "auto",
 ) -> dict[str, Any]:
-    """What `dxonnx verify --json` prints. Its `"ok"` says whether every finding reproduces."""
+    """What `dxonnx verify --json` prints. Its `"ok"` says whether every finding reproduces.
+
+    `models` says where the models are now, or replaces some of them: `{"name": model}`.
+    """
     validate_config({"search": {"device": device}}, None)
-    given = [fspath(path) for path in _paths(models)]
-    return verify_run(Path(run), given, device, Listener()).to_json()
-
-
-def _flags(settings: jobs.Tables | None, seeds: StrPath | None) -> dict[str, dict[str, Any]]:
-    flags = {table: dict(values) for table, values in (settings or {}).items()}
-    if seeds is not None:
-        flags.setdefault("seeds", {})["path"] = Path(seeds)
-    return flags
-
-
-def _path(path: StrPath | None) -> Path | None:
-    return None if path is None else Path(path)
-
-
-def _paths(models: Sequence[StrPath] | StrPath) -> list[Path]:
-    return [Path(models)] if isinstance(models, str | PathLike) else [Path(each) for each in models]
+    folder = run.path if isinstance(run, Run) else as_path(run, "run")
+    with Given() as given:
+        return verify_run(folder, replacements(given, models), device, Listener()).to_json()

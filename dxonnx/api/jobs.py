@@ -1,13 +1,15 @@
 """Whole jobs that the command line and the Python API share."""
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from dxonnx.audit.run import run_audit
-from dxonnx.config import Config, load_config, validate_config
+from dxonnx.config import Config, load_config
+from dxonnx.config.entries import Entry
+from dxonnx.config.load import Tables, lay_over, read_config
 from dxonnx.progress import Listener, Progress
 from dxonnx.report import write_report
 from dxonnx.run_folder import MANIFEST, RunFolder
@@ -16,21 +18,16 @@ from dxonnx.run_folder.writer import writing
 EXAMPLES = Path(__file__).parent.parent / "examples"
 _DEMO_SEEDS = 200
 
-Tables = Mapping[str, Mapping[str, Any]]
-
 
 def gather_config(
-    file: Path | None, models: Sequence[Path], flags: Tables, resumed: Path | None = None
+    file: Path | None, models: Sequence[Path | Entry], flags: Tables, resumed: Path | None = None
 ) -> Config:
     """A resumed run that names no models takes the settings that its folder records."""
     if resumed is None or file or models or not (resumed / MANIFEST).exists():
-        return load_config(file, models, **flags)
+        return lay_over(read_config(file, flags), models, flags)
     settings = RunFolder(resumed).config.model_dump()
     settings["search"]["time_limit"] = None
-    for table, values in flags.items():
-        given = {key: value for key, value in values.items() if value is not None}
-        settings[table] = (settings.get(table) or {}) | given
-    return validate_config(settings, None)
+    return lay_over(settings, (), flags)
 
 
 def audit(

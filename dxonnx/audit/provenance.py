@@ -1,6 +1,6 @@
 """Put a run's settings, models and ledger on record, and tell whether two runs are one audit."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -9,6 +9,7 @@ from dxonnx.audit.counts import TaskName, derive_counts
 from dxonnx.audit.ledger import Ledger
 from dxonnx.audit.searcher import Searcher
 from dxonnx.config import Config, relative_path
+from dxonnx.config.load import map_paths, paths_of
 from dxonnx.errors import DxonnxError, RunFolderError
 from dxonnx.findings import now
 from dxonnx.graph import ModelFile
@@ -49,6 +50,11 @@ def first_manifest(
         started=now(),
         stop_reason="running",
         settings=settings_of(config),
+        relative_paths={
+            str(path.absolute()): relative
+            for path in paths_of(config)
+            if (relative := relative_path(path, folder))
+        },
         seeds_sha256=fingerprints.seeds,
         profile_sha256=fingerprints.profile,
         space=searcher.space.to_json(),
@@ -66,14 +72,14 @@ def first_manifest(
 
 
 def settings_of(config: Config) -> dict[str, Any]:
-    return _map_paths(config.model_dump(), lambda path: str(path.absolute()))
+    return map_paths(config.model_dump(), lambda path: str(path.absolute()))
 
 
 def config_text(config: Config, folder: Path) -> bytes:
     """A config file, to lie in `folder`, that repeats the audit."""
     data = config.model_dump(exclude_none=True)
     text = document(
-        _map_paths(data, lambda path: relative_path(path, folder) or str(path.absolute()))
+        map_paths(data, lambda path: relative_path(path, folder) or str(path.absolute()))
     )
     return f"# To repeat this audit: dxonnx run --config {CONFIG} --out ../again\n\n{text}".encode()
 
@@ -178,18 +184,10 @@ def check_same_audit(
 
 
 def _flat(config: Config) -> dict[str, Any]:
-    data = _map_paths(config.model_dump(), lambda _: "a file")
+    data = map_paths(config.model_dump(), lambda _: "a file")
     tables = {f"models.{at + 1}": entry for at, entry in enumerate(data.pop("models"))} | data
     return {
         f"{table}.{key}": value
         for table, keys in tables.items()
         for key, value in (keys or {}).items()
     }
-
-
-def _map_paths(data: Any, convert: Callable[[Path], str]) -> Any:
-    if isinstance(data, dict):
-        return {key: _map_paths(value, convert) for key, value in data.items()}
-    if isinstance(data, list | tuple):
-        return [_map_paths(value, convert) for value in data]
-    return convert(data) if isinstance(data, Path) else data

@@ -98,7 +98,7 @@ def run(
     ] = None,
     as_json: o.Json = False,
 ) -> None:
-    """Search for inputs on which the models disagree."""
+    """Search for inputs on which the models disagree, or that change one model's answer."""
     if fail_above is not None and not 0 <= fail_above <= 1:
         raise ConfigError(
             f"--fail-above takes a share from 0 to 1, such as 0.05, not {fail_above:g}"

@@ -5,14 +5,17 @@ import difflib
 import os
 import re
 import tomllib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
 from pydantic import ValidationError
 
+from dxonnx.config.entries import Entry, choose_models
 from dxonnx.config.schema import Config, Section
 from dxonnx.errors import ConfigError
+
+Tables = Mapping[str, Any]  # flags, or the `settings` of the Python API
 
 _PATH_KEYS = {"seeds": ("path", "labels"), "oracle": ("class_names",), "coverage": ("profile",)}
 _KEYWORD_KEYS = {"preset", "layout", "channel_order", "interpolation", "output_kind", "provider"}
@@ -37,44 +40,71 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
 
 def load_config(
     file: Path | None = None,
-    models: Sequence[Path] = (),
+    models: Sequence[Path | Entry] = (),
     **flags: Mapping[str, Any],
 ) -> Config:
     """The settings in `file`, with `flags` (a mapping per table; `None` is unset) laid over them.
 
     Models named in `models` replace the file's list, and keep the entry that has the same path.
     """
-    data = _read(file) if file else {}
-    if file:
-        _respell(data)
-        _anchor_paths(data, file)
-        validate_config(data, str(file))
-    if models:
-        data["models"] = _choose_models(data.get("models", []), models)
-    for table, values in flags.items():
-        given = {key: value for key, value in values.items() if value is not None}
-        if given.keys() & {"labels", "label_column"}:  # either flag replaces both keys
-            given = {"labels": None, "label_column": None} | given
-        data[table] = data.get(table, {}) | given
-    return validate_config(data, None)
+    return lay_over(read_config(file, flags), models, flags)
 
 
-def validate_config(data: Mapping[str, Any], source: str | None) -> Config:
-    """`data` as settings. `source` names its file, or is `None` for flags."""
+def read_config(file: Path | None, flags: Tables) -> dict[str, Any]:
+    """The tables of `file`, checked, without the keys that `flags` make void."""
+    if file is None:
+        return {}
+    data = _read(file)
+    respell(data)
+    _anchor_paths(data, file)
+    validate_config(data, str(file))
+    keys = "labels", "label_column"
+    if any(flags.get("seeds", {}).get(key) is not None for key in keys):  # either replaces both
+        data["seeds"] = data.get("seeds", {}) | dict.fromkeys(keys)
+    return data
+
+
+def validate_config(data: Mapping[str, Any], source: str | None, *, stored: bool = False) -> Config:
+    """`data` as settings. `source` names its file, or is `None` for flags.
+
+    Settings that were `stored` by a run may come from a later release, so unknown keys are skipped.
+    """
     try:
-        return Config.model_validate(data)
+        return Config.model_validate(data, extra="ignore" if stored else None)
     except ValidationError as error:
         # A misspelt key also makes the real one missing; the spelling is the cause.
         problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
         raise ConfigError(_explain(problem, source)) from None
 
 
+def lay_over(data: Mapping[str, Any], models: Sequence[Path | Entry], flags: Tables) -> Config:
+    """Valid settings, with other models and flags. `flags["models"]` is a list of entries."""
+    entries = choose_models(data.get("models", []), models, flags.get("models", ()))
+    tables = {**data, "models": entries}
+    for table in flags.keys() - {"models"}:
+        given = {key: value for key, value in flags[table].items() if value is not None}
+        tables[table] = (data.get(table) or {}) | given
+    return validate_config(tables, None)
+
+
+def map_paths(data: Any, convert: Callable[[Path], Any]) -> Any:
+    """Dumped settings, with each path converted."""
+    if isinstance(data, dict):
+        return {key: map_paths(value, convert) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [map_paths(value, convert) for value in data]
+    return convert(data) if isinstance(data, Path) else data
+
+
+def paths_of(config: Config) -> list[Path]:
+    paths: list[Path] = []
+    map_paths(config.model_dump(), paths.append)
+    return paths
+
+
 def check_recordable(config: Config) -> None:
     """A run folder names its sources in JSON and TOML, which hold only Unicode."""
-    paths = [entry.path for entry in config.models]
-    for table, keys in _PATH_KEYS.items():
-        paths += [getattr(getattr(config, table), key) for key in keys]
-    for path in filter(None, paths):
+    for path in paths_of(config):
         if _UNDECODED.search(whole := str(path.absolute())):
             raise ConfigError(
                 f"{whole}: this path is not valid UTF-8, so the run folder cannot record it; "
@@ -132,7 +162,7 @@ def _parse(text: str) -> dict[str, Any]:
         return tomllib.loads(text.replace("\N{NO-BREAK SPACE}", " "))
 
 
-def _respell(data: dict[str, Any]) -> None:
+def respell(data: dict[str, Any]) -> None:
     """Accept what can mean only one thing: "NCHW", a column's position as a number, "tab"."""
     entries = data.get("models")
     for table in [*data.values(), *(entries if isinstance(entries, list) else [])]:
@@ -162,17 +192,6 @@ def _anchor_paths(data: dict[str, Any], file: Path) -> None:
             if "\\" in text and not os.path.lexists(path):  # written on Windows
                 path = folder / text.replace("\\", "/")
             table[key] = path
-
-
-def _choose_models(entries: list[dict[str, Any]], paths: Sequence[Path]) -> list[dict[str, Any]]:
-    unused = list(entries)
-    chosen = []
-    for path in paths:
-        same = [entry for entry in unused if Path(entry["path"]).resolve() == path.resolve()]
-        if same:
-            unused.remove(same[0])
-        chosen.append(same[0] if same else {"path": path})
-    return chosen
 
 
 def _sections() -> dict[str, type[Section]]:
@@ -211,5 +230,6 @@ def _explain(problem: Mapping[str, Any], source: str | None) -> str:
     cause = cause.replace("a valid tuple", "a list")
     if isinstance(problem["input"], str | int | float):
         cause += f", not {problem['input']!r}"
-    subject = f"{where} {key}".strip() if source or not key else f"--{key.replace('_', '-')}"
+    is_flag = key and not source and table != "models"
+    subject = f"--{key.replace('_', '-')}" if is_flag else f"{where} {key}".strip()
     return f"{prefix}{subject}: {cause}"

@@ -8,6 +8,7 @@ import numpy as np
 from dxonnx.model import Ensemble
 from dxonnx.oracles import NOBODY
 from dxonnx.presenters import presenter_for
+from dxonnx.run_folder.reader import ANSWERS
 from dxonnx.types import Answers, Json, Label, roles
 
 _PER_PARTICIPANT = ("predictions", "seed_predictions", "confidences", "scores")
@@ -53,6 +54,6 @@ def side_file(
         arrays |= {f"seed_{role}": on_seeds[role][:models, 0] for role in roles(answers)}
     np.savez_compressed(content, allow_pickle=False, **arrays)
     conflicts = ensemble.oracle.conflicts(answers, on_seeds)[:models, :models, 0]
-    name = file_name("answers", seed, tag, ".npz")
+    name = file_name(ANSWERS, seed, tag, ".npz")
     fields = {"answers_file": name, "conflicts": np.argwhere(np.triu(conflicts)).tolist()}
     return fields, {name: content.getvalue()}

@@ -68,7 +68,7 @@ def _assign(
 
 def _places(folder: RunFolder, entry: ModelEntry, folders: Sequence[Path]) -> Iterator[Path]:
     yield from (each / _file_name(entry) for each in folders)
-    yield Path(entry.path)
+    yield folder.place_of(Path(entry.path))
     if entry.relative_path:
         yield folder.path / entry.relative_path
     nearby = folder.path / "models", folder.path, folder.path / "..", Path(), Path("models")
@@ -85,7 +85,8 @@ def _find(folder: RunFolder, entry: ModelEntry, folders: Sequence[Path]) -> Mode
         with suppress(ModelError):
             if (file := open_model(path)).sha256 == entry.sha256:
                 return file
-        if path == Path(entry.path):  # a copy elsewhere must not hide that this one has changed
+        # A copy elsewhere must not hide that the file in the recorded place has changed.
+        if path == Path(entry.path):
             break
     if existing:
         try:

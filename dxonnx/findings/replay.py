@@ -17,7 +17,7 @@ from dxonnx.run_folder.manifest import Manifest, Validation, ValidationCounts
 from dxonnx.run_folder.reader import RunFolder
 from dxonnx.run_folder.records import Check, Finding, Outcome, Status
 from dxonnx.runtime import environment, resolve_device
-from dxonnx.types import Array, is_broken
+from dxonnx.types import Array, is_broken, roles
 
 _SAMPLES = 4
 
@@ -147,7 +147,11 @@ def _check(
         if (difference := presenter.score_difference(finding, answers[:count, 0])) is not None:
             differences.append(difference)
         predictions = presenter.accounts(answers, on_seed)[0]["predictions"][:count]
-        changed = changed if predictions == finding.predictions else predictions
+        whole = predictions
+        if presenter.needs_file(answers):  # release 0.1.0 recorded these whole, and listed them so
+            arrays = {role: answers[role][:count, 0] for role in roles(answers)}
+            whole = presenter.in_full(arrays).get("predictions", predictions)
+        changed = changed if finding.predictions in (predictions, whole) else whole
         judgement = ensemble.oracle.judge(answers, on_seed)
         if not judgement.clears(ensemble.min_margin)[0]:
             if judgement.differ[0]:

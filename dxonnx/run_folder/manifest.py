@@ -163,6 +163,7 @@ class Manifest(Stored):
     started: str
     stop_reason: StopReason  # "running" also after a crash
     settings: dict[str, Any]
+    relative_paths: dict[str, str] = {}  # each path in the settings, as seen from the run folder
     seeds_sha256: str
     profile_sha256: str | None
     space: dict[str, Any]

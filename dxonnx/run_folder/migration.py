@@ -28,7 +28,8 @@ def _heads_on_record(run: Json) -> Json:
         "outputs": [model["head"]["output"] for model in models],
         "decoders": [model["head"] for model in models],
     }
-    return run | {"models": models, "heads": [head], "first_format": 1}
+    places = {model["path"]: model["relative_path"] for model in models if model["relative_path"]}
+    return run | {"models": models, "heads": [head], "first_format": 1, "relative_paths": places}
 
 
 _STEPS: dict[int, Callable[[Json], Json]] = {1: _heads_on_record}  # by the format that they leave

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -11,16 +12,21 @@ import numpy as np
 from pydantic import ValidationError
 
 from dxonnx.config import Config, validate_config
+from dxonnx.config.load import map_paths
 from dxonnx.errors import RunFolderError, SeedError
+from dxonnx.oracles import ORACLES
 from dxonnx.run_folder.manifest import FORMAT, Manifest, Validation
 from dxonnx.run_folder.migration import migrate
 from dxonnx.run_folder.records import Disagreement, Finding, NonFinite, Record, Stored
+from dxonnx.seeds.arrays.formats import npz_headers, open_npz_array
 from dxonnx.spaces import SPACES, Space
 from dxonnx.types import Array
 
 MANIFEST = "run.json"
 VALIDATION = "validation.json"  # made at the end of the run
 VERIFICATION = "verify.json"  # made by the latest `verify`
+GIVEN = "given"  # the folder for the models and seeds that a call gave in memory
+ANSWERS = "answers"  # the folder for answers that are too large for a record
 
 R = TypeVar("R", bound=Record)
 S = TypeVar("S", bound=Stored)
@@ -35,13 +41,26 @@ class RunFolder:
             raise RunFolderError(f"{path}: not a run folder: {cause}")
         self.manifest = self._parse(Manifest, self._migrated(self._read(MANIFEST)), MANIFEST)
         self._check_heads()
+        self._check_known()
 
     @cached_property
     def config(self) -> Config:
-        config = validate_config(self.manifest.settings, str(self.path / MANIFEST))
+        """The run's settings, with its files where they are now."""
+        source = str(self.path / MANIFEST)
+        config = validate_config(self.manifest.settings, source, stored=True)
         if len(config.models) != len(self.manifest.models):
             raise RunFolderError(f"{self.path / MANIFEST}: its two lists of models do not match")
-        return config
+        return validate_config(map_paths(config.model_dump(), self.place_of), source)
+
+    def place_of(self, recorded: Path) -> Path:
+        """Where a file of the settings is now. The folder may have moved, with or without it."""
+        relative = self.manifest.relative_paths.get(str(recorded))
+        if relative is None or not os.path.lexists(moved := self.path / relative):
+            return recorded
+        # The old place of a file inside the folder may hold that of another run by now.
+        return (
+            moved if relative.startswith(f"{GIVEN}/") or not os.path.lexists(recorded) else recorded
+        )
 
     @cached_property
     def space(self) -> Space:
@@ -94,6 +113,11 @@ class RunFolder:
             raise SeedError(f"{path}: cannot be read: {error.strerror}") from None
         except ValueError as cause:
             raise SeedError(f"{path}: {cause}") from None
+
+    def answers(self, name: str) -> dict[str, Array]:
+        """The arrays of a record's `answers_file`."""
+        path = self.locate(name)
+        return {key: open_npz_array(path, key)[:] for key in npz_headers(path)}
 
     def seed_of(self, finding: Finding, value: Array) -> Array:
         """The seed from which `finding`, whose input is `value`, was made."""
@@ -157,6 +181,17 @@ class RunFolder:
         searched = {each.head for each in self.manifest.counts.constraints}
         if not fits or len(names) < len(heads) or not searched <= names:
             raise RunFolderError(f"{self.path / MANIFEST}: its `heads` are damaged")
+
+    def _check_known(self) -> None:
+        """A later release may add kinds of input and answer, and keep the format."""
+        kinds = [("kind of input", self.manifest.space.get("kind"), list(SPACES))]
+        kinds += [("oracle", head.rule.kind, list(ORACLES)) for head in self.manifest.heads]
+        for what, kind, known in kinds:
+            if isinstance(kind, str) and kind not in known:
+                raise RunFolderError(
+                    f"{self.path}: this run used the {what} {kind!r:.60}, which this release "
+                    f"does not have (it has {', '.join(known)}); upgrade dxonnx"
+                )
 
     def _migrated(self, text: bytes) -> bytes:
         try:

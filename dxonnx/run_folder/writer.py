@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from dxonnx.errors import RunFolderError
 from dxonnx.run_folder.manifest import Manifest
-from dxonnx.run_folder.reader import MANIFEST, RunFolder
+from dxonnx.run_folder.reader import ANSWERS, GIVEN, MANIFEST, RunFolder
 from dxonnx.run_folder.records import (
     CoverageInput,
     Finding,
@@ -26,7 +26,7 @@ from dxonnx.run_folder.records import (
 _LOCK = ".lock"
 _PARTIAL = ".partial"
 LOGS = (Finding, Natural, NonFinite, CoverageInput, Skipped)
-_INPUT_FOLDERS = ("findings", "seeds", "nonfinite", "coverage", "answers")
+_INPUT_FOLDERS = ("findings", "seeds", "nonfinite", "coverage", ANSWERS)
 
 
 @contextmanager
@@ -54,11 +54,14 @@ def write_whole(path: Path, parts: Iterable[bytes]) -> None:
 
 
 def check_unused(path: Path) -> None:
-    """A run never overwrites anything."""
+    """A run never overwrites anything. What it is given in memory is saved before it starts."""
     with writing(path):
         taken = path.exists() and (
             not path.is_dir()
-            or any(entry.name != _LOCK and entry.suffix != _PARTIAL for entry in path.iterdir())
+            or any(
+                entry.name not in (_LOCK, GIVEN) and entry.suffix != _PARTIAL
+                for entry in path.iterdir()
+            )
         )
     if taken:
         hint = ", or go on with it: dxonnx run --resume" if (path / MANIFEST).exists() else ""

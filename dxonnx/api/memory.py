@@ -1,0 +1,118 @@
+"""The files that stand for objects in memory, so that the usual readers can check and read them.
+
+To take a new kind of object, write a `Saver` and add it to one of the lists at the end.
+"""
+
+import io
+import json
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
+import onnx
+from google.protobuf.message import EncodeError
+from onnx.external_data_helper import uses_external_data
+from PIL import Image
+
+from dxonnx.types import Array
+
+
+class Content(NamedTuple):
+    suffix: str
+    write: Callable[[BinaryIO], object]
+
+
+# Returns `None` for an object of another kind, and raises ValueError, with the cause, for one of
+# its own kind that cannot be saved.
+Saver = Callable[[Any], Content | None]
+
+
+class Kind(NamedTuple):
+    """What an argument may be, besides a path."""
+
+    wanted: str
+    savers: Sequence[Saver]
+
+
+def _model(value: Any) -> Content | None:
+    if isinstance(value, onnx.ModelProto):
+        if any(map(uses_external_data, value.graph.initializer)):
+            raise ValueError("its external weights are not loaded; pass the path of its file")
+        try:
+            value = value.SerializeToString()
+        except (EncodeError, ValueError):
+            raise ValueError(
+                "is over 2 GB; save it with external data, and pass the path"
+            ) from None
+    elif isinstance(value, io.BytesIO):
+        value = value.getvalue()
+    if isinstance(value, bytes | bytearray | memoryview):
+        return Content(".onnx", lambda file: file.write(bytes(value)))
+    return None
+
+
+def _sparse(value: Any) -> Content | None:
+    sparse = sys.modules.get("scipy.sparse")  # whoever holds such a matrix has imported it
+    if sparse is None or not sparse.issparse(value):
+        return None
+    return Content(".npz", lambda file: sparse.save_npz(file, value.tocsr(), compressed=False))
+
+
+def _array(value: Any) -> Content | None:
+    if not (isinstance(value, list | tuple | range) or hasattr(value, "__array__")):
+        return None
+    array = as_array(value)
+    if not array.ndim:
+        raise ValueError("is a single value, not an array with a row for each seed")
+    return Content(".npy", lambda file: np.save(file, array, allow_pickle=False))
+
+
+def _labels(value: Any) -> Content | None:
+    """`None` stands for a missing label, which a file has as an empty one."""
+    if getattr(value, "dtype", None) is not None and value.dtype == object:
+        value = np.asarray(value).tolist()
+    if isinstance(value, list | tuple) and any(each is None for each in value):
+        value = ["" if each is None else str(each) for each in value]
+    return _array(value)
+
+
+def _names(value: Any) -> Content | None:
+    if not isinstance(value, list | tuple | np.ndarray):
+        return None
+    text = json.dumps([str(name) for name in as_array(value).ravel().tolist()])
+    return Content(".json", lambda file: file.write(text.encode()))
+
+
+def as_array(value: Any) -> Array:
+    """Numbers or text, from an array of any library or from nested lists of them."""
+    if np.ma.is_masked(value):
+        raise ValueError("has masked values; fill them in first")
+    try:
+        array = np.asarray(_for_numpy(value))
+        if array.dtype.kind in "OT":
+            array = np.asarray(_for_numpy(array.tolist()))
+    except (ValueError, TypeError, RuntimeError) as error:
+        cause = "its items differ in shape" if "inhomogeneous" in str(error) else error
+        raise ValueError(f"cannot be read as one array: {cause}") from None
+    if array.dtype.hasobject:
+        raise ValueError("holds Python objects, not plain numbers")
+    return array
+
+
+def _for_numpy(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_for_numpy(each) for each in value]
+    if isinstance(value, Image.Image) and value.mode in ("1", "P", "CMYK", "YCbCr", "HSV"):
+        return value.convert("L" if value.mode == "1" else "RGB")
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(value, torch.Tensor):
+        tensor = value.to_dense()
+        return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)
+    return value
+
+
+MODEL = Kind("an onnx.ModelProto, its bytes, or a dict of [[models]] keys", [_model])
+SEEDS = Kind("an array, a tensor or a list of them", [_sparse, _array])
+LABELS = Kind("an array, a tensor or a list", [_labels])
+NAMES = Kind("a list of names", [_names])

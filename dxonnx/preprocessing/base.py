@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import ClassVar, Self
 
 from dxonnx.types import Array, Json, Tensors, one_by_one
@@ -43,5 +44,6 @@ class Encoder(ABC):
         return {"encoder": self.name} | self.steps
 
     @classmethod
-    def from_json(cls, data: Json) -> Self:
+    def from_json(cls, data: Json, folder: Path = Path()) -> Self:
+        """`folder` holds the model, for steps that name a file beside it."""
         return cls(data)

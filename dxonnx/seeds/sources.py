@@ -1,6 +1,7 @@
 """Open a source of seeds by what it holds."""
 
 import contextlib
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,11 @@ from dxonnx.seeds.tables.columns import assign_roles
 from dxonnx.seeds.tables.source import table_seeds
 from dxonnx.types import Array
 
+Reader = Callable[[Path, SeedsConfig, SeedHint], Seeds]
+
+# By suffix, in lower case. Any other source is told by its content: arrays, images or a table.
+SEED_READERS: dict[str, Reader] = {}
+
 _NOT_IMAGE_ZIPS = {
     ".xlsx": "a workbook; save the table as CSV",
     ".ods": "a workbook; save the table as CSV",
@@ -48,7 +54,9 @@ def open_seeds(config: SeedsConfig, hint: SeedHint) -> Seeds:
         zipped = start.startswith(ZIP_MAGIC)
         if zipped and (what := _NOT_IMAGE_ZIPS.get(path.suffix.lower())):
             raise SeedError(f"{path}: is {what}")
-        if is_array(start):
+        if start and (reader := SEED_READERS.get(path.suffix.lower())):
+            seeds = reader(path, config, hint)
+        elif is_array(start):
             seeds = _from_array(open_array(path), config, hint)
         elif zipped and (headers := npz_headers(path)):
             seeds = _from_npz(path, headers, config, hint)

@@ -40,7 +40,8 @@ class Png(FileFormat):
 
     def load(self, path: Path) -> Array:
         wanted = (*self.shape[:2], "L" if self.shape[2] == 1 else "RGB")
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        with path.open("rb") as file, warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # `action` is too new for reproduce.py's Python 3.10
             try:
                 image = Image.open(file, formats=["PNG"])
                 if (found := (image.height, image.width, image.mode)) == wanted:
@@ -61,7 +62,8 @@ class Npy(FileFormat):
     def load(self, path: Path) -> Array:
         path.stat()
         try:  # mapped, so that its form is checked before any value is read
-            with warnings.catch_warnings(action="ignore"):
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
                 mapped = np.lib.format.open_memmap(path, "r")
         except Exception:  # NumPy parses the header as Python, which can fail in many ways
             raise ValueError("not a NumPy array, or the file is cut off") from None

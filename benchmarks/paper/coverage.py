@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from benchmarks.paper.tables import Results, percent
-from benchmarks.paper.trial import Tables, Trial, fgsm, inputs_of
+from benchmarks.paper.trial import Tables, Trial, ensemble_of, fgsm, inputs_of
 from dxonnx.coverage import smallest_subset
 from dxonnx.model import Model
 from dxonnx.run_folder import CoverageInput, Finding
@@ -21,13 +21,14 @@ _PIXEL_STEP, _COLUMN_STEP = 16, 0.25  # of FGSM: in grey levels, and in standard
 def measure(trial: Trial, results: Results) -> None:
     for domain, tables in trial.domains(_SEEDS).items():
         subjects = Subjects.open(trial.config(tables))
-        models = subjects.load_ensemble().models
+        ensemble = ensemble_of(subjects)
+        models = ensemble.models
         pool = subjects.seeds.read(0, _POOL).values
         assert subjects.seeds.labels is not None
         labels = subjects.seeds.labels[:_INPUTS].astype(int)
         std = models[0].config.std
         step = _COLUMN_STEP * np.array(std) if std else _PIXEL_STEP
-        attacks = [fgsm(model, pool[:_INPUTS], labels, step) for model in models]
+        attacks = [fgsm(head, pool[:_INPUTS], labels, step) for head in ensemble.heads]
         plain = trial.audit(tables)
         findings = inputs_of(plain, list(plain.records(Finding)))
         drawn = findings[trial.rng.permutation(len(findings))[:_INPUTS]]

@@ -14,7 +14,7 @@ _CONSTRAINTS = {"LeNets": ["occlusion", "linf"], "PDF models": ["features"]}
 
 def measure(trial: Trial, results: Results) -> None:
     for domain, tables in trial.domains(_SEEDS).items():
-        models = trial.models(tables)
+        models = trial.ensemble(tables).models
         for lambda2 in _LAMBDAS:
             run = trial.audit(tables, constraints=_CONSTRAINTS[domain], lambda2=lambda2)
             findings = list(run.records(Finding))

@@ -19,7 +19,7 @@ def measure(trial: Trial, results: Results) -> None:
     first = networks.write(weights, trial.path(".onnx"))
     for name, other in _others(trial, weights, training, spare):
         tables = trial.digit_audit([first, networks.write(other, trial.path(".onnx"))], seeds)
-        one, two = (model.scores(seeds.images) for model in trial.models(tables))
+        one, two = trial.ensemble(tables).answers(seeds.images)["scores"]
         counts = trial.audit(tables, constraints=["occlusion"], shrink=False).manifest.counts
         figures = {
             "Score gap": np.std(one - two, axis=1).mean(),

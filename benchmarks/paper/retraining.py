@@ -15,14 +15,14 @@ from dxonnx.repair.labelling import label_findings, vote
 from dxonnx.repair.tuning import Tuner, usual_epochs
 from dxonnx.repair.write_back import write_copy
 from dxonnx.run_folder import Finding
-from dxonnx.spaces import InputSpace
+from dxonnx.spaces import ImageSpace
 from dxonnx.types import Array
 
 _TRAIN, _SEEDS, _FRESH_SEEDS, _TEST = 5000, 400, 100, 4500
 _STEPS = {"Under-trained": 160, "Converged": networks.CONVERGED}
 _EXTRA, _HOLDOUT, _FGSM_STEP = 100, 0.2, 16
 _ALL = "All findings, true labels"
-_SPACE = InputSpace.pixels(28, 28, 1)
+_SPACE = ImageSpace.pixels(28, 28, 1)
 
 
 def measure(trial: Trial, results: Results) -> None:
@@ -41,7 +41,7 @@ def measure(trial: Trial, results: Results) -> None:
         results.add("Votes", state, {"Right, %": percent(right, len(voted))})
         voted = [voted[at] for at in trial.rng.permutation(len(voted))[:_EXTRA]]
         plain = seeds[trial.rng.choice(np.unique([f.seed for f in usable]), _EXTRA, replace=False)]
-        attacks = fgsm(trial.models(tables)[0], plain.images, plain.labels, _FGSM_STEP)
+        attacks = fgsm(trial.ensemble(tables).heads[0], plain.images, plain.labels, _FGSM_STEP)
         extras = {
             "No extra inputs": plain[:0],
             "100 random": plain,
@@ -67,11 +67,11 @@ def _retrained(
     trial: Trial, original: Path, oracle: Oracle, training: Digits, extra: Digits
 ) -> Path:
     """As `dxonnx retrain` does it, but with any extra inputs."""
-    (model,) = trial.models(trial.digit_audit([original], training[:4]))
-    tuner = Tuner(model, oracle)
+    (head,) = trial.ensemble(trial.digit_audit([original], training[:4])).heads
+    tuner = Tuner(head, oracle)
     epochs = usual_epochs(len(training))
     tuner.fit(_examples(training), _examples(extra), epochs, trial.random_seed, Listener())
-    write_copy(model.file, tuner.weights(), path := trial.path(".onnx"))
+    write_copy(head.model.file, tuner.weights(), path := trial.path(".onnx"))
     return path
 
 
@@ -84,13 +84,13 @@ def _figures(
 ) -> dict[str, float]:
     """Of the first file."""
     tables = trial.digit_audit(files, fresh)
-    models = trial.models(tables)
-    scores = np.stack([model.verdict(held.images) for model in models])
+    ensemble = trial.ensemble(tables)
+    answers, on_test = ensemble.verdict(held.images), ensemble.heads[0].answers(test.images)
     again = trial.audit(tables, shrink=False).records(Finding)
     return {
-        "Accuracy, %": _share(oracle.predictions(models[0].scores(test.images)) == test.labels),
-        "Held-out findings: wrong, %": _share(oracle.predictions(scores[0]) != held.labels),
-        "Held-out findings: disagree, %": _share(oracle.differ(scores)),
+        "Accuracy, %": _share(oracle.predictions(on_test) == test.labels),
+        "Held-out findings: wrong, %": _share(oracle.predictions(answers[0]) != held.labels),
+        "Held-out findings: disagree, %": _share(oracle.judge(answers).differ),
         "Fresh audit: wrong": sum(finding.predictions[0] != finding.label for finding in again),
     }
 

@@ -12,11 +12,11 @@ import numpy as np
 
 from dxonnx.audit.run import run_audit
 from dxonnx.config import Config, validate_config
-from dxonnx.model import Model
+from dxonnx.model import Ensemble, Head, assemble
 from dxonnx.progress import Listener
 from dxonnx.run_folder import CoverageInput, Finding, RunFolder
 from dxonnx.setup.subjects import Subjects
-from dxonnx.types import Array
+from dxonnx.types import Array, pack
 
 Tables = dict[str, Any]  # of a config file
 
@@ -78,8 +78,8 @@ class Trial:
     def audit(self, tables: Tables, **search: Any) -> RunFolder:
         return run_audit(self.config(tables, **search), self.path(), Listener())
 
-    def models(self, tables: Tables) -> Sequence[Model]:
-        return Subjects.open(self.config(tables)).load_ensemble().models
+    def ensemble(self, tables: Tables) -> Ensemble:
+        return ensemble_of(Subjects.open(self.config(tables)))
 
     def _pdf_audit(self) -> Tables:
         folder = self.data / "pdf"
@@ -102,17 +102,23 @@ class Trial:
         }
 
 
+def ensemble_of(subjects: Subjects) -> Ensemble:
+    (ensemble,) = assemble(subjects.config, subjects.load_models(), [])
+    return ensemble
+
+
 def inputs_of(run: RunFolder, records: Sequence[Finding | CoverageInput]) -> Array:
     inputs = np.array([run.input(record.file) for record in records], run.space.dtype)
     return inputs.reshape(-1, *run.space.shape)
 
 
-def fgsm(model: Model, inputs: Array, labels: Array, step: Array | float) -> Array:
+def fgsm(head: Head, inputs: Array, labels: Array, step: Array | float) -> Array:
     """One signed step up the cross-entropy (Goodfellow et al., 2015), made a valid input."""
-    assert model.gradient is not None
-    trace = model.gradient.forward(inputs)
+    assert head.gradient is not None
+    trace = head.gradient.forward(inputs)
+    is_true = np.eye(head.decoder.width, dtype=bool)[labels]
     # The other classes' shares of their own sum: the sign is the same, and it cannot underflow.
-    others = np.where(np.eye(model.width, dtype=bool)[labels], -np.inf, trace.scores)
+    others = np.where(is_true, -np.inf, trace.answers["scores"])
     weights = np.exp(others - others.max(axis=1, keepdims=True))
-    slopes = weights / weights.sum(axis=1, keepdims=True) - np.eye(model.width)[labels]
-    return model.space.snap(inputs + step * np.sign(trace.backward(slopes)))
+    slopes = weights / weights.sum(axis=1, keepdims=True) - is_true
+    return head.model.space.snap(inputs + step * np.sign(trace.backward(pack(scores=slopes))))

@@ -10,7 +10,7 @@ import torch
 from dxonnx.audit.plan import Plan
 from dxonnx.constraints import Transform
 from dxonnx.findings import Seed, confirm
-from dxonnx.model import Model
+from dxonnx.model import Head
 from dxonnx.run_folder import Result
 from dxonnx.setup.subjects import batches
 from dxonnx.types import Array
@@ -19,11 +19,11 @@ _FOOLBOX_VALUES = 2**17  # per batch: 167 digits, which is about its fastest
 
 
 def _agreed(plan: Plan) -> Iterator[list[Seed]]:
-    subjects = plan.subjects
+    subjects, (ensemble,) = plan.subjects, plan.searcher.ensembles
     for batch in batches(subjects.seeds, subjects.window, subjects.shard_size):
-        scores = plan.ensemble.scores(batch.values)
-        rows = np.flatnonzero(~plan.ensemble.oracle.differ(scores))
-        yield [Seed(int(batch.indices[row]), batch.values[row], scores[:, row]) for row in rows]
+        answers = ensemble.answers(batch.values)
+        rows = np.flatnonzero(~ensemble.oracle.judge(answers).differ)
+        yield [Seed(int(batch.indices[row]), batch.values[row], answers[:, row]) for row in rows]
 
 
 def _values(seeds: list[Seed]) -> Array:
@@ -32,17 +32,17 @@ def _values(seeds: list[Seed]) -> Array:
 
 def exhaustive(plan: Plan) -> list[Result]:
     """Every cell of the grid, smallest first, until a seed has its finding."""
-    (constraint,), ensemble = plan.searcher.constraints, plan.ensemble
+    (constraint,), (ensemble,) = plan.searcher.constraints, plan.searcher.ensembles
     assert isinstance(constraint, Transform)
     found = []
     for seeds in _agreed(plan):
         values, waiting = _values(seeds), np.ones(len(seeds), bool)
         for cell in constraint.grid[np.argsort(constraint.sizes(constraint.grid), kind="stable")]:
             rows = np.flatnonzero(waiting)
-            states = np.tile(cell, (len(rows), 1, 1))
-            split = ensemble.disagree(ensemble.scores(constraint.render(values[rows], states)))
+            points = np.tile(cell, (len(rows), 1, 1))
+            split = ensemble.disagree(ensemble.answers(constraint.render(values[rows], points)))
             results = confirm(
-                ensemble, constraint, "", [seeds[row] for row in rows[split]], states[split]
+                ensemble, constraint, "", [seeds[row] for row in rows[split]], points[split]
             )
             waiting[rows[split]] = [result is None for result in results]
             found += filter(None, results)
@@ -51,24 +51,27 @@ def exhaustive(plan: Plan) -> list[Result]:
 
 class _Preprocessing(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, pixels: torch.Tensor, model: Model) -> torch.Tensor:
-        context.model = model
-        return model.gradient.inputs(pixels.detach().numpy())
+    def forward(context: Any, pixels: torch.Tensor, head: Head) -> torch.Tensor:
+        context.encoder = head.model.encoder
+        (tensor,) = head.gradient.inputs(pixels.detach().numpy()).values()
+        return tensor
 
     @staticmethod
     def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None]:
-        return torch.tensor(context.model.preprocess.pullback(gradient.numpy())), None
+        (name,) = context.encoder.differentiable
+        return torch.tensor(context.encoder.pullback({name: gradient.numpy()})), None
 
 
 class _Logits(torch.nn.Module):
     """Foolbox gets the same tuned torch views as our own search, so only the searches differ."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, head: Head) -> None:
         super().__init__()
-        self.model = model
+        self.head = head
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
-        return self.model.gradient.logits(_Preprocessing.apply(pixels, self.model))
+        (name,) = self.head.model.encoder.differentiable
+        return self.head.gradient.roles({name: _Preprocessing.apply(pixels, self.head)})["scores"]
 
 
 def foolbox_pgd(plan: Plan) -> list[Result]:
@@ -76,16 +79,16 @@ def foolbox_pgd(plan: Plan) -> list[Result]:
     with warnings.catch_warnings(action="ignore"):
         import foolbox
 
-    (constraint,), ensemble = plan.searcher.constraints, plan.ensemble
+    (constraint,), (ensemble,) = plan.searcher.constraints, plan.searcher.ensembles
     torch.manual_seed(0)
     size = max(4, _FOOLBOX_VALUES // constraint.space.size)
     found: list[Result] = []
     for seeds in _agreed(plan):
-        for model in ensemble.models:
-            target = foolbox.PyTorchModel(_Logits(model).eval(), bounds=(0, 255), device="cpu")
+        for head in ensemble.heads:
+            target = foolbox.PyTorchModel(_Logits(head).eval(), bounds=(0, 255), device="cpu")
             for start in range(0, len(seeds), size):
                 part = seeds[start : start + size]
-                classes = torch.tensor([int(seed.scores[0].argmax()) for seed in part])
+                classes = torch.tensor([int(seed.answers["scores"][0].argmax()) for seed in part])
                 pixels = torch.from_numpy(_values(part))
                 _, inputs, _ = foolbox.attacks.LinfPGD()(
                     target, pixels, classes, epsilons=constraint.limit

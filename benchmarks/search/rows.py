@@ -12,7 +12,8 @@ import numpy as np
 
 from benchmarks.measuring import Cost, measured
 from dxonnx.audit.driver import Driver
-from dxonnx.audit.plan import Plan
+from dxonnx.audit.plan import Plan, make_plan
+from dxonnx.audit.provenance import SeedWatch, first_manifest
 from dxonnx.audit.runner import Local
 from dxonnx.config import Config, SearchConfig
 from dxonnx.coverage import Coverage
@@ -49,14 +50,16 @@ def planned(config: Config, **search: Any) -> Plan:
     settings = SearchConfig(
         **config.search.model_dump() | {"shrink": False, "device": "cpu"} | search
     )
-    return Plan(config.model_copy(update={"search": settings}))
+    return make_plan(config.model_copy(update={"search": settings}), None)
 
 
 def ours(plan: Plan) -> Row:
     """What `search_seconds` covers: from the first seed screened to the last finding stored."""
-    with tempfile.TemporaryDirectory() as out, Store(Path(out), plan.searcher.space) as store:
-        driver = Driver(plan, store, Listener())
-        driver.begin(resume=False)
+    with tempfile.TemporaryDirectory() as out, Store(Path(out)) as store:
+        manifest = first_manifest(plan.config, plan.searcher, plan.fingerprints, [], store.path)
+        watch = SeedWatch(plan.subjects, plan.fingerprints.seeds)
+        driver = Driver(plan.searcher, plan.shards, manifest, watch, store, Listener())
+        driver.begin()
         with measured() as cost:
             driver.save(driver.search(Local(plan.searcher)))
         folder = RunFolder(store.path)
@@ -70,11 +73,11 @@ def peer(plan: Plan, search: Callable[[Plan], list[Result]]) -> Row:
     with measured() as cost:
         results = search(plan)
     sizes = {result.record.seed: result.record.size for result in results}
-    return Row(sizes, cost, _coverage(plan, (each.files[each.record.file] for each in results)))
+    return Row(sizes, cost, _coverage(plan, (each.value for each in results)))
 
 
 def _coverage(plan: Plan, inputs: Iterable[Array]) -> float:
     batch, states = np.array(list(inputs)), list(map(Coverage.empty, plan.searcher.criteria))
-    for state, model in zip(states, plan.ensemble.models, strict=True):
+    for state, model in zip(states, plan.searcher.models, strict=True):
         state.add(model.activations(batch))
     return sum(state.covered for state in states) / sum(state.total for state in states)

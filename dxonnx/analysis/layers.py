@@ -1,4 +1,4 @@
-"""Where two models of one architecture part ways, layer by layer."""
+"""Compare two models of one architecture layer by layer, to find where they diverge."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence

@@ -49,7 +49,7 @@ class Criterion(ABC):
         """Per input and neuron, the goal that is met, or `NO_GOAL`."""
 
     def target(self, neurons: Array, goals: Array) -> Array:
-        """The value towards which a search pulls each neuron, to meet its goal."""
+        """The value towards which a search moves each neuron, to meet its goal."""
         return np.ones(len(neurons))
 
     def width(self, neurons: Array | slice) -> Array | float:

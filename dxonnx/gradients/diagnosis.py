@@ -1,4 +1,4 @@
-"""Finds the first node at which the torch view parts from onnxruntime."""
+"""Finds the first node at which the torch view differs from onnxruntime."""
 
 import numpy as np
 import onnx_ir as ir

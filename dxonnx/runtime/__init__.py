@@ -1,4 +1,4 @@
-"""Run graphs in onnxruntime."""
+"""Run a model in onnxruntime: single inputs, checked batches and the values of its layers."""
 
 from dxonnx.runtime.device import DeviceChoice, resolve_device
 from dxonnx.runtime.environment import environment

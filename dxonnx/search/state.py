@@ -95,7 +95,7 @@ class SearchState(Generic[C]):
         return answers, hits
 
     def margins(self, rows: Array, points: Array, answers: Answers) -> Array:
-        """How far the answers that `judge` gave are from the border of a disagreement."""
+        """How far the answers that `judge` gave are from the boundary of a disagreement."""
         return self.oracle.judge(answers, self._expected(rows, points)).margin
 
     def take_nonfinite(self) -> list[tuple[int, Array]]:

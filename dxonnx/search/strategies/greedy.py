@@ -118,7 +118,7 @@ def _top(merit: Array, count: int) -> Array:
 
 
 def shrink(state: SearchState[Features], rows: Array) -> None:
-    """Put back every column that is not needed, then pull the others towards the seed."""
+    """Put back every column that is not needed, then move the others towards the seed."""
     for undo in (_put_back, _pull_in):
         changed = [np.flatnonzero(state.points[row] != state.seeds[row]) for row in rows]
         for place in range(max(map(len, changed))):

@@ -1,14 +1,15 @@
-"""Where shards are searched: in this process, or on a cluster."""
+"""Where shards are searched: in this process, in others on this machine, or on a cluster."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
 from dxonnx.audit.searcher import Recipe, Searcher
 from dxonnx.audit.shard import Event, Shard, Shards
-from dxonnx.cluster.request import uses_ray
-from dxonnx.progress import Listener
+from dxonnx.cluster.local import open_local
+from dxonnx.cluster.remote.relay import open_remote
+from dxonnx.progress import Listener, Progress
 
 
 class Runner(Protocol):
@@ -34,6 +35,7 @@ class Local:
         return self.searcher.search(shard, seconds)
 
 
+@contextmanager
 def open_runner(
     searcher: Searcher,
     recipe: Recipe,
@@ -41,10 +43,18 @@ def open_runner(
     workers: int | None,
     address: str | None,
     listener: Listener,
-) -> AbstractContextManager[Runner]:
+) -> Iterator[Runner]:
     """Once entered, the runner has its models loaded."""
-    if not uses_ray(workers, address):
-        return nullcontext(Local(searcher))
-    from dxonnx.cluster.deploy import open_pool  # imports Ray, which is optional
-
-    return open_pool(searcher, recipe, shards, workers, address, listener)
+    pool: AbstractContextManager[Runner]
+    if address is not None:
+        pool = open_remote(searcher, recipe, shards, workers, address, listener)
+    elif workers is not None and workers > 1:
+        pool = open_local(searcher, recipe, shards, workers, listener)
+    else:
+        yield Local(searcher)
+        return
+    listener.progress(Progress("Starting workers"))
+    with pool as runner:
+        for note in runner.notes:
+            listener.note(note)
+        yield runner

@@ -1,1 +1,1 @@
-"""Shards searched by Ray workers. Ray is optional, so only `request` works without it."""
+"""Shards searched by other processes: on this machine, or on a Ray cluster."""

@@ -1,6 +1,5 @@
 """What can be checked of `--workers` and `--ray-address` before the models take their time."""
 
-import importlib.metadata
 import importlib.util
 import socket
 import sys
@@ -11,24 +10,20 @@ import psutil
 from dxonnx.errors import ConfigError, DeviceError
 from dxonnx.shell import quote
 
-# `node.py` keeps a local instance on loopback by changing how Ray starts, which is private to Ray.
-# Read Ray's start-up code again, and run tests/cluster, before raising this and the extra's pin.
-RAY_SERIES = "2.61"
 _CONNECT_SECONDS = 10
-
-
-def uses_ray(workers: int | None, address: str | None) -> bool:
-    """One worker on this machine is this very process."""
-    return address is not None or (workers or 1) > 1
 
 
 def check_request(workers: int | None, address: str | None) -> None:
     if workers is not None and (type(workers) is not int or workers < 1):
         raise ConfigError(f"--workers takes a whole number from 1 up, not {workers!r}")
-    if not uses_ray(workers, address):
+    if address is None:
         return
-    head = None if address in (None, "auto") else _host_and_port(str(address))
-    _check_ray("--workers" if address is None else "--ray-address", any_version=bool(address))
+    head = None if address == "auto" else _host_and_port(str(address))
+    if not importlib.util.find_spec("ray"):
+        raise DeviceError(
+            "--ray-address needs Ray (the extra dxonnx[ray]), in the cluster's version. Install "
+            f"it with: {quote(sys.executable)} -m pip install ray==VERSION"
+        )
     if head:
         try:
             socket.create_connection(head, _CONNECT_SECONDS).close()
@@ -39,7 +34,7 @@ def check_request(workers: int | None, address: str | None) -> None:
                 "`ray start --head` printed"
             ) from None
     # Ray would look for a minute before it said so.
-    if address and not any(each.info["name"] == "raylet" for each in psutil.process_iter(["name"])):
+    if not any(each.info["name"] == "raylet" for each in psutil.process_iter(["name"])):
         raise DeviceError(
             f"--ray-address {address}: no Ray node runs on this machine. Run dxonnx on one of the "
             "cluster's machines, or add this one with `ray start --address HOST:PORT --num-cpus 0`"
@@ -57,18 +52,3 @@ def _host_and_port(address: str) -> tuple[str, int]:
     raise ConfigError(
         f"--ray-address takes the head node's HOST:PORT, or auto, not {address!r}{hint}"
     )
-
-
-def _check_ray(flag: str, any_version: bool) -> None:
-    install = f'{quote(sys.executable)} -m pip install "ray~={RAY_SERIES}.0"'
-    try:
-        version = importlib.util.find_spec("ray") and importlib.metadata.version("ray")
-    except ImportError:
-        version = None
-    if not version:
-        raise DeviceError(f"{flag} needs Ray (the extra dxonnx[ray]). Install it with: {install}")
-    if not any_version and not version.startswith(f"{RAY_SERIES}."):
-        raise DeviceError(
-            f"{flag} can keep only Ray {RAY_SERIES} from contacting outside addresses, and this is "
-            f"Ray {version}. Join a cluster of yours with --ray-address, or run: {install}"
-        )

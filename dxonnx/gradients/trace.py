@@ -9,7 +9,7 @@ import torch
 from dxonnx.gradients.links import Link
 from dxonnx.gradients.neurons import LayerPick, pick_neurons
 from dxonnx.gradients.torch_view import TorchGraph
-from dxonnx.gradients.twin import Twin, memory_errors
+from dxonnx.gradients.twin import Twin, exact_arithmetic, memory_errors
 from dxonnx.graph.layers import Layer
 from dxonnx.preprocessing import Encoder
 from dxonnx.runtime.batch_size import batch_size
@@ -41,7 +41,8 @@ class Trace:
 
     def backward(self, by_answers: Answers, by_neurons: Array | None = None) -> Array:
         """The vector-Jacobian product, in the user's units. It is finite."""
-        with memory_errors(), _threads_for(self._work):
+        device = next(iter(self._sources.values())).device.type
+        with memory_errors(), exact_arithmetic(device), _threads_for(self._work):
             outputs, weights = [], []
             for name, role in self._roles.items():
                 if role.requires_grad:
@@ -101,7 +102,12 @@ class Gradient:
     def forward(self, batch: Array, neurons: Array | None = None, scaled: bool = True) -> Trace:
         """`neurons` has one flat neuron index per row, or -1 for none."""
         work, ends = len(batch) * self._bytes_per_input, len(self._link.tensors)
-        with memory_errors(), _threads_for(work), torch.enable_grad():
+        with (
+            memory_errors(),
+            exact_arithmetic(self.device),
+            _threads_for(work),
+            torch.enable_grad(),
+        ):
             inputs = self.inputs(batch)
             sources = {name: inputs[name].requires_grad_() for name in self._encoder.differentiable}
             tensors = self._twin(inputs)

@@ -4,6 +4,7 @@ import contextlib
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import onnx_ir as ir
 import torch
@@ -77,7 +78,6 @@ def torch_device(device: Device) -> str:
         if device == "cuda":
             raise DeviceError(f"CUDA was asked for and works in onnxruntime, but {problem}.")
         return "cpu"
-    torch.backends.cudnn.deterministic = True  # the conversion turns TF32 off
     return "cuda"
 
 
@@ -91,6 +91,31 @@ def _cuda_problem() -> str | None:
     except RuntimeError as error:
         return f"not in torch: {summary(error)}"
     return None
+
+
+@contextlib.contextmanager
+def exact_arithmetic(device: str) -> Iterator[None]:
+    """Repeatable float32 on a GPU. The flags are the whole process's, so they are put back.
+
+    TF32 keeps three digits, too few to agree with onnxruntime near a decision boundary.
+    """
+    with contextlib.ExitStack() as stack:
+        for owner, flag, wanted in _cuda_flags() if device == "cuda" else ():
+            stack.callback(setattr, owner, flag, getattr(owner, flag))
+            setattr(owner, flag, wanted)
+        yield
+
+
+def _cuda_flags() -> list[tuple[object, str, object]]:
+    cudnn: Any = torch.backends.cudnn
+    matmul = torch.backends.cuda.matmul
+    flags: list[tuple[object, str, object]]
+    if hasattr(cudnn, "conv"):  # from torch 2.9, where reading the older flags can raise
+        owners = (each for each in (matmul, cudnn.conv, cudnn.rnn) if each.fp32_precision == "tf32")
+        flags = [(owner, "fp32_precision", "ieee") for owner in owners]
+    else:
+        flags = [(owner, "allow_tf32", False) for owner in (matmul, cudnn) if owner.allow_tf32]
+    return [*flags, (cudnn, "deterministic", True), (cudnn, "benchmark", False)]
 
 
 @contextlib.contextmanager

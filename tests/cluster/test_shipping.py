@@ -9,7 +9,7 @@ from tests.graph.support import dense, save
 @pytest.mark.parametrize("is_large", [False, True])
 def test_a_shipped_file_stays_while_its_weights_are_needed(tmp_path, monkeypatch, is_large):
     ray = pytest.importorskip("ray")
-    from dxonnx.cluster.shipping import ShippedModel
+    from dxonnx.cluster.remote.shipping import ShippedModel
 
     monkeypatch.setattr(ray, "put", bytes)
     monkeypatch.setattr(ray, "get", bytes)

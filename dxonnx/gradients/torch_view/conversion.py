@@ -58,10 +58,6 @@ class TorchGraph(torch.nn.Module):
 
 def convert(model: ir.Model, device: str = "cpu") -> TorchGraph:
     """The torch view of `model`, which is left as it was."""
-    if torch.device(device).type == "cuda":
-        # TF32 keeps three digits, too few to agree with onnxruntime near a decision boundary.
-        torch.backends.cuda.matmul.allow_tf32 = False
-        torch.backends.cudnn.allow_tf32 = False
     try:
         return _convert(normalise(model.clone(), is_native), device)
     except (ConversionError, MemoryError, torch.OutOfMemoryError):

@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -12,14 +12,19 @@ from ray import cloudpickle
 from ray.exceptions import RayError, RayTaskError
 
 from dxonnx.audit.shard import Event, Shard, Step
-from dxonnx.cluster.sizing import Share
-from dxonnx.cluster.worker import STATUS, Job, Worker, versions
-from dxonnx.errors import DeviceError, DxonnxError
-
-_RESTARTS = 5  # of one worker; a shard that crashes it every time must not do so for ever
-_POLL_SECONDS = 0.25
-_SILENT_SECONDS = 5  # a worker that answers nothing for so long is dead, or is starting again
-_RESUME = "Add --resume to go on from what is stored"
+from dxonnx.cluster.child import POLL_SECONDS, SILENT_SECONDS
+from dxonnx.cluster.remote.actor import STATUS, Job, Worker, versions
+from dxonnx.cluster.remote.sizing import Share
+from dxonnx.cluster.worker import (
+    EXPECTED,
+    KEPT_DYING,
+    REDONE,
+    RESTARTS,
+    RESUME,
+    explained,
+    is_overdue,
+)
+from dxonnx.errors import DeviceError
 
 
 @dataclass(eq=False)
@@ -44,17 +49,18 @@ class _Member:
 
     @property
     def silent(self) -> bool:
-        return self.question is not None and time.monotonic() - self.asked > _SILENT_SECONDS
+        return self.question is not None and time.monotonic() - self.asked > SILENT_SECONDS
 
 
 class Pool:
     def __init__(self, job: Job, count: int, share: Share, note: Callable[[str], None]) -> None:
         self.window = 2 * count  # one shard in hand and one waiting, so that no worker idles
+        self.notes: Sequence[str] = ()
         self._share, self._note = share, note
         actors = ray.remote(  # type: ignore[call-overload]
             num_cpus=share.cpus,
             num_gpus=share.gpus,
-            max_restarts=_RESTARTS,
+            max_restarts=RESTARTS,
             max_task_retries=-1,
             concurrency_groups={STATUS: 1},
         )(Worker)
@@ -72,7 +78,7 @@ class Pool:
         waiting = {member.actor.ready.remote(): member for member in self._members}
         with _explained("while it loaded the models"):
             while waiting:
-                for answer in ray.wait(list(waiting), timeout=_SILENT_SECONDS)[0]:
+                for answer in ray.wait(list(waiting), timeout=SILENT_SECONDS)[0]:
                     waiting.pop(answer).life, provider = ray.get(answer)
                     providers.add(provider)
                 if self._room() < len(self._members):
@@ -100,17 +106,17 @@ class Pool:
         self, shard: Shard, deadline: float | None, member: _Member, result: Any
     ) -> Iterator[Event]:
         done = 0.0
-        with _explained(f"on shard {shard.number + 1}", f". {_RESUME}"):
+        with _explained(f"on shard {shard.number + 1}", f". {RESUME}"):
             while True:
                 if member not in self._members:
                     member, result = self._submit(shard, deadline)
-                if _arrived(result, _POLL_SECONDS):
+                if _arrived(result, POLL_SECONDS):
                     break
                 done = max(done, member.progress().get(shard.number, 0))
                 yield Step(done)
                 if not member.silent:
                     continue
-                if deadline is not None and time.monotonic() > deadline and not shard.owed:
+                if is_overdue(shard, deadline):
                     yield Step(0, out_of_time=True)
                     return
                 if self._room() < len(self._members):
@@ -118,7 +124,7 @@ class Pool:
             life, events = ray.get(result)
         if life != member.life:
             member.life = life
-            self._note("A worker died. Ray started it again, and its work was redone.")
+            self._note(REDONE)
         yield from events
 
     def _retire(self, member: _Member) -> None:
@@ -126,7 +132,7 @@ class Pool:
         ray.kill(member.actor)
         self._members.remove(member)
         if not self._members:
-            raise DeviceError(f"the Ray cluster has lost every worker's machine. {_RESUME}")
+            raise DeviceError(f"the Ray cluster has lost every worker's machine. {RESUME}")
         self._note(f"The cluster lost a machine. Workers left: {len(self._members)}.")
 
     def _room(self) -> int:
@@ -143,12 +149,10 @@ def _explained(when: str, advice: str = "") -> Iterator[None]:
     try:
         yield
     except RayTaskError as error:
-        cause = error.cause
-        if not isinstance(cause, DxonnxError | OSError | MemoryError):
+        if not isinstance(error.cause, EXPECTED):
             raise  # a bug, whose traceback is wanted
-        kind = type(cause) if isinstance(cause, DxonnxError) else DeviceError
-        reason = str(cause) or "out of memory"
-        raise kind(f"a worker failed {when}: {reason}") from None
+        with explained(when):
+            raise error.cause from None
     except RayError as error:
         raise DeviceError(f"a worker was lost {when}: {_reason(str(error))}{advice}") from None
 
@@ -160,7 +164,5 @@ def _reason(text: str) -> str:
             missing = line.partition(": ")[2]
             return f"{missing}. Install dxonnx {versions()['dxonnx']} on every machine"
     if "worker process has died" in text or "running low on memory" in text:
-        return (
-            f"its process died {_RESTARTS + 1} times. If it ran out of memory, use fewer --workers"
-        )
+        return KEPT_DYING
     return lines[-1].rstrip(".") if lines else "Ray gives no reason"

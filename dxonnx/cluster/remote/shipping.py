@@ -1,15 +1,15 @@
 """Model files travel through Ray's object store, so that workers need no shared file system."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Self
 
 import ray
 
-from dxonnx.errors import ModelError
-from dxonnx.graph import ModelFile, open_model
+from dxonnx.cluster.worker import ModelSource
+from dxonnx.graph import ModelFile
 
 _CHUNK_BYTES = 2**26  # so that weights of any size pass through a small store
 
@@ -35,15 +35,7 @@ class ShippedModel:
             with (folder / name).open("wb") as target:
                 target.writelines(map(ray.get, chunks))
         graph = folder / next(iter(self.chunks))
-        try:
-            file = replace(open_model(graph), path=self.path)
-        except ModelError:
-            file = None
-        if file is None or file.sha256 != self.sha256:
-            raise ModelError(
-                f"{self.path}: a worker's copy does not have its SHA-256. Was the file changed "
-                "while the run started?"
-            )
+        file = ModelSource(self.path, graph, self.sha256).open()
         if len(self.chunks) == 1 and not file.untouched().weights:
             graph.unlink()
         return file

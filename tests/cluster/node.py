@@ -1,11 +1,10 @@
-"""The process that holds a local Ray instance: `python -m` this, with FOLDER, CPUS and GPUS.
+"""A Ray node for the tests: `python -m` this, with FOLDER and, to extend a cluster, its address.
 
-`ray.init()` cannot start an instance that keeps to the machine. Even with the dashboard and usage
-reporting off, it runs the dashboard's process, which asks three clouds' metadata services where
-it is. So this starts the node itself, with only the processes that tasks need.
+`ray start` cannot keep to the machine. Even with the dashboard and usage reporting off, it runs
+the dashboard's process, which asks three clouds' metadata services where it is. So this starts
+the node itself, with only the processes that tasks need.
 
-It prints the address, and lasts until its standard input closes. That happens however the driver
-ends, so even a killed driver leaves no process and no copy of a model behind.
+It prints the address, and lasts until its standard input closes.
 """
 
 import contextlib
@@ -28,18 +27,17 @@ class _BareNode(Node):
         """No dashboard process, and so no usage module and no look at cloud metadata."""
 
 
-def serve(folder: Path, cpus: int, gpus: int | None, head: str | None = None) -> None:
-    """Run a node on loopback. `gpus=None` takes all, and `head` names an instance to extend."""
+def serve(folder, head=None):
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     try:
-        print(_start(folder, cpus, gpus, head).gcs_address, flush=True)
+        print(_start(folder, head).gcs_address, flush=True)
         sys.stdin.read()
     finally:
         _end_descendants()
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _start(folder: Path, cpus: int, gpus: int | None, head: str | None) -> Node:
+def _start(folder, head):
     # Or Ray swaps loopback for the address from which a socket would reach a public DNS server.
     ray_constants.ENABLE_RAY_CLUSTER = False
     # Where ray[default] is installed, the node's agent would serve metrics and a job API.
@@ -47,12 +45,12 @@ def _start(folder: Path, cpus: int, gpus: int | None, head: str | None) -> Node:
     parameters = RayParams(
         node_ip_address="127.0.0.1",  # Ray's servers bind every interface for any other address
         gcs_address=head,
-        num_cpus=cpus,
-        num_gpus=gpus,
+        num_cpus=1,
+        num_gpus=0,
         # A TPU that Ray found by itself would be looked up in the cloud's metadata.
         resources=dict.fromkeys(get_all_accelerator_resource_names() - {"GPU"}, 0),
         include_dashboard=False,
-        include_log_monitor=False,  # type: ignore[arg-type]
+        include_log_monitor=False,
         no_monitor=True,
         temp_dir=str(folder),
         # Ray's own names are too long for a socket under most temporary folders.
@@ -72,4 +70,4 @@ def _end_descendants() -> None:
 
 
 if __name__ == "__main__":
-    serve(Path(sys.argv[1]), int(sys.argv[2]), None if sys.argv[3] == "all" else int(sys.argv[3]))
+    serve(Path(sys.argv[1]), *sys.argv[2:])

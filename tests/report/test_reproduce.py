@@ -1,37 +1,20 @@
-"""reproduce.py, run as a vendor would: with nothing of dxonnx, torch or onnx to import."""
+"""reproduce.py, from the vendor's side."""
 
-import json
+import re
 import shutil
-import subprocess
-import sys
-from types import SimpleNamespace
+from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper
 
-from dxonnx.config import OracleConfig
-from dxonnx.model.head import Head
-from dxonnx.oracles import make_oracle
-from dxonnx.report import standalone
-from tests.builders import EXAMPLES, classifier, images
-from tests.report.runs import audit, edit_manifest, findings
-
-LAUNCHER = """
-import runpy, sys
-sys.modules.update(dict.fromkeys(["dxonnx", "torch", "onnx", "onnx_ir", "scipy", "pydantic"]))
-del sys.argv[0]
-runpy.run_path(sys.argv[0], run_name="__main__")
-"""
-SAME = "as recorded (the audited file)"
-
-
-def reproduce(run, *arguments):
-    command = [sys.executable, "-c", LAUNCHER, run / "reproduce.py", *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, encoding="utf-8", cwd=run)
-    assert "Traceback" not in done.stderr
-    return done.returncode, done.stdout + done.stderr
+from dxonnx.errors import RunFolderError
+from dxonnx.report.script import script_source
+from dxonnx.run_folder import RunFolder
+from tests.builders import EXAMPLES, classifier, cli, images, linear
+from tests.report.runs import HOSTILE, audit, edit_manifest, findings, saved, write_log
+from tests.report.vendor import SAME, reproduce
 
 
 @pytest.fixture
@@ -121,32 +104,97 @@ def test_real_exports(data, tmp_path):
     assert (status, output.count(SAME)) == (0, 5), output
 
 
-@pytest.mark.parametrize(
-    ("head", "output"),
-    [
-        (Head("y", "logits", 3, (1, 0, 1)), np.array([[1.0, -2, 3]])),
-        (Head("y", "logits", 1), np.array([-0.5])),
-        (Head("y", "probabilities", 2, scale=1 / 256, zero_point=-128), np.int8([[-128, 127]])),
-        (Head("y", "probabilities", 2, labels=("b", "a")), [{"a": 0.25, "b": 0.75}]),
-        (Head("y", "sigmoid", 1), np.array([[0.4]])),
-        (Head("y", "log_probabilities", 1), np.array([[-0.2]])),
-        (Head("y", "label", 2, labels=("no", "yes")), np.array(["yes"], object)),
-        (Head("y", "values", 1), np.array([[-0.3]])),
-    ],
-)
-def test_outputs_are_read_as_in_the_audit(head, output):
-    expected = head.decode(head.read(output).reshape(1, -1))[0]
-    session = SimpleNamespace(
-        get_outputs=lambda: [SimpleNamespace(name="y")], run=lambda names, fed: [output]
-    )
-    recorded = Head.from_json(json.loads(json.dumps(head.to_json())))
-    assert standalone.scores(session, {}, recorded) == pytest.approx(expected)
+def test_a_folder_of_format_1_stays_as_it_is(tmp_path):
+    old = shutil.copytree(Path(__file__).parents[1] / "findings/format1", tmp_path / "old")
+    for run in (old / "images", old / "table"):
+        manifest, released = (run / "run.json").read_bytes(), reproduce(run, 2)
+        assert cli("report", run).exit_code == 0 and "migrate" in (run / "reproduce.py").read_text()
+        assert (run / "run.json").read_bytes() == manifest
+        assert reproduce(run, 2, cwd=tmp_path) == released and released[1].count(SAME) == 3
 
 
-@pytest.mark.parametrize("kind", ["argmax", "argmin", "distance", "steering"])
-def test_disagreement_is_judged_as_in_the_audit(kind):
-    config = OracleConfig(kind=kind, tolerance=None if "arg" in kind else 1.5)
-    oracle, scores = make_oracle(config), np.random.default_rng(0).normal(size=(3, 200, 2))
-    predictions = oracle.predictions(scores).swapaxes(0, 1).tolist()
-    judged = [standalone.disagree(each, config.model_dump()) for each in predictions]
-    assert judged == oracle.differ(scores).tolist()
+def test_it_holds_only_what_the_run_uses(hostile, steering):
+    source = (hostile / "reproduce.py").read_text("utf-8")
+    assert "class Argmax" in source and HOSTILE not in source
+    assert not re.search(r"class (Distance|Values|Png)|def (pullback|migrate)|PIL import", source)
+    source = (steering / "reproduce.py").read_text("utf-8")
+    assert "class Steering(Distance)" in source and "class Argmax" not in source
+
+
+def test_an_unknown_oracle_is_not_judged_by_another_rule(run):
+    edit_manifest(run, lambda manifest: manifest["heads"][0]["oracle"].update(kind="novel"))
+    status, output = reproduce(run)
+    assert status == 2 and "'novel', which this script was not made for" in output
+    with pytest.raises(RunFolderError, match="'novel'"):
+        script_source(RunFolder(run))
+
+
+def test_a_difference_below_the_margin(run, digits):
+    edit_manifest(run, lambda manifest: manifest["heads"][0].update(min_margin=500))
+    status, output = reproduce(run, digits.parent)
+    assert status == 0 and "disagree, but by less than the run's margin of 500." in output
+
+
+def test_the_strongest_input_of_a_finding(run, digits):
+    first, *rest = findings(run)
+    other = next(each for each in rest if each["predictions"] != first["predictions"])
+    (run / "strongest").mkdir()
+    file = shutil.copy(run / other["file"], run / "strongest" / Path(first["file"]).name)
+    strongest = {"file": f"strongest/{file.name}", "predictions": other["predictions"]}
+    write_log(run / "findings.jsonl", [first | {"strongest": strongest}])
+    for wanted, name in ((file, strongest["file"]), (file.name, first["file"])):
+        status, output = reproduce(run, wanted, digits.parent)
+        assert (status, output.count(SAME)) == (0, 3) and name in output
+
+
+def test_recorded_values_stand_in(steering, tmp_path):
+    run = shutil.copytree(steering, tmp_path / "sent")
+    edit_manifest(run, lambda manifest: manifest["models"][0].update(path="gone.onnx"))
+    status, output = reproduce(run, f"m1={steering.parent}/m1.onnx")
+    assert status == 0 and "m0: not found" in output
+
+
+def renamed(source, path, **names):
+    model = onnx.load(source)
+    for value in [*model.graph.input, *model.graph.output]:
+        value.name = names.get(value.name, value.name)
+    for ends in (each for node in model.graph.node for each in (node.input, node.output)):
+        ends[:] = [names.get(name, name) for name in ends]
+    onnx.save(model, path)
+    return path
+
+
+def test_a_release_with_other_outputs_is_refused(digits, tmp_path):
+    status, output = reproduce(digits, f"m0={classifier(tmp_path / 'six.onnx', 0, outputs=6)}")
+    assert status == 2 and "six.onnx: its output 'y' is not of the form" in output
+
+
+def test_several_heads_and_a_release_that_renames_everything(tmp_path):
+    paths = [classifier(tmp_path / f"m{seed}.onnx", seed, tail="Softmax") for seed in (0, 1)]
+    for path in paths:
+        model = onnx.load(path)
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.eye(16, 4, 0, "f"), "w3"))
+        model.graph.node.append(helper.make_node("MatMul", ["hidden", "w3"], ["more"]))
+        model.graph.node.append(helper.make_node("Softmax", ["more"], ["z"]))
+        model.graph.output.append(helper.make_tensor_value_info("z", TensorProto.FLOAT, ["N", 4]))
+        onnx.save(model, path)
+    run = audit(tmp_path, paths, images(tmp_path / "seeds.npy", 8), "--constraint", "linf:eps=128")
+    new = renamed(paths[1], tmp_path / "new.onnx", x="pixels", y="kind", z="colour")
+    for head in "yz":
+        finding = next(each for each in findings(run) if each["head"] == head)
+        status, output = reproduce(run, finding["file"], f"m1={new}")
+        assert (status, output.count("as recorded")) == (0, 2) and f"output {head}," in output
+
+
+def test_one_model_on_a_sparse_table(tmp_path):
+    rows = np.zeros((2, 1000))
+    rows[:, 0], rows[1, 1:] = [1, 2], 1
+    weights = np.zeros((1000, 2))
+    weights[:, 1] = 1
+    model, seeds = linear(tmp_path / "m.onnx", weights, [1.5, 0]), saved(tmp_path / "s.npy", rows)
+    run = audit(tmp_path, [model], seeds, "--limit", 1)
+    assert findings(run)[0]["seed_row"] == [[0, 1]]
+    status, output = reproduce(run)
+    assert status == 0 and f"m: 0 on the seed, 1 on the finding, {SAME}" in output
+    status, output = reproduce(run, linear(tmp_path / "new.onnx", weights, [1e6, 0]))
+    assert status == 1 and "The model keeps its answer on the seed" in output

@@ -7,6 +7,7 @@ import inspect
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 from dxonnx.report.bundle.scopes import Definition, bound
@@ -25,7 +26,7 @@ class Import(NamedTuple):
 class Source:
     def __init__(self, name: str) -> None:
         self.module = importlib.import_module(name)
-        text = inspect.getsource(self.module)
+        text = importlib.util.decode_source(Path(inspect.getfile(self.module)).read_bytes())
         self.tree, self._lines = ast.parse(text), text.encode().splitlines()
         self.imports: dict[str, Import] = {}
         self.submodules: set[str] = set()  # as in `import a.b`, which binds only `a`

@@ -26,8 +26,8 @@ class Kinds:
     oracles: Mapping[str, type[Oracle]]
     migrate: Callable[[Json], Json] = dict  # for a run.json of an older format
 
-    def encoder(self, data: Json) -> Encoder:
-        return known(self.encoders, data["encoder"]).from_json(data)
+    def encoder(self, data: Json, folder: Path) -> Encoder:
+        return known(self.encoders, data["encoder"]).from_json(data, folder)
 
     def decoder(self, data: Json) -> Decoder:
         return known(self.decoders, data["answer"]).from_json(data)

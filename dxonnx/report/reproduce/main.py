@@ -37,7 +37,7 @@ def run_model(
     kinds: Kinds, run: Json, at: int, path: Path, head: int, inputs: list[Array]
 ) -> list[Answers]:
     model, settings = run["models"][at], run["settings"]["models"][at]
-    encoder, answers = kinds.encoder(model["preprocess"]), []
+    encoder, answers = kinds.encoder(model["preprocess"], path.parent), []
     heads = [kinds.decoder(each["decoders"][at]) for each in run["heads"]]
     try:
         session = open_session(path, model["provider"], settings, run["environment"])

@@ -51,8 +51,11 @@ def derive_counts(totals: Totals, tasks: Sequence[TaskName], models: int, seekin
 def totals_behind(counts: Counts) -> tuple[Totals, list[TaskName]]:
     """What `derive_counts` was given."""
     tasks = dict(enumerate(counts.constraints))
+    ended = counts.seeds_with_finding - counts.cut_short_with_finding
+    if tasks and counts.searched != counts.constraints[-1].searched:
+        ended = 0  # release 0.1.0 did not record which findings came from seeds cut short
     totals = {key: value for key, value in counts if key in Totals.model_fields} | {
-        "searched_with_finding": counts.seeds_with_finding - counts.cut_short_with_finding,
+        "searched_with_finding": ended,
         "correct": Counter(dict(enumerate(counts.correct))),
         "begun": {at: each.searched + each.cut_short for at, each in tasks.items()},
         "searched": {at: each.searched for at, each in tasks.items()},

@@ -2,15 +2,18 @@
 
 from collections import Counter, defaultdict
 from statistics import median
+from typing import Any
 
 from rich.table import Table
 
-from dxonnx.commands.terminal import counted, out, say, share, table, text
-from dxonnx.presenters import presenters_of
+from dxonnx.audit.counts import seeks_findings
+from dxonnx.commands.terminal import out, say, share, table, text
+from dxonnx.presenters import Presenter, presenters_of
+from dxonnx.report.wording import label_wording, oracle_choice
 from dxonnx.run_folder import Finding, Manifest, RunFolder
 from dxonnx.run_folder.manifest import ConstraintCounts
 from dxonnx.shell import quote
-from dxonnx.words import percent
+from dxonnx.words import counted, percent
 
 _STOPS = {
     "seeds exhausted": "no seeds were left",
@@ -21,25 +24,36 @@ _STOPS = {
 
 def print_outcome(folder: RunFolder) -> None:
     manifest, counts = folder.manifest, folder.manifest.counts
-    sizes: defaultdict[str, list[float]] = defaultdict(list)
+    presenters, alone = presenters_of(manifest), len(manifest.models) == 1
+    sizes: defaultdict[tuple[str, str | None], list[float]] = defaultdict(list)
     dissents: Counter[int | None] = Counter()
-    first = None
+    first, went_wrong, labels = None, [], label_wording(presenters)
     for finding in folder.records(Finding):
         first = first or finding
-        sizes[finding.constraint].append(finding.size)
+        sizes[finding.constraint, finding.head].append(finding.size)
         dissents[finding.dissenter] += 1
+        if finding.label is not None:
+            labels = type(presenters[finding.head])
+        if alone:
+            went_wrong += presenters[finding.head].left_label(finding)
 
-    several = len(manifest.models) > 1
-    if several:
+    if seeks_findings(manifest):
         _print_answer(manifest)
+        if went_wrong:
+            errors = f"{sum(went_wrong):,} of the {counted(len(went_wrong), 'labelled finding')}"
+            say(f"Errors: in {errors} it was right on the seed and is now wrong.")
+        for choice in filter(None, map(oracle_choice, manifest.heads)):
+            say(choice)
         out.print("", _constraints(manifest, sizes), sep="\n")
-    out.print("", _models(manifest, dissents), "", sep="\n")
+    out.print("", _models(manifest, labels.accuracy, dissents), "", sep="\n")
     if first:
-        say(f"Top finding: seed {first.seed}, {first.change}")
-        say("  " + ", ".join(_sayings(manifest, first)))
+        head = "" if first.head is None else f", head {first.head}"
+        say(f"Top finding: seed {first.seed}{head}, {first.change}")
+        say("  " + ", ".join(_sayings(manifest, presenters[first.head], first)))
+    which = "the" if alone else "a"
     for count, what in (
         (counts.coverage_inputs, "kept for their coverage (coverage.jsonl)"),
-        (counts.nonfinite, "on which a model returned NaN or infinity (nonfinite.jsonl)"),
+        (counts.nonfinite, f"on which {which} model returned NaN or infinity (nonfinite.jsonl)"),
         (counts.skipped, "skipped as unreadable (skipped.jsonl)"),
     ):
         if count:
@@ -58,7 +72,13 @@ def print_outcome(folder: RunFolder) -> None:
 
 def _print_answer(manifest: Manifest) -> None:
     counts = manifest.counts
-    searched = f"the {counted(counts.agreed, 'seed')} on which the models agree"
+    alone = len(manifest.models) == 1
+    which = (
+        " with a usable answer" * bool(counts.nonfinite_seeds)
+        if alone
+        else " on which the models agree"
+    )
+    searched = f"the {counted(counts.agreed, 'seed')}{which}"
     if counts.findings:
         found = counted(counts.findings, "confirmed finding")
         say(f"{found}, from {counts.seeds_with_finding:,} of {searched}.", "bold")
@@ -70,6 +90,9 @@ def _print_answer(manifest: Manifest) -> None:
         say("No seed was searched to the end.", "bold")
     if counts.cut_short:
         say(f"The search of {counted(counts.cut_short, 'seed')} was cut short.", "yellow")
+    if alone:
+        say("A finding is a change that moves the model from its own answer on the seed.")
+        return
     natural = f"{counts.natural:,} of {counted(counts.seeds, 'seed')}"
     ties = f", and {counted(counts.ties, 'tie')}" * bool(counts.ties)
     if counts.confident_ties:
@@ -85,35 +108,28 @@ def _rate(counts: ConstraintCounts) -> str:
     return f"{'at least ' * (seeds > counts.searched)}{shown}"
 
 
-def _constraints(manifest: Manifest, sizes: dict[str, list[float]]) -> Table:
-    made = table("Constraint", "Findings", "Of seeds")
+def _constraints(manifest: Manifest, sizes: dict[tuple[str, str | None], list[float]]) -> Table:
+    has_heads = len(manifest.heads) > 1
+    made = table("Constraint", *["Head"] * has_heads, "Findings", "Of seeds", left=1 + has_heads)
     made.add_column("Median change")
     for each in manifest.counts.constraints:
-        typical = (
-            f"{median(sizes[each.constraint]):.4g} of {each.limit:.4g} {each.unit}"
-            if each.findings
-            else "–"
+        own = sizes[each.constraint, each.head]
+        cells = (
+            each.constraint,
+            *[each.head] * has_heads,
+            f"{each.findings:,}" if each.searched or each.cut_short else "not searched",
+            _rate(each),
+            f"{median(own):.4g} of {each.limit:.4g} {each.unit}" if own else "–",
         )
-        made.add_row(
-            *map(
-                text,
-                (
-                    each.constraint,
-                    f"{each.findings:,}" if each.searched or each.cut_short else "not searched",
-                    _rate(each),
-                    typical,
-                ),
-            )
-        )
+        made.add_row(*map(text, cells))
     return made
 
 
-def _models(manifest: Manifest, dissents: Counter[int | None]) -> Table:
+def _models(manifest: Manifest, accuracy: str, dissents: Counter[int | None]) -> Table:
     counts, models = manifest.counts, range(len(manifest.models))
     columns = {"Model": [entry.name for entry in manifest.models]}
     if counts.labelled:
-        heading = "Accuracy" if manifest.settings["oracle"]["tolerance"] is None else "Near label"
-        columns[heading] = [share(correct, counts.labelled) for correct in counts.correct]
+        columns[accuracy] = [share(correct, counts.labelled) for correct in counts.correct]
     if len(models) > 2:
         columns["Dissents alone"] = [f"{dissents[at]:,}" for at in models]
     columns["Coverage before"] = [share(each.before, each.total) for each in manifest.coverage]
@@ -124,9 +140,11 @@ def _models(manifest: Manifest, dissents: Counter[int | None]) -> Table:
     return made
 
 
-def _sayings(manifest: Manifest, finding: Finding) -> list[str]:
-    presenter = presenters_of(manifest)[finding.head]
-    return [
+def _sayings(manifest: Manifest, presenter: Presenter[Any], finding: Finding) -> list[str]:
+    sayings = [
         f"{entry.name} says {presenter.describe(prediction)}"
         for entry, prediction in zip(manifest.models, finding.predictions, strict=True)
     ]
+    if len(sayings) == 1 and finding.seed_predictions:
+        sayings.append(f"and on the seed {presenter.describe(finding.seed_predictions[0])}")
+    return sayings

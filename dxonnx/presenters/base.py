@@ -1,5 +1,6 @@
 """What every presenter offers. This base class suits any oracle, in plain numbers."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
@@ -12,6 +13,7 @@ from dxonnx.types import Answers, Array, Json
 from dxonnx.words import describe
 
 OracleT = TypeVar("OracleT", bound=Oracle)
+Cell = str | int | float | None  # of findings.csv
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,12 @@ class Presenter(Generic[OracleT]):
     """Puts one kind of answer on record, and a record into words."""
 
     accuracy: ClassVar[str] = "Accuracy"  # the heading of the share that matches the labels
+    accuracy_in_full: ClassVar[str] = ""  # the same for the page, which has more room
+    error: ClassVar[str] = "does not match"  # as in "an answer that ... the seed's label"
     scale: ClassVar[str] = ""  # the heading of the bars in `rows`
+    signed: ClassVar[bool] = False  # whether those bars start from the middle
+    in_turn: ClassVar[bool] = False  # whether a `pattern` with no dissenter lists every answer
+    columns: ClassVar[tuple[str, ...]] = ()  # further ones per model in findings.csv; see `cells`
 
     def __init__(self, oracle: OracleT, class_names: Sequence[str] = ()) -> None:
         self.oracle, self.class_names = oracle, class_names
@@ -76,6 +83,34 @@ class Presenter(Generic[OracleT]):
 
     def describe(self, prediction: Prediction) -> str:
         return describe(prediction, self.class_names)
+
+    def cell(self, prediction: Prediction) -> Cell:
+        """A prediction or a label in full, for a spreadsheet. Numbers stay numbers."""
+        if isinstance(prediction, list):
+            return json.dumps([self.cell(each) for each in prediction], ensure_ascii=False)
+        is_named = isinstance(prediction, int) and self.class_names
+        return describe(prediction, self.class_names) if is_named else prediction
+
+    def cells(self, finding: Finding, model: int) -> tuple[Cell, ...]:
+        """One model's values for `columns`."""
+        return ()
+
+    def left_label(self, finding: Finding) -> list[bool]:
+        """Per model, whether it is right on the seed and wrong now. Empty without a label."""
+        if not (finding.correct and finding.seed_predictions) or finding.label is None:
+            return []
+        return [
+            bool(self.oracle.correct(before, finding.label)) and not right
+            for before, right in zip(finding.seed_predictions, finding.correct, strict=True)
+        ]
+
+    def grouping(self, models: int) -> str:
+        """What `pattern` tells apart, to follow "The findings by"."""
+        return "dissenting model and kind of difference" if models > 2 else "kind of difference"
+
+    def subject(self, finding: Finding) -> str:
+        """The part of the answers that `rows` shows, if it does not show the whole."""
+        return ""
 
     def pattern(self, finding: Finding, names: Sequence[str]) -> str:
         """How the models differ, in a few words that similar findings share."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dxonnx.oracles.argmax import Argmax
-from dxonnx.presenters.base import Row
+from dxonnx.presenters.base import Cell, Row
 from dxonnx.presenters.scores import ScorePresenter
 from dxonnx.run_folder.records import Disagreement, Finding, Prediction
 from dxonnx.types import Answers, Array, Json
@@ -14,7 +14,10 @@ from dxonnx.words import brief, number, percent
 
 class ClassPresenter(ScorePresenter[Argmax]):
     role = "scores"
+    error = "is not"
     scale = "Confidence"
+    in_turn = True
+    columns = ("confidence",)
 
     def relevance(self, answers: Answers) -> Array:
         return self.oracle.probabilities(answers).max(axis=0)
@@ -37,9 +40,19 @@ class ClassPresenter(ScorePresenter[Argmax]):
     def rule(self, min_margin: float) -> str:
         best = "highest" if self.oracle.sign > 0 else "lowest"
         return (
-            f"Each model picks its class (its {best} score) by at least {number(min_margin)} on "
+            f"A model picks its class (its {best} score) by at least {number(min_margin)} on "
             "the logit scale, so a tie does not count."
         )
+
+    def cells(self, finding: Finding, model: int) -> tuple[Cell, ...]:
+        return (finding.confidences[model] if finding.confidences else None,)
+
+    def grouping(self, models: int) -> str:
+        if models == 1:
+            return "class pair: what it says on the seed → what it says on the finding"
+        if models == 2:
+            return "the pair of classes that the two models give"
+        return "dissenting model and class pair: what the others say → what the dissenter says"
 
     def pattern(self, finding: Finding, names: Sequence[str]) -> str:
         classes = [brief(self.describe(each)) for each in finding.sides]

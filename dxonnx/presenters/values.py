@@ -17,7 +17,10 @@ _LONGEST_ROW = 256  # of a longer one, a record holds only the outputs that deci
 class ValuePresenter(ScorePresenter[Distance]):
     role = "values"
     accuracy = "Near label"
+    accuracy_in_full = "Within tolerance of the label"
+    error = "lies beyond the tolerance from"
     scale = "Value"
+    signed = True
 
     def relevance(self, answers: Answers) -> Array:
         return self.oracle.excess_by_output(answers)
@@ -54,6 +57,14 @@ class ValuePresenter(ScorePresenter[Distance]):
     def rule(self, min_margin: float) -> str:
         return f"Different means more than {number(self.oracle.tolerance)} apart."
 
+    def grouping(self, models: int) -> str:
+        if models == 1:
+            return "whether its answer rises or falls"
+        return "which model lies above the others, or below"
+
+    def subject(self, finding: Finding) -> str:
+        return _widest(finding)[1].capitalize()
+
     def pattern(self, finding: Finding, names: Sequence[str]) -> str:
         column, output = _widest(finding)
         values, where = _table(finding.sides)[:, column], f" in {output}" * bool(output)
@@ -65,7 +76,7 @@ class ValuePresenter(ScorePresenter[Distance]):
 
     def rows(self, finding: Finding) -> list[Row]:
         """Bars run from zero, so that angles to opposite sides point opposite ways."""
-        column, output = _widest(finding)
+        column, _ = _widest(finding)
         values = _table(finding.predictions)[:, column]
         seen = _table(finding.seed_predictions)[:, column] if finding.seed_predictions else None
         reach = 2 * float(abs(values).max()) or 1.0
@@ -74,7 +85,6 @@ class ValuePresenter(ScorePresenter[Distance]):
                 "–" if seen is None else number(seen[model]),
                 number(value),
                 (0.5 + min(value, 0) / reach, 0.5 + max(value, 0) / reach),
-                output,
             )
             for model, value in enumerate(values.tolist())
         ]

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 from dxonnx.audit.gate import Condition, rate_gate
 from dxonnx.errors import RunFolderError
 from dxonnx.report.rates import Rate
+from dxonnx.report.wording import search_name
 from dxonnx.run_folder import Manifest, RunFolder, write_whole
 from dxonnx.run_folder.manifest import ConstraintCounts
 from dxonnx.run_folder.writer import writing
@@ -22,7 +23,11 @@ def write_junit(folder: RunFolder, path: Path, fail_above: float | None) -> None
     cases = [
         *(("dxonnx.gate", each.name, _condition(each)) for each in gate),
         *(
-            ("dxonnx.constraints", each.constraint, _constraint(each, exceeded))
+            (
+                "dxonnx.constraints",
+                search_name(each.constraint, each.head),
+                _constraint(each, exceeded),
+            )
             for each in counts.constraints
         ),
         ("dxonnx.validation", "findings hold when run again", _validation(manifest)),

@@ -10,11 +10,13 @@ from markupsafe import Markup
 
 from dxonnx import words
 from dxonnx.analysis.layers import ROUNDING_DB
+from dxonnx.audit.counts import seeks_findings
 from dxonnx.config import Config, ModelConfig
 from dxonnx.report import charts, wording
 from dxonnx.report.gallery import gallery
 from dxonnx.report.rates import Rate, clearly_more
 from dxonnx.report.tally import Tally
+from dxonnx.report.views import Strip, pictures
 from dxonnx.run_folder import RunFolder
 
 
@@ -28,16 +30,15 @@ def render_page(folder: RunFolder, tally: Tally) -> str:
         .render(
             run=manifest,
             config=folder.config,
-            space=folder.space,
             tally=tally,
-            presenter=tally.presenters[manifest.heads[0].name],
+            seeking=seeks_findings(manifest),
             counts=counts,
-            names=[entry.name for entry in manifest.models],
+            names=tally.names,
             by_dissent=sorted(models, key=lambda model: -tally.dissents(model)),
             cards=gallery(folder, tally),
             curve_top=top,
             curves=[
-                charts.curve(each, tally.entries[each.constraint], top)
+                charts.curve(each, tally.entries[each.constraint, each.head], top)
                 for each in counts.constraints
                 if each.findings
             ],
@@ -56,9 +57,11 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {
+        "aspect": pictures.aspect,
         "base_name": wording.base_name,
         "brief": words.brief,
         "counted": words.counted,
+        "data_uri": lambda image: Markup(pictures.data_uri(image)),  # only base64 that we made
         "kind_of_change": wording.kind_of_change,
         "letter": _letter,
         "likeness": charts.likeness,
@@ -66,11 +69,13 @@ def _environment() -> Environment:
         "moment": wording.moment,
         "n": "{:,}".format,
         "number": words.number,
+        "oracle_choice": wording.oracle_choice,
         "percent": words.percent,
         "setting": wording.setting,
         "steepest_fall": charts.steepest_fall,
         "x": lambda share: f"{100 * share:.4g}%",  # a coordinate within a chart
     }
+    environment.tests |= {"blocky": pictures.is_blocky, "strip": lambda it: isinstance(it, Strip)}
     environment.globals |= {
         "Rate": Rate,
         "clearly_more": clearly_more,

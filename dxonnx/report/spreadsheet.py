@@ -3,40 +3,49 @@
 import codecs
 import csv
 import io
-import json
 from collections.abc import Iterator
+from typing import Any
 
+from dxonnx.presenters.base import Cell, Presenter
 from dxonnx.report.tally import Tally
-from dxonnx.report.wording import column_moves
 from dxonnx.run_folder import Finding, RunFolder
-from dxonnx.run_folder.records import Prediction
 from dxonnx.seeds.tables.cells import defuse
-from dxonnx.words import describe, plain
+from dxonnx.words import plain
 
 _LONGEST_CELL = 32_000  # Excel's limit is 32,767 characters
-_MOST_MOVES = 4000  # more cannot fit in a cell
-
-Cell = str | int | float | None
 
 
 def csv_lines(folder: RunFolder, tally: Tally) -> Iterator[bytes]:
+    extras = [*dict.fromkeys(name for each in tally.presenters.values() for name in each.columns)]
+    has_heads = len(tally.presenters) > 1
+    per_model = ["on seed", "prediction", *extras]
     yield codecs.BOM_UTF8  # without it Excel assumes the local code page
-    yield _line(_header(folder, tally))
+    yield _line(
+        [
+            *("finding", "seed", "seed name", "constraint"),
+            *["head"] * has_heads,
+            *("change", "size", "unit", "dissenter", "label"),
+            *(f"{name} {what}" for name in tally.names for what in per_model),
+            *("margin", "cross-validation", "file"),
+        ]
+    )
     units = {each.constraint: each.unit for each in folder.manifest.counts.constraints}
     for number, finding in enumerate(folder.records(Finding), 1):
         check, alone = tally.checks.get(finding.file), finding.dissenter
+        presenter = tally.presenters[finding.head]
         yield _line(
             [
                 number,
                 finding.seed,
                 finding.seed_name,
                 finding.constraint,
-                _change(folder, finding),
+                *[finding.head] * has_heads,
+                tally.inputs.change(finding),
                 finding.size,
                 units.get(finding.constraint),
-                None if alone is None else folder.manifest.models[alone].name,
-                _prediction(folder, finding.label),
-                *_answers(folder, tally, finding),
+                None if alone is None else tally.names[alone],
+                None if finding.label is None else presenter.cell(finding.label),
+                *_answers(presenter, finding, extras),
                 float(f"{finding.margin:.6g}"),
                 check.status if check else None,
                 finding.file,
@@ -44,36 +53,13 @@ def csv_lines(folder: RunFolder, tally: Tally) -> Iterator[bytes]:
         )
 
 
-def _header(folder: RunFolder, tally: Tally) -> list[Cell]:
-    per_model = ["on seed", "prediction"] + ["confidence"] * tally.has_confidences
-    return [
-        *("finding", "seed", "seed name", "constraint", "change", "size", "unit"),
-        *("dissenter", "label"),
-        *(f"{model.name} {what}" for model in folder.manifest.models for what in per_model),
-        *("margin", "cross-validation", "file"),
-    ]
-
-
-def _answers(folder: RunFolder, tally: Tally, finding: Finding) -> Iterator[Cell]:
+def _answers(presenter: Presenter[Any], finding: Finding, extras: list[str]) -> Iterator[Cell]:
     for model, prediction in enumerate(finding.predictions):
         seen = finding.seed_predictions
-        yield _prediction(folder, seen[model] if seen else None)
-        yield _prediction(folder, prediction)
-        if tally.has_confidences:
-            yield finding.confidences[model] if finding.confidences else None
-
-
-def _prediction(folder: RunFolder, prediction: Prediction | None) -> Cell:
-    if isinstance(prediction, list):
-        return json.dumps(prediction)
-    if isinstance(prediction, int) and folder.manifest.class_names:
-        return describe(prediction, folder.manifest.class_names)
-    return prediction
-
-
-def _change(folder: RunFolder, finding: Finding) -> str:
-    moves = column_moves(folder.space, finding.columns[:_MOST_MOVES])
-    return ", ".join(f"{name}: {old} → {new}" for name, old, new in moves) or finding.change
+        yield presenter.cell(seen[model]) if seen else None
+        yield presenter.cell(prediction)
+        own = dict(zip(presenter.columns, presenter.cells(finding, model), strict=True))
+        yield from map(own.get, extras)
 
 
 def _line(cells: list[Cell]) -> bytes:

@@ -1,28 +1,14 @@
 """Numbers and other people's text, as they appear in a report."""
 
-from collections.abc import Sequence
 from datetime import datetime
 from pathlib import PureWindowsPath
 from typing import Any
 
-from dxonnx.spaces import Space
+from dxonnx.constraints import CONSTRAINTS
+from dxonnx.presenters import Presenter
+from dxonnx.run_folder.manifest import HeadEntry
 
 _LISTED_VALUES = 10
-
-_CHANGES = {
-    "light": "The whole image made brighter or darker",
-    "occlusion": "One patch painted over",
-    "blackout": "Rectangles set to black",
-    "linf": "Noise added to every value",
-    "contrast": "Contrast raised or lowered",
-    "blur": "The image blurred",
-    "rotate": "The image rotated",
-    "shift": "The image shifted",
-    "zoom": "The image zoomed",
-    "features": "Some columns changed",
-}
-
-Move = tuple[str, str, str]  # what changed, from what, to what
 
 
 def moment(stamp: str) -> str:
@@ -40,14 +26,25 @@ def base_name(path: object) -> str:
 
 def kind_of_change(spec: str) -> str:
     name = spec.partition(":")[0].strip().lower()
-    return _CHANGES.get(name, name)
+    return (CONSTRAINTS[name].summary if name in CONSTRAINTS else "") or name
 
 
-def column_moves(space: Space, columns: Sequence[tuple[int, float, float]]) -> list[Move]:
-    return [
-        (space.columns[at] if space.columns else f"column {at}", f"{old:.15g}", f"{new:.15g}")
-        for at, old, new in columns
-    ]
+def search_name(constraint: str, head: str | None) -> str:
+    return constraint if head is None else f"{constraint} on {head}"
+
+
+def oracle_choice(head: HeadEntry) -> str | None:
+    """Which oracle the graph suggested, and why. There is nothing to say if the user chose it."""
+    if head.reason is None:
+        return None
+    which = "" if head.name is None else f" for {head.name}"
+    return f"Oracle{which}: {head.rule.kind}, chosen from the graph because {head.reason}."
+
+
+def label_wording(presenters: dict[str | None, Presenter[Any]]) -> type[Presenter[Any]]:
+    """Whose words to use for labels. Of several heads, only a record tells which has them."""
+    first, *others = presenters.values()
+    return Presenter if others else type(first)
 
 
 def setting(value: Any) -> str:

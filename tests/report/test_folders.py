@@ -11,14 +11,14 @@ from PIL import Image
 
 from dxonnx.errors import RunFolderError
 from dxonnx.report import write_report
-from dxonnx.report.pictures import draw
 from dxonnx.report.tally import take_tally
+from dxonnx.report.views.pictures import compare, data_uri
 from dxonnx.run_folder import RunFolder
-from dxonnx.spaces import InputSpace
 from tests.report.runs import Page, csv_rows, edit_manifest, findings, write_log
 
 
-def decoded(uri):
+def decoded(figure):
+    uri = data_uri(figure.image)
     return np.asarray(Image.open(io.BytesIO(base64.b64decode(uri.split(",")[1]))))
 
 
@@ -104,18 +104,18 @@ def test_small_pictures_are_exact_and_the_difference_is_signed():
     finding = seed.copy()
     finding[1, 2] += 5
     finding[6, 3] -= 5
-    pictures = draw(InputSpace.pixels(8, 8, 1), seed, finding)
-    assert np.array_equal(decoded(pictures.finding)[::16, ::16], finding[..., 0])
-    red, _, blue = decoded(pictures.difference)[::16, ::16].astype(int).transpose(2, 0, 1)
+    _, after, difference = compare(seed, finding, 0, 255).figures
+    assert np.array_equal(decoded(after)[::16, ::16], finding[..., 0])
+    red, _, blue = decoded(difference)[::16, ::16].astype(int).transpose(2, 0, 1)
     assert np.array_equal(np.sign(red - blue), np.sign(finding[..., 0].astype(int) - seed[..., 0]))
-    assert pictures.largest == 5
+    assert difference.caption.split() == ["difference", "≤", "5"]
 
 
 def test_one_changed_pixel_of_a_large_photo_stays_visible():
     seed = np.full((1500, 2000, 3), 128, np.uint8)
     finding = seed.copy()
     finding[800, 1200, 1] += 1
-    difference = decoded(draw(InputSpace.pixels(1500, 2000, 3), seed, finding).difference)
+    difference = decoded(compare(seed, finding, 0, 255).figures[2])
     assert max(difference.shape) <= 256
     assert difference[100, 150].sum() < difference[20, 20].sum() - 150
 

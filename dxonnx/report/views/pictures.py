@@ -3,13 +3,13 @@
 import base64
 import io
 import math
-from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image, ImageDraw
 
-from dxonnx.spaces import NumericSpace
+from dxonnx.report.views.exhibits import Figure, Span, Strip
 from dxonnx.types import Array
+from dxonnx.words import number
 
 _LONGEST_SIDE = 256  # with JPEG, this bounds the page's size whatever the photos hold
 _SHARP_SIDE = 128  # PDF viewers blur what they enlarge, so tiny images are enlarged here
@@ -18,54 +18,51 @@ _SMALL_CHANGE = 1 / 8  # of each side; in a photo, a smaller change needs a fram
 _WIDEST_ASPECT = 3.0
 _RAISED, _LOWERED = np.array([[217, 104, 44], [52, 112, 200]], np.float32)
 
-
-@dataclass(frozen=True)
-class Pictures:
-    seed: str  # these three are data: URIs
-    finding: str
-    difference: str
-    aspect: float  # width over height on the page
-    blocky: bool  # few enough pixels to show each as a square
-    largest: float  # the change that the strongest colour stands for
+LEGEND = (
+    Span("A difference is amplified, with "),
+    Span("raised", "raised"),
+    Span(" and "),
+    Span("lowered", "lowered"),
+    Span(" values in colour. Pictures are previews; only the saved files are exact."),
+)
 
 
-def draw(space: NumericSpace, seed: Array, finding: Array) -> Pictures:
-    seed, finding = _as_image(space, seed), _as_image(space, finding)
-    low, high = _range(space, seed, finding)
-    before, after = _preview(seed, low, high), _preview(finding, low, high)
-    moves = _strongest_moves(seed, finding)
-    height, width = seed.shape[:2]
-    return Pictures(
-        _uri(before),
-        _uri(after),
-        _uri(_difference(moves, before)),
-        min(max(width / height, 1 / _WIDEST_ASPECT), _WIDEST_ASPECT),
-        height * width <= _LOSSLESS_PIXELS // 2,
-        float(abs(moves).max()),
+def compare(seed: Array, finding: Array, low: float, high: float) -> Strip:
+    """Both are height x width x channels. `low` and `high` show as black and white."""
+    before, moves = preview(seed, low, high), _strongest_moves(seed, finding)
+    largest = number(float(abs(moves).max()))
+    return Strip(
+        [
+            Figure(before, "seed", "The seed"),
+            Figure(preview(finding, low, high), "finding", "The finding"),
+            Figure(_difference(moves, before), f"difference ≤\u00a0{largest}", "Their difference"),
+        ]
     )
 
 
-def _as_image(space: NumericSpace, value: Array) -> Array:
-    """A tensor becomes a grey map with its last axis across."""
-    return value if space.kind == "image" else value.reshape(-1, value.shape[-1], 1)
-
-
-def _range(space: NumericSpace, seed: Array, finding: Array) -> tuple[float, float]:
-    """The values that show as black and white. Only images have a range that suits them all."""
-    low, high = float(space.low.min(initial=math.inf)), float(space.high.max(initial=-math.inf))
-    if space.kind != "image" or not 0 < high - low < math.inf:
-        low, high = float(min(seed.min(), finding.min())), float(max(seed.max(), finding.max()))
+def range_of(*images: Array) -> tuple[float, float]:
+    low, high = min(float(each.min()) for each in images), max(float(each.max()) for each in images)
     return low, high if high > low else low + 1
 
 
-def _preview(image: Array, low: float, high: float) -> Image.Image:
+def aspect(picture: Image.Image) -> float:
+    """Width over height on the page."""
+    return min(max(picture.width / picture.height, 1 / _WIDEST_ASPECT), _WIDEST_ASPECT)
+
+
+def is_blocky(picture: Image.Image) -> bool:
+    """Whether it has few enough pixels to show each as a square."""
+    return picture.width * picture.height <= _LOSSLESS_PIXELS // 2
+
+
+def preview(image: Array, low: float, high: float) -> Image.Image:
     if image.shape[2] not in (1, 3):
         image = image.mean(axis=2, keepdims=True, dtype=np.float32)
     if image.dtype != np.uint8:
         image = np.rint((image - low) / (high - low) * 255).clip(0, 255).astype(np.uint8)
-    preview = Image.fromarray(image[..., 0] if image.shape[2] == 1 else image)
-    preview.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
-    return preview
+    picture = Image.fromarray(image[..., 0] if image.shape[2] == 1 else image)
+    picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+    return picture
 
 
 def _strongest_moves(seed: Array, finding: Array) -> Array:
@@ -98,7 +95,9 @@ def _difference(moves: Array, seed: Image.Image) -> Image.Image:
     return picture
 
 
-def _uri(picture: Image.Image) -> str:
+def data_uri(picture: Image.Image) -> str:
+    picture = picture.convert("L" if picture.mode == "L" else "RGB")  # a copy, which may shrink
+    picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
     if (zoom := _SHARP_SIDE // max(picture.size)) > 1:
         size = picture.width * zoom, picture.height * zoom
         picture = picture.resize(size, Image.Resampling.NEAREST)

@@ -1,0 +1,51 @@
+"""How the report shows each kind of input, and draws each kind of answer on it.
+
+A new kind needs a file here and a line in a registry. Until it has them, the base class shows it.
+"""
+
+from typing import Any
+
+from dxonnx.oracles import Oracle
+from dxonnx.presenters import Presenter
+from dxonnx.report.views.base import AnswerView, InputView
+from dxonnx.report.views.evidence import Evidence
+from dxonnx.report.views.exhibits import Exhibit, Figure, Passage, Span, Strip
+from dxonnx.report.views.images import ImageView
+from dxonnx.report.views.tables import TableView
+from dxonnx.report.views.tensors import TensorView
+from dxonnx.spaces import ImageSpace, NumericSpace, Space, TableSpace
+from dxonnx.types import for_type
+
+__all__ = [
+    "ANSWER_VIEWS",
+    "INPUT_VIEWS",
+    "AnswerView",
+    "Evidence",
+    "Exhibit",
+    "Figure",
+    "InputView",
+    "Passage",
+    "Span",
+    "Strip",
+    "answer_view",
+    "input_view",
+]
+
+INPUT_VIEWS: dict[type, type[InputView[Any]]] = {
+    Space: InputView,
+    NumericSpace: TensorView,
+    ImageSpace: ImageView,
+    TableSpace: TableView,
+}
+
+ANSWER_VIEWS: dict[type, type[AnswerView]] = {
+    Oracle: AnswerView,
+}
+
+
+def input_view(space: Space) -> InputView[Any]:
+    return for_type(INPUT_VIEWS, space)(space)
+
+
+def answer_view(presenter: Presenter[Any], inputs: InputView[Any]) -> AnswerView:
+    return for_type(ANSWER_VIEWS, presenter.oracle)(presenter, inputs)

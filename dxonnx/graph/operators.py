@@ -36,10 +36,15 @@ MATRIX_PRODUCTS = _family(
 )
 LINEAR_MODELS = _family("LinearClassifier LinearRegressor")
 RECURRENT = _family("DynamicQuantizeLSTM GRU LSTM RNN")
+WEIGHTED = CONVOLUTIONS | MATRIX_PRODUCTS | LINEAR_MODELS | RECURRENT
 POOLS = _family(
     "AveragePool GlobalAveragePool GlobalLpPool GlobalMaxPool LpPool MaxPool QLinearAveragePool "
     "QLinearGlobalAveragePool"
 )
+
+COMPARISONS = _family("Equal Greater GreaterOrEqual Less LessOrEqual")
+# The size of their results depends on the values that they are given.
+SELECTIONS = _family("Compress NonMaxSuppression NonZero Unique")
 
 # These take one scale from the whole batch, so each row's result depends on the others.
 DYNAMIC_QUANTISERS = _family("DynamicQuantizeLinear DynamicQuantizeLSTM DynamicQuantizeMatMul")

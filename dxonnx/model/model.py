@@ -5,6 +5,8 @@ from functools import cached_property
 
 from dxonnx.config import Config, Device, ModelConfig
 from dxonnx.graph import ModelFile
+from dxonnx.graph.ending import read_ending
+from dxonnx.graph.extent import fixed_size_ends, weighted_nodes
 from dxonnx.graph.interface import read_interface
 from dxonnx.graph.layers import Layer, find_layers
 from dxonnx.model.metadata import stated_size, with_stated_size
@@ -44,6 +46,7 @@ class Model:
             config = config.model_copy(update={"resize": resized})
         self.file, self.config, self.name, self.space = file, config, name, space
         self.device: Device = device
+        self._reads_metadata = reads_metadata
         self.encoder = make_encoder(config, interface.inputs, space)
         self.network = Network(
             file,
@@ -79,8 +82,28 @@ class Model:
 
     @cached_property
     def layers(self) -> tuple[Layer, ...]:
-        endings = [output.ending for output in self.main_outputs or self.outputs.values()]
-        return find_layers(self.network.graph(), self.network.shapes, endings)
+        model = self.network.graph()
+        if self._ends_at_main_outputs():
+            endings = [output.ending for output in self.main_outputs]
+        else:
+            ends = fixed_size_ends(model.graph)
+            endings = [read_ending(end) for end in ends]
+            if weighted_nodes(model.graph.outputs) - weighted_nodes(ends):
+                self.warn(
+                    "Its coverage leaves out the layers whose size depends on the input's values, "
+                    "such as those that run once per detection."
+                )
+        return find_layers(model, self.network.shapes, endings)
+
+    def _ends_at_main_outputs(self) -> bool:
+        """Whether the layers that count are just those that lead to the main outputs."""
+        if not self.main_outputs:
+            return False
+        # A run that began in format 1 counted no others, and its coverage must still fit.
+        if self.config.output is not None or not self._reads_metadata:
+            return all(output.is_steady for output in self.main_outputs)
+        maps = [o.value for o in self.outputs.values() if len(o.shape) > 1 or not o.is_steady]
+        return weighted_nodes(maps) <= weighted_nodes(o.value for o in self.main_outputs)
 
     def activations(self, batch: Array) -> Activations:
         return self._layer_reader.activations(batch)

@@ -1,34 +1,13 @@
 """Small ONNX models, written in ONNX's text syntax."""
 
 import numpy as np
-import onnx
-import onnx.parser
 
 from dxonnx.config import Config, ModelConfig
 from dxonnx.graph import open_model
 from dxonnx.model import Model, assemble
 from dxonnx.spaces import TensorSpace
 from dxonnx.types import pack
-
-
-def proto(text, opset=17, **weights):
-    """A tuple among `weights` is the shape of random values; anything else is the value."""
-    imports = f'"": {opset}, "ai.onnx.ml": 1, "com.microsoft": 1, "vendor": 1'
-    model = onnx.parser.parse_model(f"<ir_version: 9, opset_import: [{imports}]> {text}")
-    random = np.random.default_rng(1)
-    for name, given in weights.items():
-        if isinstance(given, tuple):
-            given = (random.normal(size=given) / 2).astype(np.float32)
-        elif isinstance(given, float):
-            given = np.float32(given)
-        model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(given), name))
-    return model
-
-
-def save(model, folder, name="model.onnx"):
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / name).write_bytes(model.SerializeToString())
-    return folder / name
+from tests.builders import proto
 
 
 def dense(classes=3, features=6):

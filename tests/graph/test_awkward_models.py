@@ -11,13 +11,13 @@ import pytest
 from dxonnx.config import ModelConfig
 from dxonnx.errors import ConfigError, ModelError
 from dxonnx.graph import open_model
-from dxonnx.graph.interface import read_interface
 from dxonnx.model.inspection import inspect_model
 from dxonnx.runtime import activations, interrupt, network, rehearsal
 from tests.graph.support import (
     batched,
     dense,
     load,
+    model_of,
     proto,
     save,
     seeds,
@@ -66,7 +66,7 @@ def test_held_text_reaches_the_rewritten_graph(tmp_path):
 def test_the_advice_leaves_the_tokens_unmasked(tmp_path):
     path = save(proto(MASKED, w=(6, 3)), tmp_path)
     with pytest.raises(ConfigError, match=r'input = "x".*"attention_mask" = 1'):
-        read_interface(open_model(path), ModelConfig(path=path))
+        model_of(path, SPACE)
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,7 @@ def test_layers_that_fail_to_run_cost_only_coverage(tmp_path, monkeypatch, caplo
         raise ModelError("no")
 
     monkeypatch.setattr(activations, "reduce_to_channels", fail)
-    assert not load(save(dense(), tmp_path), SPACE).activations(seeds(SPACE, 2)).scaled.any()
+    assert not model_of(save(dense(), tmp_path), SPACE).activations(seeds(SPACE, 2)).scaled.any()
     assert "coverage stops growing" in caplog.text
 
 

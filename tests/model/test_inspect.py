@@ -48,7 +48,8 @@ def test_what_an_audit_would_ask_about_is_guessed_and_said(tmp_path):
     text = "g (float[N, 1] t, float[N, 6] x) => (a, b) { a = Mul(x, t) b = MatMul(x, w) }"
     found = inspect_model(ModelConfig(path=save(proto(text, w=(6, 2)), tmp_path)), "m")
     assert (found.input, found.output) == ("x", "a")
-    assert ["fixed_inputs" in found.warnings[0], "output =" in found.warnings[1]] == [True, True]
+    assert "fixed_inputs" in found.warnings[0]
+    assert list(found.oracles) == ["a", "b"]
 
 
 def test_a_dynamic_size_that_works_at_one_length_only(tmp_path):

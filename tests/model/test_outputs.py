@@ -226,7 +226,7 @@ def test_other_inputs_are_held_fixed(tmp_path):
         for view in singly, batched, in_torch:
             np.testing.assert_allclose(view(head, BATCH), LOGITS + shift, atol=1e-5)
     for settings, cause in [
-        ({"input": "x"}, r"several inputs \('extra', 'x'\)"),
+        ({"input": "x"}, r"several inputs \('x', 'extra'\)"),
         ({"fixed_inputs": {"extr": 0}}, "Did you mean 'extra'"),
         ({"fixed_inputs": {"extra": [1, 2, 3]}}, r"float32 of shape \[\?, 2\]"),
         ({"fixed_inputs": {"extra": "a"}}, "does not fit"),

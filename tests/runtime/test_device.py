@@ -11,6 +11,7 @@ from dxonnx.graph import open_model
 from dxonnx.model.decoders.classes import Classes
 from dxonnx.runtime import DeviceChoice, Session, device, environment, limit_threads, resolve_device
 from dxonnx.runtime.session import CPU, CUDA
+from tests.gradients.test_gradient import PIXELS, network
 from tests.graph.support import (
     backward,
     batched,
@@ -22,7 +23,6 @@ from tests.graph.support import (
     singly,
     tensors,
 )
-from tests.model.test_gradient import PIXELS, network
 
 CHOICE = resolve_device("auto")
 without_cuda = pytest.mark.skipif(CHOICE.name == "cuda", reason="CUDA works here")

@@ -67,8 +67,12 @@ def test_every_layer_is_measured(tmp_path, case):
 @pytest.mark.parametrize(
     ("name", "settings"),
     [
-        ("vision/deimv2_atto", {"fixed_inputs": {"orig_target_sizes": 320}}),
-        ("vision/espcn_x3", {}),
+        pytest.param(
+            "vision/deimv2_atto",
+            {"fixed_inputs": {"orig_target_sizes": 320}},
+            marks=pytest.mark.large,
+        ),
+        pytest.param("vision/espcn_x3", {}, marks=pytest.mark.large),
         pytest.param("vision/pan_skin_clothes_hair", {}, marks=pytest.mark.large),
         pytest.param("vision/yolox_nano", {}, marks=pytest.mark.large),
         ("vision/yunet_s_320_320", {}),

@@ -9,18 +9,8 @@ from dxonnx.gradients.torch_view import TorchGraph
 from dxonnx.runtime import Session
 from dxonnx.runtime.batch_size import batch_size
 from dxonnx.spaces import ImageSpace
-from tests.graph.support import (
-    backward,
-    batched,
-    dense,
-    load,
-    numbers,
-    proto,
-    save,
-    seeds,
-    singly,
-    tensors,
-)
+from tests.builders import proto, save
+from tests.graph.support import backward, batched, dense, load, numbers, seeds, singly, tensors
 
 PIXELS = ImageSpace.pixels(6, 6, 3)
 BODY = """c = Conv(t, w) [squash] a = Tanh(c) p = AveragePool<kernel_shape = [2, 2]>(a)

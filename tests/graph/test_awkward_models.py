@@ -13,17 +13,8 @@ from dxonnx.errors import ConfigError, ModelError
 from dxonnx.graph import open_model
 from dxonnx.model.inspection import inspect_model
 from dxonnx.runtime import activations, interrupt, network, rehearsal
-from tests.graph.support import (
-    batched,
-    dense,
-    load,
-    model_of,
-    proto,
-    save,
-    seeds,
-    singly,
-    tensors,
-)
+from tests.builders import proto, save
+from tests.graph.support import batched, dense, load, model_of, seeds, singly, tensors
 
 SPACE = tensors(6)
 MASKED = """g (float[b, s] attention_mask, float[b, s] x) => (y) {

@@ -3,16 +3,8 @@
 import numpy as np
 import pytest
 
-from tests.graph.support import (
-    batched,
-    in_torch,
-    load,
-    proto,
-    save,
-    seeds,
-    singly,
-    tensors,
-)
+from tests.builders import proto, save
+from tests.graph.support import batched, in_torch, load, seeds, singly, tensors
 
 SPACE = tensors(4, 6)
 

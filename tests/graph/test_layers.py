@@ -2,15 +2,8 @@ import numpy as np
 import pytest
 
 from dxonnx.spaces import ImageSpace
-from tests.graph.support import (
-    backward,
-    load,
-    proto,
-    save,
-    seeds,
-    singly,
-    tensors,
-)
+from tests.builders import proto, save
+from tests.graph.support import backward, load, seeds, singly, tensors
 
 PIXELS = ImageSpace.pixels(6, 6, 3)
 NUMBERS = {"zero": 0.0, "one": 1.0, "three": 3.0, "six": 6.0, "half": 0.5, "z": np.uint8(0)}

@@ -12,17 +12,8 @@ import pytest
 
 from dxonnx.errors import ModelError
 from dxonnx.graph import open_model
-from tests.graph.support import (
-    batched,
-    dense,
-    in_torch,
-    load,
-    proto,
-    save,
-    seeds,
-    singly,
-    tensors,
-)
+from tests.builders import proto, save
+from tests.graph.support import batched, dense, in_torch, load, seeds, singly, tensors
 
 LFS = b"version https://git-lfs.github.com/spec/v1\noid sha256:0123\nsize 12345\n"
 WIDE = tensors(600)

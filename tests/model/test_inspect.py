@@ -8,11 +8,8 @@ from dxonnx.commands.inspect import inspect
 from dxonnx.config import ModelConfig
 from dxonnx.errors import ModelError
 from dxonnx.model.inspection import inspect_model
-from tests.graph.support import (
-    dense,
-    proto,
-    save,
-)
+from tests.builders import proto, save
+from tests.graph.support import dense
 
 
 def run(*arguments):

@@ -16,7 +16,7 @@ from dxonnx.model import Recorded, assemble, reassemble
 from dxonnx.model.decoders.classes import Classes
 from dxonnx.model.inspection import inspect_model
 from dxonnx.model.metadata import stated_names
-from tests.builders import cli
+from tests.builders import cli, proto, save
 from tests.graph.support import (
     backward,
     batched,
@@ -24,8 +24,6 @@ from tests.graph.support import (
     load,
     model_of,
     numbers,
-    proto,
-    save,
     seeds,
     singly,
     tensors,

@@ -8,6 +8,7 @@ from dxonnx.config import Config, ModelConfig
 from dxonnx.errors import ConfigError, ModelError
 from dxonnx.model import assemble, model_names
 from dxonnx.spaces import ImageSpace
+from tests.builders import proto, save
 from tests.graph.support import (
     backward,
     batched,
@@ -15,8 +16,6 @@ from tests.graph.support import (
     in_torch,
     load,
     model_of,
-    proto,
-    save,
     seeds,
     singly,
     tensors,

@@ -6,17 +6,8 @@ import pytest
 from dxonnx.gradients import build
 from dxonnx.preprocessing import ENCODER_BUILDERS, Encoder
 from dxonnx.spaces import TensorSpace
-from tests.graph.support import (
-    backward,
-    batched,
-    in_torch,
-    load,
-    proto,
-    save,
-    seeds,
-    singly,
-    tensors,
-)
+from tests.builders import proto, save
+from tests.graph.support import backward, batched, in_torch, load, seeds, singly, tensors
 
 SPACE = tensors(6)
 BATCH = seeds(SPACE, 7)

@@ -11,18 +11,9 @@ from dxonnx.graph import open_model
 from dxonnx.model.decoders.classes import Classes
 from dxonnx.runtime import DeviceChoice, Session, device, environment, limit_threads, resolve_device
 from dxonnx.runtime.session import CPU, CUDA
+from tests.builders import proto, save
 from tests.gradients.test_gradient import PIXELS, network
-from tests.graph.support import (
-    backward,
-    batched,
-    dense,
-    load,
-    proto,
-    save,
-    seeds,
-    singly,
-    tensors,
-)
+from tests.graph.support import backward, batched, dense, load, seeds, singly, tensors
 
 CHOICE = resolve_device("auto")
 without_cuda = pytest.mark.skipif(CHOICE.name == "cuda", reason="CUDA works here")

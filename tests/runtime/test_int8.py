@@ -8,16 +8,8 @@ import pytest
 import dxonnx
 from dxonnx.config import ModelConfig
 from dxonnx.spaces import ImageSpace
-from tests.builders import cli, images
-from tests.graph.support import (
-    batched,
-    in_torch,
-    load,
-    proto,
-    save,
-    seeds,
-    singly,
-)
+from tests.builders import cli, images, proto, save
+from tests.graph.support import batched, in_torch, load, seeds, singly
 from tests.report.test_reproduce import reproduce
 
 SPACE = ImageSpace.pixels(8, 8, 1)

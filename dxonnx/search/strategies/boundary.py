@@ -13,6 +13,10 @@ from dxonnx.search.state import SearchState
 from dxonnx.types import Array
 
 _LANDINGS = 5  # Newton steps per stride; more hit thinner bands, at a run of every model each
+_HALVINGS = 6  # of the step that crossed; more start nearer the band, at a run of every model each
+# How far, and by how many halvings, a stride is tilted to run along the boundary. More of either
+# keeps it closer, at a pass over the batch per halving.
+_MOST_TILT, _TILT_HALVINGS = 4, 10
 _STRIDE = 0.08  # of the box's width; longer strides get further, but land further from the band
 # Models whose losses differ by this share of the margin differ only by float32 rounding, and are
 # given up. A larger share gives up sooner, also on copies that could still be split.
@@ -52,7 +56,7 @@ class Crossings:
         return _follow(self._state, misses, strides)
 
 
-def bisect(state: _State, batch: Iterates, beyond: Array, halvings: int = 6) -> Iterates:
+def bisect(state: _State, batch: Iterates, beyond: Array, halvings: int = _HALVINGS) -> Iterates:
     """Search from each input to the one `beyond` the boundary. Returns the misses, near it."""
     near, far = np.zeros(len(batch)), np.ones(len(batch))
     start, path = batch.inputs + _dither(state, beyond), beyond - batch.inputs
@@ -107,8 +111,9 @@ def _stride(state: _State, batch: Iterates, uphill: Array, normal: Array) -> Arr
     # Where the gradients tell nothing of the gap, any direction along the boundary will do.
     uphill = uphill + np.abs(normal) * state.rng.standard_normal(normal.shape, np.float32) * 1e-6
     scale = total(np.abs(uphill) * width) / np.maximum(total(np.abs(normal) * width), 1e-30)
-    low, high, size = -4 * scale, 4 * scale, domain.at_least_one(_STRIDE * width)
-    for _ in range(10):
+    low, high = -_MOST_TILT * scale, _MOST_TILT * scale
+    size = domain.at_least_one(_STRIDE * width)
+    for _ in range(_TILT_HALVINGS):
         tilt = (low + high) / 2
         step = size * np.sign(uphill - per_input(tilt, normal) * normal)
         moved = domain.settle(batch.inputs + step, batch.low, batch.high)

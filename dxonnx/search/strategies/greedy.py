@@ -15,6 +15,7 @@ from dxonnx.types import Array
 _MOVES, _RANDOM_MOVES = 4, 256
 _BISECTIONS = 12  # more find a narrower band and a smaller change, at a run of every model each
 _OVERSHOOT = 1.5  # of the move that the gradient asks for; more arrives sooner, but further out
+_LONGEST_MOVE = 0.5  # of the way to a column's end; more trusts the gradient further from its point
 
 
 def search(state: SearchState[Features]) -> Iterator[None]:
@@ -89,7 +90,7 @@ def _moves(
     for columns in _top(gain, count // 2 or 1):
         now, end = inputs[rows, columns], ends[rows, columns]
         share = _OVERSHOOT * loss / np.maximum(gain[rows, columns], 1e-30)
-        move = share.clip(0, 0.5) * np.abs(end - now) * (gain[rows, columns] > 0)
+        move = share.clip(0, _LONGEST_MOVE) * np.abs(end - now) * (gain[rows, columns] > 0)
         move = np.where(_whole(state, columns), np.ceil(move), move)
         yield columns, now + np.sign(end - now) * move
 
@@ -119,7 +120,7 @@ def _top(merit: Array, count: int) -> Array:
 
 def shrink(state: SearchState[Features], rows: Array) -> None:
     """Put back every column that is not needed, then move the others towards the seed."""
-    for undo in (_put_back, _pull_in):
+    for undo in (_put_back, _move_back):
         changed = [np.flatnonzero(state.points[row] != state.seeds[row]) for row in rows]
         for place in range(max(map(len, changed))):
             having = [at for at, columns in enumerate(changed) if place < len(columns)]
@@ -134,7 +135,7 @@ def _put_back(state: SearchState[Features], rows: Array, columns: Array) -> None
     state.judge(rows, trial)
 
 
-def _pull_in(state: SearchState[Features], rows: Array, columns: Array) -> None:
+def _move_back(state: SearchState[Features], rows: Array, columns: Array) -> None:
     whole = _whole(state, columns)
     fails = state.seeds[rows, columns]
     for halving in range(64):

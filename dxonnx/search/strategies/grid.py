@@ -12,6 +12,10 @@ from dxonnx.constraints import Transform
 from dxonnx.search.state import SearchState
 from dxonnx.types import Array
 
+# The power of a cell's strength that its drop is taken to follow. Less favours faint changes,
+# which give smaller findings, and more favours strong ones, which find sooner.
+_DIMINISHING = 0.6
+_LOCALITY = 4  # more estimates a cell from its nearest tries alone, which is sharper but noisier
 # Each of these trades time for findings: a larger value tries more cells.
 _FEWEST_TRIES, _MOST_TRIES = 8, 150
 _OPTIMISM = 2.5  # how far an untried cell may beat its estimate, in units of the largest drop
@@ -64,9 +68,9 @@ class _Sweep:
         constraint = state.constraint
         strengths = constraint.strengths(constraint.render(state.seeds[rows], points))
         strengths = strengths / np.maximum(strengths.max(axis=1, keepdims=True), 1e-12)
-        self.strength = (strengths**0.6).astype(np.float32)
+        self.strength = (strengths**_DIMINISHING).astype(np.float32)
         distances = constraint.distances().astype(np.float32)
-        self.weight = (distances + 1e-3) ** -4
+        self.weight = (distances + 1e-3) ** -_LOCALITY
         self.unlike = 1 - np.exp(-distances)
         self.drops = np.zeros_like(self.strength)  # over `weights`: the drop per unit of strength
         self.weights = np.full_like(self.strength, 1e-12)

@@ -25,6 +25,7 @@ _RESTARTS = (2, 2, 3, 4, 4)
 _RESTART_PENALTY = 0.03  # added to a miss per restart; more moves on sooner to other seeds
 _FEWEST_RETRIES = 40  # per round; more notices a rugged model sooner, at a cost on smooth ones
 _WORTH_ANOTHER_ROUND = 0.6  # retries that a round must earn per retry spent; less goes on longer
+_GROWTH = 3  # of the retries from round to round; more reaches hard seeds sooner, but wastes more
 _FEWEST_ROWS = 16  # per batch of restarts; more fills batches on small shards, and takes memory
 # These pairs are for the narrowest box and for the widest. The wider it is, the less a gradient
 # says about its far side, and the more local minima it holds. In each, larger values spend more
@@ -113,7 +114,7 @@ class _Attempts:
             earned = (np.count_nonzero(state.hit) - hits) * self._suited(_RETRIES_PER_SUCCESS)
             if earned <= len(seeds) * _WORTH_ANOTHER_ROUND:
                 return
-            count = min(3 * count, max(int(earned), state.budget(_FEWEST_RETRIES)))
+            count = min(_GROWTH * count, max(int(earned), state.budget(_FEWEST_RETRIES)))
             done += starts
 
     def _misses(self) -> Array:

@@ -7,10 +7,13 @@ import sys
 from pathlib import Path
 from subprocess import PIPE
 
+import onnx
 import psutil
 import pytest
 
-from tests.builders import classifier, images
+from dxonnx.setup import subjects
+from tests.builders import classifier, cli, images
+from tests.cluster.support import found
 
 ROOT = Path(__file__).parents[2]
 _LOOPBACK_UP = """
@@ -38,7 +41,7 @@ def isolated():
 
         def start(*command, **settings):
             pipes = {"stdin": PIPE, "stdout": PIPE, "stderr": PIPE, "text": True}
-            env = os.environ | {"OMP_NUM_THREADS": "1"} | settings
+            env = os.environ | {"OMP_NUM_THREADS": "1", "RAY_AUTH_MODE": "disabled"} | settings
             started.append(psutil.Popen([*enter, *map(str, command)], cwd=ROOT, env=env, **pipes))
             return started[-1]
 
@@ -50,9 +53,28 @@ def isolated():
                         each.kill()
 
 
-@pytest.fixture
-def audit(tmp_path):
-    """The arguments of a run of twelve shards, less `--out`."""
-    models = [classifier(tmp_path / f"m{seed}.onnx", seed) for seed in (1, 2)]
-    seeds = images(tmp_path / "seeds.npy", 192)
+@pytest.fixture(scope="package", autouse=True)
+def small_shards():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(subjects, "_MOST_SEEDS", 16)
+        yield
+
+
+@pytest.fixture(scope="package")
+def audit(tmp_path_factory):
+    """The arguments of a run of twelve shards, less `--out`. One model has external weights."""
+    folder = tmp_path_factory.mktemp("audit")
+    models = [classifier(folder / f"m{seed}.onnx", seed) for seed in (1, 2)]
+    apart = {"save_as_external_data": True, "location": "w.data", "size_threshold": 0}
+    onnx.save(onnx.load(models[0]), models[0], **apart)
+    seeds = images(folder / "seeds.npy", 192)
     return ["run", *models, "--seeds", seeds, "--constraint", "light", "--strategy", "random"]
+
+
+@pytest.fixture(scope="package")
+def alone(audit, tmp_path_factory):
+    """What one process finds."""
+    out = tmp_path_factory.mktemp("alone") / "run"
+    assert cli(*audit, "--workers", 1, "--out", out).exit_code == 0
+    assert len(found(out)) > 10
+    return found(out)

@@ -1,4 +1,7 @@
-"""The command line with small shards. With PAUSE set, it waits for a line after its first shard."""
+"""The command line with small shards. With PAUSE set, it waits for a line after its first shard.
+
+It has no `__main__` guard, like many a user's script, and workers must not run it again.
+"""
 
 import os
 import sys
@@ -15,7 +18,6 @@ def checkpoint_and_pause(driver, checkpoint=Driver._checkpoint):
         sys.stdin.readline()
 
 
-if __name__ == "__main__":
-    subjects._MOST_SEEDS = 16
-    Driver._checkpoint = checkpoint_and_pause
-    main()
+subjects._MOST_SEEDS = 16
+Driver._checkpoint = checkpoint_and_pause
+main()

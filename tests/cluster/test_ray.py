@@ -2,107 +2,85 @@
 
 import re
 import shutil
-import signal
 import sys
 import tempfile
-import time
-from pathlib import Path
 
-import onnx
-import psutil
 import pytest
 
-from tests.builders import cli, lines
+from dxonnx.cluster.remote.sizing import Share, default_count, divide
+from dxonnx.errors import DeviceError
+from tests.builders import cli
+from tests.cluster.support import DRIVER, finish, found, wait_for_pause
 
-DRIVER = [sys.executable, "-m", "tests.cluster.driver"]
-NODE = """
-import pathlib, sys
-from dxonnx.audit.cluster.node import serve
-serve(pathlib.Path(sys.argv[1]), 1, 0, *sys.argv[2:])
+CONNECTED = """
+import os, ray
+ray.init(os.environ["HEAD"], log_to_driver=False)
+try:
+    import tests.cluster.driver
+finally:
+    assert ray.is_initialized()
 """
 
 
-def found(folder):
-    return sorted((each["seed"], each["file"]) for each in lines(folder / "findings.jsonl"))
+@pytest.fixture
+def nodes(isolated):
+    """Starts a head, and then further nodes. Each has one CPU."""
+    started = []
+
+    def start(*head):
+        started.append(
+            isolated(sys.executable, "-m", "tests.cluster.node", tempfile.mkdtemp(), *head)
+        )
+        address = started[-1].stdout.readline().strip()
+        assert address, started[-1].stderr.read()
+        return started[-1], address
+
+    yield start
+    for node in reversed(started):
+        node.communicate(timeout=30)
 
 
-def alone(isolated, audit, out):
-    assert isolated(*DRIVER, *audit, "--out", out).wait(120) == 0
-    assert len(found(out)) > 10
-    return found(out)
-
-
-def finish(driver, status=0):
-    _, errors = driver.communicate(timeout=120)
-    assert driver.returncode == status, errors
-    assert not re.search(r"Traceback|raylet|\.cc:\d+|pid=", errors)
-    return errors
-
-
-def test_a_local_run_stays_on_loopback(isolated, audit, tmp_path):
+def test_two_nodes_with_a_worker_killed_midway(isolated, nodes, audit, alone, tmp_path):
     if not shutil.which("strace"):
         pytest.skip("needs strace")
+    _, address = nodes()
+    other, _ = nodes(address)
     trace, calls = tmp_path / "trace", "trace=connect,bind,sendto,sendmsg,sendmmsg"
     strace = ["strace", "-f", "--seccomp-bpf", "-qq", "-s0", "-e", calls, "-o", trace]
-    arguments = [*audit, "--workers", 2, "--out", tmp_path / "run"]
-    finish(isolated(*strace, *DRIVER, *arguments, RAY_ADDRESS="127.0.0.1:1"))
+    flags = ["--ray-address", address, "--time-limit", 600, "--out", tmp_path / "run"]
+    driver = isolated(*strace, *DRIVER, *audit, *flags, PAUSE="1")
+    wait_for_pause(driver)
+    family = other.children(recursive=True)
+    (worker,) = [each for each in family if "ray::Worker" in "".join(each.cmdline())]
+    worker.kill()
+    driver.stdin.write("\n")
+    assert "A worker died" in finish(driver)
+    assert found(tmp_path / "run") == alone
     addresses = re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"', trace.read_text())
     assert addresses
     assert set(addresses) <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
 
 
-def test_a_killed_driver_leaves_nothing_and_resumes(isolated, audit, tmp_path):
-    arguments = [*audit, "--workers", 2, "--out", tmp_path / "run"]
-    with tempfile.TemporaryDirectory() as scratch:
-        driver = isolated(*DRIVER, *arguments, PAUSE="1", TMPDIR=scratch)
-        assert driver.stdout.readline() == "paused\n", driver.stderr.read()
-        family = driver.children(recursive=True)
-        driver.kill()
-        _, left = psutil.wait_procs(family, 5)
-        assert all(each.status() == psutil.STATUS_ZOMBIE for each in left)
-        assert not list(Path(scratch).glob("dxonnx-*"))
-    finish(isolated(*DRIVER, *arguments, "--resume"))
-    assert found(tmp_path / "run") == alone(isolated, audit, tmp_path / "alone")
+def test_another_version_on_the_cluster_is_refused():
+    pytest.importorskip("ray")
+    from dxonnx.cluster.remote.actor import Worker, versions
+
+    with pytest.raises(DeviceError, match="but the driver has 99"):
+        Worker("unused", versions() | {"dxonnx": "99"}, b"").ready()
 
 
-def test_ctrl_c(isolated, audit, tmp_path):
-    driver = isolated(*DRIVER, *audit, "--workers", 2, "--out", tmp_path / "run", PAUSE="1")
-    assert driver.stdout.readline() == "paused\n", driver.stderr.read()
-    driver.send_signal(signal.SIGINT)
-    assert "--resume" in finish(driver, 130)
-
-
-def test_two_nodes_with_a_worker_killed_midway(isolated, audit, tmp_path):
-    model = onnx.load(audit[1])
-    onnx.save(model, audit[1], save_as_external_data=True, location="w.data", size_threshold=0)
-    head = isolated(sys.executable, "-c", NODE, tempfile.mkdtemp(), RAY_AUTH_MODE="disabled")
-    address = head.stdout.readline().strip()
-    other = isolated(
-        sys.executable, "-c", NODE, tempfile.mkdtemp(), address, RAY_AUTH_MODE="disabled"
-    )
-    assert other.stdout.readline(), other.stderr.read()
-    joined = [*DRIVER, *audit, "--ray-address", address, "--out", tmp_path / "run"]
-
-    refusal = finish(isolated(*joined, "--workers", 3, RAY_AUTH_MODE="disabled"), 2)
-    assert "room for 2 of 3 workers" in refusal
-    newer = "import dxonnx; dxonnx.__version__ = '99'; import dxonnx.__main__"
-    stranger = [sys.executable, "-c", newer, *joined[len(DRIVER) :]]
-    assert "but the driver has 99" in finish(isolated(*stranger, RAY_AUTH_MODE="disabled"), 2)
+@pytest.mark.large
+def test_refusals_and_a_callers_own_connection(isolated, nodes, audit, alone, tmp_path):
+    _, address = nodes()
+    arguments = [*audit, "--out", tmp_path / "run", "--ray-address"]
+    assert "room for 1 of 3" in finish(isolated(*DRIVER, *arguments, address, "--workers", 3), 2)
     assert not (tmp_path / "run").exists()
-
-    driver = isolated(*joined, "--time-limit", 600, PAUSE="1", RAY_AUTH_MODE="disabled")
-    assert driver.stdout.readline() == "paused\n", driver.stderr.read()
-    family = other.children(recursive=True)
-    (worker,) = [each for each in family if "ray::Worker" in "".join(each.cmdline())]
-    worker.suspend()  # so that it dies with shards in hand
-    driver.stdin.write("\n")
-    driver.stdin.flush()
-    time.sleep(0.5)
-    worker.kill()
-    assert "A worker died" in finish(driver)
-    for node in other, head:
-        node.communicate(timeout=30)
-    assert found(tmp_path / "run") == alone(isolated, audit, tmp_path / "alone")
+    settings = {"HEAD": address, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # keeps to loopback
+    for given, status in (address, 2), ("auto", 0):
+        driver = isolated(sys.executable, "-c", CONNECTED, *arguments, given, **settings)
+        _, errors = driver.communicate(timeout=120)
+        assert (driver.returncode, "already connected" in errors) == (status, bool(status)), errors
+    assert found(tmp_path / "run") == alone
 
 
 def test_an_unreachable_address(isolated, audit, tmp_path):
@@ -112,13 +90,23 @@ def test_an_unreachable_address(isolated, audit, tmp_path):
     assert "Loading" not in errors
 
 
+def test_gpus_are_shared_only_if_there_are_too_few():
+    free = [{"CPU": 16, "GPU": 2}, {"CPU": 4}]
+    assert (default_count(free, True), default_count(free, False)) == (2, 3)
+    assert divide(free, 2, True, "it") == Share(8, 1)
+    assert divide(free, 5, True, "it") == Share(3, 3)
+    assert 0.99 < 3 * Share(3, 3).gpus <= 1
+    with pytest.raises(DeviceError, match=r"room for 16 of 17 .* or --device cpu"):
+        divide(free, 17, True, "it")
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
         (["--workers", 0], "from 1 up"),
         (["--ray-address", "localhost"], "HOST:PORT"),
         (["--ray-address", "ray://localhost:10001"], "Ray Client"),
-        (["--workers", 2], 'pip install "ray~='),
+        (["--ray-address", "auto"], "needs Ray"),
     ],
 )
 def test_bad_requests_without_ray(audit, tmp_path, monkeypatch, flags, message):
@@ -126,8 +114,3 @@ def test_bad_requests_without_ray(audit, tmp_path, monkeypatch, flags, message):
     result = cli(*audit, *flags, "--out", tmp_path / "run")
     assert (result.exit_code, message in result.output) == (2, True)
     assert not (tmp_path / "run").exists()
-
-
-def test_one_worker_needs_no_ray(audit, tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "ray", None)
-    assert cli(*audit, "--workers", 1, "--out", tmp_path / "run").exit_code == 0

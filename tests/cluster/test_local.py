@@ -1,0 +1,144 @@
+"""Workers on this machine."""
+
+import os
+import signal
+import sys
+from concurrent.futures import BrokenExecutor
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from subprocess import PIPE
+
+import psutil
+import pytest
+
+from dxonnx.audit.driver import Driver
+from dxonnx.cluster import local
+from dxonnx.cluster.child import Child, result_of
+from dxonnx.cluster.worker import ModelSource, explained
+from dxonnx.errors import DeviceError, ModelError
+from dxonnx.graph import open_model
+from dxonnx.run_folder import RunFolder
+from tests.builders import classifier, cli
+from tests.cluster.support import DRIVER, finish, found, wait_for_pause
+
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs process groups")
+
+
+def workers():
+    family = psutil.Process().children()
+    living = [each for each in family if each.status() != psutil.STATUS_ZOMBIE]
+    return [each for each in living if "LokyProcess" in "".join(each.cmdline())]
+
+
+@contextmanager
+def paused(arguments, folder):
+    """A driver that has finished one shard. Nothing of it may outlast the block."""
+    (folder / "loky.py").write_text("raise SystemExit('a file of the vendor was run')")
+    env = os.environ | {"PAUSE": "1", "PYTHONPATH": str(Path(__file__).parents[2])}
+    command = [DRIVER[0], "-P", *DRIVER[1:], *map(str, arguments)]
+    pipes = {"stdin": PIPE, "stdout": PIPE, "stderr": PIPE, "text": True}
+    with psutil.Popen(command, cwd=folder, env=env, start_new_session=True, **pipes) as driver:
+        try:
+            wait_for_pause(driver)
+            family = driver.children(recursive=True)
+            assert len(family) >= 2
+            yield driver
+            for each in family:
+                with suppress(psutil.NoSuchProcess):
+                    if each.status() != psutil.STATUS_ZOMBIE:
+                        psutil.wait_procs([each], 2)
+                        assert each.status() == psutil.STATUS_ZOMBIE
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(driver.pid, signal.SIGKILL)
+
+
+def after_first_shard(monkeypatch, action):
+    actions, checkpoint = [action], Driver._checkpoint
+
+    def checkpoint_and_act(driver):
+        checkpoint(driver)
+        if actions:
+            actions.pop()()
+
+    monkeypatch.setattr(Driver, "_checkpoint", checkpoint_and_act)
+
+
+@posix
+def test_a_killed_driver_leaves_nothing_and_a_killed_worker_loses_nothing(
+    audit, alone, tmp_path, monkeypatch
+):
+    arguments = [*audit, "--workers", 2, "--out", tmp_path / "run"]
+    with paused(arguments, tmp_path) as driver:
+        driver.kill()
+        finish(driver, -signal.SIGKILL)
+    monkeypatch.setitem(sys.modules, "ray", None)
+    after_first_shard(monkeypatch, lambda: workers()[0].kill())
+    result = cli(*arguments, "--resume")
+    assert (result.exit_code, result.output.count("A worker died")) == (0, 1), result.output
+    assert found(tmp_path / "run") == alone
+    assert not workers()
+
+
+@posix
+def test_ctrl_c(audit, tmp_path):
+    with paused([*audit, "--workers", 2, "--out", tmp_path / "run"], tmp_path) as driver:
+        os.killpg(driver.pid, signal.SIGINT)  # as a terminal does
+        assert "--resume" in finish(driver, 130)
+
+
+def test_the_time_limit_holds_for_a_worker_that_has_stopped(audit, tmp_path, monkeypatch):
+    monkeypatch.setattr("dxonnx.cluster.child.SILENT_SECONDS", 0.5)
+    search = Driver.search
+
+    def stop_one_and_search(driver, runner):
+        workers()[0].suspend()
+        return search(driver, runner)
+
+    monkeypatch.setattr(Driver, "search", stop_one_and_search)
+    cli(*audit, "--workers", 2, "--time-limit", 0.5, "--out", tmp_path / "run")
+    assert RunFolder(tmp_path / "run").manifest.stop_reason == "time limit"
+    assert not workers()
+
+
+def test_a_worker_that_always_dies_is_given_up(audit, tmp_path, monkeypatch):
+    class Doomed(Child):
+        def call(self, *_):
+            return super().call(os._exit, 1)
+
+    monkeypatch.setattr(local, "Child", Doomed)
+    result = cli(*audit, "--workers", 2, "--out", tmp_path / "run")
+    assert (result.exit_code, "died 6 times" in result.output) == (2, True), result.output
+    assert not workers()
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_child_passes_on_results_errors_and_its_death():
+    with closing(Child({"GREETING": "hello"})) as child:
+        assert result_of(child.call(os.getenv, "GREETING")) == "hello"
+        assert len(result_of(child.call(bytes, 2**22))) == 2**22
+        with pytest.raises(DeviceError, match=r"a worker failed here: .*absent"), explained("here"):
+            result_of(child.call(os.stat, "absent"))
+        for call in child.call(os._exit, 1), child.call(int):
+            with pytest.raises(BrokenExecutor):
+                result_of(call)
+
+
+def test_a_changed_model_is_refused(tmp_path):
+    source = ModelSource.of(open_model(classifier(tmp_path / "m.onnx", 1)))
+    assert source.open().sha256 == source.sha256
+    classifier(tmp_path / "m.onnx", 2)
+    with pytest.raises(ModelError, match=r"m\.onnx.*SHA-256"):
+        source.open()
+
+
+def test_workers_split_the_threads_and_share_the_gpus():
+    assert local.environments(2, 1, []) == [{"OMP_NUM_THREADS": "1"}] * 2
+    assert local.environments(3, 8, ["4", "7"]) == [
+        {"OMP_NUM_THREADS": "2", "CUDA_VISIBLE_DEVICES": gpu} for gpu in "474"
+    ]
+
+
+def test_too_little_memory():
+    with pytest.raises(DeviceError, match="Use fewer --workers"):
+        local.check_memory(4, 10**9, 8 * 10**9)

@@ -21,6 +21,18 @@ from dxonnx.types import Array, is_broken, roles
 
 _SAMPLES = 4
 
+# Why a finding no longer holds.
+_SEVERAL_MODELS = (
+    "the models differ by less than the margin",
+    "the models agree",
+    "the models disagree, but not as recorded",
+)
+_ONE_MODEL = (
+    "the answer moves by less than the margin",
+    "the model keeps its answer on the seed",
+    "the answer changes, but not as recorded",
+)
+
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
@@ -153,13 +165,14 @@ def _check(
             whole = presenter.in_full(arrays).get("predictions", predictions)
         changed = changed if finding.predictions in (predictions, whole) else whole
         judgement = ensemble.oracle.judge(answers, on_seed)
+        close, agree, otherwise = _ONE_MODEL if count == 1 else _SEVERAL_MODELS
         if not judgement.clears(ensemble.min_margin)[0]:
             if judgement.differ[0]:
-                problem = "the models differ by less than the margin"
+                problem = close
             else:
-                problem, agreements = problem or "the models agree", agreements + 1
+                problem, agreements = problem or agree, agreements + 1
         elif originals and not presenter.as_recorded(finding, predictions):
-            problem = "the models disagree, but not as recorded"
+            problem = otherwise
         else:
             held[provider] = True
     status: Status = "failed"

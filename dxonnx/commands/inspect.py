@@ -59,7 +59,8 @@ def _show(model: "Inspection") -> None:
     table.add_column(style="dim", no_wrap=True)
     table.add_column(overflow="fold")
     for label, value in _rows(model):
-        table.add_row(label, text(value, "yellow" if label in ("Warning", "Oracle") else ""))
+        is_warning = label == "Warning" or value == model.no_oracle_reason
+        table.add_row(label, text(value, "yellow" if is_warning else ""))
     out.print(text(model.name, "bold"), table, "", sep="")
 
 
@@ -77,6 +78,9 @@ def _rows(model: "Inspection") -> Iterator[tuple[str, str]]:
         yield "Oracle", model.no_oracle_reason
     elif model.output:
         yield "Scores", _scores(model)
+        for head, kind in model.oracles.items():
+            yield "Oracle", kind + f", for {head}" * (len(model.outputs) > 1)
+        yield from (("Note", note) for note in model.oracle_notes)
     if model.output:
         yield "Layers", _layers(model)
         reason = f": {model.no_batching_reason}" if model.no_batching_reason else ""
@@ -97,6 +101,10 @@ def _port(port: "Port") -> str:
 def _scores(model: "Inspection") -> str:
     if model.output_kind == "label":
         kind = f"a label for one of {model.output_size} classes"
+    elif model.output_kind == "embedding":
+        kind = f"an embedding of {model.output_size} numbers"
+    elif model.output_kind == "flags":
+        kind = f"0 or 1 for each of {model.output_size} labels"
     elif model.output_size == 1:
         kind = "one probability" if model.output_kind == "sigmoid" else "one logit or value"
     else:

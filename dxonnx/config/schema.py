@@ -101,6 +101,7 @@ class Rule(Section):
 
     kind: str | None = None  # None: the graph decides
     tolerance: Annotated[float, Field(ge=0)] | None = None
+    threshold: Annotated[float, Field(gt=0, lt=1)] | None = None
     class_names: Path | None = None
 
     def parameters(self) -> dict[str, Any]:

@@ -5,15 +5,15 @@ from dataclasses import asdict, dataclass
 
 from pydantic import TypeAdapter
 
-from dxonnx.config import Config, Rule, did_you_mean
+from dxonnx.config import Config, OracleConfig, Rule
 from dxonnx.errors import ConfigError, ModelError, SeedError
 from dxonnx.model.decoders import Decoder
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.model.head import Head
+from dxonnx.model.head_choice import (Match, match_heads, precedence, suggestions, table_of, unchecked_notes)
 from dxonnx.model.model import Model
-from dxonnx.model.outputs import NoOracleError, no_oracle
 from dxonnx.model.recognisers import RECOGNISERS, Suggestion
-from dxonnx.oracles import MARGIN, make_oracle, oracle_type
+from dxonnx.oracles import MARGIN, keys_of, make_oracle, oracle_type
 from dxonnx.seeds import read_class_names
 from dxonnx.types import Json
 
@@ -41,34 +41,43 @@ class Recorded:
 def assemble(config: Config, models: Sequence[Model], notes: list[str]) -> list[Ensemble]:
     """An ensemble per head that all the models have. What was decided for the user is added to
     `notes`."""
-    found = [suggestions(model, config.oracle.kind) for model in models]
-    matches = _match(models, [list(each) for each in found], notes)
-    names = [heads[0] for heads in matches]
-    for name in config.oracle.heads.keys() - set(names):
-        raise ConfigError(
-            f"[oracle.heads] {name!r} is not one of the heads that are compared: "
-            f"{', '.join(map(repr, names))}.{did_you_mean(name, names)}"
-        )
-    ensembles = []
-    for heads in matches:
-        suggested = [own[head] for own, head in zip(found, heads, strict=True)]
-        rule, reason = _rule(config, heads[0], suggested, notes)
-        oracle = make_oracle(rule)
-        decoders = _decoders(models, heads, rule, [None] * len(models), ())
-        given = config.search.min_margin
+    matches = match_heads(models, config.oracle)
+    squashed = [match for match in matches if match.is_squashed]
+    rules = [_rule(config.oracle, match, len(matches) > 1, len(squashed) > 1) for match in matches]
+    _check_every_key_is_used(config.oracle, rules)
+    kept, failures = [], []
+    for match, rule in zip(matches, rules, strict=True):
+        heads = [output.name for output in match.outputs]
+        try:
+            kept.append((match, rule, _decoders(models, heads, rule, [None] * len(models), ())))
+        except (ModelError, ConfigError) as error:
+            # A lesser head that cannot be compared does not stop the audit of the others.
+            if match.name in config.oracle.heads or (len(squashed) == 1 and match.is_squashed):
+                raise
+            failures.append(error)
+            notes.append(f"Not checked: the output {match.name!r}. {str(error).rstrip('.')}.")
+    if not kept:
+        raise failures[0]
+    ensembles, given, several = [], config.search.min_margin, len(kept) > 1
+    for match, rule, decoders in kept:
+        own = config.oracle.heads.get(match.name, Rule())
+        is_chosen = config.oracle.for_head(match.name).kind is None
+        strict = not several or own.class_names is not None
         ensembles.append(
             Ensemble(
                 [Head(*pair) for pair in zip(models, decoders, strict=True)],
                 rule,
-                MARGIN * oracle.unit if given is None else given,
-                _class_names(rule, models, decoders, notes, strict=len(matches) == 1),
-                heads[0] if len(matches) > 1 else None,
-                reason,
+                MARGIN * make_oracle(rule).unit if given is None else given,
+                _class_names(rule, models, decoders, notes, strict),
+                match.name if several else None,
+                _best(match).reason if is_chosen else None,
             )
         )
-    if len(ensembles) > 1:
+        notes += _choice_notes(match, rule, several) if is_chosen else []
+    if several:
         listing = ", ".join(f"{each.name!r} by {each.rule.kind}" for each in ensembles)
         notes.append(f"Each head is compared by itself: {listing}. [oracle.heads] changes that.")
+    notes += unchecked_notes(models, matches)
     return ensembles
 
 
@@ -79,8 +88,8 @@ def reassemble(models: Sequence[Model], recorded: Sequence[Recorded]) -> list[En
         heads = list(run.outputs)
         for at, model in enumerate(models):
             if run.decoders[at] is None and heads[at] not in model.outputs:  # renamed since
-                own = list(suggestions(model, run.rule.kind))
-                if len(own) != len(recorded):
+                own = list(suggestions(model, None if recorded[1:] else run.rule.kind))
+                if len(own) != len(recorded) and not (len(recorded) == 1 and _has_main(model, own)):
                     raise ModelError(f"{model.file.path}: has no output {heads[at]!r}.")
                 heads[at] = own[place]
         decoders = _decoders(models, heads, run.rule, run.decoders, run.class_names)
@@ -91,70 +100,50 @@ def reassemble(models: Sequence[Model], recorded: Sequence[Recorded]) -> list[En
     return ensembles
 
 
-def suggestions(model: Model, kind: str | None = None) -> dict[str, Suggestion]:
-    """A model's heads, each with its oracle: `kind`, or else the one that its graph suggests."""
-    if kind is not None:
-        heads = RECOGNISERS[oracle_type(kind).reads].heads(model)
-        return dict.fromkeys(heads, Suggestion(kind, "it was asked for"))
-    found: dict[str, Suggestion] = {}
-    claimed: set[str] = set()
-    refusal = None
-    for recogniser in RECOGNISERS.values():
-        try:
-            suggested = recogniser.suggest(model)
-        except NoOracleError as error:
-            refusal, suggested = error, {}
-        for head, suggestion in suggested.items():
-            if head not in claimed:
-                found[head] = suggestion
-                claimed |= {head, *suggestion.claims}
-    if not found:
-        raise refusal or no_oracle(list(model.outputs.values()), model.file.path)
-    return {head: found[head] for head in model.outputs if head in found}
+def _has_main(model: Model, heads: Sequence[str]) -> bool:
+    return sum(bool(model.outputs[head].ending.squash) for head in heads) == 1
 
 
-def _match(models: Sequence[Model], heads: list[list[str]], notes: list[str]) -> list[list[str]]:
-    """For each head that is compared, its name in each model: matched by name, or else in order."""
-    shared = [head for head in heads[0] if all(head in own for own in heads)]
-    if len(shared) < len(heads[0]) and len(set(map(len, heads))) == 1:
-        rest = [iter([head for head in own if head not in shared]) for own in heads]
-        matches = [[h] * len(heads) if h in shared else [*map(next, rest)] for h in heads[0]]
-    elif shared:
-        matches = [[head] * len(heads) for head in shared]
-    else:
-        matches = [[_main_head(model, own) for model, own in zip(models, heads, strict=True)]]
-    for at, model in enumerate(models):
-        if left := [head for head in heads[at] if all(head != each[at] for each in matches)]:
-            notes.append(
-                f"Not checked, since the other models have no match for it: {model.name}'s output "
-                f"{' and '.join(map(repr, left))}."
-            )
-    return matches
+def _best(match: Match) -> Suggestion:
+    """The most particular suggestion of any model."""
+    return min(match.suggested, key=lambda each: (precedence(each.kind), not each.preferred))
 
 
-def _main_head(model: Model, heads: list[str]) -> str:
-    best = [head for head in heads if model.outputs[head].ending.squash] or heads
-    if len(best) > 1:
-        raise ConfigError(
-            f"{model.file.path}: has several outputs that could be its scores "
-            f"({', '.join(map(repr, best))}), and the other models have none of these names. "
-            f'Choose one in its [[models]] entry, such as output = "{best[0]}".'
-        )
-    return best[0]
+def _rule(oracle: OracleConfig, match: Match, several: bool, is_new: bool) -> Rule:
+    """The user's rule for a head, completed from the graphs. Of `several` heads, each takes only
+    the keys of `[oracle]` that suit it. `is_new` is whether release 0.1.0 refused these models,
+    so that there is no earlier default to keep."""
+    rule, best = oracle.for_head(match.name), _best(match)
+    own = oracle.heads.get(match.name)
+    if rule.kind is None:
+        rule = rule.model_copy(update={"kind": (is_new and best.preferred) or best.kind})
+    if several:
+        inherited = rule.parameters().keys() - (own or Rule()).parameters().keys()
+        rule = rule.model_copy(update=dict.fromkeys(inherited - keys_of(oracle_type(rule.kind))))
+    make_oracle(rule, "[oracle]" if own is None else table_of(match.name))
+    return rule
 
 
-def _rule(
-    config: Config, head: str, suggested: Sequence[Suggestion], notes: list[str]
-) -> tuple[Rule, str | None]:
-    """The user's rule for a head, completed by the most particular suggestion of any model."""
-    rule = config.oracle.for_head(head)
-    if rule.kind is not None:
-        return rule, None
-    order = list(RECOGNISERS)
-    best = min(suggested, key=lambda each: order.index(oracle_type(each.kind).reads))
-    if best.note and all(each.note or each.kind != best.kind for each in suggested):
-        notes.append(best.note)
-    return rule.model_copy(update={"kind": best.kind}), best.reason
+def _check_every_key_is_used(oracle: OracleConfig, rules: Sequence[Rule]) -> None:
+    general = Rule(**oracle.model_dump(exclude={"heads"}))
+    for key, value in general.parameters().items():
+        if all(key not in keys_of(oracle_type(rule.kind)) for rule in rules):
+            make_oracle(rules[0].model_copy(update={key: value}))  # which says whose key it is
+
+
+def _choice_notes(match: Match, rule: Rule, several: bool) -> list[str]:
+    """What the user should know of an oracle that the graphs chose."""
+    best, table = _best(match), table_of(match.name)
+    if several and match.is_guess:
+        return [
+            f"{match.name!r} is read as class scores. If it holds values, add {table} with "
+            'kind = "distance" and a tolerance.'
+        ]
+    # A doubt about one model is settled by another whose graph shows the same kind plainly.
+    is_settled = best.is_guess and not match.is_guess
+    if best.note is None or best.kind != rule.kind or is_settled:
+        return []
+    return [best.note.replace("[oracle]", table) if several else best.note]
 
 
 def _decoders(
@@ -177,7 +166,7 @@ def _decoders(
         if decoder.dtype != decoders[0].dtype:
             raise ModelError(
                 f"{model.file.path} has {decoder.summary}, but {models[0].file.path} has "
-                f"{decoders[0].summary}; class_map in a config file can match them"
+                f"{decoders[0].summary}; {RECOGNISERS[answer].remedy}"
             )
     return decoders
 

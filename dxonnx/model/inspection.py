@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 
 import onnx
 
-from dxonnx.config import ModelConfig
+from dxonnx.config import Config, ModelConfig
 from dxonnx.errors import ConfigError, DxonnxError, ModelError, SeedError
 from dxonnx.graph import ModelFile, open_model
 from dxonnx.graph.interface import declared_shape, real_inputs
-from dxonnx.model.assembly import suggestions
+from dxonnx.model.assembly import assemble
 from dxonnx.model.head import Head
 from dxonnx.model.model import Model, describe_input
 from dxonnx.model.outputs import NoOracleError
@@ -58,7 +58,8 @@ class Inspection:
     output: str | None = None  # the one that is examined
     output_kind: str | None = None
     output_size: int | None = None  # numbers per input; for a label, classes
-    oracles: dict[str, str] = field(default_factory=dict)  # the one that each head suggests
+    oracles: dict[str, str] = field(default_factory=dict)  # the one that `run` chooses for each head
+    oracle_notes: tuple[str, ...] = ()  # on those choices, and on outputs that are left out
     no_oracle_reason: str | None = None
     layers: tuple[LayerSummary, ...] = ()
     neurons: int = 0
@@ -186,9 +187,11 @@ def _examined(
         layers=tuple(LayerSummary(layer.name, layer.size, layer.tensor) for layer in model.layers),
         neurons=sum(layer.size for layer in model.layers),
     )
+    notes: list[str] = []
     try:
-        oracles = {head: each.kind for head, each in suggestions(model).items()}
-        head = _head(model, *next(iter(oracles.items())))
+        ensembles = assemble(Config(), [model], notes)
+        oracles = {each.heads[0].decoder.outputs[0]: str(each.rule.kind) for each in ensembles}
+        head = ensembles[0].heads[0]
     except NoOracleError as error:
         found, oracles = replace(found, no_oracle_reason=_without_path(error, file)), {}
         try:
@@ -205,6 +208,7 @@ def _examined(
         output_kind=fields.get("kind", head.decoder.answer) if oracles else None,
         output_size=fields.get("columns"),
         oracles=oracles,
+        oracle_notes=tuple(notes),
         batches=head.batching != "loop",
         batching=head.batching,
         no_batching_reason=head.no_batching_reason,

@@ -1,5 +1,7 @@
 """A graph's outputs, with what its nodes and a few runs show about each."""
 
+import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +15,9 @@ from dxonnx.errors import ConfigError, ModelError
 from dxonnx.graph.ending import Ending, origin, read_ending
 from dxonnx.graph.query import Shape, ancestors, name_of, quantisation, varying_values
 from dxonnx.runtime.network import Network
+from dxonnx.types import Array
+
+_SCORES_NAME = re.compile(r"logit|(?<![a-z])(class|classes|cls_scores?|probs?|probabilities)(?![a-z])")
 
 
 class NoOracleError(ModelError):
@@ -43,6 +48,20 @@ class Output:
         """Whether its shape is the same for every input, as that of a list of detections is not."""
         shapes = {np.shape(result) for result in self.results}
         return len(shapes) == 1 and 0 not in shapes.pop()
+
+    @property
+    def is_sigmoid(self) -> bool:
+        """Whether each of its numbers is a probability of its own."""
+        return self.ending.squash == "sigmoid" and not (self.ending.shares or self.is_label)
+
+    @property
+    def is_named_as_scores(self) -> bool:
+        return _SCORES_NAME.search(self.name.casefold()) is not None
+
+    @property
+    def rows(self) -> Array:
+        """The numbers of a steady tensor, with a row for each input of each probe."""
+        return np.reshape(self.results, (-1, math.prod(self.shape)))
 
     def __str__(self) -> str:
         return f"{self.name!r} of shape {list(self.shape)}"

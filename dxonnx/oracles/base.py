@@ -52,6 +52,11 @@ class Oracle(ABC):
         """What each answer says, for the record: a number or a short list of numbers."""
 
     @property
+    def fault(self) -> str | None:
+        """What is wrong with the values of its keys, if anything is."""
+        return None
+
+    @property
     def unit(self) -> float:
         """A margin that matters. Every threshold on margins is a share of it."""
         return 1.0

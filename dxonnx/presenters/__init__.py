@@ -5,10 +5,14 @@ from typing import Any
 
 from dxonnx.oracles import Oracle, make_oracle
 from dxonnx.oracles.argmax import Argmax
+from dxonnx.oracles.cosine import Cosine
 from dxonnx.oracles.distance import Distance
+from dxonnx.oracles.labels import MultiLabel
 from dxonnx.oracles.steering import Steering
 from dxonnx.presenters.base import Presenter, Row
 from dxonnx.presenters.classes import ClassPresenter
+from dxonnx.presenters.embedding import EmbeddingPresenter
+from dxonnx.presenters.labels import LabelPresenter
 from dxonnx.presenters.values import AnglePresenter, ValuePresenter
 from dxonnx.run_folder import Manifest
 from dxonnx.types import for_type
@@ -20,6 +24,8 @@ PRESENTERS: dict[type, type[Presenter[Any]]] = {
     Argmax: ClassPresenter,
     Distance: ValuePresenter,
     Steering: AnglePresenter,
+    MultiLabel: LabelPresenter,
+    Cosine: EmbeddingPresenter,
 }
 
 

@@ -2,6 +2,7 @@
 
 from dxonnx.gradients.links.base import Link
 from dxonnx.gradients.links.columns import ClassLink, ColumnLink
+from dxonnx.gradients.links.labels import LabelLink
 
 __all__ = ["LINKS", "Link"]
 
@@ -9,4 +10,6 @@ __all__ = ["LINKS", "Link"]
 LINKS: dict[str, type[Link]] = {
     "classes": ClassLink,
     "values": ColumnLink,
+    "labels": LabelLink,
+    "embedding": ColumnLink,
 }

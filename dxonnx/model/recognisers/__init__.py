@@ -2,6 +2,8 @@
 
 from dxonnx.model.recognisers.base import Recogniser, Suggestion
 from dxonnx.model.recognisers.classes import ClassRecogniser
+from dxonnx.model.recognisers.embedding import EmbeddingRecogniser
+from dxonnx.model.recognisers.labels import LabelRecogniser
 from dxonnx.model.recognisers.values import ValueRecogniser
 
 __all__ = ["RECOGNISERS", "Recogniser", "Suggestion"]
@@ -9,5 +11,7 @@ __all__ = ["RECOGNISERS", "Recogniser", "Suggestion"]
 # By kind of answer. Where several suggest an oracle for one output, the first has its way.
 RECOGNISERS: dict[str, Recogniser] = {
     "values": ValueRecogniser(),
+    "labels": LabelRecogniser(),
+    "embedding": EmbeddingRecogniser(),
     "classes": ClassRecogniser(),
 }

@@ -19,6 +19,7 @@ class Suggestion:
     claims: tuple[str, ...] = ()  # other outputs that belong to this head
     # The oracle that `init` writes, where `run` keeps a less fitting one for compatibility.
     preferred: str | None = None
+    is_guess: bool = False  # the graph would look the same if this were some other kind
 
 
 class Recogniser(ABC):
@@ -28,6 +29,7 @@ class Recogniser(ABC):
     """
 
     decoder_type: ClassVar[type[Decoder]]
+    remedy: ClassVar[str] = "class_map in a config file can match them"  # for unlike answers
 
     @abstractmethod
     def heads(self, model: Model) -> list[str]:

@@ -1,7 +1,6 @@
 """Work out what a classifier's output holds, from the graph and from its values."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from dxonnx.config import ModelConfig
 from dxonnx.errors import ConfigError
 from dxonnx.graph import operators
 from dxonnx.graph.ending import Label, origin
+from dxonnx.graph.features import feature_ending
 from dxonnx.model.decoders.classes import Classes, Kind
 from dxonnx.model.metadata import stated_names
 from dxonnx.model.model import Model
@@ -17,13 +17,20 @@ from dxonnx.model.recognisers.base import Suggestion
 from dxonnx.model.recognisers.columns import ColumnRecogniser, plain_decoder
 from dxonnx.model.recognisers.deciding_label import with_fallbacks, with_label
 from dxonnx.runtime.network import Network
-from dxonnx.types import Array
 
 _AFFINE = operators.MATRIX_PRODUCTS | operators.CONVOLUTIONS | operators.LINEAR_MODELS | {"Add"}
 _SUM_TOLERANCE = {"float32": 1e-3, "float16": 1e-2, "quantised": 5e-2}
 _ONE_NUMBER = (
     "Each model gives one number, which is read as a binary classifier's logit. If they predict "
     'values, set kind = "distance" and a tolerance under [oracle].'
+)
+_SIGMOIDS = (
+    "{name!r} is {count} independent probabilities, and only the highest is compared. If several "
+    'labels can be on at once, set kind = "labels" under [oracle] to compare them all.'
+)
+_POOLED = (
+    "{name!r} is a pooled convolution, which is read as class scores. If it is an embedding, set "
+    'kind = "cosine" under [oracle].'
 )
 
 
@@ -35,13 +42,14 @@ class ClassRecogniser(ColumnRecogniser):
     decoder_type = Classes
 
     def suggest(self, model: Model) -> dict[str, Suggestion]:
-        suggestions = {}
+        suggestions, failures = {}, []
         for head in self.heads(model):
-            decoder = _by_scores(model, head)
-            is_unsure = decoder.is_binary and decoder.kind == "logits"
-            reason = "a label" if decoder.kind == "label" else "one row of scores"
-            note = _ONE_NUMBER if is_unsure else None
-            suggestions[head] = Suggestion("argmax", f"its output is {reason}", note)
+            try:
+                suggestions[head] = _suggestion(_by_scores(model, head), model.outputs[head])
+            except (NoOracleError, ConfigError) as error:  # another head may still be read
+                failures.append(error)
+        if not suggestions:
+            raise failures[0]
         return suggestions
 
     def decoder(self, model: Model, head: str, oracle_kind: str) -> Classes:
@@ -55,21 +63,35 @@ class ClassRecogniser(ColumnRecogniser):
             decoder = replace(decoder, reading=output.ending.reading)
             decoder = with_label(decoder, output, model.outputs.values(), model.warn)
         decoder = replace(decoder, names=_names(decoder, model.network))
-        return replace(decoder, class_map=_class_map(decoder, model.config, model.file.path))
+        return replace(decoder, class_map=_class_map(decoder, model))
+
+
+def _suggestion(decoder: Classes, output: Output) -> Suggestion:
+    if decoder.kind == "label":
+        return Suggestion("argmax", "its output is a label")
+    if decoder.kind == "sigmoid" and not decoder.is_binary:
+        note = _SIGMOIDS.format(name=output.name, count=decoder.columns)
+        reason = f"its output is {decoder.columns} independent probabilities"
+        return Suggestion("argmax", reason, note, preferred="labels")
+    is_raw, hint = decoder.kind == "logits", None
+    if is_raw and decoder.is_binary:
+        hint = _ONE_NUMBER
+    elif is_raw and decoder.columns >= 256 and decoder.columns % 32 == 0:  # as features often are
+        hint = _POOLED.format(name=output.name) if feature_ending(output.value) else None
+    is_guess = is_raw and not (output.is_named_as_scores or output.ending.labels)
+    return Suggestion("argmax", "its output is one row of scores", hint, is_guess=is_guess)
 
 
 def _by_scores(model: Model, head: str) -> Classes:
     """A decoder that reads this one output, with the classes in the order of its columns."""
-    output, network = model.outputs[head], model.network
+    output = model.outputs[head]
     if len(output.shape) > 1:
         raise no_oracle([output], model.file.path)
     decoder = plain_decoder(Classes, "logits", model, head)
     if output.is_label:
-        labels = _labels(output, network, model.config)
+        labels = _labels(output, model.network, model.config)
         return replace(decoder, kind="label", columns=len(labels), labels=labels)
-    rows = np.stack([decoder.rows([result])[0] for result in output.results])
-    values = (rows.astype(np.float64) - decoder.zero_point) * decoder.scale
-    return replace(decoder, kind=_kind(output, values, network, model.config))
+    return replace(decoder, kind=score_kind(output, model, independent=decoder.is_binary))
 
 
 def _own_labels(decoder: Classes) -> tuple[Label, ...]:
@@ -112,9 +134,13 @@ def _labels(output: Output, network: Network, config: ModelConfig) -> tuple[Labe
     )
 
 
-def _kind(output: Output, values: Array, network: Network, config: ModelConfig) -> Kind:
-    ending, single = output.ending, values.shape[1] == 1
-    independent = single or (ending.squash == "sigmoid" and not ending.shares)
+def score_kind(output: Output, model: Model, independent: bool) -> Kind:
+    """What an output's numbers are. `independent` is whether each is known to stand alone."""
+    ending, network, config = output.ending, model.network, model.config
+    plain = plain_decoder(Classes, "logits", model, output.name)
+    rows = np.stack([plain.rows([result])[0] for result in output.results])
+    values = (rows.astype(np.float64) - plain.zero_point) * plain.scale
+    alone, independent = independent, independent or output.is_sigmoid
     values = values[np.isfinite(values).all(1)]
     top = 1 if independent else 100  # shares of a whole may be given as percentages
     in_range = len(values) > 0 and values.min() >= -1e-6 and values.max() <= top * (1 + 1e-6)
@@ -130,7 +156,7 @@ def _kind(output: Output, values: Array, network: Network, config: ModelConfig) 
     if config.output_kind is not None or ending.squash:
         return "sigmoid" if independent else "probabilities"
     last = origin(output.value).producer()
-    if single:  # what no linear layer gave, and stays within 0..1, is a probability
+    if alone:  # what no linear layer gave, and stays within 0..1, is a probability
         return "sigmoid" if in_range and last and last.op_type not in _AFFINE else "logits"
     tolerance = _SUM_TOLERANCE[network.precision]
     totals = (np.allclose(values.sum(1), total, rtol=tolerance) for total in (1, 100))
@@ -141,20 +167,28 @@ def _kind(output: Output, values: Array, network: Network, config: ModelConfig) 
     return "log_probabilities" if sums_to_one else "logits"
 
 
-def _class_map(decoder: Classes, config: ModelConfig, path: Path) -> tuple[int, ...] | None:
-    given = config.class_map
-    if given is None:  # numbered labels say where each column belongs
+def _class_map(decoder: Classes, model: Model) -> tuple[int, ...] | None:
+    if model.config.class_map is None:  # numbered labels say where each column belongs
         numbers = tuple(label for label in _own_labels(decoder) if isinstance(label, int))
         in_order = list(range(decoder.classes))
         return numbers if sorted(numbers) == in_order and list(numbers) != in_order else None
-    if len(given) != decoder.width:
+    return checked_class_map(model, decoder.width, fewest=2)
+
+
+def checked_class_map(model: Model, width: int, fewest: int) -> tuple[int, ...] | None:
+    """The `class_map` of a model's entry, for a head with `width` classes."""
+    given, path = model.config.class_map, model.file.path
+    if given is None:
+        return None
+    if len(given) != width:
         raise ConfigError(
-            f"{path}: class_map has {len(given)} entries, but the model has {decoder.width} "
+            f"{path}: class_map has {len(given)} entries, but the model has {width} "
             "classes. Give each one its shared class, or -1 to drop it."
         )
     classes = set(given) - {-1}
-    if len(classes) < 2:
-        raise ConfigError(f"{path}: class_map must keep at least two classes.")
+    if len(classes) < fewest:
+        least = "two classes" if fewest > 1 else "one class"
+        raise ConfigError(f"{path}: class_map must keep at least {least}.")
     if missing := set(range(len(classes))) - classes:
         raise ConfigError(f"{path}: class_map maps nothing to class {min(missing)}.")
     return given

@@ -7,6 +7,7 @@ import numpy as np
 
 from dxonnx.config import ModelConfig
 from dxonnx.errors import ConfigError, ModelError
+from dxonnx.model.decoders.columns import ColumnDecoder
 from dxonnx.model.decoders.values import Values
 from dxonnx.model.model import Model
 from dxonnx.model.recognisers.columns import ColumnRecogniser, plain_decoder
@@ -19,10 +20,10 @@ class ValueRecogniser(ColumnRecogniser):
         decoder, path = plain_decoder(Values, "values", model, head), model.file.path
         if np.asarray(decoder.read(model.outputs[head].results[0])).dtype.kind not in "fiub":
             raise ModelError(f"{path}: its output {head!r} is text, which has no distance.")
-        return replace(decoder, class_map=_value_map(decoder, model.config, path))
+        return replace(decoder, class_map=value_map(decoder, model.config, path))
 
 
-def _value_map(decoder: Values, config: ModelConfig, path: Path) -> tuple[int, ...] | None:
+def value_map(decoder: ColumnDecoder, config: ModelConfig, path: Path) -> tuple[int, ...] | None:
     if (given := config.class_map) is None:
         return None
     kept = sorted(place for place in given if place != -1)

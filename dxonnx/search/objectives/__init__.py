@@ -4,10 +4,14 @@ from typing import Any
 
 from dxonnx.oracles import Oracle
 from dxonnx.oracles.argmax import Argmax
+from dxonnx.oracles.cosine import Cosine
 from dxonnx.oracles.distance import Distance
+from dxonnx.oracles.labels import MultiLabel
 from dxonnx.oracles.steering import Steering
 from dxonnx.search.objectives.base import Objective, Targets
 from dxonnx.search.objectives.classes import ClassMargin
+from dxonnx.search.objectives.embedding import ChordLength
+from dxonnx.search.objectives.labels import LabelMargin
 from dxonnx.search.objectives.values import OppositeAngles, ValueGap
 from dxonnx.types import for_type
 
@@ -18,6 +22,8 @@ OBJECTIVES: dict[type, type[Objective[Any]]] = {
     Argmax: ClassMargin,
     Distance: ValueGap,
     Steering: OppositeAngles,
+    MultiLabel: LabelMargin,
+    Cosine: ChordLength,
 }
 
 

@@ -16,7 +16,7 @@ _TRUTH = {"false": 0.0, "true": 1.0}
 _WORDNET_ID = re.compile(r"n\d{8}\b")
 
 
-class _NoMatch(Exception):
+class NoMatch(Exception):
     """`str()` is the cause."""
 
 
@@ -25,17 +25,17 @@ def class_indices(seeds: Seeds, class_names: Sequence[str] | None, classes: int)
     if seeds.labels is None:
         return None
     distinct, inverse = np.unique(seeds.labels, return_inverse=True)
-    texts = [_text(label) for label in distinct.tolist()]
+    texts = [text_of(label) for label in distinct.tolist()]
     try:
-        found, note = _match(texts, class_names or (), classes)
-    except _NoMatch as cause:
+        found, note = match_labels(texts, class_names or (), classes)
+    except NoMatch as cause:
         if seeds.labels_path is not None:
             raise SeedError(f"{seeds.labels_path}: {cause}") from None
         if len(texts) > 1:
-            _add_note(seeds, f"The folder names were not used as labels: {cause}.")
+            add_note(seeds, f"The folder names were not used as labels: {cause}.")
         return None
     if note:
-        _add_note(seeds, note)
+        add_note(seeds, note)
     return np.array([found.get(text, -1) for text in texts], np.int64)[inverse]
 
 
@@ -44,7 +44,7 @@ def numeric_labels(seeds: Seeds) -> Array | None:
     if seeds.labels is None or seeds.labels_path is None:
         return None
     values = np.full(len(seeds), np.nan)
-    for index, text in enumerate(map(_text, seeds.labels.tolist())):
+    for index, text in enumerate(map(text_of, seeds.labels.tolist())):
         if (number := _number(text)) is not None and not np.isinf(number):
             values[index] = number
         elif text.casefold() not in MISSING:
@@ -52,12 +52,12 @@ def numeric_labels(seeds: Seeds) -> Array | None:
     return values
 
 
-def _add_note(seeds: Seeds, note: str) -> None:
+def add_note(seeds: Seeds, note: str) -> None:
     if note not in seeds.notes:
         seeds.notes.append(note)
 
 
-def _text(label: str | float) -> str:
+def text_of(label: str | float) -> str:
     return label if isinstance(label, str) else repr(float(label)).removesuffix(".0")
 
 
@@ -68,7 +68,7 @@ def _number(text: str) -> float | None:
         return _TRUTH.get(text.casefold())
 
 
-def _match(texts: list[str], names: Sequence[str], classes: int) -> tuple[dict[str, int], str]:
+def match_labels(texts: list[str], names: Sequence[str], classes: int) -> tuple[dict[str, int], str]:
     """The class of each distinct label, and a note if that took an assumption."""
     aliases = _aliases(names[:classes])
     named = {text: index for text in texts if (index := _look_up(text, aliases)) is not None}
@@ -89,13 +89,13 @@ def _match(texts: list[str], names: Sequence[str], classes: int) -> tuple[dict[s
                 return _in_order(sorted(labels))
     stranger = min((text for text in known if text not in named), key=lambda text: text in numbers)
     if len(numbers) > 1 and stranger not in numbers:
-        raise _NoMatch(f"the label {stranger!r} is not a class number, as the others are")
+        raise NoMatch(f"the label {stranger!r} is not a class number, as the others are")
     if names:
         hint = did_you_mean(stranger, [*names, *aliases[2]])
-        raise _NoMatch(
+        raise NoMatch(
             f"the label {stranger!r} is not the name of exactly one class.{hint}".strip(".")
         )
-    raise _NoMatch(
+    raise NoMatch(
         f"{len(known)} different labels, such as {stranger!r}, cannot be matched to the models' "
         f"{classes} classes; list the names in order in a file, and set [oracle] class_names"
     )
@@ -114,8 +114,8 @@ def _match_numbered(
     shown = ", ".join(names[:8]) + ", ..." * (len(names) > 8)
     try:
         found, note = _match_numbers(numbers, classes)
-    except _NoMatch:
-        raise _NoMatch(
+    except NoMatch:
+        raise NoMatch(
             f"the label {strangers[0]} is not one of the models' classes, which are {shown}"
         ) from None
     return found, note or f"The labels were taken as positions among the classes {shown}."
@@ -132,7 +132,7 @@ def _match_numbers(numbers: dict[str, float], classes: int) -> tuple[dict[str, i
     if values == set(range(1, classes + 1)):
         note = f"The labels 1 to {classes} were taken as classes 0 to {classes - 1}."
         return {text: int(number) - 1 for text, number in numbers.items()}, note
-    raise _NoMatch(
+    raise NoMatch(
         f"the label {wrong[0]} is not one of the models' {classes} classes, 0 to {classes - 1}"
     )
 

@@ -21,6 +21,7 @@ from dxonnx.seeds.arrays.npz import labels_key
 from dxonnx.seeds.arrays.stored import StoredArray
 from dxonnx.seeds.base import Seeds
 from dxonnx.seeds.images.files import IMAGE_SUFFIXES
+from dxonnx.seeds.labels.sets import flag_rows
 from dxonnx.seeds.tables.cells import clean, is_count, is_missing, is_value, parse_numeral
 from dxonnx.seeds.tables.columns import LABEL_NAMES, find_column, fold, is_id_name
 from dxonnx.seeds.tables.sheet import Row, Sheet
@@ -57,8 +58,10 @@ def array_labels(array: StoredArray, count: int, column: str | None = None) -> A
         return labels[:, find_column(array.path, (), labels.shape[1], column)]
     if labels.dtype.kind != "U" and _is_one_hot(labels):
         return labels.argmax(1)
+    if labels.dtype.kind != "U" and _are_flags(labels):
+        return np.array(flag_rows(labels))
     raise SeedError(
-        f"{array.path}: labels must be one value per seed, or one-hot rows, "
+        f"{array.path}: labels must be one value per seed, or rows of 0 and 1, "
         f"but the shape is {show_shape(array.shape)}"
     )
 
@@ -72,8 +75,12 @@ def label_text(sheet: Sheet, cell: str) -> str:
     return text if number is None else repr(number).removesuffix(".0")
 
 
+def _are_flags(rows: Array) -> bool:
+    return bool(((rows == 0) | (rows == 1)).all())
+
+
 def _is_one_hot(rows: Array) -> bool:
-    return bool(((rows == 0) | (rows == 1)).all() and (rows.sum(1) == 1).all())
+    return _are_flags(rows) and bool((rows.sum(1) == 1).all())
 
 
 def _check_count(path: Path, labels: int, seeds: int) -> None:
@@ -95,8 +102,7 @@ def _sheet_labels(sheet: Sheet, name: str | None, seeds: Seeds) -> list[str]:
     key, owners = _key_column(sheet, rows, others, seeds) if sheet.width > 1 else (None, [])
     if key is not None:
         others.remove(key)
-        column = _label_column(sheet, others) if chosen is None else chosen
-        return _by_key(sheet, rows, owners, column, seeds)
+        return _by_key(sheet, rows, owners, _row_labels(sheet, rows, others, chosen), seeds)
     if len(rows) == len(seeds) + 1 and not sheet.header:
         opening = rows[0][1][-1]
         if not is_value(opening) and all(cells[-1] != opening for _, cells in rows[1:]):
@@ -117,7 +123,19 @@ def _sheet_labels(sheet: Sheet, name: str | None, seeds: Seeds) -> list[str]:
         )
         if _is_one_hot(flags):
             return [str(index) for index in flags.argmax(1)]
-    column = _label_column(sheet, others) if chosen is None else chosen
+    return _row_labels(sheet, rows, others, chosen)
+
+
+def _row_labels(sheet: Sheet, rows: list[Row], others: list[int], column: int | None) -> list[str]:
+    """From the column of labels, or else from several columns of 0 and 1."""
+    try:
+        column = _label_column(sheet, others) if column is None else column
+    except SeedError:
+        flags = np.array([[parse_numeral(row[c], ".") for c in others] for _, row in rows], float)
+        if not (flags.size and _are_flags(flags)):
+            raise
+        sheet.notes.append(f"{sheet.path.name}'s columns are taken as the classes, in order.")
+        return list(map(str, flags.argmax(1))) if _is_one_hot(flags) else flag_rows(flags)
     return [label_text(sheet, cells[column]) for _, cells in rows]
 
 
@@ -186,12 +204,11 @@ def _key_column(
 
 
 def _by_key(
-    sheet: Sheet, rows: list[Row], owners: list[int], column: int, seeds: Seeds
+    sheet: Sheet, rows: list[Row], owners: list[int], given: list[str], seeds: Seeds
 ) -> list[str]:
     labels = [""] * len(seeds)
-    for (line, cells), seed in zip(rows, owners, strict=True):
+    for (line, _), seed, label in zip(rows, owners, given, strict=True):
         if seed >= 0:
-            label = label_text(sheet, cells[column])
             if labels[seed] not in ("", label):
                 raise SeedError(
                     f"{sheet.path}: line {line} gives {seeds.name(seed)!r} a second label "

@@ -3,14 +3,21 @@
 import math
 from collections.abc import Callable, Sequence
 
+from dxonnx.errors import SeedError
 from dxonnx.seeds.base import Seeds
 from dxonnx.seeds.labels.classes import class_indices, numeric_labels
+from dxonnx.seeds.labels.sets import class_sets, is_flag_row
 from dxonnx.types import Label
 
 Labels = Sequence[Label | None]  # one per seed of the whole source
 
 
 def _classes(seeds: Seeds, class_names: Sequence[str], width: int) -> Labels | None:
+    if seeds.labels is not None and any(map(is_flag_row, seeds.labels.tolist())):
+        raise SeedError(
+            f"{seeds.labels_path}: its rows of 0 and 1 do not each name one class. Choose one "
+            'column with --label-column, or set kind = "labels" under [oracle]'
+        )
     classes = class_indices(seeds, class_names, width)
     return None if classes is None else [None if at < 0 else at for at in classes.tolist()]
 
@@ -27,6 +34,7 @@ def _values(seeds: Seeds, class_names: Sequence[str], width: int) -> Labels | No
 LABEL_READERS: dict[str, Callable[[Seeds, Sequence[str], int], Labels | None]] = {
     "classes": _classes,
     "values": _values,
+    "labels": class_sets,
 }
 
 

@@ -1,0 +1,107 @@
+"""Tell an embedding from a row of class scores, by the graph's ending and the output's name."""
+
+import math
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from dxonnx.errors import ModelError
+from dxonnx.graph.ending import origin
+from dxonnx.graph.features import FeatureEnding, feature_ending
+from dxonnx.graph.query import quantisation
+from dxonnx.model.decoders.embedding import Embedding
+from dxonnx.model.metadata import stated_names
+from dxonnx.model.model import Model
+from dxonnx.model.outputs import Output
+from dxonnx.model.recognisers.base import Suggestion
+from dxonnx.model.recognisers.columns import ColumnRecogniser, plain_decoder
+from dxonnx.model.recognisers.values import value_map
+
+_NAME = re.compile(
+    r"([a-z]+_)*(emb|embeds?|embeddings?|pooler_output|pooled_output|last_hidden_state)(_?\d+)?"
+)
+_VAGUE_NAME = re.compile(r"([a-z]+_)*(features?|feats?|descriptors?)(_?\d+)?")
+_SHORTEST = 32  # a shorter vector is taken for an embedding only by a plain name or its length of 1
+_LENGTH_TOLERANCE = {"float32": 1e-3, "float16": 1e-2, "quantised": 0.1}
+_REASONS: dict[FeatureEnding | None, str] = {
+    "normalised": "comes from a layer normalisation, with no classifier after it",
+    "pooled": "is a pooled layer, with no classifier after it",
+}
+
+
+class EmbeddingRecogniser(ColumnRecogniser):
+    decoder_type = Embedding
+    remedy = "only embeddings of one space can be compared"
+
+    def suggest(self, model: Model) -> dict[str, Suggestion]:
+        config, suggestions = model.config, {}
+        if config.output_kind is not None or config.class_map is not None:  # they are scores
+            return {}
+        # A vector for each token is compared only where the graph has no pooled one.
+        candidates = model.main_outputs or [o for o in model.outputs.values() if _is_named(o)]
+        for output in candidates:
+            if sign := sign_of_embedding(output, model):
+                reason = f"{output.name!r} {sign}"
+                note = (
+                    f"{output.name!r} is compared as an embedding, by 1 - cosine, because it "
+                    f'{sign}. If it holds class scores, set kind = "argmax" under [oracle].'
+                )
+                suggestions[output.name] = Suggestion("cosine", reason, note)
+        return suggestions
+
+    def heads(self, model: Model) -> list[str]:
+        if model.config.output is not None:
+            return super().heads(model)
+        shown = [o for o in model.outputs.values() if sign_of_embedding(o, model)]
+        raw = [o for o in model.main_outputs if not (o.ending.squash or o.is_label) and o.shape]
+        fitting = [o for o in shown if len(o.shape) == 1] or raw or shown or model.main_outputs
+        if not fitting and len(model.outputs) == 1:  # a feature map
+            return list(model.outputs)
+        return [output.name for output in fitting] or super().heads(model)
+
+    def decoder(self, model: Model, head: str, oracle_kind: str) -> Embedding:
+        decoder, path = plain_decoder(Embedding, "embedding", model, head), model.file.path
+        numbers = np.asarray(decoder.read(model.outputs[head].results[0]))
+        if decoder.columns < 2 or numbers.dtype.kind not in "fiub":
+            raise ModelError(f"{path}: its output {head!r} is not a vector, so it has no cosine.")
+        return replace(decoder, class_map=value_map(decoder, model.config, path))
+
+
+def sign_of_embedding(output: Output, model: Model) -> str | None:
+    """What shows that an output is an embedding, to follow the word "it"."""
+    size, first = math.prod(output.shape), output.results[0]
+    if not (isinstance(first, np.ndarray) and first.dtype.kind in "fiu" and output.is_steady):
+        return None
+    if output.ending.squash or output.is_label or size in (1, len(stated_names(model.file))):
+        return None
+    if len(output.shape) == 1 and _has_length_one(output, model):
+        return "ends in an L2 normalisation"
+    if _is_named(output) or (size >= _SHORTEST and _VAGUE_NAME.fullmatch(_plain_name(output))):
+        return "has the name of one"
+    if len(output.shape) == 1 and size >= _SHORTEST and not output.is_named_as_scores:
+        return _REASONS.get(feature_ending(output.value))
+    return None
+
+
+def _is_named(output: Output) -> bool:
+    return bool(_NAME.fullmatch(_plain_name(output)))
+
+
+def _plain_name(output: Output) -> str:
+    return re.sub(r"[\W_]+", "_", output.name.casefold().removesuffix(":0"))
+
+
+def _has_length_one(output: Output, model: Model) -> bool:
+    """Exporters spell this step in many ways, so the values settle whether a division is one."""
+    last = origin(output.value).producer()
+    if last is None or last.op_type not in ("LpNormalization", "Normalizer", "Div", "Mul"):
+        return False
+    scale, zero_point = quantisation(output.value)
+    rows = (output.rows.astype(np.float64) - zero_point) * scale
+    rows = rows[np.isfinite(rows).all(axis=1) & rows.any(axis=1)]
+    tolerance = _LENGTH_TOLERANCE[model.network.precision]
+    # Saturated probabilities have a length of 1 as well.
+    if not len(rows) or np.allclose(np.abs(rows).sum(axis=1), 1, atol=2 * tolerance):
+        return False
+    return bool(np.allclose(np.linalg.norm(rows, axis=1), 1, atol=tolerance))

@@ -149,7 +149,9 @@ def _is_outranked(match: Match, matches: Sequence[Match], oracle: OracleConfig) 
 def _pair(models: Sequence[Model], heads: list[list[str]]) -> list[list[str]]:
     """For each head, its name in each model: matched by name, or else by size and in order."""
     shared = [head for head in heads[0] if all(head in own for own in heads)]
-    rest = [[m.outputs[h] for h in own if h not in shared] for m, own in zip(models, heads, strict=True)]
+    rest = [
+        [m.outputs[h] for h in own if h not in shared] for m, own in zip(models, heads, strict=True)
+    ]
     if len({tuple(sorted(output.shape for output in own)) for own in rest}) == 1:
         rest = [sorted(own, key=lambda output: output.shape) for own in rest]
     elif len(set(map(len, rest))) > 1:

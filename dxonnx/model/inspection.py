@@ -58,7 +58,9 @@ class Inspection:
     output: str | None = None  # the one that is examined
     output_kind: str | None = None
     output_size: int | None = None  # numbers per input; for a label, classes
-    oracles: dict[str, str] = field(default_factory=dict)  # the one that `run` chooses for each head
+    oracles: dict[str, str] = field(
+        default_factory=dict
+    )  # the one that `run` chooses for each head
     oracle_notes: tuple[str, ...] = ()  # on those choices, and on outputs that are left out
     no_oracle_reason: str | None = None
     layers: tuple[LayerSummary, ...] = ()

@@ -17,7 +17,9 @@ from dxonnx.graph.query import Shape, ancestors, name_of, quantisation, varying_
 from dxonnx.runtime.network import Network
 from dxonnx.types import Array
 
-_SCORES_NAME = re.compile(r"logit|(?<![a-z])(class|classes|cls_scores?|probs?|probabilities)(?![a-z])")
+_SCORES_NAME = re.compile(
+    r"logit|(?<![a-z])(class|classes|cls_scores?|probs?|probabilities)(?![a-z])"
+)
 
 
 class NoOracleError(ModelError):

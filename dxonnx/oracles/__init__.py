@@ -11,7 +11,16 @@ from dxonnx.oracles.distance import Distance
 from dxonnx.oracles.labels import MultiLabel
 from dxonnx.oracles.steering import Steering
 
-__all__ = ["MARGIN", "NOBODY", "ORACLES", "Judgement", "Oracle", "keys_of", "make_oracle", "oracle_type"]
+__all__ = [
+    "MARGIN",
+    "NOBODY",
+    "ORACLES",
+    "Judgement",
+    "Oracle",
+    "keys_of",
+    "make_oracle",
+    "oracle_type",
+]
 
 ORACLES: dict[str, type[Oracle]] = {
     "argmax": Argmax,
@@ -36,7 +45,9 @@ def make_oracle(rule: Rule, table: str = "[oracle]") -> Oracle:
     """`table` is where the rule stands in a config file, for messages."""
     oracle, given = oracle_type(rule.kind, table), rule.parameters()
     for key in given.keys() - keys_of(oracle):
-        suitable = " or ".join(f'"{kind}"' for kind, each in ORACLES.items() if key in keys_of(each))
+        suitable = " or ".join(
+            f'"{kind}"' for kind, each in ORACLES.items() if key in keys_of(each)
+        )
         raise ConfigError(
             f"{table} {key} has no meaning for kind {rule.kind!r}; it is for kind = {suitable}"
         )

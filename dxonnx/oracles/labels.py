@@ -31,7 +31,7 @@ class MultiLabel(Oracle):
         return float(np.log(self.threshold / (1 - self.threshold)))
 
     def split_by_label(self, answers: Answers) -> Array:
-        """Per input and label: the margin by which it splits the models, negative if it does not."""
+        """Per input and label: the margin by which it splits the models, or a negative one."""
         leads = self.leads(answers)
         return np.minimum(leads.max(axis=0), -leads.min(axis=0))
 

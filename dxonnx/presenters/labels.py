@@ -26,7 +26,9 @@ class LabelPresenter(ScorePresenter[MultiLabel]):
         """Some other label may lie within rounding of the threshold, so only the deciding one
         has to be as it was."""
         label = self._deciding_label(finding)
-        now, then = ([label in _set(p) for p in each] for each in (predictions, finding.predictions))
+        now, then = (
+            [label in _set(p) for p in each] for each in (predictions, finding.predictions)
+        )
         return now == then
 
     def conflicts(self, record: Disagreement) -> Array:

@@ -68,7 +68,9 @@ def _number(text: str) -> float | None:
         return _TRUTH.get(text.casefold())
 
 
-def match_labels(texts: list[str], names: Sequence[str], classes: int) -> tuple[dict[str, int], str]:
+def match_labels(
+    texts: list[str], names: Sequence[str], classes: int
+) -> tuple[dict[str, int], str]:
     """The class of each distinct label, and a note if that took an assumption."""
     aliases = _aliases(names[:classes])
     named = {text: index for text in texts if (index := _look_up(text, aliases)) is not None}

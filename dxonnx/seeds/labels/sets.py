@@ -30,7 +30,9 @@ def class_sets(seeds: Seeds, names: Sequence[str], classes: int) -> list[list[in
     if seeds.labels is None or seeds.labels_path is None:
         return None
     texts = [text_of(label) for label in seeds.labels.tolist()]
-    known = [text for text in texts if text.casefold() in _NO_CLASS or text.casefold() not in MISSING]
+    known = [
+        text for text in texts if text.casefold() in _NO_CLASS or text.casefold() not in MISSING
+    ]
     if known and all(map(is_flag_row, known)) and len(set(map(len, known))) == 1:
         found = _from_flags(seeds, known, classes)
     else:
@@ -54,7 +56,9 @@ def _from_lists(
     whole = set(map(fold_name, names))
     parts = {text: _parts(text, whole) for text in set(texts)}
     try:
-        found, note = match_labels(sorted({p for own in parts.values() for p in own}), names, classes)
+        found, note = match_labels(
+            sorted({p for own in parts.values() for p in own}), names, classes
+        )
     except NoMatch as cause:
         raise SeedError(f"{seeds.labels_path}: {cause}") from None
     if note:

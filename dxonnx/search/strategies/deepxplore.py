@@ -36,9 +36,9 @@ def search(state: SearchState[Constraint]) -> Iterator[None]:
 
 def _ascend(state: SearchState[Constraint], rows: Array, target: int, rising: bool) -> None:
     constraint, settings, models = state.constraint, state.settings, range(len(state.on_seeds))
-    group = next(
-        at for at, group in enumerate(state.targets.groups) if group[0 if rising else -1] == target
-    )
+    # Where the order within a group means nothing, any group that has the target will do.
+    fits = [(each[0 if rising else -1] == target, target in each) for each in state.targets.groups]
+    group = fits.index(max(fits))
     state.aimed_at[rows] = group
     stride = settings.step or _STEP_SHARE * constraint.span
     terms = state.guide.terms(models, np.full(len(rows), settings.lambda2), state.rng)

@@ -34,7 +34,7 @@ class Plan(NamedTuple):
 def make_plan(config: Config, resumed: RunFolder | None) -> Plan:
     if resumed:
         config = _completed(config, resumed.config.oracle.kind, resumed.config.search.min_margin)
-    if config.oracle.kind is not None:
+    if config.oracle.kind is not None and not config.oracle.heads:
         make_oracle(config.oracle.for_head(""))  # a wrong key need not wait for the models
     subjects = Subjects.open(config)
     make_constraints(config, subjects.seeds.space)  # nor need a wrong spec

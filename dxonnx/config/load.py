@@ -12,7 +12,7 @@ from typing import Any, get_args
 from pydantic import ValidationError
 
 from dxonnx.config.entries import Entry, choose_models
-from dxonnx.config.schema import Config, Section
+from dxonnx.config.schema import Config, Rule, Section
 from dxonnx.errors import ConfigError
 
 Tables = Mapping[str, Any]  # flags, or the `settings` of the Python API
@@ -165,7 +165,11 @@ def _parse(text: str) -> dict[str, Any]:
 def respell(data: dict[str, Any]) -> None:
     """Accept what can mean only one thing: "NCHW", a column's position as a number, "tab"."""
     entries = data.get("models")
-    for table in [*data.values(), *(entries if isinstance(entries, list) else [])]:
+    for table in [
+        *data.values(),
+        *_head_tables(data),
+        *(entries if isinstance(entries, list) else []),
+    ]:
         for key, value in table.items() if isinstance(table, dict) else ():
             if key in _KEYWORD_KEYS and isinstance(value, str):
                 table[key] = value.strip().lower()
@@ -173,6 +177,11 @@ def respell(data: dict[str, Any]) -> None:
                 table[key] = list(map(_name, value)) if isinstance(value, list) else _name(value)
             elif key == "delimiter" and value in ("tab", "\\t"):
                 table[key] = "\t"
+
+
+def _head_tables(data: dict[str, Any]) -> list[Any]:
+    heads = oracle.get("heads") if isinstance(oracle := data.get("oracle"), dict) else None
+    return list(heads.values()) if isinstance(heads, dict) else []
 
 
 def _name(column: Any) -> Any:
@@ -184,6 +193,7 @@ def _anchor_paths(data: dict[str, Any], file: Path) -> None:
     entries = data.get("models")
     places = [(entry, "path") for entry in entries] if isinstance(entries, list) else []
     places += [(data.get(table), key) for table, keys in _PATH_KEYS.items() for key in keys]
+    places += [(head, "class_names") for head in _head_tables(data)]
     for table, key in places:
         if isinstance(table, dict) and isinstance(text := table.get(key), str):
             if "\0" in text or not text.strip():
@@ -212,13 +222,17 @@ def _explain(problem: Mapping[str, Any], source: str | None) -> str:
     where = f"[{table}]"
     if table == "models" and rest and isinstance(rest[0], int):
         where = f"[[models]] entry {rest.pop(0) + 1}"
-    key = str(rest[0]) if rest else ""
     prefix = f"{source}: " if source else ""
+    if in_head := table == "oracle" and rest[:1] == ["heads"]:
+        if len(rest) < 3:
+            return f"{prefix}each head needs a table of its own, such as [oracle.heads.NAME]"
+        where, rest = f"[oracle.heads.{rest[1]}]", rest[2:]
+    key = str(rest[0]) if rest else ""
     if problem["type"] == "extra_forbidden":
         sections = _sections()
         word, known = (key, sections[table]) if key else (table, Config)
         homes = [name for name, section in sections.items() if word in section.model_fields]
-        hint = did_you_mean(word, known.model_fields)
+        hint = did_you_mean(word, (Rule if in_head else known).model_fields)
         if homes:
             hint = f" It belongs under {' or '.join(map(_heading, homes))}."
         return f"{prefix}unknown key {word!r}{f' in {where}' if key else ''}.{hint}"
@@ -230,6 +244,6 @@ def _explain(problem: Mapping[str, Any], source: str | None) -> str:
     cause = cause.replace("a valid tuple", "a list")
     if isinstance(problem["input"], str | int | float):
         cause += f", not {problem['input']!r}"
-    is_flag = key and not source and table != "models"
+    is_flag = key and not source and table != "models" and not in_head
     subject = f"--{key.replace('_', '-')}" if is_flag else f"{where} {key}".strip()
     return f"{prefix}{subject}: {cause}"

@@ -154,6 +154,14 @@ def test_recorded_values_stand_in(steering, tmp_path):
     assert status == 0 and "m0: not found" in output
 
 
+def test_a_long_row_of_values_is_compared_in_full(tmp_path):
+    models = [linear(tmp_path / f"m{n}.onnx", [np.arange(999) * n], np.zeros(999)) for n in (0, 1)]
+    seeds = saved(tmp_path / "seeds.npy", [[0.0], [1.0]])
+    run = audit(tmp_path, models, seeds, oracle={"kind": "distance", "tolerance": 9})
+    status, output = reproduce(run, findings(run)[0]["answers_file"])
+    assert (status, output.count(SAME)) == (0, 2)
+
+
 def renamed(source, path, **names):
     model = onnx.load(source)
     for value in [*model.graph.input, *model.graph.output]:

@@ -22,6 +22,7 @@ from dxonnx.oracles import Oracle
 from dxonnx.report.reproduce.folder import (
     FOLDER,
     Kinds,
+    inside,
     read_finding,
     read_input,
     read_seed,
@@ -63,10 +64,15 @@ def gather(
         decoder = kinds.decoder(run["heads"][head]["decoders"][0])
         for pair in found.values():
             pair[0] = decoder.moved(pair[0], np.array([finding["motion"]]))
-    like = next(iter(found.values()))[1]
-    pairs = [
-        found.get(at) or recorded_answers(finding, at, oracle, like) for at in range(len(paths))
-    ]
+    return completed(found, finding, oracle, like=next(iter(found.values()))[1])
+
+
+def completed(
+    found: dict[int, list[Answers]], finding: Json, oracle: Oracle, like: Answers
+) -> tuple[Answers, Answers]:
+    """The recorded answers stand in for the models that were not run."""
+    models = range(len(finding["predictions"]))
+    pairs = [found.get(at) or recorded_answers(finding, at, oracle, like) for at in models]
     if len(pairs) == 1:  # a lone model stands against its own answer on the seed
         pairs.append([pairs[0][0]] * 2)
     return stack([before for before, _ in pairs]), stack([after for _, after in pairs])
@@ -111,13 +117,17 @@ def reproduce(kinds: Kinds, arguments: list[str]) -> int:
     print(printable(f"Finding {place}{where}, {finding['file']}: {finding['change']}"))
     on_seed, answers = gather(kinds, run, finding, paths, position, oracle)
     before, after = (oracle.predictions(each)[:, 0].tolist() for each in (on_seed, answers))
+    audited = finding["predictions"]
+    if finding.get("answers_file") and inside(finding["answers_file"]).exists():
+        whole = completed({}, finding, oracle, answers[0])[1]  # the record may hold only a part
+        audited = oracle.predictions(whole)[:, 0].tolist()
     for at, (model, path) in enumerate(zip(run["models"], paths, strict=True)):
-        recorded = "recorded: " + describe(finding["predictions"][at], names)
+        recorded = "recorded: " + describe(audited[at], names)
         if path is None:
             print(printable(f"  {model['name']}: not found, so not run; {recorded}"))
             continue
         file = "the audited file" if sha256(path) == model["sha256"] else "NOT the audited file"
-        same = is_same(after[at], finding["predictions"][at])
+        same = is_same(after[at], audited[at])
         line = f"  {model['name']}: {describe(before[at], names)} on the seed, "
         line += f"{describe(after[at], names)} on the finding, "
         print(printable(f"{line}{'as recorded' if same else recorded} ({file})"))

@@ -1,0 +1,65 @@
+"""What reproduce.py offers to kinds that the worked example does not show."""
+
+from dataclasses import dataclass
+from types import SimpleNamespace
+
+import numpy as np
+
+from dxonnx.model.decoders.classes import Classes
+from dxonnx.model.decoders.values import Values
+from dxonnx.oracles.distance import Distance
+from dxonnx.preprocessing import Encoder
+from dxonnx.report.reproduce import main, sessions
+from dxonnx.report.reproduce.folder import Kinds
+from dxonnx.types import pack
+
+
+def entry(name, shape, kind="int64"):
+    return SimpleNamespace(name=name, shape=shape, type=f"tensor({kind})")
+
+
+class Tokens(Encoder):
+    def __call__(self, batch):
+        return {"ids": batch, "mask": np.ones_like(batch)}
+
+
+def test_an_encoder_with_several_inputs():
+    def fed(*entries):
+        session = SimpleNamespace(get_inputs=lambda: entries)
+        tensors, _ = sessions.feeds(session, Tokens({}), np.array([5, 6]), {"types": 0})
+        return {name: tensor.tolist() for name, tensor in tensors.items()}
+
+    mask, types = entry("mask", ["n", "length"]), entry("types", ["n", "length"])
+    assert fed(mask, entry("tokens", ["n", "length"]), types) == {
+        "tokens": [[5, 6]],
+        "mask": [[1, 1]],
+        "types": [[0, 0]],
+    }
+    assert fed(entry("ids", [2, 2])) == {"ids": [[5, 6], [5, 6]]}
+
+
+def test_a_release_without_its_label_output():
+    decoder = Classes("y", "logits", 2, label_output="label", choices=(0, 1))
+    session = SimpleNamespace(
+        get_outputs=lambda: [entry("scores", [1, 2])], run=lambda names, fed: [np.array([[3, 4]])]
+    )
+    assert sessions.answer(session, {}, 1, [decoder], 0)["scores"].tolist() == [[3, 4]]
+
+
+@dataclass(frozen=True)
+class Position(Values):
+    def moved(self, answers, motion):
+        return pack(values=answers["values"] + motion[:, :, 2])
+
+
+def test_the_answer_on_the_seed_moves_with_the_input(monkeypatch):
+    before, after = pack(values=np.array([[1.0, 1]])), pack(values=np.array([[3.0, 1]]))
+    monkeypatch.setattr(main, "read_input", lambda *_: None)
+    monkeypatch.setattr(main, "read_seed", lambda *_: None)
+    monkeypatch.setattr(main, "run_model", lambda *_: [before, after])
+    kinds, oracle = Kinds(dict, {}, {"values": Position}, {}), Distance(0.5)
+    run = {"space": {}, "heads": [{"decoders": [Position("y", "values", 2).to_json()]}]}
+    for rows, differ in ((2, False), (0, True)):
+        finding = {"file": "", "predictions": [[3, 1]], "motion": [[1, 0, rows], [0, 1, 0]]}
+        on_seed, answers = main.gather(kinds, run, finding, ["model"], 0, oracle)
+        assert oracle.judge(answers, on_seed).differ.tolist() == [differ]

@@ -14,10 +14,11 @@ def coverage(*arguments):
     return json.loads(result.stdout)
 
 
-def test_every_row_of_the_authors_own_figures(data):
+def test_the_command_gives_the_authors_own_figures(data):
+    """One row per model. tests/model/test_real_files.py checks every neuron of every row."""
     rows = json.loads((data / "mnist/reference_coverage.json").read_text())["results"]
     assert rows
-    for row in rows:
+    for row in {each["model"]: each for each in rows}.values():
         (model,) = coverage(
             data / f"mnist/{row['model']}.onnx",
             *("--seeds", data / "mnist/t10k-images-idx3-ubyte.gz", "--threshold", row["threshold"]),

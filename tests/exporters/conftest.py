@@ -13,6 +13,7 @@ _PRELOAD = [
     "onnxscript.optimizer",
     "torch.onnx._internal.exporter._compat",
     "torch._export.serde.serialize",
+    "tests.exporters.frozen",
 ]
 
 

@@ -146,7 +146,7 @@ import sys, pathlib
 from dxonnx.runtime import environment
 from tests.graph.support import load, seeds, tensors
 head = load(pathlib.Path({str(save(dense(), tmp_path))!r}), tensors(6), device="auto")
-for view in head.verdict, head.answers, model.activations, head.model.layer_outputs:
+for view in head.verdict, head.answers, head.model.activations, head.model.layer_outputs:
     view(seeds(head.model.space, 2))
 print("torch" in environment()["versions"], "torch" in sys.modules)
 """

@@ -54,6 +54,7 @@ def hidden(batch):
     ids=["dynamic", "batch of 1", "batch of 3", "no batch axis", "control flow"],
 )
 def test_every_view_feeds_each_input_by_its_name(tmp_path, monkeypatch, side, ending, batching):
+    monkeypatch.setattr("dxonnx.runtime.network.crashes", lambda *_: False)  # spares a process
     encoder = Split({})
     encoder.batched = side is not None
     monkeypatch.setitem(ENCODER_BUILDERS, TensorSpace, lambda *_: encoder)

@@ -1,6 +1,7 @@
 """int8 sums overflow on some CPUs. These tests hold on both kinds."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from dxonnx.config import ModelConfig
 from dxonnx.spaces import ImageSpace
 from tests.builders import cli, images, proto, save
 from tests.graph.support import batched, in_torch, load, seeds, singly
-from tests.report.test_reproduce import reproduce
+from tests.report.vendor import reproduce
 
 SPACE = ImageSpace.pixels(8, 8, 1)
 # Weights at the ends of their range, where two products together pass 16 bits.
@@ -74,8 +75,9 @@ def test_exact_sums_need_the_optimiser():
         ModelConfig(path="a.onnx", exact_int8=True, optimization="none")
 
 
-@pytest.fixture
-def run(tmp_path):
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    tmp_path = tmp_path_factory.mktemp("int8")
     quantised(tmp_path)
     other = (WEIGHTS / 127 + np.random.default_rng(1).normal(0, 0.1, (64, 4))).astype(np.float32)
     save(proto("g (float[N, 64] x) => (float[N, 4] y) { y = MatMul(x, w) }", w=other), tmp_path)
@@ -89,15 +91,15 @@ def run(tmp_path):
 
 def test_findings_made_with_exact_sums_reproduce(run):
     assert cli("verify", run.path).exit_code == 0
-    for number in (1, 2, 3):
-        status, output = reproduce(run.path, number)
-        assert status == 0 and output.count("as recorded") == 2
+    status, output = reproduce(run.path)
+    assert status == 0 and output.count("as recorded") == 2
 
 
-def test_verify_points_at_another_cpu_when_a_finding_fails(run):
-    next((run.path / "findings").iterdir()).unlink()
-    assert "another kind of CPU" not in cli("verify", run.path).output
-    manifest = json.loads((run.path / "run.json").read_text())
+def test_verify_points_at_another_cpu_when_a_finding_fails(run, tmp_path):
+    folder = shutil.copytree(run.path, tmp_path / "run")
+    next((folder / "findings").iterdir()).unlink()
+    assert "another kind of CPU" not in cli("verify", folder).output
+    manifest = json.loads((folder / "run.json").read_text())
     manifest["environment"] |= {"cpu": "Z80", "cpu_flags": ["none"]}
-    (run.path / "run.json").write_text(json.dumps(manifest))
-    assert "another kind of CPU (Z80)" in cli("verify", run.path).output
+    (folder / "run.json").write_text(json.dumps(manifest))
+    assert "another kind of CPU (Z80)" in cli("verify", folder).output

@@ -44,6 +44,9 @@ def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def guarded(**arguments: Any) -> None:
         try:
+            from dxonnx.runtime.session import silence_onnxruntime
+
+            silence_onnxruntime()
             command(**arguments)
         except (DxonnxError, OSError, MemoryError) as error:
             say(f"error: {_explain(error)}", "red", err)

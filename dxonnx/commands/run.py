@@ -79,7 +79,7 @@ def run(
         bool, option("Go on with the run in --out.", o.RUNNING, None, "--resume")
     ] = False,
     workers: Annotated[
-        int | None, option("Search on this many Ray workers.", o.RUNNING, "N")
+        int | None, option("Search in this many processes.", o.RUNNING, "N")
     ] = None,
     ray_address: Annotated[
         str | None, option("Join this Ray cluster.", o.RUNNING, "ADDRESS")

@@ -10,7 +10,14 @@ from dxonnx.config import Device
 from dxonnx.gradients.diagnosis import first_difference
 from dxonnx.gradients.links import LINKS, Link
 from dxonnx.gradients.trace import Gradient, as_tensors
-from dxonnx.gradients.twin import NoGradientError, Twin, converted, summary, torch_device
+from dxonnx.gradients.twin import (
+    NoGradientError,
+    Twin,
+    converted,
+    exact_arithmetic,
+    summary,
+    torch_device,
+)
 from dxonnx.graph.layers import Layer
 from dxonnx.runtime.batch_size import batch_size
 from dxonnx.runtime.network import Network
@@ -41,7 +48,8 @@ def differentiate(
     tensors = [*link.tensors, *(layer.tensor for layer in layers)]
     for twin in _twins(network, tensors, place, link.batch_first):
         try:
-            parity, slopes = reference.check(twin, place)
+            with exact_arithmetic(place):
+                parity, slopes = reference.check(twin, place)
         except NoGradientError as error:
             failure = error
         except Exception as error:  # a route that does not work can fail in any way

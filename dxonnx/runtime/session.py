@@ -61,7 +61,6 @@ class Session:
         optimization: Optimization,
         exact_int8: bool = False,
     ) -> None:
-        ort.set_default_logger_severity(_FATAL_ONLY)
         options = ort.SessionOptions()
         options.log_severity_level = _FATAL_ONLY
         options.graph_optimization_level = _LEVELS[optimization]
@@ -104,6 +103,11 @@ class Session:
         if is_out_of_memory(error):
             return MemoryError(f"{self._path}: onnxruntime ran out of memory.")
         return ModelError(f"{self._path}: onnxruntime {failure}: {_plain(error)}")
+
+
+def silence_onnxruntime() -> None:
+    """For a process that is ours alone, since the level cannot be read and so not put back."""
+    ort.set_default_logger_severity(_FATAL_ONLY)
 
 
 def crashes(model: Serialised, optimization: Optimization, feeds: Mapping[str, Array]) -> bool:

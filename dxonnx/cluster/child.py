@@ -14,7 +14,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, InvalidStateError
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing import Pipe, resource_tracker
 from typing import Any, TypeVar
 
@@ -49,12 +49,15 @@ class Child:
         self._calls: dict[int, Future[Any]] = {}
         self._pipe, theirs = Pipe()
         self._reader = threading.Thread(target=self._read, daemon=True)
-        with theirs, _starting():
-            self._pool = loky.ProcessPoolExecutor(
-                1, initializer=_begin, initargs=(theirs,), env={**_KEEP_ALIVE, **environment}
-            )
-            self._pool.submit(int)  # the first call starts the process
-            self._reader.start()
+        with ExitStack() as undo:
+            with theirs, _starting():
+                self._pool = loky.ProcessPoolExecutor(
+                    1, initializer=_begin, initargs=(theirs,), env={**_KEEP_ALIVE, **environment}
+                )
+                self._reader.start()
+                undo.callback(self.close)  # Ctrl-C is held back until this block ends
+                self._pool.submit(int)  # the first call starts the process
+            undo.pop_all()
 
     @property
     def silent(self) -> bool:
@@ -83,7 +86,7 @@ class Child:
         self._pipe.close()
 
     def _read(self) -> None:
-        with suppress(EOFError, OSError):
+        try:
             while True:
                 number, value = self._pipe.recv()
                 self._heard = time.monotonic()
@@ -92,6 +95,12 @@ class Child:
                 else:
                     with suppress(InvalidStateError):
                         self._calls.pop(number).set_result(value)
+        except (EOFError, OSError):
+            pass  # the process has ended, and the pool fails its calls
+        except Exception as error:  # such as no memory for a result
+            for call in list(self._calls.values()):
+                with suppress(InvalidStateError):
+                    call.set_exception(error)
 
 
 def arrived(call: Future[Any]) -> bool:

@@ -1,6 +1,7 @@
 """What can be checked of `--workers` and `--ray-address` before the models take their time."""
 
 import importlib.util
+import multiprocessing
 import socket
 import sys
 from urllib.parse import urlsplit
@@ -16,6 +17,11 @@ _CONNECT_SECONDS = 10
 def check_request(workers: int | None, address: str | None) -> None:
     if workers is not None and (type(workers) is not int or workers < 1):
         raise ConfigError(f"--workers takes a whole number from 1 up, not {workers!r}")
+    if (address is not None or (workers or 1) > 1) and multiprocessing.current_process().daemon:
+        raise DeviceError(
+            "a daemonic process, such as a worker of multiprocessing.Pool, cannot start workers. "
+            "Leave out workers and ray_address, or call dxonnx from an ordinary process"
+        )
     if address is None:
         return
     head = None if address == "auto" else _host_and_port(str(address))

@@ -1,8 +1,10 @@
 """Workers on this machine."""
 
+import multiprocessing
 import os
 import signal
 import sys
+import time
 from concurrent.futures import BrokenExecutor
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -13,7 +15,7 @@ import pytest
 
 from dxonnx.audit.driver import Driver
 from dxonnx.cluster import local
-from dxonnx.cluster.child import Child, result_of
+from dxonnx.cluster.child import Child, report, result_of
 from dxonnx.cluster.worker import ModelSource, explained
 from dxonnx.errors import DeviceError, ModelError
 from dxonnx.graph import open_model
@@ -113,10 +115,12 @@ def test_a_worker_that_always_dies_is_given_up(audit, tmp_path, monkeypatch):
     assert not (tmp_path / "run").exists()
 
 
-def test_a_child_passes_on_results_errors_and_its_death():
+def test_a_child_passes_on_results_progress_errors_and_its_death():
     with closing(Child({"GREETING": "hello"})) as child:
         assert result_of(child.call(os.getenv, "GREETING")) == "hello"
         assert len(result_of(child.call(bytes, 2**22))) == 2**22
+        child.call(report, 0.5)
+        assert any(time.sleep(0.05) or child.status == 0.5 for _ in range(1200))
         with pytest.raises(DeviceError, match=r"a worker failed here: .*absent"), explained("here"):
             result_of(child.call(os.stat, "absent"))
         for call in child.call(os._exit, 1), child.call(int):
@@ -137,6 +141,12 @@ def test_workers_split_the_threads_and_share_the_gpus():
     assert local.environments(3, 8, ["4", "7"]) == [
         {"OMP_NUM_THREADS": "2", "CUDA_VISIBLE_DEVICES": gpu} for gpu in "474"
     ]
+
+
+def test_a_daemonic_caller_is_told_why(audit, tmp_path, monkeypatch):
+    monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
+    result = cli(*audit, "--workers", 2, "--out", tmp_path / "run")
+    assert (result.exit_code, "daemonic" in result.output) == (2, True)
 
 
 def test_too_little_memory():

@@ -1,7 +1,9 @@
 """Against real Ray."""
 
+import importlib.util
 import re
 import shutil
+import socket
 import sys
 import tempfile
 
@@ -83,11 +85,16 @@ def test_refusals_and_a_callers_own_connection(isolated, nodes, audit, alone, tm
     assert found(tmp_path / "run") == alone
 
 
-def test_an_unreachable_address(isolated, audit, tmp_path):
-    driver = isolated(*DRIVER, *audit, "--ray-address", "127.0.0.1:1", "--out", tmp_path / "run")
-    errors = finish(driver, 2)
-    assert "cannot reach a Ray cluster at 127.0.0.1:1" in errors
-    assert "Loading" not in errors
+def test_an_unreachable_address(audit, tmp_path):
+    if not importlib.util.find_spec("ray"):
+        pytest.skip("needs Ray")
+    with socket.socket() as deaf:  # it holds a port and does not listen, so Ray never starts
+        deaf.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{deaf.getsockname()[1]}"
+        result = cli(*audit, "--ray-address", address, "--out", tmp_path / "run")
+    assert result.exit_code == 2
+    assert f"cannot reach a Ray cluster at {address}" in result.output
+    assert "Loading" not in result.output
 
 
 def test_gpus_are_shared_only_if_there_are_too_few():

@@ -27,6 +27,11 @@ def assignments(keys: Mapping[str, Any]) -> list[str]:
     return document({key: _plain(value) for key, value in keys.items()}).split("\n")[:-1]
 
 
+def header(*path: str) -> str:
+    """The line that opens a table. Its names may hold any character."""
+    return f"[{tomlkit.key(path).as_string()}]"
+
+
 def comment(text: str) -> list[str]:
     """`text` as comment lines, which no character in it can end early."""
     return [f"# {line}" for line in textwrap.wrap(_CONTROL.sub(" ", text), _WIDTH)]

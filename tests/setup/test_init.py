@@ -9,14 +9,19 @@ import typer
 from PIL import Image
 from typer.testing import CliRunner
 
+import dxonnx
 from dxonnx.commands.init import init
 from dxonnx.config import ModelConfig, SeedsConfig, load_config
 from dxonnx.errors import ConfigError, ModelError
+from dxonnx.oracles.argmax import Argmax
 from dxonnx.preprocessing import SeedHint
 from dxonnx.seeds import open_seeds
+from dxonnx.setup.answers import ANSWER_SETUPS
 from dxonnx.setup.init import write_config
+from dxonnx.setup.inputs import INPUT_SETUPS
 from dxonnx.setup.toml_text import assignments, comment, document
-from tests.audit.small_models import EXAMPLES, linear, load
+from dxonnx.spaces import NumericSpace, TableSpace
+from tests.setup.small_models import EXAMPLES, classes, linear, with_heads
 
 RANDOM = np.random.default_rng(0)
 ROWS = RANDOM.normal(size=(400, 3))
@@ -41,8 +46,8 @@ def test_the_examples_get_the_conventions_they_were_trained_with(tmp_path, label
     path = demo.seeds.path if labelled else save(tmp_path / "digits.npy", batch)
     _, config = written(tmp_path, [model.path for model in demo.models], path=path)
     for chosen, true in zip(config.models, demo.models, strict=True):
-        first, second = (load(c, seeds.space, batch).scores(batch) for c in (chosen, true))
-        assert (first.argmax(1) == second.argmax(1)).mean() > 0.98
+        first, second = (classes(c, seeds.space, batch) for c in (chosen, true))
+        assert (first == second).mean() > 0.98
 
 
 @pytest.mark.parametrize("labelled", [True, False])
@@ -57,7 +62,7 @@ def test_every_export_comes_within_a_point_of_its_true_preprocessing(data, tmp_p
     batch = seeds.read(0, 1000).values
     for chosen, (path, keys) in zip(config.models, truth.items(), strict=True):
         got, best = (
-            (load(c, seeds.space, batch).scores(batch).argmax(1) == seeds.labels[:1000]).mean()
+            (classes(c, seeds.space, batch) == seeds.labels[:1000]).mean()
             for c in (chosen, ModelConfig(path=path, **keys))
         )
         assert got >= best - 0.01, path.name
@@ -194,3 +199,55 @@ def test_the_command_shows_names_as_text(tmp_path):
     assert result.exit_code == 0
     assert "[red]a: " in result.output
     assert "accuracy" in result.output
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_each_head_gets_its_own_table_and_the_config_runs(tmp_path, labelled):
+    odd = 'price "net".1'
+    models = [
+        with_heads(tmp_path / f"{i}.onnx", kind=(w, "Softmax"), **{odd: (w[:, :1], "Identity")})
+        for i, w in enumerate([WEIGHTS, WEIGHTS + 0.1])
+    ]
+    labels = save(tmp_path / "y.npy", (ROWS @ WEIGHTS).argmax(1)) if labelled else None
+    result, config = written(tmp_path, models, path=save(tmp_path / "x.npy", ROWS), labels=labels)
+    heads = config.oracle.heads
+    assert (config.oracle.kind, heads["kind"].kind, heads[odd].kind) == (None, "argmax", "distance")
+    assert 0 < heads[odd].tolerance < 1
+    assert result.choices[0].evidence.startswith("accuracy 100" if labelled else "agreement")
+    quick = {"seeds": {"limit": 4}, "search": {"strategy": "random", "shrink": False}}
+    dxonnx.run(config=tmp_path / "configs/audit.toml", out=tmp_path / "run", settings=quick)
+    stored = json.loads((tmp_path / "run/run.json").read_text())["heads"]
+    assert [head["oracle"]["kind"] for head in stored] == ["argmax", "distance"]
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_one_model(tmp_path, labelled):
+    labels = save(tmp_path / "y.npy", ROWS[:, 0] * 2) if labelled else None
+    model = linear(tmp_path / "a.onnx", [[2], [0], [0]])
+    result, config = written(tmp_path, [model], path=save(tmp_path / "x.npy", ROWS), labels=labels)
+    assert result.choices[0].evidence == ("R² 1.00 on 400 seeds" if labelled else "no evidence")
+    assert config.oracle.tolerance == pytest.approx(0.2, rel=0.2)
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_an_oracle_with_no_entry_is_scored_by_its_own_drift(tmp_path, labelled, monkeypatch):
+    monkeypatch.delitem(ANSWER_SETUPS, Argmax)
+    images = np.random.default_rng(2).integers(0, 256, (200, 4, 4), np.uint8)
+    weights = np.random.default_rng(3).normal(size=(16, 4))
+    bias = -weights.sum(0) / 2
+    truth = (images.reshape(-1, 16) / 255 @ weights + bias).argmax(1)
+    labels = save(tmp_path / "y.npy", truth) if labelled else None
+    models = [linear(tmp_path / f"{n}.onnx", weights / n, bias, shape=(1, 4, 4)) for n in (1, 255)]
+    result, config = written(tmp_path, models, path=save(tmp_path / "x.npy", images), labels=labels)
+    assert ([model.divide for model in config.models], config.oracle.kind) == ([255, 1], "argmax")
+    measure = "accuracy" if labelled else "likeness beyond chance"
+    assert result.choices[1].evidence == f"{measure} 100.0% on 200 seeds"
+
+
+def test_a_space_with_no_entry_has_nothing_to_try(tmp_path, monkeypatch):
+    for space in NumericSpace, TableSpace:
+        monkeypatch.delitem(INPUT_SETUPS, space)
+    models = [linear(tmp_path / f"{name}.onnx", WEIGHTS) for name in "ab"]
+    result, _ = written(tmp_path, models, path=save(tmp_path / "x.npy", ROWS))
+    assert [choice.keys for choice in result.choices] == [{}, {}]
+    assert "features" not in (tmp_path / "configs/audit.toml").read_text()

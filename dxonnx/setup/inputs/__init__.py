@@ -1,0 +1,23 @@
+"""What `init` and the health check know about each kind of input."""
+
+from typing import Any
+
+from dxonnx.setup.inputs.arrays import ArraySetup
+from dxonnx.setup.inputs.base import Convention, InputSetup
+from dxonnx.setup.inputs.images import ImageSetup
+from dxonnx.setup.inputs.tables import TableSetup
+from dxonnx.spaces import ImageSpace, NumericSpace, Space, TableSpace
+from dxonnx.types import for_type
+
+__all__ = ["INPUT_SETUPS", "Convention", "InputSetup", "input_setup"]
+
+INPUT_SETUPS: dict[type, type[InputSetup[Any]]] = {
+    Space: InputSetup,
+    NumericSpace: ArraySetup,
+    ImageSpace: ImageSetup,
+    TableSpace: TableSetup,
+}
+
+
+def input_setup(space: Space) -> InputSetup[Any]:
+    return for_type(INPUT_SETUPS, space)(space)

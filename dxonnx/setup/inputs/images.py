@@ -1,0 +1,52 @@
+"""Conventions for images: those for pixels, with colour, and a size for each model."""
+
+from typing import ClassVar
+
+from dxonnx.model import Model
+from dxonnx.seeds import Seeds
+from dxonnx.seeds.images.source import ImageSeeds
+from dxonnx.setup.inputs.arrays import ArraySetup
+from dxonnx.setup.inputs.base import Convention
+from dxonnx.spaces import ImageSpace
+from dxonnx.types import Json
+
+_PHOTO_SIDE = 160  # models this large mostly start from PyTorch's or Keras's ImageNet weights
+
+
+class ImageSetup(ArraySetup[ImageSpace]):
+    neutral: ClassVar[Json] = ArraySetup.neutral | {"channel_order": "rgb"}
+
+    def for_integers(self, model: Model) -> list[Convention]:
+        bgr = Convention("BGR", {"divide": 1, "channel_order": "bgr"})
+        return super().for_integers(model) + [bgr] * self._takes_colour(model)
+
+    def for_floats(self, model: Model) -> list[Convention]:
+        found = super().for_floats(model)
+        if self._takes_colour(model) and model.encoder.steps["layout"] == "flat":
+            planes = {"layout": "nchw"}
+            found += [Convention(f"{c.name}, in planes", c.keys | planes) for c in found[:3]]
+        return found
+
+    def for_pixels(self, model: Model) -> list[Convention]:
+        steps, colour = model.encoder.steps, self._takes_colour(model)
+        found = self.pixel_scales(grey=not (colour and self.space.shape[2] == 3), colour=colour)
+        if colour and min(count for _, _, count in steps["resize_crop"]) >= _PHOTO_SIDE:
+            usual = "ImageNet mean and std" if steps["channels_first"] else "-1..1"
+            found.sort(key=lambda each: each.name != usual)
+        return found
+
+    @property
+    def white(self) -> int | None:
+        return 1 if self.space.low.min() >= 0 and self.space.high.max() <= 1 else super().white
+
+    def entry_keys(self, model: Model) -> Json:
+        sizes = [size for size, _, _ in model.encoder.steps["resize_crop"]]
+        return {"resize": sizes} if model.encoder.resizes else {}
+
+    def seeds_keys(self, source: Seeds) -> Json:
+        """A `resize` in the entries would change how files are fitted."""
+        return {"fit": source.fit} if isinstance(source, ImageSeeds) and source.fit else {}
+
+    def _takes_colour(self, model: Model) -> bool:
+        steps = model.encoder.steps
+        return bool(steps["to_rgb"] or (self.space.shape[2] == 3 and not steps["to_grey"]))

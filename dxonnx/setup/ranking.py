@@ -1,0 +1,89 @@
+"""Rank preprocessing conventions: by the labels where there are any, else by agreement."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dxonnx.model import Ensemble
+from dxonnx.setup.answers import Measure, answer_setup
+from dxonnx.setup.copies import find_copies, share_convention
+from dxonnx.setup.inputs import Convention, input_setup
+from dxonnx.setup.selection import Selection, Trial
+from dxonnx.spaces import Space
+from dxonnx.types import Array, Label
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """One model's trials: the chosen one, then the others from best to worst."""
+
+    trials: tuple[Trial, ...]
+    measure: Measure
+    tie: float  # scores closer than this tell nothing
+    copies: tuple[int, ...]  # the other models that seem to be the same network
+    doubt: str | None  # why even a good score proves nothing
+
+    @property
+    def chosen(self) -> Trial:
+        return self.trials[0]
+
+
+def sample_size(space: Space) -> int:
+    """How many seeds to judge by. Large inputs mean slow models."""
+    return min(max(2**23 // space.size, 32), 1000)
+
+
+def rank_conventions(
+    ensemble: Ensemble,
+    conventions: Sequence[Sequence[Convention]],
+    batch: Array,
+    labels: Sequence[Label | None] | None,
+    *,
+    join_copies: bool = False,
+) -> list[Ranking]:
+    """Try each model's `conventions`, which come plainest first, on a batch in no special order.
+
+    With `join_copies`, copies of one network share a convention unless one clearly needs another.
+    """
+    setup, inputs = answer_setup(ensemble), input_setup(ensemble.models[0].space)
+    known = {at: label for at, label in enumerate(labels or ()) if label is not None}
+    truths = None
+    if len(known) >= 2:
+        batch, truths = batch[list(known)], setup.truths(list(known.values()))
+    twins = [
+        [inputs.twin(head, each) for each in row]
+        for head, row in zip(ensemble.heads, conventions, strict=True)
+    ]
+    # Most conventions are plainly wrong, and a few seeds show it.
+    few = min(max(len(batch) // 10, 16), len(batch))
+    answers = [[twin.answers(batch[:few]) for twin in row] for row in twins]
+    rough = Selection(setup, conventions, answers, None if truths is None else truths[:few])
+    margin = setup.slack + 1 / math.sqrt(few)
+    kept = [
+        [i for i, score in enumerate(scores) if score >= max(scores) - margin or i in (0, choice)]
+        for scores, choice in zip(rough.scores, rough.choices, strict=True)
+    ]
+    fine = Selection(
+        setup,
+        [[row[i] for i in indices] for row, indices in zip(conventions, kept, strict=True)],
+        [
+            [np.concatenate([done[i], row[i].answers(batch[few:])]) for i in indices]
+            for row, done, indices in zip(twins, answers, kept, strict=True)
+        ],
+        truths,
+    )
+    groups = find_copies(fine, ensemble.models) if join_copies else []
+    for group in groups:
+        share_convention(fine, group)
+    rankings = []
+    for model, indices in enumerate(kept):
+        finalists = fine.trials(model)
+        chosen = finalists.pop(fine.choices[model])
+        dropped = [trial for i, trial in enumerate(rough.trials(model)) if i not in indices]
+        others = sorted(finalists + dropped, key=lambda trial: -trial.score)
+        copies = tuple(m for group in groups if model in group for m in group if m != model)
+        doubt = setup.doubt(fine.measure, chosen.predictions, truths)
+        rankings.append(Ranking((chosen, *others), fine.measure, fine.tie, copies, doubt))
+    return rankings

@@ -85,7 +85,8 @@ def retrain(
     if data_only:
         unused = models or model or train or labels or test or label_column or epochs
         _require(not unused, "--data-only trains nothing, so it takes no models and no data")
-        counts = write_labelled_set(run, target, holdout, random_seed)
+        with display() as listener:
+            counts = write_labelled_set(run, target, holdout, random_seed, listener)
         if as_json:
             print_json({"out": str(target), "labels": asdict(counts)})
             return
@@ -162,7 +163,7 @@ def _require(holds: bool, message: str) -> None:
 def _print_labels(counts: "LabelCounts") -> None:
     parts = {
         "with a true label": counts.true,
-        "model-labelled by majority vote": counts.model_labelled,
+        "model-labelled": counts.model_labelled,
         "left out for want of a majority": counts.left_out,
     }
     say(f"Findings: {', '.join(f'{count:,} {how}' for how, count in parts.items() if count)}.")
@@ -176,9 +177,9 @@ def _print_retraining(result: "Retraining") -> None:
     changes = {
         "Held-out data: correct": result.correct,
         f"Held-out findings: {result.model} is wrong": result.held_out.wrong,
-        "Held-out findings: the models disagree": result.held_out.disagree,
+        "Held-out findings: the answers conflict": result.held_out.disagree,
         f"Trained-on findings: {result.model} is wrong": result.trained_on.wrong,
-        "Trained-on findings: the models disagree": result.trained_on.disagree,
+        "Trained-on findings: the answers conflict": result.trained_on.disagree,
     }
     figures = table("", "Inputs", "Before", "After")
     for what, change in changes.items():

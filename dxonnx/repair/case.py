@@ -8,9 +8,10 @@ import numpy as np
 
 from dxonnx.config import Device, did_you_mean
 from dxonnx.errors import ConfigError, ModelError
-from dxonnx.findings import locate_models, reload_ensemble
+from dxonnx.findings import locate_models, reload_ensembles
 from dxonnx.model import Ensemble
 from dxonnx.progress import Listener, Progress
+from dxonnx.repair.scope import Scope
 from dxonnx.run_folder import RunFolder
 from dxonnx.seeds import SeedBatch, Seeds, true_labels
 from dxonnx.setup.subjects import batches, open_like
@@ -51,18 +52,16 @@ class Data:
 
 @dataclass(frozen=True)
 class Case:
-    folder: RunFolder
-    ensemble: Ensemble
+    scope: Scope
+    ensemble: Ensemble  # of the scope's head
     named: list[int]  # the models whose files the user gave
     listener: Listener
 
     @classmethod
-    def open(
-        cls, folder: RunFolder, given: Sequence[str], device: Device, listener: Listener
-    ) -> "Case":
+    def open(cls, scope: Scope, given: Sequence[str], device: Device, listener: Listener) -> "Case":
         """`given` says where the models are now, or what replaces them, as for `verify`."""
         listener.progress(Progress("Loading models"))
-        models = locate_models(folder, given)
+        models = locate_models(scope.folder, given)
         for model in models:
             if not model.original and not model.named:
                 raise ModelError(
@@ -70,7 +69,16 @@ class Case:
                     "it after the run folder"
                 )
         named = [at for at, model in enumerate(models) if model.named]
-        return cls(folder, reload_ensemble(folder, models, device), named, listener)
+        ensembles = {each.name: each for each in reload_ensembles(scope.folder, models, device)}
+        return cls(scope, ensembles[scope.head], named, listener)
+
+    @property
+    def folder(self) -> RunFolder:
+        return self.scope.folder
+
+    @property
+    def width(self) -> int:
+        return self.ensemble.heads[0].decoder.width
 
     def position(self, wanted: str, flag: str) -> int:
         """The model that the user means by a name or a file."""
@@ -89,19 +97,6 @@ class Case:
             f"{', '.join(names)}.{did_you_mean(wanted, names)}"
         )
 
-    def class_of(self, wanted: str) -> int:
-        """The class that the user means by a name or a number."""
-        if not self.ensemble.oracle.classifier:
-            raise ConfigError(f"--classes: the models of {self.folder.path} predict values")
-        names, width = self.folder.manifest.class_names, self.ensemble.models[0].width
-        for spellings in names, [str(number) for number in range(width)]:
-            if wanted in spellings:
-                return spellings.index(wanted)
-        raise ConfigError(
-            f"--classes: {wanted!r} is neither the name of a class nor a number from 0 to "
-            f"{width - 1}.{did_you_mean(wanted, names)}"
-        )
-
     def open_data(self, files: DataFiles) -> Data:
         config, models = self.folder.config, self.ensemble.models
         if files.label_column is not None:
@@ -109,11 +104,11 @@ class Case:
             config = config.model_copy(update={"seeds": seeds})
         opened = [model.file for model in models]
         source = open_like(config, opened, self.folder.space, files.path, files.labels)
-        names = self.folder.manifest.class_names
-        labels = true_labels(source, names, models[0].width, self.ensemble.oracle.classifier)
+        answer, names = self.ensemble.oracle.reads, self.ensemble.class_names
+        labels = true_labels(source, answer, names, self.width)
         for note in source.notes:
             self.listener.note(note)
-        return Data(source, np.full(len(source), np.nan) if labels is None else labels)
+        return Data(source, np.array(labels or [None] * len(source), float))
 
 
 def rows_per_batch(values_per_row: int) -> int:

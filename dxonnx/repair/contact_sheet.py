@@ -8,10 +8,10 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from dxonnx.repair.listing import Entry
-from dxonnx.run_folder import Manifest, RunFolder
+from dxonnx.repair.scope import Scope
 from dxonnx.run_folder.records import Prediction
 from dxonnx.seeds import Seeds
-from dxonnx.spaces import InputSpace
+from dxonnx.spaces import ImageSpace
 from dxonnx.types import Array
 
 _PICTURES_PER_ROW, _ROWS = 10, 10
@@ -20,7 +20,9 @@ _FONT_SIZE, _LINE, _LINES = 13, 16, 3
 _INK, _FAINT = "#111111", "#666666"
 
 
-def write_sheet(path: Path, entries: Sequence[Entry], source: Seeds, folder: RunFolder) -> None:
+def write_sheet(
+    path: Path, entries: Sequence[Entry], source: Seeds, scope: Scope, space: ImageSpace
+) -> None:
     paired = entries[0].finding is not None
     width, height = _SIDE + paired * (_PAIR_GAP + _SIDE), _SIDE + _LINES * _LINE + _PAIR_GAP
     columns, top = _PICTURES_PER_ROW // (1 + paired), 2 * _GAP + _LINE
@@ -40,13 +42,13 @@ def write_sheet(path: Path, entries: Sequence[Entry], source: Seeds, folder: Run
         left, upper = _GAP + column * (width + _GAP), top + row * (height + _GAP)
         index = entry.lead.index
         inputs = [source.read(index, index + 1).values[0]]
-        inputs += [folder.input(entry.finding)] if entry.finding else []
+        inputs += [scope.folder.input(entry.finding)] if entry.finding else []
         for at, value in enumerate(inputs):
-            sheet.paste(_picture(folder.space, value), (left + at * (_SIDE + _PAIR_GAP), upper))
+            sheet.paste(_picture(space, value), (left + at * (_SIDE + _PAIR_GAP), upper))
         caption = [
             (f"{rank + 1}. index {index}", _FAINT),
-            (f"label: {_words(entry.label, folder.manifest)}", _INK),
-            (f"trusted: {_words(entry.trusted, folder.manifest)}", _INK),
+            (f"label: {_words(entry.label, scope)}", _INK),
+            (f"trusted: {_words(entry.trusted, scope)}", _INK),
         ]
         for number, (line, colour) in enumerate(caption):
             while draw.textlength(line, font) > width:
@@ -55,15 +57,15 @@ def write_sheet(path: Path, entries: Sequence[Entry], source: Seeds, folder: Run
     sheet.save(path)
 
 
-def _words(prediction: Prediction | None, manifest: Manifest) -> str:
+def _words(prediction: Prediction | None, scope: Scope) -> str:
     if prediction is None:
         return "none"
-    words = manifest.describe(prediction).replace("…", "...")[:_SIDE]
+    words = scope.presenter.describe(prediction).replace("…", "...")[:_SIDE]
     # Pillow's own font has few letters beyond ASCII.
     return words if words.isascii() and words.isprintable() else f"class {prediction}"
 
 
-def _picture(space: InputSpace, value: Array) -> Image.Image:
+def _picture(space: ImageSpace, value: Array) -> Image.Image:
     low, high = float(space.low.min()), float(space.high.max())
     levels = np.clip((value.astype(np.float32) - low) * (255 / ((high - low) or 1)), 0, 255)
     levels = levels if space.shape[2] == 3 else levels.mean(axis=2)

@@ -8,7 +8,7 @@ import numpy as np
 
 from dxonnx.progress import Listener
 from dxonnx.repair.case import Data, rows_per_batch
-from dxonnx.spaces import InputSpace
+from dxonnx.spaces import Space
 from dxonnx.types import Array
 
 _CACHE_BYTES = 2**29
@@ -18,13 +18,13 @@ Reader = Callable[[int], Array | None]  # None for an input that cannot be read
 
 @dataclass(frozen=True)
 class Examples:
-    space: InputSpace
+    space: Space
     read: Reader
     indices: Array  # what `read` takes
     labels: Array  # per index: a class, a value, or a row of values
 
     @classmethod
-    def cached(cls, space: InputSpace, read: Reader, indices: Array, labels: Array) -> "Examples":
+    def cached(cls, space: Space, read: Reader, indices: Array, labels: Array) -> "Examples":
         kept = _CACHE_BYTES // (space.size * space.dtype.itemsize)
         return cls(space, lru_cache(kept)(read), indices, labels)
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from dxonnx.errors import RunFolderError
-from dxonnx.oracles import Oracle, make_oracle
 from dxonnx.repair.examples import Examples
-from dxonnx.run_folder import Finding, RunFolder
-from dxonnx.types import Array
+from dxonnx.repair.scope import Scope
+from dxonnx.run_folder import Finding
+from dxonnx.types import Array, Label
 
 _FEWEST_VOTERS = 3
 
@@ -18,7 +18,7 @@ _FEWEST_VOTERS = 3
 @dataclass(frozen=True)
 class LabelCounts:
     true: int
-    model_labelled: int  # by majority vote
+    model_labelled: int  # by majority vote, or by a lone model's answer on the seed
     left_out: int  # no true label, and no majority
     trained_on: int
     held_out: int
@@ -63,29 +63,26 @@ class LabelledSet:
                     np.lib.format.write_array(file, values, allow_pickle=False)
 
 
-def label_findings(folder: RunFolder, holdout: float, random_seed: int) -> LabelledSet:
+def label_findings(scope: Scope, holdout: float, random_seed: int) -> LabelledSet:
     """`holdout` is the share of the seeds whose findings are kept for testing."""
-    oracle = make_oracle(folder.config.oracle)
+    folder = scope.folder
     # A run that was resumed or spread over workers may have logged them in another order.
-    found = sorted(folder.records(Finding), key=lambda finding: (finding.seed, finding.file))
+    found = sorted(scope.findings(), key=lambda finding: (finding.seed, finding.file))
     if not found:
-        raise RunFolderError(f"{folder.path}: this run has no findings to train on")
-    pairs = [
-        (finding, label)
-        for finding in found
-        if (label := vote(oracle, finding) if finding.label is None else finding.label) is not None
-    ]
+        where = "this run" if scope.head is None else f"the head {scope.head!r}"
+        raise RunFolderError(f"{folder.path}: {where} has no findings to train on")
+    pairs = [(finding, label) for finding in found if (label := _label(scope, finding)) is not None]
     if not pairs:
-        few = len(folder.manifest.models) < _FEWEST_VOTERS
-        cause = "two models have no majority" if few else "every vote of the models is a tie"
+        causes = {1: "the records hold no answer on them", 2: "two models have no majority"}
+        cause = causes.get(len(folder.manifest.models), "every vote of the models is a tie")
         raise RunFolderError(
             f"{folder.path}: its findings cannot be labelled: the seeds have no labels, and "
             f"{cause}. Run the audit again with --labels, or with another model"
         )
     findings = [finding for finding, _ in pairs]
     try:
-        labels = np.array([label for _, label in pairs], int if oracle.classifier else float)
-    except (ValueError, OverflowError):
+        labels = np.array([label for _, label in pairs], scope.target.label_type)
+    except (ValueError, TypeError, OverflowError):
         raise RunFolderError(f"{folder.path / Finding.log}: its labels are damaged") from None
     examples = Examples.cached(
         folder.space, lambda at: folder.input(findings[at].file), np.arange(len(labels)), labels
@@ -99,21 +96,15 @@ def label_findings(folder: RunFolder, holdout: float, random_seed: int) -> Label
     )
 
 
-def vote(oracle: Oracle, finding: Finding) -> Array | None:
-    """What most of the models say of a finding, unless that is a tie."""
-    predictions = np.array(finding.predictions)
-    if len(predictions) < _FEWEST_VOTERS:
-        return None
-    if oracle.classifier:
-        classes, votes = np.unique(predictions, return_counts=True)
-        winners = classes[votes == votes.max()]
-        return winners[0] if len(winners) == 1 else None
-    # Values: drop the model furthest from the median until the rest agree.
-    kept = predictions
-    while oracle.conflicts(kept).any():
-        spread = np.abs(kept - np.median(kept, axis=0)).reshape(len(kept), -1).max(axis=1)
-        kept = np.delete(kept, spread.argmax(), axis=0)
-    return np.median(kept, axis=0) if 2 * len(kept) > len(predictions) else None
+def _label(scope: Scope, finding: Finding) -> Label | Array | None:
+    """The true label, or else what the models say."""
+    if finding.label is not None:
+        return finding.label
+    if len(finding.predictions) >= _FEWEST_VOTERS:
+        return scope.vote(finding)
+    if len(finding.predictions) == 1 and finding.seed_predictions:
+        return np.array(finding.seed_predictions[0])  # a lone model is taught to keep its answer
+    return None
 
 
 def _hold_out(seeds: Array, share: float, random_seed: int) -> Array:

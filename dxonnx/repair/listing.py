@@ -4,9 +4,10 @@ import csv
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from dxonnx.presenters import Presenter
 from dxonnx.repair.ranking import Lead
-from dxonnx.run_folder import Manifest
 from dxonnx.run_folder.records import Prediction
 from dxonnx.seeds.tables.cells import defuse
 
@@ -23,15 +24,15 @@ class Entry:
     finding: str | None  # the file of the finding that it is most like
 
 
-def write_csv(path: Path, entries: Sequence[Entry], manifest: Manifest) -> None:
+def write_csv(path: Path, entries: Sequence[Entry], presenter: Presenter[Any]) -> None:
     def said(prediction: Prediction | None) -> str | float:
         if prediction is None:
             return ""
         if isinstance(prediction, float):
             return float(f"{prediction:.7g}")
-        if isinstance(prediction, int) and not manifest.class_names:
+        if isinstance(prediction, int) and not presenter.class_names:
             return prediction
-        return defuse(manifest.describe(prediction))
+        return defuse(presenter.describe(prediction))
 
     # The byte order mark makes Excel read UTF-8.
     with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from dxonnx.model import Model
-from dxonnx.oracles import Oracle
+from dxonnx.model import Head
 from dxonnx.repair.similarity import Similarity
+from dxonnx.repair.targets import Block, Target
 from dxonnx.seeds import SeedBatch
 from dxonnx.types import Array
 
@@ -23,7 +24,7 @@ class Lead:
 
 
 def by_rejection(
-    batches: Iterable[SeedBatch], labels: Array, trusted: Model, oracle: Oracle
+    batches: Iterable[SeedBatch], labels: Array, trusted: Head, target: Target[Any]
 ) -> list[Lead]:
     """The samples whose label the trusted model does not give, the firmest rejection first.
 
@@ -32,14 +33,12 @@ def by_rejection(
     leads: list[Lead] = []
     for batch in batches:
         known = ~np.isnan(labels[batch.indices])
-        indices, scores = batch.indices[known], trusted.scores(batch.values[known])
-        predictions, given = oracle.predictions(scores), labels[indices]
-        if oracle.classifier:
-            rows = np.arange(len(scores))
-            gaps = np.abs(scores[rows, predictions] - scores[rows, given.astype(int)])
-        else:
-            gaps = np.abs(predictions - given)
-        rejected = ~oracle.correct(predictions, given) & (gaps > 0)  # neither a tie nor NaN
+        indices, answers = batch.indices[known], trusted.answers(batch.values[known])
+        if not len(indices):
+            continue
+        predictions, given = target.oracle.predictions(answers), labels[indices]
+        gaps = target.rejection(answers[target.role], predictions, given)
+        rejected = ~target.oracle.correct(predictions, given) & (gaps > 0)  # neither a tie nor NaN
         leads += map(Lead, indices[rejected].tolist(), gaps[rejected].tolist())
     return _ranked(leads)
 
@@ -50,7 +49,7 @@ def by_similarity(
     measure: Similarity,
     findings: Array,
     predictions: Array,
-    oracle: Oracle,
+    target: Target[Any],
 ) -> list[Lead]:
     """Each sample against the findings that it could have taught, the most alike first.
 
@@ -62,7 +61,7 @@ def by_similarity(
     nearest, nearest_score = np.full(len(findings), -1), np.full(len(findings), -np.inf)
     for batch in batches:
         samples = measure.describe(batch.values)
-        for rows, columns, allowed in _blocks(labels[batch.indices], predictions, oracle):
+        for rows, columns, allowed in _blocks(labels[batch.indices], predictions, target):
             alike = np.where(allowed, measure.compare(samples[rows], findings[columns]), -np.inf)
             indices = batch.indices[rows]
             best[indices], most_like[indices] = alike.max(axis=1), columns[alike.argmax(axis=1)]
@@ -78,23 +77,15 @@ def by_similarity(
     )
 
 
-def _blocks(
-    labels: Array, predictions: Array, oracle: Oracle
-) -> Iterator[tuple[Array, Array, Array | bool]]:
+def _blocks(labels: Array, predictions: Array, target: Target[Any]) -> Iterator[Block]:
     """Samples, findings, and which of their pairs count: where the label sides with the suspect.
 
     A sample with no label counts for every finding.
     """
     trusted, suspect = predictions
-    unknown, every = np.isnan(labels), np.arange(len(suspect))
-    if unknown.any():
-        yield np.flatnonzero(unknown), every, True
-    if oracle.classifier:
-        for label in np.intersect1d(labels, suspect):
-            yield np.flatnonzero(labels == label), np.flatnonzero(suspect == label), True
-    elif not unknown.all():
-        known = labels[~unknown, None]
-        yield np.flatnonzero(~unknown), every, np.abs(known - suspect) < np.abs(known - trusted)
+    if len(unknown := np.flatnonzero(np.isnan(labels))):
+        yield unknown, np.arange(len(suspect)), True
+    yield from target.siding(labels, trusted, suspect)
 
 
 def _ranked(leads: Sequence[Lead]) -> list[Lead]:

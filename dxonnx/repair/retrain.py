@@ -5,19 +5,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import softmax
 
 from dxonnx.config import Device
 from dxonnx.errors import ConfigError, ModelError, RunFolderError, SeedError
-from dxonnx.model import Ensemble, Model
+from dxonnx.model import Head
 from dxonnx.progress import Listener, Progress
 from dxonnx.repair.case import Case, DataFiles
 from dxonnx.repair.examples import Examples
 from dxonnx.repair.labelling import LabelCounts, LabelledSet, label_findings
+from dxonnx.repair.outcome import Change, OnFindings, on_data, on_findings
 from dxonnx.repair.output import check_free, staged
+from dxonnx.repair.scope import Scope
+from dxonnx.repair.targets import Target
 from dxonnx.repair.trainable import reopened, trainable_view
 from dxonnx.repair.write_back import weights_path, write_copy
 from dxonnx.run_folder import Finding, RunFolder
@@ -41,21 +43,6 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class Change:
-    """A count among `total` inputs, with the original file and with the written one."""
-
-    total: int
-    before: int
-    after: int
-
-
-@dataclass(frozen=True)
-class OnFindings:
-    wrong: Change  # the retrained model misses the label
-    disagree: Change  # the run's models disagree
-
-
-@dataclass(frozen=True)
 class Retraining:
     model: str
     out: str
@@ -68,12 +55,14 @@ class Retraining:
     trained_on: OnFindings
 
 
-def write_labelled_set(run: Path, out: Path, holdout: float, random_seed: int) -> LabelCounts:
+def write_labelled_set(
+    run: Path, out: Path, holdout: float, random_seed: int, listener: Listener
+) -> LabelCounts:
     """Needs neither the models nor torch."""
     if out.suffix != ".npz":
         raise ConfigError(f"{out}: the labelled set is a NumPy archive, so end --out in .npz")
     check_free(out)
-    labelled = label_findings(RunFolder(run), holdout, random_seed)
+    labelled = label_findings(Scope.of(RunFolder(run), listener), holdout, random_seed)
     with staged(out.parent) as scratch:
         labelled.save(scratch / out.name)
     return labelled.counts
@@ -91,12 +80,12 @@ def retrain_model(
     if out.suffix == ".npz":
         raise ConfigError(f"{out}: for the labelled set add --data-only; a model ends in .onnx")
     check_free(out)
-    folder = RunFolder(run)
-    labelled = label_findings(folder, holdout, random_seed)
-    case = Case.open(folder, given, recipe.device, listener)
+    scope = Scope.of(RunFolder(run), listener)
+    labelled = label_findings(scope, holdout, random_seed)
+    case = Case.open(scope, given, recipe.device, listener)
     _check_labels(case, labelled)
     at = _choose(case, labelled, recipe.model)
-    model, oracle = case.ensemble.models[at], case.ensemble.oracle
+    ensemble, model = case.ensemble, case.ensemble.models[at]
     if len(model.file.files) > 1:
         check_free(weights_path(out))
     training, test = _split_data(case, recipe, random_seed)
@@ -106,17 +95,17 @@ def retrain_model(
 
     epochs = recipe.epochs or usual_epochs(len(training))
     with TemporaryDirectory(ignore_cleanup_errors=True) as spare:
-        tuner = Tuner(trainable_view(model, samples, Path(spare), recipe.device), oracle)
+        tuner = Tuner(trainable_view(ensemble, at, samples, Path(spare)), scope.target)
     with staged(out.parent) as scratch:
         tuner.fit(training, extra, epochs, random_seed, listener)
         listener.progress(Progress("Checking the new file"))
         tuner.assign(write_copy(model.file, tuner.weights(), scratch / out.name))
         parity = _parity(
-            tuner, reopened(model, scratch / out.name, samples, recipe.device), samples
+            tuner, reopened(ensemble, at, scratch / out.name, samples), scope.target, samples
         )
         gc.collect()  # unmaps the new file, which Windows cannot rename while it is mapped
     listener.progress(Progress("Measuring"))
-    new = reopened(model, out, samples, recipe.device)
+    new = reopened(ensemble, at, out, samples)
     return Retraining(
         model.name,
         str(out),
@@ -124,22 +113,20 @@ def retrain_model(
         len(training),
         epochs,
         parity,
-        _correct(case.ensemble, model, new, test),
-        _on_findings(case.ensemble, at, new, labelled.examples[labelled.held_out]),
-        _on_findings(case.ensemble, at, new, extra),
+        on_data(ensemble, at, new, test),
+        on_findings(case, at, new, labelled, labelled.held_out),
+        on_findings(case, at, new, labelled, ~labelled.held_out),
     )
 
 
 def _check_labels(case: Case, labelled: LabelledSet) -> None:
-    labels, width = labelled.examples.labels, case.ensemble.models[0].width
-    if not case.ensemble.oracle.classifier and width > 1:
+    target = case.scope.target
+    if obstacle := target.obstacle(case.width):
         raise ModelError(
-            f"{case.folder.path}: its models predict {width} values each, and training labels can "
-            "hold only one. --data-only writes the labelled findings, to train on elsewhere"
+            f"{case.folder.path}: its models {obstacle}. --data-only writes the labelled "
+            "findings, to train on elsewhere"
         )
-    if labels.ndim > 1 or (
-        case.ensemble.oracle.classifier and not np.isin(labels, range(width)).all()
-    ):
+    if not target.fits(labelled.examples.labels, case.width):
         raise RunFolderError(f"{case.folder.path / Finding.log}: its labels do not fit the models")
 
 
@@ -148,6 +135,8 @@ def _choose(case: Case, labelled: LabelledSet, wanted: str | None) -> int:
         return case.position(wanted, "--model")
     if len(case.named) == 1:
         return case.named[0]
+    if len(case.ensemble.heads) == 1:
+        return 0
     predictions = np.array([finding.predictions for finding in labelled.findings]).T
     wrong = (~case.ensemble.oracle.correct(predictions, labelled.examples.labels)).sum(axis=1)
     at = int(wrong.argmax())
@@ -181,46 +170,19 @@ def _labelled_data(case: Case, files: DataFiles, flag: str) -> Examples:
     return examples
 
 
-def _parity(tuner: "Tuner", written: Model, samples: Array) -> float:
+def _parity(tuner: "Tuner", written: Head, target: Target[Any], samples: Array) -> float:
     """A saturated softmax would hide wrong weights, so the check is on the logits behind it.
 
     The file's own torch view shows those, and exists only if it matches onnxruntime's.
     """
     view, tuned = written.gradient, tuner.scores(samples)
-    if view is None or not agree(scores := view.forward(samples).scores, tuned, written.precision):
+    scores = None if view is None else view.forward(samples).answers[target.role]
+    if scores is None or not agree(scores, tuned, written.model.network.precision):
         cause = written.no_gradient_reason or "their scores differ"
         raise ModelError(
             f"{written.name}: the copy with the new weights does not match the tuned model "
             f"({cause}), so nothing was written. --data-only writes the labelled findings"
         )
-    if written.head.kind != "label":  # else onnxruntime gives no scores
-        scores = written.verdict(samples)
-    if written.head.kind != "values":
-        scores, tuned = softmax(scores, axis=1), softmax(tuned, axis=1)
-    return float(differences(scores, tuned).max())
-
-
-def _right(ensemble: Ensemble, scores: Array, labels: Array) -> Array:
-    """Per model, how many of the labels it gives."""
-    correct = ensemble.oracle.correct(ensemble.oracle.predictions(scores), labels)
-    return (correct & ~np.isnan(scores[..., 0])).sum(axis=1)
-
-
-def _correct(ensemble: Ensemble, old: Model, new: Model, test: Examples) -> Change:
-    total, right = 0, np.zeros(2, int)
-    for inputs, labels in test.batches():
-        total += len(inputs)
-        right += _right(ensemble, np.stack([old.verdict(inputs), new.verdict(inputs)]), labels)
-    return Change(total, *right.tolist())
-
-
-def _on_findings(ensemble: Ensemble, at: int, new: Model, findings: Examples) -> OnFindings:
-    wrong, disagree = np.zeros(2, int), np.zeros(2, int)
-    for inputs, labels in findings.batches():
-        before = ensemble.verdict(inputs)
-        after = before.copy()
-        after[at] = new.verdict(inputs)
-        wrong += len(inputs) - _right(ensemble, np.stack([before[at], after[at]]), labels)
-        disagree += [ensemble.disagree(before).sum(), ensemble.disagree(after).sum()]
-    total = len(findings)
-    return OnFindings(Change(total, *wrong.tolist()), Change(total, *disagree.tolist()))
+    if target.gives_scores(written.decoder):
+        scores = written.verdict(samples)[target.role]
+    return float(differences(target.shown(scores), target.shown(tuned)).max())

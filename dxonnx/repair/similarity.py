@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from dxonnx.spaces import InputSpace
+from dxonnx.spaces import ImageSpace
 from dxonnx.types import Array
 
 _WINDOW = 8  # pixels a side; windows overlap by half, as in video codecs
@@ -32,7 +32,7 @@ class Ssim(Similarity):
 
     name = "SSIM"
 
-    def __init__(self, space: InputSpace) -> None:
+    def __init__(self, space: ImageSpace) -> None:
         self._low, self._range = space.low.min(), float(space.high.max() - space.low.min()) or 1
         self._factor = max(min(space.shape[:2]) // _SIDE, 1)
 

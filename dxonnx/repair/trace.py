@@ -11,17 +11,17 @@ import numpy as np
 from dxonnx.errors import ConfigError, RunFolderError, SeedError
 from dxonnx.progress import Listener, Progress
 from dxonnx.repair.case import Case, Data, DataFiles, rows_per_batch
-from dxonnx.repair.contact_sheet import write_sheet
+from dxonnx.repair.inputs import samples_of
 from dxonnx.repair.listing import Entry, write_csv
 from dxonnx.repair.output import staged
 from dxonnx.repair.ranking import Lead, by_rejection, by_similarity
-from dxonnx.repair.similarity import ScaledDistance, Ssim
+from dxonnx.repair.scope import Scope
 from dxonnx.run_folder import Finding, RunFolder, check_unused
-from dxonnx.seeds import plain_label
+from dxonnx.types import stack
 
 Method = Literal["rejected", "similarity"]
 
-_LISTING, _SHEET = "samples.csv", "samples.png"
+_LISTING = "samples.csv"
 _SHOWN_GROUPS, _SHOWN_PAIRS = 10, 4
 
 
@@ -60,26 +60,33 @@ def trace_samples(
     run: Path, given: Sequence[str], out: Path, question: Question, listener: Listener
 ) -> Tracing:
     check_unused(out)
-    case = Case.open(RunFolder(run), given, "auto", listener)
+    scope = Scope.of(RunFolder(run), listener)
+    if len(scope.folder.manifest.models) == 1:
+        raise RunFolderError(
+            f"{run}: has one model, and tracing needs a trusted one beside the suspect. Run the "
+            "audit again with both"
+        )
+    case, target = Case.open(scope, given, "auto", listener), scope.target
     pair = _pair(case, question)
-    trusted, suspect = (case.ensemble.models[at] for at in pair)
-    classes = None if question.classes is None else [case.class_of(c) for c in question.classes]
+    trusted, suspect = (case.ensemble.heads[at] for at in pair)
+    classes = [target.class_of(each, case.width) for each in question.classes or ()]
     data = case.open_data(question.train)
     method, findings = _method(data, question.method, listener), []
     if method == "rejected":
         batches = data.stream("Checking labels", listener)
-        leads = by_rejection(batches, data.labels, trusted, case.ensemble.oracle)
+        leads = by_rejection(batches, data.labels, trusted, target)
     else:
         findings = _findings(case, pair, classes)
         leads = _compare(case, data, pair, findings)
     entries = _entries(case, data, pair, leads, findings)
     if method == "rejected" and classes:
         entries = [entry for entry in entries if [entry.trusted, entry.label] == classes]
-    has_sheet = bool(entries) and case.folder.space.kind == "image"
+    samples = samples_of(case.folder)
+    sheet = samples.sheet if entries else None
     with staged(out) as scratch:
-        write_csv(scratch / _LISTING, entries, case.folder.manifest)
-        if has_sheet:
-            write_sheet(scratch / _SHEET, entries, data.source, case.folder)
+        write_csv(scratch / _LISTING, entries, scope.presenter)
+        if sheet:
+            samples.write_sheet(scratch / sheet, entries, data.source, scope)
     return Tracing(
         method,
         trusted.name,
@@ -87,9 +94,9 @@ def trace_samples(
         len(data.source),
         len(findings) or None,
         len(entries),
-        _groups(case, entries) if case.ensemble.oracle.classifier else [],
+        _groups(case, entries) if target.groups else [],
         str(out / _LISTING),
-        str(out / _SHEET) if has_sheet else None,
+        str(out / sheet) if sheet else None,
     )
 
 
@@ -123,15 +130,11 @@ def _method(data: Data, asked: Method | None, listener: Listener) -> Method:
     return "similarity"
 
 
-def _findings(case: Case, pair: list[int], classes: list[int] | None) -> list[Finding]:
+def _findings(case: Case, pair: list[int], classes: list[int]) -> list[Finding]:
     """Those on which the two models differ. For classifiers, those of one pair of classes."""
-    oracle, describe = case.ensemble.oracle, case.folder.manifest.describe
+    presenter, describe = case.scope.presenter, case.scope.presenter.describe
     trusted, suspect = (case.ensemble.models[at].name for at in pair)
-    findings = [
-        finding
-        for finding in case.folder.records(Finding)
-        if oracle.conflicts(np.array(finding.predictions)[pair]).any()
-    ]
+    findings = [f for f in case.scope.findings() if presenter.conflicts(f)[pair[0], pair[1]]]
     if classes:
         findings = [f for f in findings if [f.predictions[at] for at in pair] == classes]
     if not findings:
@@ -139,7 +142,7 @@ def _findings(case: Case, pair: list[int], classes: list[int] | None) -> list[Fi
         if classes:
             how = f"{trusted} says {describe(classes[0])} and {suspect} {describe(classes[1])}"
         raise RunFolderError(f"{case.folder.path}: has no finding on which {how}")
-    if not oracle.classifier:
+    if not case.scope.target.groups:
         return findings
     # Where it is the trusted model that left the seed's class, a finding looks like the sound
     # samples of the suspect's class, and would lead to those.
@@ -163,18 +166,13 @@ def _findings(case: Case, pair: list[int], classes: list[int] | None) -> list[Fi
 
 def _compare(case: Case, data: Data, pair: list[int], findings: list[Finding]) -> list[Lead]:
     folder, listener = case.folder, case.listener
-    measure = (
-        Ssim(folder.space)
-        if folder.space.kind == "image"
-        else ScaledDistance(batch.values for batch in data.stream("Scaling columns", listener))
-    )
+    rows = (batch.values for batch in data.stream("Scaling columns", listener))
+    measure = samples_of(folder).similarity(rows)
     listener.progress(Progress("Reading findings"))
     described = np.concatenate([measure.describe(folder.input(f.file)[None]) for f in findings])
     predictions = np.stack([np.array(f.predictions)[pair] for f in findings], axis=1)
     batches = data.stream(f"Comparing by {measure.name}", listener)
-    return by_similarity(
-        batches, data.labels, measure, described, predictions, case.ensemble.oracle
-    )
+    return by_similarity(batches, data.labels, measure, described, predictions, case.scope.target)
 
 
 def _entries(
@@ -187,16 +185,16 @@ def _entries(
         case.listener.progress(Progress("Listing", start, len(leads)))
         part = leads[start : start + size]
         inputs = np.concatenate([source.read(lead.index, lead.index + 1).values for lead in part])
-        scores = np.stack([case.ensemble.models[at].scores(inputs) for at in pair])
-        for lead, trusted, suspect in zip(part, *oracle.predictions(scores).tolist(), strict=True):
-            label = plain_label(data.labels[lead.index], oracle.classifier)
+        answers = stack([case.ensemble.heads[at].answers(inputs) for at in pair])
+        for lead, trusted, suspect in zip(part, *oracle.predictions(answers).tolist(), strict=True):
+            label = case.scope.target.label(data.labels[lead.index])
             file = None if lead.finding is None else findings[lead.finding].file
             entries.append(Entry(lead, source.name(lead.index), label, trusted, suspect, file))
     return entries
 
 
 def _groups(case: Case, entries: list[Entry]) -> list[Group]:
-    describe = case.folder.manifest.describe
+    describe = case.scope.presenter.describe
     counts = Counter(
         (describe(entry.label), describe(entry.trusted))
         for entry in entries

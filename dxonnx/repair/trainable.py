@@ -1,17 +1,17 @@
 """Whether a model can be fine-tuned, and which of its constants are weights."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import onnx_ir as ir
 
-from dxonnx.config import Device
 from dxonnx.errors import ModelError
 from dxonnx.graph import open_model, operators
 from dxonnx.graph.interface import read_interface, working_graph
 from dxonnx.graph.query import ancestors, name_of, varying_values
 from dxonnx.graph.weights import all_nodes
-from dxonnx.model import Model
+from dxonnx.model import Ensemble, Head, Model, Recorded, reassemble
 from dxonnx.repair.write_back import constant_nodes, write_lifted
 from dxonnx.types import Array
 
@@ -21,8 +21,9 @@ _LIMITS = ("Clip", "Div", "Max", "Min", "Pow", "Sub", "Where")
 _LARGEST_WEIGHT = 1e4  # beyond it, a constant is an attention mask or the like
 
 
-def trainable_view(model: Model, samples: Array, scratch: Path, device: Device) -> Model:
-    """The model, or its equal with every weight an initializer. Refuses, with the reason."""
+def trainable_view(ensemble: Ensemble, at: int, samples: Array, scratch: Path) -> Head:
+    """A head, or its equal with every weight an initializer. Refuses, with the reason."""
+    view, model = ensemble.heads[at], ensemble.models[at]
     proto = model.file.proto()
     for node in all_nodes(proto):
         if any(word in node.op_type for word in _QUANTISED):
@@ -31,10 +32,9 @@ def trainable_view(model: Model, samples: Array, scratch: Path, device: Device) 
                 f"it is quantised ({node.op_type}), so small changes to its weights would be "
                 "rounded away. Retrain the float model that it was made from, and quantise that",
             )
-    view = model
     if constant_nodes(proto):  # as PaddlePaddle stores weights
         write_lifted(model.file, scratch / model.file.path.name)
-        view = reopened(model, scratch / model.file.path.name, samples, device)
+        view = reopened(ensemble, at, scratch / model.file.path.name, samples)
     if view.gradient is None:
         raise _refusal(model, f"it has no gradient: {view.no_gradient_reason}")
     if not weight_names(view):
@@ -42,32 +42,34 @@ def trainable_view(model: Model, samples: Array, scratch: Path, device: Device) 
     return view
 
 
-def reopened(model: Model, path: Path, samples: Array, device: Device) -> Model:
-    """Another file, fed and read as `model` is."""
-    config = model.config.model_copy(update={"path": path})
-    classifier = model.head.kind != "values"
-    file = open_model(path)
-    return Model(
-        file,
+def reopened(ensemble: Ensemble, at: int, path: Path, samples: Array) -> Head:
+    """Another file, fed and read as the model at one place in the ensemble is."""
+    head, old = ensemble.heads[at], ensemble.models[at]
+    # The entry already holds any size that the run took from the metadata.
+    config = old.config.model_copy(update={"path": path})
+    model = Model(
+        open_model(path),
         config,
-        model.name,
-        model.space,
+        old.name,
+        old.space,
         samples,
-        device=device,
-        classifier=classifier,
-        recorded=model.head.to_json(),
+        device=old.device,
+        reads_metadata=False,
     )
+    (alone,) = reassemble([model], [Recorded.of(replace(ensemble, heads=[head]))])
+    return alone.heads[0]
 
 
-def weight_names(model: Model) -> list[str]:
+def weight_names(head: Head) -> list[str]:
     """The initializers to train, among the torch view's."""
-    assert model.gradient is not None
+    assert head.gradient is not None
+    model = head.model
     stored = {tensor.name for tensor in model.file.proto().graph.initializer}
     graph = working_graph(model.file, read_interface(model.file, model.config)).graph
     fixed = _fixed_constants(graph)
     return [
         name
-        for name, tensor in model.gradient.module.weights().items()
+        for name, tensor in head.gradient.module.weights().items()
         if name in stored
         and name not in fixed
         and np.abs(tensor.numpy(force=True)).max(initial=0) < _LARGEST_WEIGHT

@@ -3,18 +3,18 @@
 import math
 from collections.abc import Iterator
 from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from dxonnx.errors import ModelError
 from dxonnx.gradients.twin import memory_errors
-from dxonnx.model import Model
-from dxonnx.oracles import Oracle
+from dxonnx.model import Head
 from dxonnx.progress import Listener, Progress
 from dxonnx.repair.examples import Examples
+from dxonnx.repair.targets import Target
 from dxonnx.repair.trainable import weight_names
 from dxonnx.types import Array
 
@@ -33,13 +33,13 @@ def usual_epochs(samples: int) -> int:
 
 
 class Tuner:
-    """Changes the weights of `model.gradient` in place. The view stays in inference mode."""
+    """Changes the weights of `head.gradient` in place. The view stays in inference mode."""
 
-    def __init__(self, model: Model, oracle: Oracle) -> None:
-        assert model.gradient is not None
-        self._model, self._view, self._oracle = model, model.gradient, oracle
+    def __init__(self, head: Head, target: Target[Any]) -> None:
+        assert head.gradient is not None
+        self._name, self._view, self._target = head.name, head.gradient, target
         live = self._view.module.weights()
-        self._weights = {name: live[name] for name in weight_names(model)}
+        self._weights = {name: live[name] for name in weight_names(head)}
         sizes = [float(tensor.square().mean().sqrt()) for tensor in self._weights.values()]
         typical = float(np.median([size for size in sizes if size] or [1]))
         self._sizes = [max(size, _SMALLEST_SIZE * typical) for size in sizes]
@@ -101,12 +101,12 @@ class Tuner:
 
     def _find_rate(self, inputs: Array, labels: Array) -> float:
         """The largest rate at which Adam's boldest step, the gradient's sign, is still gentle."""
-        before = self._spread(self.scores(inputs))
+        before = self._target.centred(self.scores(inputs))
         self._backward(inputs, labels)
         saved = [tensor.detach().clone() for tensor in self._weights.values()]
         for rate in _LARGEST_RATE / 2 ** np.arange(_HALVINGS):
             self._step_from(saved, rate)
-            moved = self._spread(self.scores(inputs)) - before
+            moved = self._target.centred(self.scores(inputs)) - before
             if np.linalg.norm(moved) <= _LARGEST_MOVE * np.linalg.norm(before):
                 break
         self._step_from(saved, 0)
@@ -117,18 +117,16 @@ class Tuner:
             if tensor.grad is not None:
                 tensor.detach().copy_(start - rate * size * tensor.grad.sign())
 
-    def _spread(self, scores: Array) -> Array:
-        """Scores less what does not matter: a shift of all classes, or the mean of all values."""
-        return scores - scores.mean(axis=1 if self._oracle.classifier else 0, keepdims=True)
-
     def _backward(self, inputs: Array, labels: Array) -> None:
         for tensor in self._weights.values():
             tensor.grad = None
         for rows in self._chunks(len(inputs)):
-            loss = self._loss(self._forward(inputs[rows]), labels[rows]) / len(inputs)
+            scores = self._forward(inputs[rows])
+            wanted = torch.from_numpy(labels[rows]).to(scores.device)
+            loss = self._target.loss(scores, wanted) / len(inputs)
             if not loss.isfinite():
                 raise ModelError(
-                    f"{self._model.name}: it returns NaN or infinity in training, so "
+                    f"{self._name}: it returns NaN or infinity in training, so "
                     "nothing was written. Check the training data for values out of range"
                 )
             torch.autograd.backward(loss)
@@ -136,15 +134,8 @@ class Tuner:
         for slope in slopes:
             slope.nan_to_num_(0, 0, 0)
 
-    def _loss(self, scores: Tensor, labels: Array) -> Tensor:
-        targets = torch.from_numpy(labels).to(scores.device)
-        if self._oracle.classifier:
-            sign = -1 if self._oracle.predictions(np.array([0, 1])) == 0 else 1  # lowest wins
-            return F.cross_entropy(sign * scores, targets.long(), reduction="sum")
-        return F.mse_loss(scores, targets.to(scores.dtype).view_as(scores), reduction="sum")
-
     def _forward(self, inputs: Array) -> Tensor:
-        return self._view.logits(self._view.inputs(inputs))
+        return self._view.roles(self._view.inputs(inputs))[self._target.role]
 
     def _chunks(self, rows: int) -> list[slice]:
         size = self._view.batch_size

@@ -47,3 +47,10 @@ def search(models, seeds, out, constraint, /, **settings):
     settings["search"] = {"strategy": "random", "shrink": False}
     dxonnx.run(models, seeds=seeds, out=out, constraints=[constraint], settings=settings)
     return out
+
+
+def table(path, rows, labels=None):
+    header = ",".join("abcd"[: rows.shape[1]]) + ",label" * (labels is not None)
+    rows = rows if labels is None else np.column_stack([rows, labels])
+    np.savetxt(path, rows, "%g", ",", header=header, comments="")
+    return path

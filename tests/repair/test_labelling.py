@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
 
-from dxonnx.config import OracleConfig
+from dxonnx.config import Rule
 from dxonnx.oracles import make_oracle
-from dxonnx.repair.labelling import label_findings, vote
+from dxonnx.progress import Listener
+from dxonnx.repair.labelling import label_findings
+from dxonnx.repair.scope import Scope
+from dxonnx.repair.targets import target_for
 from dxonnx.run_folder import Finding, RunFolder
 from tests.builders import cli, lines
 from tests.repair.support import refusal, result_of, search
@@ -26,14 +29,14 @@ from tests.repair.support import refusal, result_of, search
 )
 def test_vote(tolerance, predictions, expected):
     kind = "argmax" if tolerance is None else "distance"
-    oracle = make_oracle(OracleConfig(kind=kind, tolerance=tolerance))
-    label = vote(oracle, Finding(seed=0, predictions=predictions, constraint="", file=""))
+    oracle = make_oracle(Rule(kind=kind, tolerance=tolerance))
+    label = target_for(oracle).vote(np.array(predictions))
     assert label is None if expected is None else np.allclose(label, expected)
 
 
 @pytest.mark.parametrize("share", [0, 0.2, 0.999])
 def test_no_seed_is_on_both_sides_and_some_are_trained_on(audit, share):
-    labelled = label_findings(RunFolder(audit / "labelled"), share, 3)
+    labelled = label_findings(Scope.of(RunFolder(audit / "labelled"), Listener()), share, 3)
     seeds = np.array([finding.seed for finding in labelled.findings])
     held, trained = set(seeds[labelled.held_out]), set(seeds[~labelled.held_out])
     assert len(seeds) > len(set(seeds))

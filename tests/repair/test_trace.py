@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from dxonnx.repair.similarity import ScaledDistance, Ssim
-from dxonnx.spaces import InputSpace
+from dxonnx.spaces import ImageSpace
 from tests.builders import cli, linear, lines
 from tests.repair.support import refusal, result_of, rows_of, search
 
@@ -24,14 +24,14 @@ def test_ssim_follows_its_definition():
     rng = np.random.default_rng(0)
     first = rng.integers(0, 256, (3, 16, 20, 3), np.uint8)
     second = np.stack([first[0], first[1] // 2])
-    ssim = Ssim(InputSpace.pixels(16, 20, 3))
+    ssim = Ssim(ImageSpace.pixels(16, 20, 3))
     expected = [[plain_ssim(a, b) for b in second] for a in first]
     assert np.allclose(ssim.compare(ssim.describe(first), ssim.describe(second)), expected, 0, 1e-5)
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 1), (3, 40, 2), (225, 301, 3)])
 def test_ssim_takes_any_size(shape):
-    ssim = Ssim(InputSpace.pixels(*shape))
+    ssim = Ssim(ImageSpace.pixels(*shape))
     described = ssim.describe(np.random.default_rng(0).integers(0, 256, (2, *shape), np.uint8))
     alike = ssim.compare(described, described)
     assert np.allclose(alike.diagonal(), 1, atol=1e-4) and alike[0, 1] < 0.99

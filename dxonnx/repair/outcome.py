@@ -1,0 +1,63 @@
+"""What retraining changed, by onnxruntime on the original file and on the written one."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dxonnx.model import Ensemble, Head
+from dxonnx.oracles import Oracle
+from dxonnx.repair.case import Case, rows_per_batch
+from dxonnx.repair.examples import Examples
+from dxonnx.repair.labelling import LabelledSet
+from dxonnx.types import Answers, Array, is_broken, stack
+
+
+@dataclass(frozen=True)
+class Change:
+    """A count among `total` inputs, with the original file and with the written one."""
+
+    total: int
+    before: int
+    after: int
+
+
+@dataclass(frozen=True)
+class OnFindings:
+    wrong: Change  # the retrained model misses the label
+    disagree: Change  # the run's models disagree, or a lone model with its answer on the seed
+
+
+def on_data(ensemble: Ensemble, at: int, new: Head, test: Examples) -> Change:
+    """How many labels the model at one place in the ensemble gives, and how many `new` gives."""
+    total, right = 0, np.zeros(2, int)
+    for inputs, labels in test.batches():
+        total += len(inputs)
+        answers = stack([head.verdict(inputs) for head in (ensemble.heads[at], new)])
+        right += _right(ensemble.oracle, answers, labels)
+    return Change(total, *right.tolist())
+
+
+def on_findings(case: Case, at: int, new: Head, labelled: LabelledSet, chosen: Array) -> OnFindings:
+    before, rows = case.ensemble, np.flatnonzero(chosen)
+    after = replace(before, heads=[*before.heads[:at], new, *before.heads[at + 1 :]])
+    wrong, disagree = np.zeros(2, int), np.zeros(2, int)
+    size = rows_per_batch(case.folder.space.size)
+    for start in range(0, len(rows), size):
+        part = rows[start : start + size]
+        inputs, labels = labelled.examples[part].load()
+        seeds = None
+        if before.uses_seeds:
+            findings = (labelled.findings[row] for row in part.tolist())
+            seeds = np.stack([*map(case.folder.seed_of, findings, inputs)])
+        for when, ensemble in enumerate((before, after)):
+            on_seeds = None if seeds is None else ensemble.verdict(seeds)
+            answers = ensemble.verdict(inputs, on_seeds)
+            wrong[when] += len(inputs) - _right(ensemble.oracle, answers[at], labels)
+            disagree[when] += ensemble.disagree(answers, on_seeds).sum()
+    return OnFindings(Change(len(rows), *wrong.tolist()), Change(len(rows), *disagree.tolist()))
+
+
+def _right(oracle: Oracle, answers: Answers, labels: Array) -> Array:
+    """Per model, how many of the labels it gives."""
+    correct = oracle.correct(oracle.predictions(answers), labels)
+    return (correct & ~is_broken(answers)).sum(axis=-1)

@@ -9,7 +9,7 @@ from dxonnx.preprocessing.affine import Affine
 from dxonnx.preprocessing.base import Encoder
 from dxonnx.preprocessing.hint import SeedHint, seed_hint
 from dxonnx.preprocessing.layout import InputSpec
-from dxonnx.spaces import ImageSpace, NumericSpace, Space
+from dxonnx.spaces import ImageSpace, NumericSpace, Space, TableSpace
 from dxonnx.types import for_type
 
 __all__ = [
@@ -28,6 +28,7 @@ ENCODERS: dict[str, type[Encoder]] = {"affine": Affine}
 ENCODER_BUILDERS: dict[type, Callable[[ModelConfig, Sequence[InputSpec], Any], Encoder]] = {
     NumericSpace: affine_steps.for_arrays,
     ImageSpace: affine_steps.for_images,
+    TableSpace: affine_steps.for_tables,
 }
 
 

@@ -22,7 +22,7 @@ from dxonnx.preprocessing.layout import (
     values_per_input,
 )
 from dxonnx.preprocessing.presets import PRESETS, Preset
-from dxonnx.spaces import ImageSpace, NumericSpace, TableSpace
+from dxonnx.spaces import NumericSpace
 from dxonnx.types import Json
 
 _IMAGE_KEYS = ("preset", "channel_order", "resize", "crop", "interpolation")
@@ -36,6 +36,10 @@ def for_images(config: ModelConfig, inputs: Sequence[InputSpec], space: NumericS
 
 def for_arrays(config: ModelConfig, inputs: Sequence[InputSpec], space: NumericSpace) -> Affine:
     return _affine(config, only_input(config, inputs), space, _plain_steps)
+
+
+def for_tables(config: ModelConfig, inputs: Sequence[InputSpec], space: NumericSpace) -> Affine:
+    return _affine(config, only_input(config, inputs), space, _table_steps, "column")
 
 
 def only_input(config: ModelConfig, inputs: Sequence[InputSpec]) -> InputSpec:
@@ -63,10 +67,17 @@ def _neutral_value(name: str) -> int:
     return int(is_mask(name) and "pad" not in str(name).lower())
 
 
-def _affine(config: ModelConfig, spec: InputSpec, space: NumericSpace, arrange: _Arrange) -> Affine:
+def _affine(
+    config: ModelConfig,
+    spec: InputSpec,
+    space: NumericSpace,
+    arrange: _Arrange,
+    unit: str = "channel",
+) -> Affine:
+    """`unit` is what each of several means belongs to."""
     preset = _preset(config, spec, space)
     steps: Json = {"input": spec.name} | arrange(config, spec, space, preset)
-    arranged, resizes = steps.pop("arranged"), steps.pop("resizes")
+    arranged, resizes, axes = map(steps.pop, ("arranged", "resizes", "mean_axes"))
     steps |= {
         "dtype": spec.dtype.name,
         "arithmetic": space.real.name,
@@ -74,7 +85,7 @@ def _affine(config: ModelConfig, spec: InputSpec, space: NumericSpace, arrange: 
     }
     for key, neutral in (("mean", 0), ("std", 1)):
         values = np.array(getattr(config, key) or getattr(preset, key))
-        shape = _broadcast_shape(config, key, len(values), arranged, space, steps)
+        shape = _broadcast_shape(config, key, len(values), arranged, axes, unit)
         steps[key] = None if (values == neutral).all() else values.reshape(shape).tolist()
     encoder = Affine(steps, space.shape, arranged)
     encoder.resizes = resizes
@@ -111,8 +122,18 @@ def _image_steps(
         "bgr": channels == 3 and (config.channel_order or preset.channel_order) == "bgr",
         "channels_first": geometry.channels_first,
         "arranged": (channels, *cropped) if geometry.channels_first else (*cropped, channels),
+        "mean_axes": [0 if geometry.channels_first else -1],
         "resizes": geometry.resized != space.shape[:2] and not asked,
     }
+
+
+def _table_steps(config: ModelConfig, spec: InputSpec, space: NumericSpace, preset: Preset) -> Json:
+    if fit_shape(spec.shape, space.shape) is None and (count := values_per_input(spec.shape)):
+        raise SeedError(
+            f"{config.path}: the model takes {count} values per input "
+            f"(shape {show_shape(spec.shape)}), but the seeds have {space.size} columns"
+        )
+    return _plain_steps(config, spec, space, preset)
 
 
 def _plain_steps(
@@ -126,12 +147,6 @@ def _plain_steps(
         moved = {"transpose": [0, *(axis + 1 for axis in order)], "channel_axis": move[1]}
         fit = fit_shape(spec.shape, arranged)
     if fit is None:
-        count = values_per_input(spec.shape)
-        if isinstance(space, TableSpace) and count:
-            raise SeedError(
-                f"{config.path}: the model takes {count} values per input "
-                f"(shape {show_shape(spec.shape)}), but the seeds have {space.size} columns"
-            )
         reorderable = any(fit_shape(spec.shape, sides) for sides in permutations(space.shape[:6]))
         advice = "; transpose the seeds' axes into the model's order, with numpy.transpose"
         raise SeedError(
@@ -152,6 +167,7 @@ def _plain_steps(
         "bgr": False,
         "channels_first": False,
         "arranged": arranged,
+        "mean_axes": [moved["channel_axis"]] if moved else [-1, 0],
         "resizes": False,
         **moved,
     }
@@ -162,24 +178,16 @@ def _broadcast_shape(
     key: str,
     count: int,
     arranged: Shape,
-    space: NumericSpace,
-    steps: dict[str, Any],
+    axes: Sequence[int],
+    unit: str,
 ) -> Shape:
     """The shape in which `count` means or deviations line up with one input."""
-    by_first = (arranged[0],) + (1,) * (len(arranged) - 1)
-    by_last = (arranged[-1],)
-    if isinstance(space, ImageSpace):
-        per_channel = [by_first if steps["channels_first"] else by_last]
-    elif (axis := steps.get("channel_axis")) is not None:
-        per_channel = [(arranged[axis],) + (1,) * (len(arranged) - 1 - axis)]
-    else:
-        per_channel = [by_last, by_first]
+    per_channel = [(arranged[axis],) + (1,) * (len(arranged[axis:]) - 1) for axis in axes]
     for shape in [(1,), *per_channel, arranged]:
         if np.prod(shape) == count:
             return shape
     source = f"`{key}`" if getattr(config, key) else f"the {config.preset} preset's {key}"
     wanted = per_channel[0][0]
-    unit = "column" if isinstance(space, TableSpace) else "channel"
     raise ConfigError(
         f"{config.path}: {source} has {count} values, but the model's input has {wanted} "
         f"{unit}{'s' * (wanted != 1)}; give one value, or one per {unit}"

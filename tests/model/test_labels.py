@@ -29,7 +29,7 @@ from tests.graph.support import (
     tensors,
 )
 from tests.report.runs import audit, edit_manifest, findings, saved
-from tests.report.vendor import reproduce
+from tests.report.vendor import SAME, reproduce
 
 SPACE = tensors(6)
 BATCH = seeds(SPACE, 200)
@@ -195,7 +195,7 @@ def test_an_audit_and_its_script_take_the_files_at_their_word(tmp_path):
         assert finding["predictions"] == [own, other, other]
         assert finding["label"] == finding["seed_predictions"][0]
     status, output = reproduce(run)
-    assert (status, output.count("as recorded")) == (0, 3), output
+    assert (status, output.count(SAME)) == (0, 3), output
     assert cli("verify", run).exit_code == 0
 
     edit_manifest(run, lambda manifest: manifest["heads"][0]["decoders"][0].update(columns=10**12))

@@ -8,10 +8,12 @@ import numpy as np
 from benchmarks.paper import networks
 from benchmarks.paper.tables import Results, percent
 from benchmarks.paper.trial import Digits, Trial, fgsm, inputs_of
-from dxonnx.oracles import Oracle, make_oracle
+from dxonnx.oracles import Oracle
 from dxonnx.progress import Listener
 from dxonnx.repair.examples import Examples
-from dxonnx.repair.labelling import label_findings, vote
+from dxonnx.repair.labelling import label_findings
+from dxonnx.repair.scope import Scope
+from dxonnx.repair.targets import target_for
 from dxonnx.repair.tuning import Tuner, usual_epochs
 from dxonnx.repair.write_back import write_copy
 from dxonnx.run_folder import Finding
@@ -33,11 +35,12 @@ def measure(trial: Trial, results: Results) -> None:
         original = networks.write(weights, trial.path(".onnx"))
         tables = trial.digit_audit([original, *peers], seeds)
         run = trial.audit(tables)
-        oracle = make_oracle(run.config.oracle)
-        labelled = label_findings(run, _HOLDOUT, trial.random_seed)
+        scope = Scope.of(run, Listener())
+        oracle = scope.target.oracle
+        labelled = label_findings(scope, _HOLDOUT, trial.random_seed)
         usable = [f for f, out in zip(labelled.findings, labelled.held_out, strict=True) if not out]
-        voted = [finding for finding in usable if vote(oracle, finding) is not None]
-        right = sum(vote(oracle, finding) == finding.label for finding in voted)
+        voted = [finding for finding in usable if scope.vote(finding) is not None]
+        right = sum(scope.vote(finding) == finding.label for finding in voted)
         results.add("Votes", state, {"Right, %": percent(right, len(voted))})
         voted = [voted[at] for at in trial.rng.permutation(len(voted))[:_EXTRA]]
         plain = seeds[trial.rng.choice(np.unique([f.seed for f in usable]), _EXTRA, replace=False)]
@@ -47,7 +50,7 @@ def measure(trial: Trial, results: Results) -> None:
             "100 random": plain,
             "100 FGSM": Digits(attacks, plain.labels),
             "100 findings, model-labelled": Digits(
-                inputs_of(run, voted), np.array([vote(oracle, finding) for finding in voted])
+                inputs_of(run, voted), np.array([scope.vote(finding) for finding in voted])
             ),
             _ALL: Digits(*labelled.examples[~labelled.held_out].load()),
         }
@@ -68,7 +71,7 @@ def _retrained(
 ) -> Path:
     """As `dxonnx retrain` does it, but with any extra inputs."""
     (head,) = trial.ensemble(trial.digit_audit([original], training[:4])).heads
-    tuner = Tuner(head, oracle)
+    tuner = Tuner(head, target_for(oracle))
     epochs = usual_epochs(len(training))
     tuner.fit(_examples(training), _examples(extra), epochs, trial.random_seed, Listener())
     write_copy(head.model.file, tuner.weights(), path := trial.path(".onnx"))

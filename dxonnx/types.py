@@ -42,7 +42,10 @@ def stack(batches: list[Answers]) -> Answers:
     """As `np.stack`, which is slow to match up the fields of structured arrays."""
     dtype = batches[0].dtype
     if any(batch.dtype != dtype for batch in batches):
-        dtype = np.result_type(*batches)
+        # Field by field: for whole answers, NumPy widens the fields but not the size of an item,
+        # and filling an array of that type writes past its end.
+        wider = {role: np.result_type(*(b[role] for b in batches)) for role in roles(batches[0])}
+        dtype = np.dtype([(role, real, dtype[role].shape) for role, real in wider.items()])
     stacked = np.empty((len(batches), *batches[0].shape), dtype)
     for at, batch in enumerate(batches):
         stacked[at] = batch

@@ -1,15 +1,30 @@
 import numpy as np
 import pytest
 
-from dxonnx.config import OracleConfig
+from dxonnx.config import Rule
 from dxonnx.errors import ConfigError
-from dxonnx.oracles import make_oracle
+from dxonnx.oracles import NOBODY, make_oracle
+from dxonnx.search.objectives import objective_for
+from dxonnx.types import pack, stack
 
 NAN = float("nan")
 
 
 def oracle(kind):
-    return make_oracle(OracleConfig(kind=kind, tolerance=None if "arg" in kind else 0.2))
+    return make_oracle(Rule(kind=kind, tolerance=None if role(kind) == "scores" else 0.2))
+
+
+def role(kind):
+    return {"distance": "values", "steering": "values", "cosine": "embedding"}.get(kind, "scores")
+
+
+def answers(kind, numbers):
+    """From an array of the shape (models, inputs, outputs)."""
+    return stack([pack(**{role(kind): own}) for own in np.array(numbers, float)])
+
+
+def on_one_input(kind, rows):
+    return answers(kind, np.array(rows, float)[:, None])
 
 
 @pytest.mark.parametrize(
@@ -28,44 +43,81 @@ def oracle(kind):
         ("steering", [[0.5], [0.8]], False),  # both turn right
         ("steering", [[-0.1], [0.15]], True),
         ("steering", [[-0.05], [0.05]], False),
+        ("labels", [[5, 1], [5, -1]], True),  # though the top label is the same
+        ("labels", [[5, 1], [1, 5]], False),
+        ("labels", [[5, 0.0005], [5, -1]], False),
+        ("labels", [[0.0005, 1], [-1, -1]], True),  # one clear label is enough
+        ("labels", [[1, 1], [NAN, NAN]], False),
+        ("cosine", [[1, 2], [100, 200]], False),
+        ("cosine", [[1, 0], [1, 1]], True),
+        ("cosine", [[1e200, 0], [1e-200, 1e-201]], False),
+        ("cosine", [[0, 0], [0, 0]], False),
+        ("cosine", [[0, 0], [0, 1]], True),
+        ("cosine", [[0, 0], [NAN, NAN]], False),
     ],
 )
 def test_disagreement(kind, scores, expected):
-    assert oracle(kind).disagree(np.array(scores, float)[:, None], 0.001)[0] == expected
+    assert oracle(kind).judge(on_one_input(kind, scores)).clears(0.001)[0] == expected
 
 
 def test_a_tie_is_no_disagreement_even_with_no_margin():
-    assert not oracle("argmax").disagree(np.array([[[0.0, 1]], [[1, 1]]]), 0)[0]
+    assert not oracle("argmax").judge(on_one_input("argmax", [[0, 1], [1, 1]])).clears(0)[0]
 
 
 @pytest.mark.parametrize(
     ("kind", "predictions", "expected"),
     [
-        ("argmax", [1, 2], None),
+        ("argmax", [1, 2], NOBODY),
         ("argmax", [1, 2, 1], 1),
-        ("argmax", [1, 2, 3], None),
-        ("argmax", [1, 1, 2, 2], None),
+        ("argmax", [1, 2, 3], NOBODY),
+        ("argmax", [1, 1, 2, 2], NOBODY),
         ("argmax", [1, 1, 1, 2], 3),
-        ("distance", [0.0, 0.9], None),
+        ("labels", [1, 2, 1], 1),
+        ("cosine", [2, 1, 1], 0),
+        ("cosine", [1, 2, 3], NOBODY),
+        ("distance", [0.0, 0.9], NOBODY),
         ("distance", [0.9, 0.0, 0.1], 0),
-        ("distance", [0.0, 0.5, 1.0], None),
+        ("distance", [0.0, 0.5, 1.0], NOBODY),
     ],
 )
 def test_only_a_majority_has_a_dissenter(kind, predictions, expected):
-    assert oracle(kind).dissenter(np.array(predictions)) == expected
+    rows = np.eye(4)[predictions] if role(kind) != "values" else np.c_[predictions]
+    assert oracle(kind).dissenters(on_one_input(kind, rows))[0] == expected
 
 
-@pytest.mark.parametrize("kind", ["argmax", "argmin", "distance", "steering"])
+def test_a_threshold_is_a_probability_and_a_margin_is_in_logits():
+    judge = make_oracle(Rule(kind="labels", threshold=0.9))
+    said = on_one_input("labels", np.log([[4, 90], [2, 3]]))
+    assert judge.predictions(said)[:, 0].tolist() == [[1], []]
+    assert judge.judge(said).margin[0] == pytest.approx(np.log(3))
+    assert judge.drift(*said)[0] == pytest.approx(90 / 91 - 3 / 4)
+    assert judge.predictions(judge.recall([0], said[0])).tolist() == [[0]]
+
+
+@pytest.mark.parametrize("kind", ["argmax", "argmin", "distance", "steering", "labels", "cosine"])
 def test_descending_the_loss_ends_in_a_disagreement(kind):
-    judge, rng = oracle(kind), np.random.default_rng(0)
-    start = np.repeat(rng.normal(size=(1, 20, 4 if "arg" in kind else 1)), 3, axis=0)
-    aims = judge.aims(start)
-    for at, team in enumerate(aims.teams):
-        scores = start.copy()
+    judge, rng, field = oracle(kind), np.random.default_rng(1), role(kind)
+    objective = objective_for(judge)
+    start = answers(kind, np.repeat(rng.normal(size=(1, 20, 1 if field == "values" else 4)), 3, 0))
+    targets = objective.targets(start)
+    for at, group in enumerate(map(list, targets.groups)):
+        said = start.copy()
         for _ in range(100):
-            loss, gradient = judge.loss(aims.goals[at, 0], scores[list(team)])
-            scores[list(team)] -= 0.05 * gradient * (loss > -0.01)[:, None]
-        assert judge.differ(scores).all()
+            loss, gradient = objective.loss(targets.goals[at, 0], said[group])
+            said[field][group] -= 0.1 * gradient[field] * (loss > -0.01)[:, None]
+        assert judge.judge(said).differ.all()
+
+
+@pytest.mark.parametrize("kind", ["labels", "cosine"])
+def test_a_gradient_is_that_of_its_loss(kind):
+    objective = objective_for(oracle(kind))
+    numbers = np.random.default_rng(0).normal(size=(2, 1, 4))
+    targets = objective.targets(answers(kind, numbers))
+    goals, numbers = targets.goals[0, 0], numbers[list(targets.groups[0])]
+    loss, gradient = objective.loss(goals, answers(kind, numbers))
+    nudged = (numbers + 1e-6 * e.reshape(numbers.shape) for e in np.eye(numbers.size))
+    numeric = [(objective.loss(goals, answers(kind, each))[0] - loss)[0] / 1e-6 for each in nudged]
+    assert gradient[role(kind)].ravel() == pytest.approx(numeric, abs=1e-4)
 
 
 def test_the_papers_gradient_is_that_of_its_formula():
@@ -79,9 +131,9 @@ def test_the_papers_gradient_is_that_of_its_formula():
         (objective(scores + 1e-6 * e.reshape(scores.shape)) - objective(scores)) / 1e-6
         for e in np.eye(12)
     ]
-    assert judge.paper_gradient(np.array([[2, -1]]), scores, 1, 1.5).ravel() == pytest.approx(
-        numeric, abs=1e-5
-    )
+    goals, said = np.array([[2, -1]]), answers("argmax", scores)
+    gradient = objective_for(judge).deepxplore_gradient(goals, said, 1, 1.5)
+    assert gradient["scores"].ravel() == pytest.approx(numeric, abs=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -89,9 +141,10 @@ def test_the_papers_gradient_is_that_of_its_formula():
     [
         ({"kind": "stearing"}, "Did you mean 'steering'"),
         ({"kind": "distance"}, "needs a tolerance"),
-        ({"tolerance": 0.1}, "has no meaning"),
+        ({"kind": "argmax", "tolerance": 0.1}, "has no meaning"),
+        ({"kind": "cosine", "tolerance": 2}, "must be under 2"),
     ],
 )
 def test_a_wrong_oracle_is_explained(config, cause):
     with pytest.raises(ConfigError, match=cause):
-        make_oracle(OracleConfig(**config))
+        make_oracle(Rule(**config))

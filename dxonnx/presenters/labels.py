@@ -17,6 +17,7 @@ _SHOWN_LABELS = 5
 class LabelPresenter(ScorePresenter[MultiLabel]):
     role = "scores"
     accuracy = "All labels right"
+    accuracy_in_full = "Whole set of labels right"
     scale = "Probability"
 
     def relevance(self, answers: Answers) -> Array:
@@ -50,6 +51,13 @@ class LabelPresenter(ScorePresenter[MultiLabel]):
         more = len(names) - _SHOWN_LABELS
         return " + ".join(names[:_SHOWN_LABELS] + [f"{more} more"] * (more > 0)) or "no label"
 
+    def grouping(self, models: int) -> str:
+        return "dissenting model and label" if models > 2 else "label"
+
+    def subject(self, finding: Finding) -> str:
+        label = self._deciding_label(finding)
+        return "" if label is None else self._name(label)
+
     def pattern(self, finding: Finding, names: Sequence[str]) -> str:
         if (label := self._deciding_label(finding)) is None:
             return super().pattern(finding, names)
@@ -66,7 +74,7 @@ class LabelPresenter(ScorePresenter[MultiLabel]):
             return rows
         shares = sigmoid(np.array(finding.scores)[:, finding.outputs.index(label)]).tolist()
         return [
-            Row(row.before, row.after, (0, share), f"{self._name(label)}: {percent(share)}")
+            Row(row.before, row.after, (0, share), percent(min(max(share, 0.0001), 0.9999)))
             for row, share in zip(rows, shares, strict=True)
         ]
 

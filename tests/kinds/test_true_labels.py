@@ -5,6 +5,7 @@ import pytest
 
 from dxonnx.config import SeedsConfig
 from dxonnx.errors import SeedError
+from dxonnx.preprocessing.hint import SeedHint
 from dxonnx.seeds import open_seeds, true_labels
 from tests.kinds.builders import audit, pair, seeds
 
@@ -15,7 +16,7 @@ FLAGS = np.array([[1, 0, 1], [0, 0, 0], [0, 1, 0]])
 def read(folder, content, answer="labels"):
     path = folder / ("labels.csv" if isinstance(content, str) else "labels.npy")
     path.write_text(content) if isinstance(content, str) else np.save(path, content)
-    source = open_seeds(SeedsConfig(path=seeds(folder, count=3), labels=path))
+    source = open_seeds(SeedsConfig(path=seeds(folder, count=3), labels=path), SeedHint())
     return true_labels(source, answer, NAMES, 3)
 
 

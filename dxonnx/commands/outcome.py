@@ -141,10 +141,17 @@ def _models(manifest: Manifest, accuracy: str, dissents: Counter[int | None]) ->
 
 
 def _sayings(manifest: Manifest, presenter: Presenter[Any], finding: Finding) -> list[str]:
+    after, before = (
+        [presenter.describe(each) for each in answers]
+        for answers in (finding.predictions, finding.seed_predictions)
+    )
+    if finding.answers_file and (subject := presenter.subject(finding)):  # too long to quote
+        rows = presenter.rows(finding)
+        after = [f"{row.after} in {subject.lower()}" for row in rows]
+        before = [row.before for row in rows]
     sayings = [
-        f"{entry.name} says {presenter.describe(prediction)}"
-        for entry, prediction in zip(manifest.models, finding.predictions, strict=True)
+        f"{each.name} says {said}" for each, said in zip(manifest.models, after, strict=True)
     ]
-    if len(sayings) == 1 and finding.seed_predictions:
-        sayings.append(f"and on the seed {presenter.describe(finding.seed_predictions[0])}")
+    if len(before) == 1:
+        sayings.append(f"and on the seed {before[0]}")
     return sayings

@@ -6,8 +6,10 @@ import io
 from collections.abc import Iterator
 from typing import Any
 
+from dxonnx.errors import SeedError
 from dxonnx.presenters.base import Cell, Presenter
 from dxonnx.report.tally import Tally
+from dxonnx.report.views import Evidence
 from dxonnx.run_folder import Finding, RunFolder
 from dxonnx.seeds.tables.cells import defuse
 from dxonnx.words import plain
@@ -45,12 +47,23 @@ def csv_lines(folder: RunFolder, tally: Tally) -> Iterator[bytes]:
                 units.get(finding.constraint),
                 None if alone is None else tally.names[alone],
                 None if finding.label is None else presenter.cell(finding.label),
-                *_answers(presenter, finding, extras),
+                *_answers(presenter, _in_full(folder, presenter, finding), extras),
                 float(f"{finding.margin:.6g}"),
                 check.status if check else None,
                 finding.file,
             ]
         )
+
+
+def _in_full(folder: RunFolder, presenter: Presenter[Any], finding: Finding) -> Finding:
+    """Of a long answer, the record holds only a part. A cell has room for more."""
+    if finding.answers_file is None or type(presenter).in_full is Presenter.in_full:
+        return finding
+    try:
+        return finding.model_copy(update=presenter.in_full(Evidence(folder, finding).answers))
+    except SeedError:
+        missing = ["answers file missing or damaged"] * len(finding.predictions)
+        return finding.model_copy(update={"predictions": missing, "seed_predictions": missing})
 
 
 def _answers(presenter: Presenter[Any], finding: Finding, extras: list[str]) -> Iterator[Cell]:

@@ -2,10 +2,12 @@ import csv
 import shutil
 
 import numpy as np
+import onnx
 import pytest
+from onnx import TensorProto, helper
 
 from tests.builders import images, linear
-from tests.report.runs import HOSTILE, audit, classifiers, saved
+from tests.report.runs import HOSTILE, LINF, audit, classifiers, saved
 
 
 @pytest.fixture(scope="package")
@@ -61,3 +63,26 @@ def steering(tmp_path_factory):
         oracle={"kind": "steering", "tolerance": 0.2},
         features={"free": ["0"], "bounds": {"0": [-1, 1]}},
     )
+
+
+@pytest.fixture(scope="package")
+def alone(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("alone")
+    labels = saved(folder / "labels.npy", np.arange(12) % 3)
+    seeds = images(folder / "seeds.npy", 12)
+    return audit(folder, classifiers(folder, 1), seeds, "--labels", labels, *LINF)
+
+
+@pytest.fixture(scope="package")
+def heads(tmp_path_factory):
+    """Two models with a class and a value each, whose class is judged by the graph's oracle."""
+    folder = tmp_path_factory.mktemp("heads")
+    paths = classifiers(folder, 2)
+    for path in paths:
+        model = onnx.load(path)
+        model.graph.node.append(helper.make_node("ReduceMean", ["scores"], [HOSTILE], axes=[1]))
+        output = helper.make_tensor_value_info(HOSTILE, TensorProto.FLOAT, ["N", 1])
+        model.graph.output.append(output)
+        onnx.save(model, path)
+    rule = {"heads": {HOSTILE: {"kind": "distance", "tolerance": 0.4}}}
+    return audit(folder, paths, images(folder / "seeds.npy", 24), *LINF, oracle=rule)

@@ -12,6 +12,7 @@ from dxonnx.run_folder import RunFolder
 from tests.builders import classifier, cli, lines
 
 HOSTILE = '=<img src=x onerror="document.title=1"><script>&amp;[red]{{7*7}}'
+LINF = "--constraint", "linf:eps=64"
 
 
 def audit(folder, models, seeds, /, *flags, **tables):

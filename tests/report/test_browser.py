@@ -27,7 +27,7 @@ def browser():
         browser.close()
 
 
-@pytest.mark.parametrize("name", ["digits", "hostile", "steering"])
+@pytest.mark.parametrize("name", ["digits", "hostile", "steering", "alone", "heads"])
 def test_it_is_one_offline_page_that_fits_a_phone_and_paper(browser, name, request):
     address = (request.getfixturevalue(name) / "report.html").as_uri()
     page, requests, complaints = browser.new_page(), [], []

@@ -9,7 +9,7 @@ from dxonnx.analysis.layers import compare_layers
 from dxonnx.config import Config, ModelConfig
 from dxonnx.errors import ModelError
 from dxonnx.graph import open_model
-from dxonnx.model import Ensemble, Model
+from dxonnx.model import Model, assemble, load_models
 from dxonnx.report.charts import steepest_fall
 from dxonnx.run_folder import RunFolder
 from dxonnx.run_folder.manifest import LayerComparison, LayerPair
@@ -45,8 +45,8 @@ def partings(run, *entries, warn=pytest.fail):
     config = Config(models=models, search={"device": "cpu"})
     files = [open_model(each.path) for each in models]
     samples = folder.input(findings(run)[0]["file"])[None]
-    ensemble = Ensemble.load(config, files, folder.space, samples)
-    return compare_layers(folder, ensemble, warn), ensemble
+    loaded = load_models(config, files, folder.space, samples)
+    return compare_layers(folder, loaded, warn), assemble(config, loaded, [])[0]
 
 
 def test_a_run_names_the_first_layer_that_diverges(tmp_path):
@@ -65,7 +65,7 @@ def test_the_ratio_is_over_all_sampled_findings(run, tmp_path):
     edit_manifest(run, lambda manifest: manifest["counts"].update(findings=5))
     (parting,), ensemble = partings(run, network(tmp_path / "a"), network(tmp_path / "b", noisy=0))
     batch = np.stack([RunFolder(run).input(finding["file"]) for finding in findings(run)])
-    a, b = (model.verdict(batch) for model in ensemble.models)
+    a, b = ensemble.verdict(batch)["scores"]
     expected = 10 * np.log10((a**2 + b**2).sum() / 2 / ((a - b) ** 2).sum())
     assert parting.findings == 5 and parting.layers[-1].snr_db == pytest.approx(expected, abs=0.06)
 

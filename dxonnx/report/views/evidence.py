@@ -1,15 +1,10 @@
 """A finding with its files, which are read only when a view asks for them."""
 
-import zipfile
 from functools import cached_property
-
-import numpy as np
 
 from dxonnx.errors import SeedError
 from dxonnx.run_folder import Finding, RunFolder
 from dxonnx.types import Array
-
-_MOST_BYTES = 2**30  # of answers once unpacked, since a small file can unpack to any size
 
 
 class Evidence:
@@ -32,17 +27,8 @@ class Evidence:
         """An array per role and per `seed_<role>`, with a row per model. Empty without a file."""
         if self.finding.answers_file is None:
             return {}
-        path = self._folder.locate(self.finding.answers_file)
-        try:
-            with zipfile.ZipFile(path) as archive:
-                if sum(each.file_size for each in archive.infolist()) > _MOST_BYTES:
-                    raise ValueError("too large")
-            with path.open("rb") as file, np.load(file, allow_pickle=False) as saved:
-                arrays = dict(saved)
-            if any(len(a) != len(self.names) or a.dtype.kind != "f" for a in arrays.values()):
-                raise ValueError("not these models' answers")
-        except FileNotFoundError:
-            raise SeedError(f"{path}: no such file") from None
-        except Exception:  # zipfile, zlib and NumPy raise a dozen kinds for damaged bytes
-            raise SeedError(f"{path}: damaged, or too large to draw") from None
+        name = self.finding.answers_file
+        arrays = self._folder.answers(name)
+        if any(each.shape[:1] != (len(self.names),) for each in arrays.values()):
+            raise SeedError(f"{self._folder.locate(name)}: it does not fit the run's models")
         return arrays

@@ -10,7 +10,7 @@ from dxonnx.audit.counts import seeks_findings
 from dxonnx.commands.terminal import out, say, share, table, text
 from dxonnx.presenters import Presenter, presenters_of
 from dxonnx.report.wording import label_wording, oracle_choice
-from dxonnx.run_folder import Finding, Manifest, RunFolder
+from dxonnx.run_folder import Finding, Manifest, Natural, RunFolder
 from dxonnx.run_folder.manifest import ConstraintCounts
 from dxonnx.shell import quote
 from dxonnx.words import counted, percent
@@ -39,6 +39,9 @@ def print_outcome(folder: RunFolder) -> None:
 
     if seeks_findings(manifest):
         _print_answer(manifest)
+        if manifest.heads[1:] and counts.natural:
+            heads = Counter(each.head for each in folder.records(Natural) if not each.tie)
+            say("  By head: " + ", ".join(f"{count:,} on {head}" for head, count in heads.items()))
         if went_wrong:
             errors = f"{sum(went_wrong):,} of the {counted(len(went_wrong), 'labelled finding')}"
             say(f"Errors: in {errors} it was right on the seed and is now wrong.")

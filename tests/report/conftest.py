@@ -80,9 +80,9 @@ def heads(tmp_path_factory):
     paths = classifiers(folder, 2)
     for path in paths:
         model = onnx.load(path)
-        model.graph.node.append(helper.make_node("ReduceMean", ["scores"], [HOSTILE], axes=[1]))
+        model.graph.node.append(helper.make_node("ReduceMean", ["hidden"], [HOSTILE], axes=[1]))
         output = helper.make_tensor_value_info(HOSTILE, TensorProto.FLOAT, ["N", 1])
         model.graph.output.append(output)
         onnx.save(model, path)
-    rule = {"heads": {HOSTILE: {"kind": "distance", "tolerance": 0.4}}}
+    rule = {"heads": {HOSTILE: {"kind": "distance", "tolerance": 0.1}}}
     return audit(folder, paths, images(folder / "seeds.npy", 24), *LINF, oracle=rule)

@@ -85,9 +85,11 @@ def test_each_head_has_its_own_rate_rule_and_words(heads, capsys, tmp_path):
             assert f"linf:eps=64 on {each.head}" in page[section]
         assert cases[f"linf:eps=64 on {each.head}"].startswith(f"{each.findings} of ")
     assert "y: A model picks its class" in page["meaning"]
-    assert f"{HOSTILE}: Different means more than 0.4 apart" in page["meaning"]
+    assert f"{HOSTILE}: Different means more than 0.1 apart" in page["meaning"]
     assert "on y by the pair of classes" in page["groups"] and " above m" in page["groups"]
     assert "Oracle for y: argmax" in said and "Constraint Head Findings" in said
+    by_head = re.findall(r"(\d+) on ", said.split("By head:")[1].split("Oracle")[0])
+    assert sum(map(int, by_head)) == folder.manifest.counts.natural
     assert "script" not in page.tags
     for row, finding in zip(csv_rows(heads), findings(heads), strict=True):
         assert row["head"].lstrip("'") == finding["head"]

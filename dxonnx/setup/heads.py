@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from dxonnx.config import OracleConfig, Rule
 from dxonnx.errors import SeedError
 from dxonnx.model import Ensemble, Model, assemble, load_models
-from dxonnx.model.assembly import suggestions
+from dxonnx.model.head_choice import suggestions
 from dxonnx.model.recognisers import Suggestion
 from dxonnx.setup.answers import answer_setup, setup_type
 from dxonnx.setup.subjects import Subjects

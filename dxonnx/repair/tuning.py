@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from dxonnx.errors import ModelError
-from dxonnx.gradients.twin import memory_errors
+from dxonnx.gradients.twin import exact_arithmetic, memory_errors
 from dxonnx.model import Head
 from dxonnx.progress import Listener, Progress
 from dxonnx.repair.examples import Examples
@@ -53,7 +53,7 @@ class Tuner:
             tensor.copy_(torch.from_numpy(weights[name].astype(dtype)))
 
     def scores(self, inputs: Array) -> Array:
-        with memory_errors(), torch.no_grad():
+        with memory_errors(), exact_arithmetic(self._view.device), torch.no_grad():
             parts = [self._forward(inputs[rows]) for rows in self._chunks(len(inputs))]
         return torch.cat(parts).numpy(force=True)
 
@@ -75,7 +75,7 @@ class Tuner:
         try:
             for tensor in self._weights.values():
                 tensor.requires_grad_()
-            with memory_errors(), torch.enable_grad():
+            with memory_errors(), exact_arithmetic(self._view.device), torch.enable_grad():
                 self._descend(chain([first], batches), steps, self._find_rate(*first), listener)
         finally:
             for tensor in self._weights.values():

@@ -14,7 +14,7 @@ import scipy.sparse
 
 import dxonnx
 from dxonnx.config import load_config
-from dxonnx.constraints import Domain, make_constraint
+from dxonnx.constraints import make_constraint, make_domain
 from dxonnx.errors import DxonnxError
 from dxonnx.report import write_report
 from dxonnx.run_folder import RunFolder
@@ -85,7 +85,7 @@ def test_config(tmp_path):
 @pytest.mark.parametrize("spec", SPECS)
 def test_constraint_specs(tmp_path, spec):
     path = written(tmp_path / spec.partition(":")[0], spec.encode())
-    domain = Domain(SPACES["input.npy" if "features" in spec else "input.png"])
+    domain = make_domain(SPACES["input.npy" if "features" in spec else "input.png"], None)
 
     def read():
         make_constraint(path.read_bytes().decode(errors="surrogateescape"), domain)

@@ -61,7 +61,7 @@ def configured(
 
 def listed(models: Any) -> list[Any]:
     """One model need not be in a list."""
-    single = str | PathLike | bytes | bytearray | memoryview | Mapping
+    single = str, PathLike, bytes, bytearray, memoryview, Mapping
     if isinstance(models, single) or hasattr(models, "read") or not isinstance(models, Iterable):
         return [] if models is None else [models]
     return list(models)

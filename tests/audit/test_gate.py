@@ -94,7 +94,7 @@ def test_seeds_that_were_cut_short_do_not_dilute_the_rate(monkeypatch):
 
     def then_stop(driver):
         checkpoint(driver)
-        driver.plan.searcher.probe.looks = 10**6 - 5  # enough to screen the second shard
+        driver.searcher.evaluator.looks = 10**6 - 5  # enough to screen the second shard
 
     time_runs_out(monkeypatch, 10**6)
     monkeypatch.setattr(Driver, "_checkpoint", then_stop)

@@ -14,6 +14,7 @@ from PIL import Image
 
 import dxonnx
 from dxonnx.constraints import CONSTRAINTS
+from dxonnx.spaces import ImageSpace
 from tests.builders import EXAMPLES, classifier, cli, images, linear, lines, save_graph
 
 
@@ -71,7 +72,7 @@ def test_the_lenets_under_the_four_default_constraints(data, tmp_path):
 
 @pytest.mark.parametrize("strategy", ["auto", "deepxplore", "random"])
 def test_every_strategy_under_every_image_constraint(audit, tmp_path, strategy):
-    names = [name for name, kind in CONSTRAINTS.items() if "image" in kind.kinds]
+    names = [name for name, kind in CONSTRAINTS.items() if issubclass(ImageSpace, kind.applies_to)]
     flags = [flag for name in names for flag in ("--constraint", name)]
     out = tmp_path / "run"
     findings, manifest = run(*audit, *flags, "--strategy", strategy, "--out", out)
@@ -84,7 +85,7 @@ def test_the_demo_and_its_manifest(tmp_path):
     findings, manifest = run("demo", "--out", tmp_path / "demo")
     assert {each["dissenter"] for each in findings} >= {0, 1, 2}
     assert [model["name"] for model in manifest["models"]] == ["tensorflow", "pytorch", "mxnet"]
-    assert (manifest["format"], manifest["stop_reason"]) == (1, "seeds exhausted")
+    assert (manifest["format"], manifest["stop_reason"]) == (2, "seeds exhausted")
     assert all(each["after"] >= each["before"] > 0 for each in manifest["coverage"])
     assert min(manifest["counts"]["correct"]) >= 0.96 * manifest["counts"]["labelled"] > 0
     assert all(

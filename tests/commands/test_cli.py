@@ -37,7 +37,6 @@ def files(tmp_path, monkeypatch):
         ("b.onnx", "gone.onnx", ["gone.onnx"]),
         ("b.onnx", "empty", ["empty"]),
         ("b.onnx", "cut.onnx", ["cut.onnx", "cut"]),
-        ("b.onnx", "", ["a.onnx", "at least two"]),
         ("b.onnx", "four.onnx", ["four.onnx has 4 classes", "a.onnx has 3"]),
         ("a.onnx b.onnx", "", ["no models"]),
         ("--seeds seeds.npy", "", ["--seeds"]),

@@ -67,7 +67,7 @@ def test_unknown_settings_are_passed_over(resumed, tmp_path):
     edit(resumed, add_keys)
     assert cli("verify", resumed).exit_code == 0
     assert cli("report", resumed).exit_code == 0
-    assert cli("retrain", resumed, "--data-only", "--out", tmp_path / "data").exit_code == 0
+    assert cli("retrain", resumed, "--data-only", "--out", tmp_path / "set.npz").exit_code == 0
     assert cli("run", "--out", resumed, "--resume").exit_code == 0
 
 

@@ -28,11 +28,13 @@ class Choice:
     reason: str  # for the certainty
 
 
-def explain(at: int, models: Sequence[Model], rankings: Sequence[Ranking]) -> Choice:
+def explain(
+    at: int, models: Sequence[Model], rankings: Sequence[Ranking], takes_labels: bool
+) -> Choice:
     model, ranking = models[at], rankings[at]
     best, measure = ranking.chosen, ranking.measure
     evidence = f"{measure.name} {measure.show(best.score)} on {len(best.predictions)} seeds"
-    certainty, reason = _certainty(ranking)
+    certainty, reason = _certainty(ranking, takes_labels)
     if len(models) == 1 and not measure.labelled:
         evidence, certainty = "no evidence", "unsure"
         reason = "There are no labels, and no other model to compare with."
@@ -56,7 +58,7 @@ def explain(at: int, models: Sequence[Model], rankings: Sequence[Ranking]) -> Ch
     )
 
 
-def _certainty(ranking: Ranking) -> tuple[Certainty, str]:
+def _certainty(ranking: Ranking, takes_labels: bool) -> tuple[Certainty, str]:
     best, measure, others = ranking.chosen, ranking.measure, ranking.trials[1:]
     rivals = [trial for trial in others if not trial.convention.fitted] or list(others)
     if ranking.doubt:
@@ -70,9 +72,8 @@ def _certainty(ranking: Ranking) -> tuple[Certainty, str]:
             "The model wants scaled input; replace these with its training data's figures."
         )
     if not measure.labelled and best.score > 0.99 and rivals:
-        return "unsure", (
-            "The models are so alike that a shared mistake would not show; give --labels."
-        )
+        advice = "give --labels" if takes_labels else "ask the vendor"
+        return "unsure", f"The models are so alike that a shared mistake would not show; {advice}."
     runner_up = rivals and f"{rivals[0].convention.name} scores {measure.show(rivals[0].score)}"
     lead = best.score - rivals[0].score if rivals else math.inf
     if lead <= ranking.tie:

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from dxonnx.config import OracleConfig, Rule
 from dxonnx.errors import SeedError
 from dxonnx.model import Ensemble, Model, assemble, load_models
-from dxonnx.model.head_choice import suggestions
-from dxonnx.model.recognisers import Suggestion
+from dxonnx.model.head_choice import Match, match_heads
 from dxonnx.setup.answers import answer_setup, setup_type
 from dxonnx.setup.subjects import Subjects
 from dxonnx.types import Array, Json
@@ -27,8 +26,8 @@ class Heads:
 def choose_heads(subjects: Subjects, sample: Array) -> Heads:
     config, space = subjects.config, subjects.seeds.space
     models = load_models(config, subjects.files, space, sample)
-    found = [suggestions(model) for model in models]
-    entries = _reconcile(models, found)
+    matches = {match.name: match for match in match_heads(models, config.oracle)}
+    entries = _reconcile(models, list(matches.values()))
     if any(keys for keys, _ in entries):
         pairs = zip(config.models, entries, strict=True)
         changed = tuple(entry.model_copy(update=keys) for entry, (keys, _) in pairs)
@@ -36,27 +35,30 @@ def choose_heads(subjects: Subjects, sample: Array) -> Heads:
         models = load_models(config, subjects.files, space, sample)
     suggested = assemble(config, models, [])
     owners = _label_owners(subjects, suggested)
-    rules, reasons = {}, []
+    rules, reasons = {}, {}
     for ensemble, has_labels in zip(suggested, owners, strict=True):
-        names = [head.decoder.outputs[0] for head in ensemble.heads]
+        name = _name(ensemble)
         better = answer_setup(ensemble).better_rule(sample, subjects.seeds if has_labels else None)
-        kind, reason = _preferred(ensemble, [own[n] for own, n in zip(found, names, strict=True)])
-        rules[names[0]] = better or Rule(kind=kind)
-        reasons.append(None if better else reason)
-    oracle = _oracle_config(rules, models, found)
+        rules[name] = better or Rule(kind=_preferred(ensemble.rule.kind, matches[name]))
+        reasons[name] = None if better else ensemble.reason
+    oracle = _oracle_config(rules, models)
     notes: list[str] = []
     ensembles = assemble(config.model_copy(update={"oracle": oracle}), models, notes)
-    return Heads(ensembles, list(oracle.heads) or [None], reasons, entries, notes)
+    names = [_name(ensemble) for ensemble in ensembles]
+    tables = [name if oracle.heads else None for name in names]
+    return Heads(ensembles, tables, [reasons.get(name) for name in names], entries, notes)
 
 
-def _reconcile(
-    models: Sequence[Model], found: Sequence[dict[str, Suggestion]]
-) -> list[tuple[Json, str]]:
+def _name(ensemble: Ensemble) -> str:
+    return ensemble.heads[0].decoder.outputs[0]
+
+
+def _reconcile(models: Sequence[Model], matches: Sequence[Match]) -> list[tuple[Json, str]]:
     """An entry's keys apply to every head, so they can mend only models that have one each."""
-    kinds = {suggestion.kind for own in found for suggestion in own.values()}
-    if len(kinds) > 1 or any(len(own) > 1 for own in found):
+    kinds = {suggestion.kind for match in matches for suggestion in match.suggested}
+    if len(matches) > 1 or len(kinds) > 1:
         return [({}, "")] * len(models)
-    return setup_type(kinds.pop()).reconcile(models, [next(iter(own)) for own in found])
+    return setup_type(kinds.pop()).reconcile(models, [each.name for each in matches[0].outputs])
 
 
 def _label_owners(subjects: Subjects, ensembles: Sequence[Ensemble]) -> list[bool]:
@@ -70,19 +72,16 @@ def _label_owners(subjects: Subjects, ensembles: Sequence[Ensemble]) -> list[boo
     return owners
 
 
-def _preferred(ensemble: Ensemble, suggested: list[Suggestion]) -> tuple[str | None, str | None]:
+def _preferred(kind: str | None, match: Match) -> str | None:
     """A new config is free to take the better oracle where `run` keeps the one it always had."""
-    kind = ensemble.rule.kind
-    wishes = {each.preferred or each.kind for each in suggested if each.kind == kind}
-    return (wishes.pop() if len(wishes) == 1 else kind), ensemble.reason
+    wishes = {s.preferred or s.kind for s in match.suggested if s.kind == kind and not s.is_guess}
+    return wishes.pop() if len(wishes) == 1 else kind
 
 
-def _oracle_config(
-    rules: dict[str, Rule], models: Sequence[Model], found: Sequence[dict[str, Suggestion]]
-) -> OracleConfig:
+def _oracle_config(rules: dict[str, Rule], models: Sequence[Model]) -> OracleConfig:
     """A kind under `[oracle]` is put on every output that can be read so, which may be more."""
-    rule, *others = rules.values()
-    pairs = zip(models, found, strict=True)
-    if not others and all(suggestions(m, rule.kind).keys() == own.keys() for m, own in pairs):
-        return OracleConfig(**rule.model_dump())
+    if len(rules) == 1:
+        general = OracleConfig(**next(iter(rules.values())).model_dump())
+        if [match.name for match in match_heads(models, general)] == list(rules):
+            return general
     return OracleConfig(heads=rules)

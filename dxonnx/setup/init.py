@@ -10,6 +10,7 @@ import numpy as np
 from dxonnx.config import Config, ModelConfig, SearchConfig, SeedsConfig
 from dxonnx.errors import ConfigError, SeedError
 from dxonnx.seeds import Seeds
+from dxonnx.seeds.labels.truth import LABEL_READERS
 from dxonnx.setup.answers import answer_setup
 from dxonnx.setup.config_text import config_text
 from dxonnx.setup.evidence import Choice, explain
@@ -49,9 +50,9 @@ def write_config(paths: Sequence[Path], seeds: SeedsConfig, out: Path) -> Writte
         None if known is None else [known[at] for at in indices.tolist()],
         join_copies=True,
     )
-    choices = []
+    choices, takes_labels = [], any(each.oracle.reads in LABEL_READERS for each in ensembles)
     for at, (keys, why) in enumerate(heads.entries):
-        choice = explain(at, models, rankings)
+        choice = explain(at, models, rankings, takes_labels)
         keys = choice.keys | inputs.entry_keys(models[at]) | keys
         choices.append(replace(choice, keys=keys, reason=f"{choice.reason} {why}".strip()))
     notes = [*source.notes, *(f"{m.name}: {warning}" for m in models for warning in m.warnings)]

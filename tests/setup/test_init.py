@@ -205,19 +205,18 @@ def test_the_command_shows_names_as_text(tmp_path):
 def test_each_head_gets_its_own_table_and_the_config_runs(tmp_path, labelled):
     odd = 'price "net".1'
     models = [
-        with_heads(tmp_path / f"{i}.onnx", kind=(w, "Softmax"), **{odd: (w[:, :1], "Identity")})
+        with_heads(tmp_path / f"{i}.onnx", kind=(w, "Softmax"), **{odd: (w, "Sigmoid")})
         for i, w in enumerate([WEIGHTS, WEIGHTS + 0.1])
     ]
     labels = save(tmp_path / "y.npy", (ROWS @ WEIGHTS).argmax(1)) if labelled else None
     result, config = written(tmp_path, models, path=save(tmp_path / "x.npy", ROWS), labels=labels)
     heads = config.oracle.heads
-    assert (config.oracle.kind, heads["kind"].kind, heads[odd].kind) == (None, "argmax", "distance")
-    assert 0 < heads[odd].tolerance < 1
+    assert (config.oracle.kind, heads["kind"].kind, heads[odd].kind) == (None, "argmax", "labels")
     assert result.choices[0].evidence.startswith("accuracy 100" if labelled else "agreement")
     quick = {"seeds": {"limit": 4}, "search": {"strategy": "random", "shrink": False}}
     dxonnx.run(config=tmp_path / "configs/audit.toml", out=tmp_path / "run", settings=quick)
     stored = json.loads((tmp_path / "run/run.json").read_text())["heads"]
-    assert [head["oracle"]["kind"] for head in stored] == ["argmax", "distance"]
+    assert [head["oracle"]["kind"] for head in stored] == ["argmax", "labels"]
 
 
 @pytest.mark.parametrize("labelled", [True, False])
@@ -251,3 +250,44 @@ def test_a_space_with_no_entry_has_nothing_to_try(tmp_path, monkeypatch):
     result, _ = written(tmp_path, models, path=save(tmp_path / "x.npy", ROWS))
     assert [choice.keys for choice in result.choices] == [{}, {}]
     assert "features" not in (tmp_path / "configs/audit.toml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("lasts", "kind"),
+    [
+        (["Sigmoid", "Sigmoid"], "labels"),
+        (["Identity", "Sigmoid"], "labels"),
+        (["Softmax", "Sigmoid"], "argmax"),
+    ],
+)
+def test_several_sigmoids_are_labels_unless_another_model_picks_one_class(tmp_path, lasts, kind):
+    models = [linear(tmp_path / f"{i}.onnx", WEIGHTS, last=last) for i, last in enumerate(lasts)]
+    result, config = written(tmp_path, models, path=save(tmp_path / "x.npy", ROWS))
+    assert config.oracle.kind == kind
+    assert "100.0% on 400 seeds" in result.choices[0].evidence
+
+
+def test_each_head_of_values_gets_its_own_tolerance(tmp_path):
+    heads = {"small": (WEIGHTS[:, :1], "Identity"), "large": (1000 * WEIGHTS[:, :1], "Identity")}
+    models = [with_heads(tmp_path / f"{name}.onnx", **heads) for name in "ab"]
+    _, config = written(tmp_path, models, path=save(tmp_path / "x.npy", ROWS))
+    small, large = (config.oracle.heads[name].tolerance for name in heads)
+    assert large == pytest.approx(1000 * small)
+
+
+def test_an_output_that_is_left_out_is_named(tmp_path):
+    model = with_heads(
+        tmp_path / "a.onnx", kind=(WEIGHTS, "Softmax"), raw=(WEIGHTS[:, :1], "Identity")
+    )
+    result, config = written(tmp_path, [model], path=save(tmp_path / "x.npy", ROWS))
+    assert config.oracle.kind == "argmax"
+    assert any(note.startswith("Not checked: the output 'raw'") for note in result.notes)
+
+
+def test_sets_of_labels_decide_the_convention(tmp_path):
+    labels = save(tmp_path / "y.npy", (ROWS @ WEIGHTS > 0).astype(int))
+    model = linear(tmp_path / "a.onnx", WEIGHTS, last="Sigmoid")
+    seeds = save(tmp_path / "x.npy", ROWS + 1000)
+    result, config = written(tmp_path, [model], path=seeds, labels=labels)
+    assert result.choices[0].evidence.startswith("accuracy 9")
+    assert config.models[0].mean == pytest.approx([1000] * 3, abs=0.5)

@@ -3,7 +3,8 @@ import pytest
 
 from dxonnx.graph import load, open_model
 from dxonnx.runtime import Session
-from tests.graph.support import dense, save
+from tests.builders import save
+from tests.graph.support import dense
 
 
 @pytest.mark.parametrize("is_large", [False, True])

@@ -7,7 +7,7 @@ from dxonnx.graph import open_model
 from dxonnx.model import Model, assemble
 from dxonnx.spaces import TensorSpace
 from dxonnx.types import pack
-from tests.builders import proto, save  # noqa: F401
+from tests.builders import proto
 
 
 def dense(classes=3, features=6):

@@ -1,0 +1,152 @@
+"""Real models, and faithful and spoiled copies of them. Each file is made once and kept."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from filelock import FileLock
+
+from benchmarks.measuring import ROOT
+from dxonnx.config import Config, validate_config
+from dxonnx.exporters import export_model
+from dxonnx.model import describe_input
+from dxonnx.preprocessing import make_encoder
+from dxonnx.setup.subjects import Subjects
+from dxonnx.types import Tensors
+
+_IMAGENET = {"divide": 255, "mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
+PREPROCESSING: dict[str, dict[str, Any]] = {
+    "lenet1": {},
+    "lenet4": {},
+    "lenet5": {},
+    "resnet18": _IMAGENET,
+    "resnet50": _IMAGENET,
+    "vit_base": {"divide": 255, "mean": [0.5], "std": [0.5]},
+}
+COPIES = ("identical", "float16", "int8", "int8_miscalibrated", "permuted")
+_CALIBRATION_PHOTOS, _CALIBRATION_DIGITS = 8, 200
+
+
+def config_for(data: Path, name: str, *copies: str) -> Config:
+    """The model `name` and some of its `COPIES`, with their seeds and labels."""
+    paths = [reference(data, name), *(copy_of(data, name, kind) for kind in copies)]
+    models = [{"path": path} | PREPROCESSING[name] for path in paths]
+    if name.startswith("lenet"):
+        images, labels = "t10k-images-idx3-ubyte.gz", "t10k-labels-idx1-ubyte.gz"
+        seeds = {"path": data / "mnist" / images, "labels": data / "mnist" / labels}
+        return validate_config({"models": models, "seeds": seeds}, None)
+    photos = data / "imagenet"
+    seeds = {"path": photos / "images", "labels": photos / "labels.csv", "size": [224, 224]}
+    tables = {
+        "seeds": seeds | {"label_column": "class_index", "fit": "crop"},
+        "oracle": {"class_names": photos / "classes.txt"},
+    }
+    return validate_config({"models": models} | tables, None)
+
+
+def reference(data: Path, name: str) -> Path:
+    if name.startswith("lenet"):
+        return data / "mnist" / f"{name}.onnx"
+
+    def export(out: Path) -> None:
+        code = ROOT / "models" / "imagenet" / f"networks.py:{name}"
+        export_model(code, out, inputs=["1x3x224x224"])
+
+    return _kept(name, export)
+
+
+def copy_of(data: Path, name: str, kind: str) -> Path:
+    source = reference(data, name)
+
+    def make(out: Path) -> None:
+        if kind.startswith("int8"):
+            quantise(source, out, calibration(data, name, spoiled=kind != "int8"))
+        else:
+            change = {"identical": lambda model: model, "float16": halve, "permuted": permute}
+            onnx.save(change[kind](onnx.load(source)), out)
+
+    return _kept(f"{name}_{kind}", make)
+
+
+def calibration(data: Path, name: str, *, spoiled: bool = False) -> list[Tensors]:
+    """The last few seeds as a model's inputs. Spoiled ones have half the contrast."""
+    subjects = Subjects.open(config_for(data, name))
+    seeds, entry = subjects.seeds, subjects.config.models[0]
+    count = _CALIBRATION_DIGITS if name.startswith("lenet") else _CALIBRATION_PHOTOS
+    images = seeds.read(len(seeds) - count, len(seeds)).values.astype(np.float32)
+    if spoiled:
+        images = (images + images.mean(axis=(1, 2, 3), keepdims=True)) / 2
+    encoder = make_encoder(entry, [describe_input(subjects.files[0], entry)], seeds.space)
+    return list(encoder.singly(images))
+
+
+def quantise(source: Path, out: Path, feeds: list[Tensors]) -> None:
+    """Static int8 in QDQ form, per channel. In a transformer only the matrix products are
+    quantised, as is usual, since its residual stream has outliers."""
+    from onnxruntime import quantization as q
+
+    class Reader(q.CalibrationDataReader):
+        waiting = iter(feeds)
+
+        def get_next(self) -> Tensors | None:
+            return next(self.waiting, None)
+
+    nodes = onnx.load(source, load_external_data=False).graph.node
+    is_transformer = any(node.op_type == "LayerNormalization" for node in nodes)
+    with _per_channel_opset(source) as path:
+        q.quantize_static(
+            path,
+            out,
+            Reader(),
+            per_channel=True,
+            activation_type=q.QuantType.QUInt8,
+            op_types_to_quantize=["MatMul", "Gemm"] if is_transformer else None,
+        )
+
+
+def halve(model: onnx.ModelProto) -> onnx.ModelProto:
+    from onnxruntime.transformers.float16 import convert_float_to_float16
+    from onnxruntime.transformers.onnx_model import OnnxModel
+
+    converted = OnnxModel(convert_float_to_float16(model, keep_io_types=True))
+    converted.topological_sort()
+    return converted.model
+
+
+def permute(model: onnx.ModelProto) -> onnx.ModelProto:
+    """The same network with its classes in a random order."""
+    graph, output = model.graph, model.graph.output[0]
+    order = np.random.default_rng(0).permutation(output.type.tensor_type.shape.dim[-1].dim_value)
+    graph.initializer.append(onnx.numpy_helper.from_array(order, "class_order"))
+    graph.node.append(
+        onnx.helper.make_node("Gather", [output.name, "class_order"], ["reordered"], axis=-1)
+    )
+    output.name = "reordered"
+    return model
+
+
+@contextmanager
+def _per_channel_opset(source: Path) -> Iterator[Path]:
+    model = onnx.load(source)
+    if next(each.version for each in model.opset_import if not each.domain) < 13:
+        model = onnx.version_converter.convert_version(model, 13)
+    with tempfile.TemporaryDirectory() as folder:  # the quantiser also writes beside its input
+        onnx.save(model, path := Path(folder, source.name))
+        yield path
+
+
+def _kept(name: str, make: Callable[[Path], None]) -> Path:
+    folder = Path(os.environ.get("DXONNX_MODELS", ROOT / "build" / "domains")) / "copies"
+    folder.mkdir(parents=True, exist_ok=True)
+    path, done = folder / f"{name}.onnx", folder / f".{name}.done"
+    with FileLock(folder / f".{name}.lock"):
+        if not done.exists():
+            path.unlink(missing_ok=True)
+            make(path)
+            done.touch()
+    return path

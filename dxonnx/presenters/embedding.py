@@ -31,6 +31,9 @@ class EmbeddingPresenter(Presenter[Cosine]):
     def describe(self, prediction: Prediction) -> str:
         return f"{prediction:.3g} apart" if isinstance(prediction, int | float) else str(prediction)
 
+    def subject(self, finding: Finding) -> str:
+        return "Embedding"
+
     def pattern(self, finding: Finding, names: Sequence[str]) -> str:
         if len(names) == 1:
             return "the embedding moves"

@@ -69,13 +69,20 @@ class LabelPresenter(ScorePresenter[MultiLabel]):
         return f"{self._name(label)} only in {holders}"
 
     def rows(self, finding: Finding) -> list[Row]:
-        rows, label = super().rows(finding), self._deciding_label(finding)
-        if label is None or label not in finding.outputs:
-            return rows
+        """Only the deciding label, which a long list of the others would hide."""
+        if (label := self._deciding_label(finding)) is None:
+            return super().rows(finding)
+        before, after = (
+            ["on" if label in _set(each) else "off" for each in predictions]
+            for predictions in (finding.seed_predictions, finding.predictions)
+        )
+        states = list(zip(before or ["–"] * len(after), after, strict=True))
+        if label not in finding.outputs:
+            return [Row(*pair) for pair in states]
         shares = sigmoid(np.array(finding.scores)[:, finding.outputs.index(label)]).tolist()
         return [
-            Row(row.before, row.after, (0, share), percent(min(max(share, 0.0001), 0.9999)))
-            for row, share in zip(rows, shares, strict=True)
+            Row(*pair, (0, share), percent(min(max(share, 0.0001), 0.9999)))
+            for pair, share in zip(states, shares, strict=True)
         ]
 
     def _name(self, label: int) -> str:

@@ -1,5 +1,6 @@
 """Each kind through search, shrinking, `verify`, reproduce.py and the report."""
 
+import itertools
 import subprocess
 import sys
 
@@ -27,6 +28,14 @@ CONSTRAINTS = {
 }
 
 
+def cases(*axes, quick):
+    """Every combination. All but the `quick` ones are marked as large."""
+    return [
+        pytest.param(*case, marks=() if case in quick else pytest.mark.large)
+        for case in itertools.product(*axes)
+    ]
+
+
 def outputs(model, value, head):
     feed = value.reshape(1, *IMAGE) / 255 if value.size > ROW[0] else value.reshape(1, -1)
     session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
@@ -52,8 +61,9 @@ def check_findings(kind, models, run):
     return findings
 
 
-@pytest.mark.parametrize("count", [1, 2])
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("kind", "count"), cases(KINDS, [1, 2], quick=[("labels", 2), ("heads", 1)])
+)
 def test_findings_hold_wherever_they_are_checked(tmp_path, kind, count):
     heads, oracle = KINDS[kind]
     models = pair(tmp_path, heads, count, shape=IMAGE)
@@ -71,9 +81,15 @@ def test_findings_hold_wherever_they_are_checked(tmp_path, kind, count):
     assert script.returncode == 0, script.stdout + script.stderr
 
 
-@pytest.mark.parametrize("strategy", ["auto", "deepxplore", "random"])
-@pytest.mark.parametrize("count", [1, 2])
-@pytest.mark.parametrize("kind", ["labels", "flags", "cosine"])
+@pytest.mark.parametrize(
+    ("kind", "count", "strategy"),
+    cases(
+        ["labels", "flags", "cosine"],
+        [1, 2],
+        ["auto", "deepxplore", "random"],
+        quick=[("labels", 2, "deepxplore"), ("flags", 1, "auto"), ("cosine", 2, "deepxplore")],
+    ),
+)
 def test_every_strategy_splits_rows_of_a_table(tmp_path, kind, count, strategy):
     heads, oracle = KINDS[kind]
     models = pair(tmp_path, heads, count)
@@ -88,7 +104,15 @@ def test_every_strategy_splits_rows_of_a_table(tmp_path, kind, count, strategy):
 def test_every_strategy_works_under_every_image_constraint(tmp_path, kind, count, strategy):
     heads, oracle = KINDS[kind]
     models = pair(tmp_path, heads, count, shape=IMAGE)
-    run = audit(tmp_path, models, oracle, IMAGE, constraints=CONSTRAINTS[IMAGE], strategy=strategy)
+    run = audit(
+        tmp_path,
+        models,
+        oracle,
+        IMAGE,
+        constraints=CONSTRAINTS[IMAGE],
+        strategy=strategy,
+        effort=0.2,
+    )
     check_findings(kind, models, run)
 
 

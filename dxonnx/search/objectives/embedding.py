@@ -46,7 +46,7 @@ def _chord_slopes(pair: Array) -> Array:
     units = directions(pair)
     apart = directions(units[0] - units[1])
     # Equal vectors, such as a lone model's on its seed, part in any direction.
-    anywhere = directions(np.random.default_rng(0).standard_normal(pair.shape[-1]))
+    anywhere = directions(np.random.default_rng(0).standard_normal(pair.shape[2:]))
     apart = np.where(apart.any(axis=-1, keepdims=True), apart, anywhere)
     by_units = np.stack([apart, -apart])
     across = by_units - units * (by_units * units).sum(axis=-1, keepdims=True)

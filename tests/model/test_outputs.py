@@ -186,13 +186,12 @@ def test_among_outputs_the_last_of_a_chain_is_taken(tmp_path):
     assert load(path, SPACE, output="l").decoder.kind == "logits"
 
 
-def test_both_of_two_heads_are_read_unless_one_is_chosen(tmp_path):
+def test_the_config_chooses_among_two_heads(tmp_path):
     path = ending(tmp_path, "digits = Identity(l)", outputs="digits, z")
     model = model_of(path, SPACE)
-    assert [each.name for each in assemble(Config(models=[model.config]), [model], [])] == [
-        "digits",
-        "z",
-    ]
+    config = Config(models=[model.config], oracle={"heads": {"z": {"kind": "argmax"}}})
+    assert [each.name for each in assemble(config, [model], [])] == ["digits", "z"]
+    assert load(path, SPACE).decoder.output == "digits"  # a lone number beside it may be anything
     assert load(path, SPACE, output="z").decoder.output == "z"
     with pytest.raises(ConfigError, match="Did you mean 'digits'"):
         load(path, SPACE, output="digit")

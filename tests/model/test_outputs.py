@@ -189,7 +189,8 @@ def test_among_outputs_the_last_of_a_chain_is_taken(tmp_path):
 def test_the_config_chooses_among_two_heads(tmp_path):
     path = ending(tmp_path, "digits = Identity(l)", outputs="digits, z")
     model = model_of(path, SPACE)
-    config = Config(models=[model.config], oracle={"heads": {"z": {"kind": "argmax"}}})
+    heads = {name: {"kind": "argmax"} for name in ("digits", "z")}
+    config = Config(models=[model.config], oracle={"heads": heads})
     assert [each.name for each in assemble(config, [model], [])] == ["digits", "z"]
     assert load(path, SPACE).decoder.output == "digits"  # a lone number beside it may be anything
     assert load(path, SPACE, output="z").decoder.output == "z"

@@ -78,9 +78,7 @@ def run(
     resume: Annotated[
         bool, option("Go on with the run in --out.", o.RUNNING, None, "--resume")
     ] = False,
-    workers: Annotated[
-        int | None, option("Search in this many processes.", o.RUNNING, "N")
-    ] = None,
+    workers: Annotated[int | None, option("Search in this many processes.", o.RUNNING, "N")] = None,
     ray_address: Annotated[
         str | None, option("Join this Ray cluster.", o.RUNNING, "ADDRESS")
     ] = None,

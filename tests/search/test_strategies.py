@@ -23,9 +23,7 @@ def test_it_is_the_target_that_changes_its_mind(tmp_path, strategy, target, pred
 
 @pytest.mark.parametrize("strategy", ["auto", "deepxplore"])
 @pytest.mark.parametrize("lambda2", [0, 0.1])
-def test_coverage_moves_a_column_that_only_an_uncovered_neuron_reads(
-    tmp_path, strategy, lambda2
-):
+def test_coverage_moves_a_column_that_only_an_uncovered_neuron_reads(tmp_path, strategy, lambda2):
     nodes = [
         helper.make_node("Gemm", ["x", "v", "c"], ["z"]),
         helper.make_node("Relu", ["z"], ["h"]),

@@ -1,0 +1,1 @@
+"""How far apart models are as they will be used, with no search."""

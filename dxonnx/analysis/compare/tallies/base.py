@@ -1,0 +1,34 @@
+"""What a kind of answer can add to a comparison. The default adds nothing."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from dxonnx.model import Ensemble
+from dxonnx.run_folder.comparison import Cause, Figure
+from dxonnx.types import Answers, Array, Label
+
+
+class Tally:
+    """Follows one pair of models through the unchanged seeds, a batch at a time.
+
+    It keeps sums or a bounded sample, never all the answers. Any answer may be broken.
+    """
+
+    drift_unit: ClassVar[str] = ""  # what `Oracle.drift` measures
+    scores_accuracy: ClassVar[bool] = True  # whether `Oracle.correct` suits these labels
+
+    def __init__(self, ensemble: Ensemble) -> None:
+        self.ensemble = ensemble
+
+    def add(self, reference: Answers, candidate: Answers, labels: Sequence[Label | None]) -> None:
+        """Take note of one batch."""
+
+    def groups(self, reference: Answers, labels: Sequence[Label | None]) -> dict[str, Array]:
+        """The name of each class in a batch, and which of the seeds belong to it."""
+        return {}
+
+    def figures(self) -> list[Figure]:
+        return []
+
+    def causes(self) -> list[Cause]:
+        return []

@@ -1,0 +1,139 @@
+"""How far apart the models are without any search: the `comparison` in `run.json`."""
+
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+
+from dxonnx.run_folder.records import Prediction, Stored
+from dxonnx.types import Label
+
+Verdict = Literal["same", "close", "unsure", "differs", "broken"]  # from best to worst
+UNCHANGED = "unchanged"  # the name of the condition in which the seeds are as they are
+
+
+class Finite(Stored):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+
+class Estimate(Finite):
+    """A mean over seeds, with a 95% interval that treats the seed as the unit."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Accuracy(Finite):
+    """On the labelled seeds. NaN counts as a wrong answer."""
+
+    seeds: int
+    reference: float
+    candidate: float
+    drop: Estimate  # reference less candidate, paired by seed
+
+
+class Measures(Finite):
+    """The candidate against the reference, on some inputs."""
+
+    seeds: int
+    drift: Estimate | None  # `None` if no seed has a finite answer from both
+    flips: Estimate | None  # the share on which the oracle says that they differ, or one gives NaN
+    flipped: int  # the same, as a count
+    nonfinite: int  # seeds on which the candidate gives NaN or infinity
+    reference_nonfinite: int = 0
+    accuracy: Accuracy | None = None
+
+
+class Condition(Measures):
+    """The seeds as they are, or under one everyday change."""
+
+    name: str
+    summary: str  # the change in a few words
+    own_drift: Estimate | None = None  # of the reference, from its answer on the unchanged seed
+    own_flips: Estimate | None = None
+
+
+class Slice(Measures):
+    """Some of the unchanged seeds, such as those of one class or with one value in a column."""
+
+    name: str
+    stands_out: bool = False  # it fares worse than the other seeds, by more than chance
+
+
+class WorstSeed(Finite):
+    """An input on which the two models are furthest apart."""
+
+    seed: int = Field(ge=0)
+    seed_name: str | None = None
+    condition: str
+    file: str  # the input that the models saw, which is the seed under that condition
+    drift: float
+    flipped: bool
+    predictions: tuple[Prediction, Prediction]  # the reference's and the candidate's
+    confidences: tuple[float, float] | None = None
+    label: Label | None = None
+
+
+class Cause(Stored):
+    """A plain reason for the difference, such as classes in another order."""
+
+    kind: str  # "class order", "softmax twice", "preprocessing", ...
+    text: str  # whole sentences, with the fix
+
+
+class Figure(Finite):
+    """A measure that only one kind of answer has, such as average precision."""
+
+    name: str
+    reference: float | None = None
+    candidate: float | None = None
+    text: str = ""  # a sentence, where two numbers do not say it
+
+
+class Pair(Finite):
+    """One candidate against one reference, in one head."""
+
+    reference: int = Field(ge=0)  # these two are positions in the run's models
+    candidate: int = Field(ge=0)
+    head: str | None = None  # only where there are several
+    drift_unit: str = ""  # what drift measures, such as "total variation"
+    verdict: Verdict
+    reason: str  # whole sentences that name neither model
+    seeds_needed: int | None = None  # for `unsure`: about how many more, if more would help
+    own_drift: Estimate | None = None  # the reference's, over all the everyday changes
+    ratio: Estimate | None = None  # the candidate's drift as a multiple of that; it decides
+    conditions: list[Condition] = Field(min_length=1)  # the first is `UNCHANGED`
+    causes: list[Cause] = []
+    classes: list[Slice] = []  # those that suffer most, worst first
+    slices: list[Slice] = []  # likewise
+    figures: list[Figure] = []
+    worst: list[WorstSeed] = []  # worst first
+
+    @property
+    def unchanged(self) -> Condition:
+        """The headline figures, and those that the limits apply to."""
+        return self.conditions[0]
+
+
+class Limit(Finite):
+    """One of the user's limits, applied to one pair."""
+
+    name: Literal["max-drift", "max-flips", "max-accuracy-drop"]
+    pair: int = Field(ge=0)  # a position in `pairs`
+    limit: float
+    value: float | None  # `None` if nothing could be measured
+    passed: bool
+    text: str  # a whole sentence that says why
+
+
+class Comparison(Finite):
+    seeds: int  # that were measured
+    available: int  # that were chosen for the run; a search opens with a sample of them
+    reference: int | None  # `None` where every pair was compared, the earlier model as reference
+    pairs: list[Pair]
+    limits: list[Limit] = []  # only `compare` has any
+    seconds: float = 0.0
+
+    @property
+    def ok(self) -> bool:
+        return all(limit.passed for limit in self.limits)

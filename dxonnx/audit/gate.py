@@ -6,6 +6,7 @@ A gate is a function from a run's manifest and the user's limit to a list of con
 from dataclasses import dataclass
 
 from dxonnx.audit.counts import seeks_findings
+from dxonnx.oracles.base import Level
 from dxonnx.run_folder import Manifest
 from dxonnx.run_folder.manifest import Counts
 
@@ -23,12 +24,15 @@ class Condition:
         return self.met is False
 
 
-def rate_gate(manifest: Manifest, limit: float | None) -> list[Condition]:
-    """The gate of `--fail-above`. Without a limit, it measures and judges nothing."""
+def rate_gate(manifest: Manifest, limit: float | None, level: Level = "close") -> list[Condition]:
+    """The gate of `--fail-above`. Without a limit, it measures and judges nothing.
+
+    Only findings from `level` up count. Seeds on which the models differ as they are always do.
+    """
     counts = manifest.counts
     alone = len(manifest.models) == 1 and seeks_findings(manifest)
     conditions = [
-        _findings(counts, limit),
+        _findings(counts.from_level(level), limit, level),
         _unusable(counts, limit) if alone else _differences(counts, limit),
         _searched(manifest),
         Condition(
@@ -45,13 +49,19 @@ def rate_gate(manifest: Manifest, limit: float | None) -> list[Condition]:
     return conditions
 
 
-def _findings(counts: Counts, limit: float | None) -> Condition:
+def finding_at(level: Level) -> str:
+    """The findings that a gate at this level counts."""
+    words = {"clear": "a clear or confident finding", "confident": "a confident finding"}
+    return words.get(level, "a finding")
+
+
+def _findings(counts: Counts, limit: float | None, level: Level) -> Condition:
     name, (found, seeds) = "share of seeds with a finding", counts.found
     if not (counts.searched or found):
         return Condition(name, None, "No seed was searched to the end.")
     met, figure = _compare(found, seeds, limit)
     bound = "At least " * (seeds > counts.searched)
-    message = f"{bound}{found:,} of {seeds:,} searched seeds have a finding ({figure})."
+    message = f"{bound}{found:,} of {seeds:,} searched seeds have {finding_at(level)} ({figure})."
     return Condition(name, None if met and not counts.searched else met, message)
 
 

@@ -4,12 +4,14 @@ import io
 import json
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, Field, NonNegativeInt
 
+from dxonnx.audit.marks import Mark, Marks, marks_of
 from dxonnx.audit.shard import Step
 from dxonnx.audit.totals import Totals
 from dxonnx.coverage import Coverage, Criterion
@@ -32,7 +34,7 @@ class _State(BaseModel):
     explored: bool
     seconds: float = Field(ge=0, allow_inf_nan=False)
     counts: Totals
-    with_finding: list[int]
+    with_finding: dict[int, list[Mark]]
 
 
 class Ledger:
@@ -49,14 +51,14 @@ class Ledger:
         self.explored = False  # whether the search for coverage itself has ended too
         self.seconds = 0.0
         self.counts = Totals()
-        self.lacks_confident_ties = False  # the first release's checkpoints do not count them
+        self.from_format_1 = False  # whose checkpoints count neither confident ties nor levels
         self.before = [Coverage.empty(criterion) for criterion in criteria]
         # Per goal, the shard that first met it. A shard that runs beside others is guided by the
         # coverage at a fixed distance behind it, so its findings do not depend on timing.
         self._met_in = [np.full(state.mask.shape, _NEVER, np.int32) for state in self.before]
         self._in_hand = [state.mask.copy() for state in self.before]  # as that shard knows it
-        self._with_finding: set[int] = set()  # seeds of the shard in hand
-        self._found = 0  # in the task in hand
+        self._with_finding: dict[int, set[Mark]] = {}  # seeds of the shard in hand
+        self._found: Marks = Counter()  # in the task in hand
 
     @property
     def after(self) -> list[Coverage]:
@@ -80,21 +82,27 @@ class Ledger:
         for met_in, mask in zip(self._met_in, step.covered, strict=False):
             met_in[mask & (met_in == _NEVER)] = self.shards
         if step.finished is not None:
-            self.counts.searched_findings[step.finished] += self._found
-            self._found = 0
+            self.counts.searched_findings[step.finished] += self._found["close"]
+            self.counts += Totals(searched_task_marks={step.finished: self._found})
+            self._found = Counter()
         if step.finished == len(self.tasks) - 1:
             self.counts.searched_with_finding += len(self._with_finding)
+            self.counts.searched_marks.update(chain(*self._with_finding.values()))
             self._with_finding.clear()
         if step.out_of_time:  # what follows comes from shards that ran beside this one
-            self._found = 0
+            self._found = Counter()
             self._with_finding.clear()
 
     def add_record(self, record: Record) -> None:
         if isinstance(record, Finding):
-            self.counts.findings[self.tasks.index((record.constraint, record.head))] += 1
+            task, marks = self.tasks.index((record.constraint, record.head)), marks_of(record)
+            self.counts.findings[task] += 1
+            self.counts.task_marks.setdefault(task, Counter()).update(marks)
             self.counts.seeds_with_finding += record.seed not in self._with_finding
-            self._with_finding.add(record.seed)
-            self._found += 1
+            earlier = self._with_finding.setdefault(record.seed, set())
+            self.counts.marks.update(marks - earlier)
+            earlier |= marks
+            self._found.update(marks)
         self.counts.nonfinite += isinstance(record, NonFinite)
         self.counts.coverage_inputs += isinstance(record, CoverageInput)
 
@@ -133,7 +141,7 @@ class Ledger:
             explored=self.explored,
             seconds=self.seconds,
             counts=self.counts,
-            with_finding=sorted(self._with_finding),
+            with_finding={seed: sorted(marks) for seed, marks in self._with_finding.items()},
         )
         content = io.BytesIO()
         np.savez_compressed(
@@ -157,7 +165,7 @@ class Ledger:
 
     def _take_up(self, saved: Any, shards: Sequence[range]) -> None:
         fields = json.loads(str(saved["state"]))
-        self.lacks_confident_ties = isinstance(fields, list)
+        self.from_format_1 = isinstance(fields, list)
         state = _from_list(fields) if isinstance(fields, list) else _State.model_validate(fields)
         self.shards, self.finished, self.next_seed = (
             state.shards,
@@ -172,7 +180,7 @@ class Ledger:
         ):
             raise ValueError("it marks no place in this run")
         self.explored, self.seconds, self.counts = state.explored, state.seconds, state.counts
-        self._with_finding = set(state.with_finding)
+        self._with_finding = {seed: set(marks) for seed, marks in state.with_finding.items()}
         for name, array in self._arrays().items():
             stored = saved[name]
             if (stored.shape, stored.dtype) != (array.shape, array.dtype):
@@ -205,5 +213,5 @@ def _from_list(fields: list[Any]) -> _State:
         explored=explored,
         seconds=seconds,
         counts=totals,
-        with_finding=[],
+        with_finding={},
     )

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from dxonnx.audit.ledger import CHECKPOINT, Ledger, Place
+from dxonnx.audit.marks import MarkTally
 from dxonnx.audit.shard import Shards
+from dxonnx.audit.totals import Totals
 from dxonnx.errors import RunFolderError
 from dxonnx.model import Ensemble
 from dxonnx.run_folder import Natural, Record, RunFolder, Skipped
@@ -28,8 +30,9 @@ def take_up(folder: RunFolder, ledger: Ledger, source: Shards, ensemble: Ensembl
                 f"{error}. To search again from the first seed, delete "
                 f"{folder.path / CHECKPOINT} and resume"
             ) from None
-    if ledger.lacks_confident_ties:
+    if ledger.from_format_1:
         ledger.counts.confident_ties = _confident_ties(folder, ledger, source.seeds, ensemble)
+        _count_marks(folder, ledger, shards)
     last = ledger.place
     for kind in LOGS:
         with suppress(RunFolderError):  # with no checkpoint, a damaged log is written afresh
@@ -68,6 +71,18 @@ def _check_whole(folder: RunFolder, ledger: Ledger, shards: Sequence[range]) -> 
                 + ", some of them twice"
                 * (kept > len(distinct))
             )
+
+
+def _count_marks(folder: RunFolder, ledger: Ledger, shards: Sequence[range]) -> None:
+    """For a checkpoint that was made after whole shards, so that every search in it has ended."""
+    tally = MarkTally(each for each in folder.records(Finding) if ledger.includes(each, shards))
+    by_task = {at: tally.by_task[task] for at, task in enumerate(ledger.tasks)}
+    ledger.counts += Totals(
+        marks=tally.overall,
+        searched_marks=tally.overall,
+        task_marks=by_task,
+        searched_task_marks=by_task,
+    )
 
 
 def _confident_ties(folder: RunFolder, ledger: Ledger, seeds: Seeds, ensemble: Ensemble) -> int:

@@ -1,8 +1,11 @@
 """The counts that a run adds up as it goes."""
 
 from collections import Counter
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
+
+from dxonnx.audit.marks import Marks
 
 
 class Totals(BaseModel):
@@ -23,12 +26,23 @@ class Totals(BaseModel):
     seeds_with_finding: int = 0
     searched_with_finding: int = 0  # of those, the ones searched to the end in every task
     correct: Counter[int] = Field(default_factory=Counter)  # by model
+    marks: Marks = Field(default_factory=Counter)  # of the seeds with a finding
+    searched_marks: Marks = Field(default_factory=Counter)  # of those searched to the end
 
     # The rest are by task.
     begun: Counter[int] = Field(default_factory=Counter)  # seeds
     searched: Counter[int] = Field(default_factory=Counter)  # seeds searched to the end
     findings: Counter[int] = Field(default_factory=Counter)
     searched_findings: Counter[int] = Field(default_factory=Counter)  # of the searched seeds
+    task_marks: dict[int, Marks] = {}
+    searched_task_marks: dict[int, Marks] = {}
 
     def __add__(self, other: "Totals") -> "Totals":
-        return self.model_copy(update={key: value + getattr(other, key) for key, value in self})
+        sums = {key: _sum(value, getattr(other, key)) for key, value in self}
+        return self.model_copy(update=sums)
+
+
+def _sum(first: Any, second: Any) -> Any:
+    if type(first) is not dict:
+        return first + second
+    return {at: first.get(at, Counter()) + second.get(at, Counter()) for at in first | second}

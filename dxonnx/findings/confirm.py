@@ -75,6 +75,7 @@ def confirm(
             parameters=parameters,
             motion=None if motion is None or not ensemble.uses_seeds else motion[row].tolist(),
             columns=space.moves(seed.value, candidate),
+            level=ensemble.oracle.level(account["margin"]),
             **account | large,
         )
         results[row] = Result(finding, files, candidate)

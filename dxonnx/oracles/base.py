@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from dxonnx.types import Answers, Array
 MARGIN = 0.001  # the default, in an oracle's `unit`
 NOBODY = -1  # as a dissenter
 CLOSE_CALL = 0.05  # of an answer's magnitude; batching has not been seen to move one further
+
+Level = Literal["close", "clear", "confident"]
+LEVELS: tuple[Level, ...] = ("close", "clear", "confident")
 
 
 class Judgement(NamedTuple):
@@ -60,6 +63,15 @@ class Oracle(ABC):
     def unit(self) -> float:
         """A margin that matters. Every threshold on margins is a share of it."""
         return 1.0
+
+    @property
+    def level_margins(self) -> tuple[float, float]:
+        """The margins from which a split is `clear` and `confident`. In logits, 2.2 is 9 to 1."""
+        return self.unit, 2.2 * self.unit
+
+    def level(self, margin: float) -> Level:
+        """How serious a split with this margin is."""
+        return LEVELS[sum(bool(margin >= least) for least in self.level_margins)]
 
     def correct(self, prediction: Any, label: Any) -> Any:
         """Whether a prediction matches a true label."""

@@ -11,6 +11,7 @@ from dxonnx.run_folder.records import (
     Record,
     Result,
     Skipped,
+    Strongest,
     rank,
 )
 from dxonnx.run_folder.writer import Store, check_unused, write_whole
@@ -30,6 +31,7 @@ __all__ = [
     "RunFolder",
     "Skipped",
     "Store",
+    "Strongest",
     "Validation",
     "check_unused",
     "rank",

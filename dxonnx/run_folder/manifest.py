@@ -1,10 +1,12 @@
 """The contents of `run.json` and of the validation files."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
 from dxonnx.config import Rule
+from dxonnx.oracles.base import Level
+from dxonnx.run_folder.grades import Graded
 from dxonnx.run_folder.records import Check, Stored, if_used
 
 FORMAT = 2
@@ -62,7 +64,7 @@ def _found(found: int, searched: int, cut_short: int, found_cut_short: int) -> t
     return (ended, searched) if searched and ended * begun >= found * searched else (found, begun)
 
 
-class ConstraintCounts(Stored):
+class ConstraintCounts(Graded):
     constraint: str
     head: str | None = if_used()
     unit: str
@@ -82,7 +84,7 @@ class ConstraintCounts(Stored):
         return bool(self.findings or (self.searched and not self.cut_short))
 
 
-class Counts(Stored):
+class Counts(Graded):
     seeds: int  # screened: the sum of the next four
     agreed: int
     natural: int
@@ -121,6 +123,14 @@ class Counts(Stored):
         """The share of the searched seeds that have a finding."""
         count, total = self.found
         return count / total if total else 0.0
+
+    def from_level(self, level: Level) -> Self:
+        """The same seeds, counted as having a finding only if it reaches this level."""
+        if level == "close":
+            return self
+        constraints = [each._counting(level, "findings") for each in self.constraints]
+        counts = self._counting(level, "seeds_with_finding")
+        return counts.model_copy(update={"constraints": constraints})
 
 
 class LayerPair(Stored):
@@ -185,6 +195,12 @@ class Manifest(Stored):
     def reads_metadata(self) -> bool:
         """A run that began in format 1 took no image size from the metadata of its models."""
         return self.first_format > 1
+
+    @property
+    def amplified(self) -> bool:
+        """Whether findings were pushed to their strongest. If not, levels are lower bounds."""
+        search = self.settings.get("search")
+        return isinstance(search, dict) and search.get("amplify") is True
 
     def head(self, name: str | None) -> HeadEntry:
         """The head that a record names."""

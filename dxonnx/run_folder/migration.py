@@ -9,7 +9,8 @@ from dxonnx.types import Json
 
 
 def _heads_on_record(run: Json) -> Json:
-    """Format 1 had one head, whose oracle was in the settings, and one kind of encoder."""
+    """Format 1 had one head, whose oracle was in the settings, one kind of encoder, and no
+    amplification."""
     settings = run["settings"]
     models = [
         model
@@ -29,6 +30,7 @@ def _heads_on_record(run: Json) -> Json:
         "decoders": [model["head"] for model in models],
     }
     places = {model["path"]: model["relative_path"] for model in models if model["relative_path"]}
+    run = run | {"settings": settings | {"search": settings["search"] | {"amplify": False}}}
     return run | {"models": models, "heads": [head], "first_format": 1, "relative_paths": places}
 
 

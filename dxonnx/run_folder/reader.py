@@ -13,8 +13,8 @@ from pydantic import ValidationError
 
 from dxonnx.config import Config, validate_config
 from dxonnx.config.load import map_paths
-from dxonnx.errors import RunFolderError, SeedError
-from dxonnx.oracles import ORACLES
+from dxonnx.errors import ConfigError, RunFolderError, SeedError
+from dxonnx.oracles import ORACLES, Oracle, make_oracle
 from dxonnx.run_folder.manifest import FORMAT, Manifest, Validation
 from dxonnx.run_folder.migration import migrate
 from dxonnx.run_folder.records import Disagreement, Finding, NonFinite, Record, Stored
@@ -136,7 +136,17 @@ class RunFolder:
         record = self._parse(kind, line, where)
         if cause := self._misfit(record):
             raise RunFolderError(f"{self.path / where}: {cause}")
+        if isinstance(record, Finding) and "level" not in record.model_fields_set:  # format 1
+            level = self._oracles[record.head].level(record.at_strongest.margin)
+            return record.model_copy(update={"level": level})
         return record
+
+    @cached_property
+    def _oracles(self) -> dict[str | None, Oracle]:
+        try:
+            return {head.name: make_oracle(head.rule) for head in self.manifest.heads}
+        except ConfigError:
+            raise RunFolderError(f"{self.path / MANIFEST}: its `heads` are damaged") from None
 
     def _misfit(self, record: Record) -> str | None:
         """Why a record cannot belong to this run, so that readers may index by what it holds."""
@@ -153,6 +163,8 @@ class RunFolder:
             return None
         per_model = [record.confidences, record.correct]
         if isinstance(record, Finding):
+            if record.strongest and (cause := self._misfit(record.at_strongest)):
+                return f"in `strongest`: {cause}"
             per_model += [record.seed_predictions, record.scores]  # type: ignore[list-item]
             if any(len(row) != len(record.outputs) for row in record.scores):
                 return "its scores do not match its outputs"

@@ -1,14 +1,16 @@
 """The lines of a run folder's logs. Fields that a later release adds are ignored on reading."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
+from dxonnx.oracles.base import Level
 from dxonnx.types import Array, Label
 
 Prediction = int | float | list[int] | list[float] | str
+Move = tuple[int, float, float]  # a column, its value in the seed, and its value now
 
 
 def if_used() -> Any:
@@ -39,6 +41,37 @@ class Disagreement(Record):
     conflicts: list[tuple[int, int]] | None = if_used()  # then: the pairs of models that differ
 
 
+class Strongest(Stored):
+    """The most confident split that was found for a finding's seed, within its constraint.
+
+    Each field means what it does in `Finding`. Where no split is more confident than the smallest,
+    this describes the smallest again, and names its file.
+    """
+
+    file: str
+    predictions: list[Prediction]
+    margin: float
+    confidences: list[float] | None = None
+    dissenter: int | None = None
+    correct: list[bool] | None = None
+    answers_file: str | None = if_used()
+    conflicts: list[tuple[int, int]] | None = if_used()
+    seed_predictions: list[Prediction] = []
+    size: float = 0.0
+    relative_size: float = 0.0
+    change: str = ""
+    parameters: list[list[float]] = []
+    motion: list[list[float]] | None = if_used()
+    columns: list[Move] = []
+    outputs: list[int] = []
+    scores: list[list[float]] = []
+    survives: bool | None = if_used()
+
+    @classmethod
+    def of(cls, finding: "Finding") -> Self:
+        return cls(**{key: getattr(finding, key) for key in cls.model_fields})
+
+
 class Finding(Disagreement):
     """An input, within a constraint of its seed, on which the untouched models disagree."""
 
@@ -54,9 +87,23 @@ class Finding(Disagreement):
     change: str = ""
     parameters: list[list[float]] = []
     motion: list[list[float]] | None = if_used()  # where it bears on the answers; see `Constraint`
-    columns: list[tuple[int, float, float]] = []  # column, value in the seed, value now
+    columns: list[Move] = []
     outputs: list[int] = []  # the outputs that decide the matter
     scores: list[list[float]] = []  # per model, for those outputs
+    level: Level = "close"  # by the margin of `strongest`, or without one by its own
+    survives: bool | None = if_used()  # what real inputs go through; `None` if not measured
+    strongest: Strongest | None = if_used()  # unless the run did not amplify
+
+    @property
+    def at_strongest(self) -> Self:
+        """The finding as it would be with its strongest input in place of the smallest."""
+        if self.strongest is None:
+            return self
+        return self.model_copy(update=dict(self.strongest) | {"strongest": None})
+
+    @property
+    def has_two_inputs(self) -> bool:
+        return self.strongest is not None and self.strongest.file != self.file
 
     @property
     def has_seed(self) -> bool:

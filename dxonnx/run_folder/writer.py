@@ -71,7 +71,9 @@ def check_unused(path: Path) -> None:
 def files_of(record: Record) -> list[str]:
     """The files that a record names."""
     keys = "file", "seed_file", "answers_file"
-    return [name for key in keys if (name := getattr(record, key, None))]
+    parts = record, getattr(record, "strongest", None)
+    names = (getattr(part, key, None) for part in parts for key in keys)
+    return list(dict.fromkeys(filter(None, names)))
 
 
 class Store:

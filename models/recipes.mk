@@ -15,6 +15,7 @@ examples: $(DIGITS_CSV) $(INSTALLED) $(TENSORFLOW_INSTALLED) $(MXNET_INSTALLED)
 	.venv-tensorflow/bin/python $(DIGITS)/train_tensorflow.py $(DIGITS_CSV) $(DIGITS_BUILD)/tensorflow.keras
 	$(BIN)/dxonnx export $(DIGITS_BUILD)/tensorflow.keras --python .venv-tensorflow \
 		--out $(EXAMPLES)/tensorflow.onnx --force
+	$(BIN)/python $(DIGITS)/quantise.py $(DIGITS_CSV) $(EXAMPLES)
 	$(BIN)/python $(DIGITS)/train_pytorch.py $(DIGITS_CSV) $(DIGITS_BUILD)/pytorch.pt
 	$(BIN)/dxonnx export $(DIGITS)/train_pytorch.py:network --weights $(DIGITS_BUILD)/pytorch.pt \
 		--input Nx1x28x28 --out $(EXAMPLES)/pytorch.onnx --force

@@ -33,4 +33,4 @@ def bounding_boxes(changed: Array) -> Array:
 
 def describe_rectangle(rectangle: Array) -> str:
     top, left, height, width = (int(value) for value in rectangle)
-    return f"{height}x{width} at {top}x{left}"
+    return f"{height}x{width} at row {top}, column {left}"

@@ -66,6 +66,8 @@ def run(
     config: StrPath | None = None,
     constraints: Sequence[str] | None = None,
     settings: Mapping[str, Any] | None = None,
+    reference: str | None = None,
+    amplify: bool | None = None,
     resume: bool = False,
     workers: int | None = None,
     ray_address: str | None = None,
@@ -77,7 +79,8 @@ def run(
     file is saved into `out`.
 
     `settings` holds any keys of the config file, by table, and wins over the file:
-    `{"seeds": {"limit": 100}, "search": {"effort": 2}}`.
+    `{"seeds": {"limit": 100}, "search": {"effort": 2}}`. `reference` and `amplify` are those keys
+    of `[search]`.
     """
     folder = as_path(out, "out")
     if not isinstance(workers, Integral | None):
@@ -91,7 +94,7 @@ def run(
         out=folder,
         resume=resume,
         seeds={"path": seeds, "labels": labels},
-        search={"constraints": constraints},
+        search={"constraints": constraints, "reference": reference, "amplify": amplify},
     ) as gathered:
         count = None if workers is None else int(workers)
         jobs.audit(

@@ -6,6 +6,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from dxonnx.audit.counts import graded_counts
 from dxonnx.audit.run import run_audit
 from dxonnx.config import Config, load_config
 from dxonnx.config.entries import Entry
@@ -63,7 +64,8 @@ def demo(out: Path | None, listener: Listener) -> RunFolder:
 
 def summary(folder: RunFolder) -> dict[str, Any]:
     """The outcome of a run, as `--json` prints it."""
-    manifest = folder.manifest.model_dump(mode="json")
+    graded = folder.manifest.model_copy(update={"counts": graded_counts(folder)})
+    manifest = graded.model_dump(mode="json")
     models = [
         {key: entry[key] for key in ("name", "sha256", "provider", "no_gradient_reason")}
         | {"coverage": {key: coverage[key] for key in ("before", "after", "total")}}

@@ -34,6 +34,9 @@ class Plan(NamedTuple):
 def make_plan(config: Config, resumed: RunFolder | None) -> Plan:
     if resumed:
         config = _completed(config, resumed.config.oracle.kind, resumed.config.search.min_margin)
+        if resumed.manifest.first_format == 1:  # its command line had no way to say so
+            search = config.search.model_copy(update={"amplify": False})
+            config = config.model_copy(update={"search": search})
     if config.oracle.kind is not None and not config.oracle.heads:
         make_oracle(config.oracle.for_head(""))  # a wrong key need not wait for the models
     subjects = Subjects.open(config)

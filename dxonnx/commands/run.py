@@ -1,5 +1,6 @@
 """`dxonnx run` and `dxonnx demo`."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +11,12 @@ from dxonnx.commands.display import display
 from dxonnx.commands.options import option
 from dxonnx.commands.terminal import err, print_json, say
 from dxonnx.errors import ConfigError
+
+
+class FailLevel(StrEnum):
+    close = "close"
+    clear = "clear"
+    confident = "confident"
 
 
 def run(
@@ -52,6 +59,19 @@ def run(
     no_shrink: Annotated[
         bool, option("Keep findings at the size they were found.", o.SEARCH, None, "--no-shrink")
     ] = False,
+    no_amplify: Annotated[
+        bool,
+        option(
+            "Do not push findings to their most confident split, nor test whether they survive.",
+            o.SEARCH,
+            None,
+            "--no-amplify",
+        ),
+    ] = False,
+    reference: Annotated[
+        str | None,
+        option("Compare the others with this model; by default, every pair.", o.SEARCH, "NAME"),
+    ] = None,
     random_seed: Annotated[
         int | None, option("The same value gives the same findings.", o.SEARCH, "N")
     ] = None,
@@ -78,9 +98,7 @@ def run(
     resume: Annotated[
         bool, option("Go on with the run in --out.", o.RUNNING, None, "--resume")
     ] = False,
-    workers: Annotated[
-        int | None, option("Search in this many processes.", o.RUNNING, "N")
-    ] = None,
+    workers: Annotated[int | None, option("Search in this many processes.", o.RUNNING, "N")] = None,
     ray_address: Annotated[
         str | None, option("Join this Ray cluster.", o.RUNNING, "ADDRESS")
     ] = None,
@@ -93,6 +111,15 @@ def run(
             "RATE",
         ),
     ] = None,
+    fail_level: Annotated[
+        FailLevel,
+        option(
+            "The lowest level of finding that --fail-above and --junit count: close (default), "
+            "clear or confident.",
+            o.RUNNING,
+            "LEVEL",
+        ),
+    ] = FailLevel.close,
     junit: Annotated[
         Path | None, option("Also write the result as JUnit XML.", o.RUNNING, "FILE")
     ] = None,
@@ -119,6 +146,8 @@ def run(
             "time_limit": time_limit,
             "min_margin": min_margin,
             "shrink": False if no_shrink else None,
+            "amplify": False if no_amplify else None,
+            "reference": reference,
             "random_seed": random_seed,
             "target_model": target_model,
             "target_coverage": target_coverage,
@@ -134,6 +163,13 @@ def run(
     from dxonnx.report import write_junit
 
     settings = jobs.gather_config(config, models or (), flags, out if resume else None)
+    level = fail_level.value
+    if level != "close" and not settings.search.amplify:
+        raise ConfigError(
+            f"--fail-level {level} needs a run that amplifies, and this one does not. It would "
+            f"stop at each seed's smallest split, which is rarely {level}, and so pass a bad "
+            "model. Start a run without --no-amplify, or ask for such splits with --min-margin"
+        )
     try:
         with display(settings.search.time_limit) as listener:
             folder = jobs.audit(
@@ -147,12 +183,12 @@ def run(
             )
         raise
     if junit:
-        write_junit(folder, junit, fail_above)
+        write_junit(folder, junit, fail_above, level)
     if as_json:
         print_json(jobs.summary(folder))
     else:
         print_outcome(folder)
-    failures = [each for each in rate_gate(folder.manifest, fail_above) if each.failed]
+    failures = [each for each in rate_gate(folder.manifest, fail_above, level) if each.failed]
     for failure in failures:
         say(f"Failed: {failure.message}", "red", err)
     if failures:

@@ -156,6 +156,8 @@ class SearchConfig(Section):
     random_seed: Annotated[int, Field(ge=0)] = 0
     min_margin: Annotated[float, Field(ge=0)] | None = None  # None: the oracle's default
     shrink: bool = True
+    amplify: bool = True
+    reference: str | None = None  # None: every pair of models is compared
     effort: Annotated[float, Field(gt=0, le=1000)] = 1.0
     time_limit: Annotated[float, Field(gt=0)] | None = None
     device: Device = "auto"

@@ -5,17 +5,19 @@ from dataclasses import MISSING, fields
 from dxonnx.config import Rule, did_you_mean
 from dxonnx.errors import ConfigError
 from dxonnx.oracles.argmax import Argmax, Argmin
-from dxonnx.oracles.base import MARGIN, NOBODY, Judgement, Oracle
+from dxonnx.oracles.base import LEVELS, MARGIN, NOBODY, Judgement, Level, Oracle
 from dxonnx.oracles.cosine import Cosine
 from dxonnx.oracles.distance import Distance
 from dxonnx.oracles.labels import MultiLabel
 from dxonnx.oracles.steering import Steering
 
 __all__ = [
+    "LEVELS",
     "MARGIN",
     "NOBODY",
     "ORACLES",
     "Judgement",
+    "Level",
     "Oracle",
     "keys_of",
     "make_oracle",

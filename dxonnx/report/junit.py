@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import Literal
 from xml.etree import ElementTree
 
-from dxonnx.audit.gate import Condition, rate_gate
+from dxonnx.audit.gate import Condition, finding_at, rate_gate
 from dxonnx.errors import RunFolderError
+from dxonnx.oracles import Level
 from dxonnx.report.rates import Rate
 from dxonnx.report.wording import search_name
 from dxonnx.run_folder import Manifest, RunFolder, write_whole
@@ -16,9 +17,11 @@ from dxonnx.words import counted, plain
 Outcome = tuple[Literal["failure", "skipped"] | None, str]
 
 
-def write_junit(folder: RunFolder, path: Path, fail_above: float | None) -> None:
-    manifest, counts = folder.manifest, folder.manifest.counts
-    gate = rate_gate(manifest, fail_above)
+def write_junit(
+    folder: RunFolder, path: Path, fail_above: float | None, level: Level = "close"
+) -> None:
+    manifest, counts = folder.manifest, folder.manifest.counts.from_level(level)
+    gate = rate_gate(manifest, fail_above, level)
     exceeded = fail_above if any(each.failed for each in gate) else None
     cases = [
         *(("dxonnx.gate", each.name, _condition(each)) for each in gate),
@@ -26,7 +29,7 @@ def write_junit(folder: RunFolder, path: Path, fail_above: float | None) -> None
             (
                 "dxonnx.constraints",
                 search_name(each.constraint, each.head),
-                _constraint(each, exceeded),
+                _constraint(each, exceeded, level),
             )
             for each in counts.constraints
         ),
@@ -73,20 +76,21 @@ def _condition(condition: Condition) -> Outcome:
     return None if condition.met else "failure", condition.message
 
 
-def _constraint(counts: ConstraintCounts, exceeded: float | None) -> Outcome:
+def _constraint(counts: ConstraintCounts, exceeded: float | None, level: Level) -> Outcome:
     """Once the gate has failed, so does each constraint that would have failed it alone."""
     cut = f" The search of {counted(counts.cut_short, 'seed')} was cut short." * (
         counts.cut_short > 0
     )
     if not counts.has_rate:
         ended = counted(counts.searched, "seed") if counts.searched else "No seed"
-        none = ", with no finding" * bool(counts.searched)
+        none = f", with no {finding_at(level).removeprefix('a ')}" * bool(counts.searched)
         return "skipped", f"{ended} searched to the end under this constraint{none}.{cut}"
     rate = Rate(*counts.found)
     seeds = counted(rate.total, "seed")
     if not rate.count:
-        return None, f"None found within this budget, from {seeds}."
-    message = f"{rate.count:,} of {seeds} ({rate}) with a finding.{cut}"
+        none = "None" if level == "close" else f"No {finding_at(level).removeprefix('a ')}"
+        return None, f"{none} found within this budget, from {seeds}."
+    message = f"{rate.count:,} of {seeds} ({rate}) with {finding_at(level)}.{cut}"
     if exceeded is not None and rate.share > exceeded:
         return "failure", message
     return None if counts.searched else "skipped", message

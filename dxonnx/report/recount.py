@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 
-from dxonnx.audit.counts import derive_counts, seeks_findings, totals_behind
+from dxonnx.audit.counts import derive_counts, regraded, seeks_findings, totals_behind
+from dxonnx.audit.marks import MarkTally
 from dxonnx.run_folder import (
     CoverageInput,
     Finding,
@@ -29,6 +30,7 @@ class Recount:
         self._found: defaultdict[Search, list[int]] = defaultdict(list)  # seeds
         self._not_searched: list[int] = []
         self._last_seed = -1
+        self._marks = MarkTally()
 
     def add(self, record: Record) -> None:
         self._last_seed = max(self._last_seed, record.seed)
@@ -36,6 +38,7 @@ class Recount:
             self._not_searched.append(record.seed)
         if isinstance(record, Finding):
             self._found[record.constraint, record.head].append(record.seed)
+            self._marks.add(record)
         elif isinstance(record, Natural):
             self._logged["ties" if record.tie else "natural"] += 1
         elif isinstance(record, NonFinite):
@@ -62,7 +65,8 @@ class Recount:
         )
         totals.seeds_with_finding = with_finding
         models = len(self._manifest.models)
-        return derive_counts(totals, tasks, models, seeks_findings(self._manifest))
+        counts = derive_counts(totals, tasks, models, seeks_findings(self._manifest))
+        return regraded(counts, self._marks)
 
     def _ended(self, logged: int, saved: int, ended: int) -> int:
         """How many of the logged findings come from searches that are known to have ended."""

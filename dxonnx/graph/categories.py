@@ -1,0 +1,27 @@
+"""The categories that a graph's encoders list for an input."""
+
+import onnx
+
+_KEEP_VALUES = {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Cast"}
+# OneHotEncoder and CategoryMapper have the first two, and LabelEncoder has the rest.
+_TEXT_LISTS = ("cats_strings", "keys_strings", "classes_strings")
+_NUMBER_LISTS = ("cats_int64s", "keys_int64s")
+
+
+def listed_categories(graph: onnx.GraphProto, value: onnx.ValueInfoProto) -> tuple[str, ...]:
+    """Empty unless the input goes straight to an operator that looks its values up."""
+    is_text = value.type.tensor_type.elem_type == onnx.TensorProto.STRING
+    same, found = {value.name}, []
+    for node in graph.node:
+        if node.op_type == "Where" and same.intersection(node.input[1:]):  # it fills the gaps
+            same.update(node.output)
+        if not node.input or node.input[0] not in same:
+            continue
+        if node.op_type in _KEEP_VALUES:
+            same.update(node.output)
+        for each in node.attribute if node.domain == "ai.onnx.ml" else ():
+            if each.name in _TEXT_LISTS:
+                found += [word.decode(errors="replace") for word in each.strings]
+            elif each.name in _NUMBER_LISTS and not is_text:
+                found += map(str, each.ints)
+    return tuple(dict.fromkeys(found))

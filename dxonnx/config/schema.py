@@ -22,6 +22,7 @@ def _listed(value: Any) -> Any:
 Positive = Annotated[int, Field(gt=0)]
 Numbers = Annotated[tuple[float, ...], BeforeValidator(_listed), Field(min_length=1)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Reach = Annotated[float, Field(gt=0)]
 Size = tuple[Positive, Positive]  # height, width
 
 
@@ -49,6 +50,7 @@ class ModelConfig(Section):
     input: str | None = None
     output: str | None = None
     fixed_inputs: dict[str, Any] = {}
+    columns: dict[str, Names] | Names | None = None  # of a table: for its one input, or by input
     output_kind: OutputKind | None = None
     class_map: tuple[Annotated[int, Field(ge=-1)], ...] | None = None  # shared class per output
 
@@ -128,6 +130,8 @@ class FeaturesConfig(Section):
     free: Names = ()
     integer: Names | None = None  # None: the columns that hold only whole numbers
     bounds: dict[str, tuple[float, float]] = {}
+    one_hot: tuple[tuple[str, ...], ...] | None = None  # None: the groups that the seeds show
+    max_move: Reach | dict[str, Reach] | None = None  # in standard deviations of the column
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

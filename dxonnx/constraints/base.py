@@ -18,6 +18,7 @@ class Change:
 
     size: float  # in the constraint's unit
     text: str
+    distance: float | None = None  # how far it went, where the unit does not tell
 
 
 @dataclass(frozen=True)

@@ -72,6 +72,7 @@ def confirm(
             size=change.size,
             relative_size=change.size / constraint.limit,
             change=change.text,
+            distance=change.distance,
             parameters=parameters,
             motion=None if motion is None or not ensemble.uses_seeds else motion[row].tolist(),
             columns=space.moves(seed.value, candidate),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from dxonnx.config import Fit, ModelConfig
 from dxonnx.preprocessing.layout import ImageAxes, InputSpec, Shape, image_axes, values_per_input
 from dxonnx.preprocessing.presets import Size, resize_and_crop, stated_fit
+from dxonnx.spaces import Space
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,8 @@ class SeedHint:
     size: Size | None = None  # the largest that any model's preprocessing starts from
     interpolation: str = "bilinear"  # of that model
     fits: frozenset[Fit] = frozenset()  # those that the models' entries state
+    models: tuple[tuple[ModelConfig, tuple[InputSpec, ...]], ...] = ()  # with all that seeds feed
+    like: Space | None = None  # of the seeds, for other data that must be read as they were
 
     @property
     def row_lengths(self) -> list[int]:

@@ -17,6 +17,7 @@ class InputSpec:
     name: str
     shape: Declared  # batch axis included, if there is one; None is dynamic; () is undeclared
     dtype: np.dtype[Any]
+    categories: tuple[str, ...] = ()  # those that the graph lists for its values
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from dxonnx.oracles.base import Level
 from dxonnx.types import Array, Label
 
 Prediction = int | float | list[int] | list[float] | str
-Move = tuple[int, float, float]  # a column, its value in the seed, and its value now
+Cell = float | str | None  # a number, a category, or an empty cell
+Move = tuple[int, Cell, Cell]  # a column, its value in the seed, and its value now
 
 
 def if_used() -> Any:
@@ -63,6 +64,7 @@ class Strongest(Stored):
     parameters: list[list[float]] = []
     motion: list[list[float]] | None = if_used()
     columns: list[Move] = []
+    distance: float | None = if_used()
     outputs: list[int] = []
     scores: list[list[float]] = []
     survives: bool | None = if_used()
@@ -88,6 +90,7 @@ class Finding(Disagreement):
     parameters: list[list[float]] = []
     motion: list[list[float]] | None = if_used()  # where it bears on the answers; see `Constraint`
     columns: list[Move] = []
+    distance: float | None = if_used()  # those moves together, in spreads of their columns
     outputs: list[int] = []  # the outputs that decide the matter
     scores: list[list[float]] = []  # per model, for those outputs
     level: Level = "close"  # by the margin of `strongest`, or without one by its own
@@ -186,4 +189,6 @@ def rank(finding: Finding, unit: float) -> tuple[float, int, str]:
     `unit` is the oracle's.
     """
     weighted = finding.relative_size / (1 + float(np.tanh(finding.margin / unit)))
+    if finding.distance is not None:
+        weighted *= finding.distance / (1 + finding.distance)
     return weighted, finding.seed, finding.constraint

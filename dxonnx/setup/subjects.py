@@ -1,7 +1,7 @@
 """Open the models and seeds that a config names, and check that they fit each other."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -11,10 +11,12 @@ from dxonnx.config import Config, SeedsConfig
 from dxonnx.coverage import Criterion, Profile, criterion_type
 from dxonnx.errors import ConfigError, SeedError
 from dxonnx.graph import ModelFile, open_model
+from dxonnx.graph.interface import read_interface
 from dxonnx.model import Ensemble, Model, describe_input, load_models
 from dxonnx.preprocessing import seed_hint
 from dxonnx.seeds import SeedBatch, Seeds, open_seeds, true_labels
 from dxonnx.seeds.labels.truth import Labels
+from dxonnx.setup.inputs import input_setup
 from dxonnx.spaces import Space
 from dxonnx.types import Array
 
@@ -73,6 +75,7 @@ class Subjects:
                 f"{describe_input(models[0].file, models[0].config).shape}. To resize them, set "
                 "resize for each model in a config file"
             )
+        input_setup(space).check(models, self.samples)
         return models
 
     def notes(self, models: Sequence[Model]) -> list[str]:
@@ -135,7 +138,7 @@ def open_like(
     """Other data, read as the seeds of `space` were. Those need not be at hand any more."""
     update = {"path": path, "labels": labels, "key": None, "size": None}
     source = config.seeds.model_copy(update=update)
-    other = _open_seeds(config, files, source)
+    other = _open_seeds(config, files, source, space)
     if other.resizable and len(space.shape) == 3 and other.space.shape[:2] != space.shape[:2]:
         other = _open_seeds(config, files, source.model_copy(update={"size": space.shape[:2]}))
     if (other.space.shape, other.space.dtype) != (space.shape, space.dtype):
@@ -153,9 +156,15 @@ def batches(seeds: Seeds, window: range, size: int) -> Iterator[SeedBatch]:
         yield seeds.read(start, min(start + size, window.stop))
 
 
-def _open_seeds(config: Config, files: Sequence[ModelFile], source: SeedsConfig) -> Seeds:
+def _open_seeds(
+    config: Config, files: Sequence[ModelFile], source: SeedsConfig, like: Space | None = None
+) -> Seeds:
     inputs = [
         (entry, describe_input(file, entry))
         for entry, file in zip(config.models, files, strict=True)
     ]
-    return open_seeds(source, seed_hint(inputs))
+    models = tuple(
+        (entry, read_interface(file, entry).inputs)
+        for entry, file in zip(config.models, files, strict=True)
+    )
+    return open_seeds(source, replace(seed_hint(inputs), models=models, like=like))

@@ -1,5 +1,6 @@
 """What every kind of input offers. This base class suits any space, and has nothing to try."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Generic, TypeVar
 
@@ -31,6 +32,9 @@ class InputSetup(Generic[SpaceT]):
 
     def __init__(self, space: SpaceT) -> None:
         self.space = space
+
+    def check(self, models: Sequence[Model], samples: Array) -> None:
+        """Raises SeedError if a model cannot take all that the seeds may hold."""
 
     def conventions(self, model: Model, seeds: Array) -> list[Convention]:
         """Those worth trying on `model`, plainest first. Any statistics come from `seeds`."""

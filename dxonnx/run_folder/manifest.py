@@ -1,10 +1,13 @@
 """The contents of `run.json` and of the validation files."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
 from dxonnx.config import Rule
+from dxonnx.oracles.base import Level
+from dxonnx.run_folder.comparison import Comparison
+from dxonnx.run_folder.grades import Graded
 from dxonnx.run_folder.records import Check, Stored, if_used
 
 FORMAT = 2
@@ -62,7 +65,7 @@ def _found(found: int, searched: int, cut_short: int, found_cut_short: int) -> t
     return (ended, searched) if searched and ended * begun >= found * searched else (found, begun)
 
 
-class ConstraintCounts(Stored):
+class ConstraintCounts(Graded):
     constraint: str
     head: str | None = if_used()
     unit: str
@@ -82,7 +85,7 @@ class ConstraintCounts(Stored):
         return bool(self.findings or (self.searched and not self.cut_short))
 
 
-class Counts(Stored):
+class Counts(Graded):
     seeds: int  # screened: the sum of the next four
     agreed: int
     natural: int
@@ -122,6 +125,14 @@ class Counts(Stored):
         count, total = self.found
         return count / total if total else 0.0
 
+    def from_level(self, level: Level) -> Self:
+        """The same seeds, counted as having a finding only if it reaches this level."""
+        if level == "close":
+            return self
+        constraints = [each._counting(level, "findings") for each in self.constraints]
+        counts = self._counting(level, "seeds_with_finding")
+        return counts.model_copy(update={"constraints": constraints})
+
 
 class LayerPair(Stored):
     names: tuple[str, str]
@@ -160,6 +171,7 @@ StopReason = Literal["seeds exhausted", "time limit", "target coverage", "interr
 class Manifest(Stored):
     format: int = FORMAT
     first_format: int = FORMAT  # in which the run began
+    command: Literal["run", "compare"] = "run"  # `compare` makes no search
     started: str
     stop_reason: StopReason  # "running" also after a crash
     settings: dict[str, Any]
@@ -177,6 +189,7 @@ class Manifest(Stored):
     coverage: list[CoverageCounts]  # per model
     search_seconds: float
     warnings: list[str]
+    comparison: Comparison | None = None
     partings: list[LayerComparison] = []
     validation: ValidationCounts | None = None
     seeds_changed: bool = False  # while the run was reading them
@@ -185,6 +198,12 @@ class Manifest(Stored):
     def reads_metadata(self) -> bool:
         """A run that began in format 1 took no image size from the metadata of its models."""
         return self.first_format > 1
+
+    @property
+    def amplified(self) -> bool:
+        """Whether findings were pushed to their strongest. If not, levels are lower bounds."""
+        search = self.settings.get("search")
+        return isinstance(search, dict) and search.get("amplify") is True
 
     def head(self, name: str | None) -> HeadEntry:
         """The head that a record names."""

@@ -45,6 +45,7 @@ class Layer:
     inner: int
     scale: float = 1.0  # a quantised tensor means (value - zero_point) * scale
     zero_point: float = 0.0
+    axes: tuple[int, int] = (0, 0)  # the start and stop of the tensor's axes that make up `size`
 
 
 @dataclass(frozen=True)
@@ -229,7 +230,9 @@ class _Finder:
             first = axis - 2  # the two directions have neurons of their own
         parts = shape[:first], shape[first : axis + 1], shape[axis + 1 :]
         outer, size, inner = map(math.prod, parts)
-        return Layer(name, size, name_of(value), outer, inner, *quantisation(value))
+        return Layer(
+            name, size, name_of(value), outer, inner, *quantisation(value), (first, axis + 1)
+        )
 
 
 def _producer(value: ir.Value) -> ir.Node:

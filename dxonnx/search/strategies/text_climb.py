@@ -1,0 +1,164 @@
+"""The order in which the edits of one text are tried. It asks for trials, and runs no model."""
+
+import math
+from collections.abc import Callable, Generator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dxonnx.constraints.text import Edits, Site, edited
+
+_SITES = 24  # a text with more is first narrowed down, by leaving stretches of it out
+_STRETCHES = 10
+_PARTNERS = 4  # the sites that are tried next to the best edits, in each round
+_RESPELLINGS = 3  # the other spellings that each of the best edits gets, in each round
+_ROUNDS_IN_VAIN = 3  # with no new text to try
+
+
+class Trial(NamedTuple):
+    text: str
+    is_allowed: bool = True  # by the constraint; any other text is run only to learn from it
+
+
+class Outcome(NamedTuple):
+    loss: float  # the oracle's margin, and negative where the models differ
+    crossed: bool  # whether all the models left their answer on the seed together
+    is_hit: bool
+
+
+class _Done(Exception):
+    """There is a hit, or no try is left."""
+
+
+class Climb:
+    """Each word is ranked by the effect of its most disruptive slip, which is as good as leaving
+    it out and may be a hit itself. Then the best edits are combined and respelt in turn."""
+
+    def __init__(
+        self,
+        seed: str,
+        sites: Sequence[Site],
+        most: int,
+        loss: float,
+        tokenizers: Sequence[Callable[[str], list[int]]],
+        rng: np.random.Generator,
+    ) -> None:
+        self._seed, self._sites, self._most, self._seed_loss = seed, list(sites), most, loss
+        self._tokenizers, self._rng = tokenizers, rng
+        self._known = {self._tokens(seed): Outcome(loss, False, False)}
+        self._spellings: dict[Site, list[str]] = {}
+        self._used: dict[Site, int] = {}  # how many of its spellings a site has had
+        self._effect: dict[Site, float] = {}
+        self._favourite: dict[Site, str] = {}
+        self._best: Edits = {}
+        self._best_loss, self._tries, self._stops_at_hit = loss, 0, True
+
+    def steps(self, tries: int, stops_at_hit: bool = True) -> Generator[Trial, Outcome, None]:
+        self._tries, self._stops_at_hit = tries, stops_at_hit
+        try:
+            yield from self._narrow()
+            yield from self._rank()
+            in_vain = 0
+            while in_vain < _ROUNDS_IN_VAIN and self._effect:
+                before = self._tries
+                yield from self._extend()
+                yield from self._respell()
+                yield from self._exchange()
+                in_vain = in_vain + 1 if self._tries == before else 0
+        except _Done:
+            return
+
+    def spellings(self, site: Site) -> list[str]:
+        """Those that some tokenizer can tell apart, with the ones first that keep the least of
+        the word's tokens: "greatt" still starts with the token "great", and "graet" does not."""
+        if site not in self._spellings:
+            before = self._seed[max(0, site.start - 8) : site.start]
+            after = self._seed[site.stop : site.stop + 8]
+            old = self._tokens(before + self._seed[site.start : site.stop] + after)
+            options = site.spellings()
+            shuffled = [options[at] for at in self._rng.permutation(len(options)).tolist()]
+            by_tokens = {self._tokens(before + new + after): new for new in shuffled}
+            by_tokens.pop(old, None)
+            order = sorted(by_tokens, key=lambda new: _shared(old, new))
+            self._spellings[site] = [by_tokens[tokens] for tokens in order]
+        return self._spellings[site]
+
+    def _narrow(self) -> Generator[Trial, Outcome, None]:
+        """The tries that this takes come on top of the others."""
+        while len(self._sites) > _SITES:
+            size = -(-len(self._sites) // _STRETCHES)
+            stretches = [self._sites[at : at + size] for at in range(0, len(self._sites), size)]
+            effects = []
+            for sites in stretches:
+                text = self._seed[: sites[0].start] + self._seed[sites[-1].stop :]
+                is_read = self._tokens(text) not in self._known  # and not cut off anyway
+                outcome = (yield Trial(text, is_allowed=False)) if is_read else None
+                effects.append(self._effect_of(outcome) if outcome else -math.inf)
+            ranked = np.argsort(-np.array(effects), kind="stable")
+            kept = sorted(ranked[: max(2, _SITES // size)].tolist())
+            self._sites = [site for at in kept for site in stretches[at]]
+
+    def _rank(self) -> Generator[Trial, Outcome, None]:
+        """Long words go first, as they more often carry the sense."""
+        for site in sorted(self._sites, key=lambda site: site.start - site.stop):
+            if (new := self._fresh(site)) is not None:
+                outcome = yield from self._try({site: new})
+                self._effect[site], self._favourite[site] = self._effect_of(outcome), new
+
+    def _extend(self) -> Generator[Trial, Outcome, None]:
+        while len(base := self._best) < self._most:
+            for site in self._ranked(base)[:_PARTNERS]:
+                yield from self._try({**base, site: self._favourite[site]})
+            if self._best is base:
+                return
+
+    def _respell(self) -> Generator[Trial, Outcome, None]:
+        for site in sorted(self._best, key=lambda site: -self._effect[site]):
+            for _ in range(_RESPELLINGS):
+                if (new := self._fresh(site)) is not None:
+                    yield from self._try({**self._best, site: new})
+
+    def _exchange(self) -> Generator[Trial, Outcome, None]:
+        """The weakest edit gives way to one at another site. Sites that have had many turns wait,
+        since one slip tells only roughly what a word is worth."""
+        ranked = self._ranked(self._best)
+        places = {site: (at + 1) * self._used[site] for at, site in enumerate(ranked)}
+        kept = sorted(self._best, key=lambda site: -self._effect[site])[: self._most - 1]
+        base = {site: self._best[site] for site in kept}
+        waiting = [site for site in ranked if self._used[site] < len(self.spellings(site))]
+        for site in sorted(waiting, key=places.__getitem__)[:_PARTNERS]:
+            if (new := self._fresh(site)) is not None:
+                yield from self._try({**base, site: new})
+
+    def _ranked(self, taken: Edits) -> list[Site]:
+        return sorted(self._effect.keys() - taken.keys(), key=lambda s: (-self._effect[s], s))
+
+    def _fresh(self, site: Site) -> str | None:
+        used, spellings = self._used.get(site, 0), self.spellings(site)
+        self._used[site] = used + 1
+        return spellings[used] if used < len(spellings) else None
+
+    def _try(self, edits: Edits) -> Generator[Trial, Outcome, Outcome]:
+        """A text that every tokenizer reads like an earlier one is not run again."""
+        text = edited(self._seed, edits)
+        if (tokens := self._tokens(text)) not in self._known:
+            self._known[tokens] = outcome = yield Trial(text)
+            self._tries -= 1
+            if self._tries <= 0 or (outcome.is_hit and self._stops_at_hit):
+                raise _Done
+        outcome = self._known[tokens]
+        if outcome.loss < self._best_loss:
+            self._best, self._best_loss = edits, outcome.loss
+        return outcome
+
+    def _effect_of(self, outcome: Outcome) -> float:
+        """An edit that takes all the models across at once has more effect than any that stops
+        short, though it is no nearer to a split."""
+        return self._seed_loss + (outcome.loss if outcome.crossed else -outcome.loss)
+
+    def _tokens(self, text: str) -> tuple[tuple[int, ...], ...]:
+        return tuple(tuple(ids(text)) for ids in self._tokenizers)
+
+
+def _shared(old: Sequence[Sequence[int]], new: Sequence[Sequence[int]]) -> int:
+    return sum(len(set(ours) & set(theirs)) for ours, theirs in zip(old, new, strict=True))

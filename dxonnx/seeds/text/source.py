@@ -1,0 +1,139 @@
+"""Seeds that are the lines of a file, one column of a table, or an array of strings."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from dxonnx.config import SeedsConfig
+from dxonnx.errors import ConfigError, SeedError
+from dxonnx.preprocessing.hint import SeedHint
+from dxonnx.preprocessing.text_files import takes_text
+from dxonnx.seeds.arrays.formats import ZIP_MAGIC, first_bytes, is_array, open_array
+from dxonnx.seeds.base import SeedBatch, Seeds
+from dxonnx.seeds.tables.cells import clean, is_missing, is_value
+from dxonnx.seeds.tables.columns import find_column, fold, is_id_name
+from dxonnx.seeds.tables.parquet import PARQUET_MAGIC, read_parquet
+from dxonnx.seeds.text.records import TEXT_LABEL_NAMES, TEXT_NAMES, Records, read_records
+from dxonnx.spaces.text import MAX_CHARACTERS, TextSpace, text_batch
+from dxonnx.words import plain
+
+_SAMPLE = 1000  # rows that decide what a column holds
+
+
+class TextSeeds(Seeds):
+    def __init__(self, path: Path, texts: Sequence[str]) -> None:
+        super().__init__(path, TextSpace(), len(texts))
+        self._texts = texts
+
+    def _read(self, start: int, stop: int) -> SeedBatch:
+        faults = {index: _fault(self._texts[index]) for index in range(start, stop)}
+        kept = [index for index, fault in faults.items() if fault is None]
+        skipped = [(at, f"{self.name(at) or f'seed {at}'}: {f}") for at, f in faults.items() if f]
+        return SeedBatch(np.array(kept, int), text_batch(self._texts[at] for at in kept), skipped)
+
+    def _content(self) -> Iterator[bytes]:
+        return (json.dumps(text).encode() for text in self._texts)
+
+
+def _fault(text: str) -> str | None:
+    if not text.strip():
+        return "the text is empty"
+    if len(text) > MAX_CHARACTERS:
+        return f"the text has over {MAX_CHARACTERS:,} characters"
+    try:
+        text.encode()
+    except UnicodeEncodeError:  # JSON can hold half of a surrogate pair
+        return "the text is not valid Unicode"
+    return None
+
+
+def text_seeds(path: Path, config: SeedsConfig, hint: SeedHint) -> Seeds | None:
+    """The texts in a file. `None` if no model takes text, or the file holds numbers instead."""
+    if not any(takes_text(entry, specs[0]) for entry, specs in hint.models):
+        return None
+    if (records := _records(path, config)) is None:
+        return None
+    header, columns = records.header, records.columns
+    if not columns or not columns[0]:
+        raise SeedError(f"{path}: holds no text")
+    if len(config.columns) > 1 and any(map(_prose, columns)):
+        raise ConfigError(f"{path}: a text model reads one column, but [seeds] columns has several")
+    given = (*config.columns, None)[0], None if config.labels else config.label_column
+    text, label, id_ = (
+        None if name is None else find_column(path, header, len(columns), name)
+        for name in (*given, config.id_column)
+    )
+    free = [at for at in range(len(columns)) if at not in (text, label, id_)]
+    is_chosen = text is not None
+    if text is None and (text := _named(header, free, TEXT_NAMES)) is None:
+        text = max(free, key=lambda at: _prose(columns[at]), default=None)
+    if text is None or not _prose(columns[text]):
+        return None
+    seeds = TextSeeds(path, columns[text])
+    seeds.notes += records.notes
+    free = [at for at in free if at != text and any(map(str.strip, columns[at]))]
+    if id_ is None and header:
+        id_ = next((at for at in free if is_id_name(header[at]) or header[at] == "idx"), None)
+    guessed = None
+    if label is None and not config.labels:
+        label = guessed = _label_column(header, columns, [at for at in free if at != id_])
+    if id_ is not None:
+        seeds.names = [clean(cell) for cell in columns[id_]]
+    if label is not None and not all(map(is_missing, columns[label])):
+        seeds.labels, seeds.labels_path = np.array([*map(clean, columns[label])]), path
+    if free and not (is_chosen and guessed is None):
+        labels = "" if guessed is None else f", and column {_shown(header, guessed)} the labels"
+        seeds.notes.append(
+            f"Column {_shown(header, text)} of {path.name} holds the texts{labels}. "
+            "[seeds] columns and --label-column choose others."
+        )
+    return seeds
+
+
+def _records(path: Path, config: SeedsConfig) -> Records | None:
+    if path.is_dir():
+        raise SeedError(
+            f"{path}: is a folder, but the models take text. Give a file with a text on each "
+            "line, or a CSV, TSV, Parquet or JSON Lines file"
+        )
+    start = first_bytes(path)
+    if start.startswith(PARQUET_MAGIC) and path.suffix.lower() != ".txt":
+        table = read_parquet(path)
+        return Records(list(table), list(table.values()))
+    if start.startswith(ZIP_MAGIC):
+        return None
+    if not is_array(start):
+        return read_records(path, config)
+    array = open_array(path)
+    if array.dtype.kind != "U" or len(array.shape) > 2:
+        return None
+    return Records((), array[:].reshape(len(array), -1).T.tolist())
+
+
+def _prose(cells: Sequence[str]) -> float:
+    """How much a column is like text: its letters per row, not counting repeated cells."""
+    distinct = [cell for cell in set(cells[:_SAMPLE]) if not (is_value(cell) or is_missing(cell))]
+    letters = sum(sum(map(str.isalpha, cell)) for cell in distinct)
+    spaces = sum(" " in cell.strip() for cell in distinct)  # hashes and addresses have none
+    return letters * (1 + 9 * spaces / max(len(distinct), 1)) / len(cells[:_SAMPLE])
+
+
+def _named(header: Sequence[str], free: Sequence[int], names: Sequence[str]) -> int | None:
+    folded = {fold(header[at]): at for at in reversed(free) if header}
+    return next((folded[name] for name in names if name in folded), None)
+
+
+def _label_column(
+    header: Sequence[str], columns: Sequence[Sequence[str]], free: Sequence[int]
+) -> int | None:
+    """By its name, or without a header the only other column whose values repeat."""
+    if header:
+        return _named(header, free, TEXT_LABEL_NAMES)
+    repeating = [at for at in free if len(set(columns[at])) <= max(2, len(columns[at]) // 2)]
+    return repeating[0] if len(repeating) == 1 else None
+
+
+def _shown(header: Sequence[str], column: int) -> str:
+    return repr(plain(header[column], 60)) if header and header[column] else str(column)

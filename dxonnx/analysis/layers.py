@@ -6,6 +6,7 @@ from itertools import combinations, islice
 
 import numpy as np
 
+from dxonnx.analysis.likeness import correlation, likeness, powers, sketch
 from dxonnx.errors import DxonnxError
 from dxonnx.graph.layers import FINAL_LAYERS, SQUASH_LAYERS
 from dxonnx.model import Model
@@ -18,7 +19,7 @@ ROUNDING_DB = 80.0  # float32 rounding alone leaves 100 dB or more; float16 leav
 _MOST_FINDINGS = 32
 _FEWEST_FINDINGS = 4
 _MOST_VALUES = 100_000_000  # per model, over all the findings that are compared
-_SKETCH = 4096  # values of a layer that stand for it while layers are matched
+_SAME_SHAPE = 0.01  # what a match is worth even if its values are unrelated
 _SHARED_LAYERS = 0.6  # of the deeper model's hidden layers
 _SAME_WEIGHTS = 0.8  # correlation; the channels of separately trained models are in another order
 
@@ -59,16 +60,17 @@ def _compare(
     models = [every[at] for at in pair]
     files = _sample(folder, max(models, key=_values))
     matches: list[Match] = []
-    powers = []
+    measured = []
     for file in files:  # one at a time: all layers of a large model take hundreds of MB
         batch = folder.input(file)[None]
         ours, theirs = ([each[0] for each in model.layer_outputs(batch)] for model in models)
         if not matches:
             matches = _align(models, ours, theirs)
             hidden = [(a, b) for a, b in matches if models[0].layers[a].name not in FINAL_LAYERS]
-            if not any(_correlation(ours[a], theirs[b]) >= _SAME_WEIGHTS for a, b in hidden):
+            alike = (correlation(sketch(ours[a]), sketch(theirs[b])) for a, b in hidden)
+            if not any(each >= _SAME_WEIGHTS for each in alike):
                 return []
-        powers.append([_powers(ours[a], theirs[b]) for a, b in matches])
+        measured.append([powers(ours[a], theirs[b]) for a, b in matches])
     if not files:
         return []
     layers = [
@@ -76,7 +78,7 @@ def _compare(
             names=(models[0].layers[a].name, models[1].layers[b].name),
             snr_db=round(10 * np.log10(signal / noise), 1) if noise else None,
         )
-        for (a, b), (signal, noise) in zip(matches, np.sum(powers, axis=0), strict=True)
+        for (a, b), (signal, noise) in zip(matches, np.sum(measured, axis=0), strict=True)
     ]
     divergent = (
         at
@@ -111,11 +113,11 @@ def _align(models: Sequence[Model], ours: list[Array], theirs: list[Array]) -> l
         ]
         for model, outputs in zip(models, (ours, theirs), strict=True)
     ]
-    left, right = [_sketch(each) for each in ours], [_sketch(each) for each in theirs]
+    left, right = [sketch(each) for each in ours], [sketch(each) for each in theirs]
     best = np.zeros((len(left) + 1, len(right) + 1))
-    for a, sketch in enumerate(left):
+    for a, own in enumerate(left):
         gains = [
-            _likeness(sketch, other) if key == keys[0][a] else -np.inf
+            _SAME_SHAPE + likeness(own, other) if key == keys[0][a] else -np.inf
             for key, other in zip(keys[1], right, strict=True)
         ]
         best[a + 1, 1:] = np.maximum.accumulate(np.maximum(best[a, 1:], best[a, :-1] + gains))
@@ -129,26 +131,3 @@ def _align(models: Sequence[Model], ours: list[Array], theirs: list[Array]) -> l
             a, b = a - 1, b - 1
             matches.append((a, b))
     return matches[::-1]
-
-
-def _sketch(output: Array) -> Array:
-    places = np.linspace(0, output.size - 1, min(output.size, _SKETCH)).astype(int)
-    return np.nan_to_num(output.ravel()[places].astype(np.float64), posinf=0, neginf=0)
-
-
-def _likeness(ours: Array, theirs: Array) -> float:
-    """Near 1 for equal values, and small but positive for unrelated ones: the shape counts too."""
-    power = ours @ ours + theirs @ theirs
-    return 0.01 + (max(2 * (ours @ theirs) / power, 0) ** 4 if power else 1)
-
-
-def _correlation(ours: Array, theirs: Array) -> float:
-    x, y = (sketch - sketch.mean() for sketch in (_sketch(ours), _sketch(theirs)))
-    return float(x @ y / (np.sqrt((x @ x) * (y @ y)) or 1))
-
-
-def _powers(ours: Array, theirs: Array) -> tuple[float, float]:
-    """Of the signal, which is neither model's alone, and of the difference."""
-    finite = np.isfinite(ours) & np.isfinite(theirs)
-    x, y = ours[finite].astype(np.float64), theirs[finite].astype(np.float64)
-    return float(x @ x + y @ y) / 2, float(np.square(x - y).sum())

@@ -1,0 +1,148 @@
+"""Plant one fault at a random place in a copy of a model."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass
+
+import numpy as np
+import onnx
+import onnxruntime as ort
+from onnx import ModelProto, NodeProto, helper, numpy_helper
+
+from benchmarks.copies import halve
+from dxonnx.types import Array, Tensors
+
+_LARGEST_HALF = 65504
+
+
+@dataclass(frozen=True)
+class Originals:
+    float32: ModelProto
+    int8: ModelProto
+    feed: Tensors
+
+
+@dataclass(frozen=True)
+class Planted:
+    reference: ModelProto
+    sound: ModelProto  # the copy without the fault
+    spoiled: ModelProto
+    node: str
+
+
+def scale(models: Originals, random: np.random.Generator) -> Planted | None:
+    """The scale of an int8 activation or weight is 4 to 16 times too large or too small."""
+    copy = deepcopy(models.int8)
+    weights = {each.name: each.data_type for each in copy.graph.initializer}
+    sites = [
+        node
+        for node in _nodes(copy, "QuantizeLinear", "DequantizeLinear")
+        if node.op_type == "QuantizeLinear" or weights.get(node.input[0]) == onnx.TensorProto.INT8
+    ]
+    node = sites[random.integers(len(sites))]
+    factor = random.uniform(4, 16) ** random.choice([-1, 1])
+    _change(copy, node.input[1], lambda values: values * factor)
+    return Planted(models.float32, models.int8, copy, node.name)
+
+
+def zero_point(models: Originals, random: np.random.Generator) -> Planted | None:
+    """The zero point of an int8 activation is off by 64 to 192 steps."""
+    copy = deepcopy(models.int8)
+    sites = _nodes(copy, "QuantizeLinear")
+    node, shift = sites[random.integers(len(sites))], random.integers(64, 192)
+    _change(copy, node.input[2], lambda values: (values.astype(int) + shift) % 256)
+    return Planted(models.float32, models.int8, copy, node.name)
+
+
+def weights(models: Originals, random: np.random.Generator) -> Planted | None:
+    """One layer's weights, in float or int8, get noise of 20 to 60% of their spread."""
+    sound = (models.float32, models.int8)[random.integers(2)]
+    copy, level = deepcopy(sound), random.uniform(0.2, 0.6)
+    stored = {each.name: each.name for each in copy.graph.initializer}
+    for node in _nodes(copy, "DequantizeLinear"):
+        if node.input[0] in stored:
+            stored[node.output[0]] = node.input[0]
+    sites = [node for node in _nodes(copy, "Conv", "Gemm", "MatMul") if node.input[1] in stored]
+    node = sites[random.integers(len(sites))]
+
+    def noisy(values: Array) -> Array:
+        changed = values + random.normal(0, level * values.std(), values.shape)
+        return changed if values.dtype.kind == "f" else changed.round().clip(-127, 127)
+
+    _change(copy, stored[node.input[1]], noisy)
+    return Planted(models.float32, sound, copy, node.name)
+
+
+def epsilon(models: Originals, random: np.random.Generator) -> Planted | None:
+    """One normalisation has an epsilon of 0.001 to 0.1."""
+    copy = deepcopy(models.float32)
+    if not (sites := _nodes(copy, "BatchNormalization", "LayerNormalization")):
+        return None
+    node = sites[random.integers(len(sites))]
+    _set(node, "epsilon", float(10 ** random.uniform(-3, -1)))
+    return Planted(models.float32, models.float32, copy, node.name)
+
+
+def padding(models: Originals, random: np.random.Generator) -> Planted | None:
+    """One convolution or pool, in float or int8, has all its padding on the wrong side."""
+    sound = (models.float32, models.int8)[random.integers(2)]
+    copy = deepcopy(sound)
+    nodes = _nodes(copy, "Conv", "MaxPool")
+    sites = [(n, a.ints) for n in nodes for a in n.attribute if a.name == "pads" and a.ints[2]]
+    if not sites:
+        return None
+    node, (top, left, bottom, right) = sites[random.integers(len(sites))]
+    _set(node, "pads", [top + bottom, left + right, 0, 0])
+    return Planted(models.float32, sound, copy, node.name)
+
+
+def overflow(models: Originals, random: np.random.Generator) -> Planted | None:
+    """In the reference, one layer's result is scaled up past the range of float16, and back.
+
+    onnxruntime computes most float16 operators in float32 on a CPU, so the copy stores that
+    result through a Cast that it cannot skip.
+    """
+    reference = deepcopy(models.float32)
+    sites = _nodes(reference, "Conv", "Gemm", "MatMul")
+    node = sites[random.integers(len(sites))]
+    at, name = list(reference.graph.node).index(node), node.output[0]
+    root = np.sqrt(random.uniform(2, 8) * _LARGEST_HALF / _peak(reference, name, models.feed))
+    node.output[0] = "step0"
+    for step, output in enumerate(["step1", "step2", "step3", name]):
+        factor = np.array(root if step < 2 else 1 / root, np.float32)
+        reference.graph.initializer.append(numpy_helper.from_array(factor, f"factor{step}"))
+        scaling = helper.make_node(
+            "Mul", [f"step{step}", f"factor{step}"], [output], f"scale{step}"
+        )
+        reference.graph.node.insert(at + 1 + step, scaling)
+    copy = halve(deepcopy(reference))
+    at = [each.name for each in copy.graph.node].index("scale2")
+    copy.graph.node[at].input[0] = "stored"
+    copy.graph.node.insert(at, helper.make_node("Concat", ["step2"], ["stored"], "store", axis=0))
+    return Planted(reference, halve(deepcopy(models.float32)), copy, "scale1")
+
+
+FAULTS = scale, zero_point, weights, epsilon, padding, overflow
+
+
+def _nodes(model: ModelProto, *op_types: str) -> list[NodeProto]:
+    return [node for node in model.graph.node if node.op_type in op_types]
+
+
+def _change(model: ModelProto, name: str, change: Callable[[Array], Array]) -> None:
+    tensor = next(each for each in model.graph.initializer if each.name == name)
+    values = numpy_helper.to_array(tensor)
+    tensor.CopyFrom(numpy_helper.from_array(np.asarray(change(values), values.dtype), name))
+
+
+def _set(node: NodeProto, name: str, value: object) -> None:
+    kept = [deepcopy(each) for each in node.attribute if each.name != name]
+    del node.attribute[:]
+    node.attribute.extend([*kept, helper.make_attribute(name, value)])
+
+
+def _peak(model: ModelProto, name: str, feed: Tensors) -> float:
+    shown = deepcopy(model)
+    shown.graph.output.add(name=name)
+    session = ort.InferenceSession(shown.SerializeToString(), providers=["CPUExecutionProvider"])
+    return float(np.abs(session.run([name], feed)[0]).max())

@@ -1,0 +1,184 @@
+"""Find the tensors at which the candidate can be cut and joined to the reference.
+
+The candidate is run a layer at a time, each on the reference's own tensors. A fault therefore
+spoils the values of one layer alone, and those after it are still recognised.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from dxonnx.analysis.blame.graph import Graph
+from dxonnx.analysis.blame.structure import Structure
+from dxonnx.analysis.likeness import correlation, likeness, powers, sketch
+from dxonnx.graph import operators
+from dxonnx.types import Array, Tensors
+
+BROKEN = 4.0  # the relative error of a tensor that is not finite; no finite one has more
+_SAME_VALUES = 0.98  # a likeness that makes a match even where the structure differs
+_SAME_WEIGHTS = 0.7  # correlation; the channels of separately trained models are in another order
+_HEADROOM = 2  # other seeds give larger values than the probes do
+_HINT = 0.1  # what each agreement in structure or name is worth, beside a likeness of up to 1
+_CANCELS = 4  # by how many times an error must shrink in the next layer to have been none
+_ROUNDING = 1e-9
+
+
+@dataclass
+class Cut:
+    """A tensor of the reference, and the candidate's forms of it, such as one that is rounded."""
+
+    reference: str
+    dtype: np.dtype[np.generic]
+    forms: dict[str, np.dtype[np.generic]] = field(default_factory=dict)
+    error: float = 0.0  # the relative squared error that its own layer adds
+
+
+class Matcher:
+    def __init__(self, reference: Graph, candidate: Graph, probes: Array) -> None:
+        self.reference, self.candidate = reference, candidate
+        self._ours, self._theirs = Structure(reference), Structure(candidate)
+        self._truth = reference.every_tensor([reference.feed(seed) for seed in probes])
+        self._own = [candidate.feed(seed) for seed in probes]
+        self._forced = [dict(feed) for feed in self._own]  # the reference's values at every cut
+        self._cut_of: dict[str, Cut] = {}  # by the candidate's root
+        self._bit = {name: 1 << at for at, name in enumerate(reference.producer)}
+        self._ancestors = _ancestors(reference, self._bit)
+        self._matched, self._behind = 0, dict.fromkeys(candidate.inputs, 0)
+        self._by_shape: dict[tuple[int, ...], list[str]] = {}
+        for name, tensor in self._truth[0].items():
+            if name in self._bit and tensor.dtype.kind == "f" and name not in self._ours.selected:
+                self._by_shape.setdefault(tensor.shape, []).append(name)
+        self.cuts: list[Cut] = []
+        self.alike: list[bool] = []  # per layer with weights, whether the reference has them too
+        self.selected = self._theirs.selected | self._ours.selected
+
+    def match(self, inputs: dict[str, str], barred: Collection[str]) -> list[Cut]:
+        """`inputs` gives the reference's input for each of the candidate's that is fed the same.
+        The `barred` tensors mean something else than any of the reference."""
+        for name, theirs in inputs.items():
+            self._cut_of[name] = cut = Cut(theirs, self._truth[0][theirs].dtype)
+            cut.forms[name] = self._own[0][name].dtype
+            self.cuts.append(cut)
+        graph = self.candidate
+        for key, node in graph.nodes.items():
+            behind = 0
+            for name in graph.reads[key] if key in graph.varying else ():
+                behind |= self._behind.get(name, 0)
+            for name in node.output:
+                self._behind[name] = behind
+                if name in self._theirs.exits:
+                    self._step(name, name in barred)
+        return self.cuts
+
+    def _step(self, name: str, is_barred: bool) -> None:
+        session, fed = self.candidate.piece([name], self._forced[0])
+
+        def run(sources: Sequence[Tensors]) -> list[Array]:
+            return [session.run({each: given[each] for each in fed})[0] for given in sources]
+
+        values = run(self._forced)
+        if not isinstance(values[0], np.ndarray):
+            return
+        inner = self.candidate.cone([name], self._forced[0], shapes=False)
+        has_weights = _weighted(self.candidate, inner) > 0
+        cut = None
+        if values[0].dtype.kind == "f" and values[0].size and not is_barred:
+            root = self._theirs.root(name)
+            if root in self._cut_of:
+                cut = self._cut_of[root]
+            elif (theirs := self._choose(name, values)) is not None:
+                self._cut_of[root] = cut = Cut(theirs, self._truth[0][theirs].dtype)
+                self.cuts.append(cut)
+        truth = [] if cut is None else [each[cut.reference] for each in self._truth]
+        if cut is not None:
+            error = _relative_error(truth, values)
+            sources = [each for each in self.cuts if not each.forms.keys().isdisjoint(fed)]
+            if doubted := [each for each in sources if each.error > _ROUNDING and each is not cut]:
+                unforced = run(self._own)
+                if self._rejoin(doubted, error, _relative_error(truth, unforced)):
+                    values, error = unforced, _relative_error(truth, unforced)
+            cut.forms[name], cut.error = values[0].dtype, max(cut.error, error)
+            self._matched |= self._bit.get(cut.reference, 0)
+            self._behind[name] |= self._bit.get(cut.reference, 0)
+            if has_weights:
+                self.alike.append(correlation(_sketch(truth), _sketch(values)) >= _SAME_WEIGHTS)
+        for at, value in enumerate(values):
+            self._own[at][name] = value
+            self._forced[at][name] = truth[at].astype(value.dtype) if truth else value
+
+    def _rejoin(self, doubted: Sequence[Cut], forced: float, unforced: float) -> bool:
+        """Takes back cuts whose difference the next layer undoes, as when channels have been
+        rescaled or reordered between two layers. Neither layer could be restored alone."""
+        worst = max(cut.error for cut in doubted)
+        is_undone = unforced * _CANCELS < min(forced, worst)
+        if not (is_undone or (worst >= BROKEN and forced > 1)):
+            return False
+        for cut in doubted:
+            if cut.error * _CANCELS >= worst and cut.reference in self._bit:
+                self.cuts.remove(cut)
+                for own, given in zip(self._own, self._forced, strict=True):
+                    given.update({name: own[name] for name in cut.forms})
+        return True
+
+    def _choose(self, name: str, values: list[Array]) -> str | None:
+        """The reference's tensor that follows from the same cuts, and is most like this one."""
+        ours, theirs, own = self._ours, self._theirs, _sketch(values)
+        stops = {form for cut in self.cuts for form in cut.forms}
+        work = _weighted(self.candidate, self.candidate.cone([name], stops, shapes=False))
+        stops = {cut.reference for cut in self.cuts}
+        largest = float(np.finfo(values[0].dtype).max) / _HEADROOM
+        scores = {}
+        for option in self._by_shape.get(values[0].shape, ()):
+            if (
+                self._bit[option] & self._matched
+                or self._ancestors[option] & self._matched != self._behind[name]
+                or option not in ours.head
+                or work != _weighted(self.reference, self.reference.cone([option], stops, False))
+            ):
+                continue
+            truth = [each[option] for each in self._truth]
+            if any(a.shape != b.shape for a, b in zip(truth, values, strict=True)):
+                continue
+            if values[0].itemsize < truth[0].itemsize and max(map(_peak, truth)) > largest:
+                continue  # restoring what comes before would overflow again in the cast
+            is_exit, other = option in ours.exits, _sketch(truth)
+            hints = is_exit * (
+                (ours.family(option) == theirs.family(name))
+                + (ours.exits.get(option) == theirs.exits[name])
+                + (ours.root(option) == self.reference.prefix + theirs.root(name))
+            )
+            if hints or likeness(own, other) >= _SAME_VALUES:
+                scores[option] = likeness(own, other) + correlation(own, other) + _HINT * hints
+        return max(scores, key=scores.__getitem__, default=None)
+
+
+def _ancestors(graph: Graph, bit: dict[str, int]) -> dict[str, int]:
+    """For each tensor, the bits of those whose values it depends on."""
+    found: dict[str, int] = {}
+    for key, node in graph.nodes.items():
+        bits = 0
+        for name in graph.reads[key] if key in graph.varying else ():
+            bits |= found.get(name, 0) | bit.get(name, 0)
+        found |= dict.fromkeys(node.output, bits)
+    return found
+
+
+def _weighted(graph: Graph, keys: Sequence[str]) -> int:
+    return sum(key in graph.varying and graph.op_type(key) in operators.WEIGHTED for key in keys)
+
+
+def _peak(tensor: Array) -> float:
+    return float(np.abs(tensor).max(initial=0, where=np.isfinite(tensor)))
+
+
+def _sketch(tensors: Sequence[Array]) -> Array:
+    return np.concatenate([sketch(each) for each in tensors])
+
+
+def _relative_error(truth: Sequence[Array], values: Sequence[Array]) -> float:
+    pairs = list(zip(truth, values, strict=True))
+    if any(a.shape != b.shape or (np.isfinite(a) & ~np.isfinite(b)).any() for a, b in pairs):
+        return BROKEN
+    signal, noise = np.sum([powers(*pair) for pair in pairs], axis=0)
+    return float(noise / signal) if signal else 0.0

@@ -1,7 +1,10 @@
-.PHONY: bench bench-scale domains paper
+.PHONY: bench bench-blame bench-scale domains paper
 
 bench: $(BENCH_INSTALLED)
 	$(BIN)/python -m benchmarks.search
+
+bench-blame: $(BENCH_INSTALLED)
+	$(BIN)/python -m benchmarks.blame --rounds 2
 
 bench-scale: $(INSTALLED)
 	$(BIN)/python -m benchmarks.scale

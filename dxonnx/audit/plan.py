@@ -65,8 +65,9 @@ def make_plan(config: Config, resumed: RunFolder | None) -> Plan:
     notes += _gradient_notes(ensembles) if searcher.needs_gradients else []
     notes += _health_notes(ensembles, shards)
     heads = [Recorded.of(ensemble) for ensemble in ensembles]
+    encoders = [model.encoder if model.encoder.reads_files else None for model in models]
     recipe = Recipe(
-        config, searcher.space, subjects.samples, heads, searcher.criteria, reads_metadata
+        config, searcher.space, subjects.samples, heads, searcher.criteria, reads_metadata, encoders
     )
     return Plan(config, subjects, fingerprints, shards, searcher, recipe, notes)
 

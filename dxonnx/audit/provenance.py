@@ -12,6 +12,7 @@ from dxonnx.config import Config, relative_path
 from dxonnx.config.load import map_paths, paths_of
 from dxonnx.errors import DxonnxError, RunFolderError
 from dxonnx.findings import now
+from dxonnx.findings.text_files import recorded_encoder
 from dxonnx.graph import ModelFile
 from dxonnx.model import Ensemble, Head, Recorded, providers_of
 from dxonnx.run_folder import Manifest, RunFolder
@@ -168,9 +169,11 @@ def check_same_audit(
     old = folder.manifest
     if len(old.models) != len(files):
         raise refuse("the number of models has changed")
-    for before, file in zip(old.models, files, strict=True):
+    for before, file, entry in zip(old.models, files, config.models, strict=True):
         if before.sha256 != file.sha256:
             raise refuse(f"the model {file.path.absolute()} has changed")
+        if (encoder := recorded_encoder(before, entry)) and encoder.changed_file:
+            raise refuse(f"{encoder.changed_file} has changed")
     if (old.seeds_sha256, old.profile_sha256) != (fingerprints.seeds, fingerprints.profile):
         source = (
             config.seeds.path if old.seeds_sha256 != fingerprints.seeds else config.coverage.profile

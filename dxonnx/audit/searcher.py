@@ -16,6 +16,7 @@ from dxonnx.coverage import Coverage, Criterion
 from dxonnx.findings import Seed, confirm_nonfinite
 from dxonnx.graph import ModelFile
 from dxonnx.model import Ensemble, Model, Recorded, load_models, reassemble
+from dxonnx.preprocessing import Encoder
 from dxonnx.search import (
     CoverageGuide,
     Evaluator,
@@ -157,10 +158,11 @@ class Recipe:
     heads: Sequence[Recorded]
     criteria: Sequence[Criterion]
     reads_metadata: bool
+    encoders: Sequence[Encoder | None] = ()  # those that have read files, which a worker may lack
 
     def searcher(self, files: Sequence[ModelFile]) -> Searcher:
         models = load_models(
-            self.config, files, self.space, self.samples.copy(), self.reads_metadata
+            self.config, files, self.space, self.samples.copy(), self.reads_metadata, self.encoders
         )
         searcher = Searcher(self.config, reassemble(models, self.heads), self.criteria)
         searcher.warm_up(self.samples.copy())

@@ -70,8 +70,11 @@ def _rows(model: "Inspection") -> Iterator[tuple[str, str]]:
     if model.opsets:
         yield "Opset", ", ".join(f"{domain} {number}" for domain, number in model.opsets.items())
     yield from (("Input", _port(port)) for port in model.inputs)
+    if model.tokenizer:
+        yield "Tokenizer", model.tokenizer
     if model.layout:
         yield "Layout", model.layout + ("" if model.has_batch_axis else ", no batch axis")
+    if model.precision:
         yield "Precision", str(model.precision)
     yield from (("Output", _port(port)) for port in model.outputs)
     if model.no_oracle_reason:

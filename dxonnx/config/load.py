@@ -191,7 +191,8 @@ def _name(column: Any) -> Any:
 def _anchor_paths(data: dict[str, Any], file: Path) -> None:
     folder = file.parent
     entries = data.get("models")
-    places = [(entry, "path") for entry in entries] if isinstance(entries, list) else []
+    entries = entries if isinstance(entries, list) else []
+    places = [(entry, key) for entry in entries for key in ("path", "tokenizer")]
     places += [(data.get(table), key) for table, keys in _PATH_KEYS.items() for key in keys]
     places += [(head, "class_names") for head in _head_tables(data)]
     for table, key in places:

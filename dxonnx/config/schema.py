@@ -47,6 +47,9 @@ class ModelConfig(Section):
     crop: Positive | Size | None = None
     interpolation: Literal["bilinear", "bicubic", "nearest"] | None = None
 
+    tokenizer: Path | None = None  # None: the tokenizer.json beside the model, or one folder up
+    pooling: Literal["mean", "cls"] | None = None
+
     input: str | None = None
     output: str | None = None
     fixed_inputs: dict[str, Any] = {}

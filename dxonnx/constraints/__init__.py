@@ -14,6 +14,7 @@ from dxonnx.constraints.region import Region
 from dxonnx.constraints.rotate import Rotate
 from dxonnx.constraints.shift import Shift
 from dxonnx.constraints.spec import Spec
+from dxonnx.constraints.text import Style, TextConstraint, Typo
 from dxonnx.constraints.transform import Transform
 from dxonnx.constraints.zoom import Zoom
 from dxonnx.spaces import Space
@@ -27,6 +28,7 @@ __all__ = [
     "NumericConstraint",
     "Push",
     "Region",
+    "TextConstraint",
     "Transform",
     "make_constraint",
     "make_constraints",
@@ -46,6 +48,8 @@ CONSTRAINTS: dict[str, type[Constraint]] = {
     "rotate": Rotate,
     "shift": Shift,
     "zoom": Zoom,
+    "typo": Typo,
+    "style": Style,
 }
 
 

@@ -6,8 +6,9 @@ from dxonnx.constraints import Domain
 from dxonnx.everyday.base import Changed, EverydayChange, Slicer
 from dxonnx.everyday.images import image_changes
 from dxonnx.everyday.tensors import tensor_changes
+from dxonnx.everyday.text import text_changes, text_slicer
 from dxonnx.seeds import Seeds
-from dxonnx.spaces import ImageSpace, Space, TensorSpace
+from dxonnx.spaces import ImageSpace, Space, TensorSpace, TextSpace
 from dxonnx.types import for_type
 
 __all__ = [
@@ -25,10 +26,12 @@ EVERYDAY_CHANGES: dict[type, Callable[[Domain, Seeds], list[EverydayChange]]] = 
     Space: lambda domain, seeds: [],
     ImageSpace: image_changes,
     TensorSpace: tensor_changes,
+    TextSpace: text_changes,
 }
 
 SLICERS: dict[type, Callable[[Domain, Seeds], Slicer]] = {
     Space: lambda domain, seeds: lambda batch: {},
+    TextSpace: text_slicer,
 }
 
 

@@ -11,6 +11,7 @@ from dxonnx.config import Device
 from dxonnx.constraints import Constraint, make_constraint, make_domain
 from dxonnx.errors import SeedError
 from dxonnx.findings.locate import Located
+from dxonnx.findings.text_files import audited_encoder
 from dxonnx.model import Ensemble, Recorded, load_models, providers_of, reassemble
 from dxonnx.presenters import presenter_for
 from dxonnx.run_folder.manifest import Manifest, Validation, ValidationCounts
@@ -67,7 +68,8 @@ def reload_ensembles(
     config = config.model_copy(update={"models": entries, "search": search})
     samples = np.stack(_samples(folder) or [folder.space.blank()])
     files = [model.file for model in models]
-    loaded = load_models(config, files, folder.space, samples, manifest.reads_metadata)
+    encoders = list(map(audited_encoder, models, entries))
+    loaded = load_models(config, files, folder.space, samples, manifest.reads_metadata, encoders)
     return reassemble(loaded, recorded_heads(manifest, [model.original for model in models]))
 
 

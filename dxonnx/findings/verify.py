@@ -9,6 +9,7 @@ from dxonnx.config import Device
 from dxonnx.errors import RunFolderError
 from dxonnx.findings.locate import DamagedModelError, locate_models
 from dxonnx.findings.replay import cross_validate
+from dxonnx.findings.text_files import audited_encoder
 from dxonnx.progress import Listener, Progress
 from dxonnx.run_folder import VERIFICATION, Check, Finding, RunFolder, write_whole
 from dxonnx.run_folder.records import Outcome
@@ -48,6 +49,8 @@ def verify_run(
     listener.progress(Progress("Loading models"))
     try:
         models = locate_models(folder, given)
+        for model, entry in zip(models, folder.config.models, strict=True):
+            audited_encoder(model, entry)
     except DamagedModelError as error:
         return Verification([], [], [], [str(error)])
     changed = [

@@ -18,8 +18,10 @@ from dxonnx.model.recognisers import RECOGNISERS
 from dxonnx.model.synthetic import noise, plausible_spaces
 from dxonnx.oracles import oracle_type
 from dxonnx.preprocessing.layout import is_mask
+from dxonnx.preprocessing.text_files import takes_text, tokenizer_path
 from dxonnx.runtime import Session
-from dxonnx.spaces import NumericSpace
+from dxonnx.spaces import Space, TextSpace
+from dxonnx.types import Array
 
 _STATE = re.compile(r"^(state|[hc]\d?)$|^past|cache", re.IGNORECASE)
 
@@ -53,6 +55,7 @@ class Inspection:
     # The rest comes from running the model.
     input: str | None = None  # the one that seeds feed
     layout: str | None = None
+    tokenizer: str | None = None  # the file through which it reads text
     has_batch_axis: bool | None = None
     precision: str | None = None
     output: str | None = None  # the one that is examined
@@ -81,6 +84,11 @@ def inspect_model(config: ModelConfig, name: str) -> Inspection:
     file = open_model(config.path)
     declared = _declared(file, name)
     failures: list[DxonnxError] = []
+    if tokenizer_path(config) and takes_text(config, describe_input(file, config)):
+        try:
+            return _examined(declared, file, config, TextSpace(), TextSpace().blank()[None])
+        except (ModelError, ConfigError) as error:
+            return _not_run(declared, file, config, error)
     for value in (1, 0) if len(_free_inputs(config, file)) > 1 else (1,):
         found = replace(declared, warnings=[])
         entry = _with_one_input(config, file, value, found.warnings)
@@ -91,7 +99,7 @@ def inspect_model(config: ModelConfig, name: str) -> Inspection:
             continue
         for space in spaces:
             try:
-                return _examined(found, file, entry, space)
+                return _examined(found, file, entry, space, noise(space))
             except (ModelError, SeedError) as error:
                 failures.append(error)
     return _not_run(declared, file, config, failures[0])
@@ -177,13 +185,14 @@ def _likelihood(value: onnx.ValueInfoProto) -> tuple[bool, int]:
 
 
 def _examined(
-    found: Inspection, file: ModelFile, config: ModelConfig, space: NumericSpace
+    found: Inspection, file: ModelFile, config: ModelConfig, space: Space, samples: Array
 ) -> Inspection:
-    model = Model(file, config, found.name, space, noise(space), device=config.provider or "cpu")
+    model = Model(file, config, found.name, space, samples, device=config.provider or "cpu")
     found = replace(
         found,
         input=describe_input(file, config).name,
-        layout=model.encoder.steps["layout"],
+        layout=model.encoder.steps.get("layout"),
+        tokenizer=model.encoder.steps.get("tokenizer"),
         has_batch_axis=model.encoder.batched,
         precision=model.network.precision,
         layers=tuple(LayerSummary(layer.name, layer.size, layer.tensor) for layer in model.layers),

@@ -5,9 +5,13 @@ import json
 from dataclasses import replace
 from typing import Any
 
+import onnx
+
 from dxonnx.config import ModelConfig
 from dxonnx.graph import ModelFile
+from dxonnx.graph.interface import real_inputs
 from dxonnx.preprocessing import InputSpec
+from dxonnx.preprocessing.text_files import configured_names
 
 _NAME_KEYS = ("names", "class_names", "classes", "labels", "class_labels", "id2label", "categories")
 _SIZE_KEYS = ("imgsz", "img_size", "image_size")
@@ -27,7 +31,13 @@ def stated_names(file: ModelFile) -> tuple[str, ...]:
             texts = [str(name) for name in names if isinstance(name, str | int) and name != ""]
             if len(texts) == len(names):
                 return tuple(text.encode(errors="replace").decode() for text in texts)
-    return ()
+    return configured_names(file.path) if _takes_ids(file) else ()
+
+
+def _takes_ids(file: ModelFile) -> bool:
+    """Text models are shipped with a config.json. One beside any other may be anything."""
+    types = {each.type.tensor_type.elem_type for each in real_inputs(file.proto().graph)}
+    return not types.isdisjoint({onnx.TensorProto.INT64, onnx.TensorProto.INT32})
 
 
 def stated_size(file: ModelFile, config: ModelConfig, spec: InputSpec) -> tuple[int, int] | None:

@@ -1,7 +1,7 @@
 """A model file with its encoder. It runs and shows its layers; a `Head` reads its answers."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 from dxonnx.config import Config, Device, ModelConfig
 from dxonnx.graph import ModelFile
@@ -12,10 +12,11 @@ from dxonnx.graph.layers import Layer, find_layers
 from dxonnx.model.metadata import stated_size, with_stated_size
 from dxonnx.model.names import model_names
 from dxonnx.model.outputs import Output, named_output, read_outputs, rows_of_scores
-from dxonnx.preprocessing import InputSpec, make_encoder
+from dxonnx.preprocessing import Encoder, InputSpec, make_encoder
 from dxonnx.runtime import resolve_device
 from dxonnx.runtime.activations import Activations, LayerReader
 from dxonnx.runtime.network import Network
+from dxonnx.runtime.token_layers import layer_reader
 from dxonnx.spaces import ImageSpace, Space
 from dxonnx.types import Array
 
@@ -38,6 +39,7 @@ class Model:
         *,
         device: Device,
         reads_metadata: bool = True,
+        encoder: Encoder | None = None,
     ) -> None:
         interface = read_interface(file, config)
         size = stated_size(file, config, interface.inputs[0]) if reads_metadata else None
@@ -47,7 +49,7 @@ class Model:
         self.file, self.config, self.name, self.space = file, config, name, space
         self.device: Device = device
         self._reads_metadata = reads_metadata
-        self.encoder = make_encoder(config, interface.inputs, space)
+        self.encoder = encoder or make_encoder(config, interface.inputs, space)
         self.network = Network(
             file,
             interface,
@@ -114,7 +116,7 @@ class Model:
 
     @cached_property
     def _layer_reader(self) -> LayerReader:
-        return LayerReader(self.network, self.layers)
+        return layer_reader(self.network, self.layers)
 
 
 def load_models(
@@ -123,11 +125,14 @@ def load_models(
     space: Space,
     samples: Array,
     reads_metadata: bool = True,
+    encoders: Sequence[Encoder | None] = (),
 ) -> list[Model]:
-    device = config.search.device
+    """`encoders` are those that are at hand already. The others are worked out."""
+    load = partial(Model, device=config.search.device, reads_metadata=reads_metadata)
+    names, given = model_names(config.models), encoders or [None] * len(files)
     return [
-        Model(file, entry, name, space, samples, device=device, reads_metadata=reads_metadata)
-        for file, entry, name in zip(files, config.models, model_names(config.models), strict=True)
+        load(file, entry, name, space, samples, encoder=encoder)
+        for file, entry, name, encoder in zip(files, config.models, names, given, strict=True)
     ]
 
 

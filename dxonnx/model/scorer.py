@@ -116,7 +116,7 @@ class Scorer:
 
     def _run(self, session: Session, outputs: list[str], inputs: Tensors) -> Array:
         network = self._network
-        results = session.run(inputs, outputs)
+        results = network.encoder.unpadded(session.run(inputs, outputs), inputs)
         try:
             return self._decoder.rows(results, count_of(inputs) // network.inputs_per_run)
         except ValueError:

@@ -9,7 +9,9 @@ from dxonnx.preprocessing.affine import Affine
 from dxonnx.preprocessing.base import Encoder
 from dxonnx.preprocessing.hint import SeedHint, seed_hint
 from dxonnx.preprocessing.layout import InputSpec
-from dxonnx.spaces import ImageSpace, NumericSpace, Space, TableSpace
+from dxonnx.preprocessing.tokenizer import Tokenizer
+from dxonnx.preprocessing.tokenizer_steps import for_text
+from dxonnx.spaces import ImageSpace, NumericSpace, Space, TableSpace, TextSpace
 from dxonnx.types import for_type
 
 __all__ = [
@@ -22,13 +24,14 @@ __all__ = [
     "seed_hint",
 ]
 
-ENCODERS: dict[str, type[Encoder]] = {"affine": Affine}
+ENCODERS: dict[str, type[Encoder]] = {"affine": Affine, "tokenizer": Tokenizer}
 
 # By space: from a model's entry, its inputs that are not held fixed and the space, its encoder.
 ENCODER_BUILDERS: dict[type, Callable[[ModelConfig, Sequence[InputSpec], Any], Encoder]] = {
     NumericSpace: affine_steps.for_arrays,
     ImageSpace: affine_steps.for_images,
     TableSpace: affine_steps.for_tables,
+    TextSpace: for_text,
 }
 
 

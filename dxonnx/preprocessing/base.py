@@ -3,7 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
+
+import numpy as np
 
 from dxonnx.types import Array, Json, Tensors, one_by_one
 
@@ -18,7 +20,10 @@ class Encoder(ABC):
     """
 
     name: ClassVar[str]  # as in `ENCODERS`, and under "encoder" in run.json
+    reads_files: ClassVar[bool] = False  # whether `from_json` needs a file that goes with the model
 
+    changed_file: Path | None = None  # a file that `from_json` found to differ from the record
+    is_ragged: bool = False  # whether the shapes of the graph's inputs depend on the input
     batched: bool = True  # whether the graph's inputs have a batch axis
     resizes: bool = False  # whether it changes the seeds' size without having been asked to
     differentiable: Sequence[str] = ()  # the graph's inputs from which `pullback` leads back
@@ -35,6 +40,14 @@ class Encoder(ABC):
         size = max(1, _VALUES_AT_ONCE * len(batch) // max(1, batch.size))
         for start in range(0, len(batch), size):
             yield from one_by_one(self(batch[start : start + size]))
+
+    def groups(self, batch: Array) -> list[Array]:
+        """The rows that may be run together, as arrays of indices."""
+        return [np.arange(len(batch))]
+
+    def unpadded(self, outputs: Sequence[Any], inputs: Tensors) -> list[Any]:
+        """The graph's outputs for these encoded inputs, with zeros for any padding tokens."""
+        return list(outputs)
 
     def pullback(self, gradients: Tensors) -> Array:
         """Gradients by the `differentiable` inputs, as one by the inputs in the user's units."""

@@ -89,7 +89,8 @@ class Network:
         return self.padded(single)
 
     def run_untouched(self, single: Tensors, outputs: Sequence[str] | None = None) -> list[Any]:
-        return self.untouched.run(self._untouched_feed(single), outputs)
+        results = self.untouched.run(self._untouched_feed(single), outputs)
+        return self.encoder.unpadded(results, single)
 
     def graph(self, outputs: Sequence[str] | None = None) -> ir.Model:
         """A fresh working graph, cut down to these tensors if they are given."""
@@ -122,6 +123,9 @@ class Network:
         ):
             yield "native", model
             model = self.graph(outputs)
+        if self.encoder.is_ragged:  # a rewritten graph holds the shapes of one input
+            obstacles.append("it takes one input at a time, and those differ in length")
+            return
         try:
             batch_graph(model, self.shapes, self.has_batch_axis)
         except BatchingError as error:
@@ -146,10 +150,14 @@ class Network:
         if self.precision != "quantised" or provider != "cpu" or exact_int8:
             return None
         session = Session(self.file.untouched(), self.file.path, provider, optimization, True)
-        return [session.run(self._untouched_feed(probe), outputs) for probe in self.probes]
+        runs = (session.run(self._untouched_feed(probe), outputs) for probe in self.probes)
+        return list(map(self.encoder.unpadded, runs, self.probes))
 
     def _untouched_feed(self, single: Tensors) -> Tensors:
-        return self.interface.fixed | self.one_run(single)
+        fed = self.one_run(single)
+        return (
+            self.interface.fitted(fed) if self.encoder.is_ragged else self.interface
+        ).fixed | fed
 
     def _open_rewritten(
         self, model: ir.Model, provider: Provider, optimization: Optimization, exact_int8: bool

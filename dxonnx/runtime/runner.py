@@ -67,8 +67,14 @@ class Runner:
     def _run(self, chunk: Array, encoder: Encoder) -> Array:
         if self._route is None:
             return self._loop(encoder.singly(chunk))
+        if len(groups := encoder.groups(chunk)) == 1:
+            return self._together(self._route, chunk, encoder)
+        results = [self._together(self._route, chunk[rows], encoder) for rows in groups]
+        return np.concatenate(results)[np.concatenate(groups).argsort()]
+
+    def _together(self, route: Route, chunk: Array, encoder: Encoder) -> Array:
         padded = self._network.padded(encoder(chunk))
-        result = self._route.run(padded)
+        result = route.run(padded)
         if result.size % count_of(padded):
             raise ModelError(f"{self._network.file.path}: gives no result per input of a batch.")
         return result.reshape(count_of(padded), -1)[: len(chunk)]

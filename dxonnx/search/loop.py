@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from dxonnx.config import SearchConfig
-from dxonnx.constraints import Constraint, Features, Region, Transform
+from dxonnx.constraints import Constraint, Features, Region, TextConstraint, Transform
 from dxonnx.findings import Seed, confirm
 from dxonnx.run_folder import Result
 from dxonnx.search.evaluator import OutOfTime
 from dxonnx.search.state import SearchState
-from dxonnx.search.strategies import deepxplore, greedy, grid, random, region
+from dxonnx.search.strategies import deepxplore, greedy, grid, random, region, text
 from dxonnx.types import Array, for_type
 
 # A strategy leaves its hits in the state, and yields whenever a batch of them is worth storing.
@@ -32,6 +32,7 @@ METHODS: dict[type, Method] = {
     Constraint: Method(random.search),
     Region: Method(region.search, region.shrink, uses_gradients=True),
     Transform: Method(grid.search, grid.shrink),
+    TextConstraint: Method(text.search, text.shrink),
     Features: Method(greedy.search, greedy.shrink, uses_gradients=True),
 }
 

@@ -40,18 +40,24 @@ class TextFile:
                 check_unpacked(path, size, _FREE_PASS)
 
     def lines(self) -> Iterator[str]:
+        return (unicodedata.normalize("NFC", line.replace("\0", "")) for line in self._lines(None))
+
+    def exact_lines(self) -> Iterator[str]:
+        """As they are written, with their own line ends."""
+        return self._lines("")
+
+    def _lines(self, newline: str | None) -> Iterator[str]:
         with (
             reading(self.path),
             io.TextIOWrapper(
-                open_unpacked(self.path), self._encoding, "dxonnx-windows-1252"
+                open_unpacked(self.path), self._encoding, "dxonnx-windows-1252", newline
             ) as text,
         ):
             while line := text.readline(MAX_LINE):
                 if len(line) == MAX_LINE:
                     raise SeedError(f"{self.path}: has a line of over {MAX_LINE:,} characters")
                 # Files that were joined keep their byte order marks; DOS ends files with Ctrl-Z.
-                line = line.lstrip("\ufeff").rstrip("\x1a").replace("\0", "")
-                yield unicodedata.normalize("NFC", line)
+                yield line.lstrip("\ufeff").rstrip("\x1a")
 
 
 def _encoding(path: Path, start: bytes) -> str:

@@ -29,6 +29,7 @@ from dxonnx.seeds.labels.files import array_labels, read_labels
 from dxonnx.seeds.tables.cells import is_missing
 from dxonnx.seeds.tables.columns import assign_roles
 from dxonnx.seeds.tables.source import table_seeds
+from dxonnx.seeds.text.source import text_seeds
 from dxonnx.types import Array
 
 Reader = Callable[[Path, SeedsConfig, SeedHint], Seeds]
@@ -56,6 +57,9 @@ def open_seeds(config: SeedsConfig, hint: SeedHint) -> Seeds:
             raise SeedError(f"{path}: is {what}")
         if start and (reader := SEED_READERS.get(path.suffix.lower())):
             seeds = reader(path, config, hint)
+        elif texts := text_seeds(path, config, hint):
+            seeds = texts
+            config = config.model_copy(update={"header": None, "delimiter": None})
         elif is_array(start):
             seeds = _from_array(open_array(path), config, hint)
         elif zipped and (headers := npz_headers(path)):

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from dxonnx.config import SeedsConfig, relative_path
+from dxonnx.config.load import map_paths
 from dxonnx.setup.evidence import Choice
 from dxonnx.setup.inputs import InputSetup
 from dxonnx.setup.toml_text import assignments, comment, header
@@ -30,7 +31,7 @@ def config_text(
         lines += ["", "[[models]]", *assignments({"path": _relative(choice.path, folder)})]
         lines += comment(f"{choice.convention}: {choice.evidence}.")
         lines += comment(f"{choice.certainty.capitalize()}. {choice.reason}")
-        lines += assignments(choice.keys)
+        lines += assignments(map_paths(choice.keys, lambda path: _relative(path, folder)))
     given = seeds.model_dump(exclude_defaults=True)
     paths = {key: _relative(path, folder) for key, path in given.items() if isinstance(path, Path)}
     lines += ["", "[seeds]", *assignments(given | paths), *inputs.seeds_lines(seeds)]

@@ -17,6 +17,7 @@ from dxonnx.preprocessing import seed_hint
 from dxonnx.seeds import SeedBatch, Seeds, open_seeds, true_labels
 from dxonnx.seeds.labels.truth import Labels
 from dxonnx.setup.inputs import input_setup
+from dxonnx.setup.token_ids import token_id_note
 from dxonnx.spaces import Space
 from dxonnx.types import Array
 
@@ -86,6 +87,7 @@ class Subjects:
                 height, width, _ = self.seeds.space.shape
                 notes.append(f"The {height}x{width} seeds are resized to fit {model.name}.")
             notes += [f"{model.name}: {warning}" for warning in model.warnings]
+            notes += filter(None, [token_id_note(model)])
         return notes
 
     def labels(self, ensembles: Sequence[Ensemble]) -> list[Labels | None]:

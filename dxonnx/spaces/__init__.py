@@ -4,11 +4,21 @@ from dxonnx.spaces.base import NumericSpace, Space
 from dxonnx.spaces.image import ImageSpace
 from dxonnx.spaces.table import TableSpace
 from dxonnx.spaces.tensor import TensorSpace
+from dxonnx.spaces.text import TextSpace
 
-__all__ = ["SPACES", "ImageSpace", "NumericSpace", "Space", "TableSpace", "TensorSpace"]
+__all__ = [
+    "SPACES",
+    "ImageSpace",
+    "NumericSpace",
+    "Space",
+    "TableSpace",
+    "TensorSpace",
+    "TextSpace",
+]
 
 SPACES: dict[str, type[Space]] = {
     "image": ImageSpace,
     "table": TableSpace,
     "tensor": TensorSpace,
+    "text": TextSpace,
 }

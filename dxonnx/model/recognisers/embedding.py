@@ -10,12 +10,14 @@ from dxonnx.errors import ModelError
 from dxonnx.graph.ending import origin
 from dxonnx.graph.features import FeatureEnding, feature_ending
 from dxonnx.graph.query import quantisation
+from dxonnx.model.decoders import Decoder
 from dxonnx.model.decoders.embedding import Embedding
 from dxonnx.model.metadata import stated_names
 from dxonnx.model.model import Model
 from dxonnx.model.outputs import Output
-from dxonnx.model.recognisers.base import Suggestion
+from dxonnx.model.recognisers.base import Recogniser, Suggestion
 from dxonnx.model.recognisers.columns import ColumnRecogniser, plain_decoder
+from dxonnx.model.recognisers.text_pooling import pooling_of, token_vectors
 from dxonnx.model.recognisers.values import value_map
 
 _NAME = re.compile(
@@ -38,6 +40,8 @@ class EmbeddingRecogniser(ColumnRecogniser):
         config, suggestions = model.config, {}
         if config.output_kind is not None or config.class_map is not None:  # they are scores
             return {}
+        if (tokens := token_vectors(model)) is not None:
+            return {tokens.name: _pooled_suggestion(tokens, model)}
         # A vector for each token is compared only where the graph has no pooled one.
         candidates = model.main_outputs or [o for o in model.outputs.values() if _is_named(o)]
         for output in candidates:
@@ -53,6 +57,8 @@ class EmbeddingRecogniser(ColumnRecogniser):
     def heads(self, model: Model) -> list[str]:
         if model.config.output is not None:
             return super().heads(model)
+        if (tokens := token_vectors(model)) is not None:
+            return [tokens.name]
         shown = [o for o in model.outputs.values() if sign_of_embedding(o, model)]
         raw = [o for o in model.main_outputs if not (o.ending.squash or o.is_label) and o.shape]
         fitting = [o for o in shown if len(o.shape) == 1] or raw or shown or model.main_outputs
@@ -61,11 +67,37 @@ class EmbeddingRecogniser(ColumnRecogniser):
         return [output.name for output in fitting] or super().heads(model)
 
     def decoder(self, model: Model, head: str, oracle_kind: str) -> Embedding:
-        decoder, path = plain_decoder(Embedding, "embedding", model, head), model.file.path
+        output, path = model.outputs[head], model.file.path
+        if pooling := pooling_of(output, model):
+            scale, zero_point = quantisation(output.value)
+            width = output.results[0].shape[-1]
+            decoder = Embedding(
+                head, "embedding", width, scale=scale, zero_point=zero_point, pooling=pooling
+            )
+        else:
+            decoder = plain_decoder(Embedding, "embedding", model, head)
         numbers = np.asarray(decoder.read(model.outputs[head].results[0]))
         if decoder.columns < 2 or numbers.dtype.kind not in "fiub":
             raise ModelError(f"{path}: its output {head!r} is not a vector, so it has no cosine.")
         return replace(decoder, class_map=value_map(decoder, model.config, path))
+
+    def check(self, model: Model, decoder: Decoder) -> None:
+        assert isinstance(decoder, Embedding)
+        if decoder.pooling:  # its size is not the output's, and `read` checks it
+            Recogniser.check(self, model, decoder)
+        else:
+            super().check(model, decoder)
+
+
+def _pooled_suggestion(tokens: Output, model: Model) -> Suggestion:
+    is_cls = pooling_of(tokens, model) == "cls"
+    how, other = ("the first token's", "mean") if is_cls else ("the mean of its tokens'", "cls")
+    note = (
+        f"{tokens.name!r} is compared by 1 - cosine of {how} vector{'s' * (not is_cls)}. If the "
+        f'model was trained otherwise, set pooling = "{other}" in its [[models]] entry.'
+    )
+    reason = f"{tokens.name!r} has a vector for each token"
+    return Suggestion("cosine", reason, None if model.config.pooling else note)
 
 
 def sign_of_embedding(output: Output, model: Model) -> str | None:

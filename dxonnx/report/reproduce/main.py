@@ -13,6 +13,7 @@ Exit status: 0 the models disagree; 1 they agree; 2 the finding could not be run
 
 import json
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -40,11 +41,14 @@ def run_model(
     model, settings = run["models"][at], run["settings"]["models"][at]
     encoder, answers = kinds.encoder(model["preprocess"], path.parent), []
     heads = [kinds.decoder(each["decoders"][at]) for each in run["heads"]]
+    if encoder.changed_file:
+        print(printable(f"  {model['name']}: {encoder.changed_file} is NOT the audited file"))
     try:
         session = open_session(path, model["provider"], settings, run["environment"])
         for value in inputs:
             fed, copies = feeds(session, encoder, value, settings.get("fixed_inputs", {}))
-            answers.append(answer(session, fed, copies, heads, head))
+            unpadded = partial(encoder.unpadded, inputs=next(encoder.singly(value[None])))
+            answers.append(answer(session, fed, copies, heads, head, unpadded))
     except Exception as error:  # onnxruntime's errors share no base class
         raise ValueError(f"{path}: {error}") from None
     if any(is_broken(each).any() for each in answers):

@@ -1,6 +1,6 @@
 """Run one model file as the audit ran it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -76,7 +76,14 @@ def without_dropped(decoder: Decoder, present: Sequence[str]) -> Decoder:
     return replace(decoder, **{key: None for key in optional if vars(decoder)[key] in gone})
 
 
-def answer(session: Any, fed: Tensors, copies: int, heads: Sequence[Decoder], at: int) -> Answers:
+def answer(
+    session: Any,
+    fed: Tensors,
+    copies: int,
+    heads: Sequence[Decoder],
+    at: int,
+    unpadded: Callable[[Any], Any],
+) -> Answers:
     """The answer of one of the model's heads, as a batch of one."""
     present = [output.name for output in session.get_outputs()]
     heads = [without_dropped(decoder, present) for decoder in heads]
@@ -85,7 +92,7 @@ def answer(session: Any, fed: Tensors, copies: int, heads: Sequence[Decoder], at
         recorded = dict.fromkeys(name for decoder in heads for name in decoder.outputs)
         names = matched(list(recorded), present, "output")
         outputs = [names[name] for name in outputs]
-    results = session.run(outputs, fed)
+    results = unpadded(session.run(outputs, fed))
     try:
         rows = heads[at].rows(results)
     except (ValueError, LookupError):

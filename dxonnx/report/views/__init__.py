@@ -13,7 +13,8 @@ from dxonnx.report.views.exhibits import Exhibit, Figure, Passage, Span, Strip
 from dxonnx.report.views.images import ImageView
 from dxonnx.report.views.tables import TableView
 from dxonnx.report.views.tensors import TensorView
-from dxonnx.spaces import ImageSpace, NumericSpace, Space, TableSpace
+from dxonnx.report.views.text import TextView
+from dxonnx.spaces import ImageSpace, NumericSpace, Space, TableSpace, TextSpace
 from dxonnx.types import for_type
 
 __all__ = [
@@ -36,6 +37,7 @@ INPUT_VIEWS: dict[type, type[InputView[Any]]] = {
     NumericSpace: TensorView,
     ImageSpace: ImageView,
     TableSpace: TableView,
+    TextSpace: TextView,
 }
 
 ANSWER_VIEWS: dict[type, type[AnswerView]] = {

@@ -6,7 +6,8 @@ from dxonnx.setup.inputs.arrays import ArraySetup
 from dxonnx.setup.inputs.base import Convention, InputSetup
 from dxonnx.setup.inputs.images import ImageSetup
 from dxonnx.setup.inputs.tables import TableSetup
-from dxonnx.spaces import ImageSpace, NumericSpace, Space, TableSpace
+from dxonnx.setup.inputs.text import TextSetup
+from dxonnx.spaces import ImageSpace, NumericSpace, Space, TableSpace, TextSpace
 from dxonnx.types import for_type
 
 __all__ = ["INPUT_SETUPS", "Convention", "InputSetup", "input_setup"]
@@ -16,6 +17,7 @@ INPUT_SETUPS: dict[type, type[InputSetup[Any]]] = {
     NumericSpace: ArraySetup,
     ImageSpace: ImageSetup,
     TableSpace: TableSetup,
+    TextSpace: TextSetup,
 }
 
 

@@ -1,17 +1,19 @@
 """The closing tables of a run."""
 
-from collections import Counter, defaultdict
+from collections import Counter
+from itertools import islice
 from statistics import median
-from typing import Any
 
 from rich.table import Table
 
 from dxonnx.audit.counts import seeks_findings
 from dxonnx.commands.terminal import out, say, share, table, text
-from dxonnx.presenters import Presenter, presenters_of
-from dxonnx.report.wording import label_wording, oracle_choice
+from dxonnx.oracles import LEVELS
+from dxonnx.report import follow_up, opening
+from dxonnx.report.tally import Tally, take_tally
+from dxonnx.report.wording import oracle_choice
 from dxonnx.run_folder import Finding, Manifest, Natural, RunFolder
-from dxonnx.run_folder.manifest import ConstraintCounts
+from dxonnx.run_folder.manifest import ConstraintCounts, Counts
 from dxonnx.shell import quote
 from dxonnx.words import counted, percent
 
@@ -23,36 +25,27 @@ _STOPS = {
 
 
 def print_outcome(folder: RunFolder) -> None:
-    manifest, counts = folder.manifest, folder.manifest.counts
-    presenters, alone = presenters_of(manifest), len(manifest.models) == 1
-    sizes: defaultdict[tuple[str, str | None], list[float]] = defaultdict(list)
-    dissents: Counter[int | None] = Counter()
-    first, went_wrong, labels = None, [], label_wording(presenters)
-    for finding in folder.records(Finding):
-        first = first or finding
-        sizes[finding.constraint, finding.head].append(finding.size)
-        dissents[finding.dissenter] += 1
-        if finding.label is not None:
-            labels = type(presenters[finding.head])
-        if alone:
-            went_wrong += presenters[finding.head].left_label(finding)
-
+    manifest, tally = folder.manifest, take_tally(folder)
+    counts, alone = tally.counts(), len(manifest.models) == 1
+    if opening.ranked(manifest.comparison):
+        say(f"{opening.headline(manifest, tally.names)}.", "bold")
+        _paragraph(opening.distance(manifest, tally.names))
+    _paragraph(opening.standing_out(manifest, tally))
     if seeks_findings(manifest):
-        _print_answer(manifest)
+        _print_answer(manifest, counts)
         if manifest.heads[1:] and counts.natural:
             heads = Counter(each.head for each in folder.records(Natural) if not each.tie)
             say("  By head: " + ", ".join(f"{count:,} on {head}" for head, count in heads.items()))
-        if went_wrong:
-            errors = f"{sum(went_wrong):,} of the {counted(len(went_wrong), 'labelled finding')}"
+        if alone and tally.labelled:
+            errors = f"{tally.left_label[0]:,} of the {counted(tally.labelled, 'labelled finding')}"
             say(f"Errors: in {errors} it was right on the seed and is now wrong.")
         for choice in filter(None, map(oracle_choice, manifest.heads)):
             say(choice)
-        out.print("", _constraints(manifest, sizes), sep="\n")
-    out.print("", _models(manifest, labels.accuracy, dissents), "", sep="\n")
-    if first:
-        head = "" if first.head is None else f", head {first.head}"
-        say(f"Top finding: seed {first.seed}{head}, {first.change}")
-        say("  " + ", ".join(_sayings(manifest, presenters[first.head], first)))
+        out.print("", _constraints(manifest, counts, tally), sep="\n")
+        if counts.survival.tested:
+            say(f"A finding survives if it still holds after {manifest.wear}.", "dim")
+    out.print("", _models(manifest, tally), "", sep="\n")
+    _print_top(folder, tally)
     which = "the" if alone else "a"
     for count, what in (
         (counts.coverage_inputs, "kept for their coverage (coverage.jsonl)"),
@@ -71,10 +64,27 @@ def print_outcome(folder: RunFolder) -> None:
     say(f"Stopped after {manifest.search_seconds:.1f} s: {_STOPS[manifest.stop_reason]}.")
     say(f"Report: {folder.path / 'report.html'}")
     say(f"Check:  dxonnx verify {quote(folder.path)}")
+    for pair in follow_up.blamed_pairs(manifest)[:1]:
+        say(f"Cause:  {follow_up.blame_command(manifest, pair, folder.path)}")
 
 
-def _print_answer(manifest: Manifest) -> None:
-    counts = manifest.counts
+def _paragraph(sentences: list[str]) -> None:
+    if sentences:
+        out.print(text(" ".join(sentences)), "", sep="\n")
+
+
+def _print_top(folder: RunFolder, tally: Tally) -> None:
+    """The first finding of the report, at its strongest."""
+    if not (top := min((min(own) for own in tally.entries.values() if own), default=None)):
+        return
+    finding = next(islice(folder.records(Finding), top.number - 1, None))
+    shown = finding if finding.level == "close" else finding.at_strongest
+    head = "" if finding.head is None else f", head {finding.head}"
+    say(f"Top finding: seed {finding.seed}{head}, {tally.inputs.change(shown)} ({finding.level})")
+    say(f"  {tally.presenters[finding.head].saying(shown, tally.names)}")
+
+
+def _print_answer(manifest: Manifest, counts: Counts) -> None:
     alone = len(manifest.models) == 1
     which = (
         " with a usable answer" * bool(counts.nonfinite_seeds)
@@ -85,6 +95,7 @@ def _print_answer(manifest: Manifest) -> None:
     if counts.findings:
         found = counted(counts.findings, "confirmed finding")
         say(f"{found}, from {counts.seeds_with_finding:,} of {searched}.", "bold")
+        out.print(text(" ".join(opening.severity(manifest, counts))))
     elif counts.searched:
         if counts.cut_short:
             searched = f"the {counted(counts.searched, 'seed')} searched to the end"
@@ -111,50 +122,34 @@ def _rate(counts: ConstraintCounts) -> str:
     return f"{'at least ' * (seeds > counts.searched)}{shown}"
 
 
-def _constraints(manifest: Manifest, sizes: dict[tuple[str, str | None], list[float]]) -> Table:
-    has_heads = len(manifest.heads) > 1
-    made = table("Constraint", *["Head"] * has_heads, "Findings", "Of seeds", left=1 + has_heads)
+def _constraints(manifest: Manifest, counts: Counts, tally: Tally) -> Table:
+    heads, survival = ["Head"] * (len(manifest.heads) > 1), bool(counts.survival.tested)
+    levels = LEVELS[1:] if counts.findings else ()  # the rest of the findings are close calls
+    headings = "Findings", "Of seeds", *map(str.title, levels), *["Survive"] * survival
+    made = table("Constraint", *heads, *headings, left=1 + len(heads))
     made.add_column("Median change")
-    for each in manifest.counts.constraints:
-        own = sizes[each.constraint, each.head]
+    for each in counts.constraints:
+        sizes = [entry.size for entry in tally.entries[each.constraint, each.head]]
         cells = (
             each.constraint,
-            *[each.head] * has_heads,
+            *[each.head] * len(heads),
             f"{each.findings:,}" if each.searched or each.cut_short else "not searched",
             _rate(each),
-            f"{median(own):.4g} of {each.limit:.4g} {each.unit}" if own else "–",
+            *(f"{getattr(each.levels, level):,}" for level in levels),
+            *[f"{each.survival.either:,}" if each.survival.tested else "–"] * survival,
+            f"{median(sizes):.4g} of {each.limit:.4g} {each.unit}" if sizes else "–",
         )
         made.add_row(*map(text, cells))
     return made
 
 
-def _models(manifest: Manifest, accuracy: str, dissents: Counter[int | None]) -> Table:
-    counts, models = manifest.counts, range(len(manifest.models))
-    columns = {"Model": [entry.name for entry in manifest.models]}
+def _models(manifest: Manifest, tally: Tally) -> Table:
+    counts, columns = manifest.counts, {"Model": tally.names}
     if counts.labelled:
-        columns[accuracy] = [share(correct, counts.labelled) for correct in counts.correct]
-    if len(models) > 2:
-        columns["Dissents alone"] = [f"{dissents[at]:,}" for at in models]
+        columns[tally.labels.accuracy] = [share(each, counts.labelled) for each in counts.correct]
     columns["Coverage before"] = [share(each.before, each.total) for each in manifest.coverage]
     columns["After"] = [share(each.after, each.total) for each in manifest.coverage]
     made = table(*columns)
     for row in zip(*columns.values(), strict=True):
         made.add_row(*map(text, row))
     return made
-
-
-def _sayings(manifest: Manifest, presenter: Presenter[Any], finding: Finding) -> list[str]:
-    after, before = (
-        [presenter.describe(each) for each in answers]
-        for answers in (finding.predictions, finding.seed_predictions)
-    )
-    if finding.answers_file and (subject := presenter.subject(finding)):  # too long to quote
-        rows = presenter.rows(finding)
-        after = [f"{row.after} in {subject.lower()}" for row in rows]
-        before = [row.before for row in rows]
-    sayings = [
-        f"{each.name} says {said}" for each, said in zip(manifest.models, after, strict=True)
-    ]
-    if len(before) == 1:
-        sayings.append(f"and on the seed {before[0]}")
-    return sayings

@@ -10,7 +10,7 @@ import numpy as np
 from dxonnx.oracles import Oracle
 from dxonnx.run_folder.records import Disagreement, Finding, Prediction
 from dxonnx.types import Answers, Array, Json
-from dxonnx.words import describe
+from dxonnx.words import describe, number
 
 OracleT = TypeVar("OracleT", bound=Oracle)
 Cell = str | int | float | None  # of findings.csv
@@ -81,6 +81,22 @@ class Presenter(Generic[OracleT]):
         """A sentence on what counts as a disagreement."""
         return f"The answers conflict by a margin of at least {min_margin:.4g}."
 
+    def levels(self) -> str:
+        """A sentence on what the levels mean."""
+        clear, confident = map(number, self.oracle.level_margins)
+        return f"A split is clear from a margin of {clear}, and confident from {confident}."
+
+    def saying(self, finding: Finding, names: Sequence[str]) -> str:
+        """What the models answer in a finding, on one line."""
+        after = [self.describe(each) for each in finding.predictions]
+        before = [self.describe(each) for each in finding.seed_predictions]
+        if finding.answers_file and (subject := self.subject(finding)):  # too long to quote
+            rows = self.rows(finding)
+            after = [f"{row.after} in {subject.lower()}" for row in rows]
+            before = [row.before for row in rows]
+        sayings = [f"{name} says {said}" for name, said in zip(names, after, strict=True)]
+        return ", ".join(sayings + [f"and on the seed {each}" for each in before if not names[1:]])
+
     def describe(self, prediction: Prediction) -> str:
         return describe(prediction, self.class_names)
 
@@ -105,8 +121,8 @@ class Presenter(Generic[OracleT]):
         ]
 
     def grouping(self, models: int) -> str:
-        """What `pattern` tells apart, to follow "The findings by"."""
-        return "dissenting model and kind of difference" if models > 2 else "kind of difference"
+        """What `pattern` tells apart, to follow "By constraint and"."""
+        return "kind of difference"
 
     def subject(self, finding: Finding) -> str:
         """The part of the answers that `rows` shows, if it does not show the whole."""

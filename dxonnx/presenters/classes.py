@@ -44,6 +44,9 @@ class ClassPresenter(ScorePresenter[Argmax]):
             "the logit scale, so a tie does not count."
         )
 
+    def levels(self) -> str:
+        return super().levels().removesuffix(".") + ", which is odds of 9 to 1 on each side."
+
     def cells(self, finding: Finding, model: int) -> tuple[Cell, ...]:
         return (finding.confidences[model] if finding.confidences else None,)
 
@@ -52,7 +55,7 @@ class ClassPresenter(ScorePresenter[Argmax]):
             return "class pair: what it says on the seed → what it says on the finding"
         if models == 2:
             return "the pair of classes that the two models give"
-        return "dissenting model and class pair: what the others say → what the dissenter says"
+        return "class pair: what the others say → what the dissenter says"
 
     def pattern(self, finding: Finding, names: Sequence[str]) -> str:
         classes = [brief(self.describe(each)) for each in finding.sides]

@@ -31,6 +31,14 @@ class EmbeddingPresenter(Presenter[Cosine]):
     def describe(self, prediction: Prediction) -> str:
         return f"{prediction:.3g} apart" if isinstance(prediction, int | float) else str(prediction)
 
+    def saying(self, finding: Finding, names: Sequence[str]) -> str:
+        distances = np.array(finding.predictions, float)
+        widest = f"1 - cosine is {distances.max():.3g}"
+        if len(names) == 1:
+            return f"{widest} between its embeddings of the finding and of the seed"
+        first, second = sorted(np.argsort(-distances, kind="stable")[:2].tolist())
+        return f"{widest} between the embeddings of {names[first]} and {names[second]}"
+
     def subject(self, finding: Finding) -> str:
         return "Embedding"
 

@@ -52,7 +52,7 @@ class LabelPresenter(ScorePresenter[MultiLabel]):
         return " + ".join(names[:_SHOWN_LABELS] + [f"{more} more"] * (more > 0)) or "no label"
 
     def grouping(self, models: int) -> str:
-        return "dissenting model and label" if models > 2 else "label"
+        return "label"
 
     def subject(self, finding: Finding) -> str:
         label = self._deciding_label(finding)

@@ -14,14 +14,18 @@ __all__ = ["write_junit", "write_report"]
 
 
 def write_report(folder: RunFolder) -> Path:
-    """Write report.html, findings.csv and reproduce.py into the folder. Returns the first."""
+    """Write report.html, findings.csv and reproduce.py into the folder. Returns the first.
+
+    A folder in which nothing was searched has no findings, and so gets the page alone.
+    """
     try:
         tally = take_tally(folder)
         page = render_page(folder, tally)
     except OverflowError:  # JSON's whole numbers have no limit
         raise RunFolderError(f"{folder.path}: damaged (it holds an impossible number)") from None
     path = folder.path / "report.html"
-    write_whole(folder.path / "findings.csv", csv_lines(folder, tally))
-    write_whole(folder.path / "reproduce.py", [script_source(folder).encode()])
+    if folder.manifest.counts.constraints:
+        write_whole(folder.path / "findings.csv", csv_lines(folder, tally))
+        write_whole(folder.path / "reproduce.py", [script_source(folder).encode()])
     write_whole(path, [page.encode()])
     return path

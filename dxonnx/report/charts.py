@@ -1,18 +1,16 @@
 """The numbers behind the page's charts. The templates draw them."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
+from dxonnx.report.groups import Entry
 from dxonnx.report.rates import Rate
-from dxonnx.report.tally import Entry
-from dxonnx.run_folder.manifest import ConstraintCounts, LayerComparison, LayerPair
+from dxonnx.run_folder.manifest import ConstraintCounts, LayerPair
 
 _STEPS = 200  # more would not show
 _CEILINGS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
 TOP_DB = 100.0  # the end of the axis: two float32 layers are never usefully closer
-_STEEP_DB = 10.0
 
 
 @dataclass(frozen=True)
@@ -46,16 +44,3 @@ def curve(constraint: ConstraintCounts, entries: list[Entry], top: float) -> Cur
 def likeness(layer: LayerPair) -> float:
     """A layer's signal-to-noise ratio as the length of a bar, from 0 to 1."""
     return 1.0 if layer.snr_db is None else min(max(layer.snr_db / TOP_DB, 0.0), 1.0)
-
-
-def steepest_fall(parting: LayerComparison) -> tuple[LayerPair, float] | None:
-    """After the first layer that diverges, the one that loses the most decibels, if many."""
-    if parting.first_divergent is None:
-        return None
-    falls = [
-        (after, before.snr_db - after.snr_db)
-        for before, after in pairwise(parting.layers[parting.first_divergent :])
-        if before.snr_db is not None and after.snr_db is not None
-    ]
-    steep = [fall for fall in falls if fall[1] >= _STEEP_DB]
-    return max(steep, key=lambda fall: fall[1], default=None)

@@ -1,50 +1,99 @@
 """report.html: hands a run's figures to the templates, with escaping on."""
 
+import base64
+import hashlib
+import re
 from functools import cache
+from importlib.resources import files
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
+from PIL import Image
 
 from dxonnx import words
 from dxonnx.analysis.layers import ROUNDING_DB
 from dxonnx.audit.counts import seeks_findings
 from dxonnx.config import Config, ModelConfig
-from dxonnx.report import charts, wording
-from dxonnx.report.gallery import gallery
-from dxonnx.report.rates import Rate, clearly_more
+from dxonnx.errors import SeedError
+from dxonnx.report import charts, follow_up, opening, wording
+from dxonnx.report.catalogue import catalogue
+from dxonnx.report.gallery import Card
+from dxonnx.report.rates import Rate
 from dxonnx.report.tally import Tally
 from dxonnx.report.views import Strip, pictures
 from dxonnx.run_folder import RunFolder
 
+# The templates that follow the opening, in order. Each writes nothing where it has nothing to say.
+# A `<section id="...">` that starts with an `<h2>` gets its place in the list of contents.
+SECTIONS = [
+    "conditions.html",
+    "worst.html",
+    "models.html",
+    "patterns.html",
+    "gallery.html",
+    "apart.html",
+    "layers.html",
+    "meaning.html",
+    "provenance.html",
+]
+
+_HEADING = re.compile(r'<section id="([\w-]+)">\s*<h2>(.*?)</h2>', re.DOTALL)
+
 
 def render_page(folder: RunFolder, tally: Tally) -> str:
+    environment, context = _environment(), _context(folder, tally)
+    context["ui"] = environment.get_template("parts.html").make_module(context)
+    macros: Any = environment.get_template("card.html").make_module(context)
+
+    def render_card(card: Card, small: bool) -> str:
+        return Markup(macros.card(card, small))
+
+    context["catalogue"] = catalogue(folder, tally, render_card)
+    sections = "".join(environment.get_template(name).render(context) for name in SECTIONS)
+    script = files("dxonnx.report").joinpath("templates/browse.js").read_text("utf-8")
+    return environment.get_template("report.html").render(
+        context,
+        sections=Markup(sections),
+        contents=[(name, Markup(title)) for name, title in _HEADING.findall(sections)],
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _context(folder: RunFolder, tally: Tally) -> dict[str, Any]:
+    """What every template can use."""
     manifest, counts = folder.manifest, tally.counts()
     top = charts.ceiling(counts.constraints)
-    models = range(len(manifest.models))
-    return (
-        _environment()
-        .get_template("report.html")
-        .render(
-            run=manifest,
-            config=folder.config,
-            tally=tally,
-            seeking=seeks_findings(manifest),
-            counts=counts,
-            names=tally.names,
-            by_dissent=sorted(models, key=lambda model: -tally.dissents(model)),
-            cards=gallery(folder, tally),
-            curve_top=top,
-            curves=[
-                charts.curve(each, tally.entries[each.constraint, each.head], top)
-                for each in counts.constraints
-                if each.findings
-            ],
-            settings=_settings(folder.config),
-        )
-    )
+
+    def picture(entry: str) -> Image.Image | None:
+        """A file of the folder, if it can be read and shown as a picture."""
+        try:
+            return tally.inputs.canvas(folder.input(entry))
+        except SeedError:
+            return None
+
+    return {
+        "run": manifest,
+        "config": folder.config,
+        "tally": tally,
+        "counts": counts,
+        "names": tally.names,
+        "several": len(tally.names) > 1,
+        "searched": bool(counts.constraints),
+        "seeking": bool(counts.constraints) and seeks_findings(manifest),
+        "pairs": opening.ranked(manifest.comparison),
+        "picture": picture,
+        "curve_top": top,
+        "curves": [
+            charts.curve(each, tally.entries[each.constraint, each.head], top)
+            for each in counts.constraints
+            if each.findings
+        ],
+        "settings": _settings(folder.config),
+    }
 
 
 @cache
@@ -57,11 +106,14 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {
+        "address": wording.address,
         "aspect": pictures.aspect,
         "base_name": wording.base_name,
         "brief": words.brief,
         "counted": words.counted,
-        "data_uri": lambda image: Markup(pictures.data_uri(image)),  # only base64 that we made
+        "data_uri": lambda *given: Markup(pictures.data_uri(*given)),  # only base64 that we made
+        "figure": wording.figure,
+        "interval": wording.interval,
         "kind_of_change": wording.kind_of_change,
         "letter": _letter,
         "likeness": charts.likeness,
@@ -71,14 +123,17 @@ def _environment() -> Environment:
         "number": words.number,
         "oracle_choice": wording.oracle_choice,
         "percent": words.percent,
+        "points": wording.points,
         "setting": wording.setting,
-        "steepest_fall": charts.steepest_fall,
         "x": lambda share: f"{100 * share:.4g}%",  # a coordinate within a chart
     }
     environment.tests |= {"blocky": pictures.is_blocky, "strip": lambda it: isinstance(it, Strip)}
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.globals |= {
         "Rate": Rate,
-        "clearly_more": clearly_more,
+        "follow_up": follow_up,
+        "opening": opening,
+        "percent": words.percent,
         "ROUNDING_DB": ROUNDING_DB,
         "TOP_DB": charts.TOP_DB,
     }

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from statistics import NormalDist
 
 from dxonnx.words import percent
 
@@ -32,6 +33,10 @@ class Rate:
         return percent(self.share) if self.total > 0 else "–"
 
 
-def clearly_more(first: int, second: int) -> bool:
-    """Whether one count exceeds another by more than chance would explain (a sign test)."""
-    return first - second - 1 > _Z * math.sqrt(first + second)
+def clearly_more(first: int, second: int, chances: int = 1) -> bool:
+    """Whether one count exceeds another by more than chance would explain.
+
+    It is a sign test, with Bonferroni's correction for the `chances` of seeing such a lead.
+    """
+    z = NormalDist().inv_cdf(1 - 0.025 / max(chances, 1))
+    return first - second - 1 > z * math.sqrt(first + second)

@@ -15,6 +15,7 @@ from dxonnx.seeds.tables.cells import defuse
 from dxonnx.words import plain
 
 _LONGEST_CELL = 32_000  # Excel's limit is 32,767 characters
+_YES_OR_NO = {True: "yes", False: "no", None: None}
 
 
 def csv_lines(folder: RunFolder, tally: Tally) -> Iterator[bytes]:
@@ -29,6 +30,9 @@ def csv_lines(folder: RunFolder, tally: Tally) -> Iterator[bytes]:
             *("change", "size", "unit", "dissenter", "label"),
             *(f"{name} {what}" for name in tally.names for what in per_model),
             *("margin", "cross-validation", "file"),
+            *("level", "survives", "strongest change", "strongest size"),
+            *(f"{name} strongest prediction" for name in tally.names),
+            *("strongest margin", "strongest survives", "strongest file"),
         ]
     )
     units = {each.constraint: each.unit for each in folder.manifest.counts.constraints}
@@ -51,8 +55,25 @@ def csv_lines(folder: RunFolder, tally: Tally) -> Iterator[bytes]:
                 float(f"{finding.margin:.6g}"),
                 check.status if check else None,
                 finding.file,
+                finding.level,
+                _YES_OR_NO[finding.survives],
+                *_strongest(folder, tally, finding),
             ]
         )
+
+
+def _strongest(folder: RunFolder, tally: Tally, finding: Finding) -> list[Cell]:
+    if finding.strongest is None:
+        return [None] * (5 + len(tally.names))
+    presenter, strongest = tally.presenters[finding.head], finding.at_strongest
+    return [
+        tally.inputs.change(strongest),
+        strongest.size,
+        *map(presenter.cell, _in_full(folder, presenter, strongest).predictions),
+        float(f"{strongest.margin:.6g}"),
+        _YES_OR_NO[strongest.survives],
+        strongest.file,
+    ]
 
 
 def _in_full(folder: RunFolder, presenter: Presenter[Any], finding: Finding) -> Finding:

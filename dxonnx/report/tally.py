@@ -1,19 +1,22 @@
 """One pass over a run's logs, which keeps counts and a few numbers per finding."""
 
 import heapq
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from dxonnx.audit.counts import seeks_findings
 from dxonnx.errors import RunFolderError
+from dxonnx.oracles import LEVELS
 from dxonnx.presenters import Presenter, presenters_of
+from dxonnx.report.groups import Cause, Entry, Facet, Groups
 from dxonnx.report.recount import Recount, Search
 from dxonnx.report.views import answer_view, input_view
-from dxonnx.report.wording import label_wording
+from dxonnx.report.wording import label_wording, search_name
 from dxonnx.run_folder import (
     MANIFEST,
     VALIDATION,
@@ -31,20 +34,13 @@ from dxonnx.run_folder import (
 )
 from dxonnx.run_folder.manifest import Counts
 from dxonnx.run_folder.records import Disagreement, Prediction
+from dxonnx.words import plain
 
 _LISTED = 15
+_NAMED_COLUMNS = 2
+_CHANGE = 200  # characters
 
 R = TypeVar("R", bound=Record)
-
-
-class Entry(NamedTuple):
-    """What is kept of every finding. Entries sort best first."""
-
-    rank: tuple[float, int, str]
-    number: int
-    seed: int
-    size: float
-    traits: tuple[Hashable, ...]  # what makes two findings look alike
 
 
 @dataclass
@@ -76,11 +72,9 @@ class Tally:
         self.entries: dict[Search, list[Entry]] = {
             (each.constraint, each.head): [] for each in folder.manifest.counts.constraints
         }
-        self.patterns: dict[str | None, defaultdict[int | None, Counter[str]]] = {
-            head: defaultdict(Counter) for head in self.presenters
-        }  # by head, and then by dissenter
-        self._dissents: Counter[int | None] = Counter()
-        self.columns: Counter[int] = Counter()  # findings that change each
+        self.groups = Groups()
+        self.dissents: dict[Search, Counter[int | None]] = {key: Counter() for key in self.entries}
+        self.aimed_at = folder.config.search.target_model
         self.conflicts = np.zeros((models, models), int)
         self.labels = label_wording(self.presenters)
         self.labelled = 0
@@ -109,15 +103,10 @@ class Tally:
             elif isinstance(record, Skipped):
                 self.skipped.add(record)
 
-    def dissents(self, model: int | None) -> int:
-        return self._dissents[model]
-
-    def largest_group(self) -> int:
-        groups = (group for head in self.patterns.values() for group in head.values())
-        return max(count for group in groups for count in group.values())
-
     def counts(self) -> Counts:
-        return self._recount.counts()
+        """A folder in which no search was made has no logs that could be ahead of run.json."""
+        saved = self._folder.manifest.counts
+        return self._recount.counts() if saved.constraints else saved
 
     @contextmanager
     def reading(self, record: Record) -> Iterator[None]:
@@ -131,21 +120,51 @@ class Tally:
             ) from error
 
     def _add_finding(self, finding: Finding, number: int) -> None:
-        presenter = self._presenter(finding, *finding.seed_predictions)
-        pattern = presenter.pattern(finding, self.names)
-        columns = [("column", column) for column, _, _ in finding.columns[:1]]
-        traits = finding.seed, (finding.head, finding.dissenter, pattern), *columns
-        self.entries[finding.constraint, finding.head].append(
-            Entry(rank(finding, presenter.oracle.unit), number, finding.seed, finding.size, traits)
+        presenter = self._presenter(
+            finding, *finding.seed_predictions, *(finding.strongest or finding).predictions
         )
-        self.patterns[finding.head][finding.dissenter][pattern] += 1
-        self._dissents[finding.dissenter] += 1
-        self.columns.update(column for column, _, _ in finding.columns)
+        search = finding.constraint, finding.head
+        entry = Entry(
+            (-LEVELS.index(finding.level), *rank(finding, presenter.oracle.unit)),
+            number,
+            finding.seed,
+            finding.seed_name or "",
+            finding.size,
+            (),
+        )
+        keys, change = self._shared(finding, presenter), self.inputs.change(finding)
+        self.entries[search].append(
+            self.groups.join(
+                entry, keys, plain(change, _CHANGE), is_confident=finding.level == "confident"
+            )
+        )
+        self.dissents[search][finding.dissenter] += 1
         if len(self.names) > 1:
             self.conflicts += presenter.conflicts(finding)
         if left := presenter.left_label(finding):
             self.labelled += 1
             self.left_label += left
+
+    def _shared(
+        self, finding: Finding, presenter: Presenter[Any]
+    ) -> list[tuple[Facet, Hashable, str]]:
+        """What a finding may have in common with others: each facet, key and title."""
+        pattern, places = presenter.pattern(finding, self.names), self.inputs.places(finding)
+        search = search_name(finding.constraint, finding.head)
+        model = "" if finding.dissenter is None else self.names[finding.dissenter]
+        columns = " and ".join(places) if len(places) <= _NAMED_COLUMNS else "several columns"
+        columns *= bool(finding.columns)
+        cause = Cause(finding.constraint, finding.head, finding.dissenter, pattern, columns)
+        keys: list[tuple[Facet, Hashable, str]] = [
+            ("cause", cause, " · ".join(filter(None, (search, model, pattern, columns)))),
+            ("search", (finding.constraint, finding.head), search),
+            ("level", finding.level, finding.level),
+            ("dissenter", finding.dissenter, model or "no single model"),
+            ("pattern", (finding.head, pattern), search_name(pattern, finding.head)),
+        ]
+        if (survives := survival_of(finding)) is not None:
+            keys.append(("survival", survives, "survives" if survives else "does not survive"))
+        return [*keys, *(("place", place, place) for place in places)]
 
     def _add_natural(self, record: Natural) -> None:
         presenter = self._presenter(record)
@@ -168,6 +187,12 @@ class Tally:
         return presenter
 
 
+def survival_of(finding: Finding) -> bool | None:
+    """Whether either of its inputs survives, if that was measured."""
+    measured = [each.survives for each in (finding, finding.strongest) if each]
+    return None if all(each is None for each in measured) else any(measured)
+
+
 def take_tally(folder: RunFolder) -> Tally:
     _check_manifest(folder)
     tally = Tally(folder)
@@ -186,10 +211,15 @@ def _check_manifest(folder: RunFolder) -> None:
     """The report indexes by what run.json says, so its parts must fit each other."""
     manifest = folder.manifest
     models = range(len(manifest.models))
-    fits = len(manifest.coverage) == len(manifest.counts.correct) == len(models) > 0 and all(
-        all(model in models for model in each.models)
-        and (each.first_divergent or 0) in range(len(each.layers))
-        for each in manifest.partings
+    pairs = manifest.comparison.pairs if manifest.comparison else []
+    named = [model for each in manifest.partings for model in each.models]
+    named += [model for pair in pairs for model in (pair.reference, pair.candidate)]
+    fits = (
+        len(manifest.coverage) in (0, len(models))
+        and len(manifest.counts.correct) == len(models)
+        and all(model in models for model in named)
+        and {pair.head for pair in pairs} <= {head.name for head in manifest.heads}
+        and (bool(manifest.coverage) or seeks_findings(manifest))
     )
     if not fits:
         raise RunFolderError(f"{folder.path / MANIFEST}: damaged (its parts do not fit each other)")

@@ -1,11 +1,14 @@
 """Numbers and other people's text, as they appear in a report."""
 
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from pathlib import PureWindowsPath
 from typing import Any
+from urllib.parse import quote
 
 from dxonnx.constraints import CONSTRAINTS
 from dxonnx.presenters import Presenter
+from dxonnx.run_folder.comparison import Estimate
 from dxonnx.run_folder.manifest import HeadEntry
 
 _LISTED_VALUES = 10
@@ -17,6 +20,30 @@ def moment(stamp: str) -> str:
     except ValueError:
         return stamp
     return f"{time.day} {time:%B %Y, %H:%M %Z}".strip()
+
+
+def figure(value: float) -> str:
+    """A measurement, to no more digits than its interval is likely to bear."""
+    return f"{value:,.0f}" if abs(value) >= 10 else f"{value:.2g}"
+
+
+def interval(estimate: Estimate, form: Callable[[float], str] = figure) -> str:
+    return f"{form(estimate.low)} to {form(estimate.high)}"
+
+
+def points(share: float) -> str:
+    """A change in a share, in percentage points."""
+    return f"{100 * share:+z.1f}"
+
+
+def in_words(parts: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))
+
+
+def address(entry: str) -> str:
+    """A link to a file of the run folder. An entry cannot make it lead anywhere else."""
+    parts = [quote(part, safe="", errors="replace") for part in entry.split("/")]
+    return "./" + "/".join(part for part in parts if part.strip("."))
 
 
 def base_name(path: object) -> str:

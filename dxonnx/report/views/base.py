@@ -20,6 +20,7 @@ class InputView(Generic[SpaceT]):
     """Shows how a finding differs from its seed. This one has only the constraint's words."""
 
     legend: ClassVar[Line] = ()  # how to read the exhibits; it stands once, above the gallery
+    place: ClassVar[str] = "Column"  # the heading of `places`
 
     def __init__(self, space: SpaceT) -> None:
         self.space = space
@@ -36,6 +37,10 @@ class InputView(Generic[SpaceT]):
     def change(self, finding: Finding) -> str:
         """The change as text alone, for findings.csv."""
         return finding.change
+
+    def places(self, finding: Finding) -> list[str]:
+        """Where the change lies, in words that other findings share. It reads no file."""
+        return [self.column_name(column) for column, _, _ in finding.columns]
 
     def exhibits(self, evidence: Evidence) -> list[Exhibit]:
         return []

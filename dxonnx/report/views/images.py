@@ -1,6 +1,7 @@
 """An image is shown beside its seed and their difference."""
 
 import math
+import re
 
 from PIL import Image
 
@@ -8,12 +9,38 @@ from dxonnx.report.views.base import InputView
 from dxonnx.report.views.evidence import Evidence
 from dxonnx.report.views.exhibits import Exhibit
 from dxonnx.report.views.pictures import LEGEND, compare, preview, range_of
+from dxonnx.run_folder import Finding
 from dxonnx.spaces import ImageSpace
 from dxonnx.types import Array
+
+_RECTANGLE = re.compile(r"(\d{1,9})x(\d{1,9}) at row (\d{1,9}), column (\d{1,9})")
+_FORMAT_1_PLACE = re.compile(r"(?<=\d) at (\d+)x(\d+)")
+_NINTHS = (
+    ("top left", "top", "top right"),
+    ("left", "centre", "right"),
+    ("bottom left", "bottom", "bottom right"),
+)
 
 
 class ImageView(InputView[ImageSpace]):
     legend = LEGEND
+    place = "Place"
+
+    def caption(self, finding: Finding) -> str:
+        return _FORMAT_1_PLACE.sub(r" at row \1, column \2", finding.change)
+
+    def change(self, finding: Finding) -> str:
+        return self.caption(finding)
+
+    def places(self, finding: Finding) -> list[str]:
+        """The ninth of the image that holds the middle of each rectangle."""
+        rows, columns = self.space.shape[:2]
+        ninths = []
+        for rectangle in _RECTANGLE.findall(self.caption(finding)):
+            height, width, top, left = map(int, rectangle)
+            down, across = (top + height / 2) / rows, (left + width / 2) / columns
+            ninths.append(_NINTHS[min(int(3 * down), 2)][min(int(3 * across), 2)])
+        return [*dict.fromkeys(ninths)]
 
     def exhibits(self, evidence: Evidence) -> list[Exhibit]:
         seed, value = evidence.seed, evidence.value

@@ -95,13 +95,16 @@ def _difference(moves: Array, seed: Image.Image) -> Image.Image:
     return picture
 
 
-def data_uri(picture: Image.Image) -> str:
+def data_uri(picture: Image.Image, small: bool = False) -> str:
+    """A `small` one is for a card that is only seen on a screen, which can enlarge it sharply."""
     picture = picture.convert("L" if picture.mode == "L" else "RGB")  # a copy, which may shrink
-    picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
-    if (zoom := _SHARP_SIDE // max(picture.size)) > 1:
+    side = _SHARP_SIDE if small else _LONGEST_SIDE
+    picture.thumbnail((side, side))
+    if not small and (zoom := _SHARP_SIDE // max(picture.size)) > 1:
         size = picture.width * zoom, picture.height * zoom
         picture = picture.resize(size, Image.Resampling.NEAREST)
     content = io.BytesIO()
-    kind = "png" if picture.width * picture.height <= _LOSSLESS_PIXELS else "jpeg"
-    picture.save(content, kind, quality=85)
+    is_exact = is_blocky(picture) if small else picture.width * picture.height <= _LOSSLESS_PIXELS
+    kind = "png" if is_exact else "jpeg"
+    picture.save(content, kind, quality=75 if small else 85)
     return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"

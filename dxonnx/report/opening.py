@@ -1,0 +1,194 @@
+"""The answer in plain sentences. The page and the closing lines of a run both start with them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from dxonnx.report.rates import Rate, clearly_more
+from dxonnx.report.tally import Tally
+from dxonnx.report.wording import figure, in_words, interval, search_name
+from dxonnx.run_folder import Manifest
+from dxonnx.run_folder.comparison import Comparison, Estimate, Pair, Verdict
+from dxonnx.run_folder.manifest import Counts
+from dxonnx.words import counted, percent
+
+_RELATIONS: dict[Verdict, str] = {  # from best to worst
+    "same": "{candidate} is the same as {reference}, up to rounding",
+    "close": "{candidate} is close to {reference}",
+    "unsure": "{candidate} may or may not be close to {reference}",
+    "differs": "{candidate} differs from {reference}",
+    "broken": "{candidate} is broken as a stand-in for {reference}",
+}
+_ALL: dict[Verdict, str] = {
+    "same": "are the same, up to rounding",
+    "close": "are close to each other",
+    "unsure": "may or may not be close to each other",
+    "differs": "differ from each other",
+    "broken": "cannot stand in for each other",
+}
+
+
+def ranked(comparison: Comparison | None) -> list[Pair]:
+    """The pairs, from the furthest apart down."""
+
+    def severity(pair: Pair) -> tuple[int, float]:
+        return list(_RELATIONS).index(pair.verdict), pair.ratio.value if pair.ratio else 0.0
+
+    return sorted(comparison.pairs if comparison else [], key=severity, reverse=True)
+
+
+def relation(pair: Pair, names: Sequence[str]) -> str:
+    said = _RELATIONS[pair.verdict].format(
+        candidate=names[pair.candidate], reference=names[pair.reference]
+    )
+    return said if pair.head is None else f"{said}, in {pair.head}"
+
+
+def headline(manifest: Manifest, names: Sequence[str]) -> str:
+    """The worst verdict. Among equals there is no reference, so it names no model."""
+    pairs = ranked(manifest.comparison)
+    if has_reference(manifest):
+        return relation(pairs[0], names)
+    if pairs[0].verdict == pairs[-1].verdict:
+        return f"These {len(names)} models {_ALL[pairs[0].verdict]}"
+    return f"Some of these {len(names)} models {_ALL[pairs[0].verdict]}"
+
+
+def has_reference(manifest: Manifest) -> bool:
+    comparison = manifest.comparison
+    return len(manifest.models) == 2 or bool(comparison and comparison.reference is not None)
+
+
+def distance(manifest: Manifest, names: Sequence[str]) -> list[str]:
+    """How far apart the furthest pair is, with no search, and how sure that is."""
+    if not (pairs := ranked(manifest.comparison)):
+        return []
+    pair, sentences = pairs[0], []
+    if pairs[1:]:
+        sentences.append(f"Of {len(pairs)} verdicts, the worst is that {relation(pair, names)}.")
+    sentences.append(pair.reason)
+    plain = pair.unchanged
+    if plain.flips:
+        sentences.append(
+            f"Their answers differ on {plain.flipped:,} of {counted(plain.seeds, 'unchanged seed')}"
+            f" (95% interval {interval(plain.flips, percent)})."
+        )
+    if scores := plain.accuracy:
+        told_apart = scores.drop.low > 0 or scores.drop.high < 0
+        sentences.append(
+            f"By the labels, {names[pair.reference]} scores {percent(scores.reference)} and "
+            f"{names[pair.candidate]} {percent(scores.candidate)}"
+            f"{'' if told_apart else ', which does not tell them apart'}."
+        )
+    return [*sentences, *_widening(pair), *(cause.text for cause in pair.causes)]
+
+
+def _widening(pair: Pair) -> list[str]:
+    """The everyday change that parts them most, if the intervals show that it does part them."""
+    drifts = [(each.drift, each) for each in pair.conditions[1:] if each.drift]
+    if pair.verdict == "same" or not drifts or not (before := pair.unchanged.drift):
+        return []
+    drift, change = max(drifts, key=lambda each: each[0].value)
+    if drift.low <= before.high:
+        return []
+    return [
+        f"Of the everyday changes, {change.name} parts them most: their drift goes from "
+        f"{figure(before.value)} to {figure(drift.value)}."
+    ]
+
+
+def standing_out(manifest: Manifest, tally: Tally) -> list[str]:
+    """Which model is the odd one, under which change. It takes three models to have one."""
+    if len(tally.names) < 3:
+        return []
+    return [*_by_drift(manifest.comparison, tally.names), *_by_dissent(tally)]
+
+
+def _by_drift(comparison: Comparison | None, names: Sequence[str]) -> list[str]:
+    if not (comparison and comparison.pairs):
+        return []
+    drifts: defaultdict[tuple[str, str | None], list[tuple[Pair, Estimate]]] = defaultdict(list)
+    for pair in comparison.pairs:
+        for condition in pair.conditions:
+            if condition.drift:
+                drifts[condition.name, pair.head].append((pair, condition.drift))
+    odd: defaultdict[int, list[str]] = defaultdict(list)
+    for where, measured in drifts.items():
+        for model in range(len(names)):
+            own = [(pair, d) for pair, d in measured if model in (pair.reference, pair.candidate)]
+            others = [d.high for pair, d in measured if (pair, d) not in own]
+            is_real = all(pair.verdict != "same" for pair, _ in own)
+            if own and others and is_real and min(d.low for _, d in own) > max(others):
+                odd[model].append(search_name(*where))
+    if not odd:
+        return ["Without a search, no model drifts clearly further than the others."]
+    return [
+        f"Without a search, {names[model]} drifts clearly the furthest under "
+        + (
+            "every condition."
+            if len(conditions) == len(drifts) > 1
+            else f"{in_words(conditions).replace('unchanged', 'no change')}."
+        )
+        for model, conditions in odd.items()
+    ]
+
+
+def leaders(tally: Tally) -> dict[tuple[str, str | None], int]:
+    """Per search, the model that dissents more than any other, beyond chance.
+
+    A search has one finding per seed, so its findings can be taken as independent. Those of all
+    the searches together cannot, which is why no total is tested.
+    """
+    models, found = range(len(tally.names)), {}
+    chances = len(models) * sum(map(bool, tally.entries.values()))
+    for search, dissents in tally.dissents.items():
+        first, second = sorted(models, key=lambda model: -dissents[model])[:2]
+        if clearly_more(dissents[first], dissents[second], chances):
+            found[search] = first
+    return found
+
+
+def _by_dissent(tally: Tally) -> list[str]:
+    if not (searches := [search for search, own in tally.entries.items() if own]):
+        return []
+    if tally.aimed_at is not None:
+        return [f"The search was aimed at {tally.aimed_at}, so its findings single out no model."]
+    leading: defaultdict[int, list[str]] = defaultdict(list)
+    for search, model in (found := leaders(tally)).items():
+        dissents = tally.dissents[search]
+        share = f"{dissents[model]:,} of {dissents.total():,} findings"
+        leading[model].append(f"{search_name(*search)} ({share})")
+    if not leading:
+        return ["In the search, no model dissents more than the others by more than chance."]
+    sentences = [
+        f"In the search, {tally.names[model]} dissents most under {in_words(where)}."
+        for model, where in leading.items()
+    ]
+    if rest := [search_name(*search) for search in searches if search not in found]:
+        sentences.append(f"Under {in_words(rest)}, any lead is within chance.")
+    return sentences
+
+
+def severity(manifest: Manifest, counts: Counts) -> list[str]:
+    """How many seeds reach each level, and under which constraint most are confident."""
+    if not counts.findings:
+        return []
+    levels, alone = counts.levels, len(manifest.models) == 1
+    at_least = "" if manifest.amplified else "at least "
+    if levels.confident:
+        worst = max(counts.constraints, key=lambda each: each.levels.confident)
+        rate = Rate(*counts.from_level("confident").found)
+        low, high = map(percent, rate.interval)
+        name = search_name(worst.constraint, worst.head)
+        most = f", on {worst.levels.confident:,} under {name}" if counts.constraints[1:] else ""
+        sentences = [
+            f"The {'new answer' if alone else 'split'} is confident on {at_least}"
+            f"{counted(levels.confident, 'seed')} ({rate}, 95% interval {low} to {high}){most}."
+        ]
+    elif levels.clear:
+        sentences = [f"None is confident, and {counted(levels.clear, 'seed')} had a clear one."]
+    else:
+        any_model = "any model has" if alone else "any two models that are not identical have"
+        sentences = [f"All are close calls, which {any_model}."]
+    if not manifest.amplified:
+        sentences.append("They were not pushed to their strongest, so higher levels may exist.")
+    return sentences

@@ -25,6 +25,7 @@ from dxonnx.report.rates import Rate
 from dxonnx.report.tally import Tally
 from dxonnx.report.views import Strip, pictures
 from dxonnx.run_folder import RunFolder
+from dxonnx.shell import quote
 
 # The templates that follow the opening, in order. Each writes nothing where it has nothing to say.
 # A `<section id="...">` that starts with an `<h2>` gets its place in the list of contents.
@@ -124,6 +125,7 @@ def _environment() -> Environment:
         "oracle_choice": wording.oracle_choice,
         "percent": words.percent,
         "points": wording.points,
+        "quote": quote,
         "setting": wording.setting,
         "x": lambda share: f"{100 * share:.4g}%",  # a coordinate within a chart
     }

@@ -43,7 +43,7 @@ def print_outcome(folder: RunFolder) -> None:
             say(choice)
         out.print("", _constraints(manifest, counts, tally), sep="\n")
         if counts.survival.tested:
-            say(f"A finding survives if it still holds after {manifest.wear}.", "dim")
+            say(f"A finding survives if it still holds after {tally.wear}.", "dim")
     out.print("", _models(manifest, tally), "", sep="\n")
     _print_top(folder, tally)
     which = "the" if alone else "a"

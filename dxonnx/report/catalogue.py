@@ -25,7 +25,7 @@ _FILTERS: tuple[Facet, ...] = (
 )  # fmt: skip
 
 # Pictures are embedded until one of these runs out. Later cards show the run folder's own files.
-_PICTURED_CARDS = 1000
+_PICTURED_CARDS = 240
 _PICTURED_VALUES = 20_000_000  # in the inputs, which are slow to decode
 _PICTURED_CHARACTERS = 6_000_000  # of those cards, before they are compressed
 
@@ -35,7 +35,6 @@ Render = Callable[[Card, bool], str]  # takes a card, and whether to keep its pi
 @dataclass(frozen=True)
 class Catalogue:
     examples: dict[int, str]  # the cards that stand in the page itself, by number
-    pictured: int  # how many cards have their pictures embedded
     filters: dict[Facet, list[Group]]
     data: dict[str, Any]  # for the script
 
@@ -61,7 +60,7 @@ def catalogue(folder: RunFolder, tally: Tally, render: Render) -> Catalogue:
         for each in order
     ]
     data = {"index": index, "batch": _BATCH, "cards": _packed(later())}
-    return Catalogue(examples, len(pictured), filters, data)
+    return Catalogue(examples, filters, data)
 
 
 def _with_pictures(

@@ -159,10 +159,11 @@ def _by_dissent(tally: Tally) -> list[str]:
         leading[model].append(f"{search_name(*search)} ({share})")
     if not leading:
         return ["In the search, no model dissents more than the others by more than chance."]
-    sentences = [
-        f"In the search, {tally.names[model]} dissents most under {in_words(where)}."
+    leads = [
+        f"{tally.names[model]} dissents most under {in_words(where)}"
         for model, where in leading.items()
     ]
+    sentences = [f"In the search, {'; '.join(leads)}."]
     if rest := [search_name(*search) for search in searches if search not in found]:
         sentences.append(f"Under {in_words(rest)}, any lead is within chance.")
     return sentences

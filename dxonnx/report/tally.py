@@ -74,6 +74,7 @@ class Tally:
         }
         self.groups = Groups()
         self.dissents: dict[Search, Counter[int | None]] = {key: Counter() for key in self.entries}
+        self.wear = "what real inputs go through"
         self.aimed_at = folder.config.search.target_model
         self.conflicts = np.zeros((models, models), int)
         self.labels = label_wording(self.presenters)

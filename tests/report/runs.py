@@ -51,13 +51,17 @@ def findings(run):
     return lines(run / "findings.jsonl")
 
 
+def inputs_of(finding):
+    return len({finding["file"], (finding.get("strongest") or finding)["file"]})
+
+
 def csv_rows(run):
     with (run / "findings.csv").open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
 
 
 class Page(HTMLParser):
-    """A report, rebuilt: its text by section, its tags and its images."""
+    """A report, rebuilt, as it reads without its script: its text by section, tags and images."""
 
     def __init__(self, run):
         super().__init__()
@@ -68,13 +72,19 @@ class Page(HTMLParser):
         self.tags.append(tag)
         if tag == "section":
             self._section = dict(attrs)["id"]
+        if tag in ("nav", "script"):
+            self._section = None
         if tag == "img":
             self.images.append(dict(attrs)["src"])
-        if tag in ("td", "th", "small", "li"):
+        if tag in ("td", "th", "small", "li", "dd", "option"):
             self.handle_data(" ")
 
     def handle_data(self, data):
         self._words.setdefault(self._section, []).append(data)
+
+    @property
+    def has_foreign_markup(self):
+        return self.tags.count("script") != 2 or "x" in self.images
 
     def __contains__(self, section):
         return section in self._words

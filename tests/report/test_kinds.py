@@ -86,11 +86,11 @@ def test_each_head_has_its_own_rate_rule_and_words(heads, capsys, tmp_path):
         assert cases[f"linf:eps=64 on {each.head}"].startswith(f"{each.findings} of ")
     assert "y: A model picks its class" in page["meaning"]
     assert f"{HOSTILE}: Different means more than 0.1 apart" in page["meaning"]
-    assert "on y by the pair of classes" in page["groups"] and " above m" in page["groups"]
+    assert "that the two models give on y" in page["groups"] and " above m" in page["groups"]
     assert "Oracle for y: argmax" in said and "Constraint Head Findings" in said
     by_head = re.findall(r"(\d+) on ", said.split("By head:")[1].split("Oracle")[0])
     assert sum(map(int, by_head)) == folder.manifest.counts.natural
-    assert "script" not in page.tags
+    assert not page.has_foreign_markup
     for row, finding in zip(csv_rows(heads), findings(heads), strict=True):
         assert row["head"].lstrip("'") == finding["head"]
         assert bool(row["m0 confidence"]) == (finding["head"] == "y")
@@ -150,7 +150,7 @@ def test_new_views_need_no_template(tmp_path, monkeypatch):
     (run / cut["answers_file"]).write_bytes(b"PK\x03\x04")
     page = Page(run)
     assert "Struck words were removed. One picture per model." in page["gallery"]
-    assert f"a {HOSTILE}b" in page["gallery"] and "script" not in page.tags
+    assert f"a {HOSTILE}b" in page["gallery"] and not page.has_foreign_markup
     assert f"m1 sees {top['predictions'][1]}" in page["gallery"]
     assert page["gallery"].count("No picture: answers/") == 2
     assert len(page.images) == 2 * (1 + len(rest))

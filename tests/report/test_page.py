@@ -1,5 +1,7 @@
 import json
 import re
+import shlex
+import shutil
 import subprocess
 import sys
 from collections import Counter
@@ -8,6 +10,8 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
+from dxonnx.constraints.rectangles import describe_rectangle
+from dxonnx.oracles import LEVELS
 from dxonnx.report.rates import Rate, clearly_more
 from dxonnx.run_folder import RunFolder
 from dxonnx.words import brief, percent
@@ -20,6 +24,7 @@ from tests.report.runs import (
     csv_rows,
     edit_manifest,
     findings,
+    inputs_of,
     saved,
     write_log,
 )
@@ -35,45 +40,92 @@ def test_wording_does_not_overstate():
     assert [percent(x) for x in (0, 1e-4, 0.5, 0.9996, 1)] == [
         "0%", "<0.1%", "50.0%", ">99.9%", "100%",
     ]  # fmt: skip
+    assert clearly_more(20, 7) and not clearly_more(20, 7, chances=12)
     assert clearly_more(94, 5) and not clearly_more(183, 177) and not clearly_more(3, 0)
     assert brief("n01440764 tench, Tinca tinca") == "tench"
     assert brief("Tomato, late blight") == "Tomato, late blight"
 
 
-def test_opens_with_the_rates_and_the_dissenter(run):
+def test_opens_with_the_rates_and_the_levels(run):
     page, counts = Page(run), RunFolder(run).manifest.counts
     assert counts.natural and counts.findings > 24
-    assert f"disagree on {counts.natural / 60:.1%} of the 60 test inputs" in page["answer"]
     for each in counts.constraints:
         low, high = map(percent, Rate(each.findings, each.searched).interval)
-        assert f"{each.findings} of {each.searched} {low} to {high}" in page["answer"]
-    dissents = Counter(f["dissenter"] for f in findings(run) if f["dissenter"] is not None)
-    assert f"m{dissents.most_common(1)[0][0]} " in page["answer"].split("dissents most")[0][-40:]
-    assert "Every finding held" in page["answer"]
+        own = Counter(f["level"] for f in findings(run) if f["constraint"] == each.constraint)
+        levels = f"{own['close']} {own['clear']} {own['confident']}"
+        assert f"{each.findings} of {each.searched} {low} to {high} {levels}" in page["answer"]
+    assert "Every finding held" in page["answer"] and "Only your own limits" in page["answer"]
     assert "It does not prove" in page["meaning"]
 
 
-def test_matrix_groups_and_labels_match_the_log(run):
-    page, found = Page(run), findings(run)
-    apart = sum(f["predictions"][0] != f["predictions"][2] for f in found)
-    assert re.search(rf"m2 {percent(apart / len(found))} ", page["matrix"])
-    pairs = Counter(
-        (f["predictions"][0], f["predictions"][1]) for f in found if f["dissenter"] == 1
+def test_dissent_is_claimed_only_for_the_constraint_that_shows_it(run):
+    model = findings(run)[0] | {"strongest": None}
+    dissenters = {"linf:eps=64": [1] * 28 + [0, 2], "occlusion:size=4x4": [1] * 13 + [2] * 8}
+    write_log(
+        run / "findings.jsonl",
+        [
+            model | {"seed": seed, "constraint": constraint, "dissenter": dissenter}
+            for constraint, own in dissenters.items()
+            for seed, dissenter in enumerate(own)
+        ],
     )
-    (agreed, own), count = pairs.most_common(1)[0]
-    assert f"{agreed} → {own} {count}" in page["groups"].split("m1")[1]
-    left = sum(f["seed_predictions"][2] == f["label"] != f["predictions"][2] for f in found)
-    assert f"{left} {percent(left / len(found))} A model dissents" in page["models"]
-    assert f"m0 {RunFolder(run).manifest.counts.correct[0] / 60:.1%}" in page["models"]
+    page = Page(run)
+    assert "m1 dissents most under linf:eps=64 (28 of 30 findings)." in page["answer"]
+    assert "Under occlusion:size=4x4, any lead is within chance" in page["answer"]
+    assert "under linf:eps=64 1 28 1 0 under occlusion:size=4x4 0 13 8 0" in page["models"]
+    edit_manifest(run, lambda manifest: manifest["settings"]["search"].update(target_model="m1"))
+    assert "aimed at m1" in Page(run)["answer"] and "dissents most" not in Page(run)["answer"]
 
 
-def test_gallery_starts_at_the_top_and_varies(run):
+def test_groups_match_the_log(run):
     page, found = Page(run), findings(run)
-    shown = [found[int(n) - 1] for n in re.findall(r"Finding (\d+) ", page["gallery"])]
-    assert f"24 of the {len(found)} findings" in page["gallery"]
-    assert shown[0] == found[0] and len(page.images) == 3 * len(shown) == 72
+    causes = Counter(
+        (f["constraint"], f["predictions"][0], f["predictions"][1])
+        for f in found
+        if f["dissenter"] == 1
+    )
+    (constraint, agreed, own), count = causes.most_common(1)[0]
+    assert f"{constraint} B m1 {agreed} → {own} {count} " in page["groups"]
+    places = re.findall(r"[a-z] (\d+) (?:\d+ )?Finding", page["groups"].split("By place")[1])
+    assert sum(map(int, places)) == sum("occlusion" in f["constraint"] for f in found)
+
+
+def test_a_rare_column_gets_a_group_and_a_card(hostile, tmp_path):
+    run = shutil.copytree(hostile, tmp_path / "run")
+    model = findings(run)[0] | {"strongest": None}
+    common = [model | {"seed": n, "relative_size": 0.1} for n in range(150)]
+    rare = model | {"seed": 150, "relative_size": 1, "columns": [[1, 2, 7]]}
+    write_log(run / "findings.jsonl", [*common, rare])
+    page = Page(run)
+    assert re.search(r"size 1 (\d )?Finding 151 size: 2 → 7", page["groups"])
+    assert "Finding 151" in page["gallery"]
+
+
+def test_gallery_starts_at_the_most_serious_and_varies(run):
+    page, found = Page(run), findings(run)
+    shown = [found[int(n) - 1] for n in re.findall(r"Finding (\d+) [cC]", page["gallery"])]
+    assert f"24 of the {len(found)} findings" in page["gallery"] and len(shown) == 24
+    assert LEVELS.index(shown[0]["level"]) == max(LEVELS.index(f["level"]) for f in found)
     assert shown[0]["constraint"] != shown[1]["constraint"]
     assert len({f["seed"] for f in shown[:6]}) == 6
+    assert len(page.images) == 3 * sum(map(inputs_of, shown))
+
+
+def test_the_commands_on_a_card_work_when_pasted(digits):
+    commands = re.findall(r"<pre>python (reproduce.py .*?)</pre>", (digits / "report.html").read_text())
+    by_file = [each for each in commands if "findings/" in each]
+    for command in [commands[5], *by_file[:1]]:
+        line = f"{shlex.quote(sys.executable)} {command}"
+        done = subprocess.run(line, shell=True, cwd=digits, capture_output=True, text=True)
+        assert done.returncode == 0 and command.split()[1] in done.stdout, done.stderr
+
+
+def test_a_place_does_not_read_like_a_size(run):
+    old = {"change": "a patch of 1x2 at 7x0", "strongest": None}
+    write_log(run / "findings.jsonl", [findings(run)[0] | old])
+    page = Page(run)
+    assert f"a patch of {describe_rectangle([7, 0, 1, 2])}" in page["gallery"]
+    assert "bottom left 1" in page["groups"]
 
 
 def test_provenance(run):
@@ -88,12 +140,12 @@ def test_provenance(run):
     ):
         assert fact in page["provenance"]
     assert "dxonnx run --config config.toml" in page["reproduce"]
-    assert "python reproduce.py 1" in page["reproduce"]
+    assert re.search(r"python reproduce.py \d+ ", page["reproduce"])
 
 
 def test_two_models_have_no_dissenter_and_no_labels_mean_no_errors(hostile):
     page = Page(hostile)
-    assert "no majority" in page["answer"] and "dissents" not in page.text
+    assert "stands out" not in page["answer"] and "dissents" not in page.text
     assert "error" not in page.text.replace(HOSTILE, "").lower()
 
 
@@ -101,7 +153,7 @@ def test_names_stay_text(hostile):
     page = Page(hostile)
     assert f"-count{HOSTILE}: 3 → 5" in page["gallery"] and f"@row3{HOSTILE}" in page["gallery"]
     assert HOSTILE in page["groups"] and HOSTILE in page["provenance"]
-    assert not {"script", "img"} & set(page.tags)
+    assert not page.has_foreign_markup and not page.images
 
 
 def test_steering_shows_angles(steering):
@@ -129,7 +181,7 @@ def test_float_inputs(tmp_path, shape):
     models = classifiers(tmp_path, 2, shape=shape)
     run = audit(tmp_path, models, seeds, "--constraint", "linf:eps=2", "--no-shrink")
     page = Page(run)
-    assert len(page.images) == 3 * len(findings(run)) > 0
+    assert len(page.images) == 3 * sum(map(inputs_of, findings(run))) > 0
     assert bool(re.search(r"\[\d, \d, \d, \d\]: \S+ → ", page["gallery"])) == (len(shape) == 4)
 
 

@@ -10,9 +10,7 @@ from dxonnx.config import Config, ModelConfig
 from dxonnx.errors import ModelError
 from dxonnx.graph import open_model
 from dxonnx.model import Model, assemble, load_models
-from dxonnx.report.charts import steepest_fall
 from dxonnx.run_folder import RunFolder
-from dxonnx.run_folder.manifest import LayerComparison, LayerPair
 from tests.builders import EXAMPLES, SIDE, images, save_graph
 from tests.report.runs import Page, audit, edit_manifest, findings
 
@@ -49,13 +47,15 @@ def partings(run, *entries, warn=pytest.fail):
     return compare_layers(folder, loaded, warn), assemble(config, loaded, [])[0]
 
 
-def test_a_run_names_the_first_layer_that_diverges(tmp_path):
+def test_a_run_measures_each_layer_and_blames_none(tmp_path):
     models = network(tmp_path / "old.onnx"), network(tmp_path / "new.onnx", noisy=2)
     run = audit(tmp_path, models, images(tmp_path / "s.npy", 40), "--constraint", "linf:eps=128")
     (parting,) = RunFolder(run).manifest.partings
     assert [layer.snr_db for layer in parting.layers[:2]] == [None, None]
     assert parting.first_divergent == 2 and 10 < parting.layers[2].snr_db < 30
-    assert "first diverge at dense3" in Page(run)["parting"]
+    said = Page(run)["layers"]
+    assert f"dense2 identical dense3 {parting.layers[2].snr_db:.1f} dB" in said
+    assert "dxonnx blame --config config.toml" in said and "diverge" not in said
 
 
 def test_the_ratio_is_over_all_sampled_findings(run, tmp_path):
@@ -112,15 +112,6 @@ def test_a_fault_of_our_own_is_not_hidden(digits, tmp_path, monkeypatch):
     monkeypatch.setattr(Model, "layer_outputs", Mock(side_effect=IndexError))
     with pytest.raises(IndexError):
         partings(digits, network(tmp_path / "a"), network(tmp_path / "b", noisy=1))
-
-
-def test_a_steep_fall_after_the_first_is_named(run):
-    ratios = [None, 42, 40, 15, *[14] * 20]
-    layers = [LayerPair(names=(f"conv{n}",) * 2, snr_db=db) for n, db in enumerate(ratios)]
-    parting = LayerComparison(models=(0, 2), findings=9, layers=layers, first_divergent=1)
-    assert steepest_fall(parting) == (layers[3], 25)
-    edit_manifest(run, lambda manifest: manifest.update(partings=[parting.model_dump()]))
-    assert "25 dB, at conv3. 24 layers" in Page(run)["parting"]
 
 
 def test_real_quantisers_and_exporters(data, tmp_path):

@@ -54,7 +54,7 @@ class CardMaker:
         self._drawing: set[object] = set()  # the views that have returned a picture
 
     def card(self, number: int, finding: Finding, *, pictures: bool) -> Card:
-        """Without `pictures`, a view is skipped once it is known to draw, which is the slow part."""
+        """Without `pictures`, a view is skipped once it is known to draw, which is slow."""
         inputs = [finding, finding.at_strongest] if finding.has_two_inputs else [finding]
         return Card(
             number,

@@ -219,6 +219,7 @@ def _check_manifest(folder: RunFolder) -> None:
         len(manifest.coverage) in (0, len(models))
         and len(manifest.counts.correct) == len(models)
         and all(model in models for model in named)
+        and all(value < 2**63 for _, value in manifest.counts if isinstance(value, int))
         and {pair.head for pair in pairs} <= {head.name for head in manifest.heads}
         and (bool(manifest.coverage) or seeks_findings(manifest))
     )

@@ -19,7 +19,9 @@ A4_WIDTH = 688  # between the margins, in CSS pixels
 OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
 LINKS_LEAD_SOMEWHERE = """[...document.querySelectorAll("a[href^='#']:not([data-finding])")]
     .every(link => document.querySelector(link.hash))"""
-DECODE_THE_FILES = "Promise.all([...document.querySelectorAll('.from-folder img')].map(i => i.decode()))"
+DECODE_THE_FILES = (
+    "Promise.all([...document.querySelectorAll('.from-folder img')].map(i => i.decode()))"
+)
 
 
 @pytest.fixture(scope="module")
@@ -116,5 +118,7 @@ def test_it_reads_without_its_script_and_in_the_dark(browser, digits):
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 25, 31)"
     page.emulate_media(media="print")
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(255, 255, 255)"
-    assert page.evaluate("[...document.querySelectorAll('.long')].every(box => box.scrollHeight <= box.clientHeight)")
+    assert page.evaluate(
+        "[...document.querySelectorAll('.long')].every(box => box.scrollHeight <= box.clientHeight)"
+    )
     page.close()

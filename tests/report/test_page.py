@@ -112,7 +112,9 @@ def test_gallery_starts_at_the_most_serious_and_varies(run):
 
 
 def test_the_commands_on_a_card_work_when_pasted(digits):
-    commands = re.findall(r"<pre>python (reproduce.py .*?)</pre>", (digits / "report.html").read_text())
+    commands = re.findall(
+        r"<pre>python (reproduce.py .*?)</pre>", (digits / "report.html").read_text()
+    )
     by_file = [each for each in commands if "findings/" in each]
     for command in [commands[5], *by_file[:1]]:
         line = f"{shlex.quote(sys.executable)} {command}"

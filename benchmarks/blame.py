@@ -8,6 +8,7 @@ measured here, in plain onnxruntime, on seeds that blame was not given.
 
 import argparse
 import json
+import logging
 import tempfile
 import time
 from collections.abc import Iterator
@@ -47,6 +48,8 @@ class Subject:
         encoder = make_encoder(entry, [describe_input(subjects.files[0], entry)], seeds.space)
         self.feeds = list(encoder.singly(seeds.read(self.limit, self.limit + judged).values))
         model = onnx.load(entry.path)
+        for node in model.graph.node:
+            node.name = node.name or node.output[0]
         if name in _EXPORTS:
             calibration = list(encoder.singly(seeds.read(len(seeds) - 200, len(seeds)).values))
             onnx.save(model, scratch / "float.onnx")
@@ -175,6 +178,7 @@ def main() -> None:
     if (data := data_folder()) is None:
         parser.error("set DXONNX_DATA")
     silence_onnxruntime()
+    logging.disable(logging.WARNING)  # the quantiser's advice
     print_machine()
     done: list[dict[str, Any]] = []
     alarms: list[bool] = []

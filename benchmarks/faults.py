@@ -97,29 +97,40 @@ def padding(models: Originals, random: np.random.Generator) -> Planted | None:
 
 
 def overflow(models: Originals, random: np.random.Generator) -> Planted | None:
-    """In the reference, one layer's result is scaled up past the range of float16, and back.
+    """One layer's result is scaled past the range of float16 and back, in both models.
 
-    onnxruntime computes most float16 operators in float32 on a CPU, so the copy stores that
-    result through a Cast that it cannot skip.
+    On a CPU, onnxruntime computes most float16 operators in float32, where nothing overflows. So
+    the float16 copy scales in float32, and stores the large result through a Cast.
     """
-    reference = deepcopy(models.float32)
-    sites = _nodes(reference, "Conv", "Gemm", "MatMul")
+    sound = halve(deepcopy(models.float32))
+    sites = _nodes(models.float32, "Conv", "Gemm", "MatMul")
     node = sites[random.integers(len(sites))]
-    at, name = list(reference.graph.node).index(node), node.output[0]
-    root = np.sqrt(random.uniform(2, 8) * _LARGEST_HALF / _peak(reference, name, models.feed))
-    node.output[0] = "step0"
-    for step, output in enumerate(["step1", "step2", "step3", name]):
-        factor = np.array(root if step < 2 else 1 / root, np.float32)
-        reference.graph.initializer.append(numpy_helper.from_array(factor, f"factor{step}"))
-        scaling = helper.make_node(
-            "Mul", [f"step{step}", f"factor{step}"], [output], f"scale{step}"
-        )
-        reference.graph.node.insert(at + 1 + step, scaling)
-    copy = halve(deepcopy(reference))
-    at = [each.name for each in copy.graph.node].index("scale2")
-    copy.graph.node[at].input[0] = "stored"
-    copy.graph.node.insert(at, helper.make_node("Concat", ["step2"], ["stored"], "store", axis=0))
-    return Planted(reference, halve(deepcopy(models.float32)), copy, "scale1")
+    factor = (
+        random.uniform(2, 8) * _LARGEST_HALF / _peak(models.float32, node.output[0], models.feed)
+    )
+    up, down = ("up", "Mul", None), ("down", "Div", None)
+    half, full = onnx.TensorProto.FLOAT16, onnx.TensorProto.FLOAT
+    stored = [("widen", "Cast", full), up, ("store", "Cast", half), ("load", "Cast", full), down]
+    reference = _followed(models.float32, node.name, [up, down], factor)
+    spoiled = _followed(sound, node.name, [*stored, ("narrow", "Cast", half)], factor)
+    return Planted(reference, sound, spoiled, "store")
+
+
+def _followed(
+    model: ModelProto, name: str, steps: list[tuple[str, str, int | None]], factor: float
+) -> ModelProto:
+    """A copy with steps after a node. Each has a name, an operator and, for a Cast, a type."""
+    copy = deepcopy(model)
+    copy.graph.initializer.append(numpy_helper.from_array(np.array(factor, np.float32), "factor"))
+    at = [node.name for node in copy.graph.node].index(name)
+    last = copy.graph.node[at]
+    result, last.output[0] = last.output[0], "unscaled"
+    for place, (step, op_type, to) in enumerate(steps, at + 1):
+        inputs = [last.output[0]] if to else [last.output[0], "factor"]
+        copy.graph.node.insert(place, helper.make_node(op_type, inputs, [step], step, to=to))
+        last = copy.graph.node[place]
+    last.output[0] = result
+    return copy
 
 
 FAULTS = scale, zero_point, weights, epsilon, padding, overflow

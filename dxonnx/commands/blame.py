@@ -83,7 +83,7 @@ def _print_verdict(result: "Blame") -> None:
         verb = "stands" if len(result.culprits) == 1 else "stand"
         say(
             f"{len(result.culprits)} of the {result.parts} parts of {result.candidate} {verb} out, "
-            f"with {_share(result.together or 0)} of its squared error.",
+            f"with {_share(result.together or 0)} of its error.",
             "bold",
         )
     drifts = [

@@ -29,19 +29,31 @@ def describe(division: Division, part: Part, share: float) -> Blamed:
     )
 
 
-def first_overflow(division: Division, seeds: Array) -> Overflow | None:
-    """The first node whose float16 result is too large. Minus infinity alone is how masks work."""
-    graph = division.candidate
-    if not any(part.precision == "float16" for part in division.parts):
-        return None
-    runs = graph.every_tensor([graph.feed(seed) for seed in seeds])
-    for name, key in graph.producer.items():
-        tensors = [run[name] for run in runs if name in run and run[name].dtype == np.float16]
-        if any(np.isposinf(each).any() for each in tensors):
-            parts = [part for part in division.parts if key in part.nodes]
-            names = [name for part in parts for name in _keep_in_float(division, part)]
-            return Overflow(graph.labels.get(key, key), graph.op_type(key), names)
-    return None
+def first_overflow(graph: Graph, seeds: Array) -> tuple[str | None, Array]:
+    """The first node whose float16 result is too large, and a seed on which it is."""
+    found: list[tuple[int, str, int]] = []
+    if graph.model.network.precision == "float16":
+        for at, run in enumerate(graph.every_tensor([graph.feed(seed) for seed in seeds])):
+            for place, (name, key) in enumerate(graph.producer.items()):
+                if name in run and _overflows(run[name], graph.op_type(key)):
+                    found.append((place, key, at))
+                    break
+    if not found:
+        return None, seeds[:0]
+    _, key, at = min(found)
+    return key, seeds[at : at + 1]
+
+
+def _overflows(tensor: Array, op_type: str) -> bool:
+    """Masks make minus infinity on purpose, but never in a node that has weights."""
+    is_infinite = np.isinf if op_type in operators.WEIGHTED else np.isposinf
+    return tensor.dtype == np.float16 and bool(is_infinite(tensor).any())
+
+
+def describe_overflow(division: Division, key: str) -> Overflow:
+    parts = [part for part in division.parts if key in part.nodes]
+    names = [name for part in parts for name in _keep_in_float(division, part)]
+    return Overflow(division.candidate.labels.get(key, key), division.candidate.op_type(key), names)
 
 
 def _keep_in_float(division: Division, part: Part) -> list[str]:

@@ -1,6 +1,6 @@
 """A model's graph in the form in which pieces of it are run alone, or joined to another's."""
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -104,7 +104,7 @@ class Graph:
         )
         return self.open(proto, "none"), fed
 
-    def every_tensor(self, feeds: Sequence[Tensors]) -> list[Tensors]:
+    def every_tensor(self, feeds: Sequence[Tensors]) -> Iterator[Tensors]:
         """Showing a tensor keeps onnxruntime from fusing nodes, so no verdict rests on this."""
         ends = [
             name
@@ -112,11 +112,9 @@ class Graph:
             if name in self.varying and self.op_type(name) not in operators.NOT_TENSORS
         ]
         session, fed = self.piece(ends, feeds[0])
-        runs = [session.run({name: feed[name] for name in fed}) for feed in feeds]
-        return [
-            feed | {n: t for n, t in zip(ends, run, strict=True) if hasattr(t, "dtype")}
-            for feed, run in zip(feeds, runs, strict=True)
-        ]
+        for feed in feeds:
+            run = zip(ends, session.run({name: feed[name] for name in fed}), strict=True)
+            yield feed | {name: tensor for name, tensor in run if hasattr(tensor, "dtype")}
 
     def open(self, proto: onnx.ModelProto, optimization: Optimization | None = None) -> Session:
         """A session with this model's settings. It takes over `proto`."""

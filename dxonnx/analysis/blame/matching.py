@@ -38,7 +38,7 @@ class Matcher:
     def __init__(self, reference: Graph, candidate: Graph, probes: Array) -> None:
         self.reference, self.candidate = reference, candidate
         self._ours, self._theirs = Structure(reference), Structure(candidate)
-        self._truth = reference.every_tensor([reference.feed(seed) for seed in probes])
+        self._truth = list(reference.every_tensor([reference.feed(seed) for seed in probes]))
         self._own = [candidate.feed(seed) for seed in probes]
         self._forced = [dict(feed) for feed in self._own]  # the reference's values at every cut
         self._cut_of: dict[str, Cut] = {}  # by the candidate's root
@@ -140,17 +140,19 @@ class Matcher:
             truth = [each[option] for each in self._truth]
             if any(a.shape != b.shape for a, b in zip(truth, values, strict=True)):
                 continue
-            if values[0].itemsize < truth[0].itemsize and max(map(_peak, truth)) > largest:
-                continue  # restoring what comes before would overflow again in the cast
-            is_exit, other = option in ours.exits, _sketch(truth)
-            hints = is_exit * (
-                (ours.family(option) == theirs.family(name))
-                + (ours.exits.get(option) == theirs.exits[name])
-                + (ours.root(option) == self.reference.prefix + theirs.root(name))
-            )
+            other, hints = _sketch(truth), 0
+            if option in ours.exits:
+                hints += ours.family(option) == theirs.family(name)
+                hints += ours.exits[option] == theirs.exits[name]
+                hints += ours.root(option) == self.reference.prefix + theirs.root(name)
             if hints or likeness(own, other) >= _SAME_VALUES:
                 scores[option] = likeness(own, other) + correlation(own, other) + _HINT * hints
-        return max(scores, key=scores.__getitem__, default=None)
+        if not scores:
+            return None
+        best = max(scores, key=scores.__getitem__)
+        # Where the reference's values do not fit, a restored part would overflow in its cast.
+        is_narrower = values[0].itemsize < self._truth[0][best].itemsize
+        return None if is_narrower and max(_peak(t[best]) for t in self._truth) > largest else best
 
 
 def _ancestors(graph: Graph, bit: dict[str, int]) -> dict[str, int]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dxonnx.analysis.blame.graph import Graph
+from dxonnx.errors import ModelError
 from dxonnx.model import Ensemble
 from dxonnx.model.decoders import Decoder
 from dxonnx.runtime import Session
@@ -49,6 +50,8 @@ class Yardstick:
         self._truth = self._untouched(reference)
         self._answers = [_answers(each.heads[0].decoder, self._truth) for each in ensembles]
         self.is_sound = ~np.any([is_broken(each) for each in self._answers], axis=0)
+        if not self.is_sound.any():
+            raise ModelError(f"{reference.model.file.path}: gives NaN or infinity on every seed.")
 
     @cached_property
     def untouched(self) -> Outputs:
@@ -77,6 +80,10 @@ class Yardstick:
             for error in errors or [self._drift(at, outputs) ** 2]:
                 total += np.where(np.isfinite(error), np.minimum(error, _BROKEN), _BROKEN)
         return np.where(self.is_sound, total, 0)
+
+    def error(self, outputs: Outputs, selected: Collection[str]) -> float:
+        """Over all seeds. Averaging the roots keeps one borderline seed from deciding it."""
+        return float(np.sqrt(self.errors(outputs, selected)[self.is_sound]).mean() ** 2)
 
     def drift(self, outputs: Outputs) -> list[float | None]:
         """Per head, the oracle's mean drift. It is `None` if some answer is not finite."""

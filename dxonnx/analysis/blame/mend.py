@@ -26,11 +26,11 @@ def check_free(path: Path) -> None:
 def mend(division: Division, parts: Sequence[Part], held_out: Yardstick, path: Path) -> Mended:
     """The last step is measured on the file itself, which appears only once it has run."""
     candidate = division.candidate
-    before = held_out.errors(held_out.untouched, division.selected).mean()
+    before = held_out.error(held_out.untouched, division.selected)
 
     def step(part: Part | None, outputs: Outputs, size: int) -> Step:
         names = division.reference.names(part.reference_nodes if part else ())
-        error = held_out.errors(outputs, division.selected).mean() / before if before else 0
+        error = held_out.error(outputs, division.selected) / before if before else 0
         return Step(names, held_out.drift(outputs), float(f"{error:.4g}"), size)
 
     size = sum(file.stat().st_size for file in candidate.model.file.files.values())

@@ -50,11 +50,8 @@ def divide(reference: Graph, candidate: Graph, probes: Array, outputs: dict[str,
         nodes = candidate.cone([form for cut in ends for form in cut.forms], theirs, shapes=False)
         restored = reference.cone([cut.reference for cut in ends], ours, shapes=False)
         # What prepares a weight is at fault as often as the node that uses it.
-        nodes = [
-            key
-            for key in nodes
-            if key in candidate.varying or candidate.op_type(key) == "DequantizeLinear"
-        ]
+        weights = [key for key in nodes if candidate.op_type(key) == "DequantizeLinear"]
+        nodes = list(dict.fromkeys([*(key for key in nodes if key in candidate.varying), *weights]))
         restored = [key for key in restored if key in reference.varying]
         types = {dtype.name for cut in ends for dtype in cut.forms.values()}
         precision: Precision = "float32"

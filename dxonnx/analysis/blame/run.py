@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from dxonnx.analysis.blame import mend as mending
-from dxonnx.analysis.blame.describe import describe, first_overflow
+from dxonnx.analysis.blame.describe import describe, describe_overflow, first_overflow
 from dxonnx.analysis.blame.graph import read_pair
 from dxonnx.analysis.blame.hybrid import hybrid
 from dxonnx.analysis.blame.measure import Yardstick, shared_outputs
@@ -45,8 +45,6 @@ def blame(
     for note in (*subjects.notes(models), *decided):
         listener.note(note)
     yardstick = Yardstick(ensembles, reference, candidate, seeds)
-    if not yardstick.is_sound.any():
-        raise ModelError(f"{models[0].file.path}: gives NaN or infinity on every seed.")
     result = Blame(
         models[0].name,
         models[1].name,
@@ -56,12 +54,15 @@ def blame(
         yardstick.drift(yardstick.untouched),
     )
     errors = yardstick.errors(yardstick.untouched, ())
-    if errors.mean() <= SAME:
+    if yardstick.error(yardstick.untouched, ()) <= SAME:
         return result
 
     listener.progress(Progress("Matching parts"))
-    worst_first = seeds[np.argsort(-errors, kind="stable")]
-    probes = worst_first[: int(np.clip(len(seeds) // _SEEDS_PER_PROBE, 1, _MOST_PROBES))]
+    # The worst seed shows a fault that few seeds meet, and the others keep that in proportion.
+    worst_first = seeds[np.argsort(-errors, kind="stable")][: result.seeds]
+    probes = worst_first[:: max(_SEEDS_PER_PROBE, -(-result.seeds // _MOST_PROBES))]
+    overflow, overflowing = first_overflow(candidate, seeds)
+    probes = np.concatenate([probes, overflowing])
     shared = {name: reference.prefix + ours for name, ours in shared_outputs(ensembles).items()}
     division = divide(reference, candidate, probes, shared)
     if not division.is_related:
@@ -79,7 +80,7 @@ def blame(
         proto = hybrid(division, restored)
         inputs = [each.name for each in proto.graph.input]
         outputs = yardstick.run(candidate.open(proto), inputs)
-        return float(yardstick.errors(outputs, division.selected).mean())
+        return yardstick.error(outputs, division.selected)
 
     search = Search([part for part in division.parts if part.nodes], measure)
     culprits = search.culprits()
@@ -92,13 +93,16 @@ def blame(
         culprits=[describe(division, part, search.share([part])) for part in culprits],
         together=round(search.share(culprits), 4) if culprits else None,
         largest=[describe(division, part, search.share([part])) for part in largest],
-        overflow=first_overflow(division, probes),
+        overflow=describe_overflow(division, overflow) if overflow else None,
         notes=_notes(division, [*culprits, *largest], search.share(search.parts)),
         trials=search.trials,
     )
     if mend is None:
         return result
-    if not (chosen := [*culprits, *largest][:wanted]):
+    chosen = [*culprits, *largest][:wanted]
+    if keep is None:  # an overflow that this provider hides would still show on another
+        chosen += [part for part in division.parts if overflow in part.nodes and part not in chosen]
+    if not chosen:
         raise ModelError(f"{models[1].file.path}: has no part that the reference could replace.")
     listener.progress(Progress("Mending"))
     unseen = Yardstick(ensembles, reference, candidate, held_out)

@@ -11,6 +11,8 @@ SAME = 1e-10  # a relative squared error that float32 rounding alone can leave
 # The most relative squared error that one layer adds by ordinary rounding: 25, 55 and 100 dB.
 _ORDINARY = {"quantised": 3e-3, "float16": 3e-6, "float32": SAME}
 _STANDS_OUT, _DOMINATES = 0.2, 0.8  # of the error
+# Of the outputs' variance. Beside an outlier, rounding can cost this much and yet look ordinary.
+_HARMFUL = 0.03
 _UNUSUAL = 4  # times the error that the typical part adds by itself
 _MANY = 10  # parts; among fewer, one has most of the rounding error often enough
 _MASKED = 0.3  # of a group's gain; if neither half has as much, each hides the other's fault
@@ -49,7 +51,8 @@ class Search:
         found: list[Part] = []
         while len(found) < _MOST_CULPRITS and self.error(found) > SAME:
             left = [part for part in self.parts if part not in found]
-            if not left or (found and not any(map(self._is_unusual, left))):
+            is_settled = self.error(found) < _HARMFUL and not any(map(self._is_unusual, left))
+            if not left or (found and is_settled):
                 break
             best = self._worst(left, found)
             if not self._stands_out(best, found):
@@ -90,7 +93,8 @@ class Search:
 
     def _stands_out(self, part: Part, given: Sequence[Part]) -> bool:
         share = self.share([part], given)
-        if share >= _STANDS_OUT and self._is_unusual(part):
+        is_harmful = share * self.error(given) >= _HARMFUL
+        if share >= _STANDS_OUT and (is_harmful or self._is_unusual(part)):
             return True
         is_rounding = part.precision != "float32" and not self._exceeds_rounding(part)
         return not given and share >= _DOMINATES and (len(self.parts) >= _MANY or not is_rounding)

@@ -6,7 +6,8 @@ To take a new kind of object, write a `Saver` and add it to one of the lists at 
 import io
 import json
 import sys
-from collections.abc import Callable, Sequence
+import zipfile
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from google.protobuf.message import EncodeError
 from onnx.external_data_helper import uses_external_data
 from PIL import Image
 
+from dxonnx.seeds.tables.parquet import INSTALL
 from dxonnx.types import Array
 
 
@@ -59,6 +61,59 @@ def _sparse(value: Any) -> Content | None:
     return Content(".npz", lambda file: sparse.save_npz(file, value.tocsr(), compressed=False))
 
 
+def _frame(value: Any) -> Content | None:
+    """A data frame of pandas or Polars, or an Arrow table."""
+    if not (hasattr(value, "columns") and hasattr(value, "shape")):
+        return None
+    try:
+        import pyarrow.parquet
+    except ImportError:
+        raise ValueError(f"is a data frame, which needs pyarrow; {INSTALL}") from None
+    try:
+        pandas = sys.modules.get("pandas")
+        if pandas is not None and isinstance(value, pandas.DataFrame):
+            table = pyarrow.Table.from_pandas(_with_plain_columns(value))
+        else:
+            table = pyarrow.table(value)
+    except (pyarrow.ArrowException, ValueError, TypeError) as error:
+        raise ValueError(f"cannot be read as a table: {error}") from None
+    return Content(".parquet", lambda file: pyarrow.parquet.write_table(table, file))
+
+
+def _with_plain_columns(frame: Any) -> Any:
+    """Arrow needs names that are text, and columns of one type."""
+    frame = frame.rename(columns=str)
+    for name in [name for name, dtype in frame.dtypes.items() if dtype == np.dtype(object)]:
+        frame[name] = frame[name].astype("string")
+    return frame
+
+
+def _named_arrays(value: Any) -> Content | None:
+    """The columns of a table, or the arrays for a model's several inputs."""
+    if not isinstance(value, Mapping):
+        return None
+    if not value:
+        raise ValueError("holds no arrays")
+    arrays = {str(name): as_array(_with_gaps(each)) for name, each in value.items()}
+
+    def write(file: BinaryIO) -> None:
+        with zipfile.ZipFile(file, "w") as archive:  # numpy.savez reserves some names
+            for name, array in arrays.items():
+                with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+                    np.save(member, array, allow_pickle=False)
+
+    return Content(".npz", write)
+
+
+def _with_gaps(value: Any) -> Any:
+    """`None` stands for an empty cell."""
+    if getattr(value, "dtype", None) is not None and value.dtype == object:
+        value = np.asarray(value).tolist()
+    if isinstance(value, list | tuple) and any(each is None for each in value):
+        value = ["" if each is None else str(each) for each in value]
+    return value
+
+
 def _array(value: Any) -> Content | None:
     if not (isinstance(value, list | tuple | range) or hasattr(value, "__array__")):
         return None
@@ -70,11 +125,7 @@ def _array(value: Any) -> Content | None:
 
 def _labels(value: Any) -> Content | None:
     """`None` stands for a missing label, which a file has as an empty one."""
-    if getattr(value, "dtype", None) is not None and value.dtype == object:
-        value = np.asarray(value).tolist()
-    if isinstance(value, list | tuple) and any(each is None for each in value):
-        value = ["" if each is None else str(each) for each in value]
-    return _array(value)
+    return _array(_with_gaps(value))
 
 
 def _names(value: Any) -> Content | None:
@@ -113,6 +164,9 @@ def _for_numpy(value: Any) -> Any:
 
 
 MODEL = Kind("an onnx.ModelProto, its bytes, or a dict of [[models]] keys", [_model])
-SEEDS = Kind("an array, a tensor or a list of them", [_sparse, _array])
+SEEDS = Kind(
+    "an array, a tensor, a data frame, or a list or dict of them",
+    [_sparse, _frame, _named_arrays, _array],
+)
 LABELS = Kind("an array, a tensor or a list", [_labels])
 NAMES = Kind("a list of names", [_names])

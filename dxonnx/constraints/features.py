@@ -10,10 +10,11 @@ from dxonnx.types import Array
 
 
 class Features(NumericConstraint):
-    """Its point is the row itself."""
+    """Its point is the row itself. A one-hot group counts as one column."""
 
     summary = "Some columns changed"
     applies_to = TableSpace
+    domain: TableDomain
     space: TableSpace
     unit = "columns"
 
@@ -21,7 +22,9 @@ class Features(NumericConstraint):
         super().__init__(spec, domain)
         default = min(5, max(1, self.space.size // 2))
         self.limit = self.columns = min(spec.whole("max", default), self.space.size)
-        if not np.any(domain.may_rise & (self.space.high > self.space.low)):
+        varies = np.broadcast_to(self.space.high > self.space.low, self.space.shape).copy()
+        varies[list(self.space.gaps)] = True
+        if not np.any(domain.may_rise & varies):
             raise spec.error(
                 "no column can change; list columns under increase or free in [features], "
                 "and give bounds to those that hold one value throughout the seed file"
@@ -30,35 +33,62 @@ class Features(NumericConstraint):
     def render(self, seeds: Array, points: Array) -> Array:
         return points
 
+    def may_move(self, seeds: Array, points: Array) -> Array:
+        """The cells that can change without taking a point past the limit."""
+        changed = self.domain.changed(seeds, points)
+        return changed | (self.domain.once(changed).sum(axis=1, keepdims=True) < self.columns)
+
     def sample(self, seeds: Array, rng: np.random.Generator) -> Array:
-        low, high = self.domain.limits(seeds)
-        values = self.domain.settle(low + rng.random(seeds.shape) * (high - low), low, high)
-        return self._keep_best(seeds, values, rng.random(seeds.shape) * (values != seeds))
+        domain = self.domain
+        low, high = domain.limits(seeds)
+        values = domain.settle(low + rng.random(seeds.shape) * (high - low), low, high)
+        self._choose(seeds, values, rng)
+        merit = rng.random(seeds.shape) * domain.once(domain.changed(seeds, values))
+        best = np.argpartition(-merit, self.columns - 1, axis=1)[:, : self.columns]
+        taken = np.zeros(seeds.shape, bool)
+        np.put_along_axis(taken, best, np.take_along_axis(merit, best, axis=1) > 0, axis=1)
+        for group in domain.groups:
+            taken[:, group] = taken[:, group[:1]]
+        return np.where(taken, values, seeds)
 
     def step(self, seeds: Array, points: Array, push: Push, rng: np.random.Generator) -> Array:
         """As in DeepXplore, one column moves per step: that whose allowed move gains most."""
-        low, high = self.domain.limits(seeds)
-        stride = self.domain.at_least_one(np.asarray(push.stride))
-        moved = self.domain.settle(points + np.sign(push.gradient) * stride, low, high)
+        domain = self.domain
+        low, high = domain.limits(seeds)
+        stride = domain.at_least_one(np.asarray(push.stride))
+        moved = domain.settle(points + np.sign(push.gradient) * stride, low, high)
         gain = (moved - points) * push.gradient
-        changed = points != seeds
-        gain[(changed.sum(axis=1, keepdims=True) >= self.columns) & ~changed] = 0
+        gain[np.isnan(gain) | ~domain.is_quantity] = 0
+        columns, is_open = domain.choices[0], domain.may_choose(seeds)
+        for group in domain.groups:
+            now = (points[:, group] * push.gradient[:, group]).sum(axis=1, keepdims=True)
+            own = np.isin(columns, group)
+            gain[:, columns[own]] = (push.gradient[:, columns[own]] - now) * is_open[:, own]
+            moved[:, group] = 1
+        gain[~self.may_move(seeds, points)] = 0
         rows, best = np.arange(len(seeds)), gain.argmax(axis=1)
         rows, best = rows[gain[rows, best] > 0], best[gain[rows, best] > 0]
         points = points.copy()
-        points[rows, best] = moved[rows, best]
+        points[rows] = domain.moved(points[rows], best, moved[rows, best])
         return points
 
-    def _keep_best(self, seeds: Array, values: Array, merit: Array) -> Array:
-        best = np.argpartition(-merit, self.columns - 1, axis=1)[:, : self.columns]
-        points = seeds.copy()
-        np.put_along_axis(points, best, np.take_along_axis(values, best, axis=1), axis=1)
-        return points
+    def _choose(self, seeds: Array, rows: Array, rng: np.random.Generator) -> None:
+        """Makes a random choice in each column that has any. A quantity mostly keeps its value."""
+        domain, (columns, values) = self.domain, self.domain.choices
+        fields = columns.copy()
+        for group in domain.groups:
+            fields[np.isin(columns, group)] = group[0]
+        is_open = domain.may_choose(seeds) & self.space.differs(seeds[:, columns], values)
+        for field in np.unique(fields):
+            own = np.flatnonzero(fields == field)
+            luck = rng.random((len(seeds), len(own))) * is_open[:, own]
+            takes = luck.max(axis=1) > (0.75 if domain.is_quantity[field] else 0)
+            picks = own[luck.argmax(axis=1)][takes]
+            rows[takes] = domain.moved(rows[takes], columns[picks], values[picks])
 
     def _measure(self, seed: Array, candidate: Array, parameters: list[list[float]]) -> Change:
-        columns = np.flatnonzero(candidate != seed)
-        moves = (
-            f"{self.space.column_name(int(at))}: {seed[at]:.15g} → {candidate[at]:.15g}"
-            for at in columns
-        )
-        return Change(float(len(columns)), ", ".join(moves))
+        columns = np.flatnonzero(self.domain.once(self.domain.changed(seed, candidate)))
+        moves = self.space.in_words(self.space.moves(seed, candidate))
+        distance = self.domain.distances(seed[columns], candidate[columns], columns).sum()
+        text = ", ".join(f"{name}: {old} → {new}" for name, old, new in moves)
+        return Change(float(len(columns)), text, float(f"{distance:.6g}"))

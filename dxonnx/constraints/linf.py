@@ -6,7 +6,7 @@ from dxonnx.constraints.base import Change
 from dxonnx.constraints.domain import NumericDomain
 from dxonnx.constraints.region import Region
 from dxonnx.constraints.spec import Spec
-from dxonnx.spaces import NumericSpace
+from dxonnx.spaces import NumericSpace, TableSpace
 from dxonnx.types import Array
 
 _FRACTIONAL_LEVELS = 64
@@ -18,6 +18,11 @@ class Linf(Region):
 
     def __init__(self, spec: Spec, domain: NumericDomain) -> None:
         super().__init__(spec, domain)
+        if isinstance(self.space, TableSpace) and not self.space.is_plain:
+            raise spec.error("it cannot change text or empty cells; use features")
+        # A size that the user gives is in the seeds' own units, whatever their ranges.
+        self._scales = 1.0 if spec.has("eps") else domain.scales
+        self._is_scaled = bool(np.any(self._scales != 1))
         self.limit = spec.number("eps", domain.span * 16 / 255)
         self.unit = "grey levels" if self.space.is_8bit else "units per value"
         self.levels = _FRACTIONAL_LEVELS
@@ -38,18 +43,26 @@ class Linf(Region):
     def bounds(self, seeds: Array, levels: Array, gain: Array) -> tuple[Array, Array]:
         eps = (levels * (self.limit / self.levels)).reshape(-1, *[1] * (seeds.ndim - 1))
         low, high = self.domain.limits(seeds)
-        if self.space.whole.all():
+        if self.space.whole.all() and not self._is_scaled:
             eps = eps.astype(seeds.dtype)
             return np.maximum(seeds - eps, low), np.minimum(seeds + eps, high)
+        if self._is_scaled:  # a little less, so that rounding cannot take it past the limit
+            eps = eps * self._scales * (1 - 1e-9)
         eps = np.where(self.space.whole, np.floor(eps), eps)
-        return np.maximum(_within(seeds, -eps), low), np.minimum(_within(seeds, eps), high)
+        below, above = self.domain.narrowed(_within(seeds, -eps), _within(seeds, eps))
+        return np.clip(below, low, seeds), np.clip(above, seeds, high)
 
     def level(self, seeds: Array, inputs: Array) -> Array:
-        largest = np.abs(inputs - seeds).reshape(len(seeds), -1).max(axis=1)
+        moves = np.abs(inputs - seeds)
+        moves = moves / self._scales if self._is_scaled else moves
+        largest = moves.reshape(len(seeds), -1).max(axis=1)
         return np.ceil(largest * (self.levels / self.limit) - 1e-4).astype(int)
 
     def _measure(self, seed: Array, candidate: Array, parameters: list[list[float]]) -> Change:
-        size = float(np.abs(candidate.astype(np.float64) - seed).max())
+        size = float((np.abs(candidate.astype(np.float64) - seed) / self._scales).max())
+        if self._is_scaled:
+            share = size / self.domain.span
+            return Change(size, f"each value moved by at most {share:.2%} of its array's range")
         return Change(size, f"each value moved by at most {size:.4g}")
 
 

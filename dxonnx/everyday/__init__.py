@@ -3,12 +3,15 @@
 from collections.abc import Callable
 
 from dxonnx.constraints import Domain
+from dxonnx.everyday.arrays import arrays_changes
 from dxonnx.everyday.base import Changed, EverydayChange, Slicer
 from dxonnx.everyday.images import image_changes
+from dxonnx.everyday.tables import table_changes, table_slicer
 from dxonnx.everyday.tensors import tensor_changes
 from dxonnx.everyday.text import text_changes, text_slicer
 from dxonnx.seeds import Seeds
-from dxonnx.spaces import ImageSpace, Space, TensorSpace, TextSpace
+from dxonnx.spaces import ImageSpace, Space, TableSpace, TensorSpace, TextSpace
+from dxonnx.spaces.arrays import ArraysSpace
 from dxonnx.types import for_type
 
 __all__ = [
@@ -26,11 +29,14 @@ EVERYDAY_CHANGES: dict[type, Callable[[Domain, Seeds], list[EverydayChange]]] = 
     Space: lambda domain, seeds: [],
     ImageSpace: image_changes,
     TensorSpace: tensor_changes,
+    TableSpace: table_changes,
+    ArraysSpace: arrays_changes,
     TextSpace: text_changes,
 }
 
 SLICERS: dict[type, Callable[[Domain, Seeds], Slicer]] = {
     Space: lambda domain, seeds: lambda batch: {},
+    TableSpace: table_slicer,
     TextSpace: text_slicer,
 }
 

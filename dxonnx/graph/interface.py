@@ -9,6 +9,7 @@ import onnx_ir as ir
 
 from dxonnx.config import ModelConfig, did_you_mean
 from dxonnx.errors import ConfigError, ModelError
+from dxonnx.graph.categories import listed_categories
 from dxonnx.graph.edit import Builder, forget_shapes
 from dxonnx.graph.load import ModelFile
 from dxonnx.graph.passes.inline_functions import inline_functions
@@ -85,7 +86,10 @@ def read_interface(file: ModelFile, config: ModelConfig) -> Interface:
         name: tuple(dim.dim_param for dim in inputs[name].type.tensor_type.shape.dim)
         for name in [*free, *filled]
     }
-    specs = (InputSpec(n, declared_shape(inputs[n]), _dtype(inputs[n], file)) for n in free)
+    specs = (
+        InputSpec(v.name, declared_shape(v), _dtype(v, file), listed_categories(graph, v))
+        for v in (inputs[name] for name in free)
+    )
     return Interface(tuple(specs), fixed, axis_names)
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,8 @@ from dxonnx.seeds.arrays.formats import (
     open_array,
     open_npz_array,
 )
-from dxonnx.seeds.arrays.npz import labels_key, seeds_key
+from dxonnx.seeds.arrays.named import NamedArraySeeds
+from dxonnx.seeds.arrays.npz import column_keys, labels_key, seeds_key
 from dxonnx.seeds.arrays.source import array_seeds
 from dxonnx.seeds.arrays.sparse import SparseSeeds, is_sparse
 from dxonnx.seeds.arrays.stored import StoredArray, reading, store_rows
@@ -28,7 +30,9 @@ from dxonnx.seeds.images.source import ImageSeeds
 from dxonnx.seeds.labels.files import array_labels, read_labels
 from dxonnx.seeds.tables.cells import is_missing
 from dxonnx.seeds.tables.columns import assign_roles
-from dxonnx.seeds.tables.source import table_seeds
+from dxonnx.seeds.tables.containers import is_container, npz_sheet
+from dxonnx.seeds.tables.features import wanted_names
+from dxonnx.seeds.tables.source import sheet_seeds, table_seeds
 from dxonnx.seeds.text.source import text_seeds
 from dxonnx.types import Array
 
@@ -38,8 +42,6 @@ Reader = Callable[[Path, SeedsConfig, SeedHint], Seeds]
 SEED_READERS: dict[str, Reader] = {}
 
 _NOT_IMAGE_ZIPS = {
-    ".xlsx": "a workbook; save the table as CSV",
-    ".ods": "a workbook; save the table as CSV",
     ".pt": "a PyTorch pickle, which is never loaded; save the array as .npy",
     ".pth": "a PyTorch pickle, which is never loaded; save the array as .npy",
 }
@@ -50,6 +52,8 @@ def open_seeds(config: SeedsConfig, hint: SeedHint) -> Seeds:
     path = config.path
     if path is None:
         raise ConfigError("no seeds: give --seeds, or `path` under [seeds]")
+    if wanted_names(hint):  # the width of one of a model's inputs then says nothing
+        hint = replace(hint, counts=(None,))
     with reading(path):
         start = b"" if path.is_dir() else first_bytes(path)
         zipped = start.startswith(ZIP_MAGIC)
@@ -59,6 +63,9 @@ def open_seeds(config: SeedsConfig, hint: SeedHint) -> Seeds:
             seeds = reader(path, config, hint)
         elif texts := text_seeds(path, config, hint):
             seeds = texts
+            config = config.model_copy(update={"header": None, "delimiter": None})
+        elif is_container(path, start):
+            seeds = table_seeds(path, config, hint)
             config = config.model_copy(update={"header": None, "delimiter": None})
         elif is_array(start):
             seeds = _from_array(open_array(path), config, hint)
@@ -76,7 +83,8 @@ def open_seeds(config: SeedsConfig, hint: SeedHint) -> Seeds:
             f"{path}: has no column {config.label_column!r}; name a file of labels with --labels"
         )
     if seeds.labels_path and all(map(is_missing, map(str, np.asarray(seeds.labels)))):
-        raise SeedError(f"{seeds.labels_path}: every label is empty")
+        seeds.notes.append(f"Every label in {seeds.labels_path.name} is empty, so none is used.")
+        seeds.labels, seeds.labels_path = None, None
     if config.size and not seeds.resizable and config.size != seeds.space.shape[:2]:
         raise ConfigError(f"{path}: [seeds] size is for image files; set `resize` on each model")
     for key in () if seeds.resizable else ("fit", "white_level", "background", "pages"):
@@ -100,6 +108,11 @@ def _from_npz(path: Path, headers: dict[str, Header], config: SeedsConfig, hint:
         if config.columns:
             raise ConfigError(f"{path}: [seeds] columns cannot choose from a sparse table")
         return SparseSeeds(path, headers, hint)
+    named = [name for name in wanted_names(hint) if name in headers and config.key is None]
+    if config.key is None and (columns := column_keys(headers, named)):
+        return sheet_seeds(npz_sheet(path, columns), config, hint)
+    if named:
+        return _from_named_arrays(path, headers, config, hint)
     key = seeds_key(path, headers, config.key)
     labels = config.label_column if config.label_column in headers else None
     if labels:
@@ -112,6 +125,21 @@ def _from_npz(path: Path, headers: dict[str, Header], config: SeedsConfig, hint:
         seeds.notes.append(f"In {path.name}, {key!r} holds the seeds and {labels!r} the labels.")
     elif len(headers) > 1 and config.key is None:
         seeds.notes.append(f"In {path.name}, {key!r} holds the seeds.")
+    return seeds
+
+
+def _from_named_arrays(
+    path: Path, headers: dict[str, Header], config: SeedsConfig, hint: SeedHint
+) -> Seeds:
+    names = {spec.name for _, inputs in hint.models for spec in inputs}
+    main = next((entry.input for entry, _ in hint.models if entry.input), None)
+    seeds = NamedArraySeeds(path, sorted(names & headers.keys()), main)
+    others = {key: header for key, header in headers.items() if key not in names}
+    labels = config.label_column or labels_key(others, "", len(seeds))
+    if labels in others and config.labels is None:
+        seeds.labels = array_labels(open_npz_array(path, labels), len(seeds))
+        seeds.labels_path = path
+        seeds.notes.append(f"In {path.name}, {labels!r} holds the labels.")
     return seeds
 
 

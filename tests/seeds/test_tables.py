@@ -118,12 +118,10 @@ def test_rows_of_pixels_become_images(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (CLEAN.replace("1196", "n/a"), r"line 3, column 2 \(size\): 'n/a' is not"),
+        (CLEAN.replace("1196", "12 kg"), r"line 3, column 2 \(size\): '12 kg' is not"),
         (CLEAN.replace("0.25", "inf"), r"line 2, column 3 \(ratio\)"),
         (CLEAN.replace("1196", "1_196"), "line 3, column 2"),
-        (CLEAN.replace("1196", ""), "line 3, column 2.*empty"),
         (BODY.replace("0.25", "oops"), "line 1, column 3"),
-        (BODY.replace("0,1262304001,0.25,1", "5,,,"), "line 1, column 2.*empty"),
         (CLEAN.replace("1196,", ""), "line 3 has 3 columns, but the table has 4"),
         (CLEAN.replace("1196,", "1,196,"), "line 3 has 5 columns, but the table has 4"),
         (CLEAN.replace("3,", "see below\n3,"), "line 3 has 1 columns"),

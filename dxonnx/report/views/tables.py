@@ -1,6 +1,6 @@
 """A row is shown as the columns that changed."""
 
-from dxonnx.report.views.base import InputView, Move, list_moves
+from dxonnx.report.views.base import InputView, list_moves
 from dxonnx.report.views.evidence import Evidence
 from dxonnx.report.views.exhibits import Exhibit
 from dxonnx.run_folder import Finding
@@ -19,16 +19,9 @@ class TableView(InputView[TableSpace]):
         return "" if finding.columns else finding.change
 
     def change(self, finding: Finding) -> str:
-        moves = self._moves(finding, _IN_A_CELL)
+        moves = self.space.in_words(finding.columns[:_IN_A_CELL], "column ")
         return ", ".join(f"{name}: {old} → {new}" for name, old, new in moves) or finding.change
 
     def exhibits(self, evidence: Evidence) -> list[Exhibit]:
-        finding = evidence.finding
-        return list_moves(self._moves(finding, _ON_A_CARD), len(finding.columns))
-
-    def _moves(self, finding: Finding, most: int) -> list[Move]:
-        names = self.space.columns
-        return [
-            (names[at] if names else f"column {at}", f"{old:.15g}", f"{new:.15g}")
-            for at, old, new in finding.columns[:most]
-        ]
+        moves = self.space.in_words(evidence.finding.columns, "column ")
+        return list_moves(moves[:_ON_A_CARD], len(moves))

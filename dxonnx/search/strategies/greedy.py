@@ -1,152 +1,188 @@
-"""Greedy search for the few columns of a table that split the models."""
+"""Greedy search for the few and small moves in a table's columns that split the models."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from dxonnx.constraints import Features
 from dxonnx.search.iterates import Iterates
 from dxonnx.search.state import SearchState
-from dxonnx.search.strategies import boundary
+from dxonnx.search.strategies.column_moves import moves
+from dxonnx.search.strategies.splits import Splits, split_points
 from dxonnx.types import Array
 
-# Moves per seed and round: from the top of the gradient's ranking, or drawn at random where there
-# is no gradient. More of them find more, at a run of every model each.
-_MOVES, _RANDOM_MOVES = 4, 256
+# How far a column may move, in spreads, in one stage after another. More stages find smaller
+# moves, but each is a whole search of the seeds that have no finding.
+_RADII = (1.0, 2.0, math.inf)
 _BISECTIONS = 12  # more find a narrower band and a smaller change, at a run of every model each
-_OVERSHOOT = 1.5  # of the move that the gradient asks for; more arrives sooner, but further out
-_LONGEST_MOVE = 0.5  # of the way to a column's end; more trusts the gradient further from its point
+_NEAREST_SPLITS = 24  # that are tried in place of a hit's own value
 
 
 def search(state: SearchState[Features]) -> Iterator[None]:
     """Each model takes a turn as the target. Those with a gradient go first: they cost less."""
     differentiable = state.differentiable_groups
-    for groups in (
-        differentiable,
-        [group for group in state.groups if group not in differentiable],
-    ):
-        for turn in state.turns(groups):
-            for group in groups:
-                _climb(state, np.flatnonzero((turn == group) & ~state.hit), group)
-            yield
+    for radius in _radii(state):
+        for groups in (
+            differentiable,
+            [group for group in state.groups if group not in differentiable],
+        ):
+            for turn in state.turns(groups):
+                for group in groups:
+                    _climb(state, np.flatnonzero((turn == group) & ~state.hit), group, radius)
+                yield
 
 
-def _climb(state: SearchState[Features], rows: Array, group: int) -> None:
+def _radii(state: SearchState[Features]) -> list[float]:
+    """Those that leave the seeds less room than the next."""
+    domain = state.constraint.domain
+    if (domain.is_flag | ~domain.is_quantity).all():
+        return [math.inf]
+    whole = domain.limits(state.seeds)
+
+    def narrows(radius: float) -> bool:
+        return not np.array_equal(domain.limits(state.seeds, radius), whole, equal_nan=True)
+
+    return [radius for radius in _RADII if radius == math.inf or narrows(radius)]
+
+
+def _splits(state: SearchState[Features]) -> Splits:
+    return split_points(state.constraint.domain, [model.network for model in state.ensemble.models])
+
+
+def _climb(state: SearchState[Features], rows: Array, group: int, radius: float) -> None:
     """Each round tries some single moves from the best row so far, and keeps the best of them."""
-    models, seeds = state.targets.groups[group], state.seeds[rows]
+    if not len(rows):
+        return
+    models, seeds, domain = state.targets.groups[group], state.seeds[rows], state.constraint.domain
     state.aimed_at[rows] = group
     goals = state.targets.goals[group, 0, rows]
-    low, high = state.constraint.domain.limits(seeds)
-    batch = Iterates(rows, goals, low, high, seeds)
+    batch = Iterates(rows, goals, *domain.limits(seeds, radius), seeds)
     loss = state.loss(models, goals, state.on_seeds[:, rows])
     for _ in range(state.constraint.columns + state.budget(2)):
         if not len(batch):
             return
         best, best_loss = batch.inputs.copy(), loss.copy()
-        live = np.arange(len(batch))
-        for columns, values in _moves(state, models, batch, loss):
-            live = live[~state.hit[batch.rows[live]]]
-            moving = live[values[live] != batch.inputs[live, columns[live]]]
-            if not len(moving):
+        bisected = np.empty(0, int)
+        for all_columns, all_values in moves(state, models, batch, loss, _splits(state)):
+            now = np.take_along_axis(batch.inputs, all_columns, axis=1)
+            is_move = domain.space.differs(now, all_values) & ~state.hit[batch.rows, None]
+            if not is_move.any():
                 continue
-            trial = batch.inputs[moving]
-            trial[np.arange(len(moving)), columns[moving]] = values[moving]
+            moving, columns, values = (
+                np.nonzero(is_move)[0],
+                all_columns[is_move],
+                all_values[is_move],
+            )
+            trial, now = domain.moved(batch.inputs[moving], columns, values), now[is_move]
             answers, hits = state.judge(batch.rows[moving], trial)
             past = ~hits & state.crossed(batch.rows[moving], answers)
-            wide = np.abs(values - batch.inputs[np.arange(len(batch)), columns])[moving] > 1
-            wide |= ~_whole(state, columns[moving])
-            boundary.bisect(state, batch[moving[past & wide]], trial[past & wide], _BISECTIONS)
+
+            # Only the nearest crossing on each side of a cell is worth a closer look.
+            sides = (moving * domain.space.size + columns) * 2 + (values > now)
+            wide = past & ~state.hit[batch.rows[moving]] & domain.is_quantity[columns]
+            at = np.flatnonzero(wide & ~np.isnan(values - now) & ~np.isin(sides, bisected))
+            at = at[np.unique(sides[at], return_index=True)[1]]
+            bisected = np.concatenate([bisected, sides[at]])
+            _bisect(state, batch.rows[moving[at]], trial[at], columns[at], now[at])
+
             trial_loss = state.loss(models, batch.goals[moving], answers)
-            better = ~past & (trial_loss < best_loss[moving])
-            best[moving[better]], best_loss[moving[better]] = trial[better], trial_loss[better]
+            at = np.flatnonzero(~past & (trial_loss < best_loss[moving]))
+            at = at[np.argsort(trial_loss[at], kind="stable")]
+            at = at[np.unique(moving[at], return_index=True)[1]]
+            best[moving[at]], best_loss[moving[at]] = trial[at], trial_loss[at]
         batch.inputs = best
         going = ~state.hit[batch.rows] & (best_loss < loss)
         batch, loss = batch[going], best_loss[going]
 
 
-def _moves(
-    state: SearchState[Features], models: Sequence[int], batch: Iterates, loss: Array
-) -> Iterator[tuple[Array, Array]]:
-    """Moves, the likeliest first: each a column per row, and its new value."""
-    inputs, rows = batch.inputs, np.arange(len(batch))
-    changed = inputs != state.seeds[batch.rows]
-    allowed = changed | (changed.sum(axis=1, keepdims=True) < state.constraint.columns)
-    gradient = np.zeros_like(inputs)
-    if state.has_gradient(models):
-        terms = state.guide.terms(models, state.settings.lambda2 * np.abs(loss), state.rng)
-        gradient = state.gradient(models, batch.rows, batch.goals, inputs, terms)[1]
-    ends = np.where(gradient > 0, batch.low, batch.high)
-    gain = gradient * (inputs - ends) * allowed
-
-    # The strongest moves get there soonest. But where one takes every model across at once, a
-    # move that is only just strong enough may not.
-    just_enough = np.where(gain > 0, -np.abs(gain - loss[:, None]), -np.inf)
-    count = state.budget(_MOVES)
-    for columns in (*_top(gain, count), *_top(just_enough, count)):
-        useful = gain[rows, columns] > 0
-        yield columns, np.where(useful, ends[rows, columns], inputs[rows, columns])
-
-    # A column's end can lie far past where the gradient holds, so also go only as far as needed.
-    for columns in _top(gain, count // 2 or 1):
-        now, end = inputs[rows, columns], ends[rows, columns]
-        share = _OVERSHOOT * loss / np.maximum(gain[rows, columns], 1e-30)
-        move = share.clip(0, _LONGEST_MOVE) * np.abs(end - now) * (gain[rows, columns] > 0)
-        move = np.where(_whole(state, columns), np.ceil(move), move)
-        yield columns, now + np.sign(end - now) * move
-
-    flat = ~gradient.any(axis=1)
-    if flat.any():
-        room = np.concatenate([batch.low < inputs, batch.high > inputs], axis=1) & np.tile(
-            allowed, 2
+def _bisect(
+    state: SearchState[Features], rows: Array, trial: Array, columns: Array, near: Array
+) -> None:
+    """Every model has changed its answer between `near` and the trial's own value in a column,
+    and rarely all at the same point."""
+    far = trial[np.arange(len(rows)), columns]
+    for halving in range(64):
+        middle, going = _between(state, columns, near, far, halving)
+        going &= ~state.hit[rows]
+        rows, trial, columns, near, far, middle = (
+            each[going] for each in (rows, trial, columns, near, far, middle)
         )
-        luck = state.rng.random(room.shape, np.float32) * room
-        for picks in _top(luck, state.budget(_RANDOM_MOVES)):
-            upward, columns = np.divmod(picks, inputs.shape[1])
-            values = np.where(upward, batch.high[rows, columns], batch.low[rows, columns])
-            yield columns, np.where(flat & room[rows, picks], values, inputs[rows, columns])
+        if not len(rows):
+            return
+        trial[np.arange(len(rows)), columns] = middle
+        crossed = state.crossed(rows, state.judge(rows, trial)[0])
+        near, far = np.where(crossed, near, middle), np.where(crossed, middle, far)
 
 
-def _whole(state: SearchState[Features], columns: Array) -> Array:
-    return np.broadcast_to(state.constraint.space.whole, state.seeds.shape[1])[columns]
-
-
-def _top(merit: Array, count: int) -> Array:
-    """Per rank and row, the columns with the highest merit."""
-    count = min(count, merit.shape[1])
-    best = np.argpartition(-merit, count - 1, axis=1)[:, :count]
-    order = np.argsort(-np.take_along_axis(merit, best, axis=1), axis=1, kind="stable")
-    return np.take_along_axis(best, order, axis=1).T
+def _between(
+    state: SearchState[Features], columns: Array, first: Array, second: Array, halving: int
+) -> tuple[Array, Array]:
+    """A value between two of a column, and whether there is one worth trying. While split points
+    lie between them it is the middle one of those, so a bisection ends on a tree's threshold."""
+    space, splits = state.constraint.space, _splits(state)
+    low, high = np.minimum(first, second), np.maximum(first, second)
+    middle = space.rounded(low / 2 + high / 2, columns)
+    worth = (space.step[columns] == 1) | (halving < _BISECTIONS)
+    for column in splits.keys() & set(columns.tolist()):
+        own, points = np.flatnonzero(columns == column), splits[column]
+        start, stop = points.searchsorted(low[own], "right"), points.searchsorted(high[own])
+        own, places = own[start < stop], ((start + stop) // 2)[start < stop]
+        middle[own], worth[own] = points[places], True
+    return middle, worth & (low < middle) & (middle < high)
 
 
 def shrink(state: SearchState[Features], rows: Array) -> None:
     """Put back every column that is not needed, then move the others towards the seed."""
+    domain = state.constraint.domain
     for undo in (_put_back, _move_back):
-        changed = [np.flatnonzero(state.points[row] != state.seeds[row]) for row in rows]
+        changed = []
+        for seed, point in zip(state.seeds[rows], state.points[rows], strict=True):
+            own = np.flatnonzero(domain.once(domain.changed(seed, point)))
+            changed.append(own[np.argsort(-domain.distances(seed[own], point[own], own))])
         for place in range(max(map(len, changed))):
             having = [at for at, columns in enumerate(changed) if place < len(columns)]
             undo(state, rows[having], np.array([changed[at][place] for at in having]))
 
 
 def _put_back(state: SearchState[Features], rows: Array, columns: Array) -> None:
-    several = (state.points[rows] != state.seeds[rows]).sum(axis=1) > 1
-    rows, columns = rows[several], columns[several]
-    trial = state.points[rows]
-    trial[np.arange(len(rows)), columns] = state.seeds[rows, columns]
-    state.judge(rows, trial)
+    domain, seeds, trial = state.constraint.domain, state.seeds[rows], state.points[rows]
+    several = domain.once(domain.changed(seeds, trial)).sum(axis=1) > 1
+    trial[np.arange(len(rows)), columns] = seeds[np.arange(len(rows)), columns]
+    for group in domain.groups:
+        cells = np.ix_(columns == group[0], group)
+        trial[cells] = seeds[cells]
+    state.judge(rows[several], trial[several])
 
 
 def _move_back(state: SearchState[Features], rows: Array, columns: Array) -> None:
-    whole = _whole(state, columns)
-    fails = state.seeds[rows, columns]
+    domain = state.constraint.domain
+    is_number = domain.is_quantity[columns] & ~np.isnan(state.points[rows, columns])
+    rows, columns = rows[is_number], columns[is_number]
+    fails = domain.starts(state.seeds[rows])[np.arange(len(rows)), columns]
+    _try_nearest_splits(state, rows, columns, fails)
     for halving in range(64):
-        holds = state.points[rows, columns]
-        middle = np.where(whole, np.floor((fails + holds) / 2), (fails + holds) / 2)
-        going = (middle != fails) & (middle != holds) & (whole | (halving < _BISECTIONS))
-        rows, columns, whole, fails, middle = (
-            each[going] for each in (rows, columns, whole, fails, middle)
-        )
+        middle, going = _between(state, columns, fails, state.points[rows, columns], halving)
+        rows, columns, fails, middle = (each[going] for each in (rows, columns, fails, middle))
         if not len(rows):
             return
         trial = state.points[rows]
         trial[np.arange(len(rows)), columns] = middle
         fails = np.where(state.judge(rows, trial)[1], fails, middle)
+
+
+def _try_nearest_splits(
+    state: SearchState[Features], rows: Array, columns: Array, starts: Array
+) -> None:
+    """Trees go back and forth along a column, so a bisection can miss the nearest hit."""
+    splits, owners, values = _splits(state), [], []
+    for at, (column, start) in enumerate(zip(columns.tolist(), starts, strict=True)):
+        points, end = splits.get(column, np.empty(0)), state.points[rows[at], column]
+        points = points[(min(start, end) < points) & (points < max(start, end))]
+        points = (points if start < end else points[::-1])[:_NEAREST_SPLITS]
+        owners += [at] * len(points)
+        values += points.tolist()
+    if owners:
+        trial = state.points[rows[owners]]
+        trial[np.arange(len(owners)), columns[owners]] = values
+        state.judge(rows[owners], trial)

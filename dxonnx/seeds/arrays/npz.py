@@ -26,6 +26,17 @@ def seeds_key(path: Path, headers: dict[str, Header], asked: str | None) -> str:
     raise SeedError(f"{path}: holds several arrays ({listed}); choose one with [seeds] key")
 
 
+def column_keys(headers: dict[str, Header], named: list[str]) -> list[str]:
+    """The arrays that are the columns of one table, if that is what the file holds.
+
+    `named` are the arrays that the models ask for.
+    """
+    needed = named or (list(headers) if len(headers) > 1 else [])
+    rows = headers[needed[0]].shape[:1] if needed else ()
+    columns = [key for key, each in headers.items() if each.shape in (rows, (*rows, 1))]
+    return columns if rows and set(needed) <= set(columns) else []
+
+
 def labels_key(headers: dict[str, Header], seeds: str, count: int) -> str | None:
     """The array that plainly labels `seeds`: y for x, and test_labels for test_images."""
     fitting = [

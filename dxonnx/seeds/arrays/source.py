@@ -2,35 +2,19 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
 from dxonnx.errors import SeedError
 from dxonnx.preprocessing.hint import SeedHint
-from dxonnx.preprocessing.layout import Shape, matches, show_shape, squeezed
+from dxonnx.preprocessing.layout import Shape, listing, matches, show_shape, squeezed
 from dxonnx.seeds.arrays.stored import StoredArray
+from dxonnx.seeds.arrays.survey import Survey, survey_of
 from dxonnx.seeds.base import SeedBatch, Seeds
 from dxonnx.seeds.tables.columns import check_width
+from dxonnx.seeds.tables.rules import table_space
 from dxonnx.spaces import ImageSpace, NumericSpace, TableSpace, TensorSpace
 from dxonnx.types import Array
-
-
-@dataclass(frozen=True)
-class Survey:
-    """What one pass over all the values shows. The arrays have one value, or one per column."""
-
-    low: Array
-    high: Array
-    whole: Array
-    in_255ths: bool = False
-
-    @property
-    def pixel_scale(self) -> int | None:
-        """The factor that makes these values 8-bit pixels, if one does."""
-        if self.in_255ths:
-            return 255
-        return 1 if self.whole.all() and self.low.min() >= 0 and self.high.max() <= 255 else None
 
 
 class ArraySeeds(Seeds):
@@ -68,9 +52,11 @@ def array_seeds(
     if len(array.shape) == 1:
         array.shape = (len(array), 1)
     sample = array.shape[1:]
-    survey = _survey(array, columns)
+    survey = survey_of(array, columns, gaps=True)
     notes: list[str] = []
     image = _image_shape(array, layout, hint, survey, notes)
+    if image and survey.gaps:
+        survey_of(array, columns)  # which says where the first is
     float32 = np.dtype(np.float32)
     with np.errstate(over="ignore"):  # only a table may go past float32, and it has its own bounds
         low, high = np.array(survey.low.min(), float32), np.array(survey.high.max(), float32)
@@ -90,7 +76,8 @@ def array_seeds(
         )
     elif len(sample) == 1:
         check_width(array.path, sample[0], hint)
-        seeds = ArraySeeds(array, table_space(survey, sample[0], columns))
+        table = table_space(array, survey, columns)
+        seeds, notes = ArraySeeds(array, table), group_notes(table)
     else:
         whole = np.array(survey.whole.all())
         seeds = ArraySeeds(array, TensorSpace(sample, float32, low, high, whole))
@@ -98,12 +85,10 @@ def array_seeds(
     return seeds
 
 
-def table_space(survey: Survey, width: int, columns: tuple[str, ...] = ()) -> TableSpace:
-    low, high, whole = survey.low, survey.high, survey.whole
-    if whole.all() and low.min() >= 0 and high.max() <= 1:
-        # In a table of flags, one that no seed happens to set can still be set.
-        low, high, whole = np.array(0.0), np.array(1.0), np.array(True)
-    return TableSpace((width,), np.dtype(np.float64), low, high, whole, columns=columns)
+def group_notes(space: TableSpace) -> list[str]:
+    names = [f"{space.column_name(g[0])} to {space.column_name(g[-1])}" for g in space.one_hot]
+    note = f"The columns {listing(names)} were taken as one-hot; [features] one_hot overrides that."
+    return [note] if names else []
 
 
 def _is_one_seed(shape: Shape, hint: SeedHint) -> bool:
@@ -118,36 +103,6 @@ def _is_one_seed(shape: Shape, hint: SeedHint) -> bool:
         shape in ((h, w, c), (c, h, w)) or (shape == (h, w) and c == 1)
         for h, w, c in hint.image_shapes
     )
-
-
-def _survey(array: StoredArray, columns: tuple[str, ...]) -> Survey:
-    by_column = len(array.shape) == 2
-    if array.dtype == np.uint8 and len(array.shape) in (3, 4):
-        return Survey(np.array(0.0), np.array(255.0), np.array(True))
-    axis = 0 if by_column else None
-    low, high, whole = np.array(np.inf), np.array(-np.inf), np.array(True)
-    in_255ths = array.dtype.kind in "fb"
-    # Text files round k/255 to a few digits, and float16 does so too.
-    slack = 0.07 if array.dtype == np.float16 else 0.02
-    largest = np.finfo(np.float64 if by_column else np.float32).max
-    for start, stored in array.blocks():
-        with np.errstate(over="ignore"):
-            block = stored.astype(np.float64)
-        low, high = np.minimum(low, block.min(axis)), np.maximum(high, block.max(axis))
-        if not (low.min() >= -largest and high.max() <= largest):
-            seed, *place = np.argwhere(~(np.abs(block) <= largest))[0].tolist()
-            where = f"column {columns[place[0]] if columns else place[0]}" if by_column else place
-            raise SeedError(
-                f"{array.path}: seed {start + seed} holds {block[(seed, *place)]} at {where}; "
-                "every value must be a finite number"
-            )
-        if stored.dtype.kind == "f" and whole.any():
-            whole = whole & (block == np.rint(block)).all(axis)
-        in_255ths = in_255ths and low.min() >= 0 and high.max() <= 1
-        if in_255ths:
-            block *= 255
-            in_255ths = bool(np.abs(block - np.rint(block)).max() <= slack)
-    return Survey(low, high, np.broadcast_to(whole, np.shape(low)).copy(), in_255ths)
 
 
 def _image_shape(

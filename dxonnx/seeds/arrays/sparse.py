@@ -10,10 +10,11 @@ import numpy as np
 from dxonnx.errors import SeedError
 from dxonnx.preprocessing.hint import SeedHint
 from dxonnx.seeds.arrays.formats import Header, open_npz_array
-from dxonnx.seeds.arrays.source import Survey, table_space
 from dxonnx.seeds.arrays.stored import StoredArray, check_unpacked
+from dxonnx.seeds.arrays.survey import Survey
 from dxonnx.seeds.base import SeedBatch, Seeds
 from dxonnx.seeds.tables.columns import check_width
+from dxonnx.seeds.tables.rules import bounded_space, measured
 from dxonnx.types import Array
 
 MAX_SIDE = 50_000_000
@@ -45,7 +46,13 @@ class SparseSeeds(Seeds):
             and _is_sorted(self._starts)
         ):
             raise SeedError(f"{path}: not a valid sparse table of real numbers")
-        super().__init__(path, table_space(self._survey(count), self._width), count)
+        space = bounded_space(self._survey(count), self._width)
+        if space.low.ndim:
+            starts = range(0, count, _ROWS_PER_BLOCK)
+            entries = (self._entries(start, start + _ROWS_PER_BLOCK)[1:] for start in starts)
+            single = self._values.dtype == np.float32
+            space = measured(space, entries, np.full(self._width, count), single)
+        super().__init__(path, space, count)
 
     def _entries(self, start: int, stop: int) -> tuple[Array, Array, Array]:
         """Row (from `start`), column and value of the entries, in order, with repeats summed."""

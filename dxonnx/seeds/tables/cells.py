@@ -3,7 +3,8 @@
 import re
 import unicodedata
 
-MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "null", "none", "?", "-"})
+_NO_CATEGORY = frozenset({"", "nan", "na", "n/a", "#n/a", "<na>", "null"})
+MISSING = _NO_CATEGORY | {"none", "?", "-"}  # among numbers; among words, these are words
 _TRUTH = {
     **dict.fromkeys(("true", "yes", "wahr", "vrai", "verdadero"), 1.0),
     **dict.fromkeys(("false", "no", "falsch", "faux", "falso"), 0.0),
@@ -59,6 +60,14 @@ def is_value(cell: str) -> bool:
 
 def is_missing(cell: str) -> bool:
     return clean(cell).casefold() in MISSING
+
+
+def is_no_category(cell: str) -> bool:
+    return clean(cell).casefold() in _NO_CATEGORY
+
+
+def is_truth(cell: str) -> bool:
+    return clean(cell).casefold() in _TRUTH
 
 
 def is_count(text: str) -> bool:

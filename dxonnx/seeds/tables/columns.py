@@ -79,14 +79,25 @@ def assign_roles(
     texts: Collection[int],
     config: SeedsConfig,
     hint: SeedHint,
+    features: Sequence[int] | None = None,
 ) -> Roles:
-    """`texts` are the columns that do not hold numbers."""
+    """`texts` are the columns that do not hold numbers. Without `features`, those are guessed."""
     # With a file of labels, the label column is one of that file's.
     given = (None if config.labels else config.label_column, config.id_column)
     label, id_ = (None if n is None else find_column(path, header, width, n) for n in given)
     roles = Roles([column for column in range(width) if column not in (label, id_)], label, id_)
-    certain, doubtful = _guesses([fold(name) for name in header], texts, roles)
-    if config.columns:
+    names = [fold(name) for name in header]
+    certain, doubtful = _guesses(names, texts, roles)
+    if features is not None:
+        kept = set(features) & set(roles.features)
+        # Only the columns that are left can be the label or the id.
+        names = ["?" if column in kept else name for column, name in enumerate(names)]
+        certain, doubtful = _guesses(names, set(texts) - kept, roles)
+        taken = certain + doubtful
+        left = set(roles.features) - kept - {column for _, column in taken}
+        taken += [("extra information", column) for column in sorted(left)]
+        roles.features = sorted(kept)
+    elif config.columns:
         roles.features = _named_columns(path, header, width, config.columns)
         taken = [guess for guess in certain + doubtful if guess[1] not in roles.features]
     else:

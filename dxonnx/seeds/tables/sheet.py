@@ -4,7 +4,7 @@ import csv
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -21,18 +21,23 @@ _TOTALS = {"total", "totals", "sum", "grand_total", "average", "mean"}
 
 
 class Sheet:
-    def __init__(self, path: Path, config: SeedsConfig) -> None:
+    unit = "line"  # what its messages count
+
+    def __init__(self, path: Path, config: SeedsConfig, names: Sequence[str] = ()) -> None:
+        """`names` are some that the header may have."""
         self.path = path
         self.notes: list[str] = []
-        self._config = config
-        self._text = TextFile(path)
-        self.delimiter = config.delimiter or _delimiter(self._text)
-        sample = list(_some(self._split()))
+        self._config, self._names = config, names
+        self.delimiter = self._open()
+        sample = list(some(self._split()))
         if not sample:
             raise SeedError(f"{path}: holds no rows")
         # Empty columns on either side come from where the table sat on its worksheet.
         body = sample[len(sample) // 3 :]
-        self._left = min(_extent(cells)[0] for _, cells in sample[-len(body) :])
+        self._left = min(_extent(cells)[0] for _, cells in body)
+        if self._left:  # unless the header has a name for a column that is mostly empty
+            full = max((cells for _, cells in sample), key=_filled)
+            self._left = min(self._left, _extent(full)[0]) if full[0][:1] != "#" else self._left
         usual = Counter(len(cells) for _, cells in reversed(body)).most_common(1)[0][0]
         right = max(_extent(cells)[1] for _, cells in sample if len(cells) == usual)
         self.width = right - self._left
@@ -44,6 +49,7 @@ class Sheet:
     def rows(self) -> Iterator[Row]:
         """The data rows, each of exactly `width` cells."""
         doubtful: list[Row] = []  # footnotes or totals, unless more data follows
+        totals = set(_TOTALS)
         for line, whole in self._split():
             if line < self._first_line:
                 continue
@@ -57,11 +63,12 @@ class Sheet:
                 continue  # files that were joined repeat it
             is_prose = opening and not is_value(opening) and (len(cells) == 1 or " " in opening)
             is_remark = is_prose and not any(map(str.strip, cells[1:]))
-            if self.width > 1 and (is_remark or fold(opening) in _TOTALS):
+            if self.width > 1 and (is_remark or fold(opening) in totals):
                 doubtful.append((line, cells))
                 continue
             for row in (*doubtful, (line, cells)):
                 yield self._checked(row)
+            totals -= {fold(clean(cells[0])) for _, cells in doubtful}  # they were categories
             doubtful.clear()
         if doubtful:
             self._note(f"Line {doubtful[0][0]} of {self.path.name} was skipped as a footer.")
@@ -86,6 +93,11 @@ class Sheet:
                 'thousands separator; set [seeds] decimal to "." or ","'
             )
         return "."
+
+    def _open(self) -> str:
+        """Returns the delimiter."""
+        self._text = TextFile(self.path)
+        return self._config.delimiter or _delimiter(self._text)
 
     def _note(self, note: str) -> None:
         if note not in self.notes:
@@ -154,7 +166,7 @@ class Sheet:
         return first[0] + 1
 
     def _names_columns(self, cells: list[str]) -> bool:
-        asked = [self._config.label_column, self._config.id_column]
+        asked = [self._config.label_column, self._config.id_column, *self._names]
         words = {*ID_NAMES, *LABEL_NAMES, *(fold(name) for name in asked if name)} - {"", "y"}
         return any(fold(cell) in words and not is_value(cell) for cell in cells)
 
@@ -166,7 +178,7 @@ def _reader(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
     return ((reader.line_num, cells) for cells in reader)
 
 
-def _some(rows: Iterable[Row]) -> Iterator[Row]:
+def some(rows: Iterable[Row]) -> Iterator[Row]:
     size = 0
     for count, row in enumerate(itertools.islice(rows, _SAMPLE_LINES)):
         yield row
@@ -178,7 +190,7 @@ def _some(rows: Iterable[Row]) -> Iterator[Row]:
 def _delimiter(text: TextFile) -> str:
     """The delimiter that splits the most lines alike; a comma may be a decimal mark, so is last."""
     filled = ((0, [line]) for line in text.lines() if line.strip())
-    lines = [line for _, (line,) in _some(filled)]
+    lines = [line for _, (line,) in some(filled)]
     if lines and (stated := re.match(r'"?sep=(.)', lines[0])):
         return stated[1]
     lines = [line for line in lines if not line.startswith("#")] or lines

@@ -46,6 +46,8 @@ def make_plan(config: Config, resumed: RunFolder | None) -> Plan:
     reads_metadata = resumed is None or resumed.manifest.reads_metadata
     if resumed:
         check_same_audit(resumed, config, subjects.files, fingerprints)
+        if resumed.manifest.first_format == 1:  # its findings obey the rules that it recorded
+            subjects.seeds.space = resumed.space
     models = subjects.load_models(reads_metadata)
     if resumed:
         ensembles = reassemble(models, recorded_heads(resumed.manifest))

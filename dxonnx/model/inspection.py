@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import onnx
@@ -9,13 +10,14 @@ import onnx
 from dxonnx.config import Config, ModelConfig
 from dxonnx.errors import ConfigError, DxonnxError, ModelError, SeedError
 from dxonnx.graph import ModelFile, open_model
-from dxonnx.graph.interface import declared_shape, real_inputs
+from dxonnx.graph.interface import declared_shape, read_interface, real_inputs
 from dxonnx.model.assembly import assemble
 from dxonnx.model.head import Head
 from dxonnx.model.model import Model, describe_input
 from dxonnx.model.outputs import NoOracleError
 from dxonnx.model.recognisers import RECOGNISERS
 from dxonnx.model.synthetic import noise, plausible_spaces
+from dxonnx.model.synthetic_table import plausible_table
 from dxonnx.oracles import oracle_type
 from dxonnx.preprocessing.layout import is_mask
 from dxonnx.preprocessing.text_files import takes_text, tokenizer_path
@@ -89,6 +91,11 @@ def inspect_model(config: ModelConfig, name: str) -> Inspection:
             return _examined(declared, file, config, TextSpace(), TextSpace().blank()[None])
         except (ModelError, ConfigError) as error:
             return _not_run(declared, file, config, error)
+    if len(_free_inputs(config, file)) > 1 and config.input is None:
+        with suppress(ModelError, ConfigError, SeedError):  # then one input is fed, as below
+            if table := plausible_table(read_interface(file, config).inputs):
+                found = _examined(declared, file, config, table, noise(table))
+                return replace(found, input=", ".join(table.columns))
     for value in (1, 0) if len(_free_inputs(config, file)) > 1 else (1,):
         found = replace(declared, warnings=[])
         entry = _with_one_input(config, file, value, found.warnings)
@@ -170,7 +177,7 @@ def _with_one_input(
     listing = ", ".join(f"{name!r} held at {number}" for name, number in held.items())
     warnings.append(
         f"It has several inputs. Here {chosen!r} was fed, with {listing}; an audit needs `input` "
-        "and `fixed_inputs` in the config."
+        "and `fixed_inputs` in the config, or an .npz file with an array for each input."
     )
     return config.model_copy(update={"input": chosen, "fixed_inputs": config.fixed_inputs | held})
 

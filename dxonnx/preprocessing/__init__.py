@@ -4,14 +4,15 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from dxonnx.config import ModelConfig
-from dxonnx.preprocessing import affine_steps
+from dxonnx.preprocessing import affine_steps, column_steps
 from dxonnx.preprocessing.affine import Affine
 from dxonnx.preprocessing.base import Encoder
+from dxonnx.preprocessing.columns import Columns
 from dxonnx.preprocessing.hint import SeedHint, seed_hint
 from dxonnx.preprocessing.layout import InputSpec
 from dxonnx.preprocessing.tokenizer import Tokenizer
 from dxonnx.preprocessing.tokenizer_steps import for_text
-from dxonnx.spaces import ImageSpace, NumericSpace, Space, TableSpace, TextSpace
+from dxonnx.spaces import ArraysSpace, ImageSpace, NumericSpace, Space, TableSpace, TextSpace
 from dxonnx.types import for_type
 
 __all__ = [
@@ -24,13 +25,14 @@ __all__ = [
     "seed_hint",
 ]
 
-ENCODERS: dict[str, type[Encoder]] = {"affine": Affine, "tokenizer": Tokenizer}
+ENCODERS: dict[str, type[Encoder]] = {"affine": Affine, "columns": Columns, "tokenizer": Tokenizer}
 
 # By space: from a model's entry, its inputs that are not held fixed and the space, its encoder.
 ENCODER_BUILDERS: dict[type, Callable[[ModelConfig, Sequence[InputSpec], Any], Encoder]] = {
     NumericSpace: affine_steps.for_arrays,
     ImageSpace: affine_steps.for_images,
-    TableSpace: affine_steps.for_tables,
+    TableSpace: column_steps.for_tables,
+    ArraysSpace: column_steps.for_named_arrays,
     TextSpace: for_text,
 }
 

@@ -1,5 +1,6 @@
 """What a valid input is, for each kind of seed."""
 
+from dxonnx.spaces.arrays import ArraysSpace
 from dxonnx.spaces.base import NumericSpace, Space
 from dxonnx.spaces.image import ImageSpace
 from dxonnx.spaces.table import TableSpace
@@ -8,6 +9,7 @@ from dxonnx.spaces.text import TextSpace
 
 __all__ = [
     "SPACES",
+    "ArraysSpace",
     "ImageSpace",
     "NumericSpace",
     "Space",
@@ -20,5 +22,6 @@ SPACES: dict[str, type[Space]] = {
     "image": ImageSpace,
     "table": TableSpace,
     "tensor": TensorSpace,
+    "multi-array": ArraysSpace,
     "text": TextSpace,
 }

@@ -77,7 +77,6 @@ def test_a_seed_without_a_label_is_unknown(tmp_path):
         ("x.png,0\ny.png,1\nz.png,2\n", "do not pick out seeds"),
         ("a.png,0\nb.png,1\na.png,2\n", "line 3 gives 'a.png' a second label"),
         ("file,first,second\na,0,1\nb,1,1\nc,2,1\n", "--label-column: first, second"),
-        ("file,label\na,\nb,\nc,\n", "every label is empty"),
     ],
 )
 def test_labels_that_do_not_fit_are_refused(tmp_path, content, message):

@@ -7,6 +7,7 @@ from typing import Any
 
 from dxonnx.oracles import Oracle
 from dxonnx.presenters import Presenter
+from dxonnx.report.views.arrays import ArraysView
 from dxonnx.report.views.base import AnswerView, InputView
 from dxonnx.report.views.evidence import Evidence
 from dxonnx.report.views.exhibits import Exhibit, Figure, Passage, Span, Strip
@@ -14,7 +15,7 @@ from dxonnx.report.views.images import ImageView
 from dxonnx.report.views.tables import TableView
 from dxonnx.report.views.tensors import TensorView
 from dxonnx.report.views.text import TextView
-from dxonnx.spaces import ImageSpace, NumericSpace, Space, TableSpace, TextSpace
+from dxonnx.spaces import ArraysSpace, ImageSpace, NumericSpace, Space, TableSpace, TextSpace
 from dxonnx.types import for_type
 
 __all__ = [
@@ -37,6 +38,7 @@ INPUT_VIEWS: dict[type, type[InputView[Any]]] = {
     NumericSpace: TensorView,
     ImageSpace: ImageView,
     TableSpace: TableView,
+    ArraysSpace: ArraysView,
     TextSpace: TextView,
 }
 

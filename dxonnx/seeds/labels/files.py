@@ -24,6 +24,7 @@ from dxonnx.seeds.images.files import IMAGE_SUFFIXES
 from dxonnx.seeds.labels.sets import flag_rows
 from dxonnx.seeds.tables.cells import clean, is_count, is_missing, is_value, parse_numeral
 from dxonnx.seeds.tables.columns import LABEL_NAMES, find_column, fold, is_id_name
+from dxonnx.seeds.tables.containers import open_sheet
 from dxonnx.seeds.tables.sheet import Row, Sheet
 from dxonnx.types import Array
 
@@ -39,7 +40,7 @@ def read_labels(path: Path, config: SeedsConfig, seeds: Seeds) -> Array:
         if key is None or key not in headers:
             raise SeedError(f"{path}: choose one of {', '.join(headers)} with --label-column")
         return array_labels(open_npz_array(path, key), len(seeds))
-    sheet = Sheet(path, config)
+    sheet = open_sheet(path, config.model_copy(update={"key": None}))
     labels = _sheet_labels(sheet, config.label_column, seeds)
     seeds.notes += sheet.notes
     return np.array(labels)

@@ -7,7 +7,7 @@ from dxonnx.setup.inputs.base import Convention, InputSetup
 from dxonnx.setup.inputs.images import ImageSetup
 from dxonnx.setup.inputs.tables import TableSetup
 from dxonnx.setup.inputs.text import TextSetup
-from dxonnx.spaces import ImageSpace, NumericSpace, Space, TableSpace, TextSpace
+from dxonnx.spaces import ArraysSpace, ImageSpace, NumericSpace, Space, TableSpace, TextSpace
 from dxonnx.types import for_type
 
 __all__ = ["INPUT_SETUPS", "Convention", "InputSetup", "input_setup"]
@@ -17,6 +17,7 @@ INPUT_SETUPS: dict[type, type[InputSetup[Any]]] = {
     NumericSpace: ArraySetup,
     ImageSpace: ImageSetup,
     TableSpace: TableSetup,
+    ArraysSpace: InputSetup,  # each array is fed as it is
     TextSpace: TextSetup,
 }
 

@@ -44,7 +44,7 @@ class Subject:
         self.config = _config(data, name)
         subjects = Subjects.open(self.config)
         entry, seeds = self.config.models[0], subjects.seeds
-        self.limit, judged = (600, 200) if name in _EXPORTS else (40, 12)
+        self.limit, judged = (600, 200) if name in _EXPORTS else (len(seeds) - 8, 8)
         encoder = make_encoder(entry, [describe_input(subjects.files[0], entry)], seeds.space)
         self.feeds = list(encoder.singly(seeds.read(self.limit, self.limit + judged).values))
         model = onnx.load(entry.path)

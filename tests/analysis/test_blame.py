@@ -111,6 +111,7 @@ def quantised(model, folder, form="QDQ", **keys):
 
 def halved(model, **keys):
     copy = OnnxModel(convert_float_to_float16(deepcopy(model), keep_io_types=True, **keys))
+    copy.remove_cascaded_cast_nodes()
     copy.topological_sort()
     return copy.model
 
@@ -241,6 +242,30 @@ def test_a_fault_in_the_second_head_is_found():
     result = blame(model, changed(model, wz=noisy))
     assert [each["nodes"] for each in result["culprits"]] == [["node_u"]]
     assert [drift > 0 for drift in result["drift"]] == [False, True]
+
+
+def test_fused_attention_is_matched_with_its_steps():
+    steps = ATTENTION.replace("MatMul(query,", "MatMul(scaled,").replace(
+        "turned = ", "scaled = Add(query, query)  turned = "
+    )
+    start, end = ATTENTION.index("turned ="), ATTENTION.index("sum =")
+    heads = "<q_num_heads = 1, kv_num_heads = 1, scale = 2.0>"
+    fused = f"{ATTENTION[:start]} mixed = Attention {heads} (query, key, value) {ATTENTION[end:]}"
+    fused = attention(fused)
+    fused.opset_import[0].version, fused.ir_version = 23, 11
+    for reference, candidate in (fused, attention(steps)), (attention(steps), fused):
+        [culprit] = blame(reference, changed(candidate, wy=noisy))["culprits"]
+        assert (culprit["nodes"], culprit["share"]) == (["node_y"], 1)
+
+
+def test_labels_and_a_zipmap_survive_the_mend(tmp_path):
+    text = NET.replace("float[N, 5] y", "int64[N] label, seq(map(int64, float)) scores")
+    tail = """soft = Softmax(y)  label = ArgMax <axis = 1, keepdims = 0> (soft)
+        scores = ai.onnx.ml.ZipMap <classlabels_int64s = [0, 1, 2, 3, 4]> (soft) }"""
+    model = net(text.replace("}", tail))
+    result = blame(model, changed(model, wb=noisy), mend=tmp_path / "m.onnx")
+    assert [each["nodes"] for each in result["culprits"]] == [["node_b"]]
+    assert result["mended"]["steps"][-1]["error"] < 1e-6
 
 
 def test_nodes_without_names_go_by_their_outputs():

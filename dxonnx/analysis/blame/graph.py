@@ -62,6 +62,16 @@ class Graph:
     def op_type(self, tensor: str) -> str:
         return self.nodes[self.producer[tensor]].op_type if tensor in self.producer else ""
 
+    def weighted(self, keys: Iterable[str]) -> set[str]:
+        """Those of the nodes that apply weights to the input, unlike a product in attention."""
+        return {
+            key
+            for key in keys
+            if key in self.varying
+            and self.op_type(key) in operators.WEIGHTED
+            and (len(self.reads[key]) == 1 or not self.varying.issuperset(self.reads[key][:2]))
+        }
+
     def cone(self, ends: Iterable[str], stops: Container[str], shapes: bool = True) -> list[str]:
         """The nodes, in order, that compute `ends` from `stops`. Without `shapes`, it leaves out
         those whose results are only measured."""

@@ -6,13 +6,13 @@ spoils the values of one layer alone, and those after it are still recognised.
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from dxonnx.analysis.blame.graph import Graph
 from dxonnx.analysis.blame.structure import Structure
 from dxonnx.analysis.likeness import correlation, likeness, powers, sketch
-from dxonnx.graph import operators
 from dxonnx.types import Array, Tensors
 
 BROKEN = 4.0  # the relative error of a tensor that is not finite; no finite one has more
@@ -24,7 +24,7 @@ _CANCELS = 4  # by how many times an error must shrink in the next layer to have
 _ROUNDING = 1e-9
 
 
-@dataclass
+@dataclass(eq=False)
 class Cut:
     """A tensor of the reference, and the candidate's forms of it, such as one that is rounded."""
 
@@ -50,7 +50,7 @@ class Matcher:
             if name in self._bit and tensor.dtype.kind == "f" and name not in self._ours.selected:
                 self._by_shape.setdefault(tensor.shape, []).append(name)
         self.cuts: list[Cut] = []
-        self.alike: list[bool] = []  # per layer with weights, whether the reference has them too
+        self.alike: set[str] = set()  # the nodes whose weights the reference has too
         self.selected = self._theirs.selected | self._ours.selected
 
     def match(self, inputs: dict[str, str], barred: Collection[str]) -> list[Cut]:
@@ -80,37 +80,42 @@ class Matcher:
         values = run(self._forced)
         if not isinstance(values[0], np.ndarray):
             return
-        inner = self.candidate.cone([name], self._forced[0], shapes=False)
-        has_weights = _weighted(self.candidate, inner) > 0
-        cut = None
-        if values[0].dtype.kind == "f" and values[0].size and not is_barred:
-            root = self._theirs.root(name)
-            if root in self._cut_of:
-                cut = self._cut_of[root]
-            elif (theirs := self._choose(name, values)) is not None:
-                self._cut_of[root] = cut = Cut(theirs, self._truth[0][theirs].dtype)
-                self.cuts.append(cut)
-        truth = [] if cut is None else [each[cut.reference] for each in self._truth]
-        if cut is not None:
-            error = _relative_error(truth, values)
-            sources = [each for each in self.cuts if not each.forms.keys().isdisjoint(fed)]
-            if doubted := [each for each in sources if each.error > _ROUNDING and each is not cut]:
-                unforced = run(self._own)
-                if self._rejoin(doubted, error, _relative_error(truth, unforced)):
-                    values, error = unforced, _relative_error(truth, unforced)
-            cut.forms[name], cut.error = values[0].dtype, max(cut.error, error)
+        graph, cut_at = self.candidate, {form: cut for cut in self.cuts for form in cut.forms}
+        inner = graph.cone([name], cut_at, shapes=False)
+        sources = {cut_at[each] for key in inner for each in graph.reads[key] if each in cut_at}
+        doubted = [each for each in sources if each.error > _ROUNDING]
+        unforced = run(self._own) if doubted else values
+        cut = None if is_barred else self._cut(name, values, unforced, len(graph.weighted(inner)))
+        if cut is None:
+            forced, own = values, unforced
+        else:
+            truth = [each[cut.reference] for each in self._truth]
+            errors = _relative_error(truth, values), _relative_error(truth, unforced)
+            is_rejoined = self._rejoin([each for each in doubted if each is not cut], *errors)
+            own = unforced if is_rejoined else values
+            forced = [each.astype(own[0].dtype) for each in truth]
+            cut.forms[name], cut.error = own[0].dtype, max(cut.error, errors[is_rejoined])
             self._matched |= self._bit.get(cut.reference, 0)
             self._behind[name] |= self._bit.get(cut.reference, 0)
-            if has_weights:
-                self.alike.append(correlation(_sketch(truth), _sketch(values)) >= _SAME_WEIGHTS)
-        for at, value in enumerate(values):
-            self._own[at][name] = value
-            self._forced[at][name] = truth[at].astype(value.dtype) if truth else value
+            if correlation(_sketch(truth), _sketch(own)) >= _SAME_WEIGHTS:
+                stops = {form for each in self.cuts if each is not cut for form in each.forms}
+                self.alike |= graph.weighted(graph.cone([name], stops, shapes=False))
+        for at in range(len(values)):
+            self._own[at][name], self._forced[at][name] = own[at], forced[at]
+
+    def _cut(self, name: str, values: list[Array], unforced: list[Array], work: int) -> Cut | None:
+        if values[0].dtype.kind != "f" or not values[0].size:
+            return None
+        root = self._theirs.root(name)
+        if root not in self._cut_of and (theirs := self._choose(name, values, unforced, work)):
+            self._cut_of[root] = Cut(theirs, self._truth[0][theirs].dtype)
+            self.cuts.append(self._cut_of[root])
+        return cut if (cut := self._cut_of.get(root)) in self.cuts else None
 
     def _rejoin(self, doubted: Sequence[Cut], forced: float, unforced: float) -> bool:
         """Takes back cuts whose difference the next layer undoes, as when channels have been
         rescaled or reordered between two layers. Neither layer could be restored alone."""
-        worst = max(cut.error for cut in doubted)
+        worst = max((cut.error for cut in doubted), default=0)
         is_undone = unforced * _CANCELS < min(forced, worst)
         if not (is_undone or (worst >= BROKEN and forced > 1)):
             return False
@@ -121,12 +126,13 @@ class Matcher:
                     given.update({name: own[name] for name in cut.forms})
         return True
 
-    def _choose(self, name: str, values: list[Array]) -> str | None:
-        """The reference's tensor that follows from the same cuts, and is most like this one."""
-        ours, theirs, own = self._ours, self._theirs, _sketch(values)
-        stops = {form for cut in self.cuts for form in cut.forms}
-        work = _weighted(self.candidate, self.candidate.cone([name], stops, shapes=False))
-        stops = {cut.reference for cut in self.cuts}
+    def _choose(
+        self, name: str, values: list[Array], unforced: list[Array], work: int
+    ) -> str | None:
+        """The reference's tensor that follows from the same cuts, and is most like this one.
+        `work` is the number of nodes with weights since those cuts."""
+        ours, theirs, graph = self._ours, self._theirs, self.reference
+        sketches, stops = (_sketch(values), _sketch(unforced)), {c.reference for c in self.cuts}
         largest = float(np.finfo(values[0].dtype).max) / _HEADROOM
         scores = {}
         for option in self._by_shape.get(values[0].shape, ()):
@@ -134,17 +140,22 @@ class Matcher:
                 self._bit[option] & self._matched
                 or self._ancestors[option] & self._matched != self._behind[name]
                 or option not in ours.head
-                or work != _weighted(self.reference, self.reference.cone([option], stops, False))
             ):
                 continue
             truth = [each[option] for each in self._truth]
             if any(a.shape != b.shape for a, b in zip(truth, values, strict=True)):
                 continue
             other, hints = _sketch(truth), 0
-            if option in ours.exits:
+            own = max(
+                (each for each in sketches if each.shape == other.shape),
+                key=partial(likeness, other),
+            )
+            if option in ours.exits and work == len(
+                graph.weighted(graph.cone([option], stops, shapes=False))
+            ):
                 hints += ours.family(option) == theirs.family(name)
                 hints += ours.exits[option] == theirs.exits[name]
-                hints += ours.root(option) == self.reference.prefix + theirs.root(name)
+                hints += ours.root(option) == graph.prefix + theirs.root(name)
             if hints or likeness(own, other) >= _SAME_VALUES:
                 scores[option] = likeness(own, other) + correlation(own, other) + _HINT * hints
         if not scores:
@@ -164,10 +175,6 @@ def _ancestors(graph: Graph, bit: dict[str, int]) -> dict[str, int]:
             bits |= found.get(name, 0) | bit.get(name, 0)
         found |= dict.fromkeys(node.output, bits)
     return found
-
-
-def _weighted(graph: Graph, keys: Sequence[str]) -> int:
-    return sum(key in graph.varying and graph.op_type(key) in operators.WEIGHTED for key in keys)
 
 
 def _peak(tensor: Array) -> float:

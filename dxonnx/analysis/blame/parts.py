@@ -70,12 +70,10 @@ def divide(reference: Graph, candidate: Graph, probes: Array, outputs: dict[str,
     ]
     if rest:
         parts.append(part(rest, None))
-    layers = sum(
-        key in candidate.varying and node.op_type in operators.WEIGHTED
-        for key, node in candidate.nodes.items()
-        if key not in matcher.selected
-    )
-    is_related = sum(matcher.alike) >= _RELATED * layers
+    layers = [
+        len(graph.weighted(graph.nodes) - matcher.selected) for graph in (reference, candidate)
+    ]
+    is_related = len(matcher.alike) >= _RELATED * max(layers)
     return Division(reference, candidate, parts, transposed, is_related, matcher.selected)
 
 

@@ -94,7 +94,7 @@ def blame(
         together=round(search.share(culprits), 4) if culprits else None,
         largest=[describe(division, part, search.share([part])) for part in largest],
         overflow=describe_overflow(division, overflow) if overflow else None,
-        notes=_notes(division, [*culprits, *largest], search.share(search.parts)),
+        notes=_notes(division, [*culprits, *largest], search.share(search.parts), overflow),
         trials=search.trials,
     )
     if mend is None:
@@ -147,7 +147,9 @@ def _choose_seeds(
     return seeds[::2], seeds[1::2]
 
 
-def _notes(division: Division, named: Sequence[Part], explained: float) -> list[str]:
+def _notes(
+    division: Division, named: Sequence[Part], explained: float, overflow: str | None
+) -> list[str]:
     notes = []
     reference, candidate = division.reference, division.candidate
     if any(
@@ -165,6 +167,11 @@ def _notes(division: Division, named: Sequence[Part], explained: float) -> list[
         notes.append(
             "The two models are fed different values, so a difference in their preprocessing "
             "counts as part of the first layer."
+        )
+    if overflow:
+        notes.append(
+            "onnxruntime's float16 converter leaves casts to float16 between blocked nodes, where "
+            "values overflow again. `OnnxModel.remove_cascaded_cast_nodes` removes them."
         )
     if explained < _EXPLAINED:
         notes.append(

@@ -1,0 +1,153 @@
+"""Recognise the families that give every candidate, with a score for each class."""
+
+import re
+
+import numpy as np
+
+from dxonnx.model.decoders.box_table import CENTRED, CORNERS, Units, grid_cells
+from dxonnx.model.decoders.boxes import Boxes
+from dxonnx.model.detectors.evidence import (
+    Evidence,
+    Sheet,
+    are_corners,
+    are_normalised,
+    are_probabilities,
+)
+
+_FEWEST_CANDIDATES = 10
+_ANCHORS = 3  # per cell, in YOLOv5
+_LARGEST_OFFSET = 8  # of a box's centre from its cell, in strides
+
+
+def yunet(seen: Evidence, family: str | None) -> list[Boxes]:
+    strides = sorted(int(at[1]) for name in seen.sheets if (at := re.fullmatch(r"cls_(\d+)", name)))
+    names = [f"{role}_{stride}" for stride in strides for role in ("cls", "obj", "bbox")]
+    if not strides or not set(names) <= set(seen.sheets):
+        return []
+    sheets = [seen.sheets[name] for name in names]
+    found = Boxes(
+        tuple(names),
+        tuple(sheet.width for sheet in sheets),
+        ("scores", "objectness", *CENTRED),
+        "grid",
+        sheets[0].width,
+        strides=tuple(strides),
+        levels=len(strides),
+        per_run=sheets[0].per_run,
+        squash="root",
+        family="yunet",
+        names=("face",) * (sheets[0].width == 1),
+    )
+    return [found]
+
+
+def scores_and_boxes(seen: Evidence, family: str | None) -> list[Boxes]:
+    """DETR's and UltraFace's pair of outputs."""
+    for boxes in sorted(seen.sheets.values(), key=lambda each: "box" not in each.name.lower()):
+        if boxes.width != 4 or len(set(boxes.lengths)) > 1 or boxes.lengths[0] < _FEWEST_CANDIDATES:
+            continue
+        alike = [s for s in seen.sheets.values() if s is not boxes and s.lengths == boxes.lengths]
+        alike = [each for each in alike if not each.is_integer and len(each.values)]
+        named = [each for each in alike if re.search("logit|score|conf|prob", each.name.lower())]
+        if len(scores := named or alike) == 1 and (scores[0].width > 1 or len(seen.sheets) == 2):
+            return [_pair(scores[0], boxes, family)]
+    return []
+
+
+def _pair(scores: Sheet, boxes: Sheet, family: str | None) -> Boxes:
+    values, winners = scores.values, scores.values.argmax(axis=1)
+    is_squashed = are_probabilities(values)
+    is_shared = is_squashed and scores.width > 1 and np.allclose(values.sum(axis=1), 1, atol=0.05)
+    # Most candidates are nothing, so a background class is the usual winner.
+    is_last = scores.width > 1 and (winners == scores.width - 1).mean() > 0.5
+    is_softmax = not is_squashed and is_last and np.median(values[:, -1]) > 0
+    is_softmax |= family == "detr" and not is_squashed and scores.width > 1
+    is_softmax &= family != "rt-detr"
+    has_background = is_softmax or is_shared
+    ends = is_softmax or (is_last and family != "ultraface")
+    is_corners = family == "ultraface" or (family is None and are_corners(boxes.values))
+    guess = "detr" if is_softmax else "ultraface" if is_shared and not ends else "rt-detr"
+    return Boxes(
+        (scores.name, boxes.name),
+        (scores.width, 4),
+        ("scores", *(CORNERS if is_corners else CENTRED)),
+        "pixels" if are_normalised(boxes.values) is False else "normalised",
+        scores.width - has_background,
+        per_run=boxes.per_run,
+        squash="none" if is_squashed else "softmax" if is_softmax else "sigmoid",
+        background="none" if not has_background else "last" if ends else "first",
+        family="detr" if is_shared and ends else guess,
+        names=("face",) * (guess == "ultraface" and scores.width == 2),
+    )
+
+
+def one_table(seen: Evidence, family: str | None) -> list[Boxes]:
+    """The YOLO families' single output. Returns each reading that its values allow."""
+    for sheet in seen.sheets.values():
+        if len(set(sheet.lengths)) > 1 or sheet.is_integer:
+            continue
+        for is_turned in (False, True):
+            table = sheet.turned() if is_turned else sheet
+            if table.width > 4 and (found := _readings(seen, table, is_turned, family)):
+                return found
+    return []
+
+
+def _readings(seen: Evidence, table: Sheet, is_turned: bool, family: str | None) -> list[Boxes]:
+    rows, width, named = table.lengths[0], table.width, len(seen.names)
+    strides = seen.strides(rows)
+    has_anchors = rows % _ANCHORS == 0 and bool(seen.strides(rows // _ANCHORS))
+    is_stated = "task" in seen.metadata or family is not None
+    if not (strides or has_anchors or (is_stated and rows > width)) or not len(table.values):
+        return []
+    # A segmenter's or a pose model's table goes on after its classes.
+    classes = named or int(seen.metadata.get("task") == "pose")
+    is_longer = seen.metadata.get("task") in ("segment", "pose") and 0 < classes < width - 4
+    scores = table.values[:, 4 : 4 + classes if is_longer else None]
+    if not are_probabilities(scores) or np.allclose(table.values.sum(axis=1), 1, atol=0.05):
+        return []
+    units = _units(seen, table, strides)
+    if family is not None:
+        options = [family]
+    elif units == "grid":
+        options = ["yolox"]
+    elif units == "normalised" and not (strides or has_anchors):
+        options = ["ultralytics-rt-detr"]
+    elif is_longer or width == 5 or named == width - 4:
+        options = ["yolov8"]
+    elif has_anchors or named == width - 5 or width == 85:
+        options = ["yolov5"]
+    elif is_turned or width == 84:
+        options = ["yolov8"]
+    else:
+        options = ["yolov5", "yolov8"]
+    found = []
+    for name in options:
+        objectness = ("objectness",) * (name in ("yolov5", "yolox"))
+        count = classes if is_longer else width - 4 - len(objectness)
+        if count > 0 and name in ("yolov5", "yolov8", "yolox", "ultralytics-rt-detr"):
+            columns = (*CENTRED, *objectness, "scores")
+            found.append(
+                Boxes(
+                    (table.name,),
+                    (width,),
+                    columns,
+                    units,
+                    count,
+                    strides=strides,
+                    transposed=(is_turned,),
+                    per_run=table.per_run,
+                    family=name,
+                )
+            )
+    return found
+
+
+def _units(seen: Evidence, table: Sheet, strides: tuple[int, ...]) -> Units:
+    """Decoded centres follow their cells across the image. YOLOX's offsets do not."""
+    across = np.nan_to_num(table.tables[0][:, 0], posinf=0, neginf=0)
+    if strides and np.quantile(np.abs(across), 0.9) < _LARGEST_OFFSET:
+        cells = grid_cells(int(seen.placement.fed_height), int(seen.placement.fed_width), strides)
+        expected = (cells[:, 0] + 0.5) * cells[:, 2] / seen.placement.fed_width
+        return "normalised" if np.median(np.abs(across - expected)) < 0.1 else "grid"
+    return "normalised" if are_normalised(table.values[:, :4]) else "pixels"

@@ -1,0 +1,123 @@
+"""Each model's boxes on the seed and on the finding, with the object at issue marked."""
+
+from itertools import pairwise
+from typing import Any, cast
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from dxonnx.errors import SeedError
+from dxonnx.model.decoders.boxes import DTYPE
+from dxonnx.oracles.box_geometry import overlaps
+from dxonnx.oracles.labels import sigmoid
+from dxonnx.presenters.boxes import BoxPresenter
+from dxonnx.report.views.base import AnswerView
+from dxonnx.report.views.evidence import Evidence
+from dxonnx.report.views.exhibits import Exhibit, Figure, Span, Strip
+from dxonnx.run_folder.records import DisputedObject
+from dxonnx.types import Answers, Array
+
+_SIDE = 256  # the longest side of a picture, which is as large as the page shows it
+_AT_ISSUE, _OTHER, _INK = "#d9682c", "#3470c8", "#ffffff"
+_DASH = 6
+
+
+class BoxView(AnswerView):
+    legend = (
+        Span("The "),
+        Span("object at issue", "raised"),
+        Span(" is dashed where a model lacks it, beside the model's "),
+        Span("other objects", "lowered"),
+        Span("."),
+    )
+
+    def exhibits(self, evidence: Evidence) -> list[Exhibit]:
+        finding = evidence.finding
+        seed, value = self.inputs.canvas(evidence.seed), self.inputs.canvas(evidence.value)
+        if seed is None or value is None or not evidence.answers or not finding.objects:
+            return []
+        before, after = _answers(evidence, "seed_"), _answers(evidence, "")
+        issue = finding.objects[0]
+        back = np.eye(3)
+        if finding.motion:  # the boxes on the seed are stored as they were moved with the image
+            back = np.linalg.inv([*finding.motion, [0, 0, 1]])
+        strips: list[Exhibit] = []
+        for name, *own in zip(evidence.names, before, after, strict=True):
+            figures = [
+                Figure(
+                    self._drawn(seed, own[0], issue, back), "on the seed", f"{name} on the seed"
+                ),
+                Figure(
+                    self._drawn(value, own[1], issue, np.eye(3)),
+                    "on the finding",
+                    f"{name} on the finding",
+                ),
+            ]
+            strips.append(Strip(figures, name))
+        return strips
+
+    def _drawn(
+        self, canvas: Image.Image, one: Any, issue: DisputedObject, motion: Array
+    ) -> Image.Image:
+        presenter = cast(BoxPresenter, self.presenter)
+        height, width = self.inputs.space.shape[:2]
+        scale = _SIDE / max(height, width)
+        picture = canvas.convert("RGB").resize(
+            (max(1, round(width * scale)), max(1, round(height * scale)))
+        )
+        draw, places = ImageDraw.Draw(picture), presenter.oracle.objects(one)
+        shares = overlaps(np.array([issue.box]), one["boxes"][places])[0]
+        is_issue = (shares >= presenter.oracle.iou / 2) & (one["classes"][places] == issue.label)
+        marked = places[np.argmax(shares * is_issue)] if is_issue.any() else None
+        if marked is None:
+            _dashed(draw, _moved(np.array(issue.box), motion) * scale)
+        for place in sorted(places, key=lambda place: place == marked):
+            box = _moved(one["boxes"][place], motion) * scale
+            colour = _AT_ISSUE if place == marked else _OTHER
+            draw.rectangle(box.tolist(), outline=colour, width=3 if place == marked else 1)
+            # Only the boxes at the object at issue are named, so that no name hides it.
+            if place == marked or (
+                marked is None and shares[places == place][0] >= presenter.oracle.iou
+            ):
+                text = presenter.name(int(one["classes"][place]))[:20]
+                text += f" {sigmoid(one['scores'][place]):.0%}"
+                _tag(draw, box, text, colour, picture.width)
+        return picture
+
+
+def _answers(evidence: Evidence, prefix: str) -> Answers:
+    answers = np.zeros(len(evidence.names), DTYPE)
+    try:
+        for role in DTYPE.names or ():
+            answers[role] = np.nan_to_num(evidence.answers[prefix + role], posinf=0, neginf=0)
+    except (KeyError, ValueError):
+        raise SeedError(f"{evidence.finding.answers_file}: it does not hold boxes") from None
+    return answers
+
+
+def _moved(box: Array, motion: Array) -> Array:
+    """Its centre follows the motion, and its size the motion's scale."""
+    linear, centre = motion[1::-1, 1::-1], (box[:2] + box[2:]) / 2
+    centre = linear @ (centre - 0.5) + motion[1::-1, 2] + 0.5
+    half = np.abs(box[2:] - box[:2]) / 2 * np.sqrt(abs(np.linalg.det(linear)))
+    return np.concatenate([centre - half, centre + half])
+
+
+def _dashed(draw: ImageDraw.ImageDraw, box: Array) -> None:
+    """Dashes on white, which show on any photo."""
+    corners = box[[[0, 1], [2, 1], [2, 3], [0, 3], [0, 1]]].clip(-_SIDE, 2 * _SIDE)
+    for start, end in pairwise(corners):
+        points = np.linspace(
+            start, end, max(2, int(np.abs(end - start).max() / _DASH)) // 2 * 2 + 2
+        )
+        for at, (first, second) in enumerate(pairwise(points.tolist())):
+            draw.line([*first, *second], _INK if at % 2 else _AT_ISSUE, 2)
+
+
+def _tag(draw: ImageDraw.ImageDraw, box: Array, text: str, colour: str, width: int) -> None:
+    font = ImageFont.load_default(14)
+    length, height = draw.textlength(text, font) + 6, 18
+    left = max(0, min(box[0], width - length))
+    top = box[1] - height if box[1] >= height else min(box[3], _SIDE / 2) * (box[3] < _SIDE / 2)
+    draw.rectangle([left, top, left + length, top + height], colour)
+    draw.text((left + 3, top + 1), text, _INK, font)

@@ -32,8 +32,9 @@ def seeks_findings(manifest: Manifest) -> bool:
 def derive_counts(totals: Totals, tasks: Sequence[TaskName], models: int, seeking: bool) -> Counts:
     """`seeking` is false for a run that is searched for coverage alone."""
     searched = totals.searched[len(tasks) - 1]  # the last task comes last
+    differing = totals.natural + totals.ties - totals.partly_agreed
     derived = {
-        "seeds": totals.agreed + totals.natural + totals.ties + totals.nonfinite_seeds,
+        "seeds": totals.agreed + differing + totals.nonfinite_seeds,
         "findings": totals.findings.total(),
         "cut_short": totals.agreed - searched if seeking else 0,
         "cut_short_with_finding": totals.seeds_with_finding - totals.searched_with_finding,

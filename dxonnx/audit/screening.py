@@ -17,8 +17,8 @@ from dxonnx.types import Answers, is_broken
 
 @dataclass(frozen=True)
 class Screening:
-    agreed: list[list[Seed]]  # per head, the seeds on which the models agree in every head
-    results: list[Result]  # the records of the others
+    agreed: list[list[Seed]]  # per head, the seeds to search
+    results: list[Result]  # the records of those on which the models differ or fail
     counts: Totals
 
 
@@ -37,7 +37,10 @@ def screen(ensembles: Sequence[Ensemble], evaluator: Evaluator, shard: Shard) ->
             results += confirm_nonfinite(broken[0].ensemble, seed, seed.value)
         elif differing := [head for head in heads if head.differ[row]]:
             clearest = max(differing, key=lambda head: (head.disagree[row], head.one_is_sure[row]))
-            results.append(clearest.natural(row, counts))
+            # An oracle that sees the answers on the seed leaves out what differs there already.
+            searched = all(head.ensemble.oracle.uses_seeds for head in differing)
+            results.append(clearest.natural(row, counts, searched))
+            rows += [row] * searched
         else:
             rows.append(row)
     counts.agreed = len(rows)
@@ -73,14 +76,16 @@ class _Head:
         index, answers = int(batch.indices[row]), self._answers[:, row]
         return Seed(index, batch.values[row], answers, name, self._labels[row])
 
-    def natural(self, row: int, counts: Totals) -> Result:
+    def natural(self, row: int, counts: Totals, searched: bool) -> Result:
         seed, tie, answers = self.seed(row), not self.disagree[row], self._answers[:, row, None]
         counts.natural += not tie
         counts.ties += tie
+        counts.partly_agreed += searched
         counts.confident_ties += bool(tie and self.one_is_sure[row])
         (account,) = accounts(self.ensemble, answers, None, [seed.label])
         large, files = side_file(self.ensemble, answers, None, seed.index, "")
-        record = Natural(seed=seed.index, seed_name=seed.name, tie=tie, **account | large)
+        fields = account | large | {"tie": tie, "searched": searched or None}
+        record = Natural(seed=seed.index, seed_name=seed.name, **fields)
         return Result(record, files)
 
     def count_correct(self, counts: Totals) -> None:

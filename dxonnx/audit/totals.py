@@ -14,6 +14,7 @@ class Totals(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     agreed: int = 0
+    partly_agreed: int = 0
     natural: int = 0
     ties: int = 0
     confident_ties: int = 0

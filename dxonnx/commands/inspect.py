@@ -82,7 +82,7 @@ def _rows(model: "Inspection") -> Iterator[tuple[str, str]]:
     elif model.output:
         yield "Scores", _scores(model)
         for head, kind in model.oracles.items():
-            yield "Oracle", kind + f", for {head}" * (len(model.outputs) > 1)
+            yield "Oracle", kind + f", for {head}" * (len(model.outputs) > 1 and not model.family)
         yield from (("Note", note) for note in model.oracle_notes)
     if model.output:
         yield "Layers", _layers(model)
@@ -102,6 +102,13 @@ def _port(port: "Port") -> str:
 
 
 def _scores(model: "Inspection") -> str:
+    if model.family:
+        from dxonnx.model.detectors.families import FAMILIES
+
+        classes = f" in {model.output_size} class{'es' * (model.output_size != 1)}" * bool(
+            model.output_size
+        )
+        return f"boxes{classes}, as from {FAMILIES[model.family].title} ({model.family})"
     if model.output_kind == "label":
         kind = f"a label for one of {model.output_size} classes"
     elif model.output_kind == "embedding":

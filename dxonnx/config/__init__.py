@@ -3,6 +3,7 @@
 from dxonnx.config.load import did_you_mean, load_config, relative_path, validate_config
 from dxonnx.config.schema import (
     Background,
+    BoxList,
     Config,
     CoverageConfig,
     Device,
@@ -21,6 +22,7 @@ from dxonnx.config.schema import (
 
 __all__ = [
     "Background",
+    "BoxList",
     "Config",
     "CoverageConfig",
     "Device",

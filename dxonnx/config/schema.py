@@ -3,16 +3,41 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    field_validator,
+    model_validator,
+)
 
 Device = Literal["auto", "cpu", "cuda"]
 Strategy = Literal["auto", "deepxplore", "random"]
 Layout = Literal["nchw", "nhwc", "flat"]
 OutputKind = Literal["logits", "probabilities", "log_probabilities"]
 Optimization = Literal["none", "basic", "extended", "all"]
-Fit = Literal["crop", "stretch"]
+Fit = Literal["crop", "stretch", "pad"]
 Background = Literal["white", "black", "none"]
 Preset = Literal["torchvision", "keras", "caffe"]
+Family = Literal[
+    "yolov8",
+    "yolov5",
+    "yolov10",
+    "ultralytics-rt-detr",
+    "yolox",
+    "detr",
+    "rt-detr",
+    "torchvision",
+    "tensorflow",
+    "yunet",
+    "ultraface",
+]
+BoxColumn = Literal[
+    "x1", "y1", "x2", "y2", "cx", "cy", "w", "h", "score", "class", "scores", "objectness", "skip"
+]
 
 
 def _listed(value: Any) -> Any:
@@ -28,6 +53,20 @@ Size = tuple[Positive, Positive]  # height, width
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class BoxList(Section):
+    """A detector's outputs, which stand side by side as one table with a row per box."""
+
+    outputs: Annotated[Names, Field(min_length=1)]
+    columns: tuple[BoxColumn, ...]
+    units: Literal["pixels", "normalised"] = "pixels"
+
+
+Detector = Annotated[
+    Annotated[Family, Tag("name")] | Annotated[BoxList, Tag("table")],
+    Discriminator(lambda given: "table" if isinstance(given, dict | BoxList) else "name"),
+]
 
 
 class ModelConfig(Section):
@@ -46,6 +85,7 @@ class ModelConfig(Section):
     resize: Positive | Size | None = None  # the shorter side, or height and width
     crop: Positive | Size | None = None
     interpolation: Literal["bilinear", "bicubic", "nearest"] | None = None
+    letterbox: Literal["centre", "top-left"] | None = None  # keep the aspect, and pad with grey
 
     tokenizer: Path | None = None  # None: the tokenizer.json beside the model, or one folder up
     pooling: Literal["mean", "cls"] | None = None
@@ -56,6 +96,7 @@ class ModelConfig(Section):
     columns: dict[str, Names] | Names | None = None  # of a table: for its one input, or by input
     output_kind: OutputKind | None = None
     class_map: tuple[Annotated[int, Field(ge=-1)], ...] | None = None  # shared class per output
+    detector: Detector | None = None
 
     provider: Literal["cpu", "cuda"] | None = None
     optimization: Optimization = "all"
@@ -107,6 +148,7 @@ class Rule(Section):
     kind: str | None = None  # None: the graph decides
     tolerance: Annotated[float, Field(ge=0)] | None = None
     threshold: Annotated[float, Field(gt=0, lt=1)] | None = None
+    iou: Annotated[float, Field(gt=0, lt=1)] | None = None
     class_names: Path | None = None
 
     def parameters(self) -> dict[str, Any]:

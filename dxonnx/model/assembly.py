@@ -20,7 +20,7 @@ from dxonnx.model.head_choice import (
 )
 from dxonnx.model.model import Model
 from dxonnx.model.recognisers import RECOGNISERS, Suggestion
-from dxonnx.oracles import MARGIN, keys_of, make_oracle, oracle_type
+from dxonnx.oracles import keys_of, make_oracle, oracle_type
 from dxonnx.seeds import read_class_names
 from dxonnx.types import Json
 
@@ -74,7 +74,7 @@ def assemble(config: Config, models: Sequence[Model], notes: list[str]) -> list[
             Ensemble(
                 [Head(*pair) for pair in zip(models, decoders, strict=True)],
                 rule,
-                MARGIN * make_oracle(rule).unit if given is None else given,
+                make_oracle(rule).usual_margin if given is None else given,
                 _class_names(rule, models, decoders, notes, strict),
                 match.name if several else None,
                 _best(match).reason if is_chosen else None,
@@ -197,9 +197,10 @@ def _class_names(
     """Those of the user's file, or else those that a model carries."""
     named = [pair for pair in zip(models, decoders, strict=True) if pair[1].class_names]
     named.sort(key=lambda pair: pair[0].config.class_map is not None)
-    carried, width = named[0][1].class_names if named else (), decoders[0].width
+    carried = named[0][1].class_names if named else ()
+    width = max(decoder.width for decoder in decoders)  # 0 if no graph shows it
     names = read_class_names(rule.class_names) if rule.class_names else ()
-    if names and len(names) != width:
+    if names and width and len(names) != width:
         if not strict:  # the file is for another head
             return carried
         raise SeedError(

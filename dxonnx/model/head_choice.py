@@ -59,10 +59,12 @@ def _from_graph(model: Model) -> dict[str, Suggestion]:
     claimed: set[str] = set()
     refusal = None
     for recogniser in RECOGNISERS.values():
+        if claimed and claimed >= model.outputs.keys():
+            break
         try:
             suggested = recogniser.suggest(model)
         except NoOracleError as error:
-            refusal, suggested = error, {}
+            refusal, suggested = refusal or error, {}
         for head, suggestion in suggested.items():
             if head not in claimed:
                 found[head] = suggestion
@@ -136,7 +138,10 @@ def _is_outranked(match: Match, matches: Sequence[Match], oracle: OracleConfig) 
     plainly classes they are as likely to be values, and so is a single number beside a row."""
     if not match.is_guess:
         return False
-    others = [each for each in matches if each is not match]
+    # Naming a head adds it, so only what the graph shows of it can put another head aside.
+    others = [
+        m for m in matches if m is not match and (m.is_squashed or m.name not in oracle.heads)
+    ]
     if match.size == 1 and any(each.size > 1 and each.name not in oracle.heads for each in others):
         return True
     rank = precedence(match.suggested[0].kind)

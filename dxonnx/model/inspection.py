@@ -20,6 +20,7 @@ from dxonnx.model.synthetic import noise, plausible_spaces
 from dxonnx.model.synthetic_table import plausible_table
 from dxonnx.oracles import oracle_type
 from dxonnx.preprocessing.layout import is_mask
+from dxonnx.preprocessing.size_inputs import is_size_input
 from dxonnx.preprocessing.text_files import takes_text, tokenizer_path
 from dxonnx.runtime import Session
 from dxonnx.spaces import Space, TextSpace
@@ -62,7 +63,8 @@ class Inspection:
     precision: str | None = None
     output: str | None = None  # the one that is examined
     output_kind: str | None = None
-    output_size: int | None = None  # numbers per input; for a label, classes
+    output_size: int | None = None  # numbers per input; for a label or boxes, classes
+    family: str | None = None  # of a detector, as `detector` names it
     oracles: dict[str, str] = field(
         default_factory=dict
     )  # the one that `run` chooses for each head
@@ -162,7 +164,9 @@ def _port(value: onnx.ValueInfoProto) -> Port:
 
 
 def _free_inputs(config: ModelConfig, file: ModelFile) -> list[onnx.ValueInfoProto]:
-    return [v for v in real_inputs(file.proto().graph) if v.name not in config.fixed_inputs]
+    """Those that neither the entry nor the encoder fills."""
+    free = [v for v in real_inputs(file.proto().graph) if v.name not in config.fixed_inputs]
+    return [v for v in free if not is_size_input(v.name, declared_shape(v))] or free
 
 
 def _with_one_input(
@@ -224,7 +228,8 @@ def _examined(
         found,
         output=head.decoder.outputs[0],
         output_kind=fields.get("kind", head.decoder.answer) if oracles else None,
-        output_size=fields.get("columns"),
+        output_size=fields.get("classes", fields.get("columns")) or None,
+        family=fields.get("family"),
         oracles=oracles,
         oracle_notes=tuple(notes),
         batches=head.batching != "loop",

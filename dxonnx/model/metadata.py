@@ -19,7 +19,7 @@ _LONGEST_TEXT = 2**21
 _LONGEST_SIDE = 4096
 
 
-def stated_names(file: ModelFile) -> tuple[str, ...]:
+def stated_names(file: ModelFile, fewest: int = 2) -> tuple[str, ...]:
     """The names of classes 0, 1, 2, ..., from a list, a numbered dictionary or plain text."""
     for names in _entries(file, _NAME_KEYS):
         if isinstance(names, str):
@@ -27,7 +27,7 @@ def stated_names(file: ModelFile) -> tuple[str, ...]:
         elif isinstance(names, dict):
             by_number = {str(number): name for number, name in names.items()}
             names = [by_number.get(str(number)) for number in range(len(names))]
-        if isinstance(names, list | tuple) and len(names) > 1:
+        if isinstance(names, list | tuple) and len(names) >= fewest:
             texts = [str(name) for name in names if isinstance(name, str | int) and name != ""]
             if len(texts) == len(names):
                 return tuple(text.encode(errors="replace").decode() for text in texts)
@@ -66,12 +66,17 @@ def _open_axes(spec: InputSpec) -> int | None:
     return 2 if shape[2:] == (None, None) else 1 if shape[1:3] == (None, None) else None
 
 
-def _entries(file: ModelFile, keys: tuple[str, ...]) -> list[Any]:
-    found = {
+def stated_texts(file: ModelFile) -> dict[str, str]:
+    """The metadata as it is, with its keys in lower case."""
+    return {
         entry.key.casefold(): entry.value
         for entry in file.proto().metadata_props
         if isinstance(entry.key, str) and isinstance(entry.value, str)  # not so with bad UTF-8
     }
+
+
+def _entries(file: ModelFile, keys: tuple[str, ...]) -> list[Any]:
+    found = stated_texts(file)
     return [_parsed(found[key]) for key in keys if 0 < len(found.get(key, "")) < _LONGEST_TEXT]
 
 

@@ -7,8 +7,10 @@ from dxonnx.config import Config, Device, ModelConfig
 from dxonnx.graph import ModelFile
 from dxonnx.graph.ending import read_ending
 from dxonnx.graph.extent import fixed_size_ends, weighted_nodes
-from dxonnx.graph.interface import read_interface
+from dxonnx.graph.interface import Interface, read_interface
 from dxonnx.graph.layers import Layer, find_layers
+from dxonnx.model.decoders.boxes import Boxes
+from dxonnx.model.detectors.reading import read_detector, usual_feeding
 from dxonnx.model.metadata import stated_size, with_stated_size
 from dxonnx.model.names import model_names
 from dxonnx.model.outputs import Output, named_output, read_outputs, rows_of_scores
@@ -49,23 +51,37 @@ class Model:
         self.file, self.config, self.name, self.space = file, config, name, space
         self.device: Device = device
         self._reads_metadata = reads_metadata
-        self.encoder = encoder or make_encoder(config, interface.inputs, space)
-        self.network = Network(
-            file,
-            interface,
-            self.encoder,
-            space.probes(samples),
-            resolve_device(config.provider or device).name,
-            config.optimization,
-            config.exact_int8,
+        self._load(interface, samples, encoder)
+        # Only its outputs show a detector's family, and with it how the model should be fed.
+        keys, self.feeding_note = (
+            usual_feeding(self) if reads_metadata and not encoder else ({}, "")
         )
-        self.provider = self.network.untouched.provider
-        self.warnings = self.network.warnings  # sentences about "it"; later use can add some
+        if keys:
+            steps, self.config = self.encoder.steps, config.model_copy(update=keys)
+            if make_encoder(self.config, interface.inputs, space).steps != steps:
+                del self.outputs
+                self._load(interface, samples)
+            self.warn(self.feeding_note)
         if resized:
             self.warn(
                 f"Its metadata asks for {resized[0]}x{resized[1]} images, so the seeds are resized "
                 "for it. `resize` in its [[models]] entry gives another size."
             )
+
+    def _load(self, interface: Interface, samples: Array, encoder: Encoder | None = None) -> None:
+        config = self.config
+        self.encoder = encoder or make_encoder(config, interface.inputs, self.space)
+        self.network = Network(
+            self.file,
+            interface,
+            self.encoder,
+            self.space.probes(samples),
+            resolve_device(config.provider or self.device).name,
+            config.optimization,
+            config.exact_int8,
+        )
+        self.provider = self.network.untouched.provider
+        self.warnings = self.network.warnings  # sentences about "it"; later use can add some
 
     def warn(self, warning: str) -> None:
         if warning not in self.warnings:
@@ -74,6 +90,11 @@ class Model:
     @cached_property
     def outputs(self) -> dict[str, Output]:
         return read_outputs(self.network)
+
+    @cached_property
+    def detector(self) -> Boxes | None:
+        """How to read its boxes, if it gives any."""
+        return read_detector(self)
 
     @cached_property
     def main_outputs(self) -> list[Output]:

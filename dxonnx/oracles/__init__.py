@@ -6,6 +6,7 @@ from dxonnx.config import Rule, did_you_mean
 from dxonnx.errors import ConfigError
 from dxonnx.oracles.argmax import Argmax, Argmin
 from dxonnx.oracles.base import LEVELS, MARGIN, NOBODY, Judgement, Level, Oracle
+from dxonnx.oracles.boxes import ObjectMatch
 from dxonnx.oracles.cosine import Cosine
 from dxonnx.oracles.distance import Distance
 from dxonnx.oracles.labels import MultiLabel
@@ -31,6 +32,7 @@ ORACLES: dict[str, type[Oracle]] = {
     "steering": Steering,
     "labels": MultiLabel,
     "cosine": Cosine,
+    "boxes": ObjectMatch,
 }
 
 

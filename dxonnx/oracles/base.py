@@ -65,6 +65,11 @@ class Oracle(ABC):
         return 1.0
 
     @property
+    def usual_margin(self) -> float:
+        """The margin that a finding must clear, unless the user gives one."""
+        return MARGIN * self.unit
+
+    @property
     def level_margins(self) -> tuple[float, float]:
         """The margins from which a split is `clear` and `confident`. In logits, 2.2 is 9 to 1."""
         return self.unit, 2.2 * self.unit

@@ -1,4 +1,4 @@
-"""The encoder for images, arrays and rows of numbers: resize, arrange, scale and shift."""
+"""The encoder for images, arrays and rows of numbers: resize, pad, arrange, scale and shift."""
 
 from functools import cache, cached_property
 from typing import Any
@@ -30,7 +30,10 @@ class Affine(Encoder):
         self._ready = steps | {key: _spread(steps[key], arranged, real) for key in ("mean", "std")}
 
     def __call__(self, batch: Array) -> Tensors:
-        return {self.steps["input"]: transform(batch, self._ready)}
+        feeds = {self.steps["input"]: transform(batch, self._ready)}
+        for name, size in self.steps.get("sizes", {}).items():
+            feeds[name] = np.full((len(batch), *size["shape"]), size["value"], size["dtype"])
+        return feeds
 
     @cached_property
     def _slope(self) -> Array:
@@ -50,6 +53,9 @@ class Affine(Encoder):
             g = g[..., ::-1]
         if steps["to_rgb"]:
             g = g[..., :1] + g[..., 1:2] + g[..., 2:]
+        if border := steps.get("pad"):
+            (top, bottom), (left, right) = border
+            g = g[:, top : g.shape[1] - bottom, left : g.shape[2] - right]
         for axis, (size, start, count) in reversed(list(enumerate(steps["resize_crop"], 1))):
             old = self._seen[axis - 1]
             if size != old:

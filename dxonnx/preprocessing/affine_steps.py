@@ -1,6 +1,7 @@
 """Work out the steps of the affine encoder from a model's entry, its input and the seeds."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import permutations
 from typing import Any
 
@@ -21,17 +22,24 @@ from dxonnx.preprocessing.layout import (
     show_shape,
     values_per_input,
 )
-from dxonnx.preprocessing.presets import PRESETS, Preset
+from dxonnx.preprocessing.presets import LETTERBOX_GREY, PRESETS, Preset
+from dxonnx.preprocessing.size_inputs import is_size_input, size_input
 from dxonnx.spaces import NumericSpace
 from dxonnx.types import Json
 
-_IMAGE_KEYS = ("preset", "channel_order", "resize", "crop", "interpolation")
+_IMAGE_KEYS = ("preset", "channel_order", "resize", "crop", "interpolation", "letterbox")
 
 _Arrange = Callable[[ModelConfig, InputSpec, NumericSpace, Preset], Json]
 
 
 def for_images(config: ModelConfig, inputs: Sequence[InputSpec], space: NumericSpace) -> Affine:
-    return _affine(config, only_input(config, inputs), space, _image_steps)
+    sizes = [
+        spec
+        for spec in inputs
+        if spec.name != config.input and is_size_input(spec.name, spec.shape)
+    ]
+    rest = [spec for spec in inputs if spec not in sizes] or inputs
+    return _affine(config, only_input(config, rest), space, partial(_image_steps, sizes=sizes))
 
 
 def for_arrays(config: ModelConfig, inputs: Sequence[InputSpec], space: NumericSpace) -> Affine:
@@ -102,12 +110,22 @@ def _preset(config: ModelConfig, spec: InputSpec, space: NumericSpace) -> Preset
 
 
 def _image_steps(
-    config: ModelConfig, spec: InputSpec, space: NumericSpace, preset: Preset
+    config: ModelConfig,
+    spec: InputSpec,
+    space: NumericSpace,
+    preset: Preset,
+    sizes: Sequence[InputSpec],
 ) -> dict[str, Any]:
     geometry = image_geometry(config, spec, space.shape)
     channels, cropped = geometry.channels, geometry.cropped
-    asked = config.resize is not None or config.preset is not None
-    return {
+    asked = any(each is not None for each in (config.resize, config.preset, config.letterbox))
+    fed = cropped[0] + sum(geometry.border[0]), cropped[1] + sum(geometry.border[1])
+    extra: Json = {"sizes": {each.name: size_input(each, fed) for each in sizes}} if sizes else {}
+    if fed != cropped:
+        is_unit = not space.is_8bit and space.high.max() <= 1
+        fill = LETTERBOX_GREY / 255 if is_unit else LETTERBOX_GREY
+        extra |= {"pad": [list(sides) for sides in geometry.border], "fill": fill}
+    return extra | {
         "layout": geometry.layout,
         "batched": geometry.batched,
         "shape": list(geometry.shape),
@@ -121,7 +139,7 @@ def _image_steps(
         "to_rgb": channels > space.shape[2],
         "bgr": channels == 3 and (config.channel_order or preset.channel_order) == "bgr",
         "channels_first": geometry.channels_first,
-        "arranged": (channels, *cropped) if geometry.channels_first else (*cropped, channels),
+        "arranged": (channels, *fed) if geometry.channels_first else (*fed, channels),
         "mean_axes": [0 if geometry.channels_first else -1],
         "resizes": geometry.resized != space.shape[:2] and not asked,
     }

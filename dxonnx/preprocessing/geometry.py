@@ -26,11 +26,15 @@ class Geometry:
     layout: str
     batched: bool
     shape: Shape  # of one input, without the batch axis
+    border: tuple[Size, Size] = ((0, 0), (0, 0))  # of a letterbox: above and below, left and right
 
 
 def image_geometry(config: ModelConfig, spec: InputSpec, seen: Shape) -> Geometry:
     """The way from seeds of shape `seen` (height, width, channels) to the model's input."""
     axes = image_axes(spec.shape or (None,) * 4, config.layout, seen)
+    if config.letterbox and (axes is None or config.crop):
+        cause = "cannot go with `crop`" if axes else "is for a model that takes an image"
+        raise ConfigError(f"{config.path}: `letterbox` {cause}")
     if axes is None:
         return _flat_geometry(config, spec, seen)
     channels = axes.channels or seen[2]
@@ -43,7 +47,20 @@ def image_geometry(config: ModelConfig, spec: InputSpec, seen: Shape) -> Geometr
     resized, cropped = _sizes(config, axes, seen)
     layout = "nchw" if axes.channels_first else "nhwc"
     shape = axes.sample_shape(*cropped, channels)
-    return Geometry(resized, cropped, channels, axes.channels_first, layout, axes.batched, shape)
+    arrangement = channels, axes.channels_first, layout, axes.batched, shape
+    if config.letterbox:
+        fitted, border = letterbox(seen, cropped, config.letterbox == "centre")
+        return Geometry(fitted, fitted, *arrangement, border)
+    return Geometry(resized, cropped, *arrangement)
+
+
+def letterbox(size: Shape, frame: Size, is_centred: bool) -> tuple[Size, tuple[Size, Size]]:
+    """The largest size of this aspect that fits the frame, and the border that then fills it."""
+    scale = min(frame[0] / size[0], frame[1] / size[1])
+    height, width = (max(1, round(side * scale)) for side in size[:2])
+    rows, columns = frame[0] - height, frame[1] - width
+    top, left = (rows // 2, columns // 2) if is_centred else (0, 0)
+    return (height, width), ((top, rows - top), (left, columns - left))
 
 
 def shorter_side(size: Shape, side: int) -> Size:

@@ -6,6 +6,8 @@ from dxonnx.config import Fit, ModelConfig
 
 Size = tuple[int, int]
 
+LETTERBOX_GREY = 114  # of 255, as every YOLO pads
+
 
 @dataclass(frozen=True)
 class Preset:
@@ -26,6 +28,8 @@ PRESETS = {
 
 def stated_fit(config: ModelConfig) -> Fit | None:
     """What a model's entry says is done to a photo of another aspect, if it says."""
+    if config.letterbox:
+        return "pad"
     if isinstance(config.resize, tuple):
         return "stretch"
     if config.resize or config.crop or config.preset == "torchvision":
@@ -38,6 +42,9 @@ def resize_and_crop(
 ) -> tuple[int | Size | None, Size | None]:
     """The `resize` and `crop` of a model whose graph takes `height` x `width`."""
     resize = config.resize
+    if config.letterbox:  # the frame, where the graph leaves it open
+        frame = (resize, resize) if isinstance(resize, int) else resize
+        return (height, width) if height and width else frame, None
     crop = (config.crop, config.crop) if isinstance(config.crop, int) else config.crop
     if config.preset == "torchvision":
         if crop is None:

@@ -20,6 +20,8 @@ def transform(batch: Array, steps: dict[str, Any]) -> Array:
         else:
             taps = resize_taps(x.shape[axis], size, start, count, steps["interpolation"])
             x = apply_taps(x, taps, axis)
+    if border := steps.get("pad"):
+        x = np.pad(x, [(0, 0), *border, (0, 0)], constant_values=steps["fill"])
     if steps["to_rgb"]:
         x = x.repeat(3, axis=3)
     if steps["bgr"]:

@@ -5,11 +5,13 @@ from typing import Any
 
 from dxonnx.oracles import Oracle, make_oracle
 from dxonnx.oracles.argmax import Argmax
+from dxonnx.oracles.boxes import ObjectMatch
 from dxonnx.oracles.cosine import Cosine
 from dxonnx.oracles.distance import Distance
 from dxonnx.oracles.labels import MultiLabel
 from dxonnx.oracles.steering import Steering
 from dxonnx.presenters.base import Presenter, Row
+from dxonnx.presenters.boxes import BoxPresenter
 from dxonnx.presenters.classes import ClassPresenter
 from dxonnx.presenters.embedding import EmbeddingPresenter
 from dxonnx.presenters.labels import LabelPresenter
@@ -26,6 +28,7 @@ PRESENTERS: dict[type, type[Presenter[Any]]] = {
     Steering: AnglePresenter,
     MultiLabel: LabelPresenter,
     Cosine: EmbeddingPresenter,
+    ObjectMatch: BoxPresenter,
 }
 
 

@@ -17,7 +17,15 @@ from dxonnx.run_folder.manifest import Counts
 
 Search = tuple[str, str | None]  # a constraint and a head
 
-_LOGGED = ("natural", "ties", "nonfinite_seeds", "nonfinite", "skipped", "coverage_inputs")
+_LOGGED = (
+    "natural",
+    "ties",
+    "partly_agreed",
+    "nonfinite_seeds",
+    "nonfinite",
+    "skipped",
+    "coverage_inputs",
+)
 
 
 class Recount:
@@ -34,13 +42,14 @@ class Recount:
 
     def add(self, record: Record) -> None:
         self._last_seed = max(self._last_seed, record.seed)
-        if getattr(record, "constraint", None) is None:
+        if getattr(record, "constraint", None) is None and not getattr(record, "searched", None):
             self._not_searched.append(record.seed)
         if isinstance(record, Finding):
             self._found[record.constraint, record.head].append(record.seed)
             self._marks.add(record)
         elif isinstance(record, Natural):
             self._logged["ties" if record.tie else "natural"] += 1
+            self._logged["partly_agreed"] += bool(record.searched)
         elif isinstance(record, NonFinite):
             self._logged.update(nonfinite=1, nonfinite_seeds=record.constraint is None)
         self._logged["skipped"] += isinstance(record, Skipped)

@@ -86,7 +86,7 @@ class ConstraintCounts(Graded):
 
 
 class Counts(Graded):
-    seeds: int  # screened: the sum of the next four
+    seeds: int  # screened: the sum of the next four, less `partly_agreed`
     agreed: int
     natural: int
     ties: int
@@ -100,6 +100,8 @@ class Counts(Graded):
     labelled: int
     correct: list[int]  # per model, of the labelled seeds
     constraints: list[ConstraintCounts]
+    # Among `natural` or `ties`, and `agreed` too: detectors are searched on their other objects.
+    partly_agreed: int = 0
     confident_ties: int = 0  # the ties in which some model is not tied itself
     cut_short: int = 0  # agreed, but not searched to the end under every constraint
     cut_short_with_finding: int = 0

@@ -31,6 +31,19 @@ class Record(Stored):
     head: str | None = if_used()  # where the models have several
 
 
+class DisputedObject(Stored):
+    """An object that one detector has and another lacks."""
+
+    label: int  # its class
+    box: tuple[float, float, float, float]  # x1, y1, x2, y2 in the input's pixels
+    scores: list[float]  # per model, the best probability of any box like it
+    # The rest is for a finding.
+    seed_scores: list[float] | None = if_used()
+    model: int | None = if_used()  # the one whose answer changed
+    change: Literal["lost", "invented", "relabelled", "moved"] | None = if_used()
+    other_label: int | None = if_used()  # the other class in a relabelling
+
+
 class Disagreement(Record):
     predictions: list[Prediction]  # one per model
     confidences: list[float] | None = None  # each model's probability for its prediction
@@ -40,6 +53,7 @@ class Disagreement(Record):
     correct: list[bool] | None = None  # per model, where there is a label
     answers_file: str | None = if_used()  # the whole answers, where they are too large for a line
     conflicts: list[tuple[int, int]] | None = if_used()  # then: the pairs of models that differ
+    objects: list[DisputedObject] | None = if_used()  # for detectors, the clearest first
 
 
 class Strongest(Stored):
@@ -57,6 +71,7 @@ class Strongest(Stored):
     correct: list[bool] | None = None
     answers_file: str | None = if_used()
     conflicts: list[tuple[int, int]] | None = if_used()
+    objects: list[DisputedObject] | None = if_used()
     seed_predictions: list[Prediction] = []
     size: float = 0.0
     relative_size: float = 0.0
@@ -126,6 +141,7 @@ class Natural(Disagreement):
 
     tie: bool = False  # they differ, but by less than the margin
     outputs: list[int] | None = if_used()  # those that `predictions` hold, if not all
+    searched: bool | None = if_used()  # true if the rest of its answers was searched all the same
 
 
 class NonFinite(Record):

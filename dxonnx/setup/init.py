@@ -14,7 +14,7 @@ from dxonnx.seeds.labels.truth import LABEL_READERS
 from dxonnx.setup.answers import answer_setup
 from dxonnx.setup.config_text import config_text
 from dxonnx.setup.evidence import Choice, explain
-from dxonnx.setup.heads import choose_heads
+from dxonnx.setup.heads import Heads, choose_heads
 from dxonnx.setup.inputs import Convention, input_setup
 from dxonnx.setup.ranking import rank_conventions, sample_size
 from dxonnx.setup.subjects import Subjects
@@ -34,10 +34,14 @@ def write_config(paths: Sequence[Path], seeds: SeedsConfig, out: Path) -> Writte
     if not paths:
         raise ConfigError("name the models to write a config for")
     entries = tuple(ModelConfig(path=path) for path in paths)
-    subjects = Subjects.open(Config(models=entries, seeds=seeds, search=SearchConfig(device="cpu")))
+    subjects, indices, batch, heads = _open(entries, seeds)
+    if getattr(subjects.seeds, "fit", None) and all(
+        m.config.letterbox for m in heads.ensembles[0].models
+    ):
+        # Only now is it known that every model keeps a photo's aspect.
+        seeds = seeds.model_copy(update={"fit": seeds.fit or "pad"})
+        subjects, indices, batch, heads = _open(entries, seeds)
     source, inputs = subjects.seeds, input_setup(subjects.seeds.space)
-    indices, batch = _sample(source)
-    heads = choose_heads(subjects, batch)
     ensembles, labels = heads.ensembles, subjects.labels(heads.ensembles)
     # One head decides the preprocessing for all: that with the labels, or else the first.
     deciding = next((at for at, own in enumerate(labels) if own is not None), 0)
@@ -55,7 +59,15 @@ def write_config(paths: Sequence[Path], seeds: SeedsConfig, out: Path) -> Writte
         choice = explain(at, models, rankings, takes_labels)
         keys = choice.keys | inputs.entry_keys(models[at]) | keys
         choices.append(replace(choice, keys=keys, reason=f"{choice.reason} {why}".strip()))
-    notes = [*source.notes, *(f"{m.name}: {warning}" for m in models for warning in m.warnings)]
+    notes = [
+        *source.notes,
+        *(
+            f"{m.name}: {warning}"
+            for m in models
+            for warning in m.warnings
+            if warning != m.feeding_note
+        ),
+    ]
     notes += heads.notes
     oracles = {}
     for at, ensemble in enumerate(ensembles):
@@ -73,6 +85,15 @@ def write_config(paths: Sequence[Path], seeds: SeedsConfig, out: Path) -> Writte
     seeds = seeds.model_copy(update=inputs.seeds_keys(source))
     _write_new(out, config_text(choices, seeds, inputs, oracles, out.parent))
     return Written(tuple(choices), tuple(notes))
+
+
+def _open(
+    entries: tuple[ModelConfig, ...], seeds: SeedsConfig
+) -> tuple[Subjects, Array, Array, Heads]:
+    """With a sample of the seeds: their indices, and their values."""
+    subjects = Subjects.open(Config(models=entries, seeds=seeds, search=SearchConfig(device="cpu")))
+    indices, batch = _sample(subjects.seeds)
+    return subjects, indices, batch, choose_heads(subjects, batch)
 
 
 def _exists(out: Path) -> ConfigError:

@@ -13,7 +13,9 @@ from dxonnx.errors import ConfigError, SeedError
 from dxonnx.graph import ModelFile, open_model
 from dxonnx.graph.interface import read_interface
 from dxonnx.model import Ensemble, Model, describe_input, load_models
+from dxonnx.model.detectors.reading import looks_like_detector
 from dxonnx.preprocessing import seed_hint
+from dxonnx.preprocessing.presets import stated_fit
 from dxonnx.seeds import SeedBatch, Seeds, open_seeds, true_labels
 from dxonnx.seeds.labels.truth import Labels
 from dxonnx.setup.inputs import input_setup
@@ -169,4 +171,8 @@ def _open_seeds(
         (entry, read_interface(file, entry).inputs)
         for entry, file in zip(config.models, files, strict=True)
     )
-    return open_seeds(source, replace(seed_hint(inputs), models=models, like=like))
+    hint = replace(seed_hint(inputs), models=models, like=like)
+    pairs = zip(files, config.models, strict=True)
+    if any(looks_like_detector(file, entry) and not stated_fit(entry) for file, entry in pairs):
+        hint = replace(hint, fits=hint.fits | {"stretch"})  # a crop would cut objects off
+    return open_seeds(source, hint)

@@ -85,7 +85,7 @@ def test_real_exports(data, digits, name):
     [
         ("acasxu_1_1", "flat", "logits", 5),
         ("paddle_ocr_cls", "nchw", "probabilities", 2),
-        ("ultraface_rfb320", "nchw", None, 8840),
+        ("ultraface_rfb320", "nchw", "boxes", 1),
         ("zoo_mnist-12-int8", "nchw", "logits", 10),
         ("zoo_mnist-8", "nchw", "logits", 10),
     ],
@@ -94,7 +94,6 @@ def test_files_from_the_wild(data, name, layout, kind, size):
     found = inspect_model(ModelConfig(path=data / f"wild/{name}.onnx"), name)
     assert (found.layout, found.output_kind, found.output_size) == (layout, kind, size)
     assert found.gradient and found.batches
-    assert ("a detector" in (found.no_oracle_reason or "")) == (kind is None)
 
 
 def test_a_file_from_before_operator_sets(data):

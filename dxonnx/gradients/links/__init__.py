@@ -1,6 +1,7 @@
 """From tensors of the torch view to answers on the same scale as verdicts."""
 
 from dxonnx.gradients.links.base import Link
+from dxonnx.gradients.links.boxes import BoxLink
 from dxonnx.gradients.links.columns import ClassLink, ColumnLink
 from dxonnx.gradients.links.labels import LabelLink
 
@@ -12,4 +13,5 @@ LINKS: dict[str, type[Link]] = {
     "values": ColumnLink,
     "labels": LabelLink,
     "embedding": ColumnLink,
+    "boxes": BoxLink,
 }

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from dxonnx.preprocessing.placement import Placement
 from dxonnx.types import Answers, Array, Json
 
 
@@ -65,6 +66,10 @@ class Decoder(ABC):
     def moved(self, answers: Answers, motion: Array) -> Answers:
         """The answers for images that were moved as `Constraint.motion` says."""
         return answers
+
+    def placed(self, placement: Placement) -> Self:
+        """The decoder for images that lie in the model's input as `placement` says."""
+        return self
 
     def to_json(self) -> Json:
         values = {key: list(v) if isinstance(v, tuple) else v for key, v in asdict(self).items()}

@@ -1,6 +1,7 @@
 """Work out from a graph, its metadata and its values what kind of answer it gives."""
 
 from dxonnx.model.recognisers.base import Recogniser, Suggestion
+from dxonnx.model.recognisers.boxes import BoxRecogniser
 from dxonnx.model.recognisers.classes import ClassRecogniser
 from dxonnx.model.recognisers.embedding import EmbeddingRecogniser
 from dxonnx.model.recognisers.labels import LabelRecogniser
@@ -10,6 +11,7 @@ __all__ = ["RECOGNISERS", "Recogniser", "Suggestion"]
 
 # By kind of answer. Where several suggest an oracle for one output, the first has its way.
 RECOGNISERS: dict[str, Recogniser] = {
+    "boxes": BoxRecogniser(),
     "values": ValueRecogniser(),
     "labels": LabelRecogniser(),
     "embedding": EmbeddingRecogniser(),

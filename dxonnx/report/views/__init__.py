@@ -6,9 +6,11 @@ A new kind needs a file here and a line in a registry. Until it has them, the ba
 from typing import Any
 
 from dxonnx.oracles import Oracle
+from dxonnx.oracles.boxes import ObjectMatch
 from dxonnx.presenters import Presenter
 from dxonnx.report.views.arrays import ArraysView
 from dxonnx.report.views.base import AnswerView, InputView
+from dxonnx.report.views.boxes import BoxView
 from dxonnx.report.views.evidence import Evidence
 from dxonnx.report.views.exhibits import Exhibit, Figure, Passage, Span, Strip
 from dxonnx.report.views.images import ImageView
@@ -44,6 +46,7 @@ INPUT_VIEWS: dict[type, type[InputView[Any]]] = {
 
 ANSWER_VIEWS: dict[type, type[AnswerView]] = {
     Oracle: AnswerView,
+    ObjectMatch: BoxView,
 }
 
 

@@ -4,11 +4,13 @@ from typing import Any
 
 from dxonnx.oracles import Oracle
 from dxonnx.oracles.argmax import Argmax
+from dxonnx.oracles.boxes import ObjectMatch
 from dxonnx.oracles.cosine import Cosine
 from dxonnx.oracles.distance import Distance
 from dxonnx.oracles.labels import MultiLabel
 from dxonnx.oracles.steering import Steering
 from dxonnx.search.objectives.base import Objective, Targets
+from dxonnx.search.objectives.boxes import ObjectMargin
 from dxonnx.search.objectives.classes import ClassMargin
 from dxonnx.search.objectives.embedding import ChordLength
 from dxonnx.search.objectives.labels import LabelMargin
@@ -24,6 +26,7 @@ OBJECTIVES: dict[type, type[Objective[Any]]] = {
     Steering: OppositeAngles,
     MultiLabel: LabelMargin,
     Cosine: ChordLength,
+    ObjectMatch: ObjectMargin,
 }
 
 

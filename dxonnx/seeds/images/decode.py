@@ -12,8 +12,9 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from dxonnx.config import Background, Fit
+from dxonnx.preprocessing.geometry import letterbox
 from dxonnx.preprocessing.layout import Shape
-from dxonnx.preprocessing.presets import Size
+from dxonnx.preprocessing.presets import LETTERBOX_GREY, Size
 from dxonnx.types import Array
 
 MAX_PIXELS = 160_000_000
@@ -101,7 +102,11 @@ class Pictures:
             if image.size != (width, height):
                 resample = Image.Resampling[rendering.interpolation.upper()]
                 kept = _centre(image, height, width) if rendering.fit == "crop" else None
-                image = image.resize((width, height), resample, kept)
+                size, border = (height, width), ((0, 0), (0, 0))
+                if rendering.fit == "pad":
+                    size, border = letterbox(image.size[::-1], size, is_centred=True)
+                pixels = np.atleast_3d(image.resize(size[::-1], resample, kept))
+                return np.pad(pixels, [*border, (0, 0)], constant_values=LETTERBOX_GREY)
             return np.asarray(image).reshape(shape)
 
     def _open(self) -> ImageFile.ImageFile:

@@ -11,6 +11,7 @@ import numpy as np
 
 from dxonnx.config import Fit, SeedsConfig
 from dxonnx.errors import SeedError
+from dxonnx.preprocessing.geometry import letterbox
 from dxonnx.preprocessing.hint import SeedHint
 from dxonnx.preprocessing.presets import Size
 from dxonnx.seeds.base import SeedBatch, Seeds
@@ -55,7 +56,7 @@ class ImageSeeds(Seeds):
         self.fit = fit  # `None` if every image already has the aspect of the seeds
         # A source that needs none of these has the fingerprint of its files alone.
         self._decisions = {
-            "fit": fit == "stretch" and fit,
+            "fit": fit in ("stretch", "pad") and fit,
             "white": levels.differs_by_file and (levels.integer_white, levels.float_white),
             "background": background != "none" and background,
         }
@@ -130,15 +131,20 @@ def _choose_size(
         raise SeedError(f"{files.path}: a size of {size[0]}x{size[1]} is too large")
     fit = None
     if any(height * size[1] != width * size[0] for height, width in sizes):
-        fit = config.fit or ("stretch" if hint.fits == {"stretch"} else "crop")
+        whole: Fit = "pad" if hint.fits == {"pad"} else "stretch"
+        fit = config.fit or (whole if hint.fits and "crop" not in hint.fits else "crop")
+    if fit == "pad" and len(sizes) == 1 and not config.size:  # each model adds its own border
+        size = letterbox(first, size, is_centred=True)[0]
     decided = [] if config.size or kept else ["size"]
     decided += ["fit"] if fit and not config.fit else []
     if not decided:
         return size, fit, None
     cause = "differ in size" if len(sizes) > 1 else f"are {first[0]}x{first[1]}"
-    how = {"crop": "centre-cropped and resized", "stretch": "stretched", None: "resized"}[fit]
+    how = {"crop": "centre-cropped and resized", "stretch": "stretched", "pad": "letterboxed"}.get(
+        fit or "", "resized"
+    )
     note = f"The images {cause}, so each was {how} to {size[0]}x{size[1]}"
-    if "fit" in decided and len(hint.fits) > 1:
+    if "fit" in decided and len(hint.fits) > 1 and fit == "crop":
         note += ", even for the models that would stretch it, since all get the same seed"
     return size, fit, f"{note}; set {' or '.join(decided)} under [seeds] to choose otherwise."
 

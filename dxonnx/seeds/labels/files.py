@@ -21,6 +21,7 @@ from dxonnx.seeds.arrays.npz import labels_key
 from dxonnx.seeds.arrays.stored import StoredArray
 from dxonnx.seeds.base import Seeds
 from dxonnx.seeds.images.files import IMAGE_SUFFIXES
+from dxonnx.seeds.labels.coco import is_coco, read_coco
 from dxonnx.seeds.labels.sets import flag_rows
 from dxonnx.seeds.tables.cells import clean, is_count, is_missing, is_value, parse_numeral
 from dxonnx.seeds.tables.columns import LABEL_NAMES, find_column, fold, is_id_name
@@ -32,6 +33,8 @@ from dxonnx.types import Array
 def read_labels(path: Path, config: SeedsConfig, seeds: Seeds) -> Array:
     """One label per seed. `config` says how to read `path`. May add to `seeds.notes`."""
     start = first_bytes(path)
+    if is_coco(path):
+        return read_coco(path, seeds)
     if is_array(start):
         return array_labels(open_array(path), len(seeds), config.label_column)
     if start.startswith(ZIP_MAGIC) and (headers := npz_headers(path)):

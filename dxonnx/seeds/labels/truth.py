@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dxonnx.errors import SeedError
 from dxonnx.seeds.base import Seeds
 from dxonnx.seeds.labels.classes import class_indices, numeric_labels
+from dxonnx.seeds.labels.coco import labelled_objects
 from dxonnx.seeds.labels.sets import class_sets, is_flag_row
 from dxonnx.types import Label
 
@@ -35,6 +36,7 @@ LABEL_READERS: dict[str, Callable[[Seeds, Sequence[str], int], Labels | None]] =
     "classes": _classes,
     "values": _values,
     "labels": class_sets,
+    "boxes": labelled_objects,
 }
 
 

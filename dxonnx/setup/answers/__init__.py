@@ -5,8 +5,10 @@ from typing import Any
 from dxonnx.model import Ensemble
 from dxonnx.oracles import Oracle, oracle_type
 from dxonnx.oracles.argmax import Argmax
+from dxonnx.oracles.boxes import ObjectMatch
 from dxonnx.oracles.distance import Distance
 from dxonnx.setup.answers.base import AnswerSetup, Measure, Symptom
+from dxonnx.setup.answers.boxes import BoxSetup
 from dxonnx.setup.answers.classes import ClassSetup
 from dxonnx.setup.answers.values import ValueSetup
 
@@ -16,6 +18,7 @@ ANSWER_SETUPS: dict[type, type[AnswerSetup[Any]]] = {
     Oracle: AnswerSetup,
     Argmax: ClassSetup,
     Distance: ValueSetup,
+    ObjectMatch: BoxSetup,
 }
 
 

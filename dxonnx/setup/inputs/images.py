@@ -1,20 +1,36 @@
 """Conventions for images: those for pixels, with colour, and a size for each model."""
 
+from contextlib import suppress
 from typing import ClassVar
 
-from dxonnx.model import Model
+from dxonnx.model import Head, Model
+from dxonnx.model.outputs import NoOracleError
+from dxonnx.preprocessing.placement import placement_of
 from dxonnx.seeds import Seeds
 from dxonnx.seeds.images.source import ImageSeeds
 from dxonnx.setup.inputs.arrays import ArraySetup
 from dxonnx.setup.inputs.base import Convention
+from dxonnx.setup.inputs.detectors import for_detector
 from dxonnx.spaces import ImageSpace
-from dxonnx.types import Json
+from dxonnx.types import Array, Json
 
 _PHOTO_SIDE = 160  # models this large mostly start from PyTorch's or Keras's ImageNet weights
 
 
 class ImageSetup(ArraySetup[ImageSpace]):
-    neutral: ClassVar[Json] = ArraySetup.neutral | {"channel_order": "rgb"}
+    neutral: ClassVar[Json] = ArraySetup.neutral | {"channel_order": "rgb", "letterbox": None}
+
+    def conventions(self, model: Model, seeds: Array) -> list[Convention]:
+        found = super().conventions(model, seeds)
+        with suppress(NoOracleError):  # a detector of no clear family, compared in some other way
+            if model.detector is not None:
+                return for_detector(model, model.detector, found)
+        return found
+
+    def twin(self, head: Head, convention: Convention) -> Head:
+        twin = super().twin(head, convention)
+        twin.decoder = head.decoder.placed(placement_of(twin.model.encoder.steps, self.space.shape))
+        return twin
 
     def for_integers(self, model: Model) -> list[Convention]:
         bgr = Convention("BGR", {"divide": 1, "channel_order": "bgr"})

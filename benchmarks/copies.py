@@ -30,6 +30,7 @@ PREPROCESSING: dict[str, dict[str, Any]] = {
 }
 COPIES = ("identical", "float16", "int8", "int8_miscalibrated", "permuted")
 _CALIBRATION_PHOTOS, _CALIBRATION_DIGITS = 8, 200
+_NARROWED = 2 / 3
 
 
 def config_for(data: Path, name: str, *copies: str) -> Config:
@@ -57,20 +58,22 @@ def reference(data: Path, name: str) -> Path:
         code = ROOT / "models" / "imagenet" / f"networks.py:{name}"
         export_model(code, out, inputs=["1x3x224x224"])
 
-    return _kept(name, export)
+    return kept(name, export)
 
 
 def copy_of(data: Path, name: str, kind: str) -> Path:
     source = reference(data, name)
 
     def make(out: Path) -> None:
-        if kind.startswith("int8"):
+        if (name, kind) == ("vit_base", "int8_miscalibrated"):
+            onnx.save(narrow(onnx.load(copy_of(data, name, "int8"))), out)
+        elif kind.startswith("int8"):
             quantise(source, out, calibration(data, name, spoiled=kind != "int8"))
         else:
             change = {"identical": lambda model: model, "float16": halve, "permuted": permute}
             onnx.save(change[kind](onnx.load(source)), out)
 
-    return _kept(f"{name}_{kind}", make)
+    return kept(f"{name}_{kind}", make)
 
 
 def calibration(data: Path, name: str, *, spoiled: bool = False) -> list[Tensors]:
@@ -109,6 +112,23 @@ def quantise(source: Path, out: Path, feeds: list[Tensors]) -> None:
         )
 
 
+def narrow(model: onnx.ModelProto) -> onnx.ModelProto:
+    """An int8 model whose activation ranges are too narrow, as when calibration clips outliers.
+
+    Dim images do not miscalibrate a transformer, because it normalises every layer's input.
+    """
+    scales = {node.input[1] for node in model.graph.node if node.op_type == "QuantizeLinear"}
+    for node in model.graph.node:
+        if node.op_type == "Gemm":  # its bias was quantised for the scale that its input has now
+            feeder = next(each for each in model.graph.node if node.input[0] in each.output)
+            scales.discard(feeder.input[1])
+    for tensor in model.graph.initializer:
+        if tensor.name in scales:
+            narrowed = onnx.numpy_helper.to_array(tensor) * np.float32(_NARROWED)
+            tensor.CopyFrom(onnx.numpy_helper.from_array(narrowed, tensor.name))
+    return model
+
+
 def halve(model: onnx.ModelProto) -> onnx.ModelProto:
     from onnxruntime.transformers.float16 import convert_float_to_float16
     from onnxruntime.transformers.onnx_model import OnnxModel
@@ -140,8 +160,12 @@ def _per_channel_opset(source: Path) -> Iterator[Path]:
         yield path
 
 
-def _kept(name: str, make: Callable[[Path], None]) -> Path:
-    folder = Path(os.environ.get("DXONNX_MODELS", ROOT / "build" / "domains")) / "copies"
+def models_folder() -> Path:
+    return Path(os.environ.get("DXONNX_MODELS", ROOT / "build" / "domains"))
+
+
+def kept(name: str, make: Callable[[Path], None]) -> Path:
+    folder = models_folder() / "copies"
     folder.mkdir(parents=True, exist_ok=True)
     path, done = folder / f"{name}.onnx", folder / f".{name}.done"
     with FileLock(folder / f".{name}.lock"):

@@ -66,9 +66,14 @@ def _fix(ranking: Ranking) -> str | None:
     if best.score < max(present.score + max(_CLEAR_GAIN, 2 * ranking.tie), WORKS):
         return None
     gain = f"{ranking.measure.name} goes from {max(present.score, 0):.0%} to {best.score:.0%}"
-    if best.convention.fitted:
+    return preprocessing_advice(best.convention, gain)
+
+
+def preprocessing_advice(convention: Convention, gain: str, subject: str = "Its") -> str:
+    """`gain` says what improves with the convention."""
+    if convention.fitted:
         advice = "give it the mean and std of its training data, or run dxonnx init"
     else:
-        keys = ", ".join(f"{k} = {toml_value(v)}" for k, v in best.convention.keys.items())
+        keys = ", ".join(f"{k} = {toml_value(v)}" for k, v in convention.keys.items())
         advice = f"set just {keys} in its [[models]] entry, or run dxonnx init"
-    return f"Its preprocessing is probably wrong: with {best.convention.name}, {gain}; {advice}."
+    return f"{subject} preprocessing is probably wrong: with {convention.name}, {gain}; {advice}."

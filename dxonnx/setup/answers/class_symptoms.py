@@ -8,6 +8,7 @@ from dxonnx.setup.answers.base import Symptom
 from dxonnx.types import Array
 
 STUCK = 0.95  # the share of one class that counts as everything
+_SPELT_OUT = 20  # classes, up to which a message gives a whole class_map
 
 
 def top_share(classes: Array) -> float:
@@ -64,8 +65,12 @@ def reordering(index: int, predictions: list[Array], labels: Array | None) -> st
     renumbered = np.array([meaning[each] for each in own.tolist()])
     if len(set(meaning.values())) < len(meaning) or (renumbered == truth).mean() < 0.85:
         return None
+    return order_advice(meaning) if any(each != to for each, to in meaning.items()) else None
+
+
+def order_advice(meaning: dict[int, int], is_whole: bool = False) -> str:
+    """`meaning` says which class each of a model's is. If it `is_whole`, it has them all."""
     moved = [f"its {each} is {to}" for each, to in meaning.items() if each != to]
-    if not moved:
-        return None
     shown = ", ".join(moved[:4]) + ", ..." * (len(moved) > 4)
-    return f"Its classes seem to be in another order ({shown}); set class_map in its entry."
+    values = f" = {list(meaning.values())}" * (is_whole and len(meaning) <= _SPELT_OUT)
+    return f"Its classes seem to be in another order ({shown}); set class_map{values} in its entry."

@@ -1,10 +1,20 @@
 """What each kind of answer adds to a comparison: its classes, figures and plain causes."""
 
 from dxonnx.analysis.compare.tallies.base import Tally
+from dxonnx.analysis.compare.tallies.scores import ClassTally, LabelTally
+from dxonnx.analysis.compare.tallies.values import EmbeddingTally, ValueTally
 from dxonnx.oracles import Oracle
+from dxonnx.oracles.argmax import Argmax
+from dxonnx.oracles.cosine import Cosine
+from dxonnx.oracles.distance import Distance
+from dxonnx.oracles.labels import MultiLabel
 
 __all__ = ["TALLIES", "Tally"]
 
 TALLIES: dict[type, type[Tally]] = {
     Oracle: Tally,
+    Argmax: ClassTally,
+    MultiLabel: LabelTally,
+    Distance: ValueTally,
+    Cosine: EmbeddingTally,
 }

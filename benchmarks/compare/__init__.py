@@ -1,0 +1,1 @@
+"""Whether `dxonnx compare` tells faithful copies from spoiled ones, and what it costs."""

@@ -1,0 +1,57 @@
+"""The copies on which the border between `close` and `differs` was chosen."""
+
+import json
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.compare.draws import measured, row
+from benchmarks.copies import config_for, kept, quantise
+from dxonnx.config import Config, validate_config
+from dxonnx.model import describe_input
+from dxonnx.preprocessing import make_encoder
+from dxonnx.setup.subjects import Subjects
+
+_EXPORTS = "keras_cnn_export", "keras_mobile_export", "torch_cnn_legacy_dynbatch", "mxnet_gluon"
+_EXPORTS += "torch_vit_dynamo", "sklearn_mlp"
+_VENDORS = "fp16_keepio", "quant_dynamic", "quant_qdq"  # copies of the PyTorch CNN
+_BRIGHTNESS = {"int8": 1, "int8, at half brightness": 0.5, "int8, at a quarter": 0.25}
+_SEEDS, _DRAWN, _CALIBRATION = 1500, 500, 200
+
+
+def rule_rows(data: Path) -> Iterator[list[str]]:
+    digits = config_for(data, "lenet1").seeds.model_dump(exclude_none=True)
+    exports = json.loads((data / "exports" / "manifest.json").read_text(encoding="utf-8"))
+    entries: list[dict[str, Any]] = [
+        *({"path": data / "mnist" / f"{name}.onnx"} for name in ("lenet1", "lenet4")),
+        *(
+            {"path": data / "exports" / f"{name}.onnx"} | exports[f"{name}.onnx"]["preprocess"]
+            for name in _EXPORTS
+        ),
+    ]
+    for entry in entries:
+        alone, name = (
+            validate_config({"models": [entry], "seeds": digits}, None),
+            entry["path"].stem,
+        )
+        copies = {
+            copy: kept(f"{name}_int8_{scale}", partial(_quantise, alone, scale))
+            for copy, scale in _BRIGHTNESS.items()
+        }
+        if name == "torch_cnn_legacy_dynbatch":
+            copies |= {each: data / "exports" / f"{each}.onnx" for each in _VENDORS}
+        models = [entry, *(entry | {"path": path} for path in copies.values())]
+        config = validate_config({"models": models, "seeds": digits}, None)
+        for copy, measures in zip(copies, measured(config, [_SEEDS] * len(copies)), strict=True):
+            yield row(name, copy, measures, _DRAWN)
+
+
+def _quantise(config: Config, scale: float, out: Path) -> None:
+    subjects, (entry,) = Subjects.open(config), config.models
+    seeds = subjects.seeds
+    images = seeds.read(len(seeds) - _CALIBRATION, len(seeds)).values * np.float32(scale)
+    encoder = make_encoder(entry, [describe_input(subjects.files[0], entry)], seeds.space)
+    quantise(entry.path, out, list(encoder.singly(images)))

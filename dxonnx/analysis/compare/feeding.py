@@ -1,0 +1,57 @@
+"""Notice two models that would agree if one of them were fed otherwise."""
+
+import numpy as np
+
+from dxonnx.errors import ModelError
+from dxonnx.model import Ensemble, Head
+from dxonnx.run_folder.comparison import Cause
+from dxonnx.setup.health import preprocessing_advice
+from dxonnx.setup.inputs import Convention, input_setup
+from dxonnx.types import Answers, Array, is_broken
+
+_GAIN = 4  # how many times smaller the drift must become
+_FEWEST_SEEDS = 3
+_SCREENING, _CONFIRMING = 1 / 16, 1 / 2  # shares of the sample, since most conventions are wrong
+
+
+def other_preprocessing(
+    ensemble: Ensemble, model: int, seeds: Array, own: Answers, others: Answers, subject: str
+) -> Cause | None:
+    """`own` has the answers of `model` on the seeds, and `others` those that it should give."""
+    sound = np.flatnonzero(~is_broken(others))
+    if len(sound) < _FEWEST_SEEDS:
+        return None
+    head, inputs = ensemble.heads[model], input_setup(ensemble.models[model].space)
+
+    def drift(answers: Answers, rows: Array) -> float:
+        if is_broken(answers).any():
+            return np.inf
+        return float(ensemble.oracle.drift(others[rows], answers).mean())
+
+    def trial(twin: Head, rows: Array) -> float:
+        try:
+            return drift(twin.answers(seeds[rows]), rows)
+        except ModelError:
+            return np.inf
+
+    # Conventions are screened on the seeds that show the difference best, and then confirmed on
+    # others.
+    with np.errstate(all="ignore"):
+        gaps = np.nan_to_num(ensemble.oracle.drift(others[sound], own[sound]), nan=np.inf)
+    few = sound[np.argsort(-gaps)[: max(2, int(len(sound) * _SCREENING))]]
+    more = np.setdiff1d(sound, few)[: max(_FEWEST_SEEDS, int(len(sound) * _CONFIRMING))]
+    conventions: list[Convention] = inputs.conventions(head.model, seeds)
+    if not conventions:
+        return None
+    twins = [inputs.twin(head, each) for each in conventions]
+    drifts = [trial(twin, few) for twin in twins]
+    best = int(np.argmin(drifts))
+    if not drifts[best] * _GAIN < drift(own[few], few):
+        return None
+    before, after = drift(own[more], more), trial(twins[best], more)
+    if not after * _GAIN < before:
+        return None
+    gain = f"its NaN goes and the drift is {after:.2g}"
+    if np.isfinite(before):
+        gain = f"the drift goes from {before:.2g} to {after:.2g}"
+    return Cause(kind="preprocessing", text=preprocessing_advice(conventions[best], gain, subject))

@@ -1,0 +1,11 @@
+"""Values and embeddings have no classes, and add only the name of their drift."""
+
+from dxonnx.analysis.compare.tallies.base import Tally
+
+
+class ValueTally(Tally):
+    drift_unit = "mean absolute difference"
+
+
+class EmbeddingTally(Tally):
+    drift_unit, scores_accuracy = "1 - cosine", False

@@ -1,0 +1,70 @@
+"""Keep the few inputs on which two models are furthest apart."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dxonnx.findings.accounts import file_name
+from dxonnx.presenters import presenter_for
+from dxonnx.model import Ensemble
+from dxonnx.run_folder.comparison import UNCHANGED, WorstSeed
+from dxonnx.seeds import Seeds
+from dxonnx.types import Answers, Array, Label
+
+WORST = "worst"  # the folder for their files
+_KEPT = 4  # of the unchanged seeds, and as many of the changed ones
+
+
+class Kept(NamedTuple):
+    record: WorstSeed
+    value: Array
+
+
+class Worst:
+    """Flips come first, and then the largest drifts. NaN has records of its own."""
+
+    def __init__(self, ensemble: Ensemble, seeds: Seeds) -> None:
+        self._presenter, self._seeds = presenter_for(ensemble.oracle), seeds
+        self._kept: dict[bool, list[Kept]] = {False: [], True: []}
+
+    def add(
+        self,
+        condition: str,
+        indices: Array,
+        values: Array,
+        answers: Answers,
+        measures: Array,
+        labels: Sequence[Label | None],
+    ) -> None:
+        """`answers` holds the reference's and then the candidate's."""
+        kept, drift = self._kept[condition == UNCHANGED], measures["drift"]
+        rows = np.flatnonzero(drift > 0)
+        for row in rows[np.lexsort((-drift[rows], -measures["flipped"][rows]))][:_KEPT].tolist():
+            seed, key = int(indices[row]), (bool(measures["flipped"][row]), float(drift[row]))
+            rivals = [each for each in kept if each.record.seed == seed] or kept[_KEPT - 1 :]
+            if any(_badness(each) >= key for each in rivals):
+                continue
+            (account,) = self._presenter.accounts(answers[:, row, None], None)
+            tag = "" if condition == UNCHANGED else condition
+            record = WorstSeed(
+                seed=seed,
+                seed_name=self._seeds.name(seed),
+                condition=condition,
+                file=file_name(WORST, seed, tag, self._seeds.space.files.suffix),
+                flipped=key[0],
+                drift=key[1],
+                predictions=account["predictions"],
+                confidences=account.get("confidences"),
+                label=labels[row],
+            )
+            others = [each for each in kept if each.record.seed != seed]
+            new = Kept(record, values[row].copy())
+            kept[:] = sorted([*others, new], key=_badness, reverse=True)[:_KEPT]
+
+    def kept(self) -> list[Kept]:
+        return sorted(self._kept[True] + self._kept[False], key=_badness, reverse=True)
+
+
+def _badness(kept: Kept) -> tuple[bool, float]:
+    return kept.record.flipped, kept.record.drift

@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.copies import models_folder
 from dxonnx.analysis.compare.measures import Inputs, Meter, conditions_of
 from dxonnx.analysis.compare.sums import PairSums
-from dxonnx.analysis.compare.verdict import judge, times
+from dxonnx.analysis.compare.verdict import judge, rounded
 from dxonnx.config import Config, ModelConfig
 from dxonnx.constraints import make_domain
 from dxonnx.everyday import everyday_changes
@@ -85,4 +85,4 @@ def _sums(measures: Array) -> PairSums:
 
 def _ratio(sums: PairSums) -> str:
     ratio = sums.ratio()
-    return "–" if ratio is None else times(ratio.value)
+    return "–" if ratio is None else rounded(ratio.value)

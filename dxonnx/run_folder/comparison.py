@@ -79,6 +79,7 @@ class Cause(Stored):
 
     kind: str  # "class order", "softmax twice", "preprocessing", ...
     text: str  # whole sentences, with the fix
+    of_reference: bool = False  # the mistake seems to be the reference's
 
 
 class Figure(Finite):
@@ -130,10 +131,22 @@ class Comparison(Finite):
     seeds: int  # that were measured
     available: int  # that were chosen for the run; a search opens with a sample of them
     reference: int | None  # `None` where every pair was compared, the earlier model as reference
-    pairs: list[Pair]
+    pairs: list[Pair] = Field(min_length=1)
     limits: list[Limit] = []  # only `compare` has any
     seconds: float = 0.0
 
     @property
     def ok(self) -> bool:
         return all(limit.passed for limit in self.limits)
+
+    def fits(self, models: int, heads: list[str | None]) -> bool:
+        """Whether readers may index a run's models and heads, and `pairs`, by what it holds."""
+        named = [
+            self.reference or 0,
+            *(at for p in self.pairs for at in (p.reference, p.candidate)),
+        ]
+        return (
+            all(at in range(models) for at in named)
+            and all(pair.head in heads for pair in self.pairs)
+            and all(limit.pair < len(self.pairs) for limit in self.limits)
+        )

@@ -1,6 +1,6 @@
 """Warn when the disagreement looks like a mistake in the set-up rather than in a model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from dxonnx.setup.answers.base import WORKS
 from dxonnx.setup.inputs import Convention, input_setup
 from dxonnx.setup.ranking import Ranking, rank_conventions, sample_size
 from dxonnx.setup.toml_text import toml_value
-from dxonnx.types import Array, Label
+from dxonnx.types import Answers, Array, Label
 
 _MIN_SEEDS, _MAX_SEEDS = 8, 256
 _CLEAR_GAIN = 0.1
@@ -18,11 +18,17 @@ _NO_FIX = "Check its preprocessing and its order of classes."
 
 
 def health_warnings(
-    ensemble: Ensemble, batch: Array, labels: Sequence[Label | None] | None
+    ensemble: Ensemble,
+    batch: Array,
+    labels: Sequence[Label | None] | None,
+    *,
+    answers: Answers | None = None,
+    known: Mapping[int, str] | None = None,
 ) -> list[str]:
     """What looks wrong with these models on these seeds, each with its likely fix.
 
-    If nothing looks wrong, each model runs at most once.
+    If nothing looks wrong, each model runs at most once, and not at all if its `answers` are
+    given. `known` has the causes that a comparison has found already, by model.
     """
     setup, heads = answer_setup(ensemble), ensemble.heads
     count = min(len(batch), sample_size(heads[0].model.space), _MAX_SEEDS)
@@ -33,11 +39,14 @@ def health_warnings(
     if labels is not None:
         labels = [labels[at] for at in chosen.tolist()]
         labels = labels if count - labels.count(None) >= _MIN_SEEDS else None
-    predictions = [setup.predictions(head.answers(batch)) for head in heads]
+    said = [head.answers(batch) for head in heads] if answers is None else answers[:, chosen]
+    predictions = [setup.predictions(each) for each in said]
     symptoms = setup.symptoms(predictions, labels)
     if not any(symptoms):
         return []
-    fixes = _preprocessing_fixes(ensemble, batch, labels)
+    fixes = [(known or {}).get(at) for at in range(len(heads))]
+    if not any(fixes):
+        fixes = _preprocessing_fixes(ensemble, batch, labels)
     if not any(fixes):
         fixes = setup.other_causes(predictions, labels)
     where = "" if ensemble.name is None else f", in its output {ensemble.name!r},"

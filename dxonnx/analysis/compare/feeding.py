@@ -6,7 +6,7 @@ from dxonnx.errors import ModelError
 from dxonnx.model import Ensemble, Head
 from dxonnx.run_folder.comparison import Cause
 from dxonnx.setup.health import preprocessing_advice
-from dxonnx.setup.inputs import Convention, input_setup
+from dxonnx.setup.inputs import input_setup
 from dxonnx.types import Answers, Array, is_broken
 
 _GAIN = 4  # how many times smaller the drift must become
@@ -15,7 +15,7 @@ _SCREENING, _CONFIRMING = 1 / 16, 1 / 2  # shares of the sample, since most conv
 
 
 def other_preprocessing(
-    ensemble: Ensemble, model: int, seeds: Array, own: Answers, others: Answers, subject: str
+    ensemble: Ensemble, model: int, seeds: Array, own: Answers, others: Answers, of_reference: bool
 ) -> Cause | None:
     """`own` has the answers of `model` on the seeds, and `others` those that it should give."""
     sound = np.flatnonzero(~is_broken(others))
@@ -40,7 +40,7 @@ def other_preprocessing(
         gaps = np.nan_to_num(ensemble.oracle.drift(others[sound], own[sound]), nan=np.inf)
     few = sound[np.argsort(-gaps)[: max(2, int(len(sound) * _SCREENING))]]
     more = np.setdiff1d(sound, few)[: max(_FEWEST_SEEDS, int(len(sound) * _CONFIRMING))]
-    conventions: list[Convention] = inputs.conventions(head.model, seeds)
+    conventions = inputs.conventions(head.model, seeds)
     if not conventions:
         return None
     twins = [inputs.twin(head, each) for each in conventions]
@@ -54,4 +54,7 @@ def other_preprocessing(
     gain = f"its NaN goes and the drift is {after:.2g}"
     if np.isfinite(before):
         gain = f"the drift goes from {before:.2g} to {after:.2g}"
-    return Cause(kind="preprocessing", text=preprocessing_advice(conventions[best], gain, subject))
+    text = preprocessing_advice(
+        conventions[best], gain, "The reference's" if of_reference else "Its"
+    )
+    return Cause(kind="preprocessing", text=text, of_reference=of_reference)

@@ -80,13 +80,14 @@ class PairSurvey:
     def _causes(self, sample: Array, answers: Answers) -> list[Cause]:
         if causes := self._tally.causes():
             return causes
-        reference, candidate = self.models
-        suspects = [(candidate, reference, "Its"), (reference, candidate, "The reference's")]
         # Where the labels show which model does worse, only that one can be the one fed wrongly.
-        lost = self._sums.conditions[0]["lost"].paired()
-        suspects = suspects[: 1 if lost.low > 0 else 2][lost.high < 0 :]
-        for model, other, subject in suspects:
-            own, others = answers[model], answers[other]
-            if cause := other_preprocessing(self._ensemble, model, sample, own, others, subject):
+        (reference, candidate), lost = self.models, self._sums.conditions[0]["lost"].paired()
+        suspects = [(candidate, reference)] * (lost.high >= 0)
+        suspects += [(reference, candidate)] * (lost.low <= 0)
+        for model, other in suspects:
+            cause = other_preprocessing(
+                self._ensemble, model, sample, answers[model], answers[other], model == reference
+            )
+            if cause:
                 return [cause]
         return []

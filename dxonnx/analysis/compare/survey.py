@@ -50,7 +50,9 @@ class Survey:
         self._sample: list[tuple[int, Array, list[Answers]]] = []  # index, seed, answers by head
 
     def add(self, batch: SeedBatch) -> list[Answers]:
-        """Measure a batch that is not empty. Returns each head's answers on its unchanged seeds."""
+        """Returns each head's answers on the unchanged seeds."""
+        if not len(batch.values):
+            return [ensemble.answers(batch.values) for ensemble in self._ensembles]
         names = [UNCHANGED, *(change.name for change in self._changes)]
         labels = [self.labels_of(head, batch.indices.tolist()) for head in range(len(self._pairs))]
         measures: dict[PairSurvey, list[Array]] = {}
@@ -83,7 +85,7 @@ class Survey:
         return np.stack(seeds), stack([a[head] for a in answers]).T, self.labels_of(head, indices)
 
     def comparison(self, available: int, *, with_worst: bool) -> Comparison:
-        """At least one batch must have been added."""
+        """At least one seed must have been added."""
         records = []
         for head, pairs in enumerate(self._pairs):
             seeds, answers, _ = self.sample(head)

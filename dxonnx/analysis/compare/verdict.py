@@ -52,8 +52,8 @@ def judge(sums: PairSums) -> Judged:
     if ratio is None:
         return Judged("differs", "It drifts, while everyday changes leave the reference unmoved.")
     beside = (
-        f"Its drift is {times(ratio.value)} times the reference's own under everyday changes "
-        f"({times(ratio.low)} to {times(ratio.high)})"
+        f"Its drift is {rounded(ratio.value)} times the reference's own under everyday changes "
+        f"({rounded(ratio.low)} to {rounded(ratio.high)})"
     )
     if ratio.low > BORDER:
         return Judged("differs", f"{beside}, and a close copy stays under {BORDER:g}.")
@@ -73,8 +73,9 @@ def judge(sums: PairSums) -> Judged:
     return Judged("unsure", f"{beside}, and the border is at {BORDER:g}. {outlook}", needed)
 
 
-def times(ratio: float) -> str:
-    return f"{ratio:,.0f}" if ratio >= 10 else f"{ratio:.2g}"
+def rounded(value: float) -> str:
+    """To the two digits that a sample can bear out."""
+    return f"{value:,.0f}" if 10 <= value < 1e7 else f"{value:.2g}"
 
 
 def _fault(sums: PairSums) -> str | None:

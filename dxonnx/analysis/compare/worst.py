@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dxonnx.findings.accounts import file_name
-from dxonnx.presenters import presenter_for
 from dxonnx.model import Ensemble
+from dxonnx.presenters import presenter_for
 from dxonnx.run_folder.comparison import UNCHANGED, WorstSeed
 from dxonnx.seeds import Seeds
 from dxonnx.types import Answers, Array, Label

@@ -62,14 +62,15 @@ class ScoreTally(Tally):
 
     def _squashed_twice(self, reference: Answers, candidate: Answers) -> Cause | None:
         scores = reference["scores"].astype(float), candidate["scores"].astype(float)
-        for subject, plain, twice in (("It", *scores), ("The reference", *scores[::-1])):
+        for of_reference, (plain, twice) in ((False, scores), (True, scores[::-1])):
             if self._are_squashed(self._probabilities(plain), twice):
+                subject = "The reference" if of_reference else "It"
                 text = (
                     f"{subject} seems to apply {self.squash} twice: its scores are the "
                     f"{self.squash} of the other model's probabilities, so its confidence means "
                     f"little. Remove the second {self.squash.title()} from its graph."
                 )
-                return Cause(kind=f"{self.squash} twice", text=text)
+                return Cause(kind=f"{self.squash} twice", text=text, of_reference=of_reference)
         return None
 
     def _order(self, reference: Answers, candidate: Answers) -> Cause | None:

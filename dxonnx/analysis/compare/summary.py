@@ -1,0 +1,94 @@
+"""A comparison as `--json` prints it."""
+
+from collections.abc import Sequence
+from typing import get_args
+
+from dxonnx.run_folder import RunFolder
+from dxonnx.run_folder.comparison import Condition, Estimate, Measures, Pair, Verdict
+from dxonnx.types import Json
+
+
+def comparison_summary(folder: RunFolder) -> Json:
+    """A candidate with several heads lists them all, and has the figures of its worst."""
+    manifest = folder.manifest
+    comparison, names = manifest.comparison, [model.name for model in manifest.models]
+    pairs, limits = (comparison.pairs, comparison.limits) if comparison else ([], [])
+    candidates = []
+    for model in sorted({pair.candidate for pair in pairs}):
+        own = [pair for pair in pairs if pair.candidate == model]
+        checked = [each for each in limits if pairs[each.pair].candidate == model]
+        entry = {"name": names[model], "sha256": manifest.models[model].sha256}
+        candidates.append(
+            entry
+            | _pair(max(own, key=_badness))
+            | _accuracy(own)
+            | {
+                "ok": all(each.passed for each in checked),
+                "limits": [
+                    {"head": pairs[each.pair].head} | each.model_dump(exclude={"pair"})
+                    for each in checked
+                ],
+                "heads": [_pair(pair) for pair in own if len(own) > 1],
+            }
+        )
+    return {
+        "ok": comparison is not None and comparison.ok,
+        "out": str(folder.path),
+        "reference": names[pairs[0].reference] if pairs else None,
+        "seeds": comparison.seeds if comparison else 0,
+        "provider": manifest.provider,
+        "candidates": candidates,
+        "warnings": manifest.warnings,
+    }
+
+
+def _badness(pair: Pair) -> tuple[int, float]:
+    return get_args(Verdict).index(pair.verdict), pair.ratio.value if pair.ratio else 0
+
+
+def _accuracy(pairs: Sequence[Pair]) -> Json:
+    """The labels belong to one head, which need not be the worst."""
+    return next((_accuracies(pair.unchanged) for pair in pairs if pair.unchanged.accuracy), {})
+
+
+def _pair(pair: Pair) -> Json:
+    return (
+        pair.model_dump(include={"head", "verdict", "reason", "seeds_needed", "drift_unit"})
+        | _measures(pair.unchanged)
+        | _estimates(own_drift=pair.own_drift, ratio=pair.ratio)
+        | {
+            "conditions": [_condition(each) for each in pair.conditions],
+            "classes": [_named(each, each.name, each.stands_out) for each in pair.classes],
+            "slices": [_named(each, each.name, each.stands_out) for each in pair.slices],
+        }
+        | pair.model_dump(mode="json", include={"causes", "figures", "worst"})
+    )
+
+
+def _named(measures: Measures, name: str, stands_out: bool) -> Json:
+    return {"name": name, "stands_out": stands_out} | _measures(measures)
+
+
+def _condition(condition: Condition) -> Json:
+    own = _estimates(own_drift=condition.own_drift, own_flips=condition.own_flips)
+    return {"name": condition.name} | _measures(condition) | own
+
+
+def _measures(measures: Measures) -> Json:
+    figures = _estimates(drift=measures.drift, flips=measures.flips) | _accuracies(measures)
+    return {"seeds": measures.seeds, "nonfinite": measures.nonfinite} | figures
+
+
+def _accuracies(measures: Measures) -> Json:
+    accuracy = measures.accuracy
+    return _estimates(accuracy_drop=accuracy and accuracy.drop) | {
+        "accuracy": accuracy and accuracy.candidate,
+        "reference_accuracy": accuracy and accuracy.reference,
+    }
+
+
+def _estimates(**estimates: Estimate | None) -> Json:
+    fields: Json = {}
+    for name, each in estimates.items():
+        fields |= {name: each and each.value, f"{name}_interval": each and [each.low, each.high]}
+    return fields

@@ -1,0 +1,79 @@
+"""`dxonnx compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dxonnx.commands import options as o
+from dxonnx.commands.display import display
+from dxonnx.commands.options import option
+from dxonnx.commands.terminal import err, print_json, say
+
+_LIMITS = "Limits, on the seeds as they are"
+
+
+def compare(
+    models: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="REFERENCE CANDIDATE...",
+            help="ONNX files: the one that you trust, and then its copies.",
+            show_default=False,
+        ),
+    ] = None,
+    *,
+    out: Annotated[Path, option("The run folder to make.", None, "DIR")],
+    config: o.ConfigFile = None,
+    seeds: o.Seeds = None,
+    offset: o.Offset = None,
+    limit: o.Limit = None,
+    labels: o.Labels = None,
+    label_column: o.LabelColumn = None,
+    max_drift: Annotated[
+        float | None, option("Exit 1 if a candidate's mean drift is larger.", _LIMITS, "D")
+    ] = None,
+    max_flips: Annotated[
+        float | None,
+        option("Exit 1 if it differs on a larger share (0 to 1) of the seeds.", _LIMITS, "RATE"),
+    ] = None,
+    max_accuracy_drop: Annotated[
+        float | None,
+        option("Exit 1 if its accuracy is lower by more (0 to 1). Needs labels.", _LIMITS, "RATE"),
+    ] = None,
+    junit: Annotated[
+        Path | None, option("Also write the result as JUnit XML.", _LIMITS, "FILE")
+    ] = None,
+    device: o.Device = None,
+    as_json: o.Json = False,
+) -> None:
+    """Tell a faithful copy from a spoiled one, by its answers in everyday use. Makes no search."""
+    from dxonnx.analysis.compare.limits import Limits
+    from dxonnx.analysis.compare.summary import comparison_summary
+    from dxonnx.api import jobs
+    from dxonnx.api.compare import compare_job
+    from dxonnx.commands.comparison import failures, show_in_full
+
+    limits = Limits(max_drift, max_flips, max_accuracy_drop)
+    flags: dict[str, dict[str, object]] = {
+        "seeds": {
+            "path": seeds,
+            "offset": offset,
+            "limit": limit,
+            "labels": labels,
+            "label_column": label_column,
+        },
+        "search": {"device": device and device.value},
+    }
+    settings = jobs.gather_config(config, models or (), flags)
+    with display() as listener:
+        folder = compare_job(settings, out, limits, junit, listener)
+    if as_json:
+        print_json(comparison_summary(folder))
+    else:
+        show_in_full(folder)
+    failed = failures(folder.manifest)
+    for line in failed:
+        say(f"Failed: {line}", "red", err)
+    if failed:
+        raise typer.Exit(1)

@@ -1,0 +1,161 @@
+"""A comparison in the terminal: a table for `run`, and all of it for `compare`."""
+
+from collections.abc import Callable
+
+from rich.table import Table
+
+from dxonnx.analysis.compare.verdict import rounded
+from dxonnx.commands.terminal import out, say, table, text
+from dxonnx.presenters import presenters_of
+from dxonnx.run_folder import Manifest, RunFolder
+from dxonnx.run_folder.comparison import UNCHANGED, Estimate, Measures, Pair, Slice, Verdict
+from dxonnx.words import brief, counted, percent
+
+_STYLES: dict[Verdict, str] = {
+    "same": "bold green",
+    "close": "bold green",
+    "unsure": "bold yellow",
+    "differs": "bold red",
+    "broken": "bold red",
+}
+_SHOWN = 3  # classes, slices and seeds
+
+
+def show_comparison(manifest: Manifest) -> None:
+    """A row for each pair, and then what needs attention. Nothing if the run has no comparison."""
+    comparison = manifest.comparison
+    if comparison is None:
+        return
+    seeds = counted(comparison.seeds, "seed")
+    if comparison.seeds < comparison.available and manifest.command == "run":
+        seeds = f"a sample of {seeds}"
+    is_one = len({pair.reference for pair in comparison.pairs}) == 1
+    against = (
+        f"Against {manifest.models[comparison.pairs[0].reference].name}" if is_one else "Pairs"
+    )
+    say(f"{against}, on {seeds}, with no search:")
+    labelled = any(pair.unchanged.accuracy for pair in comparison.pairs)
+    headings = "Verdict", "Drift", "Own drift", "Flips", *["Accuracy"] * labelled
+    rows = table("Candidate" if is_one else "Candidate, reference", *headings, left=2)
+    for pair in comparison.pairs:
+        seen, name = pair.unchanged, _name(manifest, pair, is_one)
+        cells = [_value(seen.drift, rounded), _value(pair.own_drift, rounded), _value(seen.flips)]
+        cells += [_signed(-seen.accuracy.drop.value) if seen.accuracy else "–"] * labelled
+        rows.add_row(text(name), text(pair.verdict, _STYLES[pair.verdict]), *map(text, cells))
+    out.print(rows)
+    if manifest.command == "run":
+        for pair in comparison.pairs:
+            told = [pair.reason] * (pair.verdict in ("unsure", "broken"))
+            told += [c.text for c in pair.causes if not any(c.text in w for w in manifest.warnings)]
+            if told:
+                say(f"{_name(manifest, pair, is_one)}: {' '.join(told)}")
+
+
+def show_in_full(folder: RunFolder) -> None:
+    """Each candidate in turn, and the summary last, where a terminal leaves it in view."""
+    manifest, comparison = folder.manifest, folder.manifest.comparison
+    assert comparison is not None
+    for pair in comparison.pairs:
+        say(f"{_name(manifest, pair)}: {pair.verdict}", _STYLES[pair.verdict])
+        say(pair.reason)
+        for cause in pair.causes:
+            say(cause.text, "yellow")
+        if pair.verdict != "same":
+            out.print(_conditions(pair))
+            _show_details(folder, pair)
+        say("")
+    show_comparison(manifest)
+    units = " or ".join(dict.fromkeys(p.drift_unit for p in comparison.pairs if p.drift_unit))
+    legend = [f"Drift is the {units}." if units else ""]
+    if any(pair.own_drift for pair in comparison.pairs):
+        legend.append("Own drift is how far everyday changes move the reference's answers.")
+    say(" ".join(filter(None, [*legend, "Each ± covers a 95% interval."])), "dim")
+    for limit in comparison.limits:
+        if limit.passed:
+            say(f"Passed: {_name(manifest, comparison.pairs[limit.pair])}: {limit.text}", "green")
+    if not comparison.limits:
+        say(
+            "A verdict does not clear a model for shipping. Only your own limits can: "
+            "--max-drift, --max-flips, --max-accuracy-drop."
+        )
+    say(f"Report: {folder.path / 'report.html'}")
+
+
+def failures(manifest: Manifest) -> list[str]:
+    if (comparison := manifest.comparison) is None:
+        return []
+    failed = [each for each in comparison.limits if not each.passed]
+    lines = (f"{_name(manifest, comparison.pairs[each.pair])}: {each.text}" for each in failed)
+    return list(dict.fromkeys(lines))
+
+
+def _conditions(pair: Pair) -> Table:
+    has_own, labelled = len(pair.conditions) > 1, pair.unchanged.accuracy is not None
+    has_nan = any(each.nonfinite for each in pair.conditions)
+    headings = [*["Own"] * has_own, "Flips", *["NaN"] * has_nan, *["Accuracy"] * labelled]
+    rows = table("Condition", "Drift", *headings)
+    for each in pair.conditions:
+        cells = [each.name, _range(each.drift, rounded)]
+        cells += [_value(each.own_drift, rounded)] * has_own
+        cells += [_range(each.flips, lambda share: f"{100 * share:.1f}", "%")]
+        cells += [f"{each.nonfinite:,}"] * has_nan + [_accuracy(each)] * labelled
+        rows.add_row(*map(text, cells))
+    return rows
+
+
+def _show_details(folder: RunFolder, pair: Pair) -> None:
+    for figure in pair.figures:
+        values = [
+            f"{each:.3g}" for each in (figure.reference, figure.candidate) if each is not None
+        ]
+        say(
+            f"{figure.name}: {' → '.join(values)}{'. ' * bool(values and figure.text)}{figure.text}"
+        )
+    for noun, groups in (("Classes", pair.classes), ("Slices", pair.slices)):
+        if clear := [each for each in groups if each.stands_out]:
+            say(f"{noun} that suffer most: {'; '.join(map(_group, clear[:_SHOWN]))}.")
+        elif groups:
+            most = "; ".join(map(_group, groups[:_SHOWN]))
+            say(f"{noun} with the most drift, which may be chance: {most}.")
+    presenter = presenters_of(folder.manifest)[pair.head]
+    for at, each in enumerate(pair.worst[:_SHOWN]):
+        before, after = (brief(presenter.describe(said)) for said in each.predictions)
+        under = "" if each.condition == UNCHANGED else f" under {each.condition}"
+        change = f"{before} → {after}, " * (before != after)
+        say(
+            f"{'' if at else 'Worst seeds:':13}{brief(each.seed_name or str(each.seed))}{under}: "
+            f"{change}drift {rounded(each.drift)} ({folder.path / each.file})"
+        )
+
+
+def _name(manifest: Manifest, pair: Pair, is_one: bool = True) -> str:
+    names = [manifest.models[at].name for at in (pair.candidate, pair.reference)]
+    return ", ".join(names[: 2 - is_one]) + (f" ({pair.head})" if pair.head else "")
+
+
+def _group(group: Slice) -> str:
+    flips = f"{group.flipped:,} of {group.seeds:,} flip"
+    return f"{group.name} (drift {_value(group.drift, rounded)}, {flips})"
+
+
+def _accuracy(measures: Measures) -> str:
+    if measures.accuracy is None:
+        return "–"
+    drop = measures.accuracy.drop
+    reach = max(drop.high - drop.value, drop.value - drop.low)
+    return f"{_signed(-drop.value)} ±{100 * reach:.1f}"
+
+
+def _value(estimate: Estimate | None, show: Callable[[float], str] = percent) -> str:
+    return "–" if estimate is None else show(estimate.value)
+
+
+def _range(estimate: Estimate | None, show: Callable[[float], str], unit: str = "") -> str:
+    if estimate is None:
+        return "–"
+    reach = max(estimate.high - estimate.value, estimate.value - estimate.low)
+    return f"{show(estimate.value)}{unit} ±{show(reach)}"
+
+
+def _signed(change: float) -> str:
+    return f"{change + 0:+.1%}"

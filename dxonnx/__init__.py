@@ -7,10 +7,19 @@ from typing import TYPE_CHECKING, Any
 from dxonnx.errors import DxonnxError
 
 if TYPE_CHECKING:
-    from dxonnx.api import Run, blame, measure_coverage, run, verify
+    from dxonnx.api import Run, blame, compare, measure_coverage, run, verify
 
 __version__ = "0.1.0"
-__all__ = ["DxonnxError", "Run", "__version__", "blame", "measure_coverage", "run", "verify"]
+__all__ = [
+    "DxonnxError",
+    "Run",
+    "__version__",
+    "blame",
+    "compare",
+    "measure_coverage",
+    "run",
+    "verify",
+]
 
 # onnxruntime sends usage events to Microsoft unless this is set before it is imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

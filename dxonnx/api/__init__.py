@@ -2,5 +2,6 @@
 
 from dxonnx.api.blame import blame
 from dxonnx.api.calls import Run, measure_coverage, run, verify
+from dxonnx.api.compare import compare
 
-__all__ = ["Run", "blame", "measure_coverage", "run", "verify"]
+__all__ = ["Run", "blame", "compare", "measure_coverage", "run", "verify"]

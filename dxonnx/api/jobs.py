@@ -6,6 +6,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from dxonnx.analysis.compare.summary import comparison_summary
 from dxonnx.audit.counts import graded_counts
 from dxonnx.audit.run import run_audit
 from dxonnx.config import Config, load_config
@@ -64,6 +65,8 @@ def demo(out: Path | None, listener: Listener) -> RunFolder:
 
 def summary(folder: RunFolder) -> dict[str, Any]:
     """The outcome of a run, as `--json` prints it."""
+    if folder.manifest.command == "compare":
+        return comparison_summary(folder)
     graded = folder.manifest.model_copy(update={"counts": graded_counts(folder)})
     manifest = graded.model_dump(mode="json")
     models = [
@@ -73,4 +76,4 @@ def summary(folder: RunFolder) -> dict[str, Any]:
     ]
     shared = ("stop_reason", "provider", "counts", "validation", "search_seconds", "warnings")
     head = {"out": str(folder.path), "rate": folder.manifest.counts.rate, "models": models}
-    return head | {key: manifest[key] for key in shared}
+    return head | {"comparison": manifest["comparison"]} | {key: manifest[key] for key in shared}

@@ -74,8 +74,9 @@ class Driver:
             for name in (VALIDATION, VERIFICATION):
                 (folder.path / name).unlink(missing_ok=True)
 
-    def search(self, runner: Runner) -> StopReason:
-        reason = self._search(runner)
+    def search(self, runner: Runner, spent: float) -> StopReason:
+        """`spent` is the part of the time limit that went on the opening comparison."""
+        reason = self._search(runner, spent)
         self._tick()
         if self._watch.changed():
             self.listener.note(SEEDS_CHANGED)
@@ -101,10 +102,10 @@ class Driver:
         self.store.sync()
         self._saved = time.monotonic()
 
-    def _search(self, runner: Runner) -> StopReason:
+    def _search(self, runner: Runner, spent: float) -> StopReason:
         settings = self.settings
         self._clock = time.monotonic()
-        self._deadline = self._clock + settings.time_limit if settings.time_limit else None
+        self._deadline = self._clock + settings.time_limit - spent if settings.time_limit else None
         try:
             self._search_shards(runner)
             if settings.target_coverage is not None and not self.ledger.explored:

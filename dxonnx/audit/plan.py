@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from dxonnx.audit.opening import opening_comparison
 from dxonnx.audit.provenance import Fingerprints, check_same_audit
 from dxonnx.audit.searcher import Recipe, Searcher
 from dxonnx.audit.shard import Shards
@@ -12,7 +13,9 @@ from dxonnx.errors import SeedError
 from dxonnx.findings import recorded_heads
 from dxonnx.model import Ensemble, Recorded, assemble, reassemble
 from dxonnx.oracles import make_oracle
+from dxonnx.progress import Listener
 from dxonnx.run_folder import RunFolder
+from dxonnx.run_folder.comparison import Comparison, Pair
 from dxonnx.setup.health import health_warnings
 from dxonnx.setup.subjects import Subjects
 
@@ -29,9 +32,10 @@ class Plan(NamedTuple):
     searcher: Searcher
     recipe: Recipe
     notes: list[str]
+    comparison: Comparison | None
 
 
-def make_plan(config: Config, resumed: RunFolder | None) -> Plan:
+def make_plan(config: Config, resumed: RunFolder | None, listener: Listener) -> Plan:
     if resumed:
         config = _completed(config, resumed.config.oracle.kind, resumed.config.search.min_margin)
         if resumed.manifest.first_format == 1:  # its command line had no way to say so
@@ -65,13 +69,17 @@ def make_plan(config: Config, resumed: RunFolder | None) -> Plan:
     searcher.warm_up(subjects.samples)
     notes = subjects.notes(models) + choices
     notes += _gradient_notes(ensembles) if searcher.needs_gradients else []
-    notes += _health_notes(ensembles, shards)
+    if resumed:
+        comparison = resumed.manifest.comparison
+    else:
+        comparison = opening_comparison(subjects, ensembles, shards, listener, notes)
+    notes += _health_notes(ensembles, shards, comparison.pairs if comparison else ())
     heads = [Recorded.of(ensemble) for ensemble in ensembles]
     encoders = [model.encoder if model.encoder.reads_files else None for model in models]
     recipe = Recipe(
         config, searcher.space, subjects.samples, heads, searcher.criteria, reads_metadata, encoders
     )
-    return Plan(config, subjects, fingerprints, shards, searcher, recipe, notes)
+    return Plan(config, subjects, fingerprints, shards, searcher, recipe, notes, comparison)
 
 
 def _completed(config: Config, kind: str | None, min_margin: float | None) -> Config:
@@ -96,10 +104,16 @@ def _gradient_notes(ensembles: Sequence[Ensemble]) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
-def _health_notes(ensembles: Sequence[Ensemble], shards: Shards) -> list[str]:
+def _health_notes(
+    ensembles: Sequence[Ensemble], shards: Shards, pairs: Sequence[Pair]
+) -> list[str]:
     first = shards.ranges[0][:_HEALTH_SEEDS]
     batch, notes = shards.seeds.read(first.start, first.stop), []
     for ensemble, labels in zip(ensembles, shards.labels, strict=True):
         own = None if labels is None else [labels[at] for at in batch.indices.tolist()]
-        notes += health_warnings(ensemble, batch.values, own)
+        causes = [(pair, c) for pair in pairs if pair.head == ensemble.name for c in pair.causes]
+        # Of three or more, health can tell which one is odd, while a pair's cause may blame either.
+        is_plain = len({pair.reference for pair in pairs}) == 1
+        known = {pair.candidate: c.text for pair, c in causes if is_plain and not c.of_reference}
+        notes += health_warnings(ensemble, batch.values, own, known=known)
     return notes

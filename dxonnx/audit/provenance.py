@@ -8,6 +8,7 @@ from typing import Any, Self
 from dxonnx.audit.counts import TaskName, derive_counts
 from dxonnx.audit.ledger import Ledger
 from dxonnx.audit.searcher import Searcher
+from dxonnx.audit.totals import Totals
 from dxonnx.config import Config, relative_path
 from dxonnx.config.load import map_paths, paths_of
 from dxonnx.errors import DxonnxError, RunFolderError
@@ -42,11 +43,17 @@ class Fingerprints:
         return cls(subjects.seeds.fingerprint(), other)
 
 
-def first_manifest(
-    config: Config, searcher: Searcher, fingerprints: Fingerprints, notes: list[str], folder: Path
+def new_manifest(
+    config: Config,
+    ensembles: Sequence[Ensemble],
+    fingerprints: Fingerprints,
+    notes: list[str],
+    folder: Path,
+    *,
+    uses_gradients: bool = False,
 ) -> Manifest:
-    """The manifest of a run that is about to start."""
-    ledger, first = Ledger(searcher.criteria, searcher.task_keys, 0), searcher.ensembles[0]
+    """The manifest of a job that is about to start, with nothing counted yet."""
+    first = ensembles[0]
     return Manifest(
         started=now(),
         stop_reason="running",
@@ -58,15 +65,15 @@ def first_manifest(
         },
         seeds_sha256=fingerprints.seeds,
         profile_sha256=fingerprints.profile,
-        space=searcher.space.to_json(),
+        space=first.models[0].space.to_json(),
         class_names=list(first.class_names),
-        models=[model_entry(head, folder, searcher.needs_gradients) for head in first.heads],
-        heads=[head_entry(ensemble) for ensemble in searcher.ensembles],
-        provider=providers_of(searcher.models),
+        models=[model_entry(head, folder, uses_gradients) for head in first.heads],
+        heads=[head_entry(ensemble) for ensemble in ensembles],
+        provider=providers_of(first.models),
         device_note=resolve_device(config.search.device).reason,
         environment=environment(),
-        counts=counts_of(ledger, searcher),
-        coverage=coverage_of(ledger, searcher),
+        counts=derive_counts(Totals(), (), len(first.heads), seeking=False),
+        coverage=[CoverageCounts(before=0, after=0, total=0, layers=[])] * len(first.heads),
         search_seconds=0,
         warnings=notes,
     )
@@ -76,13 +83,14 @@ def settings_of(config: Config) -> dict[str, Any]:
     return map_paths(config.model_dump(), lambda path: str(path.absolute()))
 
 
-def config_text(config: Config, folder: Path) -> bytes:
+def config_text(config: Config, folder: Path, command: str = "run") -> bytes:
     """A config file, to lie in `folder`, that repeats the audit."""
     data = config.model_dump(exclude_none=True)
     text = document(
         map_paths(data, lambda path: relative_path(path, folder) or str(path.absolute()))
     )
-    return f"# To repeat this audit: dxonnx run --config {CONFIG} --out ../again\n\n{text}".encode()
+    again = f"dxonnx {command} --config {CONFIG} --out ../again"
+    return f"# To repeat this audit: {again}\n\n{text}".encode()
 
 
 def model_entry(head: Head, folder: Path, used_gradient: bool) -> ModelEntry:

@@ -1,4 +1,4 @@
-"""The pipeline: screen, search, shrink, confirm, store, cross-validate."""
+"""The pipeline: compare, screen, search, shrink, confirm, store, cross-validate."""
 
 import gc
 from collections.abc import Sequence
@@ -8,11 +8,12 @@ from pathlib import Path
 from dxonnx.analysis.layers import compare_layers
 from dxonnx.audit.driver import Driver
 from dxonnx.audit.plan import make_plan
-from dxonnx.audit.provenance import CONFIG, SeedWatch, config_text, first_manifest
+from dxonnx.audit.provenance import CONFIG, SeedWatch, config_text, new_manifest
 from dxonnx.audit.runner import open_runner
 from dxonnx.cluster.request import check_request
 from dxonnx.config import Config, Device
 from dxonnx.config.load import check_recordable
+from dxonnx.errors import RunFolderError
 from dxonnx.findings import Located, cross_validate
 from dxonnx.graph import ModelFile
 from dxonnx.progress import Listener, Progress
@@ -33,6 +34,8 @@ def run_audit(
     check_recordable(config)
     # A folder that cannot be read is refused here, before the models take their time.
     resumed = RunFolder(out) if resume and (out / MANIFEST).exists() else None
+    if resumed and resumed.manifest.command == "compare":
+        raise RunFolderError(f"{out}: is from dxonnx compare, so it has no search to resume")
     if resumed is None:
         check_unused(out)
     with ExitStack() as writing:
@@ -53,15 +56,24 @@ def _search(
 ) -> tuple[Store, Sequence[ModelFile]]:
     """Everything that needs the loaded models. The store stays open until `writing` closes."""
     listener.progress(Progress("Loading models"))
-    config, subjects, fingerprints, shards, searcher, recipe, notes = make_plan(config, resumed)
+    plan = make_plan(config, resumed, listener)
+    config, subjects, shards, searcher = plan.config, plan.subjects, plan.shards, plan.searcher
+    spent = plan.comparison.seconds if plan.comparison and not resumed else 0
     if reason := resolve_device(config.search.device).reason:
         listener.note(f"Using the CPU: {reason}.")
-    for note in notes:
+    for note in plan.notes:
         listener.note(note)
-    watch = SeedWatch(subjects, fingerprints.seeds)
-    with open_runner(searcher, recipe, shards, workers, ray_address, listener) as runner:
+    watch = SeedWatch(subjects, plan.fingerprints.seeds)
+    with open_runner(searcher, plan.recipe, shards, workers, ray_address, listener) as runner:
         store = writing.enter_context(Store(out))
-        manifest = first_manifest(config, searcher, fingerprints, [*notes, *runner.notes], out)
+        manifest = new_manifest(
+            config,
+            searcher.ensembles,
+            plan.fingerprints,
+            [*plan.notes, *runner.notes],
+            out,
+            uses_gradients=searcher.needs_gradients,
+        ).model_copy(update={"comparison": plan.comparison})
         driver = Driver(searcher, shards, manifest, watch, store, listener)
         if resumed:
             driver.resume()
@@ -69,7 +81,7 @@ def _search(
             driver.begin()
         write_whole(out / CONFIG, [config_text(config, out)])
         try:
-            driver.save(driver.search(runner))
+            driver.save(driver.search(runner, spent))
         except BaseException as error:
             if not _is_interrupt(error):
                 raise

@@ -23,9 +23,17 @@ class Screening:
 
 
 def screen(ensembles: Sequence[Ensemble], evaluator: Evaluator, shard: Shard) -> Screening:
+    answers = [evaluator.answers(ensemble.heads, shard.batch.values) for ensemble in ensembles]
+    return sort_seeds(ensembles, answers, shard)
+
+
+def sort_seeds(
+    ensembles: Sequence[Ensemble], answers: Sequence[Answers], shard: Shard
+) -> Screening:
+    """`answers` has each head's on the shard's seeds, which may have been run in batches."""
     batch = shard.batch
     heads = [
-        _Head(ensemble, _answers(ensemble, evaluator, shard), shard, at)
+        _Head(ensemble, _settled(ensemble, answers[at], shard), shard, at)
         for at, ensemble in enumerate(ensembles)
     ]
     results = [Result(Skipped(seed=index, cause=cause), {}) for index, cause in batch.skipped]
@@ -49,10 +57,9 @@ def screen(ensembles: Sequence[Ensemble], evaluator: Evaluator, shard: Shard) ->
     return Screening([[head.seed(row) for row in rows] for head in heads], results, counts)
 
 
-def _answers(ensemble: Ensemble, evaluator: Evaluator, shard: Shard) -> Answers:
-    """In batches, and again at batch size 1 where that could decide."""
+def _settled(ensemble: Ensemble, answers: Answers, shard: Shard) -> Answers:
+    """Runs seeds again at batch size 1 where that could decide."""
     values = shard.batch.values
-    answers = evaluator.answers(ensemble.heads, values)
     if len(ensemble.heads) == 1:
         answers = answers.repeat(2, axis=0)
     if (close := ensemble.oracle.close_call(answers)).any():

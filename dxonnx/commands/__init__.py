@@ -8,6 +8,7 @@ import typer
 
 from dxonnx import __version__
 from dxonnx.commands.blame import blame
+from dxonnx.commands.compare import compare
 from dxonnx.commands.coverage import coverage
 from dxonnx.commands.export import export
 from dxonnx.commands.init import init
@@ -65,7 +66,20 @@ def _explain(error: Exception) -> str:
     return f"out of memory. {error}" if isinstance(error, MemoryError) else str(error)
 
 
-for _command in (demo, init, run, verify, report, blame, coverage, inspect, export, retrain, trace):
+for _command in (
+    demo,
+    init,
+    compare,
+    run,
+    verify,
+    report,
+    blame,
+    coverage,
+    inspect,
+    export,
+    retrain,
+    trace,
+):
     app.command()(_with_exit_status(_command))
 
 

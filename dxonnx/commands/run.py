@@ -33,8 +33,8 @@ def run(
         list[str] | None,
         option(
             "The changes allowed, such as linf:eps=16; may be repeated. One of light, occlusion, "
-            "blackout, linf (the defaults for images), contrast, blur, rotate, shift, zoom, and "
-            "features (the default for tables).",
+            "blackout, linf (the defaults for images), contrast, blur, rotate, shift, zoom, "
+            "jpeg, noise, and features (the default for tables).",
             o.SEARCH,
             "SPEC",
         ),

@@ -44,14 +44,17 @@ def verify(
 def _print(result: "Verification") -> None:
     for problem in result.problems:
         say(problem, "red")
+    if not result.searched:
+        rest = "Its worst seeds were run again" if result.checks else "It has no worst seed to run"
+        say(f"This folder is from dxonnx compare, which makes no search. {rest}.")
     if not result.checks:
-        if not result.problems:
+        if result.searched and not result.problems:
             say("The run has no findings, so there was nothing to check.")
         return
     others = [check for check in result.checks if check.status != "held"]
     others.sort(key=lambda check: check.outcome == "fixed")  # the rest need attention
     if others:
-        listed = table("Finding", "Now", left=2)
+        listed = table("Finding" if result.searched else "Seed", "Now", left=2)
         for check in others[:_SHOWN]:
             where = "".join(
                 f"holds only on {provider}; elsewhere "
@@ -70,7 +73,7 @@ def _print(result: "Verification") -> None:
 
 
 def _print_totals(result: "Verification") -> None:
-    total = counted(len(result.checks), "finding")
+    total = counted(len(result.checks), "finding" if result.searched else "worst seed")
     holding, unchecked = result.count("holds"), result.count("not checkable")
     where = f" on {' and '.join(result.providers)}" * bool(result.providers)
     if result.replaced:

@@ -7,8 +7,10 @@ from dxonnx.constraints.blur import Blur
 from dxonnx.constraints.contrast import Contrast
 from dxonnx.constraints.domain import Domain, make_domain
 from dxonnx.constraints.features import Features
+from dxonnx.constraints.jpeg import Jpeg
 from dxonnx.constraints.light import Light
 from dxonnx.constraints.linf import Linf
+from dxonnx.constraints.noise import Noise
 from dxonnx.constraints.occlusion import Occlusion
 from dxonnx.constraints.region import Region
 from dxonnx.constraints.rotate import Rotate
@@ -50,6 +52,8 @@ CONSTRAINTS: dict[str, type[Constraint]] = {
     "zoom": Zoom,
     "typo": Typo,
     "style": Style,
+    "jpeg": Jpeg,
+    "noise": Noise,
 }
 
 

@@ -10,6 +10,7 @@ from dxonnx.errors import RunFolderError
 from dxonnx.findings.locate import DamagedModelError, locate_models
 from dxonnx.findings.replay import cross_validate
 from dxonnx.findings.text_files import audited_encoder
+from dxonnx.findings.worst_seeds import check_worst_seeds
 from dxonnx.progress import Listener, Progress
 from dxonnx.run_folder import VERIFICATION, Check, Finding, RunFolder, write_whole
 from dxonnx.run_folder.records import Outcome
@@ -25,6 +26,7 @@ class Verification:
     replaced: list[str]  # the names of the models that other files stood in for
     problems: list[str]  # what is wrong apart from single findings, such as a changed model
     notes: list[str] = field(default_factory=list)  # what this folder gives no way to check
+    searched: bool = True  # if not, `checks` are of the worst seeds of a comparison
 
     @property
     def ok(self) -> bool:
@@ -62,6 +64,11 @@ def verify_run(
     if changed:
         return Verification([], [], [], changed)
 
+    replaced = [model.entry.name for model in models if not model.original]
+    if folder.manifest.command == "compare":
+        return Verification(
+            *check_worst_seeds(folder, models, device), replaced, [], searched=False
+        )
     expected = folder.manifest.counts.findings
     validation = cross_validate(
         folder,
@@ -72,7 +79,6 @@ def verify_run(
     problems, stored = [], len({check.file for check in validation.checks})
     if folder.manifest.stop_reason != "running" and stored < expected:
         problems.append(f"findings.jsonl holds {stored} of the run's {expected} findings.")
-    replaced = [model.entry.name for model in models if not model.original]
     if not replaced:
         then, now = folder.manifest.environment, validation.environment
         if validation.counts.failed and then.get("cpu_flags") != now["cpu_flags"]:

@@ -58,12 +58,12 @@ class Ensemble:
             return on_seeds
         return stack([self.heads[0].decoder.moved(own, motion) for own in on_seeds])
 
-    def position(self, wanted: str | None) -> int | None:
-        """The model that `--target-model` names."""
+    def position(self, wanted: str | None, flag: str = "--target-model") -> int | None:
+        """The model that a flag names."""
         if wanted is None:
             return None
         for at, model in enumerate(self.models):
             if wanted in (model.name, model.file.path.name, str(model.file.path)):
                 return at
         names = ", ".join(model.name for model in self.models)
-        raise ConfigError(f"--target-model {wanted!r} is not one of {names}")
+        raise ConfigError(f"{flag} {wanted!r} is not one of {names}")

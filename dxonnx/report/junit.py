@@ -15,6 +15,7 @@ from dxonnx.run_folder.writer import writing
 from dxonnx.words import counted, plain
 
 Outcome = tuple[Literal["failure", "skipped"] | None, str]
+Case = tuple[str, str, Outcome]  # its group, its name and how it went
 
 
 def write_junit(
@@ -35,12 +36,16 @@ def write_junit(
         ),
         ("dxonnx.validation", "findings hold when run again", _validation(manifest)),
     ]
+    write_suite(manifest, cases, manifest.search_seconds, path)
+
+
+def write_suite(manifest: Manifest, cases: list[Case], seconds: float, path: Path) -> None:
     kinds = [outcome[0] for _, _, outcome in cases]
     totals = {
         "tests": str(len(cases)),
         "failures": str(kinds.count("failure")),
         "errors": "0",
-        "time": f"{manifest.search_seconds:.3f}",
+        "time": f"{seconds:.3f}",
     }
     root = ElementTree.Element("testsuites", totals, name="dxonnx")
     suite = ElementTree.SubElement(

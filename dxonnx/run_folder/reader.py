@@ -42,6 +42,7 @@ class RunFolder:
         self.manifest = self._parse(Manifest, self._migrated(self._read(MANIFEST)), MANIFEST)
         self._check_heads()
         self._check_known()
+        self._check_comparison()
 
     @cached_property
     def config(self) -> Config:
@@ -193,6 +194,11 @@ class RunFolder:
         searched = {each.head for each in self.manifest.counts.constraints}
         if not fits or len(names) < len(heads) or not searched <= names:
             raise RunFolderError(f"{self.path / MANIFEST}: its `heads` are damaged")
+
+    def _check_comparison(self) -> None:
+        heads, models = [head.name for head in self.manifest.heads], len(self.manifest.models)
+        if (comparison := self.manifest.comparison) and not comparison.fits(models, heads):
+            raise RunFolderError(f"{self.path / MANIFEST}: its `comparison` is damaged")
 
     def _check_known(self) -> None:
         """A later release may add kinds of input and answer, and keep the format."""

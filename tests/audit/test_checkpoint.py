@@ -12,6 +12,7 @@ from dxonnx.audit import runner
 from dxonnx.audit.ledger import Ledger
 from dxonnx.audit.plan import make_plan
 from dxonnx.errors import DxonnxError
+from dxonnx.progress import Listener
 from dxonnx.run_folder import RunFolder
 from dxonnx.setup import subjects
 from tests.audit.stopping import time_runs_out
@@ -84,7 +85,7 @@ def test_damage_is_refused_and_the_advice_redoes_the_run(finished, tmp_path, dam
 def test_a_mutated_checkpoint_is_refused_or_read_as_it_was(finished, tmp_path):
     folder = RunFolder(shutil.copytree(finished, tmp_path / "run"))
     plan, path, rng = (
-        make_plan(folder.config, folder),
+        make_plan(folder.config, folder, Listener()),
         folder.path / "checkpoint.npz",
         np.random.default_rng(0),
     )

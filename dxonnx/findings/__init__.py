@@ -1,7 +1,7 @@
 """How an input becomes a finding, and how a finding is checked again."""
 
 from dxonnx.findings.accounts import file_name
-from dxonnx.findings.confirm import Seed, confirm, confirm_nonfinite
+from dxonnx.findings.confirm import Seed, confirm, confirm_nonfinite, with_strongest
 from dxonnx.findings.locate import Located, locate_models
 from dxonnx.findings.replay import cross_validate, now, recorded_heads, reload_ensembles
 
@@ -16,4 +16,5 @@ __all__ = [
     "now",
     "recorded_heads",
     "reload_ensembles",
+    "with_strongest",
 ]

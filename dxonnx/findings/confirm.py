@@ -7,8 +7,9 @@ import numpy as np
 
 from dxonnx.constraints import Constraint
 from dxonnx.findings.accounts import accounts, file_name, side_file
+from dxonnx.findings.survival import survives
 from dxonnx.model import Ensemble
-from dxonnx.run_folder import Finding, NonFinite, Result
+from dxonnx.run_folder import Finding, NonFinite, Result, Strongest
 from dxonnx.types import Answers, Array, Label, is_broken, stack
 
 
@@ -22,13 +23,19 @@ class Seed:
 
 
 def confirm(
-    ensemble: Ensemble, constraint: Constraint, tag: str, seeds: Sequence[Seed], points: Array
+    ensemble: Ensemble,
+    constraint: Constraint,
+    tag: str,
+    seeds: Sequence[Seed],
+    points: Array,
+    *,
+    wear: bool = False,
 ) -> list[Result | None]:
     """The finding that each point of a search stands for, or `None` where it is not one.
 
     A finding is exactly what is saved, lies within its constraint, and makes the untouched
     files disagree at batch size 1 by more than rounding. `tag` sets its file apart from the same
-    seed's other findings.
+    seed's other findings. `wear` asks for its survival too.
     """
     if not seeds:
         return []
@@ -77,10 +84,22 @@ def confirm(
             motion=None if motion is None or not ensemble.uses_seeds else motion[row].tolist(),
             columns=space.moves(seed.value, candidate),
             level=ensemble.oracle.level(account["margin"]),
+            survives=survives(ensemble, candidate, on_seeds[:, one]) if wear else None,
             **account | large,
         )
         results[row] = Result(finding, files, candidate)
     return results
+
+
+def with_strongest(smallest: Result, other: Result | None) -> Result:
+    """One record for two findings of a seed. The other counts only if its margin is larger."""
+    first, second = smallest.record, (other or smallest).record
+    assert isinstance(first, Finding)
+    assert isinstance(second, Finding)
+    if other is None or second.margin <= first.margin:
+        other, second = smallest, first
+    record = first.model_copy(update={"strongest": Strongest.of(second), "level": second.level})
+    return Result(record, smallest.files | other.files, smallest.value)
 
 
 def confirm_nonfinite(

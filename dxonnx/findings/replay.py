@@ -1,6 +1,5 @@
 """Cross-validation: run every saved finding again, from its file, in fresh sessions."""
 
-import os
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from functools import cache
@@ -8,31 +7,19 @@ from functools import cache
 import numpy as np
 
 from dxonnx.config import Device
-from dxonnx.constraints import Constraint, make_constraint, make_domain
+from dxonnx.constraints import make_constraint, make_domain
 from dxonnx.errors import SeedError
+from dxonnx.findings.check import check_finding
 from dxonnx.findings.locate import Located
 from dxonnx.findings.text_files import audited_encoder
 from dxonnx.model import Ensemble, Recorded, load_models, providers_of, reassemble
-from dxonnx.presenters import presenter_for
 from dxonnx.run_folder.manifest import Manifest, Validation, ValidationCounts
 from dxonnx.run_folder.reader import RunFolder
-from dxonnx.run_folder.records import Check, Finding, Outcome, Status
+from dxonnx.run_folder.records import Finding
 from dxonnx.runtime import environment, resolve_device
-from dxonnx.types import Array, is_broken, roles
+from dxonnx.types import Array
 
 _SAMPLES = 4
-
-# Why a finding no longer holds.
-_SEVERAL_MODELS = (
-    "the models differ by less than the margin",
-    "the models agree",
-    "the models disagree, but not as recorded",
-)
-_ONE_MODEL = (
-    "the answer moves by less than the margin",
-    "the model keeps its answer on the seed",
-    "the answer changes, but not as recorded",
-)
 
 
 def now() -> str:
@@ -93,7 +80,7 @@ def cross_validate(
     checks = []
     for finding in folder.records(Finding):
         own = {provider: heads[finding.head] for provider, heads in ensembles.items()}
-        checks.append(_check(folder, own, constraint, finding, originals))
+        checks.append(check_finding(folder, own, constraint, finding, originals))
         if on_progress:
             on_progress(len(checks))
     statuses = [check.status for check in checks]
@@ -117,82 +104,3 @@ def _samples(folder: RunFolder) -> list[Array]:
         if len(samples) == _SAMPLES:
             break
     return samples
-
-
-def _read(
-    folder: RunFolder, constraint: Callable[[str], Constraint], finding: Finding
-) -> tuple[Array, Array, str | None]:
-    """A finding's seed and input, and why they are not what its record says, if they are not."""
-    value = folder.input(finding.file)
-    seed, problem = folder.seed_of(finding, value), None
-    if all(finding.constraint != each.constraint for each in folder.manifest.counts.constraints):
-        problem = "its constraint is not one of the run's"
-    elif constraint(finding.constraint).measure(seed, value, finding.parameters) is None:
-        problem = "the file does not lie within its constraint of the seed"
-    elif folder.space.moves(seed, value) != finding.columns:
-        problem = "the file does not differ from the seed as recorded"
-    return seed, value, problem
-
-
-def _check(
-    folder: RunFolder,
-    ensembles: dict[str, Ensemble],
-    constraint: Callable[[str], Constraint],
-    finding: Finding,
-    originals: bool,
-) -> Check:
-    held, differences = dict.fromkeys(ensembles, False), []
-    changed, readable, agreements = None, True, 0
-    try:
-        seed, value, problem = _read(folder, constraint, finding)
-    except SeedError as error:
-        problem, readable = str(error).replace(f"{folder.path.resolve()}{os.sep}", ""), False
-    for provider, ensemble in ensembles.items() if problem is None else ():
-        on_seed = None
-        if ensemble.uses_seeds:
-            points = np.array([finding.parameters])
-            motion = constraint(finding.constraint).motion(points) if points.size else None
-            on_seed = ensemble.moved(ensemble.verdict(seed[None]), motion)
-        answers, count = ensemble.verdict(value[None], on_seed), len(ensemble.heads)
-        if broken := np.flatnonzero(is_broken(answers)).tolist():
-            problem = f"a model returns NaN or infinity: {ensemble.participants[broken[0]].name}"
-            continue
-        presenter = presenter_for(ensemble.oracle)
-        if (difference := presenter.score_difference(finding, answers[:count, 0])) is not None:
-            differences.append(difference)
-        predictions = presenter.accounts(answers, on_seed)[0]["predictions"][:count]
-        whole = predictions
-        if presenter.needs_file(answers):  # release 0.1.0 recorded these whole, and listed them so
-            arrays = {role: answers[role][:count, 0] for role in roles(answers)}
-            whole = presenter.in_full(arrays).get("predictions", predictions)
-        changed = changed if finding.predictions in (predictions, whole) else whole
-        judgement = ensemble.oracle.judge(answers, on_seed)
-        close, agree, otherwise = _ONE_MODEL if count == 1 else _SEVERAL_MODELS
-        if not judgement.clears(ensemble.min_margin)[0]:
-            if judgement.differ[0]:
-                problem = close
-            else:
-                problem, agreements = problem or agree, agreements + 1
-        elif originals and not presenter.as_recorded(finding, predictions):
-            problem = otherwise
-        else:
-            held[provider] = True
-    status: Status = "failed"
-    outcome: Outcome = "not checkable"
-    if any(held.values()):
-        status, outcome = "held" if all(held.values()) else "one provider only", "holds"
-    elif readable and originals:
-        outcome = "not reproduced"
-    elif agreements == len(ensembles) > 0:  # NaN, a tie or an edited file shows no fix
-        outcome = "fixed"
-    return Check(
-        seed=finding.seed,
-        constraint=finding.constraint,
-        file=finding.file,
-        status=status,
-        outcome=outcome,
-        held=held,
-        score_difference=max(differences, default=None),
-        predictions=changed,
-        problem=problem,
-    )

@@ -1,4 +1,4 @@
-"""The one search loop: a strategy proposes, hits are shrunk, and `confirm` decides."""
+"""The one search loop: a strategy proposes, hits are shrunk and amplified, `confirm` decides."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,12 +8,16 @@ import numpy as np
 
 from dxonnx.config import SearchConfig
 from dxonnx.constraints import Constraint, Features, Region, TextConstraint, Transform
-from dxonnx.findings import Seed, confirm
+from dxonnx.findings import Seed, confirm, with_strongest
 from dxonnx.run_folder import Result
+from dxonnx.search import amplifiers
+from dxonnx.search.amplifiers import Peaks
 from dxonnx.search.evaluator import OutOfTime
 from dxonnx.search.state import SearchState
 from dxonnx.search.strategies import deepxplore, greedy, grid, random, region, text
 from dxonnx.types import Array, for_type
+
+_WORTH_A_FILE = 1.001  # times the smallest's margin; less may be the same input, rounded otherwise
 
 # A strategy leaves its hits in the state, and yields whenever a batch of them is worth storing.
 Strategy = Callable[[SearchState[Any]], Iterator[None]]
@@ -21,19 +25,24 @@ Strategy = Callable[[SearchState[Any]], Iterator[None]]
 
 @dataclass(frozen=True)
 class Method:
-    """How one family of constraints is searched, and how its hits are shrunk."""
+    """How one family of constraints is searched, and how its hits are shrunk and amplified."""
 
     search: Strategy
     shrink: Callable[[SearchState[Any], Array], None] | None = None
     uses_gradients: bool = False
+    amplify: Callable[[Peaks[Any]], None] = amplifiers.random.amplify
 
 
 METHODS: dict[type, Method] = {
     Constraint: Method(random.search),
-    Region: Method(region.search, region.shrink, uses_gradients=True),
-    Transform: Method(grid.search, grid.shrink),
+    Region: Method(
+        region.search, region.shrink, uses_gradients=True, amplify=amplifiers.region.amplify
+    ),
+    Transform: Method(grid.search, grid.shrink, amplify=amplifiers.grid.amplify),
     TextConstraint: Method(text.search, text.shrink),
-    Features: Method(greedy.search, greedy.shrink, uses_gradients=True),
+    Features: Method(
+        greedy.search, greedy.shrink, uses_gradients=True, amplify=amplifiers.columns.amplify
+    ),
 }
 
 
@@ -53,17 +62,39 @@ def search(
     stored = np.zeros(len(seeds), bool)
     unshrunk = state.points.copy()
 
-    def confirmed() -> list[Result]:
-        found = []
+    wear = state.settings.amplify
+    # The baseline of random changes stays one, and needs no gradients.
+    amplify = (METHODS[Constraint] if state.settings.strategy == "random" else method).amplify
+
+    def confirmed() -> dict[int, Result]:
+        found = {}
         # A shrunk hit can be too close a call at batch size 1, where the first one is not.
         for points in (state.points, unshrunk) if shrink else (state.points,):
             rows = np.flatnonzero(state.hit & ~stored)
             own = [seeds[row] for row in rows.tolist()]
-            results = confirm(state.ensemble, state.constraint, tag, own, points[rows])
+            results = confirm(state.ensemble, state.constraint, tag, own, points[rows], wear=wear)
             stored[rows] = [result is not None for result in results]
-            found += [result for result in results if result]
+            found |= {row: each for row, each in zip(rows.tolist(), results, strict=True) if each}
         state.hit &= stored
         return found
+
+    def stage() -> Iterator[list[Result]]:
+        found = confirmed()
+        if not (state.settings.amplify and found):
+            yield list(found.values())
+            return
+        rows = np.array(list(found))
+        own = [seeds[row] for row in found]
+        peaks = Peaks(
+            state, rows, np.random.default_rng([state.settings.random_seed, own[0].index])
+        )
+        try:
+            peaks.judge(rows, (unshrunk if shrink else state.points)[rows])
+            amplify(peaks)
+        except OutOfTime:
+            yield _joined(found, peaks, seeds, tag)
+            raise
+        yield _joined(found, peaks, seeds, tag)
 
     try:
         for _ in _strategy(state, method)(state):
@@ -71,10 +102,26 @@ def search(
             if shrink and len(fresh):
                 unshrunk[fresh] = state.points[fresh]
                 shrink(state, fresh)
-            yield confirmed()
+            yield from stage()
     except OutOfTime:
-        yield confirmed()
+        yield from stage()
         raise
+
+
+def _joined(
+    found: dict[int, Result], peaks: Peaks[Constraint], seeds: Sequence[Seed], tag: str
+) -> list[Result]:
+    """The findings by row, each with its strongest input."""
+    state = peaks.state
+    rows = [
+        row
+        for row in found
+        if peaks.margin[row] > _WORTH_A_FILE * getattr(found[row].record, "margin", 0)
+    ]
+    own, points = [seeds[row] for row in rows], peaks.points[rows]
+    results = confirm(state.ensemble, state.constraint, f"{tag}-strongest", own, points, wear=True)
+    stronger = dict(zip(rows, results, strict=True))
+    return [with_strongest(result, stronger.get(row)) for row, result in found.items()]
 
 
 def _strategy(state: SearchState[Constraint], method: Method) -> Strategy:

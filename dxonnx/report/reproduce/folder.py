@@ -76,7 +76,8 @@ def files_of(finding: Json) -> list[tuple[str, Json]]:
     files = [(finding.get(key), finding) for key in ("file", "seed_file", "answers_file")]
     if strongest := finding.get("strongest"):
         of_the_first = {"change": "its strongest input", "answers_file": None, "motion": None}
-        files.append((strongest["file"], finding | of_the_first | strongest))
+        record = finding | of_the_first | {"conflicts": None} | strongest
+        files += [(strongest["file"], record), (strongest.get("answers_file"), record)]
     return [(name, record) for name, record in files if name]
 
 

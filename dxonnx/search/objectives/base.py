@@ -6,7 +6,7 @@ from typing import ClassVar, Generic, TypeVar
 import numpy as np
 
 from dxonnx.oracles import Oracle
-from dxonnx.types import Answers, Array
+from dxonnx.types import Answers, Array, roles
 
 OracleT = TypeVar("OracleT", bound=Oracle)
 
@@ -45,6 +45,54 @@ class Objective(Generic[OracleT]):
         gradient, which has the answers' own form."""
         differ, margin = self.oracle.judge(answers)
         return np.where(differ, -margin, margin), np.zeros(answers.shape, answers.dtype)
+
+    def parts(self, participants: int) -> list[tuple[int, ...]]:
+        """For amplifying: the groups that each have a `lead`. The margin is the least of those."""
+        return [tuple(range(participants))]
+
+    def aims(self, answers: Answers, on_seeds: Answers) -> Array:
+        """The ways to deepen the splits in `answers`, as `(aims, inputs, ...)`, the best first.
+
+        Here an aim is one of the `targets`, which suits a loss that goes on falling past zero.
+        """
+        targets = self.targets(on_seeds)
+        groups, variants, count, *shape = targets.goals.shape
+        members = np.zeros((groups, len(answers)), int)  # a participant's place in it, from 1
+        losses = []
+        for at, group in enumerate(targets.groups):
+            members[at, list(group)] = np.arange(len(group)) + 1
+            losses.append(self.loss(targets.goals[at, 0], answers[list(group)])[0])
+        fields = [("members", int, (len(answers),)), ("goal", targets.goals.dtype, tuple(shape))]
+        aims = np.empty((variants, groups, count), fields)
+        order = np.argsort(losses, axis=0, kind="stable")
+        aims["members"] = members[order]
+        aims["goal"] = np.swapaxes(targets.goals, 0, 1)[:, order, np.arange(count)]
+        return aims.reshape(-1, count)
+
+    def lead(self, part: tuple[int, ...], aims: Array, answers: Answers) -> tuple[Array, Answers]:
+        """For a part's answers: the margin that they allow for each aim, and its gradient."""
+        lead, gradient = np.empty(len(aims)), np.zeros(answers.shape, answers.dtype)
+        for places in np.unique(aims["members"], axis=0):
+            rows = np.flatnonzero((aims["members"] == places).all(axis=1))
+            cells = np.ix_(np.argsort(places)[np.count_nonzero(places == 0) :], rows)
+            loss, slope = self.loss(aims["goal"][rows], answers[cells])
+            lead[rows] = -loss
+            for role in roles(answers):
+                gradient[role][cells] = -slope[role]
+        return lead, gradient
+
+    def gap(self, answers: Answers, margin: Array) -> Array:
+        """How far apart the participants are, given their margin, which is negative if they agree.
+        Where they are equal it is 0."""
+        return margin + self.oracle.unit
+
+    def reach(self, gap: Array) -> Array:
+        """The largest margin that such a gap allows."""
+        return gap - self.oracle.unit
+
+    def ceiling(self, own: Answers) -> Array:
+        """The largest margin that any answer can have against each of these."""
+        return np.full(len(own), np.inf)
 
     def crossed(self, answers: Answers, on_seeds: Answers) -> Array:
         """Whether the first model has left the answer that all gave on the seed.

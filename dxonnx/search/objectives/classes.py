@@ -1,5 +1,7 @@
 """The margin loss of Carlini and Wagner (2017), for one classifier at a time."""
 
+from itertools import permutations
+
 import numpy as np
 
 from dxonnx.oracles.argmax import Argmax, softmax
@@ -8,6 +10,7 @@ from dxonnx.types import Answers, Array
 
 _ANY_CLASS = -1
 _MAX_RIVALS = 9  # more gives restarts new directions, but each of them fewer tries
+_CONTENDERS = 5  # the classes among which amplifying picks its pairs
 
 
 class ClassMargin(Objective[Argmax]):
@@ -36,6 +39,43 @@ class ClassMargin(Objective[Argmax]):
         gradient["scores"][0, rows, held] = self.oracle.sign
         gradient["scores"][0, rows, rival] = -self.oracle.sign
         return kept - logits[rows, best], gradient
+
+    def parts(self, participants: int) -> list[tuple[int, ...]]:
+        return [(at,) for at in range(participants)]
+
+    def aims(self, answers: Answers, on_seeds: Answers) -> Array:
+        """An aim is a class for each participant. The first is the split as it is, if any. In the
+        others one model stands alone, and they are in the order of the leads that they have."""
+        logits, classes = self.oracle.logits(answers), self.oracle.predictions(answers)
+        behind = logits - logits.max(axis=-1, keepdims=True)
+        contenders = np.argsort(-behind.mean(axis=0), axis=-1, kind="stable")[:, :_CONTENDERS]
+        places = {
+            tuple(own if at == alone else common for at in range(len(answers)))
+            for alone in range(len(answers))
+            for own, common in permutations(range(contenders.shape[1]), 2)
+        }
+        others = contenders[:, sorted(places)]  # by input, aim and participant
+        promise = np.take_along_axis(behind, others.transpose(2, 0, 1), axis=-1).sum(axis=0)
+        promise[(others == classes.T[:, None]).all(axis=-1)] = -np.inf
+        order = np.argsort(-promise, axis=1, kind="stable")
+        others = np.take_along_axis(others, order[..., None], axis=1)
+        first = np.where((classes == classes[0]).all(axis=0)[:, None], others[:, 0], classes.T)
+        return np.concatenate([first[None], others.transpose(1, 0, 2)])
+
+    def lead(self, part: tuple[int, ...], aims: Array, answers: Answers) -> tuple[Array, Answers]:
+        wanted = aims[:, part[0]]
+        return self.loss(np.stack([wanted, np.full_like(wanted, _ANY_CLASS)], axis=1), answers)
+
+    def gap(self, answers: Answers, margin: Array) -> Array:
+        """The most by which two models differ about the lead of one class over another."""
+        logits = self.oracle.logits(answers)
+        return np.max([np.ptp(logits - own, axis=-1).max(axis=0) for own in logits[1:]], axis=0)
+
+    def reach(self, gap: Array) -> Array:
+        return gap / 2
+
+    def ceiling(self, own: Answers) -> Array:
+        return self.oracle.judge(own[None]).margin
 
     def crossed(self, answers: Answers, on_seeds: Answers) -> Array:
         return self.oracle.predictions(answers[0]) != self.oracle.predictions(on_seeds[0])

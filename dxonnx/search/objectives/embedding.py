@@ -28,6 +28,13 @@ class ChordLength(Objective[Cosine]):
         chord = np.sqrt(2 * self.oracle.drift(answers[0], answers[1]))
         return np.sqrt(2 * self.oracle.tolerance) - chord, gradient
 
+    def lead(self, part: tuple[int, ...], aims: Array, answers: Answers) -> tuple[Array, Answers]:
+        """In 1 - cosine, as the levels are."""
+        beyond, gradient = super().lead(part, aims, answers)
+        chord = beyond + np.sqrt(2 * self.oracle.tolerance)
+        gradient["embedding"] *= np.maximum(chord, 1e-3)[:, None]
+        return chord**2 / 2 - self.oracle.tolerance, gradient
+
     def deepxplore_gradient(
         self, goals: Array, answers: Answers, model: int, lambda1: float
     ) -> Answers:

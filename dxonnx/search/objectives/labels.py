@@ -1,5 +1,7 @@
 """A margin loss that takes one label of one model across the threshold."""
 
+from itertools import permutations
+
 import numpy as np
 
 from dxonnx.oracles.labels import MultiLabel, sigmoid
@@ -37,6 +39,39 @@ class LabelMargin(Objective[MultiLabel]):
         gradient = np.zeros(answers.shape, answers.dtype)
         gradient["scores"][0, rows, labels[rows, aim]] = signs[rows, aim]
         return held.min(axis=1), gradient
+
+    def parts(self, participants: int) -> list[tuple[int, ...]]:
+        return [(at,) for at in range(participants)]
+
+    def aims(self, answers: Answers, on_seeds: Answers) -> Array:
+        """An aim is a label, the participant that is to have it on, and one to have it off. The
+        first is the split as it is, and the others are in the order of their gaps."""
+        leads, rows = self.oracle.leads(answers), np.arange(answers.shape[1])
+        pairs = np.array(list(permutations(range(len(answers)), 2)))
+        on, off = (leads[side].transpose(1, 0, 2).reshape(len(rows), -1) for side in pairs.T)
+        least = np.minimum(on, -off)
+        promise = least + (on - off)
+        promise[rows, least.argmax(axis=1)] = np.inf
+        best = np.argsort(-promise, axis=1, kind="stable")[:, : 1 + _MAX_PARTICULAR].T
+        pair, label = np.divmod(best, leads.shape[-1])
+        return np.concatenate([label[..., None], pairs[pair]], axis=-1)
+
+    def lead(self, part: tuple[int, ...], aims: Array, answers: Answers) -> tuple[Array, Answers]:
+        rows, (label, on, off) = np.arange(len(aims)), aims.T
+        sign = (on == part[0]).astype(int) - (off == part[0])
+        gradient = np.zeros(answers.shape, answers.dtype)
+        gradient["scores"][0, rows, label] = sign
+        own = self.oracle.leads(answers[0])[rows, label]
+        return np.where(sign == 0, np.inf, sign * own), gradient
+
+    def gap(self, answers: Answers, margin: Array) -> Array:
+        return np.ptp(self.oracle.leads(answers), axis=0).max(axis=-1)
+
+    def reach(self, gap: Array) -> Array:
+        return gap / 2
+
+    def ceiling(self, own: Answers) -> Array:
+        return np.abs(self.oracle.leads(own)).max(axis=-1)
 
     def crossed(self, answers: Answers, on_seeds: Answers) -> Array:
         now, before = self.oracle.leads(answers[0]), self.oracle.leads(on_seeds[0])

@@ -1,0 +1,106 @@
+"""Whether a finding survives what real inputs go through on their way to a model.
+
+A split that only the exact saved values produce is unlikely to occur by itself.
+"""
+
+import io
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from dxonnx.model import Ensemble
+from dxonnx.spaces import ImageSpace, NumericSpace, Space, TableSpace
+from dxonnx.types import Answers, Array, for_type
+
+_QUALITY = 95
+_PHOTO_SIDE = 64  # a grey image that is smaller, such as a digit, is rarely kept as JPEG
+_LONGEST_JPEG_SIDE = 65_500
+_LEAST_SHARE = 0.001
+
+
+@dataclass(frozen=True)
+class Wear:
+    """The least that happens to a real input."""
+
+    name: str  # it completes "survives ..."
+    apply: Callable[[Array], list[Array]]  # one input to versions of it, which must all still split
+
+
+def wear_for(space: Space) -> Wear | None:
+    """`None` where survival is not measured."""
+    return for_type(WEAR, space)(space)
+
+
+def survives(ensemble: Ensemble, value: Array, on_seed: Answers) -> bool | None:
+    """By the untouched files. It is `None` where nothing would happen to this input."""
+    wear = wear_for(ensemble.models[0].space)
+    versions = wear.apply(value) if wear else []
+    versions = [each for each in versions if not np.array_equal(each, value, equal_nan=True)]
+    if not versions:
+        return None
+    return all(
+        ensemble.disagree(ensemble.verdict(each[None], on_seed), on_seed)[0] for each in versions
+    )
+
+
+def _for_images(space: ImageSpace) -> Wear:
+    *sides, channels = space.shape
+    is_photo = channels == 3 or (channels == 1 and min(sides) >= _PHOTO_SIDE)
+    if space.is_8bit and is_photo and max(sides) <= _LONGEST_JPEG_SIDE:
+        return Wear(f"JPEG at quality {_QUALITY}", _jpeg)
+    if space.whole.all():
+        return Wear("noise of 1 grey level", _noise(space, lambda _: 1.0))
+    return Wear("noise of 1/255 of the range", _noise(space, lambda _: _range(space) / 255))
+
+
+def _for_numbers(space: NumericSpace) -> Wear | None:
+    """Whole numbers other than 8-bit samples may be codes, for which the next is no near value."""
+    if space.is_8bit:
+        return Wear("noise of 1 level", _noise(space, lambda _: 1.0))
+    if space.whole.all():
+        return None
+    size = _LEAST_SHARE * _range(space) * ~space.whole
+    return Wear("noise of 0.1% of the range", _noise(space, lambda _: size))
+
+
+def _for_tables(space: TableSpace) -> Wear | None:
+    """Counts, flags and categories arrive exactly. Measurements hold about three digits."""
+    if space.whole.all():
+        return None
+    noise = _noise(space, lambda row: _LEAST_SHARE * np.abs(row) * ~space.whole)
+    return Wear("noise of 0.1% in each column of fractions", noise)
+
+
+def _range(space: NumericSpace) -> Array:
+    return space.high.astype(np.float64) - space.low
+
+
+def _noise(
+    space: NumericSpace, size: Callable[[Array], Array | float]
+) -> Callable[[Array], list[Array]]:
+    """One fixed pattern of signs and its opposite, so that a lucky direction does not count."""
+
+    def apply(value: Array) -> list[Array]:
+        noise = (2.0 * np.random.default_rng(0).integers(2, size=value.shape) - 1) * size(value)
+        low, high = np.minimum(space.low, value), np.maximum(space.high, value)
+        return [np.clip(value + each, low, high).astype(space.dtype) for each in (noise, -noise)]
+
+    return apply
+
+
+def _jpeg(pixels: Array) -> list[Array]:
+    content = io.BytesIO()
+    image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+    image.save(content, "JPEG", quality=_QUALITY)
+    return [np.array(Image.open(content)).reshape(pixels.shape)]
+
+
+WEAR: dict[type, Callable[[Any], Wear | None]] = {
+    Space: lambda _: None,
+    NumericSpace: _for_numbers,
+    ImageSpace: _for_images,
+    TableSpace: _for_tables,
+}

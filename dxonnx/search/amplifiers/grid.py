@@ -1,0 +1,61 @@
+"""Best-first search of a transformation's grid for the highest margin.
+
+Each seed interpolates the margin of every cell from those tried, and tries next the cell whose
+estimate is highest once its doubt is added (an upper confidence bound).
+"""
+
+import numpy as np
+
+from dxonnx.constraints import Transform
+from dxonnx.search.amplifiers.peaks import Peaks
+from dxonnx.types import Array
+
+_FEWEST_TRIES, _MOST_TRIES = 6, 100
+_LOCALITY = 4  # more estimates a cell from its nearest tries alone
+_OPTIMISM = 1.0  # how far an unknown cell may beat its estimate, in the range of margins seen
+_GROWTH = 2.5  # of the widest gap so far, which another cell may bring; more gives up later
+
+
+def amplify(peaks: Peaks[Transform]) -> None:
+    """Where the setting repeats, each is chosen anew in turn, while the others stay."""
+    repeats, rows = peaks.constraint.repeats, peaks.rows
+    unused = (peaks.constraint.sizes(peaks.points[rows]) == 0).sum(axis=0)
+    for done, turn in enumerate(np.argsort(-unused, kind="stable").tolist()[: min(repeats, 16)]):
+        rows = rows[peaks.may_rise(rows, _GROWTH) if done else peaks.may_grow(rows)]
+        if len(rows):
+            _sweep(peaks, rows, turn, peaks.state.budget(max(_FEWEST_TRIES, _MOST_TRIES / repeats)))
+
+
+def _sweep(peaks: Peaks[Transform], rows: Array, turn: int, most: int) -> None:
+    state, constraint = peaks.state, peaks.constraint
+    points = peaks.points[rows]
+    without = points.copy()
+    without[:, turn] = 0
+    strength = constraint.strengths(constraint.render(state.seeds[rows], without))
+    strength = (strength / np.maximum(strength.max(axis=1, keepdims=True), 1e-12)) ** 0.6
+    distances = constraint.distances().astype(np.float32)
+    weight, unlike = (distances + 1e-3) ** -_LOCALITY, 1 - np.exp(-distances)
+    # The margin is taken to rise from its value with no such setting, by the cell's strength.
+    base = np.nan_to_num(peaks.judge(rows, without)[1], neginf=0)
+    rises, weights = np.zeros_like(strength), np.full_like(strength, 1e-12)
+    doubt, closed = np.ones_like(strength), strength == 0
+    live = np.arange(len(rows))
+    cells = np.abs(points[:, turn, None] - constraint.grid).sum(axis=-1).argmin(axis=1)
+    for tried in range(1, most + 1):
+        points[live, turn] = constraint.grid[cells]
+        margin = peaks.judge(rows[live], points[live])[1]
+        rise, own = np.where(margin > -np.inf, margin - base[live], 0), strength[live, cells]
+        rises[live] += weight[cells] * (rise * own)[:, None]
+        weights[live] += weight[cells] * (own**2)[:, None]
+        doubt[live], closed[live, cells] = np.minimum(doubt[live], unlike[cells]), True
+        swing = np.maximum(peaks.margin[rows[live]] - base[live], state.oracle.unit)
+        slopes = rises[live] / weights[live] + doubt[live] * (_OPTIMISM * swing[:, None])
+        bounds = np.where(closed[live], -np.inf, base[live, None] + strength[live] * slopes)
+        cells, bound = bounds.argmax(axis=1), bounds.max(axis=1)
+        if tried < state.budget(_FEWEST_TRIES):
+            worth = (bound > -np.inf) & peaks.may_grow(rows[live])
+        else:
+            worth = (bound >= peaks.wanted(rows[live])) & peaks.may_rise(rows[live], _GROWTH)
+        live, cells = live[worth], cells[worth]
+        if not len(live):
+            return

@@ -1,0 +1,68 @@
+"""The most confident split so far, for each seed that has a finding."""
+
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from dxonnx.constraints import Constraint
+from dxonnx.search.state import SearchState
+from dxonnx.types import Answers, Array
+
+_SPARE = 1.02  # of a level's margin, since answers at batch size 1 differ by rounding
+
+C = TypeVar("C", bound=Constraint, covariant=True)
+
+
+class Peaks(Generic[C]):
+    """Amplifiers report the points that they reach through `judge`. Arrays are by row of the
+    search state, which is only read: amplifying never changes what the search does next.
+    """
+
+    def __init__(self, state: SearchState[C], rows: Array, rng: np.random.Generator) -> None:
+        self.state, self.constraint, self.objective = state, state.constraint, state.objective
+        self.rows = rows  # those to amplify
+        self.rng = rng
+        self.points = state.points.copy()
+        self.margin = np.full(len(state.seeds), -np.inf)  # negative where the models agree
+        self.answers = state.on_seeds.copy()  # at `points`
+        self.gap = np.zeros(len(state.seeds))  # the widest that was seen; see `Objective.gap`
+        self._levels = np.array([*state.oracle.level_margins, np.inf]) * _SPARE
+        self._ceiling = np.full(len(state.seeds), np.inf)
+        if len(state.ensemble.heads) == 1:
+            self._ceiling = self.objective.ceiling(state.on_seeds[0])
+
+    def judge(self, rows: Array, points: Array) -> tuple[Answers, Array]:
+        """Run all models on some points, and keep each row's best. A row may occur many times.
+
+        Returns the answers, and their margins: negative where the models agree, and minus infinity
+        where an answer is broken.
+        """
+        state, ensemble = self.state, self.state.ensemble
+        if not len(rows):
+            return state.on_seeds[:, rows], np.empty(0)
+        inputs = self.constraint.render(state.seeds[rows], points)
+        expected = ensemble.moved(state.on_seeds[:, rows], self.constraint.motion(points))
+        answers = state.evaluator.answers(ensemble.participants, inputs, expected)
+        differ, margin = state.oracle.judge(answers, expected)
+        margin = np.where(np.isnan(margin), -np.inf, np.where(differ, margin, -margin))
+        np.fmax.at(self.gap, rows, self.objective.gap(answers, margin))
+        order = np.argsort(-margin, kind="stable")
+        best = order[np.unique(rows[order], return_index=True)[1]]
+        best = best[margin[best] > self.margin[rows[best]]]
+        self.points[rows[best]], self.margin[rows[best]] = points[best], margin[best]
+        self.answers[:, rows[best]] = answers[:, best]
+        return answers, margin
+
+    def wanted(self, rows: Array) -> Array:
+        """The margin of each row's next level, or infinity where its level cannot rise."""
+        following = self._levels[np.searchsorted(self._levels[:-1], self.margin[rows], "right")]
+        return np.where(following <= self._ceiling[rows] * _SPARE, following, np.inf)
+
+    def may_grow(self, rows: Array) -> Array:
+        """A lone model's margin ends at the confidence of its own answer on the seed."""
+        return self.margin[rows] < self._ceiling[rows]
+
+    def may_rise(self, rows: Array, growth: float) -> Array:
+        """Whether the next level is in reach, if the gap between the models grows so many times."""
+        reach = self.objective.reach(growth * self.gap[rows])
+        return (reach >= self.wanted(rows)) & self.may_grow(rows)

@@ -1,0 +1,110 @@
+"""Projected ascent of the least lead of any model, with restarts, for constraints that are boxes.
+
+The first ascent deepens the split that was found. Seeds whose next level is still in reach then
+start again. Models without a gradient are pushed by their scores.
+"""
+
+import numpy as np
+
+from dxonnx.constraints import Region
+from dxonnx.search.amplifiers import square
+from dxonnx.search.amplifiers.leads import Leads, balance, best_move
+from dxonnx.search.amplifiers.peaks import Peaks
+from dxonnx.types import Array
+
+_STEPS, _RESTARTS = 10, 5  # more reach a higher level on more seeds, and take longer
+_FIRST_STEP, _STEP_DECAY = 0.6, 0.75  # shares of the box's width
+_MOMENTUM = 0.4
+_TRUST = 0.6  # the share of the forecast gains that is counted on; more goes on longer
+_GROWTH = 1.5  # of the widest gap so far, which a restart may bring; more restarts more seeds
+_DONORS = 6  # other seeds whose changes are tried before a restart, at a run of every model each
+
+Box = tuple[Array, Array]
+
+
+def amplify(peaks: Peaks[Region]) -> None:
+    leads, rows = Leads(peaks), peaks.rows[peaks.may_grow(peaks.rows)]
+    if leads.any_gradient and len(rows):
+        _deepen(peaks, leads, rows, peaks.points[rows], peaks.answers[:, rows])
+        for restart in range(peaks.state.budget(_RESTARTS)):
+            rows = rows[peaks.may_rise(rows, _GROWTH)]
+            if len(rows) and (restart % 2 or not _borrow(peaks, leads, rows)):
+                _aim_anew(peaks, leads, rows, restart)
+    if not leads.all_gradients:
+        square.amplify(peaks, leads)
+
+
+def _deepen(peaks: Peaks[Region], leads: Leads, rows: Array, inputs: Array, answers: Array) -> None:
+    """Ascend from some inputs, towards the split that their answers are nearest to."""
+    seeds = peaks.state.seeds[rows]
+    aims = peaks.objective.aims(answers, peaks.state.on_seeds[:, rows])[0]
+    box = peaks.constraint.box(seeds, np.abs(inputs - seeds))
+    _ascend(peaks, leads, rows, aims, np.clip(inputs, *box), box)
+
+
+def _borrow(peaks: Peaks[Region], leads: Leads, rows: Array) -> bool:
+    """A fault is often systematic, so start from the change of a seed that got further, wherever
+    that opens the widest gap. Returns whether there was such a seed."""
+    state, constraint = peaks.state, peaks.constraint
+    others = np.setdiff1d(peaks.rows, rows)
+    others = others[peaks.margin[others] >= peaks.wanted(rows).max()]
+    if not len(others):
+        return False
+    seeds, widest = state.seeds[rows], np.full(len(rows), -np.inf)
+    starts, answers = peaks.points[rows], peaks.answers[:, rows]
+    for _ in range(state.budget(_DONORS)):
+        donors = peaks.rng.choice(others, len(rows))
+        change = np.abs(peaks.points[donors] - state.seeds[donors])
+        low, high = constraint.box(state.seeds[donors], change)
+        share = ((peaks.points[donors] - low) / np.where(high > low, high - low, 1)).clip(0, 1)
+        low, high = constraint.box(seeds, change)
+        inputs = constraint.domain.settle(low + share * (high - low), low, high)
+        there, margin = peaks.judge(rows, inputs)
+        merit = peaks.objective.reach(peaks.objective.gap(there, margin)) + margin
+        better = merit > widest
+        starts[better], widest[better] = inputs[better], merit[better]
+        answers[:, better] = there[:, better]
+    left = peaks.wanted(rows) < np.inf
+    if left.any():
+        _deepen(peaks, leads, rows[left], starts[left], answers[:, left])
+    return True
+
+
+def _aim_anew(peaks: Peaks[Region], leads: Leads, rows: Array, restart: int) -> None:
+    """From the seeds, towards another of the likely splits, in a box that is placed for it."""
+    seeds = peaks.state.seeds[rows]
+    aims = peaks.objective.aims(peaks.answers[:, rows], peaks.state.on_seeds[:, rows])
+    barred = np.stack([leads.limit(rows, each) < peaks.wanted(rows) for each in aims])
+    order = np.argsort(barred, axis=0, kind="stable")
+    chosen = order[restart % np.maximum((~barred).sum(axis=0), 1), np.arange(len(rows))]
+    _ascend(peaks, leads, rows, aims[chosen, np.arange(len(rows))], seeds, None)
+
+
+def _ascend(
+    peaks: Peaks[Region], leads: Leads, rows: Array, aims: Array, inputs: Array, box: Box | None
+) -> None:
+    domain, steps = peaks.constraint.domain, peaks.state.budget(_STEPS)
+    now, slopes = leads.with_gradients(rows, aims, inputs)
+    if box is None:
+        weakest, (low, high) = (
+            slopes[now.argmin(axis=0), np.arange(len(rows))],
+            domain.limits(inputs),
+        )
+        box = peaks.constraint.box(inputs, weakest * (np.where(weakest > 0, high, low) - inputs))
+    low, high = box
+    for step in range(steps):
+        size = domain.at_least_one(_FIRST_STEP * _STEP_DECAY**step * (high - low))
+        down, up = np.maximum(low - inputs, -size), np.minimum(high - inputs, size)
+        move, forecast = best_move(now, slopes, down, up)
+        moved = domain.settle(inputs + move, low, high)
+        there = leads.of(aims, peaks.judge(rows, moved)[0])
+        balance(peaks, leads, rows, aims, (inputs, moved), (now, there))
+        # Two leads can be traded for each other, so their mean is what is in hand.
+        held, reached = np.sort(now, axis=0)[:2].mean(axis=0), forecast.min(axis=0)
+        hope = reached + _TRUST * np.maximum(reached - held, 0) * _STEP_DECAY / (1 - _STEP_DECAY)
+        keep = peaks.may_grow(rows) & (hope >= peaks.wanted(rows))
+        if not keep.any() or step + 1 == steps:
+            return
+        rows, aims, inputs, low, high = (each[keep] for each in (rows, aims, moved, low, high))
+        gradients = leads.with_gradients(rows, aims, inputs)[1]
+        now, slopes = there[:, keep], _MOMENTUM * slopes[:, keep] + (1 - _MOMENTUM) * gradients

@@ -268,6 +268,40 @@ def test_labels_and_a_zipmap_survive_the_mend(tmp_path):
     assert result["mended"]["steps"][-1]["error"] < 1e-6
 
 
+def test_a_candidate_with_another_layout_is_mended_on_its_own_input(tmp_path):
+    turned = NET.replace("[N, 2, 6, 6] x", "[N, 6, 6, 2] last").replace(
+        "a = ", "x = Transpose <perm = [0, 3, 1, 2]> (last)  a = "
+    )
+    pair = {"path": net(), "layout": "NCHW"}, {"path": changed(net(turned), wa=noisy)}
+    file, seeds = tmp_path / "m.onnx", (SEEDS.transpose(0, 2, 3, 1) * 255).astype(np.uint8)
+    gray = {"divide": 255}
+    result = dxonnx.blame(
+        pair[0] | gray, pair[1] | gray | {"layout": "NHWC"}, seeds=seeds, mend=file
+    )
+    assert "node_a" in result["culprits"][0]["nodes"]
+    assert [each.name for each in onnx.load(file).graph.input] == ["last"]
+    assert result["mended"]["steps"][-1]["error"] < 1e-6
+
+
+def test_a_fault_before_a_subgraph_is_mended(tmp_path):
+    branch = """h = If(yes) <then_branch = one () => (float[N, 16] u) { u = Relu(g) },
+        else_branch = two () => (float[N, 16] v) { v = Neg(g) }>"""
+    model = net(NET.replace("h = Relu(g)", branch), yes=np.array(True))
+    result = blame(model, changed(model, wg=noisy), mend=tmp_path / "m.onnx")
+    assert [each["nodes"] for each in result["culprits"]] == [["node_g"]]
+    assert error(onnx.load(tmp_path / "m.onnx"), model) < 1e-10
+
+
+def test_a_product_with_several_results_is_one_part():
+    split = """all = MatMul(n, wall)  one = Add(all, all)  two = Tanh(all)
+        query = MatMul(one, wq)  key = MatMul(two, wk)"""
+    start, end = ATTENTION.index("query ="), ATTENTION.index("value =")
+    model = attention(f"{ATTENTION[:start]}{split} {ATTENTION[end:]}")
+    model.graph.initializer.append(numpy_helper.from_array(np.eye(6, dtype=np.float32), "wall"))
+    [culprit] = blame(model, changed(model, wall=noisy))["culprits"]
+    assert (culprit["nodes"], culprit["share"]) == (["node_all", "node_one", "node_two"], 1)
+
+
 def test_nodes_without_names_go_by_their_outputs():
     model = net()
     for node in model.graph.node:

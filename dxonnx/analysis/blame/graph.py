@@ -135,7 +135,14 @@ class Graph:
             optimization = "none" if is_nested else config.optimization
         provider = resolve_device(config.provider or self.model.device).name
         exact_int8 = config.exact_int8 and optimization != "none"
-        return Session(serialise(proto), self.model.file.path, provider, optimization, exact_int8)
+        path = self.model.file.path
+        try:
+            return Session(serialise(proto), path, provider, optimization, exact_int8)
+        except ModelError as error:
+            cause = str(error).removeprefix(f"{path}: onnxruntime rejects the file: ")
+            raise ModelError(
+                f"{path}: runs whole, but not in the parts that blame needs: {cause}"
+            ) from error
 
 
 def read_pair(reference: Model, candidate: Model) -> tuple[Graph, Graph]:

@@ -7,6 +7,7 @@ spoils the values of one layer alone, and those after it are still recognised.
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import starmap
 
 import numpy as np
 
@@ -189,5 +190,7 @@ def _relative_error(truth: Sequence[Array], values: Sequence[Array]) -> float:
     pairs = list(zip(truth, values, strict=True))
     if any(a.shape != b.shape or (np.isfinite(a) & ~np.isfinite(b)).any() for a, b in pairs):
         return BROKEN
-    signal, noise = np.sum([powers(*pair) for pair in pairs], axis=0)
-    return float(noise / signal) if signal else 0.0
+    errors = [noise / (signal or 1) for signal, noise in starmap(powers, pairs)]
+    # The median ignores one probe beyond the calibrated range, unless no other differs at all.
+    typical = float(np.median(errors))
+    return typical if typical > _ROUNDING else max(errors)

@@ -61,7 +61,17 @@ def divide(reference: Graph, candidate: Graph, probes: Array, outputs: dict[str,
             precision = "float16"
         return Part(ends, nodes, restored, precision, error)
 
-    parts = [part([cut], cut.error) for cut in cuts]
+    # One product may lead to several cuts, as when query, key and value share their weights.
+    groups: list[tuple[set[str], list[Cut]]] = []
+    for cut in cuts:
+        work = candidate.weighted(part([cut], None).nodes)
+        group = next((each for each in groups if each[0] & work), None)
+        if group is None:
+            groups.append((work, [cut]))
+        else:
+            group[0].update(work)
+            group[1].append(cut)
+    parts = [part(ends, max(cut.error for cut in ends)) for _, ends in groups]
     # Labels, and the results of a selection, fit each other only if they are restored together.
     rest = [
         Cut(other, _dtype(reference, other), {name: _dtype(candidate, name)})

@@ -153,7 +153,7 @@ def trials(name: str, subject: Subject, seed: int, rounds: int) -> Iterator[dict
             seconds = time.process_time() - start
             mended = subject.error(onnx.load(file))
             file.unlink()
-            first = next(iter(result["culprits"]), {"nodes": []})["nodes"]
+            first = result["culprits"][0]["nodes"] if result["culprits"] else []
             lowest, fall = by_signal_to_noise(planted, subject.feeds[:2])
             yield {
                 "model": name,

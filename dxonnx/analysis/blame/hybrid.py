@@ -55,9 +55,9 @@ def hybrid(division: Division, restored: Collection[Part]) -> onnx.ModelProto:
         is_whole = fused and replaced.keys().isdisjoint(fused.reads)
         add(_reading(fused.original if fused and is_whole else node, replaced))
     for name in replaced.keys() & candidate.outputs:
-        source = made.get(replaced[name])
-        if source is not None and source.op_type == "ZipMap":  # Identity takes no maps
-            made[name] = _reading(source, {})
+        last = made.get(replaced[name])
+        if last is not None and last.op_type == "ZipMap":  # Identity takes no maps
+            made[name] = _reading(last, {})
             made[name].output[0] = name
         else:
             made[name] = helper.make_node("Identity", [replaced[name]], [name])

@@ -7,7 +7,10 @@ from typing import TYPE_CHECKING, Any
 from dxonnx.errors import DxonnxError
 
 if TYPE_CHECKING:
-    from dxonnx.api import Run, blame, compare, measure_coverage, run, verify
+    # From their own modules, or a type checker takes these two names for the modules.
+    from dxonnx.api.blame import blame
+    from dxonnx.api.calls import Run, measure_coverage, run, verify
+    from dxonnx.api.compare import compare
 
 __version__ = "0.1.0"
 __all__ = [

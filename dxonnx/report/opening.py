@@ -66,6 +66,8 @@ def distance(manifest: Manifest, names: Sequence[str]) -> list[str]:
     if pairs[1:]:
         sentences.append(f"Of {len(pairs)} verdicts, the worst is that {relation(pair, names)}.")
     sentences.append(pair.reason)
+    if "drift" in pair.reason:
+        sentences.append("Drift is the distance between two outputs.")
     plain = pair.unchanged
     if plain.flips:
         sentences.append(

@@ -29,7 +29,8 @@ def run_demo(out: Path | None, listener: Listener) -> Demo:
     _pass_on(frameworks)
     with writing(out):
         shutil.copyfile(EXAMPLES / "seeds.npz", out / "digits.npz")
-    return Demo(frameworks, [_audit_copy(name, out, listener) for name in _COPIES])
+    quiet = Listener(listener.progress)  # their notes would only repeat those above
+    return Demo(frameworks, [_audit_copy(name, out, quiet) for name in _COPIES])
 
 
 def _audit_copy(name: str, out: Path, listener: Listener) -> RunFolder:
@@ -37,7 +38,7 @@ def _audit_copy(name: str, out: Path, listener: Listener) -> RunFolder:
     models = [{"path": EXAMPLES / f"{each}.onnx", "divide": 255} for each in ("tensorflow", name)]
     settings = {
         "models": models,
-        "seeds": {"path": EXAMPLES / "seeds.npz", "limit": _SEEDS},
+        "seeds": {"path": EXAMPLES / "seeds.npz", "offset": _SEEDS, "limit": _SEEDS},
         "search": {"constraints": ["occlusion"], "reference": "tensorflow"},
     }
     folder = audit(validate_config(settings, None), out / name, listener)

@@ -7,6 +7,7 @@ from statistics import median
 from rich.table import Table
 
 from dxonnx.audit.counts import seeks_findings
+from dxonnx.commands.comparison import show_comparison
 from dxonnx.commands.terminal import out, say, share, table, text
 from dxonnx.oracles import LEVELS
 from dxonnx.report import follow_up, opening
@@ -30,6 +31,9 @@ def print_outcome(folder: RunFolder) -> None:
     if opening.ranked(manifest.comparison):
         say(f"{opening.headline(manifest, tally.names)}.", "bold")
         _paragraph(opening.distance(manifest, tally.names))
+    if opening.ranked(manifest.comparison)[1:]:
+        show_comparison(manifest)
+        say("")
     _paragraph(opening.standing_out(manifest, tally))
     if seeks_findings(manifest):
         _print_answer(manifest, counts)
@@ -137,7 +141,7 @@ def _constraints(manifest: Manifest, counts: Counts, tally: Tally) -> Table:
             _rate(each),
             *(f"{getattr(each.levels, level):,}" for level in levels),
             *[f"{each.survival.either:,}" if each.survival.tested else "–"] * survival,
-            f"{median(sizes):.4g} of {each.limit:.4g} {each.unit}" if sizes else "–",
+            f"{median(sizes):.4g} {each.unit}" if sizes else "–",
         )
         made.add_row(*map(text, cells))
     return made

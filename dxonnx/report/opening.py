@@ -182,7 +182,7 @@ def severity(manifest: Manifest, counts: Counts) -> list[str]:
         rate = Rate(*counts.from_level("confident").found)
         low, high = map(percent, rate.interval)
         name = search_name(worst.constraint, worst.head)
-        most = f", on {worst.levels.confident:,} under {name}" if counts.constraints[1:] else ""
+        most = f"; {name} alone reaches {worst.levels.confident:,}" * (len(counts.constraints) > 1)
         sentences = [
             f"The {'new answer' if alone else 'split'} is confident on {at_least}"
             f"{counted(levels.confident, 'seed')} ({rate}, 95% interval {low} to {high}){most}."

@@ -11,6 +11,7 @@ import numpy as np
 
 from dxonnx.audit.counts import seeks_findings
 from dxonnx.errors import RunFolderError
+from dxonnx.findings.survival import wear_for
 from dxonnx.oracles import LEVELS
 from dxonnx.presenters import Presenter, presenters_of
 from dxonnx.report.groups import Cause, Entry, Facet, Groups
@@ -74,7 +75,8 @@ class Tally:
         }
         self.groups = Groups()
         self.dissents: dict[Search, Counter[int | None]] = {key: Counter() for key in self.entries}
-        self.wear = "what real inputs go through"
+        wear = wear_for(folder.space)
+        self.wear = wear.name if wear else "what real inputs go through"
         self.aimed_at = folder.config.search.target_model
         self.conflicts = np.zeros((models, models), int)
         self.labels = label_wording(self.presenters)

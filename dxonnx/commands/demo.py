@@ -46,7 +46,7 @@ def _print_copies(copies: "list[RunFolder]") -> None:
         )
         rows.add_row(*map(text, cells))
     terminal.out.print(rows, "", sep="\n")
-    say("Accuracy cannot tell them apart, and a patch can split any copy from its original.")
+    say("Accuracy cannot tell them apart, and a patch splits both from the float model.")
     say("The verdict and the number of confident splits show which one is spoiled.")
     for folder in copies:
         say(f"Report: {folder.path / 'report.html'}")

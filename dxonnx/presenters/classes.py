@@ -45,7 +45,8 @@ class ClassPresenter(ScorePresenter[Argmax]):
         )
 
     def levels(self) -> str:
-        return super().levels().removesuffix(".") + ", which is odds of 9 to 1 on each side."
+        odds = "where each model gives its class 9 times the probability of its next best"
+        return f"{super().levels().removesuffix('.')}, {odds}."
 
     def cells(self, finding: Finding, model: int) -> tuple[Cell, ...]:
         return (finding.confidences[model] if finding.confidences else None,)

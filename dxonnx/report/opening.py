@@ -62,17 +62,15 @@ def distance(manifest: Manifest, names: Sequence[str]) -> list[str]:
     """How far apart the furthest pair is, with no search, and how sure that is."""
     if not (pairs := ranked(manifest.comparison)):
         return []
-    pair, sentences = pairs[0], []
-    if pairs[1:]:
-        sentences.append(f"Of {len(pairs)} verdicts, the worst is that {relation(pair, names)}.")
-    sentences.append(pair.reason)
-    if "drift" in pair.reason:
-        sentences.append("Drift is the distance between two outputs.")
+    pair = pairs[0]
+    sentences = _grounds(pair, names, is_named=has_reference(manifest))
+    if pairs[1:] and pair.verdict != "same":
+        sentences.append(f"That is the worst of {len(pairs)} verdicts.")
     plain = pair.unchanged
     if plain.flips:
         sentences.append(
-            f"Their answers differ on {plain.flipped:,} of {counted(plain.seeds, 'unchanged seed')}"
-            f" (95% interval {interval(plain.flips, percent)})."
+            f"On the {counted(plain.seeds, 'test input')} (seeds) as they are, "
+            f"{plain.flipped or 'none'} of their answers differ{'s' * (plain.flipped == 1)}."
         )
     if scores := plain.accuracy:
         told_apart = scores.drop.low > 0 or scores.drop.high < 0
@@ -84,6 +82,18 @@ def distance(manifest: Manifest, names: Sequence[str]) -> list[str]:
     return [*sentences, *_widening(pair), *(cause.text for cause in pair.causes)]
 
 
+def _grounds(pair: Pair, names: Sequence[str], *, is_named: bool) -> list[str]:
+    """Why a pair has its verdict. Where the ratio speaks for itself, it is put without jargon."""
+    ratio, reference = pair.ratio, names[pair.reference]
+    if ratio and (pair.verdict == "close" or (pair.verdict == "differs" and ratio.low > 1)):
+        return [
+            f"Under everyday changes, the outputs of {names[pair.candidate]} drift "
+            f"{figure(ratio.value)} times as far from those of {reference} as the changes move "
+            f"{reference} itself (95% interval {interval(ratio)})."
+        ]
+    return [*[f"{relation(pair, names)}."] * (not is_named), pair.reason]
+
+
 def _widening(pair: Pair) -> list[str]:
     """The everyday change that parts them most, if the intervals show that it does part them."""
     drifts = [(each.drift, each) for each in pair.conditions[1:] if each.drift]
@@ -92,9 +102,10 @@ def _widening(pair: Pair) -> list[str]:
     drift, change = max(drifts, key=lambda each: each[0].value)
     if drift.low <= before.high:
         return []
+    flips = f", and {percent(change.flips.value)} of their answers differ" if change.flips else ""
     return [
-        f"Of the everyday changes, {change.name} parts them most: their drift goes from "
-        f"{figure(before.value)} to {figure(drift.value)}."
+        f"They are furthest apart under {change.name}, where the drift goes from "
+        f"{figure(before.value)} to {figure(drift.value)}{flips}."
     ]
 
 
@@ -183,12 +194,13 @@ def severity(manifest: Manifest, counts: Counts) -> list[str]:
         low, high = map(percent, rate.interval)
         name = search_name(worst.constraint, worst.head)
         most = f"; {name} alone reaches {worst.levels.confident:,}" * (len(counts.constraints) > 1)
-        sentences = [
-            f"The {'new answer' if alone else 'split'} is confident on {at_least}"
-            f"{counted(levels.confident, 'seed')} ({rate}, 95% interval {low} to {high}){most}."
-        ]
+        what = "The new answer is confident" if alone else "They conflict confidently"
+        seeds = f"{at_least}{counted(levels.confident, 'seed')}"
+        sentences = [f"{what} on {seeds} ({rate}, 95% interval {low} to {high}){most}."]
     elif levels.clear:
-        sentences = [f"None is confident, and {counted(levels.clear, 'seed')} had a clear one."]
+        sentences = [
+            f"None found is confident, but {counted(levels.clear, 'seed')} had a clear one."
+        ]
     else:
         any_model = "any model has" if alone else "any two models that are not identical have"
         sentences = [f"All are close calls, which {any_model}."]

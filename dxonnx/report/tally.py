@@ -9,7 +9,6 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from dxonnx.audit.counts import seeks_findings
 from dxonnx.errors import RunFolderError
 from dxonnx.findings.survival import wear_for
 from dxonnx.oracles import LEVELS
@@ -215,15 +214,16 @@ def _check_manifest(folder: RunFolder) -> None:
     manifest = folder.manifest
     models = range(len(manifest.models))
     pairs = manifest.comparison.pairs if manifest.comparison else []
+    limits = manifest.comparison.limits if manifest.comparison else []
     named = [model for each in manifest.partings for model in each.models]
     named += [model for pair in pairs for model in (pair.reference, pair.candidate)]
     fits = (
-        len(manifest.coverage) in (0, len(models))
+        (manifest.command == "compare" or len(manifest.coverage) == len(models))
         and len(manifest.counts.correct) == len(models)
         and all(model in models for model in named)
+        and all(limit.pair < len(pairs) for limit in limits)
         and all(value < 2**63 for _, value in manifest.counts if isinstance(value, int))
         and {pair.head for pair in pairs} <= {head.name for head in manifest.heads}
-        and (bool(manifest.coverage) or seeks_findings(manifest))
     )
     if not fits:
         raise RunFolderError(f"{folder.path / MANIFEST}: damaged (its parts do not fit each other)")

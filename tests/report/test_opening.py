@@ -44,8 +44,8 @@ def test_the_worst_candidate_comes_first_with_the_change_that_shows_it(run, caps
     pairs = pair(0, 1, "close", 0.02, 0.02), pair(0, 2, "differs", 0.025, 0.4)
     for said in openings(run, capsys, 0, *pairs):
         assert said.startswith("m2 differs from m0.") and f"Why {HOSTILE}." in said
-        assert "differ on 6 of 60 unchanged seeds (95% interval 5.0% to 15.0%)" in said
-        assert "brightness parts them most: their drift goes from 0.025 to 0.4" in said
+        assert "60 test inputs (seeds) as they are, 6 of their answers differ" in said
+        assert "furthest apart under brightness, where the drift goes from 0.025 to 0.4" in said
         assert "m2 drifts clearly the furthest under brightness." in said
         assert "m0 drifts" not in said
 
@@ -54,7 +54,7 @@ def test_overlapping_intervals_single_out_nothing(run, capsys):
     pairs = [pair(a, b, "differs", 0.2, 0.2 + b / 200) for a, b in ((0, 1), (0, 2), (1, 2))]
     for said in openings(run, capsys, None, *pairs):
         assert said.startswith("These 3 models differ from each other.")
-        assert "no model drifts clearly further" in said and "parts them most" not in said
+        assert "no model drifts clearly further" in said and "furthest apart" not in said
 
 
 def test_errors_that_the_search_caused_are_not_compared(run):
@@ -102,7 +102,7 @@ def compared(tmp_path_factory):
 def test_a_comparison_has_its_own_page(compared):
     page, (same, other) = Page(compared), RunFolder(compared).manifest.comparison.pairs
     assert "made no search" in page["answer"] and "These are not all met" in page["answer"]
-    assert other.reason in page["answer"] and same.reason in page["conditions"]
+    assert other.reason in page["conditions"] and same.reason in page["conditions"]
     assert all(each.summary in page["conditions"] for each in other.conditions)
     assert len(page.images) == len(other.worst[:12]) > 0
     assert not any(section in page for section in ("gallery", "coverage", "validation"))

@@ -1,24 +1,20 @@
 """Whole jobs that the command line and the Python API share."""
 
-import shutil
 from collections.abc import Sequence
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 from dxonnx.analysis.compare.summary import comparison_summary
 from dxonnx.audit.counts import graded_counts
 from dxonnx.audit.run import run_audit
-from dxonnx.config import Config, load_config
+from dxonnx.config import Config
 from dxonnx.config.entries import Entry
 from dxonnx.config.load import Tables, lay_over, read_config
 from dxonnx.progress import Listener, Progress
 from dxonnx.report import write_report
 from dxonnx.run_folder import MANIFEST, RunFolder
-from dxonnx.run_folder.writer import writing
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
-_DEMO_SEEDS = 200
 
 
 def gather_config(
@@ -46,20 +42,6 @@ def audit(
     )
     listener.progress(Progress("Writing the report"))
     write_report(folder)
-    return folder
-
-
-def demo(out: Path | None, listener: Listener) -> RunFolder:
-    if out is None:
-        names = (Path("dxonnx-demo" + f"-{number}" * (number > 1)) for number in count(1))
-        out = next(name for name in names if not name.exists())
-    config = load_config(EXAMPLES / "demo.toml", seeds={"limit": _DEMO_SEEDS})
-    folder = audit(config, out, listener)
-    with writing(out):  # these files are ours to pass on, so the folder can stand alone
-        shutil.copyfile(EXAMPLES / "seeds.npz", out / "digits.npz")
-        (out / "models").mkdir()
-        for entry in config.models:
-            shutil.copyfile(entry.path, out / "models" / entry.path.name)
     return folder
 
 

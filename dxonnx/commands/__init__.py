@@ -10,11 +10,12 @@ from dxonnx import __version__
 from dxonnx.commands.blame import blame
 from dxonnx.commands.compare import compare
 from dxonnx.commands.coverage import coverage
+from dxonnx.commands.demo import demo
 from dxonnx.commands.export import export
 from dxonnx.commands.init import init
 from dxonnx.commands.inspect import inspect
 from dxonnx.commands.repair import retrain, trace
-from dxonnx.commands.run import demo, run
+from dxonnx.commands.run import run
 from dxonnx.commands.terminal import err, prepare_streams, say
 from dxonnx.commands.verify import report, verify
 from dxonnx.errors import DxonnxError

@@ -1,4 +1,4 @@
-"""`dxonnx run` and `dxonnx demo`."""
+"""`dxonnx run`."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -193,17 +193,3 @@ def run(
         say(f"Failed: {failure.message}", "red", err)
     if failures:
         raise typer.Exit(1)
-
-
-def demo(
-    out: Annotated[
-        Path | None, option("The run folder to make; default dxonnx-demo.", None, "DIR")
-    ] = None,
-) -> None:
-    """Audit a TensorFlow, a PyTorch and an MXNet model that come with dxonnx."""
-    from dxonnx.api import jobs
-    from dxonnx.commands.outcome import print_outcome
-
-    with display() as listener:
-        folder = jobs.demo(out, listener)
-    print_outcome(folder)

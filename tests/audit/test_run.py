@@ -14,6 +14,7 @@ from PIL import Image
 
 import dxonnx
 from dxonnx.constraints import CONSTRAINTS
+from dxonnx.run_folder import RunFolder
 from dxonnx.spaces import ImageSpace
 from tests.builders import EXAMPLES, classifier, cli, images, linear, lines, save_graph
 
@@ -92,6 +93,15 @@ def test_the_demo_and_its_manifest(tmp_path):
         each["correct"] == [p == each["label"] for p in each["predictions"]] for each in findings
     )
     assert (tmp_path / "demo/report.html").exists()
+    faithful, spoiled = (
+        RunFolder(tmp_path / "demo" / name).manifest for name in ("int8_faithful", "int8_spoiled")
+    )
+    assert abs(faithful.counts.correct[1] - spoiled.counts.correct[1]) <= 1
+    assert [each.comparison.pairs[0].verdict for each in (faithful, spoiled)] == [
+        "close",
+        "differs",
+    ]
+    assert faithful.counts.levels.confident == 0 and spoiled.counts.levels.confident > 75
     assert sum(path.stat().st_size for path in EXAMPLES.glob("*.onnx")) < 1e6
 
 

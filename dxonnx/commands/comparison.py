@@ -35,11 +35,11 @@ def show_comparison(manifest: Manifest) -> None:
     )
     say(f"{against}, on {seeds}, with no search:")
     labelled = any(pair.unchanged.accuracy for pair in comparison.pairs)
-    headings = "Verdict", "Drift", "Own drift", "Flips", *["Accuracy"] * labelled
+    headings = "Verdict", "× own", "Drift", "Flips", *["Accuracy"] * labelled
     rows = table("Candidate" if is_one else "Candidate, reference", *headings, left=2)
     for pair in comparison.pairs:
         seen, name = pair.unchanged, _name(manifest, pair, is_one)
-        cells = [_value(seen.drift, rounded), _value(pair.own_drift, rounded), _value(seen.flips)]
+        cells = [_value(pair.ratio, rounded), _value(seen.drift, rounded), _value(seen.flips)]
         cells += [_signed(-seen.accuracy.drop.value) if seen.accuracy else "–"] * labelled
         rows.add_row(text(name), text(pair.verdict, _STYLES[pair.verdict]), *map(text, cells))
     out.print(rows)
@@ -69,6 +69,7 @@ def show_in_full(folder: RunFolder) -> None:
     legend = [f"Drift is the {units}." if units else ""]
     if any(pair.own_drift for pair in comparison.pairs):
         legend.append("Own drift is how far everyday changes move the reference's answers.")
+        legend.append("The verdict rests on the drift under them, as a multiple of that (× own).")
     say(" ".join(filter(None, [*legend, "Each ± covers a 95% interval."])), "dim")
     for limit in comparison.limits:
         if limit.passed:

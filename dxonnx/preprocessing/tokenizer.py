@@ -52,6 +52,20 @@ class Tokenizer(Encoder):
         tokenizer.no_padding()
         tokenizer.enable_truncation(steps["max_length"], direction=steps["truncation"])
 
+    @property
+    def ids_name(self) -> str:
+        return next(name for name, each in self.steps["inputs"].items() if each["role"] == "ids")
+
+    def spans(self, text: str) -> list[tuple[int, int]]:
+        """The characters of each token. A special token has none."""
+        return self._tokenizer.encode(text).offsets
+
+    def is_cut(self, text: str) -> bool:
+        """Whether a text has more tokens than the model reads."""
+        return len(self.ids(text)) == self.steps["max_length"] and bool(
+            self._tokenizer.encode(text).overflowing
+        )
+
     def ids(self, text: str) -> list[int]:
         """What the model sees of a text, without padding."""
         return self._encoded(text)[0]

@@ -1,6 +1,6 @@
 """Greedy search for the few edits of a text that split the models."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -9,22 +9,24 @@ from dxonnx.constraints.text import Edits, TextConstraint, edited
 from dxonnx.preprocessing.tokenizer import Tokenizer
 from dxonnx.search.state import SearchState
 from dxonnx.search.strategies.text_climb import Climb, Outcome, Trial
+from dxonnx.search.strategies.text_weights import site_weights
 from dxonnx.spaces.text import text_batch
-from dxonnx.types import Array
+from dxonnx.types import Answers, Array
 
-TRIES = 60  # per seed, at an effort of 1
+TRIES = 90  # per seed at most, at an effort of 1; most seeds are given up far sooner
 _SEEDS_AT_ONCE = 64  # more fill batches better, but look at the clock and store findings less often
 _ALL_SUBSETS = 4  # of up to so many edits, shrinking tries every subset
 _RESPELLINGS = 3  # per edit, the other spellings that shrinking tries alone
 
 Steps = Generator[Trial, Outcome, None]
+Judge = Callable[[Array, Array], tuple[Answers, Array]]  # as `SearchState.judge`
 
 
 def search(state: SearchState[TextConstraint]) -> Iterator[None]:
     rows = state.without_hit().tolist()
     for start in range(0, len(rows), _SEEDS_AT_ONCE):
         part = rows[start : start + _SEEDS_AT_ONCE]
-        _run(state, {row: _climb(state, row).steps(state.budget(TRIES)) for row in part})
+        run_together(state, state.judge, {row: _first_hit(state, row) for row in part})
         yield
 
 
@@ -32,7 +34,12 @@ def shrink(state: SearchState[TextConstraint], rows: Array) -> None:
     """Undo every edit that is not needed, and see whether another slip in one word is enough."""
     for start in range(0, len(rows), _SEEDS_AT_ONCE):
         part = rows[start : start + _SEEDS_AT_ONCE].tolist()
-        _run(state, {row: _fewer_edits(state, row) for row in part})
+        run_together(state, state.judge, {row: _fewer_edits(state, row) for row in part})
+
+
+def _first_hit(state: SearchState[TextConstraint], row: int) -> Steps:
+    climb = climb_of(state, row, state.rng)
+    yield from climb.steps(state.budget(TRIES), site_weights(state, climb.seed, climb.sites))
 
 
 def _fewer_edits(state: SearchState[TextConstraint], row: int) -> Steps:
@@ -48,7 +55,7 @@ def _fewer_edits(state: SearchState[TextConstraint], row: int) -> Steps:
         if (yield Trial(edited(seed, subset))).is_hit:
             edits = subset
             break
-    climb = _climb(state, row)
+    climb = climb_of(state, row, state.rng)
     for site in sorted(edits) if 1 < len(edits) <= _ALL_SUBSETS else ():
         others = [each for each in climb.spellings(site) if each != edits[site]]
         for spelling in others[: state.budget(_RESPELLINGS)]:
@@ -56,33 +63,37 @@ def _fewer_edits(state: SearchState[TextConstraint], row: int) -> Steps:
                 return
 
 
-def _climb(state: SearchState[TextConstraint], row: int) -> Climb:
+def climb_of(state: SearchState[TextConstraint], row: int, rng: np.random.Generator) -> Climb:
     encoders = [model.encoder for model in state.ensemble.models]
     tokenizers = [encoder.ids for encoder in encoders if isinstance(encoder, Tokenizer)]
     seed, on_seed = state.seeds[row, 0], state.on_seeds[:, [row]]
     margin = float(state.oracle.judge(on_seed, on_seed).margin[0])
     sites = state.constraint.sites(seed)
-    return Climb(seed, sites, state.constraint.most, margin, tokenizers, state.rng)
+    return Climb(seed, sites, state.constraint.most, margin, tokenizers, rng)
 
 
-def _run(state: SearchState[TextConstraint], searches: dict[int, Steps]) -> None:
+def run_together(
+    state: SearchState[TextConstraint], judge: Judge, searches: dict[int, Steps]
+) -> None:
     """Take a step of each seed's search at a time, so that their texts share batches."""
     trials = {row: trial for row, steps in searches.items() if (trial := next(steps, None))}
     while trials:
-        for row, outcome in zip(list(trials), _outcomes(state, trials), strict=True):
+        for row, outcome in zip(list(trials), _outcomes(state, judge, trials), strict=True):
             try:
                 trials[row] = searches[row].send(outcome)
             except StopIteration:
                 del trials[row]
 
 
-def _outcomes(state: SearchState[TextConstraint], trials: dict[int, Trial]) -> Sequence[Outcome]:
+def _outcomes(
+    state: SearchState[TextConstraint], judge: Judge, trials: dict[int, Trial]
+) -> Sequence[Outcome]:
     rows, texts = np.array(list(trials)), text_batch(each.text for each in trials.values())
     allowed = np.array([each.is_allowed for each in trials.values()])
     on_seeds, hits = state.on_seeds[:, rows], np.zeros(len(rows), bool)
     answers = on_seeds.copy()
     if allowed.any():
-        answers[:, allowed], hits[allowed] = state.judge(rows[allowed], texts[allowed])
+        answers[:, allowed], hits[allowed] = judge(rows[allowed], texts[allowed])
     if not allowed.all():
         participants = state.ensemble.participants
         answers[:, ~allowed] = state.evaluator.answers(

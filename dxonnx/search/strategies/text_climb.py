@@ -1,18 +1,20 @@
 """The order in which the edits of one text are tried. It asks for trials, and runs no model."""
 
 import math
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from dxonnx.constraints.text import Edits, Site, edited
 
-_SITES = 24  # a text with more is first narrowed down, by leaving stretches of it out
+_SITES = 24  # that take part; without weights, they are found by leaving stretches of the text out
 _STRETCHES = 10
+_HEAVIEST = 4
+_FEWEST_TRIES = 16  # before the pace counts
 _PARTNERS = 4  # the sites that are tried next to the best edits, in each round
 _RESPELLINGS = 3  # the other spellings that each of the best edits gets, in each round
-_ROUNDS_IN_VAIN = 3  # with no new text to try
+_IDLE_ROUNDS = 3  # in a row, with no new text to try
 
 
 class Trial(NamedTuple):
@@ -31,8 +33,8 @@ class _Done(Exception):
 
 
 class Climb:
-    """Each word is ranked by the effect of its most disruptive slip, which is as good as leaving
-    it out and may be a hit itself. Then the best edits are combined and respelt in turn."""
+    """Sites are ranked by the effect of their most disruptive spelling, which may be a hit
+    itself. Then the best edits are combined, respelt and exchanged in turn."""
 
     def __init__(
         self,
@@ -43,7 +45,7 @@ class Climb:
         tokenizers: Sequence[Callable[[str], list[int]]],
         rng: np.random.Generator,
     ) -> None:
-        self._seed, self._sites, self._most, self._seed_loss = seed, list(sites), most, loss
+        self.seed, self.sites, self._most, self._seed_loss = seed, list(sites), most, loss
         self._tokenizers, self._rng = tokenizers, rng
         self._known = {self._tokens(seed): Outcome(loss, False, False)}
         self._spellings: dict[Site, list[str]] = {}
@@ -51,30 +53,47 @@ class Climb:
         self._effect: dict[Site, float] = {}
         self._favourite: dict[Site, str] = {}
         self._best: Edits = {}
-        self._best_loss, self._tries, self._stops_at_hit = loss, 0, True
+        self._best_loss, self._tried, self._tries, self._seeks_hit = loss, 0, 0, True
 
-    def steps(self, tries: int, stops_at_hit: bool = True) -> Generator[Trial, Outcome, None]:
-        self._tries, self._stops_at_hit = tries, stops_at_hit
+    def steps(
+        self,
+        tries: int,
+        weights: Mapping[Site, float] | None = None,
+        stronger_than: Edits | None = None,
+    ) -> Generator[Trial, Outcome, None]:
+        """Lower the loss until there is a hit, or the pace so far shows that `tries` will not get
+        there. From edits that are a hit already, go on for as long as there are tries."""
+        self._tries, self._seeks_hit = tries, stronger_than is None
         try:
-            yield from self._narrow()
-            yield from self._rank()
-            in_vain = 0
-            while in_vain < _ROUNDS_IN_VAIN and self._effect:
-                before = self._tries
+            if stronger_than:
+                yield from self._try(stronger_than)
+            if weights is None:
+                yield from self._narrow()
+            yield from self._rank(weights)
+            idle = 0
+            while idle < _IDLE_ROUNDS:
+                before = self._tried
                 yield from self._extend()
                 yield from self._respell()
+                if not self._keeps_pace():
+                    return
                 yield from self._exchange()
-                in_vain = in_vain + 1 if self._tries == before else 0
+                idle = idle + 1 if self._tried == before else 0
         except _Done:
             return
+
+    def _keeps_pace(self) -> bool:
+        effect = max([self._seed_loss - self._best_loss, *self._effect.values()])
+        needed = self._seed_loss * self._tried / self._tries
+        return effect >= needed or self._tried < _FEWEST_TRIES
 
     def spellings(self, site: Site) -> list[str]:
         """Those that some tokenizer can tell apart, with the ones first that keep the least of
         the word's tokens: "greatt" still starts with the token "great", and "graet" does not."""
         if site not in self._spellings:
-            before = self._seed[max(0, site.start - 8) : site.start]
-            after = self._seed[site.stop : site.stop + 8]
-            old = self._tokens(before + self._seed[site.start : site.stop] + after)
+            before = self.seed[max(0, site.start - 8) : site.start]
+            after = self.seed[site.stop : site.stop + 8]
+            old = self._tokens(before + self.seed[site.start : site.stop] + after)
             options = site.spellings()
             shuffled = [options[at] for at in self._rng.permutation(len(options)).tolist()]
             by_tokens = {self._tokens(before + new + after): new for new in shuffled}
@@ -85,25 +104,32 @@ class Climb:
 
     def _narrow(self) -> Generator[Trial, Outcome, None]:
         """The tries that this takes come on top of the others."""
-        while len(self._sites) > _SITES:
-            size = -(-len(self._sites) // _STRETCHES)
-            stretches = [self._sites[at : at + size] for at in range(0, len(self._sites), size)]
+        while len(self.sites) > _SITES:
+            size = -(-len(self.sites) // _STRETCHES)
+            stretches = [self.sites[at : at + size] for at in range(0, len(self.sites), size)]
             effects = []
             for sites in stretches:
-                text = self._seed[: sites[0].start] + self._seed[sites[-1].stop :]
+                text = self.seed[: sites[0].start] + self.seed[sites[-1].stop :]
                 is_read = self._tokens(text) not in self._known  # and not cut off anyway
                 outcome = (yield Trial(text, is_allowed=False)) if is_read else None
                 effects.append(self._effect_of(outcome) if outcome else -math.inf)
             ranked = np.argsort(-np.array(effects), kind="stable")
             kept = sorted(ranked[: max(2, _SITES // size)].tolist())
-            self._sites = [site for at in kept for site in stretches[at]]
+            self.sites = [site for at in kept for site in stretches[at]]
 
-    def _rank(self) -> Generator[Trial, Outcome, None]:
-        """Long words go first, as they more often carry the sense."""
-        for site in sorted(self._sites, key=lambda site: site.start - site.stop):
-            if (new := self._fresh(site)) is not None:
-                outcome = yield from self._try({site: new})
-                self._effect[site], self._favourite[site] = self._effect_of(outcome), new
+    def _rank(self, weights: Mapping[Site, float] | None) -> Generator[Trial, Outcome, None]:
+        """With weights, only the heaviest sites are tried, and the others rank by their weights.
+        Without, all are, and long words first, since those more often carry the sense."""
+        for site, new in self._best.items():  # those that the climb started from
+            self._effect[site], self._favourite[site], self._used[site] = 0, new, 0
+        order = sorted(self.sites, key=lambda s: -weights[s] if weights else s.start - s.stop)
+        ranked = 0
+        for site in order:
+            if ranked < _SITES and (new := self._fresh(site)) is not None:
+                self._favourite[site], self._effect[site] = new, -1e-6 * ranked
+                if weights is None or ranked < _HEAVIEST:
+                    self._effect[site] = self._effect_of((yield from self._try({site: new})))
+                ranked += 1
 
     def _extend(self) -> Generator[Trial, Outcome, None]:
         while len(base := self._best) < self._most:
@@ -140,11 +166,11 @@ class Climb:
 
     def _try(self, edits: Edits) -> Generator[Trial, Outcome, Outcome]:
         """A text that every tokenizer reads like an earlier one is not run again."""
-        text = edited(self._seed, edits)
+        text = edited(self.seed, edits)
         if (tokens := self._tokens(text)) not in self._known:
             self._known[tokens] = outcome = yield Trial(text)
-            self._tries -= 1
-            if self._tries <= 0 or (outcome.is_hit and self._stops_at_hit):
+            self._tried += 1
+            if self._tried >= self._tries or (outcome.is_hit and self._seeks_hit):
                 raise _Done
         outcome = self._known[tokens]
         if outcome.loss < self._best_loss:

@@ -90,15 +90,10 @@ def _from_table(path: Path, lines: list[str], config: SeedsConfig) -> Records:
     if not rows:
         raise SeedError(f"{path}: holds no text")
     notes, width = [], _usual_width(rows)
-    named = [
-        at for at, (_, cells) in enumerate(rows[:_TITLE_ROWS]) if _names_columns(cells, config)
-    ]
-    # Only a title can stand above a header, and a title fills one cell.
-    start = next((at for at in named if all(_filled(cells) < 2 for _, cells in rows[:at])), None)
-    if start and width > 1 and config.header is not False:
+    if start := _first_row(rows, width, config):
         notes.append(f"The text above line {rows[start][0]} of {path.name} was skipped.")
         rows = rows[start:]
-    has_header = (start == 0 or bool(notes)) if config.header is None else config.header
+    has_header = _names_columns(rows[0][1], config) if config.header is None else config.header
     if config.header is None and not has_header and _looks_like_header(rows):
         has_header = True
         notes.append(
@@ -120,12 +115,27 @@ def _from_table(path: Path, lines: list[str], config: SeedsConfig) -> Records:
     return Records(header, list(zip(*body, strict=True)) or [()] * width, notes)
 
 
+def _first_row(rows: list[tuple[int, list[str]]], width: int, config: SeedsConfig) -> int:
+    """Below any title, which fills one cell, and any row that only groups the columns' names."""
+    opening = [cells for _, cells in rows[:_TITLE_ROWS]]
+    for at, cells in enumerate(opening if width > 1 and config.header is not False else ()):
+        if _is_header(cells, config) and _filled(cells) > 1:
+            above = [cell for each in opening[:at] if _filled(each) > 1 for cell in each]
+            if all(len(cell.split()) <= 3 for cell in above):
+                return at
+    is_title = [
+        len(cells) == 1 or (_filled(cells) == 1 and cells[0][:1] == "#") for cells in opening
+    ]
+    return is_title.index(False) if width > 1 and not all(is_title) else 0
+
+
 def _rows(path: Path, lines: list[str], delimiter: str) -> list[tuple[int, list[str]]]:
     """With their line numbers. Many tab-separated corpora use no quoting, so that a quotation
     mark in them is text."""
     plain = [(n, line.rstrip("\r\n").split(delimiter)) for n, line in enumerate(lines, 1)]
     plain = [row for row in plain if _filled(row[1])]
-    if delimiter == "\t" and len({len(cells) for _, cells in plain}) == 1:
+    widths = {len(cells) for _, cells in plain}
+    if delimiter == "\t" and len(widths) == 1 and widths != {1}:
         quoting = [cell for _, cells in plain for cell in cells if '"' in cell]
         if not all(map(_QUOTED.fullmatch, quoting)):
             return plain
@@ -152,6 +162,8 @@ def _is_padded(lines: list[str]) -> bool:
 def _delimiter(path: Path, lines: list[str], config: SeedsConfig) -> str:
     """The one that splits nearly all rows alike. Prose is full of commas, so a file in which none
     does so has one column."""
+    if fold(next(filter(str.strip, lines), "").strip().strip('"')) in TEXT_NAMES:
+        return "\t"
     for delimiter in "\t;|,":
         try:
             rows = _rows(path, lines, delimiter)

@@ -1,6 +1,7 @@
 """Seeds that are the lines of a file, one column of a table, or an array of strings."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -70,7 +71,13 @@ def text_seeds(path: Path, config: SeedsConfig, hint: SeedHint) -> Seeds | None:
     if text is None and (text := _named(header, free, TEXT_NAMES)) is None:
         text = max(free, key=lambda at: _prose(columns[at]), default=None)
     if text is None or not _prose(columns[text]):
-        return None
+        first = [column[0] for column in columns]
+        if all(map(is_value, first[1:])) and len(re.findall(r"\d+", " ".join(first))) > 2:
+            return None
+        which = (
+            "has no column of texts" if not is_chosen else f"its column {given[0]!r} has no text"
+        )
+        raise SeedError(f"{path}: {which}, but the models take text")
     seeds = TextSeeds(path, columns[text])
     seeds.notes += records.notes
     free = [at for at in free if at != text and any(map(str.strip, columns[at]))]

@@ -1,0 +1,56 @@
+"""Weigh the sites of a text by the gradient at the embeddings of their tokens."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from dxonnx.constraints.text import Site, TextConstraint
+from dxonnx.model import Head
+from dxonnx.preprocessing.tokenizer import Tokenizer
+from dxonnx.search.state import SearchState
+from dxonnx.spaces.text import text_batch
+
+if TYPE_CHECKING:
+    from dxonnx.gradients.token_saliency import TokenSaliency
+
+_EVEN = 1e-3
+_SALIENCY: "WeakKeyDictionary[Head, TokenSaliency | None]" = WeakKeyDictionary()
+
+
+def site_weights(
+    state: SearchState[TextConstraint], seed: str, sites: Sequence[Site]
+) -> dict[Site, float] | None:
+    """From the first model that has such a gradient. A site that it does not read weighs 0."""
+    for head in state.ensemble.heads if sites else ():
+        encoder = head.model.encoder
+        if not isinstance(encoder, Tokenizer) or (saliency := _saliency(head, encoder)) is None:
+            continue
+        state.evaluator.check_time()
+        state.evaluator.evaluations += 1
+        single = encoder(text_batch([seed]))
+        if (norms := saliency(single)) is None or not (spans := encoder.spans(seed)):
+            return None
+        starts, stops = np.array(spans).T
+        norms = norms[-len(spans) :] if encoder.steps["padding"] == "left" else norms[: len(spans)]
+        if np.ptp(norms) <= _EVEN * norms.max():  # as in a bag of words, which is linear
+            return None
+        return {
+            site: float(norms[(starts < site.stop) & (stops > site.start)].sum()) for site in sites
+        }
+    return None
+
+
+def _saliency(head: Head, encoder: Tokenizer) -> "TokenSaliency | None":
+    """The direction in which embeddings part is not known in advance, so they have none."""
+    if head not in _SALIENCY:
+        _SALIENCY[head], network = None, head.model.network
+        if head.decoder.answer != "embedding" and not network.opaque:
+            from dxonnx.gradients import NoGradientError
+            from dxonnx.gradients.token_saliency import TokenSaliency
+
+            with suppress(NoGradientError):
+                _SALIENCY[head] = TokenSaliency(network, encoder.ids_name, head.decoder.outputs[0])
+    return _SALIENCY[head]

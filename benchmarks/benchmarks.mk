@@ -1,4 +1,4 @@
-.PHONY: bench bench-blame bench-scale domains paper
+.PHONY: bench bench-blame bench-scale bench-text domains paper
 
 bench: $(BENCH_INSTALLED)
 	$(BIN)/python -m benchmarks.search
@@ -8,6 +8,9 @@ bench-blame: $(BENCH_INSTALLED)
 
 bench-scale: $(INSTALLED)
 	$(BIN)/python -m benchmarks.scale
+
+bench-text: $(BENCH_INSTALLED)
+	$(BIN)/python -m benchmarks.text
 
 domains: $(BENCH_INSTALLED)
 	$(BIN)/python -m benchmarks.domains

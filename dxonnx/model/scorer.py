@@ -29,9 +29,11 @@ class Scorer:
 
     @cached_property
     def is_large(self) -> bool:
-        """Whether one input keeps a CPU busy, so that batches would only cost a second session."""
+        """Whether one input keeps a CPU busy, so that batches would only cost a second session.
+        A short text does not, and its batches run in the untouched file's session."""
         return (
             self._network.untouched.provider == CPU
+            and not self._network.encoder.is_ragged
             and self._network.bytes_per_input >= _LARGE_BYTES
         )
 

@@ -12,6 +12,7 @@ from dxonnx.progress import Listener
 from dxonnx.repair.targets import TARGETS, Target, target_for
 from dxonnx.run_folder import Finding, RunFolder
 from dxonnx.run_folder.manifest import HeadEntry
+from dxonnx.spaces import NumericSpace
 from dxonnx.types import Array
 
 
@@ -25,6 +26,11 @@ class Scope:
     @classmethod
     def of(cls, folder: RunFolder, listener: Listener) -> "Scope":
         """Training data has one label per sample, so only one head can be worked on."""
+        if not isinstance(folder.space, NumericSpace):
+            raise RunFolderError(
+                f"{folder.path}: retrain and trace cover images, tables and arrays, not "
+                f"{folder.space.kind}. Its findings are files under {folder.path / 'findings'}"
+            )
         head = _choose_head(folder)
         if others := [repr(each.name) for each in folder.manifest.heads if each is not head]:
             listener.note(

@@ -39,7 +39,7 @@ METHODS: dict[type, Method] = {
         region.search, region.shrink, uses_gradients=True, amplify=amplifiers.region.amplify
     ),
     Transform: Method(grid.search, grid.shrink, amplify=amplifiers.grid.amplify),
-    TextConstraint: Method(text.search, text.shrink),
+    TextConstraint: Method(text.search, text.shrink, amplify=amplifiers.text.amplify),
     Features: Method(
         greedy.search, greedy.shrink, uses_gradients=True, amplify=amplifiers.columns.amplify
     ),

@@ -19,7 +19,7 @@ from dxonnx.preprocessing.presets import stated_fit
 from dxonnx.seeds import SeedBatch, Seeds, open_seeds, true_labels
 from dxonnx.seeds.labels.truth import Labels
 from dxonnx.setup.inputs import input_setup
-from dxonnx.setup.token_ids import token_id_note
+from dxonnx.setup.text_notes import text_notes
 from dxonnx.spaces import Space
 from dxonnx.types import Array
 
@@ -89,8 +89,7 @@ class Subjects:
                 height, width, _ = self.seeds.space.shape
                 notes.append(f"The {height}x{width} seeds are resized to fit {model.name}.")
             notes += [f"{model.name}: {warning}" for warning in model.warnings]
-            notes += filter(None, [token_id_note(model)])
-        return notes
+        return notes + text_notes(models, self.seeds, self.window)
 
     def labels(self, ensembles: Sequence[Ensemble]) -> list[Labels | None]:
         """Per head, the seeds' labels. They belong to the first head whose answers they can be."""

@@ -18,7 +18,15 @@ from dxonnx.constraints import make_domain
 from dxonnx.errors import ConfigError
 from dxonnx.model import Ensemble, assemble
 from dxonnx.progress import Listener, Progress
-from dxonnx.run_folder import Manifest, NonFinite, RunFolder, Store, check_unused, write_whole
+from dxonnx.run_folder import (
+    Manifest,
+    NonFinite,
+    Result,
+    RunFolder,
+    Store,
+    check_unused,
+    write_whole,
+)
 from dxonnx.run_folder.comparison import Comparison
 from dxonnx.run_folder.manifest import StopReason
 from dxonnx.run_folder.writer import writing
@@ -87,10 +95,14 @@ class _Job:
             shard = shards.read(number, ())
             answers = self._survey.add(shard.batch)
             screening = sort_seeds(self._ensembles, answers, shard)
-            for result in screening.results:
-                self._store.add(result)
-                self._totals.nonfinite += isinstance(result.record, NonFinite)
+            self._add(screening.results)
             self._totals += screening.counts
+        self._add(self._survey.nonfinite)
+
+    def _add(self, results: Sequence[Result]) -> None:
+        for result in results:
+            self._store.add(result)
+            self._totals.nonfinite += isinstance(result.record, NonFinite)
 
     def notes(self, comparison: Comparison) -> list[str]:
         """A verdict says nothing of a reference that is itself set up wrongly."""

@@ -114,10 +114,9 @@ def _show_details(folder: RunFolder, pair: Pair) -> None:
         )
     for noun, groups in (("Classes", pair.classes), ("Slices", pair.slices)):
         if clear := [each for each in groups if each.stands_out]:
-            say(f"{noun} that suffer most: {'; '.join(map(_group, clear[:_SHOWN]))}.")
-        elif groups:
-            most = "; ".join(map(_group, groups[:_SHOWN]))
-            say(f"{noun} with the most drift, which may be chance: {most}.")
+            say(f"{noun} that suffer most: {_groups(clear)}.")
+    if pair.classes and not pair.classes[0].stands_out:
+        say(f"Classes with the most drift, which may be chance: {_groups(pair.classes)}.")
     presenter = presenters_of(folder.manifest)[pair.head]
     for at, each in enumerate(pair.worst[:_SHOWN]):
         before, after = (brief(presenter.describe(said)) for said in each.predictions)
@@ -134,9 +133,12 @@ def _name(manifest: Manifest, pair: Pair, is_one: bool = True) -> str:
     return ", ".join(names[: 2 - is_one]) + (f" ({pair.head})" if pair.head else "")
 
 
-def _group(group: Slice) -> str:
-    flips = f"{group.flipped:,} of {group.seeds:,} flip"
-    return f"{group.name} (drift {_value(group.drift, rounded)}, {flips})"
+def _groups(groups: list[Slice]) -> str:
+    return "; ".join(
+        f"{each.name} (drift {_value(each.drift, rounded)}, "
+        f"{each.flipped:,} of {each.seeds:,} flip)"
+        for each in groups[:_SHOWN]
+    )
 
 
 def _accuracy(measures: Measures) -> str:

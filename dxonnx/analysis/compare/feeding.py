@@ -49,7 +49,8 @@ def other_preprocessing(
     if not drifts[best] * _GAIN < drift(own[few], few):
         return None
     before, after = drift(own[more], more), trial(twins[best], more)
-    if not after * _GAIN < before:
+    # Any scale that avoids an overflow ends NaN, so the answers must also follow the seeds.
+    if not after * _GAIN < min(before, drift(np.roll(others[more], 1), more)):
         return None
     gain = f"its NaN goes and the drift is {after:.2g}"
     if np.isfinite(before):

@@ -6,19 +6,22 @@ from itertools import combinations
 
 import numpy as np
 
-from dxonnx.analysis.compare.measures import Meter, conditions_of
+from dxonnx.analysis.compare.measures import Inputs, Meter, conditions_of
 from dxonnx.analysis.compare.pairs import PairSurvey
 from dxonnx.analysis.compare.tallies import TALLIES
 from dxonnx.constraints import Domain
 from dxonnx.everyday import everyday_changes, slicer_for
+from dxonnx.findings import Seed, confirm_nonfinite
 from dxonnx.model import Ensemble
+from dxonnx.run_folder import Result
 from dxonnx.run_folder.comparison import UNCHANGED, Comparison
 from dxonnx.seeds import SeedBatch, Seeds
-from dxonnx.types import Answers, Array, Label, for_type, stack
+from dxonnx.types import Answers, Array, Label, for_type, is_broken, stack
 
 Labels = Sequence[Label | None]
 
 _SAMPLE_SEEDS, _SAMPLE_BYTES = 128, 2**22  # that are kept with their answers, to look for causes
+_NONFINITE = 8  # changed seeds that are kept as examples of NaN
 
 
 class Survey:
@@ -48,6 +51,7 @@ class Survey:
             [PairSurvey(each, pair, self._changes, seeds) for pair in pairs] for each in ensembles
         ]
         self._sample: list[tuple[int, Array, list[Answers]]] = []  # index, seed, answers by head
+        self.nonfinite: list[Result] = []
 
     def add(self, batch: SeedBatch) -> list[Answers]:
         """Returns each head's answers on the unchanged seeds."""
@@ -62,6 +66,8 @@ class Survey:
                 answers = ensemble.answers(inputs.values)
                 if inputs.condition == 0:
                     on_seeds.append(answers)
+                else:
+                    self._keep_nonfinite(ensemble, batch, on_seeds[head], inputs, answers)
                 found = self._meters[head].measure(inputs, answers, labels[head])
                 for pair, own in zip(self._pairs[head], found, strict=True):
                     measures.setdefault(pair, []).append(own)
@@ -102,6 +108,16 @@ class Survey:
         """By the `file` of each worst seed."""
         kept = (each for pairs in self._pairs for pair in pairs for each in pair.worst.kept())
         return {each.record.file: each.value for each in kept}
+
+    def _keep_nonfinite(
+        self, ensemble: Ensemble, batch: SeedBatch, before: Answers, inputs: Inputs, now: Answers
+    ) -> None:
+        name = self._changes[inputs.condition - 1].name
+        rows = np.flatnonzero((is_broken(now) & ~is_broken(before)).any(axis=0))
+        for row in rows[: _NONFINITE - len(self.nonfinite)].tolist():
+            index = int(batch.indices[row])
+            seed = Seed(index, batch.values[row], before[:, row], self._seeds.name(index))
+            self.nonfinite += confirm_nonfinite(ensemble, seed, inputs.values[row], name, name)
 
     def _keep_sample(self, batch: SeedBatch, on_seeds: Sequence[Answers]) -> None:
         size = batch.values[:1].nbytes + sum(answers[:, :1].nbytes for answers in on_seeds)

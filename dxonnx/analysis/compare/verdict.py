@@ -20,6 +20,7 @@ _FEWEST_INPUTS = 20  # for `same`
 _EXACT, _ROUNDING, _ROUNDING_RATIO = 1e-6, 1e-4, 0.01
 _CONSTANT = 1e-4  # of the reference's spread across seeds
 _VARIED = 0.3  # the share of the seeds on which the reference must give another answer
+_FRAGILE = 0.25  # of the reference's answers, if everyday changes alter them
 _MOST_FACTOR = 100  # more seeds than this many times as many are not worth an estimate
 
 
@@ -65,7 +66,11 @@ def judge(sums: PairSums) -> Judged:
             f"changes alter the reference's on {percent(own.value)}.",
         )
     if ratio.high < BORDER:
-        return Judged("close", f"{beside}, which is well inside it.")
+        lax = ""
+        if own and own.value > _FRAGILE:
+            share = percent(own.value)
+            lax = f" That is a low bar, as they alter {share} of the reference's answers."
+        return Judged("close", f"{beside}, which is well inside it.{lax}")
     needed = _needed(seeds, ratio)
     outlook = f"About {counted(needed, 'more seed')} should tell."
     if needed >= (_MOST_FACTOR - 1) * seeds:
@@ -82,7 +87,8 @@ def _fault(sums: PairSums) -> str | None:
     seeds = sums.conditions[0]
     if alone := int(sums.total("nonfinite_alone")):
         inputs = sum(each.seeds for each in sums.conditions)
-        return f"It gives NaN or infinity on {alone:,} of {inputs:,} inputs, and the reference not."
+        where = f"{alone:,} of {inputs:,} inputs"
+        return f"It gives NaN or infinity on {where}, where the reference does not."
     if seeds["nonfinite"].value > 0.5:
         return "It gives NaN or infinity on most seeds, as the reference does."
     spread, varies = seeds["reference_spread"], seeds["reference_varies"]

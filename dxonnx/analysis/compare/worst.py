@@ -63,7 +63,9 @@ class Worst:
             kept[:] = sorted([*others, new], key=_badness, reverse=True)[:_KEPT]
 
     def kept(self) -> list[Kept]:
-        return sorted(self._kept[True] + self._kept[False], key=_badness, reverse=True)
+        unchanged = {each.record.seed for each in self._kept[True]}
+        changed = [each for each in self._kept[False] if each.record.seed not in unchanged]
+        return sorted(self._kept[True] + changed, key=_badness, reverse=True)
 
 
 def _badness(kept: Kept) -> tuple[bool, float]:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from dxonnx.setup.answers.base import Symptom
+from dxonnx.setup.toml_text import toml_value
 from dxonnx.types import Array
 
 STUCK = 0.95  # the share of one class that counts as everything
@@ -68,9 +69,15 @@ def reordering(index: int, predictions: list[Array], labels: Array | None) -> st
     return order_advice(meaning) if any(each != to for each, to in meaning.items()) else None
 
 
-def order_advice(meaning: dict[int, int], is_whole: bool = False) -> str:
-    """`meaning` says which class each of a model's is. If it `is_whole`, it has them all."""
+def order_advice(meaning: dict[int, int], is_whole: bool = False, head: str | None = None) -> str:
+    """`meaning` says which class each of a model's is. If it `is_whole`, it has them all.
+
+    A class_map applies to every head of a model, so one `head` of several must be chosen first.
+    """
     moved = [f"its {each} is {to}" for each, to in meaning.items() if each != to]
     shown = ", ".join(moved[:4]) + ", ..." * (len(moved) > 4)
     values = f" = {list(meaning.values())}" * (is_whole and len(meaning) <= _SPELT_OUT)
-    return f"Its classes seem to be in another order ({shown}); set class_map{values} in its entry."
+    fix = f"set class_map{values} in its entry"
+    if head is not None:
+        fix += f", and output = {toml_value(head)} in every entry"
+    return f"Its classes seem to be in another order ({shown}); {fix}."

@@ -91,7 +91,7 @@ class ScoreTally(Tally):
             return None
         # A model that has a class_map already needs another one than this, which comes on top.
         is_whole = all(model.config.class_map is None for model in self.ensemble.models)
-        advice = order_advice(dict(enumerate(meaning.tolist())), is_whole)
+        advice = order_advice(dict(enumerate(meaning.tolist())), is_whole, self.ensemble.name)
         return Cause(kind="class order", text=advice)
 
     def _profiles(self, answers: Answers) -> Array:

@@ -1,0 +1,71 @@
+"""What `compare` costs beside the bare onnxruntime calls that it needs, and its memory."""
+
+import tempfile
+import time
+import tracemalloc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from onnxruntime import InferenceSession
+
+from benchmarks.copies import config_for
+from dxonnx.analysis.compare.limits import Limits
+from dxonnx.api.compare import compare_job
+from dxonnx.config import Config
+from dxonnx.progress import Listener
+from dxonnx.run_folder.comparison import Comparison
+
+COST_HEADINGS = "Models", "Photos", "Calls needed", "Calls made", "Bare CPU s", "All CPU s", "Ratio"
+MEMORY_HEADINGS = "Models", "Seeds", "Peak of Python and NumPy, MB"
+
+
+def cost_rows(data: Path) -> Iterator[list[object]]:
+    """The whole job counts, from opening the files to writing the report. The bare time is that of
+    the needed calls at the mean time of a call in the same run, so a busy machine slows both."""
+    for copies in (("int8",), ("int8", "int8_miscalibrated")):
+        with _timed_calls() as calls:
+            start = time.process_time()
+            comparison = _compare(config_for(data, "resnet18", *copies))
+            whole = time.process_time() - start
+        inputs = comparison.seeds * len(comparison.pairs[0].conditions)
+        used = [times for times in calls.values() if len(times) >= inputs]
+        bare = sum(inputs * sum(times) / len(times) for times in used)
+        counts = comparison.seeds, inputs * (len(copies) + 1), sum(map(len, calls.values()))
+        figures = f"{bare:.1f}", f"{whole:.1f}", f"{whole / bare:.2f}"
+        yield [", ".join(["resnet18", *copies]), *counts, *figures]
+
+
+def memory_rows(data: Path) -> Iterator[list[object]]:
+    config = config_for(data, "lenet1", "int8")
+    for count in (2500, 10_000):
+        seeds = config.seeds.model_copy(update={"limit": count})
+        tracemalloc.start()
+        _compare(config.model_copy(update={"seeds": seeds}))
+        yield ["lenet1, int8", f"{count:,}", f"{tracemalloc.get_traced_memory()[1] / 1e6:.0f}"]
+        tracemalloc.stop()
+
+
+def _compare(config: Config) -> Comparison:
+    with tempfile.TemporaryDirectory() as out:
+        comparison = compare_job(config, Path(out), Limits(), None, Listener()).manifest.comparison
+    assert comparison is not None
+    return comparison
+
+
+@contextmanager
+def _timed_calls() -> Iterator[dict[int, list[float]]]:
+    """The CPU seconds of each call, by session."""
+    calls: dict[int, list[float]] = {}
+    run = InferenceSession.run
+
+    def timed(session: InferenceSession, *arguments: Any, **keywords: Any) -> Any:
+        start = time.process_time()
+        outputs = run(session, *arguments, **keywords)
+        calls.setdefault(id(session), []).append(time.process_time() - start)
+        return outputs
+
+    with mock.patch.object(InferenceSession, "run", timed):
+        yield calls

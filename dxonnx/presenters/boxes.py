@@ -11,7 +11,7 @@ from dxonnx.oracles.box_geometry import overlaps, suppress
 from dxonnx.oracles.boxes import NOTHING, ObjectMatch
 from dxonnx.oracles.labels import sigmoid
 from dxonnx.presenters.base import Cell, Presenter, Row
-from dxonnx.run_folder.records import DisputedObject, Finding, Prediction
+from dxonnx.run_folder.records import Disagreement, DisputedObject, Finding, Prediction
 from dxonnx.types import Answers, Array, Json
 from dxonnx.words import brief, describe, number, percent
 
@@ -106,6 +106,22 @@ class BoxPresenter(Presenter[ObjectMatch]):
         more = sum(count for _, count in counts[_SHOWN_CLASSES:])
         return ", ".join(parts[:_SHOWN_CLASSES] + [f"{more} more"] * (more > 0)) or "no object"
 
+    def saying(self, finding: Finding, names: Sequence[str]) -> str:
+        if not finding.objects or (first := finding.objects[0]).seed_scores is None:
+            return super().saying(finding, names)
+        moves = zip(names, first.seed_scores, first.scores, strict=False)
+        scores = ", ".join(f"{name} {before:.0%} → {after:.0%}" for name, before, after in moves)
+        return f"{self.subject(finding)}: {scores}"
+
+    def remark(self, record: Disagreement, model: int) -> str:
+        low = self.oracle.threshold / 2
+        lacked = [
+            each.label
+            for each in record.objects or ()
+            if min(each.scores[model : model + 1], default=1) < low
+        ]
+        return f"lacks {self.describe(lacked)}" if lacked else ""
+
     def name(self, label: int) -> str:
         named = 0 <= label < len(self.class_names)
         return brief(describe(label, self.class_names)) if named else f"class {label}"
@@ -119,14 +135,14 @@ class BoxPresenter(Presenter[ObjectMatch]):
         return [left and at == model for at, left in enumerate(super().left_label(finding))]
 
     def grouping(self, models: int) -> str:
-        return "model, change and class" if models > 1 else "change and class"
+        return "what became of the object"
 
     def subject(self, finding: Finding) -> str:
         if not finding.objects:
             return ""
         first = finding.objects[0]
         other = "" if first.other_label is None else f" (or {self.name(first.other_label)})"
-        return f"{self.name(first.label)}{other}, {first.change}"
+        return f"{self.name(first.label)}{other} {first.change}"
 
     def pattern(self, finding: Finding, names: Sequence[str]) -> str:
         if not finding.objects or (first := finding.objects[0]).change is None:

@@ -14,6 +14,7 @@ from dxonnx.types import Answers, Array, Label
 # models find next to nothing does not win by agreeing on that.
 _DOUBT = 0.1
 _TIE, _WORKS = 0.04, 0.25
+_SAME_BOX = 0.99  # an IoU that only copies of one network reach, and only if fed alike
 
 
 class BoxSetup(AnswerSetup[ObjectMatch]):
@@ -40,10 +41,16 @@ class BoxSetup(AnswerSetup[ObjectMatch]):
 
         return [Measure("boxes shared beyond chance", beyond_chance, _TIE, works=_WORKS)]
 
-    def _f1(self, first: Array, second: Array) -> float:
+    def loss(self, answers: Answers, truths: Sequence[Array]) -> float:
+        """A tie goes to the family's own convention, unless another gives the very same boxes."""
+        own = self.predictions(answers)
+        pairs = ((self._f1(own, truth, _SAME_BOX), self._f1(own, truth)) for truth in truths)
+        return float(not any(same > 0.9 * alike for same, alike in pairs))
+
+    def _f1(self, first: Array, second: Array, iou: float | None = None) -> float:
         matched, total = 0, _DOUBT * len(first)
         for own, other in zip(first, second, strict=True):
-            matches = overlaps(own, other) >= self.oracle.iou
+            matches = overlaps(own, other) >= (iou or self.oracle.iou)
             matched += min(matches.any(axis=0).sum(), matches.any(axis=1).sum())
             total += len(own) + len(other)
         return float(2 * matched / total)

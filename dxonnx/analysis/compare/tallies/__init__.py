@@ -1,10 +1,12 @@
 """What each kind of answer adds to a comparison: its classes, figures and plain causes."""
 
 from dxonnx.analysis.compare.tallies.base import Tally
+from dxonnx.analysis.compare.tallies.boxes import BoxTally
 from dxonnx.analysis.compare.tallies.scores import ClassTally, LabelTally
 from dxonnx.analysis.compare.tallies.values import EmbeddingTally, ValueTally
 from dxonnx.oracles import Oracle
 from dxonnx.oracles.argmax import Argmax
+from dxonnx.oracles.boxes import ObjectMatch
 from dxonnx.oracles.cosine import Cosine
 from dxonnx.oracles.distance import Distance
 from dxonnx.oracles.labels import MultiLabel
@@ -17,4 +19,5 @@ TALLIES: dict[type, type[Tally]] = {
     MultiLabel: LabelTally,
     Distance: ValueTally,
     Cosine: EmbeddingTally,
+    ObjectMatch: BoxTally,
 }

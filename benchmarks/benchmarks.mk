@@ -1,10 +1,13 @@
-.PHONY: bench bench-blame bench-scale bench-text domains paper
+.PHONY: bench bench-blame bench-compare bench-scale bench-text domains paper
 
 bench: $(BENCH_INSTALLED)
 	$(BIN)/python -m benchmarks.search
 
 bench-blame: $(BENCH_INSTALLED)
 	$(BIN)/python -m benchmarks.blame --rounds 2
+
+bench-compare: $(BENCH_INSTALLED)
+	$(BIN)/python -m benchmarks.compare
 
 bench-scale: $(INSTALLED)
 	$(BIN)/python -m benchmarks.scale

@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.measuring import Cost, measured
 from dxonnx.audit.driver import Driver
 from dxonnx.audit.plan import Plan, make_plan
-from dxonnx.audit.provenance import SeedWatch, first_manifest
+from dxonnx.audit.provenance import SeedWatch, new_manifest
 from dxonnx.audit.runner import Local
 from dxonnx.config import Config, SearchConfig
 from dxonnx.coverage import Coverage
@@ -50,18 +50,19 @@ def planned(config: Config, **search: Any) -> Plan:
     settings = SearchConfig(
         **config.search.model_dump() | {"shrink": False, "device": "cpu"} | search
     )
-    return make_plan(config.model_copy(update={"search": settings}), None)
+    return make_plan(config.model_copy(update={"search": settings}), None, Listener())
 
 
 def ours(plan: Plan) -> Row:
     """What `search_seconds` covers: from the first seed screened to the last finding stored."""
     with tempfile.TemporaryDirectory() as out, Store(Path(out)) as store:
-        manifest = first_manifest(plan.config, plan.searcher, plan.fingerprints, [], store.path)
+        ensembles = plan.searcher.ensembles
+        manifest = new_manifest(plan.config, ensembles, plan.fingerprints, [], store.path)
         watch = SeedWatch(plan.subjects, plan.fingerprints.seeds)
         driver = Driver(plan.searcher, plan.shards, manifest, watch, store, Listener())
         driver.begin()
         with measured() as cost:
-            driver.save(driver.search(Local(plan.searcher)))
+            driver.save(driver.search(Local(plan.searcher), 0))
         folder = RunFolder(store.path)
         findings = list(folder.records(Finding))
         coverage = _coverage(plan, (folder.input(finding.file) for finding in findings))

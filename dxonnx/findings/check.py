@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -38,12 +39,13 @@ def check_finding(
 ) -> Check:
     """`ensembles` are by provider. With the original models a finding holds if both its inputs do.
     With replacements it is fixed if both are, and so holds while either does."""
-    first, first_intact = _check_input(folder, ensembles, constraint, finding, originals)
+    read = cache(folder.input)  # the two inputs share their seed
+    first, first_intact = _check_input(folder, read, ensembles, constraint, finding, originals)
     strongest = finding.at_strongest
     if strongest.model_copy(update={"strongest": finding.strongest}) == finding:
         return first
     second, intact = _check_input(
-        folder, ensembles, constraint, strongest, originals, finding.level
+        folder, read, ensembles, constraint, strongest, originals, finding.level
     )
     if second.problem:
         second = second.model_copy(update={"problem": f"its strongest input: {second.problem}"})
@@ -66,11 +68,14 @@ def check_finding(
 
 
 def _read(
-    folder: RunFolder, constraint: Callable[[str], Constraint], finding: Finding
+    folder: RunFolder,
+    read: Callable[[str], Array],
+    constraint: Callable[[str], Constraint],
+    finding: Finding,
 ) -> tuple[Array, Array, str | None]:
     """A finding's seed and input, and why they are not what its record says, if they are not."""
-    value = folder.input(finding.file)
-    seed, problem = folder.seed_of(finding, value), None
+    value, problem = read(finding.file), None
+    seed = read(finding.seed_file) if finding.seed_file else folder.seed_of(finding, value)
     if all(finding.constraint != each.constraint for each in folder.manifest.counts.constraints):
         problem = "its constraint is not one of the run's"
     elif constraint(finding.constraint).measure(seed, value, finding.parameters) is None:
@@ -82,6 +87,7 @@ def _read(
 
 def _check_input(
     folder: RunFolder,
+    read: Callable[[str], Array],
     ensembles: dict[str, Ensemble],
     constraint: Callable[[str], Constraint],
     finding: Finding,
@@ -92,7 +98,7 @@ def _check_input(
     held, differences = dict.fromkeys(ensembles, False), []
     changed, readable, agreements = None, True, 0
     try:
-        seed, value, problem = _read(folder, constraint, finding)
+        seed, value, problem = _read(folder, read, constraint, finding)
     except SeedError as error:
         problem, readable = str(error).replace(f"{folder.path.resolve()}{os.sep}", ""), False
     intact = problem is None

@@ -68,9 +68,11 @@ def _for_numbers(space: NumericSpace) -> Wear | None:
 
 def _for_tables(space: TableSpace) -> Wear | None:
     """Counts, flags and categories arrive exactly. Measurements hold about three digits."""
-    if space.whole.all():
+    measured = ~np.broadcast_to(space.whole, space.shape)
+    measured[list(space.levels)] = False
+    if not measured.any():
         return None
-    noise = _noise(space, lambda row: _LEAST_SHARE * np.abs(row) * ~space.whole)
+    noise = _noise(space, lambda row: _LEAST_SHARE * np.abs(row) * measured)
     return Wear("noise of 0.1% in each column of fractions", noise)
 
 

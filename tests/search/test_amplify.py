@@ -138,9 +138,9 @@ def test_levels_are_in_the_unit_of_the_oracle():
 
 
 def test_a_split_in_a_narrow_band_does_not_survive(tmp_path):
-    for cut, survives in {4.004: False, 9: True}.items():
+    for cut, survives in {4.102: False, 9: True}.items():
         (folder := tmp_path / str(cut)).mkdir()
-        findings = between(folder, (4, cut)).findings()
+        findings = between(folder, (4.098, cut)).findings()
         assert {each["strongest"]["survives"] for each in findings} == {survives}
 
 

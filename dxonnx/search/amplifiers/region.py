@@ -12,11 +12,13 @@ from dxonnx.search.amplifiers.leads import Leads, balance, best_move
 from dxonnx.search.amplifiers.peaks import Peaks
 from dxonnx.types import Array
 
-_STEPS, _RESTARTS = 10, 5  # more reach a higher level on more seeds, and take longer
+_STEPS, _RESTARTS = 8, 6  # more reach a higher level on more seeds, and take longer
 _FIRST_STEP, _STEP_DECAY = 0.6, 0.75  # shares of the box's width
 _MOMENTUM = 0.4
 _TRUST = 0.6  # the share of the forecast gains that is counted on; more goes on longer
 _GROWTH = 1.5  # of the widest gap so far, which a restart may bring; more restarts more seeds
+_FRUITLESS_AIMS = 4  # after so many, a restart that raises no level is the last
+_FEW = 0.03  # so small a share of the seeds is not restarted: a call costs as much for few as many
 _DONORS = 6  # other seeds whose changes are tried before a restart, at a run of every model each
 
 Box = tuple[Array, Array]
@@ -26,12 +28,27 @@ def amplify(peaks: Peaks[Region]) -> None:
     leads, rows = Leads(peaks), peaks.rows[peaks.may_grow(peaks.rows)]
     if leads.any_gradient and len(rows):
         _deepen(peaks, leads, rows, peaks.points[rows], peaks.answers[:, rows])
-        for restart in range(peaks.state.budget(_RESTARTS)):
-            rows = rows[peaks.may_rise(rows, _GROWTH)]
-            if len(rows) and (restart % 2 or not _borrow(peaks, leads, rows)):
-                _aim_anew(peaks, leads, rows, restart)
+        _restart(peaks, leads, rows)
     if not leads.all_gradients:
         square.amplify(peaks, leads)
+
+
+def _restart(peaks: Peaks[Region], leads: Leads, rows: Array) -> None:
+    """Borrow while that raises levels, and then try other aims while that does."""
+    borrowing, aim = True, 0
+    for _ in range(peaks.state.budget(_RESTARTS)):
+        rows = rows[peaks.may_rise(rows, _GROWTH)]
+        if len(rows) <= _FEW * len(peaks.rows) / peaks.state.settings.effort:
+            return
+        wanted = peaks.wanted(rows)
+        borrowing = borrowing and _borrow(peaks, leads, rows)
+        if not borrowing:
+            _aim_anew(peaks, leads, rows, aim)
+            aim += 1
+        if not (peaks.margin[rows] >= wanted).any():
+            if aim >= peaks.state.budget(_FRUITLESS_AIMS):
+                return
+            borrowing = False
 
 
 def _deepen(peaks: Peaks[Region], leads: Leads, rows: Array, inputs: Array, answers: Array) -> None:
@@ -95,7 +112,7 @@ def _ascend(
     for step in range(steps):
         size = domain.at_least_one(_FIRST_STEP * _STEP_DECAY**step * (high - low))
         down, up = np.maximum(low - inputs, -size), np.minimum(high - inputs, size)
-        move, forecast = best_move(now, slopes, down, up)
+        move, forecast = best_move(now, slopes, np.nan_to_num(down), np.nan_to_num(up))
         moved = domain.settle(inputs + move, low, high)
         there = leads.of(aims, peaks.judge(rows, moved)[0])
         balance(peaks, leads, rows, aims, (inputs, moved), (now, there))

@@ -1,4 +1,4 @@
-.PHONY: bench bench-blame bench-compare bench-scale bench-text domains paper
+.PHONY: bench bench-blame bench-compare bench-detectors bench-scale bench-text domains paper
 
 bench: $(BENCH_INSTALLED)
 	$(BIN)/python -m benchmarks.search
@@ -8,6 +8,9 @@ bench-blame: $(BENCH_INSTALLED)
 
 bench-compare: $(BENCH_INSTALLED)
 	$(BIN)/python -m benchmarks.compare
+
+bench-detectors: $(INSTALLED)
+	$(BIN)/python -m benchmarks.detectors
 
 bench-scale: $(INSTALLED)
 	$(BIN)/python -m benchmarks.scale

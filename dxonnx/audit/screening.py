@@ -97,7 +97,7 @@ class _Head:
 
     def count_correct(self, counts: Totals) -> None:
         rows = [row for row, label in enumerate(self._labels) if label is not None]
-        if not rows:
+        if not (rows and self.ensemble.oracle.has_accuracy):
             return
         oracle, models = self.ensemble.oracle, len(self.ensemble.heads)
         counts.labelled = len(rows)

@@ -95,6 +95,8 @@ def _print_answer(manifest: Manifest, counts: Counts) -> None:
         if alone
         else " on which the models agree"
     )
+    if counts.partly_agreed:
+        which = ", leaving out the objects on which the models already differ"
     searched = f"the {counted(counts.agreed, 'seed')}{which}"
     if counts.findings:
         found = counted(counts.findings, "confirmed finding")

@@ -34,7 +34,7 @@ def accounts(
         account |= {key: account[key][:models] for key in _PER_PARTICIPANT if key in account}
         account |= {"head": ensemble.name, "margin": margin, "label": label}
         account["dissenter"] = None if alone == NOBODY else alone
-        if label is not None:
+        if label is not None and oracle.has_accuracy:
             account["correct"] = [bool(oracle.correct(p, label)) for p in account["predictions"]]
     return found
 

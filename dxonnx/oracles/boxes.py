@@ -45,6 +45,7 @@ class ObjectMatch(Oracle):
 
     reads = "boxes"
     uses_seeds = True
+    has_accuracy = False
 
     threshold: float = 0.5
     iou: float = 0.5
@@ -143,7 +144,3 @@ class ObjectMatch(Oracle):
                 answers[at]["classes"][self.objects(answers[at])].astype(int).tolist()
             )
         return lists
-
-    def correct(self, prediction: Any, label: Any) -> bool:
-        """Whether it counts as many objects of each class as are labelled."""
-        return sorted(prediction) == sorted(label)

@@ -100,6 +100,10 @@ class Presenter(Generic[OracleT]):
     def describe(self, prediction: Prediction) -> str:
         return describe(prediction, self.class_names)
 
+    def remark(self, record: Disagreement, model: int) -> str:
+        """A few words to stand under a model's prediction, where that does not show the dispute."""
+        return ""
+
     def cell(self, prediction: Prediction) -> Cell:
         """A prediction or a label in full, for a spreadsheet. Numbers stay numbers."""
         if isinstance(prediction, list):

@@ -20,9 +20,6 @@ _VERBS = {"lost": "loses", "invented": "invents", "relabelled": "relabels", "mov
 
 
 class BoxPresenter(Presenter[ObjectMatch]):
-    accuracy = "Right counts"
-    accuracy_in_full = "Right number of objects in every class"
-    error = "counts other objects than"
     scale = "Score"
     columns = ("object score",)
 
@@ -71,10 +68,9 @@ class BoxPresenter(Presenter[ObjectMatch]):
         has, lacks = (now, before) if had else (before, now)
         places = self.oracle.objects(has)
         boxes, classes = has["boxes"][places], has["classes"][places]
-        is_alone = (
-            self.oracle.near(lacks, boxes, classes, self.oracle.iou).max(axis=1) <= self.oracle.cut
+        shares = overlaps(box, boxes)[0] * (
+            self.oracle.trace(lacks, boxes, classes) <= self.oracle.cut
         )
-        shares = overlaps(box, boxes)[0] * is_alone
         if len(others := classes[(shares >= self.oracle.iou) & (classes != label)]):
             return "relabelled", int(others[0])
         if ((shares > 0) & (classes == label)).any():
@@ -128,11 +124,6 @@ class BoxPresenter(Presenter[ObjectMatch]):
 
     def cells(self, finding: Finding, model: int) -> tuple[Cell, ...]:
         return (finding.objects[0].scores[model] if finding.objects else None,)
-
-    def left_label(self, finding: Finding) -> list[bool]:
-        """Counts also change by flicker in other objects, so only the model at fault is named."""
-        model = finding.objects[0].model if finding.objects else None
-        return [left and at == model for at, left in enumerate(super().left_label(finding))]
 
     def grouping(self, models: int) -> str:
         return "what became of the object"

@@ -129,6 +129,22 @@ def test_every_image_constraint(tmp_path):
     assert folder.manifest.counts.findings and cli("verify", folder.path).exit_code == 0
 
 
+def test_compare_gives_average_precision_and_the_classes_that_are_lost(tmp_path):
+    pytest.importorskip("pycocotools")
+    blind = rewrapped(tiny(), "yolov8", names=NAMES)
+    bias = next(each for each in blind.graph.initializer if each.name == "bias")
+    bias.raw_data = np.float32([0.5, 0.5, 0, 0, 2, -13, -13.1, -40]).tobytes()  # no blue
+    seeds, labels = photos(tmp_path)
+    models = detector(tmp_path, names=NAMES), save(blind, tmp_path)
+    result = cli("compare", *models, "--seeds", seeds, "--labels", labels, "--out", tmp_path / "c")
+    (pair,) = RunFolder(tmp_path / "c").manifest.comparison.pairs
+    figures = {figure.name: figure for figure in pair.figures}
+    precision = figures["Average precision"]
+    assert (precision.reference, precision.candidate) == pytest.approx((1, 2 / 3)), result.output
+    assert "blue (1.00 to 0.00, on 2 labelled)" in figures["Classes lost"].text
+    assert "blue (2 of 2)" in figures["Objects lost"].text
+
+
 @pytest.mark.parametrize("labelled", [True, False])
 def test_init_finds_a_convention_that_is_not_the_family_s(tmp_path, labelled):
     """A YOLOv8 table behind an input of 0..255, and photos that are wider than the models'."""

@@ -7,6 +7,7 @@ import onnx
 import pytest
 from PIL import Image
 
+from dxonnx.analysis.compare.tallies.boxes import average_precision, detections
 from dxonnx.config import SeedsConfig
 from dxonnx.oracles.box_geometry import overlaps
 from dxonnx.oracles.labels import sigmoid
@@ -36,23 +37,22 @@ def photos(data, count, size=SIZE, fit="stretch"):
     return seeds, seeds.read(0, count).values
 
 
+@pytest.mark.large
 @pytest.mark.parametrize(
     ("name", "fit"),
     [
         ("yolox_nano", "crop"),
-        pytest.param("yolox_nano", "pad", marks=pytest.mark.large),
-        pytest.param("deimv2_atto", "stretch", marks=pytest.mark.large),
+        ("yolox_nano", "pad"),
+        ("deimv2_atto", "stretch"),
     ],
 )
 def test_detections_match_the_labelled_boxes(data, name, fit):
-    seeds, images = photos(data, 12, fit=fit)
+    pytest.importorskip("pycocotools")
+    seeds, images = photos(data, 73, fit=fit)
     ensemble = ensemble_of([data / f"vision/{name}.onnx"], images)
-    labels, shares = true_labels(seeds, "boxes", ensemble.class_names, 80), []
-    for one, truth in zip(ensemble.heads[0].verdict(images), labels, strict=False):
-        found = objects(ensemble, one)
-        same = overlaps(found[:, 1:5], truth.boxes) * (found[:, :1] == truth.classes)
-        shares += same.max(axis=1, initial=0).tolist()
-    assert len(shares) >= 10 and np.mean(np.array(shares) > 0.5) >= 0.8 and np.median(shares) > 0.8
+    labels = true_labels(seeds, "boxes", ensemble.class_names, 80)
+    found = [detections(one) for one in ensemble.heads[0].verdict(images)]
+    assert average_precision(found, labels).overall > 0.25
 
 
 @pytest.mark.large

@@ -74,7 +74,7 @@ class BoxView(AnswerView):
         for place in sorted(places, key=lambda place: place == marked):
             box = _moved(one["boxes"][place], motion) * scale
             colour = _AT_ISSUE if place == marked else _OTHER
-            draw.rectangle(box.tolist(), outline=colour, width=3 if place == marked else 1)
+            draw.rectangle(box.tolist(), outline=colour, width=3 if place == marked else 2)
             # Only the boxes at the object at issue are named, so that no name hides it.
             if place == marked or (
                 marked is None and shares[places == place][0] >= presenter.oracle.iou

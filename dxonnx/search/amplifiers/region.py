@@ -12,12 +12,12 @@ from dxonnx.search.amplifiers.leads import Leads, balance, best_move
 from dxonnx.search.amplifiers.peaks import Peaks
 from dxonnx.types import Array
 
-_STEPS, _RESTARTS = 8, 6  # more reach a higher level on more seeds, and take longer
+_STEPS, _RESTARTS = 8, 4  # more reach a higher level on more seeds, and take longer
 _FIRST_STEP, _STEP_DECAY = 0.6, 0.75  # shares of the box's width
 _MOMENTUM = 0.4
 _TRUST = 0.6  # the share of the forecast gains that is counted on; more goes on longer
 _GROWTH = 1.5  # of the widest gap so far, which a restart may bring; more restarts more seeds
-_FRUITLESS_AIMS = 4  # after so many, a restart that raises no level is the last
+_FRUITLESS_AIMS = 2  # after so many, a restart that raises no level is the last
 _FEW = 0.03  # so small a share of the seeds is not restarted: a call costs as much for few as many
 _DONORS = 6  # other seeds whose changes are tried before a restart, at a run of every model each
 

@@ -126,6 +126,6 @@ def _check_gaps(
         for at in (at for at in space.gaps if at in fed and "places" not in block):
             raise SeedError(
                 f"{config.path}: cannot take an empty cell, because its input {spec.name!r} takes "
-                f"{spec.dtype.name}, and the column {space.column_name(at)!r} has some. Fill them "
-                "as in training, or leave those rows out"
+                f"{spec.dtype.name}, and the column {space.column_name(at)!r} has some. Fill the "
+                "missing values as in training, or leave those rows out"
             )

@@ -13,7 +13,7 @@ import numpy as np
 
 from dxonnx.spaces.base import NumericSpace, Space
 from dxonnx.spaces.formats import FileFormat
-from dxonnx.types import Array, Json
+from dxonnx.types import Array, Json, Tensors
 
 _MAX_VALUES = 2**27
 
@@ -104,6 +104,12 @@ class ArraysSpace(NumericSpace):
             if not (samples == probe).all(axis=1).any():
                 probe[held] = samples[0, held]
         return probes
+
+    def named(self, batch: Array) -> Tensors:
+        return {
+            part.name: batch[:, self.places[part.name]].reshape(-1, *part.shape).astype(part.dtype)
+            for part in self.parts
+        }
 
     def to_json(self) -> Json:
         parts = [asdict(part) | {"shape": list(part.shape)} for part in self.parts]

@@ -12,7 +12,7 @@ import numpy as np
 from dxonnx.spaces.base import Move, NumericSpace
 from dxonnx.spaces.formats import FileFormat, Npy
 from dxonnx.spaces.row_format import Cell, JsonRow
-from dxonnx.types import Array, Json
+from dxonnx.types import Array, Json, Tensors
 
 ANY_DECIMALS, MOST_DECIMALS = -1, 12
 SEPARATORS = "_=.:- "  # between a one-hot group's name and a category
@@ -58,8 +58,12 @@ class TableSpace(NumericSpace):
     @cached_property
     def step(self) -> Array:
         """Per column, the distance between neighbouring values, or 0 where any will do."""
-        step = np.where(self.whole, 1.0, (self.decimals >= 0) / 10.0**self.decimals)
-        return np.broadcast_to(step, self.shape)
+        return (self._steps_per_unit > 0) / np.maximum(self._steps_per_unit, 1)
+
+    @cached_property
+    def _steps_per_unit(self) -> Array:
+        steps = np.where(self.whole, 1.0, (self.decimals >= 0) * 10.0**self.decimals)
+        return np.broadcast_to(steps, self.shape)
 
     def column_name(self, index: int) -> str:
         return self.columns[index] if self.columns else str(index)
@@ -75,15 +79,12 @@ class TableSpace(NumericSpace):
         """With no more decimals than their columns have. `columns` says whose each value is."""
         if self.whole.all():
             return np.rint(values)
-        whole, decimals = (
-            np.broadcast_to(each, self.shape)[columns] for each in (self.whole, self.decimals)
-        )
-        if (decimals >= 0).any():
-            with np.errstate(over="ignore"):
-                near = np.rint(values * 10.0**decimals) / 10.0**decimals
-                near = near.astype(np.float32) if self.single else near
-            values = np.where(decimals >= 0, near, values)
-        return np.where(whole, np.rint(values), values) if whole.any() else values
+        scale = self._steps_per_unit[columns]
+        with np.errstate(over="ignore", invalid="ignore"):
+            near = np.rint(values * scale) / scale
+            if self.single:
+                near = np.where(scale > 1, near.astype(np.float32), near)
+        return near if scale.all() else np.where(scale > 0, near, values)
 
     def inward(self, low: Array, high: Array) -> tuple[Array, Array]:
         """The widest bounds within these that have no more decimals than their columns."""
@@ -120,6 +121,14 @@ class TableSpace(NumericSpace):
     def moves(self, seed: Array, value: Array) -> list[Move]:
         changed = np.flatnonzero(self.differs(seed, value)).tolist()
         return [(at, self.cell(at, seed[at]), self.cell(at, value[at])) for at in changed]
+
+    def named(self, batch: Array) -> Tensors:
+        """The columns of text, with "" for an empty cell."""
+        codes = np.nan_to_num(batch[:, list(self.categories)], nan=-1).astype(int).T
+        return {
+            self.column_name(at): np.array([*words, ""])[own]
+            for (at, words), own in zip(self.categories.items(), codes, strict=True)
+        }
 
     def cell_text(self, column: int, cell: Cell) -> str:
         if not isinstance(cell, float):

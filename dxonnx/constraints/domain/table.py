@@ -44,12 +44,12 @@ class TableDomain(NumericDomain):
 
     @cached_property
     def spread(self) -> Array:
-        """Per column, the unit of a move. To switch a flag counts as one, however rare it is."""
+        """Per column, the unit of a move. The smallest possible move counts as one at most."""
         space = self.space
         spread = space.high / 4 - space.low / 4
         if space.spread is not None:
             spread = np.where(space.spread > 0, space.spread, spread)
-        return np.where(self.is_flag | (spread <= 0), 1.0, spread)
+        return np.where(self.is_flag | (spread <= 0), 1.0, np.maximum(spread, space.step))
 
     def limits(self, seeds: Array, radius: float = math.inf) -> tuple[Array, Array]:
         """`radius` is in spreads. An empty cell may be filled from around its column's mean."""

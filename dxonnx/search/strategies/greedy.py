@@ -15,6 +15,7 @@ from dxonnx.types import Array
 # How far a column may move, in spreads, in one stage after another. More stages find smaller
 # moves, but each is a whole search of the seeds that have no finding.
 _RADII = (1.0, 2.0, math.inf)
+_MOST_STAGED_COLUMNS = 10_000  # a wider table is sparse, and its spreads are next to nothing
 _BISECTIONS = 12  # more find a narrower band and a smaller change, at a run of every model each
 _NEAREST_SPLITS = 24  # that are tried in place of a hit's own value
 
@@ -36,7 +37,7 @@ def search(state: SearchState[Features]) -> Iterator[None]:
 def _radii(state: SearchState[Features]) -> list[float]:
     """Those that leave the seeds less room than the next."""
     domain = state.constraint.domain
-    if (domain.is_flag | ~domain.is_quantity).all():
+    if not 0 < (domain.is_quantity & ~domain.is_flag).sum() <= _MOST_STAGED_COLUMNS:
         return [math.inf]
     whole = domain.limits(state.seeds)
 

@@ -28,9 +28,9 @@ from dxonnx.spaces import TableSpace
 from dxonnx.types import Array
 
 _ARRANGEMENTS = {
-    "one-hot": "the numbers first, then one column per category",
-    "one-hot without the first": "the numbers first, then one column per category but the first",
-    "codes": "in the file's order, with the categories numbered from 0",
+    "one-hot": "the numbers, then a column for each category in alphabetical order",
+    "one-hot without the first": "the numbers, then a column for each category but the first",
+    "codes": "the file's columns, with categories numbered from 0 in alphabetical order",
 }
 
 
@@ -120,7 +120,7 @@ def _category_notes(
     layouts = [flat_layout(spec, space) for spec in flat_inputs(hint) if space.categories]
     for scheme in dict.fromkeys(layout[0] for layout in layouts if layout):
         yield (
-            f"A model that takes a flat row is fed {_ARRANGEMENTS[scheme]}, in alphabetical order. "
+            f"A model that takes a flat row is fed {_ARRANGEMENTS[scheme]}. "
             "If it was trained otherwise, list its `columns` in its [[models]] entry."
         )
 

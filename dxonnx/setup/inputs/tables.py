@@ -20,25 +20,21 @@ from dxonnx.types import Array, Json
 _MAX_FITTED_COLUMNS, _MAX_LISTED_COLUMNS = 20_000, 2000
 _WHOLE_TABLE = 2**24  # values; a table up to this size gives its statistics from every row
 _DIGITS = 12
-_MOST_TRIALS = 1000  # of empty cells and categories, on each model as it loads
+_MOST_TRIALS = 1000  # columns in which an empty cell is tried, on each model as it loads
 
 
 class TableSetup(ArraySetup[TableSpace]):
     def check(self, models: Sequence[Model], samples: Array) -> None:
-        space, row = self.space, self.space.probes(samples)[0]
-        trials = [(at, np.nan) for at in space.gaps]
-        trials += [(at, value) for at, levels in space.levels.items() for value in levels]
-        for model in (model for model in models if trials and _fault(model, row) is None):
-            for at, value in trials[:_MOST_TRIALS]:
-                trial = row.copy()
-                trial[at] = value
-                if fault := _fault(model, trial):
-                    cell = space.cell_text(at, space.cell(at, value))
-                    what = "an empty cell" if np.isnan(value) else f"the category {cell!r}"
+        if not (space := self.space).gaps:
+            return
+        row = space.probes(samples)[0]
+        for model in (model for model in models if _fault(model, row) is None):
+            for at in space.gaps[:_MOST_TRIALS]:
+                if fault := _fault(model, np.where(np.arange(space.size) == at, np.nan, row)):
                     raise SeedError(
-                        f"{model.file.path}: cannot take {what} in the column "
-                        f"{space.column_name(at)!r}, which the seeds have: it {fault}. Mend those "
-                        "cells as in training, or leave those rows out"
+                        f"{model.file.path}: cannot take an empty cell in the column "
+                        f"{space.column_name(at)!r}, which the seeds have: it {fault}. Fill the "
+                        "missing values as in training, or leave those rows out"
                     )
 
     def conventions(self, model: Model, seeds: Array) -> list[Convention]:

@@ -1,0 +1,199 @@
+"""Tables with text, gaps and named inputs, in every format, and the rules that their rows show."""
+
+import sys
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from dxonnx.api.memory import SEEDS
+from dxonnx.config import FeaturesConfig, ModelConfig, SeedsConfig
+from dxonnx.constraints import make_constraint, make_domain
+from dxonnx.errors import ConfigError, SeedError
+from dxonnx.preprocessing import InputSpec, make_encoder, seed_hint
+from dxonnx.seeds import open_seeds
+from dxonnx.spaces import TableSpace
+from tests.seeds import loans
+from tests.seeds.support import opened, values
+
+TEXT = "job,net pay,owner,label\nnone,10.5,TRUE,1\nclerk,NA,FALSE,0\nn/a,7.25,,1\nclerk,,TRUE,0\n"
+COLUMNS = {
+    "job": ["none", "clerk", None, "clerk"],
+    "net pay": [10.5, None, 7.25, None],
+    "owner": [True, False, None, True],
+    "label": [1, 0, 1, 0],
+}
+NAMED = [
+    InputSpec("job", (None, 1), np.dtype(object)),
+    InputSpec("net_pay", (None, 1), np.dtype("f4")),
+    InputSpec("owner", (None,), np.dtype("f8")),
+]
+
+
+def flat(width):
+    return [InputSpec("X", (None, width), np.dtype("f4"))]
+
+
+def fed(path, inputs, **keys):
+    """The seeds in `path`, and what a model with these inputs gets from them."""
+    config = ModelConfig(path="model.onnx", **keys)
+    hint = replace(seed_hint([(config, inputs[0])]), models=((config, tuple(inputs)),))
+    seeds = open_seeds(SeedsConfig(path=path), hint)
+    return seeds, make_encoder(config, inputs, seeds.space)(values(seeds))
+
+
+def as_text(folder, text=TEXT):
+    (folder / "seeds.csv").write_text(text, encoding="utf-8")
+    return folder / "seeds.csv"
+
+
+def as_workbook(folder):
+    pytest.importorskip("python_calamine")
+
+    def cell(value):
+        if value is None:
+            return "<c/>"
+        if isinstance(value, str):
+            return f'<c t="inlineStr"><is><t>{value}</t></is></c>'
+        return f'<c t="{"b" if isinstance(value, bool) else "n"}"><v>{value + 0}</v></c>'
+
+    rows = [["Applicants"], list(COLUMNS), *zip(*COLUMNS.values(), strict=True)]
+    cells = "".join(f"<row>{''.join(map(cell, row))}</row>" for row in rows)
+    office = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+
+    def link(kind, target):
+        one = f'<Relationship Id="a" Type="{office}/{kind}" Target="{target}"/>'
+        return f"<Relationships>{one}</Relationships>"
+
+    sheet = '<sheet name="s" sheetId="1" r:id="a"/>'
+    with zipfile.ZipFile(folder / "seeds.xlsx", "w") as book:
+        book.writestr("_rels/.rels", link("officeDocument", "xl/workbook.xml"))
+        book.writestr("xl/_rels/workbook.xml.rels", link("worksheet", "worksheets/s.xml"))
+        book.writestr(
+            "xl/workbook.xml", f'<workbook xmlns:r="{office}"><sheets>{sheet}</sheets></workbook>'
+        )
+        book.writestr(
+            "xl/worksheets/s.xml", f"<worksheet><sheetData>{cells}</sheetData></worksheet>"
+        )
+    return folder / "seeds.xlsx"
+
+
+def saved(folder, value):
+    content = next(filter(None, (saver(value) for saver in SEEDS.savers)))
+    with (folder / f"seeds{content.suffix}").open("wb") as file:
+        content.write(file)
+    return folder / f"seeds{content.suffix}"
+
+
+FORMS = {
+    "csv": as_text,
+    "workbook": as_workbook,
+    "dict": lambda folder: saved(folder, COLUMNS),
+    "parquet": lambda folder: saved(folder, pytest.importorskip("pyarrow").table(COLUMNS)),
+    "pandas": lambda folder: saved(folder, pytest.importorskip("pandas").DataFrame(COLUMNS)),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_column_feeds_its_input_in_its_own_type(tmp_path, form):
+    seeds, inputs = fed(FORMS[form](tmp_path), NAMED)
+    assert inputs["job"].tolist() == [["none"], ["clerk"], [""], ["clerk"]]
+    pay = np.array([[10.5], [np.nan], [7.25], [np.nan]], "f4")
+    np.testing.assert_array_equal(inputs["net_pay"], pay, strict=True)
+    np.testing.assert_array_equal(inputs["owner"], np.array([1, 0, np.nan, 1]), strict=True)
+    assert seeds.labels.tolist() == ["1", "0", "1", "0"]
+    space = TableSpace.from_json(seeds.space.to_json())
+    assert (space.gaps, space.booleans, space.decimals[1]) == ((0, 1, 2), (2,), 2)
+    for row in values(seeds):
+        (tmp_path / "row.json").write_bytes(space.files.save(row))
+        np.testing.assert_array_equal(space.files.load(tmp_path / "row.json"), row)
+
+
+@pytest.mark.parametrize(
+    ("form", "module"), [("parquet", "pyarrow.parquet"), ("workbook", "python_calamine")]
+)
+def test_a_missing_library_and_a_damaged_file_get_a_message(tmp_path, form, module, monkeypatch):
+    path = FORMS[form](tmp_path)
+    path.write_bytes(path.read_bytes()[:-40])
+    with pytest.raises(SeedError, match=f"{path.name}: cannot be"):
+        fed(path, NAMED)
+    path = FORMS[form](tmp_path)
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(SeedError, match=r"dxonnx\[tables\]"):
+        fed(path, NAMED)
+
+
+@pytest.mark.parametrize(
+    ("width", "keys", "first"),
+    [
+        (4, {}, [10.5, 1, 0, 1]),
+        (3, {}, [1, 10.5, 1]),
+        (4, {"columns": ["job=none", "job=pilot", "net pay", "job_clerk"]}, [1, 0, 10.5, 0]),
+        (4, {"mean": [0.5, 0, 0, 0], "std": 2}, [5, 0.5, 0, 0.5]),
+    ],
+)
+def test_text_goes_into_a_flat_row(tmp_path, width, keys, first):
+    assert fed(as_text(tmp_path), flat(width), **keys)[1]["X"][0].tolist() == first
+
+
+def test_a_graph_says_what_is_a_category(tmp_path):
+    inputs = [
+        InputSpec("zone", (None, 1), np.dtype(object), (" EU", "NA", "nan")),
+        InputSpec("zip", (None, 1), np.dtype(object)),
+        InputSpec("grade", (None, 1), np.dtype("i8"), ("10", "20", "50")),
+    ]
+    seeds, got = fed(as_text(tmp_path, "zone,zip,grade\nNA,0123,10\nEU,99,50\n,99,10\n"), inputs)
+    assert got["zone"].ravel().tolist() == ["NA", " EU", "nan"]
+    assert got["zip"].ravel().tolist() == ["0123", "99", "99"]
+    assert seeds.space.levels[2] == (10, 50)
+
+
+@pytest.mark.parametrize(
+    ("text", "inputs", "message"),
+    [
+        (TEXT.replace("net pay", "net day"), NAMED, "takes 'net_pay', but the seeds have no such"),
+        (TEXT, flat(9), "make 4 values, but the models take 9"),
+        ("pay,age\n$5,1\n$6,2\n$7,3\n$5,4\n", flat(2), r"text such as '\$5'"),
+        ("job,net_pay,owner\na,$5,1\nb,$6,0\n", NAMED, r"as a number.*'\$5'"),
+    ],
+)
+def test_a_table_that_does_not_fit_gets_the_cause(tmp_path, text, inputs, message):
+    with pytest.raises(SeedError, match=message):
+        fed(as_text(tmp_path, text), inputs)
+
+
+def test_empty_columns(tmp_path):
+    path = as_text(tmp_path, "a,b,c,label\n,1,2,\n,3,4,\n,5,,\n")
+    seeds = opened(path, (None, 3))
+    assert (seeds.labels, seeds.space.columns, seeds.space.gaps) == (None, ("a", "b", "c"), (0, 2))
+    domain = make_domain(seeds.space)
+    assert not domain.allows(values(seeds)[0], np.array([0.0, 1, 2]))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_groups_and_decimals_are_found_without_names(tmp_path, dtype):
+    rows = np.array([list(loans.flattened(row).values()) for row in loans.applicants()], dtype)
+    rows = np.nan_to_num(rows, nan=30000)
+    np.save(tmp_path / "rows.npy", rows)
+    seeds = opened(tmp_path / "rows.npy", (None, 7))
+    assert seeds.space.one_hot == ((2, 3, 4), (5, 6))
+    assert seeds.space.decimals[1] == 2
+    np.testing.assert_allclose(seeds.space.spread, rows.std(axis=0, dtype=float))
+    for spec in ("features:max=2", "linf:eps=1.005"):
+        constraint, rng = make_constraint(spec, make_domain(seeds.space)), np.random.default_rng(0)
+        found = constraint.render(values(seeds), constraint.sample(values(seeds), rng))
+        assert all(constraint.measure(*pair, []) for pair in zip(values(seeds), found, strict=True))
+        assert (found[:, 2:].sum(axis=1) == 2).all()
+        assert (found[:, 1].round(2).astype(dtype) == found[:, 1]).all()
+
+
+def test_listed_groups_replace_those_that_were_found(tmp_path):
+    space = opened(as_text(tmp_path, "x,red,n,blue\n1,1,3,0\n2,0,4,1\n"), (None, 4)).space
+    domain = make_domain(space, FeaturesConfig(one_hot=[["red", "blue"]]))
+    seed = np.array([1.0, 1, 3, 0])
+    assert domain.allows(seed, np.array([2.0, 0, 3, 1]))
+    assert not domain.allows(seed, np.array([1.0, 1, 3, 1]))
+    assert not domain.allows(seed, np.array([1.0, 0, 3, 0]))
+    with pytest.raises(ConfigError, match="'n' holds more than 0 and 1"):
+        make_domain(space, FeaturesConfig(one_hot=[["red", "n"]]))

@@ -17,13 +17,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.measuring import data_folder, print_machine, print_table
-from dxonnx.audit.plan import Plan, make_plan
-from dxonnx.audit.shard import Step
+from dxonnx.audit.searcher import Searcher
+from dxonnx.audit.shard import Shards, Step
 from dxonnx.config import Config, SearchConfig, SeedsConfig, load_config
 from dxonnx.coverage import Coverage
+from dxonnx.model import Ensemble, assemble
 from dxonnx.run_folder import Finding, Result
 from dxonnx.search.strategies.random import TRIES
 from dxonnx.setup.init import write_config
+from dxonnx.setup.subjects import Subjects
 
 PAIRS = {
     "faces": ("yunet_n_320_320", "yunet_s_320_320"),
@@ -54,10 +56,9 @@ def configured(pair: str, data: Path, folder: Path) -> Config:
     return load_config(folder / "audit.toml", ())
 
 
-def sharing(plan: Plan) -> set[int]:
-    (ensemble,) = plan.searcher.ensembles
+def sharing(ensemble: Ensemble, shards: Shards) -> set[int]:
     oracle, seeds = ensemble.oracle, set()
-    for batch in map(plan.shards.batch, range(len(plan.shards.ranges))):
+    for batch in map(shards.batch, range(len(shards.ranges))):
         for index, pair in zip(
             batch.indices.tolist(), ensemble.verdict(batch.values).T, strict=True
         ):
@@ -68,18 +69,24 @@ def sharing(plan: Plan) -> set[int]:
 
 
 def searched(config: Config, search: SearchConfig) -> Outcome:
-    plan = make_plan(config.model_copy(update={"search": search}), None)
-    covered = [Coverage.empty(criterion).mask for criterion in plan.searcher.criteria]
-    changes, evaluations, photos = {}, 0, len(plan.subjects.window)
+    subjects = Subjects.open(config := config.model_copy(update={"search": search}))
+    models = subjects.load_models()
+    searcher = Searcher(config, assemble(config, models, []), subjects.criteria(models))
+    searcher.warm_up(subjects.samples)
+    shards = Shards(subjects.seeds, subjects.window, subjects.shard_size, [None])
+    covered = [Coverage.empty(criterion).mask for criterion in searcher.criteria]
+    changes, evaluations, photos = {}, 0, len(subjects.window)
     start = time.process_time()
-    for number in range(len(plan.shards.ranges)):
-        for event in plan.searcher.search(plan.shards.read(number, covered), None):
+    for number in range(len(shards.ranges)):
+        for event in searcher.search(shards.read(number, covered), None):
             if isinstance(event, Result) and isinstance(event.record, Finding):
                 changes[event.record.seed] = event.record.objects[0].change
             elif isinstance(event, Step) and event.counts:
                 evaluations += event.counts.evaluations
     seconds = time.process_time() - start
-    return Outcome(changes, sharing(plan), photos, evaluations - 2 * photos, seconds)
+    return Outcome(
+        changes, sharing(searcher.ensembles[0], shards), photos, evaluations - 2 * photos, seconds
+    )
 
 
 def row(pair: str, method: str, outcome: Outcome) -> list[object]:

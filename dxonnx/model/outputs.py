@@ -138,7 +138,7 @@ def _is_boxes(output: Output) -> bool:
 
 def no_oracle(outputs: Sequence[Output], path: Path) -> NoOracleError:
     if any(_is_boxes(output) or not output.is_steady for output in outputs):
-        guess = "a detector"
+        guess = "a detector of no known family (`detector` in its entry can describe its boxes)"
     elif any(map(_is_ranked, outputs)):
         guess = "a classifier that keeps only its best scores (export it without that step)"
     elif any(len(output.shape) > 1 and min(output.shape[-2:]) >= 8 for output in outputs):

@@ -101,7 +101,7 @@ CONVENTIONS = {
         "logits, pred_boxes",
         """best = ReduceMax<axes = [2]>(all_scores) is_best = Equal(all_scores, best)
         own = Where(is_best, all_scores, least) rest = Sub(whole, best)
-        shares = Concat<axis = 2>(own, rest) logs = Log(shares) logits = Add(logs, side)
+        shares = Concat<axis = 2>(own, rest) logits = Log(shares)
         pred_boxes = Identity(unit_xywh)""",
     ),
     "rt-detr": (

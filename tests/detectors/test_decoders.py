@@ -70,10 +70,10 @@ def test_each_convention_gives_the_same_boxes_and_gradients(tmp_path, convention
     np.testing.assert_allclose(*slopes, atol=1e-2 * np.abs(slopes[0]).max())
 
 
-@pytest.mark.parametrize(("letterbox", "row"), [("top-left", 1), ("centre", 1)])
-def test_a_letterbox_is_undone(tmp_path, letterbox, row):
+@pytest.mark.parametrize("letterbox", ["top-left", "centre"])
+def test_a_letterbox_is_undone(tmp_path, letterbox):
     """The seeds are twice the model's width, and half as high as they are wide."""
-    images = scene((2, 3, row), shape=(32, 64)).repeat(2, 0).repeat(2, 1)[None]
+    images = scene((2, 3, 1), shape=(32, 64)).repeat(2, 0).repeat(2, 1)[None]
     ensemble = ensemble_of([entry(tmp_path, "yolov8", letterbox=letterbox)], images)
     encoder = ensemble.models[0].encoder
     (fed,) = encoder(images).values()
@@ -104,6 +104,26 @@ def test_classes_are_matched_by_name(tmp_path):
     ensemble = ensemble_of(paths, IMAGES)
     assert ensemble.heads[1].decoder.class_map == (2, 1, 0)
     assert ensemble.oracle.judge(ensemble.verdict(IMAGES)).differ.tolist() == [1, 0, 1, 0]
+
+
+def test_a_list_that_counts_from_one_is_matched_without_names(tmp_path):
+    ensemble = ensemble_of([detector(tmp_path, "torchvision"), detector(tmp_path)], IMAGES)
+    assert ensemble.heads[0].decoder.class_map == (-1, 0, 1, 2)
+    assert not ensemble.oracle.judge(ensemble.verdict(IMAGES)).differ.any()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        """(y) { m = GlobalAveragePool(x) f = Flatten(m) s = MatMul(f, six)
+        b = Greater(s, zero) y = Cast<to = 1>(b) }""",
+        """(boxes, label, score) { m = GlobalAveragePool(x) f = Flatten(m) s = MatMul(f, four)
+        boxes = Softmax(s) label = ArgMax<axis = 1>(s) score = ReduceMax<axes = [1]>(boxes) }""",
+    ],
+)
+def test_a_row_of_six_or_four_scores_is_no_detector(tmp_path, text):
+    model = proto(f"g (float[1, 3, 64, 64] x) => {text}", six=(3, 6), four=(3, 4), zero=0.0)
+    assert ensemble_of([save(model, tmp_path)], IMAGES).models[0].detector is None
 
 
 def test_class_lists_that_cannot_be_matched(tmp_path):

@@ -6,6 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from dxonnx.errors import ModelError
+from dxonnx.graph.box_selection import tail
+from dxonnx.graph.query import name_of
 from dxonnx.model.decoders.boxes import Boxes
 from dxonnx.model.model import Model
 from dxonnx.oracles.box_geometry import overlaps
@@ -30,10 +32,14 @@ def match_classes(
     """
     matched = list(decoders)
     free = [at for at, d in enumerate(decoders) if not recorded[at] and d.class_map is None]
-    guide = next((at for at, d in enumerate(decoders) if d.class_names), None)
-    for at in free:
-        if guide is not None and not matched[at].classes:
+    guide = max(
+        range(len(models)), key=lambda at: (bool(decoders[at].class_names), decoders[at].width > 0)
+    )
+    for at in (at for at in free if not matched[at].classes):
+        if decoders[guide].width:
             matched[at] = _numbered_like(models[at], matched[at], models[guide], decoders[guide])
+        else:
+            matched[at] = _numbered_alone(models[at], matched[at])
     named = [at for at in free if matched[at].names]
     # Names that the user's class_map has rearranged may no longer say what a class is.
     if named and all(recorded[at] or at in free for at in range(len(models))):
@@ -89,8 +95,8 @@ def _by_name(decoder: Boxes, wanted: Sequence[str]) -> Boxes:
 
 def _numbered_like(model: Model, decoder: Boxes, guide: Model, guiding: Boxes) -> Boxes:
     """A list does not show how many classes there are. It gets the numbering under which its
-    labels best match those of a model with names, on the boxes that both find on the probes."""
-    names = guiding.class_names
+    labels best match those of a model with known classes, on the probes' shared boxes."""
+    names = guiding.class_names or tuple(map(str, range(guiding.width)))
     if set(names) - {UNUSED} == set(IN_USE):
         usual = BY_ID if decoder.family in _BY_ID_FAMILIES else IN_USE
         options = [usual, *NUMBERINGS.values()]
@@ -111,7 +117,22 @@ def _numbered_like(model: Model, decoder: Boxes, guide: Model, guiding: Boxes) -
         )
         why = "the boxes that both find suggest" if pairs else "is usual in its family"
         model.warn(f"Its labels are read as {numbering}, as {why}. {_REMEDY}")
-    return replace(decoder, names=best, classes=len(best))
+    numbered = replace(decoder, names=best, classes=len(best))
+    return numbered if guiding.class_names else replace(_by_name(numbered, names), names=())
+
+
+def _numbered_alone(model: Model, decoder: Boxes) -> Boxes:
+    """With no other model to go by, COCO's classes show in the width of the scores in its graph."""
+    nodes = tail(model.outputs[name].value for name in decoder.outputs)
+    squashed = (node.outputs[0] for node in nodes if node.op_type in ("Softmax", "Sigmoid"))
+    widths = {
+        side for each in squashed for side in model.network.shapes.get(name_of(each), ())[-1:]
+    }
+    names = BY_ID if decoder.family in _BY_ID_FAMILIES else IN_USE
+    if len(names) not in widths:
+        return decoder
+    model.warn(f"Its file names no classes, so its {len(names)} are taken to be COCO's.")
+    return replace(decoder, names=names, classes=len(names))
 
 
 def _on_probes(model: Model, decoder: Boxes) -> Answers:

@@ -55,18 +55,16 @@ def scores_and_boxes(seen: Evidence, family: str | None) -> list[Boxes]:
 
 
 def _pair(scores: Sheet, boxes: Sheet, family: str | None) -> Boxes:
-    values, winners = scores.values, scores.values.argmax(axis=1)
-    is_squashed = are_probabilities(values)
-    is_shared = is_squashed and scores.width > 1 and np.allclose(values.sum(axis=1), 1, atol=0.05)
-    # Most candidates are nothing, so a background class is the usual winner.
-    is_last = scores.width > 1 and (winners == scores.width - 1).mean() > 0.5
-    is_softmax = not is_squashed and is_last and np.median(values[:, -1]) > 0
-    is_softmax |= family == "detr" and not is_squashed and scores.width > 1
-    is_softmax &= family != "rt-detr"
-    has_background = is_softmax or is_shared
-    ends = is_softmax or (is_last and family != "ultraface")
-    is_corners = family == "ultraface" or (family is None and are_corners(boxes.values))
-    guess = "detr" if is_softmax else "ultraface" if is_shared and not ends else "rt-detr"
+    values, is_squashed = scores.values, are_probabilities(scores.values)
+    # Most candidates are nothing, so a background class is the usual winner, and a likely one.
+    winners, likely = values.argmax(axis=1), 0.5 if is_squashed else -1
+    is_first, is_last = (
+        scores.width > 1 and (winners == at).mean() > 0.5 and np.median(values[:, at]) > likely
+        for at in (0, scores.width - 1)
+    )
+    family = family or ("detr" if is_last else "ultraface" if is_first else None)
+    has_background = family in ("detr", "ultraface") and scores.width > 1
+    is_corners = family == "ultraface" or (family != "detr" and are_corners(boxes.values))
     return Boxes(
         (scores.name, boxes.name),
         (scores.width, 4),
@@ -74,10 +72,10 @@ def _pair(scores: Sheet, boxes: Sheet, family: str | None) -> Boxes:
         "pixels" if are_normalised(boxes.values) is False else "normalised",
         scores.width - has_background,
         per_run=boxes.per_run,
-        squash="none" if is_squashed else "softmax" if is_softmax else "sigmoid",
-        background="none" if not has_background else "last" if ends else "first",
-        family="detr" if is_shared and ends else guess,
-        names=("face",) * (guess == "ultraface" and scores.width == 2),
+        squash="none" if is_squashed else "softmax" if has_background else "sigmoid",
+        background="none" if not has_background else "last" if family == "detr" else "first",
+        family=family if family in ("detr", "ultraface") else "rt-detr",
+        names=("face",) * (family == "ultraface" and scores.width == 2),
     )
 
 

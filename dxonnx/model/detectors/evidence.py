@@ -50,7 +50,7 @@ class Evidence:
     names: tuple[str, ...]  # of the classes, from the metadata
     takes_bytes: bool
     takes_size: bool  # whether the graph has a size input
-    has_nms: bool
+    selects: bool  # whether the graph ends in NMS, or in another step that drops candidates
 
     def strides(self, rows: int) -> tuple[int, ...]:
         """The strides at which the input has this many cells, if it has at any."""

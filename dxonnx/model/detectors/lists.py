@@ -31,7 +31,7 @@ def three_outputs(seen: Evidence, family: str | None) -> list[Boxes]:
     """Boxes, scores and labels, each in an output of its own."""
     sheets = [s for s in seen.sheets.values() if not re.search("raw_|anchor|num_", s.name)]
     boxes = _best([each for each in sheets if each.width == 4], "box")
-    if boxes is None:
+    if boxes is None or not (family or _is_list(seen, boxes)):
         return []
     columns = [each for each in sheets if each.width == 1 and each.lengths == boxes.lengths]
     floats = [each for each in columns if not each.is_integer and are_probabilities(each.values)]
@@ -68,6 +68,8 @@ def six_columns(seen: Evidence, family: str | None) -> list[Boxes]:
         values, is_stated = sheet.values, seen.metadata.get("task") in ("segment", "pose")
         if sheet.is_integer or not (sheet.width == 6 or (sheet.width > 6 and is_stated)):
             continue
+        if not (family or _is_list(seen, sheet)):
+            continue
         if not (are_probabilities(values[:, 4]) and are_whole(values[:, 5])):
             continue
         is_normalised = are_normalised(values[:, :4])
@@ -80,7 +82,7 @@ def six_columns(seen: Evidence, family: str | None) -> list[Boxes]:
             options = [usual] if fits else list(_ONE_OUTPUT)
         elif re.search("rt-?detr", seen.metadata.get("description", ""), re.IGNORECASE):
             options = ["ultralytics-rt-detr"]
-        elif seen.has_nms or "end2end" in seen.metadata:
+        elif seen.selects or "end2end" in seen.metadata:
             options = ["yolov10"]
         else:
             options = list(_ONE_OUTPUT)
@@ -120,6 +122,11 @@ def described(seen: Evidence, given: BoxList, path: Path) -> Boxes:
     if "scores" in columns:
         return replace(found, classes=spare + 1, slots=0)
     return found if "class" in columns else replace(found, classes=1)
+
+
+def _is_list(seen: Evidence, sheet: Sheet) -> bool:
+    """A single row of four or six numbers is more likely a classifier's."""
+    return seen.selects or max(sheet.lengths) >= _FEWEST_SLOTS or len(set(sheet.lengths)) > 1
 
 
 def _listed(family: str, sheets: Sequence[Sheet], columns: tuple[str, ...], units: Units) -> Boxes:

@@ -7,7 +7,7 @@ import numpy as np
 
 from dxonnx.config import BoxList, ModelConfig
 from dxonnx.errors import ConfigError
-from dxonnx.graph import ModelFile
+from dxonnx.graph import ModelFile, operators
 from dxonnx.graph.box_selection import class_count, score_cutoff, tail
 from dxonnx.graph.interface import declared_shape
 from dxonnx.model.decoders.boxes import Boxes
@@ -73,18 +73,21 @@ def looks_like_detector(file: ModelFile, config: ModelConfig) -> bool:
     """A first guess from what the file declares, for the seeds are read before any model runs."""
     if config.detector is not None or config.output is not None:
         return config.detector is not None
-    shapes = {str(each.name).lower(): declared_shape(each) for each in file.proto().graph.output}
-    if stated_texts(file).get("task") == "detect" or any(
-        "box" in name
-        and shape[-1:] == (4,)
-        and shape[:-1] != (1,)
-        and len(shapes) > 1
-        and (len(shape) > 2 or any("label" in other for other in shapes))
-        for name, shape in shapes.items()
-    ):
+    if stated_texts(file).get("task") == "detect":
         return True
-    sides = [sorted(side or 0 for side in shape[1:]) for shape in shapes.values()]
-    return all(len(two) == 2 and (two[0] in (4, 6) or two[1] > 4 * two[0] > 0) for two in sides)
+    shapes = {str(each.name).lower(): declared_shape(each) for each in file.proto().graph.output}
+    for name, shape in shapes.items():
+        is_named = "boxes" in name or ("box" in name and len(shape) > 2)
+        if is_named and shape[-1:] == (4,) and shape[-2:] != (1, 4):
+            return True
+    return all(
+        len(shape) == 3 and _is_table(shape[1] or 0, shape[2] or 0) for shape in shapes.values()
+    )
+
+
+def _is_table(rows: int, columns: int) -> bool:
+    """A list of six columns, or far more candidates than there are numbers for each."""
+    return (columns == 6 and rows != 1) or 16 < 4 * min(rows, columns) < max(rows, columns)
 
 
 def usual_feeding(model: "Model") -> tuple[Json, str]:
@@ -113,7 +116,7 @@ def _evidence(model: "Model") -> Evidence:
     network, steps = model.network, model.encoder.steps
     outputs = [output for output in model.outputs.values() if output.varies]
     sheets = (sheet_of(output, network.inputs_per_run) for output in outputs)
-    nodes = tail(output.value for output in outputs)
+    kinds = {node.op_type for node in tail(output.value for output in outputs)}
     return Evidence(
         {sheet.name: sheet for sheet in sheets if sheet is not None},
         placement_of(steps, model.space.shape),
@@ -121,7 +124,7 @@ def _evidence(model: "Model") -> Evidence:
         stated_names(model.file, fewest=1),
         takes_bytes=steps["dtype"] == "uint8",
         takes_size=bool(steps.get("sizes") or stated_extent(model.config.fixed_inputs)),
-        has_nms=any(node.op_type == "NonMaxSuppression" for node in nodes),
+        selects=not kinds.isdisjoint(operators.SELECTIONS),
     )
 
 

@@ -75,7 +75,7 @@ def read_coco(path: Path, seeds: Seeds) -> Array:
             f"{path}: is not in COCO's format: {place}{place and ': '}{first['msg']}"
         ) from None
     ranked = sorted(content.categories, key=lambda each: (isinstance(each.id, str), each.id))
-    categories = {each.id: [each.name, at, len(ranked)] for at, each in enumerate(ranked)}
+    categories = {each.id: [each.name, each.id, at, len(ranked)] for at, each in enumerate(ranked)}
     by_image: defaultdict[_Id, list[_Annotation]] = defaultdict(list)
     for each in content.annotations:
         if each.category_id not in categories:
@@ -131,7 +131,8 @@ def _in_seed(box: Sequence[float], size: tuple[float, float], seeds: ImageSeeds)
 def labelled_objects(
     seeds: Seeds, class_names: Sequence[str], width: int
 ) -> list[LabelledObjects | None] | None:
-    """Categories are matched by name, or else in the order of their ids if there are as many."""
+    """Categories are matched by name. Without names they go in the order of their ids if there
+    are as many as the models have classes, and by id for models that do not show how many."""
     if seeds.labels_path is None or seeds.labels is None:  # the names of folders are no boxes
         return None
     if seeds.labels.dtype != object:
@@ -139,20 +140,23 @@ def labelled_objects(
             f"{seeds.labels_path}: a detector's labels must be a .json file in COCO's format"
         )
     listed = [json.loads(text) if text else None for text in seeds.labels.tolist()]
-    categories = {tuple(each[:3]) for objects in listed for each in objects or ()}
+    categories = {tuple(each[:4]) for objects in listed for each in objects or ()}
     by_name = {fold_name(name): at for at, name in enumerate(class_names)}
-    places = {name: by_name.get(fold_name(name), -1) for name, _, _ in categories}
+    places = {name: by_name.get(fold_name(name), -1) for name, *_ in categories}
     if categories and max(places.values()) < 0:
-        if width and any(count != width for _, _, count in categories):
+        if all(count == width for *_, count in categories):
+            places, how = {name: at for name, _, at, _ in categories}, "in the order of"
+        elif not class_names and all(
+            isinstance(at, int) and (at < width or not width) for _, at, *_ in categories
+        ):
+            places, how = {name: at for name, at, *_ in categories}, "numbered by"
+        else:
             seeds.notes.append(
                 f"The labels are not used: no category in {seeds.labels_path.name} is a class of "
                 "the models. [oracle] class_names can name their classes."
             )
             return None
-        places = {name: at for name, at, _ in categories}
-        seeds.notes.append(
-            "The categories are taken to be the models' classes, in the order of their ids."
-        )
+        seeds.notes.append(f"The models' classes are taken to be the categories, {how} their ids.")
     elif unknown := sorted(name for name, at in places.items() if at < 0):
         seeds.notes.append(
             f"The labels of {len(unknown):,} of the categories, such as {unknown[0]!r}, are not "
@@ -160,7 +164,7 @@ def labelled_objects(
         )
     labels: list[LabelledObjects | None] = []
     for objects in listed:
-        rows = [[places[each[0]], *each[3:]] for each in objects or () if places[each[0]] >= 0]
+        rows = [[places[each[0]], *each[4:]] for each in objects or () if places[each[0]] >= 0]
         table = np.array(rows, float).reshape(-1, 6)
         found = LabelledObjects(table[:, 0].astype(int), table[:, 2:], table[:, 1] > 0)
         labels.append(None if objects is None else found)

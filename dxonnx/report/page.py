@@ -76,6 +76,12 @@ def _context(folder: RunFolder, tally: Tally) -> dict[str, Any]:
         except SeedError:
             return None
 
+    def excerpt(entry: str) -> str:
+        try:
+            return tally.inputs.excerpt(folder.input(entry))
+        except SeedError:
+            return ""
+
     return {
         "run": manifest,
         "config": folder.config,
@@ -87,6 +93,7 @@ def _context(folder: RunFolder, tally: Tally) -> dict[str, Any]:
         "seeking": bool(counts.constraints) and seeks_findings(manifest),
         "pairs": opening.ranked(manifest.comparison),
         "picture": picture,
+        "excerpt": excerpt,
         "curve_top": top,
         "curves": [
             charts.curve(each, tally.entries[each.constraint, each.head], top)

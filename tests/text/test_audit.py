@@ -58,7 +58,7 @@ def test_findings_have_the_fewest_typos_and_hold_in_plain_onnxruntime(audit):
 def test_the_report_marks_the_edits_and_keeps_text_as_text(audit):
     page = (audit / "run" / "report.html").read_text()
     assert "<script>alert" not in page and "&lt;script&gt;alert" in page and "NEG" in page
-    assert 'removed">great<' in page
+    assert 'removed">great<' in page and "NumPy and tokenizers" in page
 
 
 def test_reproduce_runs_a_finding_from_the_text_and_the_tokenizer(moved):
@@ -162,6 +162,7 @@ def test_compare_tells_a_copy_from_one_with_the_wrong_tokenizer(tmp_path):
     same, wrong = json.loads(done.stdout)["candidates"]
     assert (same["verdict"], same["drift"]) == ("same", 0) and wrong["flips"] > 0
     assert {"typo", "punctuation", "style"} <= {each["name"] for each in same["conditions"]}
+    assert '<li dir="auto">the ' in (tmp_path / "out" / "report.html").read_text()
 
 
 def test_texts_that_are_cut_or_take_no_typo_are_counted(tmp_path):

@@ -49,6 +49,10 @@ class InputView(Generic[SpaceT]):
         """A small picture of an input on which to draw answers, if it has one."""
         return None
 
+    def excerpt(self, value: Array) -> str:
+        """An input in a few lines of text, if it can be shown so."""
+        return ""
+
     def column_name(self, index: int) -> str:
         return self.space.columns[index] if self.space.columns else str(index)
 

@@ -8,6 +8,8 @@ from dxonnx.report.views.evidence import Evidence
 from dxonnx.report.views.exhibits import Exhibit, Mark, Passage, Span
 from dxonnx.run_folder import Finding
 from dxonnx.spaces import TextSpace
+from dxonnx.types import Array
+from dxonnx.words import plain
 
 _CONTEXT = 160  # characters on either side of an edit
 _MOST_PIECES = 4000  # the time to match two texts grows with the square of their length
@@ -28,6 +30,9 @@ class TextView(InputView[TextSpace]):
 
     def caption(self, finding: Finding) -> str:
         return ""
+
+    def excerpt(self, value: Array) -> str:
+        return plain(value[0], 2 * _CONTEXT)
 
     def exhibits(self, evidence: Evidence) -> list[Exhibit]:
         pairs = stretches(evidence.seed[0], evidence.value[0])

@@ -55,6 +55,12 @@ def chosen(paths, oracle=None, **entry):
         ({"y": SOFTMAX, "z": UNIT}, {"kind": "argmax"}, {"y": "argmax"}, 'kind = "cosine"'),
         ({"y": SOFTMAX, "z": UNIT}, {"kind": "cosine"}, {"z": "cosine"}, "Not checked"),
         ({"y": (5,), "z": (1,)}, {}, {"y": "argmax"}, "Not checked: the output 'z'"),
+        (
+            {"y": (5,), "z": (1,)},
+            {"heads": {"z": {"kind": "argmax"}}},
+            {"y": "argmax", "z": "argmax"},
+            "Each head",
+        ),
         ({"embedding": (None,), "y": (5,)}, {}, {"y": "argmax"}, "[oracle.heads.embedding]"),
         (
             {"embedding": (None,), "y": (5,)},

@@ -8,10 +8,13 @@ _TEXT_LISTS = ("cats_strings", "keys_strings", "classes_strings")
 _NUMBER_LISTS = ("cats_int64s", "keys_int64s")
 
 
-def listed_categories(graph: onnx.GraphProto, value: onnx.ValueInfoProto) -> tuple[str, ...]:
-    """Empty unless the input goes straight to an operator that looks its values up."""
+def listed_categories(
+    graph: onnx.GraphProto, value: onnx.ValueInfoProto
+) -> tuple[tuple[str, ...], bool]:
+    """Empty unless the input goes straight to an operator that looks its values up. Also whether
+    that operator fails on any other value."""
     is_text = value.type.tensor_type.elem_type == onnx.TensorProto.STRING
-    same, found = {value.name}, []
+    same, found, is_strict = {value.name}, [], False
     for node in graph.node:
         if node.op_type == "Where" and same.intersection(node.input[1:]):  # it fills the gaps
             same.update(node.output)
@@ -22,6 +25,8 @@ def listed_categories(graph: onnx.GraphProto, value: onnx.ValueInfoProto) -> tup
         for each in node.attribute if node.domain == "ai.onnx.ml" else ():
             if each.name in _TEXT_LISTS:
                 found += [word.decode(errors="replace") for word in each.strings]
+            elif each.name == "zeros":
+                is_strict |= not each.i
             elif each.name in _NUMBER_LISTS and not is_text:
                 found += map(str, each.ints)
-    return tuple(dict.fromkeys(found))
+    return tuple(dict.fromkeys(found)), is_strict

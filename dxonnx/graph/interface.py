@@ -87,7 +87,7 @@ def read_interface(file: ModelFile, config: ModelConfig) -> Interface:
         for name in [*free, *filled]
     }
     specs = (
-        InputSpec(v.name, declared_shape(v), _dtype(v, file), listed_categories(graph, v))
+        InputSpec(v.name, declared_shape(v), _dtype(v, file), *listed_categories(graph, v))
         for v in (inputs[name] for name in free)
     )
     return Interface(tuple(specs), fixed, axis_names)

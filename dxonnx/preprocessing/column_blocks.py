@@ -6,7 +6,7 @@ from typing import Literal
 
 from dxonnx.config import ModelConfig, did_you_mean
 from dxonnx.errors import SeedError
-from dxonnx.preprocessing.column_names import Header, spelling, takes_text
+from dxonnx.preprocessing.column_names import Header, is_one_value, spelling, takes_text
 from dxonnx.preprocessing.layout import InputSpec, listing, values_per_input
 from dxonnx.spaces import TableSpace
 from dxonnx.types import Json
@@ -28,6 +28,8 @@ def named_block(
             f"{config.path}: takes {name!r}, but the seeds have no such column."
             + (did_you_mean(name, space.columns) or advice)
         )
+    if spec.refuses_others and at is not None and is_one_value(spec):
+        _check_listed(config, spec, at, space)
     if takes_text(spec):
         if at is None and any(set(sources) <= set(group) for group in space.one_hot):
             return {"group": sources, "table": _words(spec, list(header.group(name).values()))}
@@ -107,6 +109,17 @@ def flat_names(spec: InputSpec, space: TableSpace) -> list[str]:
     for at, own in words.items():
         names += [f"{space.column_name(at)}={word}" for word in own[scheme != "one-hot" :]]
     return names
+
+
+def _check_listed(config: ModelConfig, spec: InputSpec, at: int, space: TableSpace) -> None:
+    listed = {word.strip() for word in spec.categories}
+    for cell in (space.cell(at, value) for value in space.levels.get(at, ())):
+        if (word := cell if isinstance(cell, str) else f"{cell:.15g}") not in listed:
+            raise SeedError(
+                f"{config.path}: cannot take the category {word!r:.60} in the column "
+                f"{space.column_name(at)!r}, which the seeds have: it knows only "
+                f"{listing(list(spec.categories))}. Mend those cells, or leave those rows out"
+            )
 
 
 def _flag(config: ModelConfig, name: str, header: Header, space: TableSpace) -> Json:

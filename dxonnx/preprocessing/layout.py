@@ -18,6 +18,7 @@ class InputSpec:
     shape: Declared  # batch axis included, if there is one; None is dynamic; () is undeclared
     dtype: np.dtype[Any]
     categories: tuple[str, ...] = ()  # those that the graph lists for its values
+    refuses_others: bool = False  # whether it fails on a category that it does not list
 
 
 @dataclass(frozen=True)

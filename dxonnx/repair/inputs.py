@@ -7,11 +7,12 @@ from typing import Any, ClassVar, Generic, TypeVar
 from dxonnx.errors import RunFolderError
 from dxonnx.repair.contact_sheet import write_sheet
 from dxonnx.repair.listing import Entry
+from dxonnx.repair.row_similarity import RowDistance
 from dxonnx.repair.scope import Scope
 from dxonnx.repair.similarity import ScaledDistance, Similarity, Ssim
 from dxonnx.run_folder import RunFolder
 from dxonnx.seeds import Seeds
-from dxonnx.spaces import ImageSpace, NumericSpace, Space
+from dxonnx.spaces import ImageSpace, NumericSpace, Space, TableSpace
 from dxonnx.types import Array, for_type
 
 SpaceT = TypeVar("SpaceT", bound=Space)
@@ -43,6 +44,11 @@ class Arrays(Samples[NumericSpace]):
         return ScaledDistance(data)
 
 
+class Rows(Samples[TableSpace]):
+    def similarity(self, data: Iterable[Array]) -> Similarity:
+        return RowDistance(self.space, data)
+
+
 class Images(Samples[ImageSpace]):
     sheet = "samples.png"
 
@@ -59,6 +65,7 @@ SAMPLES: dict[type, type[Samples[Any]]] = {
     Space: Samples,
     NumericSpace: Arrays,
     ImageSpace: Images,
+    TableSpace: Rows,
 }
 
 

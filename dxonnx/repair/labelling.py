@@ -51,6 +51,9 @@ class LabelledSet:
             "seed": np.array([finding.seed for finding in self.findings]),
             "constraint": np.array([finding.constraint for finding in self.findings]),
         }
+        if space.named(space.blank()[None]):
+            named = space.named(self.examples.load()[0])
+            columns |= {f"x_{name}": values for name, values in named.items()}
         shape = (len(self.findings), *space.shape)
         header = {"descr": space.dtype.str, "fortran_order": False, "shape": shape}
         with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from dxonnx.spaces.formats import FileFormat, Npy
-from dxonnx.types import Array, Json
+from dxonnx.types import Array, Json, Tensors
 
 Move = tuple[int, Any, Any]  # a column, its value in the seed, and its value now
 
@@ -58,6 +58,10 @@ class Space(ABC):
     def moves(self, seed: Array, value: Array) -> list[Move]:
         """The columns in which an input differs from its seed, if inputs have columns."""
         return []
+
+    def named(self, batch: Array) -> Tensors:
+        """The parts of some inputs that their array holds only in code, as the user knows them."""
+        return {}
 
     def sparse_entries(self, seed: Array) -> list[tuple[int, float]] | None:
         """A seed's entries that are not zero, if a file of the whole seed would waste space."""

@@ -15,10 +15,11 @@ from benchmarks.copies import config_for
 from dxonnx.analysis.compare.limits import Limits
 from dxonnx.api.compare import compare_job
 from dxonnx.config import Config
-from dxonnx.progress import Listener
+from dxonnx.progress import Listener, Progress
 from dxonnx.run_folder.comparison import Comparison
 
-COST_HEADINGS = "Models", "Photos", "Calls needed", "Calls made", "Bare CPU s", "All CPU s", "Ratio"
+COST_HEADINGS = ["Models", "Photos", "Calls needed", "Calls made", "Bare CPU s", "All CPU s"]
+COST_HEADINGS += ["Ratio", "Without loading and the report"]
 MEMORY_HEADINGS = "Models", "Seeds", "Peak of Python and NumPy, MB"
 
 
@@ -26,16 +27,22 @@ def cost_rows(data: Path) -> Iterator[list[object]]:
     """The whole job counts, from opening the files to writing the report. The bare time is that of
     the needed calls at the mean time of a call in the same run, so a busy machine slows both."""
     for copies in (("int8",), ("int8", "int8_miscalibrated")):
+        began: dict[str, float] = {}  # each phase
+
+        def stamp(progress: Progress, began: dict[str, float] = began) -> None:
+            began.setdefault(progress.phase, time.process_time())
+
         with _timed_calls() as calls:
             start = time.process_time()
-            comparison = _compare(config_for(data, "resnet18", *copies))
+            comparison = _compare(config_for(data, "resnet18", *copies), Listener(stamp))
             whole = time.process_time() - start
         inputs = comparison.seeds * len(comparison.pairs[0].conditions)
         used = [times for times in calls.values() if len(times) >= inputs]
         bare = sum(inputs * sum(times) / len(times) for times in used)
         counts = comparison.seeds, inputs * (len(copies) + 1), sum(map(len, calls.values()))
         figures = f"{bare:.1f}", f"{whole:.1f}", f"{whole / bare:.2f}"
-        yield [", ".join(["resnet18", *copies]), *counts, *figures]
+        measuring = began["Writing the report"] - began["Comparing"]
+        yield [", ".join(["resnet18", *copies]), *counts, *figures, f"{measuring / bare:.2f}"]
 
 
 def memory_rows(data: Path) -> Iterator[list[object]]:
@@ -43,14 +50,14 @@ def memory_rows(data: Path) -> Iterator[list[object]]:
     for count in (2500, 10_000):
         seeds = config.seeds.model_copy(update={"limit": count})
         tracemalloc.start()
-        _compare(config.model_copy(update={"seeds": seeds}))
+        _compare(config.model_copy(update={"seeds": seeds}), Listener())
         yield ["lenet1, int8", f"{count:,}", f"{tracemalloc.get_traced_memory()[1] / 1e6:.0f}"]
         tracemalloc.stop()
 
 
-def _compare(config: Config) -> Comparison:
+def _compare(config: Config, listener: Listener) -> Comparison:
     with tempfile.TemporaryDirectory() as out:
-        comparison = compare_job(config, Path(out), Limits(), None, Listener()).manifest.comparison
+        comparison = compare_job(config, Path(out), Limits(), None, listener).manifest.comparison
     assert comparison is not None
     return comparison
 

@@ -18,8 +18,8 @@ from dxonnx.types import Answers, Array, stack
 from dxonnx.words import percent
 
 DRAWS = 5
-HEADINGS = ("Reference", "Copy", "Seeds", "Drift", "Own drift", "Flips", "Accuracy drop", "Ratio")
-HEADINGS += tuple(f"Draw {number + 1}" for number in range(DRAWS))
+HEADINGS = ["Reference", "Copy", "Seeds", "Drift", "Own drift", "Flips", "Accuracy drop", "Ratio"]
+HEADINGS += [f"Draw {number + 1}" for number in range(DRAWS)]
 
 
 def measured(config: Config, seeds: Sequence[int]) -> list[Array]:
@@ -59,7 +59,7 @@ def _answers(config: Config, entry: ModelConfig, conditions: list[Inputs], count
     return np.load(path)
 
 
-def row(reference: str, copy: str, measures: Array, drawn: int) -> list[str]:
+def row(reference: str, copy: str, measures: Array, drawn: int) -> list[object]:
     """The figures on all the seeds, and the verdict and ratio on each draw of `drawn` of them."""
     whole = _sums(measures)
     seeds, rng = whole.conditions[0], np.random.default_rng(0)

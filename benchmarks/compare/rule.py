@@ -1,4 +1,4 @@
-"""The copies on which the border between `close` and `differs` was chosen."""
+"""Copies of eight other models, which show where the border of `close` can lie."""
 
 import json
 from collections.abc import Iterator
@@ -15,14 +15,14 @@ from dxonnx.model import describe_input
 from dxonnx.preprocessing import make_encoder
 from dxonnx.setup.subjects import Subjects
 
-_EXPORTS = "keras_cnn_export", "keras_mobile_export", "torch_cnn_legacy_dynbatch", "mxnet_gluon"
-_EXPORTS += "torch_vit_dynamo", "sklearn_mlp"
+_EXPORTS = ["keras_cnn_export", "keras_mobile_export", "torch_cnn_legacy_dynbatch", "mxnet_gluon"]
+_EXPORTS += ["torch_vit_dynamo", "sklearn_mlp"]
 _VENDORS = "fp16_keepio", "quant_dynamic", "quant_qdq"  # copies of the PyTorch CNN
 _BRIGHTNESS = {"int8": 1, "int8, at half brightness": 0.5, "int8, at a quarter": 0.25}
 _SEEDS, _DRAWN, _CALIBRATION = 1500, 500, 200
 
 
-def rule_rows(data: Path) -> Iterator[list[str]]:
+def rule_rows(data: Path) -> Iterator[list[object]]:
     digits = config_for(data, "lenet1").seeds.model_dump(exclude_none=True)
     exports = json.loads((data / "exports" / "manifest.json").read_text(encoding="utf-8"))
     entries: list[dict[str, Any]] = [

@@ -1,4 +1,4 @@
-"""The verdicts on five copies each of three models that played no part in choosing the rule."""
+"""The verdicts on five copies each of LeNet-5, ResNet-18 and ViT-base."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,7 +18,7 @@ _SEEDS = {
 _SHARED_COPIES = "lenet5_int8", "lenet5_int8_miscalibrated"
 
 
-def verdict_rows(data: Path) -> Iterator[list[str]]:
+def verdict_rows(data: Path) -> Iterator[list[object]]:
     for name, (seeds, share) in _SEEDS.items():
         config, copies = config_for(data, name, *COPIES), list(COPIES)
         if name == "lenet5":

@@ -73,7 +73,7 @@ def run_comparison(config: Config, out: Path, limits: Limits, listener: Listener
             raise
         listener.progress(Progress("Looking for causes"))
         comparison = survey.comparison(len(subjects.window), with_worst=True)
-        checked = limits.apply(comparison.pairs, labelled and labelled.name)
+        checked = limits.apply(comparison.pairs, labelled.name if labelled else None)
         late = job.notes(comparison)
         for note in late:
             listener.note(note)

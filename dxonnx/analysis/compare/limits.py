@@ -50,7 +50,7 @@ class Limits:
 
 def _measured(name: Name, measures: Measures) -> Estimate | None:
     if name == "max-accuracy-drop":
-        return measures.accuracy and measures.accuracy.drop
+        return measures.accuracy.drop if measures.accuracy else None
     if measures.drift is None:  # answers that are all NaN have no flips either
         return None
     return measures.drift if name == "max-drift" else measures.flips

@@ -103,7 +103,7 @@ class Meter:
         """The drift between two batches of answers, and whether they differ beyond a tie."""
         broken, least = is_broken(both), self._ensemble.min_margin
         sound = ~broken.any(axis=0)
-        drift, flipped = np.full(len(sound), np.nan), broken[0] != broken[1]
+        drift, flipped = np.full(both.shape[1], np.nan), broken[0] != broken[1]
         if sound.any():
             both = both if sound.all() else both[:, sound]
             with np.errstate(over="ignore"):

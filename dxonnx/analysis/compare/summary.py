@@ -81,7 +81,7 @@ def _measures(measures: Measures) -> Json:
 
 def _accuracies(measures: Measures) -> Json:
     accuracy = measures.accuracy
-    return _estimates(accuracy_drop=accuracy and accuracy.drop) | {
+    return _estimates(accuracy_drop=accuracy.drop if accuracy else None) | {
         "accuracy": accuracy and accuracy.candidate,
         "reference_accuracy": accuracy and accuracy.reference,
     }

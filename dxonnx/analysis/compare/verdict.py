@@ -1,7 +1,7 @@
 """The rule that turns a pair's measures into a verdict.
 
 The yardstick is the reference's own drift under everyday changes, which its users already live
-with. docs/benchmarks.md gives the copies on which the figures below were chosen.
+with. `python -m benchmarks.compare rule` shows the gap in which the border lies.
 """
 
 import math

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from dxonnx.analysis.blame.result import Blame, Blamed, Mended
 
 _SHOWN_NODES = 12
+_HIDDEN = 0.1  # a culprit with a smaller share of the error is hidden behind another
 
 
 def blame(
@@ -60,6 +61,8 @@ def blame(
         if rank == len(result.culprits) + 1:
             say("\nThe largest of the parts that do not stand out:")
         _print_part(rank, part)
+        if rank <= len(result.culprits) and part.share < _HIDDEN:
+            say("   It stands out once the other parts named here are restored.")
     _print_advice(result)
     if result.mended:
         _print_mended(result.mended, result.heads)

@@ -4,7 +4,9 @@ A layer is one operator with all that only adjusts, rearranges or rounds its res
 BatchNormalization and Relu are one layer, as are Conv, QuantizeLinear and DequantizeLinear.
 """
 
-from dxonnx.analysis.blame.graph import Graph
+from onnx.numpy_helper import to_array
+
+from dxonnx.analysis.blame.graph import Graph, Node, inlined
 from dxonnx.graph import operators
 
 _FOLLOWERS = (
@@ -72,6 +74,13 @@ class Structure:
         source = graph.nodes[key].input[0]
         if graph.op_type(source) != "DequantizeLinear" or graph.op_type(key) in operators.WEIGHTED:
             return False
-        scale = graph.nodes[source].input[1]
+        scale = self._scale(graph.nodes[source])
         after = [graph.nodes[reader] for reader in graph.readers.get(key, ())]
-        return any(node.op_type == "QuantizeLinear" and node.input[1] == scale for node in after)
+        return any(
+            node.op_type == "QuantizeLinear" and self._scale(node) == scale for node in after
+        )
+
+    def _scale(self, node: Node) -> str | bytes:
+        """Its value where that is stored, since some quantisers repeat it under other names."""
+        stored = self.graph.weights.get(node.input[1])
+        return node.input[1] if stored is None else to_array(inlined(stored)).tobytes()

@@ -18,6 +18,7 @@ from dxonnx.runtime.session import CPU
 from dxonnx.types import Array, Tensors, count_of, roles
 
 _LARGE_BYTES = 16 * 2**20  # of tensors per input: from about ResNet-18 up
+_PHOTO_VALUES, _PHOTO_WEIGHTS = 224 * 224 * 3, 8 * 2**20  # of one input; bytes of the files
 _REMEMBERED_ROWS, _REMEMBERED_BYTES = 256, 64 * 2**20
 
 
@@ -34,8 +35,14 @@ class Scorer:
         return (
             self._network.untouched.provider == CPU
             and not self._network.encoder.is_ragged
-            and self._network.bytes_per_input >= _LARGE_BYTES
+            and (self._is_for_photos() or self._network.bytes_per_input >= _LARGE_BYTES)
         )
+
+    def _is_for_photos(self) -> bool:
+        """Such a network is plainly large, and measuring that would take a second session."""
+        fed = sum(tensor.size for tensor in self._network.probes[0].values())
+        weights = sum(path.stat().st_size for path in self._network.file.files.values())
+        return fed >= _PHOTO_VALUES and weights >= _PHOTO_WEIGHTS
 
     def untouched(self, singles: Iterable[Tensors]) -> Array:
         return np.array(list(map(self._remembered if self.is_large else self._one, singles)))

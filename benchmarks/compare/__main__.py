@@ -1,4 +1,4 @@
-"""`python -m benchmarks.compare [rule] [verdicts] [cost] [memory]`; by default, all four."""
+"""`python -m benchmarks.compare [memory] [rule] [verdicts] [cost]`; by default, all four."""
 
 import logging
 import sys
@@ -11,10 +11,10 @@ from benchmarks.measuring import data_folder, print_machine, print_table
 from dxonnx.runtime.session import silence_onnxruntime
 
 TABLES = {
+    "memory": (MEMORY_HEADINGS, memory_rows),  # first, while the process is still small
     "rule": (HEADINGS, rule_rows),
     "verdicts": (HEADINGS, verdict_rows),
     "cost": (COST_HEADINGS, cost_rows),
-    "memory": (MEMORY_HEADINGS, memory_rows),
 }
 
 

@@ -2,7 +2,6 @@
 
 import tempfile
 import time
-import tracemalloc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +11,7 @@ from unittest import mock
 from onnxruntime import InferenceSession
 
 from benchmarks.copies import config_for
+from benchmarks.measuring import measured
 from dxonnx.analysis.compare.limits import Limits
 from dxonnx.api.compare import compare_job
 from dxonnx.config import Config
@@ -20,7 +20,7 @@ from dxonnx.run_folder.comparison import Comparison
 
 COST_HEADINGS = ["Models", "Photos", "Calls needed", "Calls made", "Bare CPU s", "All CPU s"]
 COST_HEADINGS += ["Ratio", "Without loading and the report"]
-MEMORY_HEADINGS = "Models", "Seeds", "Peak of Python and NumPy, MB"
+MEMORY_HEADINGS = "Models", "Seeds", "Peak memory of the process, MB"
 
 
 def cost_rows(data: Path) -> Iterator[list[object]]:
@@ -46,13 +46,12 @@ def cost_rows(data: Path) -> Iterator[list[object]]:
 
 
 def memory_rows(data: Path) -> Iterator[list[object]]:
-    config = config_for(data, "lenet1", "int8")
+    config = config_for(data, "lenet5", "int8")
     for count in (2500, 10_000):
         seeds = config.seeds.model_copy(update={"limit": count})
-        tracemalloc.start()
-        _compare(config.model_copy(update={"seeds": seeds}), Listener())
-        yield ["lenet1, int8", f"{count:,}", f"{tracemalloc.get_traced_memory()[1] / 1e6:.0f}"]
-        tracemalloc.stop()
+        with measured() as cost:
+            _compare(config.model_copy(update={"seeds": seeds}), Listener())
+        yield ["lenet5, int8", f"{count:,}", f"{cost.peak_bytes / 1e6:.0f}"]
 
 
 def _compare(config: Config, listener: Listener) -> Comparison:

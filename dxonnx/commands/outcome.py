@@ -45,7 +45,11 @@ def print_outcome(folder: RunFolder) -> None:
             say(f"Errors: in {errors} it was right on the seed and is now wrong.")
         for choice in filter(None, map(oracle_choice, manifest.heads)):
             say(choice)
-        out.print("", _constraints(manifest, counts, tally), sep="\n")
+        for head in manifest.heads:
+            say("")
+            if head.name is not None:
+                say(f"Head {head.name}:")
+            out.print(_constraints(head.name, counts, tally))
         if counts.survival.tested:
             say(f"A finding survives if it still holds after {tally.wear}.", "dim")
     out.print("", _models(manifest, tally), "", sep="\n")
@@ -128,22 +132,25 @@ def _rate(counts: ConstraintCounts) -> str:
     return f"{'at least ' * (seeds > counts.searched)}{shown}"
 
 
-def _constraints(manifest: Manifest, counts: Counts, tally: Tally) -> Table:
-    heads, survival = ["Head"] * (len(manifest.heads) > 1), bool(counts.survival.tested)
+def _size(size: float, unit: str) -> str:
+    return f"{size:.4g} {unit.removesuffix('s') if size == 1 else unit}"
+
+
+def _constraints(head: str | None, counts: Counts, tally: Tally) -> Table:
+    survival = bool(counts.survival.tested)
     levels = LEVELS[1:] if counts.findings else ()  # the rest of the findings are close calls
     headings = "Findings", "Of seeds", *map(str.title, levels), *["Survive"] * survival
-    made = table("Constraint", *heads, *headings, left=1 + len(heads))
+    made = table("Constraint", *headings)
     made.add_column("Median change")
-    for each in counts.constraints:
+    for each in (each for each in counts.constraints if each.head == head):
         sizes = [entry.size for entry in tally.entries[each.constraint, each.head]]
         cells = (
             each.constraint,
-            *[each.head] * len(heads),
             f"{each.findings:,}" if each.searched or each.cut_short else "not searched",
             _rate(each),
             *(f"{getattr(each.levels, level):,}" for level in levels),
             *[f"{each.survival.either:,}" if each.survival.tested else "–"] * survival,
-            f"{median(sizes):.4g} {each.unit}" if sizes else "–",
+            _size(median(sizes), each.unit) if sizes else "–",
         )
         made.add_row(*map(text, cells))
     return made

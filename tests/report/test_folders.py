@@ -88,7 +88,8 @@ def test_a_table_of_half_a_million_columns(hostile, tmp_path):
     names = [f"permission {n}" for n in range(width)]
 
     def widen(manifest):
-        manifest["space"].update(shape=[width], low=0, high=1, whole=True, columns=names)
+        kept = {key: manifest["space"][key] for key in ("kind", "dtype")}
+        manifest["space"] = dict(kept, shape=[width], low=0, high=1, whole=True, columns=names)
         manifest["settings"]["features"]["increase"] = names
 
     edit_manifest(run, widen)

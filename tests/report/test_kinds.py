@@ -35,6 +35,7 @@ from tests.report.runs import (
     csv_rows,
     edit_manifest,
     findings,
+    inputs_of,
     saved,
 )
 
@@ -87,7 +88,7 @@ def test_each_head_has_its_own_rate_rule_and_words(heads, capsys, tmp_path):
     assert "y: A model picks its class" in page["meaning"]
     assert f"{HOSTILE}: Different means more than 0.1 apart" in page["meaning"]
     assert "that the two models give on y" in page["groups"] and " above m" in page["groups"]
-    assert "Oracle for y: argmax" in said and "Constraint Head Findings" in said
+    assert "Oracle for y: argmax" in said and f"Head {HOSTILE}: Constraint Findings" in said
     by_head = re.findall(r"(\d+) on ", said.split("By head:")[1].split("Oracle")[0])
     assert sum(map(int, by_head)) == folder.manifest.counts.natural
     assert not page.has_foreign_markup
@@ -153,7 +154,7 @@ def test_new_views_need_no_template(tmp_path, monkeypatch):
     assert f"a {HOSTILE}b" in page["gallery"] and not page.has_foreign_markup
     assert f"m1 sees {top['predictions'][1]}" in page["gallery"]
     assert page["gallery"].count("No picture: answers/") == 2
-    assert len(page.images) == 2 * (1 + len(rest))
+    assert len(page.images) == 2 * (sum(map(inputs_of, [top, missing, cut, *rest])) - 2)
 
 
 def test_a_long_answer_is_whole_in_the_spreadsheet(tmp_path, capsys):

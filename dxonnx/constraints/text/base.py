@@ -30,7 +30,8 @@ Edits = Mapping[Site, str]
 
 
 def edited(seed: str, edits: Edits) -> str:
-    parts, done = [], 0
+    parts: list[str] = []
+    done = 0
     for site in sorted(edits):
         parts += seed[done : site.start], edits[site]
         done = site.stop

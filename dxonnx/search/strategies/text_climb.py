@@ -120,8 +120,8 @@ class Climb:
     def _rank(self, weights: Mapping[Site, float] | None) -> Generator[Trial, Outcome, None]:
         """With weights, only the heaviest sites are tried, and the others rank by their weights.
         Without, all are, and long words first, since those more often carry the sense."""
-        for site, new in self._best.items():  # those that the climb started from
-            self._effect[site], self._favourite[site], self._used[site] = 0, new, 0
+        for site, given in self._best.items():  # those that the climb started from
+            self._effect[site], self._favourite[site], self._used[site] = 0, given, 0
         order = sorted(self.sites, key=lambda s: -weights[s] if weights else s.start - s.stop)
         ranked = 0
         for site in order:

@@ -64,7 +64,7 @@ def _from_json(path: Path, lines: list[str]) -> Records:
             cause = getattr(error, "msg", "it is nested too deeply")
             raise SeedError(f"{path}: line {number} is not valid JSON: {cause}") from None
     if all(isinstance(item, str | None) for item in items):
-        return Records((), [[item or "" for item in items]])
+        return Records((), [[_cell(item) for item in items]])
     if not all(isinstance(item, dict) for item in items):
         raise SeedError(
             f'{path}: each entry must be a string, or an object such as {{"text": ...}}'

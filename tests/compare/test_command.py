@@ -138,6 +138,16 @@ def test_the_model_that_is_fed_wrongly_is_named(tmp_path, of_reference):
     assert "divide = 255" in cause["text"]
 
 
+def test_other_networks_and_a_spoiled_copy_are_not_blamed_on_preprocessing(tmp_path, data):
+    models = [data / "mnist" / f"lenet{number}.onnx" for number in (1, 4, 5)]
+    models.append(data / "copies" / "lenet5_int8_miscalibrated.onnx")
+    keys = {"seeds": data / "mnist/t10k-images-idx3-ubyte.gz", "settings": {"seeds": {"limit": 40}}}
+    found = compared(tmp_path, models[:3], **keys) + compared(
+        tmp_path, models[2:], name="b", **keys
+    )
+    assert [each["causes"] for each in found] == [[], [], []]
+
+
 def test_values_are_compared_in_their_own_units(tmp_path):
     models = [linear(tmp_path / f"{b}.onnx", WEIGHTS[:, :1], [b]) for b in (0, 0.001, 0.7)]
     near, far = compared(

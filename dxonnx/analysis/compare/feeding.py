@@ -5,11 +5,13 @@ import numpy as np
 from dxonnx.errors import ModelError
 from dxonnx.model import Ensemble, Head
 from dxonnx.run_folder.comparison import Cause
+from dxonnx.setup.answers import answer_setup
 from dxonnx.setup.health import preprocessing_advice
 from dxonnx.setup.inputs import input_setup
-from dxonnx.types import Answers, Array, is_broken
+from dxonnx.types import Answers, Array, is_broken, stack
 
 _GAIN = 4  # how many times smaller the drift must become
+_COPIES = 0.95  # the resemblance from which two models are one network
 _FEWEST_SEEDS = 3
 _SCREENING, _CONFIRMING = 1 / 16, 1 / 2  # shares of the sample, since most conventions are wrong
 
@@ -48,9 +50,16 @@ def other_preprocessing(
     best = int(np.argmin(drifts))
     if not drifts[best] * _GAIN < drift(own[few], few):
         return None
-    before, after = drift(own[more], more), trial(twins[best], more)
+    mended = twins[best].answers(seeds[more])
+    before, after = drift(own[more], more), drift(mended, more)
     # Any scale that avoids an overflow ends NaN, so the answers must also follow the seeds.
     if not after * _GAIN < min(before, drift(np.roll(others[more], 1), more)):
+        return None
+    # A wrong scale can lower the drift too, by making a model surer of the same answers. The right
+    # one shows that the two are copies, or ends most of their flips.
+    flips = [_flips(ensemble, others[more], each) for each in (own[more], mended)]
+    ends_flips = flips[0] >= _FEWEST_SEEDS and flips[1] * _GAIN <= flips[0]
+    if not (ends_flips or answer_setup(ensemble).resemblance(others[more], mended) > _COPIES):
         return None
     gain = f"its NaN goes and the drift is {after:.2g}"
     if np.isfinite(before):
@@ -59,3 +68,7 @@ def other_preprocessing(
         conventions[best], gain, "The reference's" if of_reference else "Its"
     )
     return Cause(kind="preprocessing", text=text, of_reference=of_reference)
+
+
+def _flips(ensemble: Ensemble, first: Answers, second: Answers) -> int:
+    return int((ensemble.oracle.judge(stack([first, second])).differ | is_broken(second)).sum())

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from dxonnx.config import Device
+from dxonnx.gradients.bfloat16 import offer_bfloat16
 from dxonnx.gradients.diagnosis import first_difference
 from dxonnx.gradients.links import LINKS, Link
 from dxonnx.gradients.trace import Gradient, as_tensors
@@ -59,6 +60,7 @@ def differentiate(
             size = network.bytes_per_input
             gradient = Gradient(twin, link, layers, network.encoder, place, size, parity)
             gradient.warnings = _warnings(slopes)
+            offer_bfloat16(gradient, network)
             return gradient
     if isinstance(failure, _MismatchError) and (where := first_difference(network, link.tensors)):
         raise NoGradientError(f"{failure}, first at {where}")

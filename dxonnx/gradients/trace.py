@@ -1,7 +1,10 @@
 """Forward and backward passes, in NumPy and in the user's units."""
 
-from collections.abc import Iterator, Sequence
+import copy
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from typing import Self
 
 import numpy as np
 import torch
@@ -80,6 +83,20 @@ class Gradient:
         self._bytes_per_input = bytes_per_input
         self.parity = parity  # the largest difference from unoptimised onnxruntime
         self.warnings: list[str] = []
+        self._in_bfloat16 = False
+        self._rough: Self | None = None
+
+    @property
+    def rough(self) -> Self:
+        """A faster view that is good for a direction but not for small differences, or itself."""
+        return self._rough or self
+
+    def try_bfloat16(self, is_good: Callable[[Self], bool]) -> None:
+        """Make `rough` a view in bfloat16, if that view passes the check."""
+        view = copy.copy(self)
+        view._twin = replace(self._twin, module=self.module.in_bfloat16())
+        view._in_bfloat16 = True
+        self._rough = view if is_good(view) else None
 
     @property
     def batching(self) -> Batching:
@@ -110,11 +127,13 @@ class Gradient:
         ):
             inputs = self.inputs(batch)
             sources = {name: inputs[name].requires_grad_() for name in self._encoder.differentiable}
-            tensors = self._twin(inputs)
+            with torch.autocast(self.device, torch.bfloat16, enabled=self._in_bfloat16):
+                tensors = self._twin(inputs)
             picks = []
             if neurons is not None:
                 picks = pick_neurons(self._layers, tensors[ends:], neurons, scaled)
-            roles = self._link(tensors[:ends], len(batch))
+            widened = [t.float() if t.dtype == torch.bfloat16 else t for t in tensors[:ends]]
+            roles = self._link(widened, len(batch))
             return Trace(sources, roles, picks, self._encoder, work)
 
 

@@ -17,7 +17,6 @@ from dxonnx.runtime.runner import Route, Runner
 from dxonnx.runtime.session import CPU
 from dxonnx.types import Array, Tensors, count_of, roles
 
-_LARGE_BYTES = 16 * 2**20  # of tensors per input: from about ResNet-18 up
 _PHOTO_VALUES, _PHOTO_WEIGHTS = 224 * 224 * 3, 8 * 2**20  # of one input; bytes of the files
 _REMEMBERED_ROWS, _REMEMBERED_BYTES = 256, 64 * 2**20
 
@@ -35,7 +34,7 @@ class Scorer:
         return (
             self._network.untouched.provider == CPU
             and not self._network.encoder.is_ragged
-            and (self._is_for_photos() or self._network.bytes_per_input >= _LARGE_BYTES)
+            and (self._is_for_photos() or self._network.is_large)
         )
 
     def _is_for_photos(self) -> bool:

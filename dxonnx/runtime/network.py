@@ -27,6 +27,8 @@ from dxonnx.types import Array, Tensors, count_of
 
 Batching = Literal["native", "rewritten", "vmap", "loop"]
 
+_LARGE_BYTES = 16 * 2**20  # of tensors per input: from about ResNet-18 up
+
 
 class Network:
     """`samples` are a few inputs in the user's units, for the checks, and `probes` the same
@@ -212,6 +214,10 @@ class Network:
         ]
         fed = sum(tensor.size for tensor in self.probes[0].values())
         return 4 * max(sum(sizes) // self.inputs_per_run, fed)
+
+    @property
+    def is_large(self) -> bool:
+        return self.bytes_per_input >= _LARGE_BYTES
 
     def padded(self, inputs: Tensors) -> Tensors:
         """A batch, filled up to a whole number of the graph's own fixed batches."""

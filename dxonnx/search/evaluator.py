@@ -28,6 +28,7 @@ class Evaluator:
     space: Space
     deadline: float | None = None  # by `time.monotonic`
     evaluations: int = 0  # inputs run through one model, forwards or forwards and backwards
+    on_batch: Callable[[], None] | None = None  # for showing progress
     _divisor: int = 1  # of the batch size; it doubles with each out-of-memory error
 
     def check_time(self) -> None:
@@ -52,6 +53,8 @@ class Evaluator:
         on_seeds: Answers | None,
         loss_of: Loss,
         terms: Sequence[NeuronTerm | None],
+        *,
+        rough: bool = False,
     ) -> tuple[Array, Array]:
         """The loss, and the gradient by the inputs of that loss plus each participant's term.
 
@@ -64,7 +67,7 @@ class Evaluator:
             try:
                 for rows in self.batches(len(inputs), size // self._divisor):
                     loss[rows], gradient[rows] = _differentiate(
-                        group, inputs, on_seeds, rows, loss_of, terms
+                        group, inputs, on_seeds, rows, loss_of, terms, rough
                     )
                 break
             except MemoryError:
@@ -84,6 +87,8 @@ class Evaluator:
         parts = -(-count // max(1, most))
         for part in range(parts):
             self.check_time()
+            if self.on_batch:
+                self.on_batch()
             yield slice(count * part // parts, count * (part + 1) // parts)
 
     def _count(self, group: Sequence[Participant], inputs: Array) -> None:
@@ -101,12 +106,14 @@ def _differentiate(
     rows: slice,
     loss_of: Loss,
     terms: Sequence[NeuronTerm | None],
+    rough: bool,
 ) -> tuple[Array, Array | float]:
     traces, answers = {}, []
     for at, (participant, term) in enumerate(zip(group, terms, strict=True)):
         if (view := participant.gradient) is None:
             answers.append(participant.answers(inputs[rows], _part(on_seeds, rows)))
             continue
+        view = view.rough if rough else view
         traces[at] = (
             view.forward(inputs[rows], term.neurons[rows], term.scaled)
             if term

@@ -11,6 +11,7 @@ from dxonnx.model import Ensemble
 from dxonnx.search.evaluator import Evaluator, Loss
 from dxonnx.search.objectives import objective_for
 from dxonnx.search.objectives.coverage import CoverageGuide, NeuronTerm
+from dxonnx.search.scout import Scout, is_worth_scouting
 from dxonnx.types import Answers, Array, is_broken
 
 # Batched answers differ from those at batch size 1 by rounding, so a hit needs some margin to
@@ -51,6 +52,10 @@ class SearchState(Generic[C]):
         self.rng = rng
         self.target_model = ensemble.position(settings.target_model)  # if the user named one
         self.targets = self.objective.targets(on_seeds)
+        self.is_large = any(model.network.is_large for model in ensemble.models)
+        self.scout: Scout | None = None
+        if is_worth_scouting(ensemble, self.targets, on_seeds):
+            self.scout = Scout(evaluator, ensemble, self.objective, on_seeds)
         self.hit = np.zeros(len(seeds), bool)
         self.points = constraint.start(self.seeds)  # per seed, the latest hit
         self.aimed_at = np.zeros(len(seeds), int)  # per seed, the group that was aimed at for it
@@ -78,14 +83,20 @@ class SearchState(Generic[C]):
     def without_hit(self) -> Array:
         return np.flatnonzero(~self.hit)
 
-    def judge(self, rows: Array, points: Array) -> tuple[Answers, Array]:
+    def judge(
+        self, rows: Array, points: Array, reach: float | None = None
+    ) -> tuple[Answers, Array]:
         """Run all models on some points, and keep the hits: where a row has several, the first.
 
-        Returns the answers, and which of the points are hits.
+        Returns the answers, and which of the points are hits. A `reach` lets a scout forecast the
+        answers on points that lie further from any border than so many of its usual errors.
         """
         inputs = self.constraint.render(self.seeds[rows], points)
         expected = self._expected(rows, points)
-        answers = self.evaluator.answers(self.ensemble.participants, inputs, expected)
+        if reach is not None and self.scout:
+            answers = self.scout.answers(rows, inputs, expected, reach)
+        else:
+            answers = self.evaluator.answers(self.ensemble.participants, inputs, expected)
         for at in np.flatnonzero(is_broken(answers).any(axis=0)):
             self._nonfinite.setdefault(int(rows[at]), inputs[at].copy())
         hits = self.oracle.judge(answers, expected).clears(self.margin)
@@ -111,6 +122,10 @@ class SearchState(Generic[C]):
         """A group's loss, from the answers of all participants."""
         return self.objective.loss(goals, answers[list(members)])[0]
 
+    def own_losses(self, goals: Array, answers: Answers) -> Array:
+        """Per participant and input, its loss as a group of one."""
+        return np.stack([self.loss([at], goals, answers) for at in range(len(answers))])
+
     def evaluate(self, members: Sequence[int], rows: Array, goals: Array, inputs: Array) -> Array:
         """A group's loss, for which only its own members are run."""
         group = [self.ensemble.participants[at] for at in members]
@@ -124,13 +139,20 @@ class SearchState(Generic[C]):
         goals: Array,
         inputs: Array,
         terms: Sequence[NeuronTerm] = (),
+        *,
+        rough: bool = False,
     ) -> tuple[Array, Array]:
-        """A group's loss, and the gradient of that loss plus the coverage terms."""
+        """A group's loss, and the gradient of that loss plus the coverage terms.
+
+        `rough` allows bfloat16 for a group of one. The gap between two models would drown in it.
+        """
 
         def loss_of(part: slice, answers: Answers) -> tuple[Array, Answers]:
             return self.objective.loss(goals[part], answers)
 
-        return self.gradient_of(loss_of, members, rows, inputs, terms)
+        return self.gradient_of(
+            loss_of, members, rows, inputs, terms, rough=rough and len(members) == 1
+        )
 
     def gradient_of(
         self,
@@ -139,12 +161,16 @@ class SearchState(Generic[C]):
         rows: Array,
         inputs: Array,
         terms: Sequence[NeuronTerm] = (),
+        *,
+        rough: bool = False,
     ) -> tuple[Array, Array]:
         """The same for some other loss than the objective's."""
         group = [self.ensemble.participants[at] for at in members]
         by_model = {term.model: term for term in terms}
         own_terms = [by_model.get(at) for at in members]
-        return self.evaluator.gradient(group, inputs, self.on_seeds[:, rows], loss_of, own_terms)
+        return self.evaluator.gradient(
+            group, inputs, self.on_seeds[:, rows], loss_of, own_terms, rough=rough
+        )
 
     def seed_losses(self) -> Array:
         """Per group and seed, the loss before any change."""
@@ -157,6 +183,9 @@ class SearchState(Generic[C]):
 
     def turns(self, groups: Sequence[int]) -> Array:
         """Per turn and seed, the group to aim at: first the one that is nearest to its target."""
+        if self.scout:  # their gradients are alike, but not in cost
+            order = [model for model in self.scout.guides if model in groups]
+            return np.repeat(np.array(order, int)[:, None], len(self.seeds), axis=1)
         losses = self.seed_losses()[list(groups)]
         if not self.objective.shared_scale:
             losses /= np.maximum(np.median(losses, axis=1, keepdims=True), 1e-12)

@@ -48,6 +48,15 @@ class TorchGraph(torch.nn.Module):
         # Not self.body(...): fx prints a traceback to the terminal before it re-raises an error.
         return tuple(self.body.forward(*cast, *self._constants))
 
+    def in_bfloat16(self) -> "TorchGraph":
+        """A view for use under autocast, with copies of the weights as they are now."""
+        heavy = {id(tensor) for tensor in self._weights.values() if tensor.ndim > 1}
+        constants = [
+            tensor.bfloat16() if id(tensor) in heavy and tensor.dtype == torch.float32 else tensor
+            for tensor in self._constants
+        ]
+        return TorchGraph(self.body, self._input_types, constants, {})
+
     def weights(self) -> dict[str, Tensor]:
         """The live trainable tensors, by initializer name and in ONNX's order of axes.
 

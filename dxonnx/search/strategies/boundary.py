@@ -5,15 +5,23 @@ and bisection finds it. For a model and its quantised copy it is a thin band alo
 boundary, so the search walks along the boundary to where the band is wide enough.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from dxonnx.constraints import NumericConstraint, per_input, total
 from dxonnx.search.iterates import Iterates
+from dxonnx.search.scout import SHORT_REACH
 from dxonnx.search.state import SearchState
 from dxonnx.types import Array
 
-_LANDINGS = 5  # Newton steps per stride; more hit thinner bands, at a run of every model each
-_HALVINGS = 6  # of the step that crossed; more start nearer the band, at a run of every model each
+# These pairs are for small models and for large ones, on which a gradient costs several runs.
+_LANDINGS = (4, 7)  # steps per stride; more hit thinner bands, at a run of every model each
+_CUTS = (6, 12)  # of the step that crossed; more start nearer the band, at the same cost
+_SURPRISE = 3  # the most by which one step corrects a slope, since rounding makes steps noisy
+_EDGE = 0.02  # a cut stays this share of the stretch away from its ends
+_BY_THE_BOUNDARY = 10  # in margins; so near it, the gap is what it is on the boundary itself
+_CLOSE_STRIDES = 2  # the first strides, which do not enlarge the change
 # How far, and by how many halvings, a stride is tilted to run along the boundary. More of either
 # keeps it closer, at a pass over the batch per halving.
 _MOST_TILT, _TILT_HALVINGS = 4, 10
@@ -32,77 +40,162 @@ class Crossings:
         self._state = state
         self._before: list[Iterates] = []
         self._beyond: list[Array] = []
+        self._ends: list[Array] = []
 
-    def judge(self, batch: Iterates, previous: Array, chosen: Array) -> Array:
-        """Judge the chosen rows. Returns those that are done: they hit, or are collected here."""
-        done = np.zeros(len(batch), bool)
+    def judge(
+        self,
+        batch: Iterates,
+        previous: Array,
+        chosen: Array,
+        before: Array | None = None,
+        reach: float | None = SHORT_REACH,
+    ) -> Array:
+        """Judge the chosen rows. Returns those that are done: they hit, or are collected here.
+
+        `before` is the loss at `previous`, where that is known.
+        """
+        state, done = self._state, np.zeros(len(batch), bool)
         if chosen.any():
             rows = batch.rows[chosen]
-            answers, hits = self._state.judge(rows, batch.inputs[chosen])
-            done[chosen] = (
-                self._state.crossed(rows, answers) & ~self._state.oracle.judge(answers).differ
-            )
+            answers, hits = state.judge(rows, batch.inputs[chosen], reach)
+            across = state.crossed(rows, answers) & ~state.oracle.judge(answers).differ
+            done[chosen] = across
             if done.any():
                 self._before.append(batch.at(previous)[done])
                 self._beyond.append(batch.inputs[done])
+                far = _middle(state.own_losses(batch.goals[done], answers[:, across]))
+                near = np.full(len(far), np.nan) if before is None else before[done]
+                self._ends.append(np.stack([near, far]))
             done |= np.isin(batch.rows, rows[hits])  # a seed can have several iterates
         return done
+
+    def reached(self) -> Iterator[tuple[Array, Array]]:
+        """Some rows at a time, with the inputs beyond the boundary that they reached."""
+        return zip((batch.rows for batch in self._before), self._beyond, strict=True)
+
+    def supersede(self, rows: Array, later: "Crossings") -> None:
+        """Forget the steps of these rows, and take in those that were collected since."""
+        for at, batch in enumerate(self._before):
+            keep = ~np.isin(batch.rows, rows)
+            self._before[at], self._beyond[at] = batch[keep], self._beyond[at][keep]
+            self._ends[at] = self._ends[at][:, keep]
+        self._before += later._before
+        self._beyond += later._beyond
+        self._ends += later._ends
 
     def resolve(self, strides: int) -> Array:
         """Search them. Returns the rows on which the models turned out to be one and the same."""
         if not self._before:
             return np.empty(0, int)
-        misses = bisect(self._state, Iterates.join(self._before), np.concatenate(self._beyond))
-        return _follow(self._state, misses, strides)
+        batch, beyond = Iterates.join(self._before), np.concatenate(self._beyond)
+        ends = np.concatenate(self._ends, axis=1)
+        return _follow(
+            self._state,
+            *bisect(self._state, batch, beyond, _CUTS[self._state.is_large], ends),
+            strides,
+        )
 
 
-def bisect(state: _State, batch: Iterates, beyond: Array, halvings: int = _HALVINGS) -> Iterates:
-    """Search from each input to the one `beyond` the boundary. Returns the misses, near it."""
-    near, far = np.zeros(len(batch)), np.ones(len(batch))
+def bisect(
+    state: _State, batch: Iterates, beyond: Array, cuts: int, ends: Array | None = None
+) -> tuple[Iterates, Array]:
+    """Search from each input to the one `beyond` the boundary. Returns the misses, near it, and
+    each model's loss on them.
+
+    Once the loss at both `ends` is known, the cut is where it should be zero: the false position,
+    with the Illinois rule against an end that never moves.
+    """
+    everyone = np.arange(len(batch))
+    places = np.stack([np.zeros(len(batch)), np.ones(len(batch))])
+    ends = np.full(places.shape, np.nan) if ends is None else ends.copy()
     start, path = batch.inputs + _dither(state, beyond), beyond - batch.inputs
-    live, inputs = np.arange(len(batch)), batch.inputs.copy()
-    for _ in range(halvings):
+    live, inputs, moved_last = everyone, batch.inputs.copy(), np.full(len(batch), -1)
+    missed, losses = np.ones(len(batch), bool), np.zeros((len(state.on_seeds), len(batch)))
+    for _ in range(cuts):
         if not len(live):
             break
-        middle = (near[live] + far[live]) / 2
-        point = start[live] + per_input(middle, path) * path[live]
+        near, far = ends[:, live]
+        known = (near > 0) & (far < 0)
+        share = np.where(known, near / np.where(known, near - far, 1), 0.5)
+        cut = places[0, live] + share.clip(_EDGE, 1 - _EDGE) * np.ptp(places[:, live], axis=0)
+        point = start[live] + per_input(cut, path) * path[live]
         inputs[live] = state.constraint.domain.settle(point, batch.low[live], batch.high[live])
-        answers, hits = state.judge(batch.rows[live], inputs[live])
-        crossed = state.crossed(batch.rows[live], answers)
-        far[live[crossed]], near[live[~crossed]] = middle[crossed], middle[~crossed]
-        live = live[~hits]
-    return batch.at(inputs)[live]
+        answers, hits = state.judge(batch.rows[live], inputs[live], SHORT_REACH)
+        losses[:, live] = state.own_losses(batch.goals[live], answers)
+        middle = _middle(losses[:, live])
+        differ = state.oracle.judge(answers).differ
+        side = np.where(differ, middle < 0, state.crossed(batch.rows[live], answers)).astype(int)
+        ends[1 - side, live] /= np.where(moved_last[live] == side, 2, 1)
+        places[side, live], ends[side, live], moved_last[live] = cut, middle, side
+        missed[live[hits]] = False
+        live = live[~hits & ~_is_too_thin(state, losses[:, live])]
+    return batch.at(inputs)[missed], losses[:, missed]
 
 
-def _follow(state: _State, batch: Iterates, strides: int) -> Array:
-    """Walk along the boundary, uphill in the gap between the models' losses."""
-    models = range(len(state.on_seeds))
-    differentiable = [model for model in models if state.has_gradient([model])]
+def _middle(losses: Array) -> Array:
+    """It is zero in the middle of the band."""
+    return (losses.max(axis=0) + losses.min(axis=0)) / 2
+
+
+def _is_too_thin(state: _State, losses: Array) -> Array:
+    """Whether a point is by the boundary, where the gap leaves no room for the margin twice."""
+    near = np.abs(_middle(losses)) < _BY_THE_BOUNDARY * state.margin
+    return near & (np.ptp(losses, axis=0) < 2 * state.margin)
+
+
+def _follow(state: _State, batch: Iterates, losses: Array, strides: int) -> Array:
+    """Land on the boundary, then walk along it, uphill in the gap between the models' losses."""
+    differentiable = [model for model in range(len(losses)) if state.has_gradient([model])]
     same = np.zeros(len(state.seeds), bool)
-    signs = np.zeros((len(models), len(batch)))  # +1 for the model ahead, -1 for the one behind
-    for stride in range(strides if differentiable else 0):
+    if not (differentiable and len(batch)):
+        return np.flatnonzero(same)
+    full, batch = batch, _within_reach(state, batch) if state.is_large else batch
+    hits = np.zeros(len(batch), bool)
+    if len(away := np.flatnonzero(~_is_too_thin(state, losses))):
+        part = batch[away]
+        guides = differentiable
+        if state.scout:
+            guides = [model for model in state.scout.guides if model in differentiable][:1]
+        normal = _gradients(state, part, guides, rough=True).mean(axis=0)
+        hits[away], losses[:, away] = _land(state, part, normal, losses[:, away])
+        batch.inputs[away] = part.inputs
+    signs = np.zeros(losses.shape)  # +1 for the model ahead, -1 for the one behind
+    signs[losses.argmax(axis=0), np.arange(len(batch))] = 1
+    signs[losses.argmin(axis=0), np.arange(len(batch))] = -1
+    for stride in range(1, strides):
+        batch, full, signs = batch[~hits], full[~hits], signs[:, ~hits]
         if not len(batch):
             break
-        gradients = np.stack(
-            [
-                state.gradient([at], batch.rows, batch.goals, batch.inputs)[1]
-                for at in differentiable
-            ]
-        )
+        if stride > _CLOSE_STRIDES:
+            batch = full.at(batch.inputs)
+        gradients = _gradients(state, batch, differentiable, rough=False)
         normal = gradients.mean(axis=0)
-        if stride:
-            uphill = np.einsum(
-                "mn,mn...->n...", signs[differentiable].astype(normal.dtype), gradients
-            )
-            batch.inputs = _stride(state, batch, uphill, normal)
+        uphill = np.einsum("mn,mn...->n...", signs[differentiable].astype(normal.dtype), gradients)
+        batch.inputs = _stride(state, batch, uphill, normal)
         hits, losses = _land(state, batch, normal)
-        if not stride:
-            signs[losses.argmax(axis=0), np.arange(len(batch))] = 1
-            signs[losses.argmin(axis=0), np.arange(len(batch))] = -1
-        alike = (np.ptp(losses, axis=0) < _SAME_MODEL * state.margin) & (stride > 0)
+        alike = np.ptp(losses, axis=0) < _SAME_MODEL * state.margin
         same[batch.rows[alike]] = True
-        batch, signs = batch[~hits & ~alike], signs[:, ~hits & ~alike]
+        hits |= alike
     return np.flatnonzero(same)
+
+
+def _within_reach(state: _State, batch: Iterates) -> Iterates:
+    """The same, in boxes no wider than their changes so far, so that little is left to shrink."""
+    seeds, width = state.seeds[batch.rows], batch.high - batch.low
+    shares = np.abs(batch.inputs - seeds) / np.maximum(width, 1e-30)
+    reach = per_input(shares.reshape(len(batch), -1).max(axis=1), seeds) * width
+    reach = state.constraint.domain.at_least_one(reach * 0.999)
+    low, high = np.maximum(batch.low, seeds - reach), np.minimum(batch.high, seeds + reach)
+    return Iterates(batch.rows, batch.goals, low, high, batch.inputs)
+
+
+def _gradients(state: _State, batch: Iterates, models: list[int], *, rough: bool) -> Array:
+    return np.stack(
+        [
+            state.gradient([at], batch.rows, batch.goals, batch.inputs, rough=rough)[1]
+            for at in models
+        ]
+    )
 
 
 def _stride(state: _State, batch: Iterates, uphill: Array, normal: Array) -> Array:
@@ -122,28 +215,43 @@ def _stride(state: _State, batch: Iterates, uphill: Array, normal: Array) -> Arr
     return moved
 
 
-def _land(state: _State, batch: Iterates, normal: Array) -> tuple[Array, Array]:
-    """Newton steps to the middle of the band. Returns the hits, and each model's last loss."""
-    hits = np.zeros(len(batch), bool)
-    losses = np.zeros((len(state.on_seeds), len(batch)))
-    for landing in range(_LANDINGS):
-        live = np.flatnonzero(~hits)
+def _land(
+    state: _State, batch: Iterates, normal: Array, known: Array | None = None
+) -> tuple[Array, Array]:
+    """Along one line to the middle of the band, from losses that may be `known` already.
+
+    The first step is Newton's, and the rest are secants, since the `normal` is from elsewhere.
+    Returns the hits, and each model's last loss.
+    """
+    hits, losses = np.zeros(len(batch), bool), known
+    if losses is None:
+        answers, hits = state.judge(batch.rows, batch.inputs, SHORT_REACH)
+        losses = state.own_losses(batch.goals, answers)
+    miss = np.nan_to_num(_middle(losses))
+    line = -np.sign(normal * per_input(miss, normal))
+    free = np.where(line > 0, batch.inputs < batch.high, batch.inputs > batch.low)
+    line *= free * (batch.high - batch.low)
+    start, place = batch.inputs + _dither(state, line), np.zeros(len(batch))
+    slope = -np.sign(miss) * np.maximum(total(np.abs(normal * line)), 1e-30)
+    live = np.flatnonzero(~hits & (miss != 0))
+    for _ in range(_LANDINGS[state.is_large]):
+        live = live[~hits[live] & ~_is_too_thin(state, losses[:, live])]
         if not len(live):
             break
-        part = batch[live]
-        if landing:
-            miss = np.nan_to_num(losses[:, live].max(axis=0) + losses[:, live].min(axis=0)) / 2
-            direction = -np.sign(normal[live] * per_input(miss, normal))
-            free = np.where(direction > 0, part.inputs < part.high, part.inputs > part.low)
-            direction *= free * (part.high - part.low)
-            share = np.abs(miss) / np.maximum(total(np.abs(normal[live] * direction)), 1e-30)
-            moved = part.inputs + direction * per_input(share.clip(max=1), normal)
-            batch.inputs[live] = state.constraint.domain.settle(
-                moved + _dither(state, moved), part.low, part.high
-            )
-        answers, hits[live] = state.judge(part.rows, batch.inputs[live])
-        for model in range(len(answers)):
-            losses[model, live] = state.loss([model], part.goals, answers)
+        step = (place[live] - miss[live] / slope[live]).clip(0, 1) - place[live]
+        live, step = live[step != 0], step[step != 0]  # the rest are at the end of their lines
+        if not len(live):
+            break
+        place[live] += step
+        moved = start[live] + per_input(place[live], line) * line[live]
+        batch.inputs[live] = state.constraint.domain.settle(
+            moved, batch.low[live], batch.high[live]
+        )
+        answers, hits[live] = state.judge(batch.rows[live], batch.inputs[live], SHORT_REACH)
+        losses[:, live] = state.own_losses(batch.goals[live], answers)
+        now = np.nan_to_num(_middle(losses[:, live]))
+        slope[live] *= ((now - miss[live]) / step / slope[live]).clip(1 / _SURPRISE, _SURPRISE)
+        miss[live] = now
     return hits, losses
 
 

@@ -9,7 +9,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from dxonnx.constraints import Transform
+from dxonnx.search.scout import FAR_REACH, SHORT_REACH
 from dxonnx.search.state import SearchState
+from dxonnx.search.strategies.trim import least_gain, trim
 from dxonnx.types import Array
 
 # The power of a cell's strength that its drop is taken to follow. Less favours faint changes,
@@ -21,6 +23,7 @@ _FEWEST_TRIES, _MOST_TRIES = 8, 150
 _OPTIMISM = 2.5  # how far an untried cell may beat its estimate, in units of the largest drop
 _NEAR_ENOUGH = 0.05  # in the same unit: a cell that cannot come this close is not tried
 _NEAR_ENOUGH_TO_SHRINK = 0.25  # the same in shrinking, where more cells give smaller findings
+_THINNEST = 0.004  # in the same unit: cells fall on either side of a thinner band, and hardly in it
 
 
 def search(state: SearchState[Transform]) -> Iterator[None]:
@@ -44,16 +47,7 @@ def shrink(state: SearchState[Transform], rows: Array) -> None:
         margin = state.oracle.judge(state.on_seeds[:, rows], state.on_seeds[:, rows]).margin
         sweep = _Sweep(state, rows, constraint.start(state.seeds[rows]), 0, margin)
         sweep.run(state.budget(_MOST_TRIES), _NEAR_ENOUGH_TO_SHRINK, smallest=True)
-    while len(rows):
-        options = [constraint.trimmed(state.points[row]) for row in rows]
-        options = [each[np.argsort(constraint.sizes(each).sum(axis=1))] for each in options]
-        shrunk = np.zeros(len(rows), bool)
-        for choice in range(max(map(len, options))):
-            left = [at for at, each in enumerate(options) if choice < len(each) and not shrunk[at]]
-            if left:
-                points = np.stack([options[at][choice] for at in left])
-                shrunk[left] = state.judge(rows[left], points)[1]
-        rows = rows[shrunk]
+    trim(state, rows)
 
 
 class _Sweep:
@@ -89,17 +83,20 @@ class _Sweep:
             )
         for tried in range(most):
             if smallest:
-                self.closed[live] |= sizes >= constraint.sizes(state.points[self.rows[live]])
+                held = constraint.sizes(state.points[self.rows[live]])
+                self.closed[live] |= sizes >= held * (1 - least_gain(state))
             bounds = self._bounds(live)
             cells = bounds.argmin(axis=1)
             bound = bounds[np.arange(len(live)), cells]
             worth = bound < np.inf
             if tried >= state.budget(_FEWEST_TRIES):
                 worth &= bound < near_enough * self.swing[live]
+                if state.scout and not smallest:
+                    worth &= state.scout.band > _THINNEST * self.swing[live] / state.settings.effort
             live, cells = live[worth], cells[worth]
             if not len(live):
                 return
-            hits = self._try(live, cells)
+            hits = self._try(live, cells, SHORT_REACH if smallest else FAR_REACH)
             live = live if smallest else live[~hits]
 
     def _bounds(self, live: Array) -> Array:
@@ -112,11 +109,11 @@ class _Sweep:
         bounds[self.closed[live]] = np.inf
         return bounds
 
-    def _try(self, live: Array, cells: Array) -> Array:
+    def _try(self, live: Array, cells: Array, reach: float) -> Array:
         state, rows = self.state, self.rows[live]
         points = self.points[live]
         points[:, self.turn] = state.constraint.grid[cells]
-        answers, hits = state.judge(rows, points)
+        answers, hits = state.judge(rows, points, reach)
         margin = state.margins(rows, points, answers)
         better = margin < self.best_margin[live]
         self.best_points[live[better]] = points[better]

@@ -23,6 +23,9 @@ _COVERAGE_STEPS = 2
 # Shares of the box's width; the first step is all of it. A slower decay explores more corners,
 # and a faster one settles sooner.
 _STEP_DECAY, _SMALLEST_STEP = 0.75, 0.1
+# A large network is so rugged that a short step falls further than a long one. There no step is
+# longer than this many times what its gradient says is enough, a factor that grows with each step.
+_OVERSHOOT, _HASTE = 2.5, 1.5
 # The share of the loss by which a first-order forecast is expected to be off. More spends fewer
 # onnxruntime calls on steps that fall short, and more gradients on steps that had arrived.
 _DOUBT = 0.2
@@ -85,29 +88,40 @@ def descend(
         ]
         if not len(batch):
             break
-        _step(state, batch, max(_STEP_DECAY**step, _SMALLEST_STEP))
+        _step(state, batch, max(_STEP_DECAY**step, _SMALLEST_STEP), _OVERSHOOT * _HASTE**step)
 
         # onnxruntime is several times cheaper than a gradient, so it goes first where it may end.
         last = step == schedule.steps - 1
         forecast = batch.loss + total(batch.gradient * (batch.inputs - batch.previous))
         judged = forecast < (_DOUBT if last else -_DOUBT) * batch.loss
-        going = ~crossings.judge(batch, batch.previous, judged)
+        going = ~crossings.judge(batch, batch.previous, judged, batch.loss)
         batch, judged = batch[going], judged[going]
         if last or not len(batch):
             break
         own_terms = [term[batch.places] for term in terms if step < _COVERAGE_STEPS]
+        before = batch.loss
         batch.loss, batch.gradient = state.gradient(
-            members, batch.rows, batch.goals, batch.inputs, own_terms
+            members, batch.rows, batch.goals, batch.inputs, own_terms, rough=True
         )
         lowest[batch.places] = np.fmin(lowest[batch.places], batch.loss)
-        batch = batch[~crossings.judge(batch, batch.previous, ~(batch.loss > 0) & ~judged)]
+        # If torch says that the target is met where a scout saw no sign of it, all models are run.
+        met = ~(batch.loss > 0)
+        done = crossings.judge(batch, batch.previous, met & ~judged, before)
+        if state.scout:
+            done |= crossings.judge(batch, batch.previous, met & ~done, before, reach=None)
+        batch = batch[~done]
     return lowest
 
 
-def _step(state: SearchState[Region], batch: _Descent, share: float) -> None:
+def _step(state: SearchState[Region], batch: _Descent, share: float, overshoot: float) -> None:
     norm = per_input(np.maximum(total(np.abs(batch.gradient)), 1e-30), batch.gradient)
     batch.momentum = _MOMENTUM * batch.momentum + batch.gradient / norm
-    size = state.constraint.domain.at_least_one(share * (batch.high - batch.low))
+    width = batch.high - batch.low
+    shares = np.full(len(batch), share)
+    if state.is_large:
+        enough = overshoot * batch.loss / np.maximum(total(np.abs(batch.gradient) * width), 1e-30)
+        shares = np.where(enough > 0, np.minimum(enough, share), share)
+    size = state.constraint.domain.at_least_one(per_input(shares, width) * width)
     batch.previous = batch.inputs
     moved = batch.inputs - size * np.sign(batch.momentum)
     batch.inputs = np.minimum(np.maximum(moved, batch.low), batch.high)

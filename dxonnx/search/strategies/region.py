@@ -15,6 +15,7 @@ from dxonnx.search.state import SearchState
 from dxonnx.search.strategies.boundary import Crossings
 from dxonnx.search.strategies.pgd import Schedule, descend
 from dxonnx.search.strategies.square import square_attack
+from dxonnx.search.strategies.squeeze import Squeeze
 from dxonnx.types import Array
 
 # These three budgets trade time on the seeds that never split for findings on the hard ones.
@@ -33,8 +34,6 @@ _FEWEST_ROWS = 16  # per batch of restarts; more fills batches on small shards, 
 _FIRST_PATIENCE, _PATIENCE = (5.0, 7.0), (1.25, 1.5)
 _NEAR_MISS = (0.02, 0.6)  # the share of its loss that a descent may leave and still be restarted
 _RETRIES_PER_SUCCESS = (15.0, 80.0)
-# The effort per size tried in shrinking. More gives smaller findings, and takes longer.
-_SHRINK_SCHEDULE, _SHRINK_STRIDES = Schedule(steps=2, first_patience=1, patience=1), 2
 
 
 def search(state: SearchState[Region]) -> Iterator[None]:
@@ -58,6 +57,11 @@ def search(state: SearchState[Region]) -> Iterator[None]:
             batch = Iterates(rows, state.targets.goals[group, 0, rows], low, high, seeds)
             square_attack(state, state.targets.groups[group], batch, state.budget(_SQUARE_TRIES))
             yield
+
+
+def shrink(state: SearchState[Region], rows: Array) -> None:
+    for group in np.unique(state.aimed_at[rows]).tolist():
+        Squeeze(state, group).run(rows[state.aimed_at[rows] == group])
 
 
 class _Attempts:
@@ -85,7 +89,7 @@ class _Attempts:
         terms = state.guide.terms(
             models, state.settings.lambda2 * self.losses[group, rows], state.rng
         )
-        loss, gradient = state.gradient(models, rows, goals, seeds, terms)
+        loss, gradient = state.gradient(models, rows, goals, seeds, terms, rough=True)
         gain = gradient
         if constraint.movable:
             low, high = constraint.domain.limits(seeds)
@@ -129,7 +133,9 @@ class _Attempts:
         goals = state.targets.goals[group, variants, rows]
         inputs = state.constraint.sample(seeds, state.rng)
         batch = Iterates(rows, goals, *state.constraint.box(seeds, np.abs(inputs - seeds)), inputs)
-        loss, gradient = state.gradient(state.targets.groups[group], rows, goals, inputs)
+        loss, gradient = state.gradient(
+            state.targets.groups[group], rows, goals, inputs, rough=True
+        )
         self.flat[group, rows[total((gradient != 0) & (batch.high > batch.low)) > 0]] = False
         crossings = Crossings(state)
         going = ~crossings.judge(batch, seeds, loss <= 0)  # a corner can lie past the boundary
@@ -149,37 +155,3 @@ class _Attempts:
         )
         np.fmin.at(self.left[group], batch.rows, lowest / self.losses[group, batch.rows])
         self.left[group, crossings.resolve(state.budget(_BOUNDARY_STRIDES))] = np.inf
-
-
-def shrink(state: SearchState[Region], rows: Array) -> None:
-    """Bisect the size of the box. In each smaller box, the hit is cut to fit and then mended."""
-    fails = np.zeros(len(state.seeds), int)  # the highest level that was tried in vain
-    for group in np.unique(state.aimed_at[rows]).tolist():
-        live = rows[state.aimed_at[rows] == group]
-        while True:
-            holds = state.constraint.level(state.seeds[live], state.points[live])
-            open_range = holds - fails[live] > 1
-            live, holds = live[open_range], holds[open_range]
-            if not len(live):
-                break
-            before, levels = state.points[live], (holds + fails[live]) // 2
-            _squeeze(state, live, group, levels)
-            missed = total(state.points[live] != before) == 0
-            fails[live[missed]] = levels[missed]
-
-
-def _squeeze(state: SearchState[Region], rows: Array, group: int, levels: Array) -> None:
-    models, goals = state.targets.groups[group], state.targets.goals[group, 0, rows]
-    seeds, hits, differentiable = state.seeds[rows], state.points[rows], state.has_gradient(models)
-    gain = np.abs(hits - seeds)
-    if (
-        differentiable and state.constraint.partial
-    ):  # keep the part of the change that does the work
-        gain = (seeds - hits) * state.gradient(models, rows, goals, (seeds + hits) / 2)[1]
-    low, high = state.constraint.bounds(seeds, levels, gain)
-    batch, crossings = Iterates(rows, goals, low, high, np.clip(hits, low, high)), Crossings(state)
-    batch = batch[~crossings.judge(batch, seeds, np.ones(len(batch), bool))]
-    if differentiable and len(batch):
-        first = state.gradient(models, batch.rows, batch.goals, batch.inputs)
-        descend(state, models, batch, first, (), _SHRINK_SCHEDULE, crossings)
-    crossings.resolve(_SHRINK_STRIDES)

@@ -20,6 +20,9 @@ def _convolve(
     spec: WindowSpec, groups: int, x: Tensor, weight: Tensor, bias: Tensor | None = None
 ) -> Tensor:
     window = place(spec, weight.shape[2:], x.shape[2:])
+    if torch.is_autocast_enabled(x.device.type):  # which passes over the calls below
+        x, weight = x.bfloat16(), weight.bfloat16()
+        bias = None if bias is None else bias.bfloat16()
     x, padding = channels_last(x), window.before
     if window.before != window.after:
         x, padding = pad(x, window.before, window.after), (0,) * len(padding)

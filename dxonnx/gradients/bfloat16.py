@@ -1,0 +1,54 @@
+"""Rough gradients in bfloat16, where the hardware has it and a model keeps its direction in it."""
+
+import numpy as np
+import torch
+
+from dxonnx.gradients.trace import Gradient
+from dxonnx.runtime.network import Network
+from dxonnx.types import Array, roles
+
+_PROBES = 2
+# With the float32 gradient. ResNet-18 is at about 0.9 and ResNet-50 at 0.8, since ReLUs flip.
+_LEAST_COSINE = 0.7
+_LARGEST_ERROR = 0.05  # of the answers, as a share of their spread
+
+
+def has_bfloat16(device: str) -> bool:
+    """Without instructions of its own, torch emulates it more slowly than float32 runs."""
+    native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+    return device == "cpu" and torch.backends.mkldnn.is_available() and bool(native())
+
+
+def offer_bfloat16(gradient: Gradient, network: Network) -> None:
+    """Give a view that has passed the parity check a `rough` one, if that gains and is good."""
+    if (
+        network.precision == "quantised"  # its whole numbers would be rounded a second time
+        or not network.is_large  # a small model's time goes to calls, and this adds some
+        or not has_bfloat16(gradient.device)
+    ):
+        return
+    samples = network.samples[:_PROBES]
+
+    def is_good(rough: Gradient) -> bool:
+        try:
+            (found, slopes), (exact, directions) = _run(rough, samples), _run(gradient, samples)
+        except Exception:  # an operator may refuse the type in any way, and float32 still works
+            return False
+        error = np.linalg.norm(found - exact)
+        spread = np.linalg.norm(exact - exact.mean())
+        lengths = np.linalg.norm(slopes, axis=1) * np.linalg.norm(directions, axis=1)
+        aligned = (slopes * directions).sum(axis=1) >= _LEAST_COSINE * lengths
+        return bool(error <= _LARGEST_ERROR * spread and aligned.all() and lengths.any())
+
+    gradient.try_bfloat16(is_good)
+
+
+def _run(view: Gradient, samples: Array) -> tuple[Array, Array]:
+    """A row per sample of the answers, and of the gradient of a fixed mixture of them."""
+    trace, rng = view.forward(samples), np.random.default_rng(0)
+    weights, names = np.zeros_like(trace.answers), roles(trace.answers)
+    for role in names:
+        weights[role] = rng.standard_normal(weights[role].shape)
+    answers = [trace.answers[role].reshape(len(samples), -1) for role in names]
+    slopes = trace.backward(weights).reshape(len(samples), -1)
+    return np.concatenate(answers, axis=1).astype(np.float64), slopes.astype(np.float64)

@@ -1,0 +1,130 @@
+"""For large, near-identical models: run the cheapest, and the rest only near its border.
+
+A model and its copy can disagree only where both are about to change their answer. Elsewhere the
+copy's answer is forecast, as the scout's plus the gap last seen on that seed. A forecast is never
+a hit, so a wrong one can cost a finding but cannot make one.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from dxonnx.model import Ensemble
+from dxonnx.runtime.session import CPU
+from dxonnx.search.evaluator import Evaluator
+from dxonnx.search.objectives.base import Objective, Targets
+from dxonnx.types import Answers, Array, is_broken, roles
+
+# How far two models' answers on the seeds may lie apart, as a share of their spread. An int8 copy
+# is at about 0.1, and another network for the same classes above 0.4.
+_ALIKE = 0.25
+# All models run where a forecast is within this many of its usual errors of a border. More misses
+# fewer hits, and saves less time. The short reach is for where another try is as good as this one.
+FAR_REACH, SHORT_REACH = 1.2, 0.3
+_ALWAYS_NEAR = 15  # in margins; from here in, the true gap is needed to land in a thin band
+_PRIOR_CHECKS = 4
+_SPOT_CHECK = 20  # every so many forecasts of a seed, all models run wherever the scout is
+# On a CPU, onnxruntime runs int8 in a third of the time of float32, and float16 no faster than it.
+_CHEAPEST_FIRST = ("quantised", "float32", "float16")
+# In torch it is the rounding that costs, and the weights of float16 have been widened.
+_CHEAPEST_GRADIENT_FIRST = ("float32", "float16", "quantised")
+
+
+class Scout:
+    """Arrays are per seed."""
+
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        ensemble: Ensemble,
+        objective: Objective[Any],
+        on_seeds: Answers,
+    ) -> None:
+        self._evaluator, self._heads, self._oracle = evaluator, ensemble.heads, ensemble.oracle
+        self._objective, self._goals = objective, objective.targets(on_seeds).goals[0, 0]
+        self._margin = ensemble.min_margin
+        self.model = _ranked(ensemble, _CHEAPEST_FIRST)[0]
+        self.guides = _ranked(ensemble, _CHEAPEST_GRADIENT_FIRST)  # the models, best first
+        self._last = on_seeds.copy()  # the latest answers for which all models ran
+        self._skipped = np.zeros(on_seeds.shape[1], int)
+        # Until some forecasts have been checked, the gaps on the seeds stand for their errors.
+        gaps = np.ptp(self._losses(np.arange(on_seeds.shape[1]), on_seeds), axis=0)
+        self._squares, self._checks = _PRIOR_CHECKS * float(np.mean(gaps**2)), _PRIOR_CHECKS
+
+    @property
+    def error(self) -> float:
+        """The root mean square by which forecasts have missed a model's distance to its border."""
+        return float((self._squares / self._checks) ** 0.5)
+
+    @property
+    def band(self) -> float:
+        """About how wide the stretch is, at a border, in which the models disagree."""
+        gaps = np.ptp(self._losses(np.arange(len(self._skipped)), self._last), axis=0)
+        return max(float(np.mean(gaps)), self.error)
+
+    def answers(self, rows: Array, inputs: Array, expected: Answers, reach: float) -> Answers:
+        """Those of all models: forecast where they surely agree, and otherwise run."""
+        scout = self._heads[self.model]
+        (own,) = self._evaluator.answers([scout], inputs, expected)
+        answers = self._last[:, rows]
+        for role in roles(answers):
+            answers[role] += own[role] - answers[role][self.model]
+        answers[self.model] = own
+        others = [at for at in range(len(answers)) if at != self.model]
+        leads = self._leads(answers[others], expected)
+        np.add.at(self._skipped, rows, 1)
+        near = (
+            self._oracle.judge(answers, expected).differ
+            | ~(leads.min(axis=0) > reach * self.error + _ALWAYS_NEAR * self._margin)
+            | (self._skipped[rows] >= _SPOT_CHECK)
+        )
+        if near.any():
+            forecast, heads = answers[:, near], [self._heads[at] for at in others]
+            answers[np.ix_(others, near)] = self._evaluator.answers(
+                heads, inputs[near], expected[:, near]
+            )
+            self._learn(rows[near], forecast, answers[:, near])
+        return answers
+
+    def _learn(self, rows: Array, forecast: Answers, answers: Answers) -> None:
+        self._skipped[rows] = 0
+        sound = ~is_broken(answers).any(axis=0)
+        errors = np.abs(self._losses(rows, answers) - self._losses(rows, forecast)).max(axis=0)
+        self._squares += float(np.sum(errors[sound] ** 2))
+        self._checks += int(sound.sum())
+        self._last[:, rows[sound]] = answers[:, sound]
+
+    def _losses(self, rows: Array, answers: Answers) -> Array:
+        """Per model and input, the distance to the seed's border: negative beyond it."""
+        goals = self._goals[rows]
+        return np.stack([self._objective.loss(goals, own[None])[0] for own in answers])
+
+    def _leads(self, answers: Answers, expected: Answers) -> Array:
+        """Per model and input, how far its answer is from changing."""
+        like = expected[[0, 0]]
+        return np.stack(
+            [self._oracle.judge(answers[[at, at]], like).margin for at in range(len(answers))]
+        )
+
+
+def is_worth_scouting(ensemble: Ensemble, targets: Targets, on_seeds: Answers) -> bool:
+    """Groups of one mean that each model has a border of its own, which it can tell alone."""
+    return (
+        len(ensemble.heads) > 1
+        and all(len(group) == 1 for group in targets.groups)
+        and any(model.network.is_large for model in ensemble.models)
+        and all(model.provider == CPU for model in ensemble.models)
+        and all(_are_alike(on_seeds[role]) for role in roles(on_seeds))
+    )
+
+
+def _are_alike(values: Array) -> bool:
+    rows = values.reshape(*values.shape[:2], -1).astype(np.float64)
+    rows = rows - rows.mean(axis=2, keepdims=True)
+    with np.errstate(invalid="ignore"):
+        return bool(np.linalg.norm(rows[1:] - rows[0]) < _ALIKE * np.linalg.norm(rows[0]))
+
+
+def _ranked(ensemble: Ensemble, precisions: tuple[str, ...]) -> list[int]:
+    networks = [model.network for model in ensemble.models]
+    return sorted(range(len(networks)), key=lambda at: precisions.index(networks[at].precision))

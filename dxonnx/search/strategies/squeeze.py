@@ -1,0 +1,79 @@
+"""Shrink hits within boxes: in each smaller box, the hit is cut to fit and then mended."""
+
+import numpy as np
+
+from dxonnx.constraints import Region, total
+from dxonnx.search.iterates import Iterates
+from dxonnx.search.state import SearchState
+from dxonnx.search.strategies.boundary import Crossings
+from dxonnx.search.strategies.pgd import Schedule, descend
+from dxonnx.types import Array
+
+# The effort per size tried. More gives smaller findings, and takes longer.
+_SCHEDULE, _STRIDES = Schedule(steps=2, first_patience=1, patience=1), 2
+_LAST_STRIDES = 4  # where the band is searched just once, at the end
+# On large models, shrinking ends when the levels in doubt are this share of the level that holds.
+_CLOSE_ENOUGH = 0.34
+
+
+class Squeeze:
+    """Bisects the size of the box. Arrays are per seed.
+
+    Near-identical models share their border, so a size holds if it takes them both across. The
+    thin band between them is then searched only at the smallest such size.
+    """
+
+    def __init__(self, state: SearchState[Region], group: int) -> None:
+        self.state, self.group, self.models = state, group, state.targets.groups[group]
+        self.points = state.points.copy()  # the smallest that hit or crossed
+        self.slopes: dict[int, Array] = {}  # of the loss, halfway to the point
+
+    def run(self, live: Array) -> None:
+        state, waiting = self.state, Crossings(self.state)
+        fails = np.zeros(len(state.seeds), int)  # the highest level that was tried in vain
+        closeness = _CLOSE_ENOUGH / state.settings.effort if state.is_large else 0
+        while True:
+            holds = state.constraint.level(state.seeds[live], self.points[live])
+            in_doubt = holds - fails[live] > np.maximum(1, closeness * holds)
+            live, holds = live[in_doubt], holds[in_doubt]
+            if not len(live):
+                break
+            before, levels = state.points[live], (holds + fails[live]) // 2
+            crossings, held = self._try(live, levels), np.zeros(len(live), bool)
+            if state.scout:
+                for rows, beyond in crossings.reached():
+                    self.points[rows] = beyond
+                    held |= np.isin(live, rows)
+            else:
+                crossings.resolve(_STRIDES)
+            hit = total(state.points[live] != before) > 0
+            self.points[live[hit]] = state.points[live[hit]]
+            if state.scout:
+                waiting.supersede(live[held | hit], crossings)
+            fails[live[~(held | hit)]] = levels[~(held | hit)]
+        waiting.resolve(_LAST_STRIDES)
+
+    def _try(self, rows: Array, levels: Array) -> Crossings:
+        state, models = self.state, self.models
+        goals, differentiable = state.targets.goals[self.group, 0, rows], state.has_gradient(models)
+        seeds, points = state.seeds[rows], self.points[rows]
+        gain = np.abs(points - seeds)
+        if differentiable and state.constraint.partial:
+            gain = self._work(rows, goals)
+        low, high = state.constraint.bounds(seeds, levels, gain)
+        batch = Iterates(rows, goals, low, high, np.clip(points, low, high))
+        crossings, on_seeds = Crossings(state), state.loss(models, goals, state.on_seeds[:, rows])
+        batch = batch[~crossings.judge(batch, seeds, np.ones(len(batch), bool), on_seeds)]
+        if differentiable and len(batch):
+            first = state.gradient(models, batch.rows, batch.goals, batch.inputs, rough=True)
+            descend(state, models, batch, first, (), _SCHEDULE, crossings)
+        return crossings
+
+    def _work(self, rows: Array, goals: Array) -> Array:
+        """How much each value's change lowers the loss. A large model is asked just once."""
+        state, seeds, points = self.state, self.state.seeds[rows], self.points[rows]
+        if state.is_large and self.slopes:
+            return np.abs((seeds - points) * np.stack([self.slopes[row] for row in rows.tolist()]))
+        slopes = state.gradient(self.models, rows, goals, (seeds + points) / 2, rough=True)[1]
+        self.slopes = dict(zip(rows.tolist(), slopes, strict=True))
+        return (seeds - points) * slopes

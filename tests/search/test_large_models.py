@@ -1,0 +1,85 @@
+"""What a search does to spare large models, on small ones that are passed off as large."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+
+import dxonnx
+from dxonnx.gradients import bfloat16
+from dxonnx.gradients.trace import Gradient
+from dxonnx.model import Head
+from dxonnx.runtime import network
+from tests.builders import classifier, images
+
+
+def audit(folder, name, spread, constraints, count=24):
+    models = [classifier(folder / f"{seed}.onnx", seed, spread=spread) for seed in range(2)]
+    search = {"constraints": constraints, "amplify": False, "device": "cpu"}
+    seeds = images(folder / "seeds.npy", count)
+    return dxonnx.run(models, seeds=seeds, out=folder / name, settings={"search": search})
+
+
+@pytest.fixture
+def runs(monkeypatch):
+    """The inputs that each model was run on within a search."""
+    counts, answers = Counter(), Head.answers
+
+    def counted(head, inputs, on_seeds=None):
+        counts[head.name] += len(inputs) * (on_seeds is not None)
+        return answers(head, inputs, on_seeds)
+
+    monkeypatch.setattr(Head, "answers", counted)
+    return counts
+
+
+@pytest.mark.parametrize("constraint", ["blackout:size=3x3", "linf:eps=32", "occlusion"])
+def test_a_scout_spares_the_copy_and_keeps_the_findings(tmp_path, monkeypatch, runs, constraint):
+    plain = list(audit(tmp_path, "plain", 0.02, [constraint]).findings())
+    before = runs.copy()
+    runs.clear()
+    monkeypatch.setattr(network, "_LARGE_BYTES", 0)
+    scouted = list(audit(tmp_path, "scouted", 0.02, [constraint]).findings())
+    assert runs["1"] < 0.6 * before["1"]
+    assert len(scouted) >= 0.9 * len(plain) > 0
+    sizes = [np.mean([each["size"] for each in found]) for found in (scouted, plain)]
+    assert sizes[0] <= 1.3 * sizes[1]
+
+
+def test_unlike_models_are_always_run_together(tmp_path, monkeypatch, runs):
+    monkeypatch.setattr(network, "_LARGE_BYTES", 0)
+    audit(tmp_path, "run", 1.0, ["light"])
+    assert runs["0"] == runs["1"] > 0
+
+
+def test_a_thin_band_is_landed_in(tmp_path, monkeypatch):
+    plain = len(list(audit(tmp_path, "plain", 0.002, ["linf:eps=64"]).findings()))
+    monkeypatch.setattr(network, "_LARGE_BYTES", 0)
+    assert len(list(audit(tmp_path, "run", 0.002, ["linf:eps=64"]).findings())) >= 0.9 * plain > 9
+
+
+@pytest.mark.parametrize(
+    ("large", "hardware", "least_cosine", "used"),
+    [
+        (True, True, 0.7, True),
+        (False, True, 0.7, False),
+        (True, False, 0.7, False),
+        (True, True, 1.1, False),
+    ],
+)
+def test_bfloat16_needs_size_hardware_and_a_good_gradient(
+    tmp_path, monkeypatch, large, hardware, least_cosine, used
+):
+    views, forward = set(), Gradient.forward
+
+    def noted(view, batch, *rest):
+        if len(batch) > bfloat16._PROBES:
+            views.add(view._in_bfloat16)
+        return forward(view, batch, *rest)
+
+    monkeypatch.setattr(Gradient, "forward", noted)
+    monkeypatch.setattr(network, "_LARGE_BYTES", 0 if large else 2**40)
+    monkeypatch.setattr(bfloat16, "has_bfloat16", lambda device: hardware)
+    monkeypatch.setattr(bfloat16, "_LEAST_COSINE", least_cosine)
+    assert list(audit(tmp_path, "run", 0.3, ["linf:eps=32"], 8).findings())
+    assert (True in views) == used

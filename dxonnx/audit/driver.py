@@ -4,10 +4,12 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from dxonnx.audit.gaps import fill_gaps
 from dxonnx.audit.gate import SEEDS_CHANGED
 from dxonnx.audit.ledger import Ledger, Place
+from dxonnx.audit.pace import advice
 from dxonnx.audit.provenance import SeedWatch, counts_of, coverage_of
 from dxonnx.audit.resume import take_up
 from dxonnx.audit.runner import Runner
@@ -27,6 +29,9 @@ from dxonnx.run_folder.manifest import StopReason
 from dxonnx.search import OutOfTime
 
 _MANIFEST_SECONDS = 5  # how stale run.json may be while the run goes on
+# The length of the run is estimated once a shard has ended after the first of these times, and
+# at the latest after the second.
+_ESTIMATE_SECONDS = (5, 45)
 
 
 class Driver:
@@ -46,6 +51,7 @@ class Driver:
         self._watch = watch
         self._deadline: float | None = None
         self._owed: Place = (-1, 0)  # the time limit lets the work up to here finish
+        self._paced_from: tuple[float, float] | None = None  # a time and the seeds done, until used
         self._clock = self._saved = time.monotonic()
 
     def begin(self) -> None:
@@ -76,7 +82,10 @@ class Driver:
 
     def search(self, runner: Runner, spent: float) -> StopReason:
         """`spent` is the part of the time limit that went on the opening comparison."""
-        reason = self._search(runner, spent)
+        try:
+            reason = self._search(runner, spent)
+        finally:
+            self.searcher.report = None
         self._tick()
         if self._watch.changed():
             self.listener.note(SEEDS_CHANGED)
@@ -118,18 +127,22 @@ class Driver:
         ledger, shards = self.ledger, self.shards.ranges
         under_way: deque[Iterator[Event]] = deque()
         self._show("Searching", ledger.next_seed - shards[0].start)
+        self._paced_from = time.monotonic(), ledger.next_seed - shards[0].start
         while ledger.shards < len(shards) and (ledger.finished or not self._paper_is_done()):
             for number in range(ledger.shards + len(under_way), ledger.shards + runner.window):
                 if number < len(shards):
                     shard = self._shard(number, runner.window - 1)
                     under_way.append(runner.start(shard, self._seconds_left()))
             seeds = shards[ledger.shards]
+            self.searcher.report = partial(self._show_share, "Searching", seeds)
             if not self._take(under_way.popleft(), "Searching", seeds, in_order=True):
                 for events in under_way:  # they have stopped too, and their findings count
                     self._take(events, "Searching", seeds)
                 raise OutOfTime
             ledger.finish_shard(seeds.stop)
             self._checkpoint()
+            self._estimate(seeds.stop - shards[0].start, _ESTIMATE_SECONDS[0])
+        self._paced_from = None
 
     def _shard(self, number: int, lag: int) -> Shard:
         ledger = self.ledger
@@ -165,7 +178,7 @@ class Driver:
                 if in_order and event.finished not in (None, len(self.ledger.tasks) - 1):
                     self.ledger.finish_task(event.covered)
                     self._checkpoint()
-                self._show(phase, seeds.start - self.shards.window.start + event.done * len(seeds))
+                self._show_share(phase, seeds, event.done)
             else:
                 self.store.add(event)
                 self.ledger.add_record(event.record)
@@ -177,6 +190,21 @@ class Driver:
         self.ledger.save(self.store.path)
         if time.monotonic() - self._saved > _MANIFEST_SECONDS:
             self.save("running")
+
+    def _show_share(self, phase: str, seeds: range, share: float) -> None:
+        done = seeds.start - self.shards.window.start + share * len(seeds)
+        self._show(phase, done)
+        self._estimate(done, _ESTIMATE_SECONDS[1])
+
+    def _estimate(self, done: float, after: float) -> None:
+        """Say, once, how long the search will take."""
+        if self._paced_from is None:
+            return
+        (began, first), total = self._paced_from, len(self.shards.window)
+        if (seconds := time.monotonic() - began) >= after and first < done < total:
+            self._paced_from = None
+            if text := advice(seconds / (done - first), total - round(first), self.settings):
+                self.listener.note(text)
 
     def _show(self, phase: str, done: float) -> None:
         models = zip(self.searcher.models, self.ledger.after, strict=True)

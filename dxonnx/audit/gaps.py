@@ -1,6 +1,7 @@
 """After the search for findings: keep going for the goals that are still uncovered."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -23,6 +24,7 @@ def fill_gaps(
 ) -> Iterator[Event]:
     """Each round takes the next shard of seeds, and aims the nearest of them at each goal."""
     settings, files = searcher.settings, searcher.space.files
+    shards = replace(shards, grows=False)  # more seeds hold one that is nearer to a goal
     rng = np.random.default_rng(settings.random_seed)
     # The constraints with the most freedom reach the most.
     constraints = sorted(searcher.constraints, key=lambda each: isinstance(each, Transform))

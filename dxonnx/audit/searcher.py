@@ -2,11 +2,12 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from dxonnx.audit.pace import Pace
 from dxonnx.audit.screening import screen
 from dxonnx.audit.shard import Event, Shard, Step
 from dxonnx.audit.totals import Totals
@@ -27,6 +28,8 @@ from dxonnx.search import (
 )
 from dxonnx.spaces import Space
 from dxonnx.types import Array, stack
+
+_REPORT_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,9 @@ class Searcher:
         self.tasks = [Task(each, at) for each in self.constraints for at in range(len(ensembles))]
         self.needs_gradients = needs_gradients(self.settings, self.constraints)
         self.evaluator = Evaluator(self.space)
+        # It is told the share of the shard that is done, between the events that say so too.
+        self.report: Callable[[float], None] | None = None
+        self._pace, self._reported = Pace(len(self.tasks)), 0.0
         ensembles[0].position(self.settings.target_model)  # a wrong name is refused at once
 
     @property
@@ -76,11 +82,14 @@ class Searcher:
     def search(self, shard: Shard, seconds: float | None) -> Iterator[Event]:
         deadline = None if seconds is None else time.monotonic() + seconds
         self.evaluator.evaluations = 0
+        self._pace.begin_shard()
         out_of_time = False
         try:
             yield from self._search(shard, deadline)
         except OutOfTime:
             out_of_time = True
+        finally:
+            self.evaluator.on_batch = None
         counts = Totals(evaluations=self.evaluator.evaluations)
         yield Step(0 if out_of_time else 1, counts, out_of_time=out_of_time)
 
@@ -112,9 +121,14 @@ class Searcher:
     def _search_task(
         self, number: int, seeds: Sequence[Seed], guide: CoverageGuide
     ) -> Iterator[Event]:
-        constraint, share = self.tasks[number].constraint, 1 / len(self.tasks)
+        constraint, earlier = self.tasks[number].constraint, self.evaluator.evaluations
         ensemble, these = self.ensembles[self.tasks[number].head], Counter({number: len(seeds)})
-        yield Step(number * share, Totals(begun=these))
+
+        def done() -> float:
+            return self._pace.within(number, len(seeds), self.evaluator.evaluations - earlier)
+
+        self.evaluator.on_batch = lambda: self._report(done)
+        yield Step(done(), Totals(begun=these))
         state = SearchState(
             self.evaluator,
             ensemble,
@@ -126,17 +140,23 @@ class Searcher:
             np.random.default_rng([self.settings.random_seed, seeds[0].index, number]),
         )
         tag = f"{number + 1}-{constraint.name}"
-        for stage, results in enumerate(search(state, seeds, tag), 1):
+        for results in search(state, seeds, tag):
             yield from results
             for row, value in state.take_nonfinite():
                 yield from confirm_nonfinite(ensemble, seeds[row], value, constraint.spec, tag)
             if found := [result.value for result in results if result.value is not None]:
                 for coverage, model in zip(guide.coverage, self.models, strict=True):
                     coverage.add(model.activations(np.stack(found)))
-            yield Step((number + stage / (stage + 2)) * share, covered=_masks(guide.coverage))
+            yield Step(done(), covered=_masks(guide.coverage))
         counts = Totals(searched=these, evaluations=self.evaluator.evaluations)
-        self.evaluator.evaluations = 0
-        yield Step((number + 1) * share, counts, covered=_masks(guide.coverage), finished=number)
+        self._pace.learn(number, len(seeds), self.evaluator.evaluations - earlier)
+        self.evaluator.evaluations, share = 0, self._pace.before(number + 1)
+        yield Step(share, counts, covered=_masks(guide.coverage), finished=number)
+
+    def _report(self, done: Callable[[], float]) -> None:
+        if self.report and (now := time.monotonic()) - self._reported >= _REPORT_SECONDS:
+            self._reported = now
+            self.report(done())
 
     def _observe(self, model: Model, coverage: Coverage, values: Array) -> Array:
         """Add the seeds to one model's coverage. Returns the neurons that they move at all."""

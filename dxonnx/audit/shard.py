@@ -9,6 +9,8 @@ from dxonnx.run_folder import Result
 from dxonnx.seeds import SeedBatch, Seeds
 from dxonnx.types import Array, Label
 
+_FEWEST_SEEDS, _GROWTH = 2, 4  # where shards grow: the least of the first, and the factor
+
 
 @dataclass(frozen=True)
 class Shard:
@@ -45,12 +47,22 @@ class Shards:
 
     seeds: Seeds
     window: range
-    size: int  # seeds per shard
+    size: int  # the most seeds per shard
     labels: Sequence[Sequence[Label | None] | None]  # per head, and per seed of the whole source
+    # Whether the first shards are small, so that a short time limit reaches every task. It never
+    # depends on that limit, which may change when a run is resumed.
+    grows: bool = False
 
     @cached_property
     def ranges(self) -> list[range]:
-        return [self.window[at : at + self.size] for at in range(0, len(self.window), self.size)]
+        size = max(_FEWEST_SEEDS, self.size // _GROWTH**2) if self.grows else self.size
+        size, ranges, rest = min(size, self.size), [], self.window
+        while rest:
+            if len(rest) < 2 * size:  # a small shard is not worth it for the few that follow
+                size = self.size
+            ranges.append(rest[:size])
+            rest, size = rest[size:], min(self.size, _GROWTH * size)
+        return ranges
 
     def batch(self, number: int) -> SeedBatch:
         return self.seeds.read(self.ranges[number].start, self.ranges[number].stop)

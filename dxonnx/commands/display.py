@@ -97,6 +97,8 @@ class _View:
         if not now.total:
             return ""
         parts = [f"{int(now.done):,}/{now.total:,}"]
+        if now.total < 100:  # one of so few can take minutes
+            parts[0] += f" ({int(100 * now.done / now.total)}%)"
         if now.findings is not None:
             parts.append(counted(now.findings, "finding"))
         if (gained := now.done - self._first.done) > 0:

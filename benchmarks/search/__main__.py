@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.measuring import data_folder, domain_config, print_machine, print_table
-from benchmarks.search.peers import exhaustive, foolbox_pgd
+from benchmarks.search.peers import apgd, exhaustive, foolbox_pgd
 from benchmarks.search.rows import HEADINGS, Row, ours, peer, planned
 from dxonnx.api.jobs import EXAMPLES
 from dxonnx.config import Config, load_config, validate_config
@@ -54,6 +54,15 @@ def digits(config: Config, name: str, notes: list[str]) -> Cells:
             notes.append(f"{count} are within one grey level of the true minimum.\n")
 
 
+def beside_apgd(config: Config) -> Cells:
+    """On 500 seeds, since the peer takes all its steps on every one."""
+    config = config.model_copy(update={"seeds": config.seeds.model_copy(update={"limit": 500})})
+    for effort in (1, 4):
+        plan = planned(config, constraints=[CONSTRAINTS["linf"]], effort=effort)
+        yield ours(plan).cells(f"`auto`, `--effort {effort}`")
+    yield peer(plan, apgd).cells("torchattacks `APGD`")
+
+
 def near_identical(data: Path) -> Cells:
     manifest = json.loads((data / "exports/manifest.json").read_text())
     for copy in ("quant_qdq.onnx", "fp16_keepio.onnx"):
@@ -87,7 +96,7 @@ def photos(data: Path) -> Cells:
 
 
 def main() -> None:
-    data, tables = data_folder(), [*CONSTRAINTS, "near-identical", "imagenet"]
+    data, tables = data_folder(), [*CONSTRAINTS, "apgd", "near-identical", "imagenet"]
     if unknown := set(sys.argv[1:]) - set(tables):
         sys.exit(f"no table {unknown.pop()!r}; choose from {', '.join(tables)}")
     print_machine()
@@ -97,6 +106,8 @@ def main() -> None:
             notes: list[str] = []
             print_table(HEADINGS, digits(standard_workload(data), name, notes))
             print(*notes, end="\n" * len(notes))
+        elif name == "apgd":
+            print_table(HEADINGS, beside_apgd(standard_workload(data)))
         elif data is None:
             print("Left out: it needs the reference data, and DXONNX_DATA is not set.\n")
         elif name == "imagenet":

@@ -1,7 +1,7 @@
 """Other ways to find disagreements. What they propose is confirmed as ours is, but not stored."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,10 @@ from dxonnx.run_folder import Result
 from dxonnx.setup.subjects import batches
 from dxonnx.types import Array
 
-_FOOLBOX_VALUES = 2**17  # per batch: 167 digits, which is about its fastest
+_BATCH_VALUES = 2**17  # 167 digits, which is about the fastest for Foolbox
+_APGD_STEPS = 100
+
+_Attack = Callable[["_Logits", torch.Tensor, torch.Tensor, float], Array]
 
 
 def _agreed(plan: Plan) -> Iterator[list[Seed]]:
@@ -63,7 +66,7 @@ class _Preprocessing(torch.autograd.Function):
 
 
 class _Logits(torch.nn.Module):
-    """Foolbox gets the same tuned torch views as our own search, so only the searches differ."""
+    """The peers get the same tuned torch views as our search, so only the searches differ."""
 
     def __init__(self, head: Head) -> None:
         super().__init__()
@@ -75,25 +78,55 @@ class _Logits(torch.nn.Module):
 
 
 def foolbox_pgd(plan: Plan) -> list[Result]:
-    """`LinfPGD` with its defaults, against each model in turn, on the seeds still without one."""
+    """`LinfPGD` with its defaults."""
     with warnings.catch_warnings(action="ignore"):
         import foolbox
 
+    def attack(model: _Logits, pixels: torch.Tensor, classes: torch.Tensor, eps: float) -> Array:
+        target = foolbox.PyTorchModel(model.eval(), bounds=(0, 255), device="cpu")
+        return foolbox.attacks.LinfPGD()(target, pixels, classes, epsilons=eps)[1].numpy()
+
+    return _each_model_in_turn(plan, attack)
+
+
+def apgd(plan: Plan) -> list[Result]:
+    """Auto-PGD (Croce and Hein, 2020) from torchattacks, with the paper's 100 steps."""
+    with warnings.catch_warnings(action="ignore"):
+        import torchattacks
+
+    def attack(model: _Logits, pixels: torch.Tensor, classes: torch.Tensor, eps: float) -> Array:
+        method = torchattacks.APGD(_FromUnitRange(model).eval(), eps=eps / 255, steps=_APGD_STEPS)
+        images = method(pixels.permute(0, 3, 1, 2) / 255, classes)
+        return (255 * images).permute(0, 2, 3, 1).numpy()
+
+    return _each_model_in_turn(plan, attack)
+
+
+class _FromUnitRange(torch.nn.Module):
+    """torchattacks wants values of 0..1, channels first, and a parameter to tell the device."""
+
+    def __init__(self, model: _Logits) -> None:
+        super().__init__()
+        self.model, self.unused = model, torch.nn.Parameter(torch.zeros(1))
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        return self.model(255 * images.permute(0, 2, 3, 1))
+
+
+def _each_model_in_turn(plan: Plan, attack: _Attack) -> list[Result]:
+    """Each model is attacked on the seeds that are still without a finding."""
     (constraint,), (ensemble,) = plan.searcher.constraints, plan.searcher.ensembles
     torch.manual_seed(0)
-    size = max(4, _FOOLBOX_VALUES // constraint.space.size)
+    size = max(4, _BATCH_VALUES // constraint.space.size)
     found: list[Result] = []
     for seeds in _agreed(plan):
         for head in ensemble.heads:
-            target = foolbox.PyTorchModel(_Logits(head).eval(), bounds=(0, 255), device="cpu")
             for start in range(0, len(seeds), size):
                 part = seeds[start : start + size]
                 classes = torch.tensor([int(seed.answers["scores"][0].argmax()) for seed in part])
                 pixels = torch.from_numpy(_values(part))
-                _, inputs, _ = foolbox.attacks.LinfPGD()(
-                    target, pixels, classes, epsilons=constraint.limit
-                )
-                found += filter(None, confirm(ensemble, constraint, "", part, inputs.numpy()))
+                inputs = attack(_Logits(head), pixels, classes, constraint.limit)
+                found += filter(None, confirm(ensemble, constraint, "", part, inputs))
             done = {result.record.seed for result in found}
             seeds = [seed for seed in seeds if seed.index not in done]
     return found

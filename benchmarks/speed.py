@@ -1,0 +1,116 @@
+"""A ResNet-18 audit beside the first release's, in one go: `python -m benchmarks.speed [PHOTOS]`.
+
+Each audit is the `run` command in a process of its own, on one thread, with default constraints.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import geometric_mean
+
+import numpy as np
+
+from benchmarks.copies import PREPROCESSING, config_for, copy_of, reference
+from benchmarks.measuring import ROOT, data_folder, print_machine, print_table
+from dxonnx.setup.subjects import Subjects
+
+RELEASE = "d16be07"
+MODEL = "resnet18"
+PHOTOS = 20  # the first of the folder; the search was tuned on the others
+HEADINGS = (
+    *("Audit", "Findings", "Search, CPU s", "Times as fast", "Sizes"),
+    *("Whole run, CPU s", "Peak GB"),
+)
+
+# CPU seconds hold on a busy machine, where the run's own `search_seconds` do not.
+_TIMED = """
+import runpy, time
+from dxonnx.audit.driver import Driver
+search = Driver.search
+def timed(*arguments):
+    began = time.process_time()
+    try:
+        return search(*arguments)
+    finally:
+        open("seconds.txt", "w").write(str(time.process_time() - began))
+Driver.search = timed
+runpy.run_module("dxonnx", run_name="__main__")
+"""
+
+
+@dataclass(frozen=True)
+class Audit:
+    sizes: dict[tuple[str, int], float]  # by constraint and seed
+    search: float  # CPU seconds from the first seed screened to the last finding stored
+    whole: float  # with loading, comparing and cross-validating
+    peak_bytes: int
+
+    def size_ratios(self, other: "Audit") -> dict[str, float]:
+        """Per constraint, the geometric mean over the seeds on which both have a finding."""
+        ratios: dict[str, list[float]] = {}
+        for key in sorted(self.sizes.keys() & other.sizes.keys()):
+            ratios.setdefault(key[0], []).append(self.sizes[key] / other.sizes[key])
+        return {constraint: geometric_mean(own) for constraint, own in ratios.items()}
+
+    def cells(self, name: str, release: "Audit | None" = None) -> tuple[object, ...]:
+        ratios = self.size_ratios(release) if release else {}
+        return (
+            name,
+            len(self.sizes),
+            f"{self.search:.1f}",
+            f"{release.search / self.search:.2f}" if release else "–",
+            ", ".join(f"{key} {ratio:.2f}" for key, ratio in ratios.items()) or "–",
+            f"{self.whole:.1f}",
+            f"{self.peak_bytes / 1e9:.1f}",
+        )
+
+
+def audit(code: Path, data: Path, copy: str, seeds: Path, *flags: str) -> Audit:
+    keys = "".join(f"{key} = {value}\n" for key, value in PREPROCESSING[MODEL].items())
+    paths = reference(data, MODEL), copy_of(data, MODEL, copy)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        tables = [f"[[models]]\npath = {json.dumps(str(path))}\n{keys}" for path in paths]
+        (folder / "audit.toml").write_text("".join(tables))
+        command = ["run", "--config", "audit.toml", "--seeds", str(seeds), "--out", "run"]
+        process = subprocess.Popen(
+            [sys.executable, "-c", _TIMED, *command, "--device", "cpu", *flags],
+            cwd=folder,
+            env=os.environ | {"PYTHONPATH": str(code), "OMP_NUM_THREADS": "1"},
+            stdout=sys.stderr,
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            sys.exit(f"the audit by {code} ended with status {process.returncode}")
+        lines = (folder / "run" / "findings.jsonl").read_text().splitlines()
+        search = float((folder / "seconds.txt").read_text())
+    sizes = {(each["constraint"], each["seed"]): each["size"] for each in map(json.loads, lines)}
+    return Audit(sizes, search, usage.ru_utime + usage.ru_stime, 1024 * usage.ru_maxrss)
+
+
+def main() -> None:
+    if (data := data_folder()) is None:
+        sys.exit("This needs the reference data, and DXONNX_DATA is not set.")
+    count = int(sys.argv[1]) if sys.argv[1:] else PHOTOS
+    with tempfile.TemporaryDirectory() as name:
+        old, seeds = Path(name), Path(name, "photos.npy")
+        tree = subprocess.check_output(["git", "archive", RELEASE, "dxonnx"], cwd=ROOT)
+        subprocess.run(["tar", "-x"], input=tree, cwd=old, check=True)
+        # As an array, since the two releases would fit image files to the models differently.
+        np.save(seeds, Subjects.open(config_for(data, MODEL)).seeds.read(0, count).values)
+        release = audit(old, data, "int8", seeds)
+        int8, half = (audit(ROOT, data, c, seeds, "--no-amplify") for c in ("int8", "float16"))
+    print_machine()
+    rows = [release.cells(f"int8, {RELEASE}"), int8.cells("int8", release), half.cells("float16")]
+    print_table(HEADINGS, rows)
+    print(f"The int8 audit has {len(int8.sizes) / len(release.sizes):.0%} as many findings.")
+    print(f"The float16 search takes {half.search / int8.search:.2f} times as long as the int8.")
+
+
+if __name__ == "__main__":
+    main()

@@ -59,6 +59,7 @@ class SearchState(Generic[C]):
         self.hit = np.zeros(len(seeds), bool)
         self.points = constraint.start(self.seeds)  # per seed, the latest hit
         self.aimed_at = np.zeros(len(seeds), int)  # per seed, the group that was aimed at for it
+        self.shrunk = np.zeros(len(seeds), bool)  # whether its hit was made small while searching
         self._nonfinite: dict[int, Array | None] = {}  # per row, the first such input until taken
 
     @property

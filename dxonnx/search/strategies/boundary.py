@@ -182,8 +182,10 @@ def _follow(state: _State, batch: Iterates, losses: Array, strides: int) -> Arra
 def _within_reach(state: _State, batch: Iterates) -> Iterates:
     """The same, in boxes no wider than their changes so far, so that little is left to shrink."""
     seeds, width = state.seeds[batch.rows], batch.high - batch.low
-    shares = np.abs(batch.inputs - seeds) / np.maximum(width, 1e-30)
-    reach = per_input(shares.reshape(len(batch), -1).max(axis=1), seeds) * width
+    change, widest = (
+        np.abs(each).reshape(len(batch), -1).max(axis=1) for each in (batch.inputs - seeds, width)
+    )
+    reach = per_input(change / np.maximum(widest, 1e-30), seeds) * width
     reach = state.constraint.domain.at_least_one(reach * 0.999)
     low, high = np.maximum(batch.low, seeds - reach), np.minimum(batch.high, seeds + reach)
     return Iterates(batch.rows, batch.goals, low, high, batch.inputs)

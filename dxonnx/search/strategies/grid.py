@@ -91,8 +91,8 @@ class _Sweep:
             worth = bound < np.inf
             if tried >= state.budget(_FEWEST_TRIES):
                 worth &= bound < near_enough * self.swing[live]
-                if state.scout and not smallest:
-                    worth &= state.scout.band > _THINNEST * self.swing[live] / state.settings.effort
+            if state.scout and tried >= state.budget(_FEWEST_TRIES / 2):
+                worth &= state.scout.band * state.settings.effort > _THINNEST * self.swing[live]
             live, cells = live[worth], cells[worth]
             if not len(live):
                 return

@@ -61,7 +61,7 @@ def search(state: SearchState[Region]) -> Iterator[None]:
 
 def shrink(state: SearchState[Region], rows: Array) -> None:
     for group in np.unique(state.aimed_at[rows]).tolist():
-        Squeeze(state, group).run(rows[state.aimed_at[rows] == group])
+        Squeeze(state, group).shrink(rows[state.aimed_at[rows] == group])
 
 
 class _Attempts:
@@ -72,6 +72,7 @@ class _Attempts:
         self.losses = np.maximum(state.seed_losses(), 1e-9 * state.oracle.unit)
         self.left = np.full(self.losses.shape, np.inf)  # the share of the loss that none removed
         self.flat = np.zeros(self.losses.shape, bool)  # no gradient was ever seen
+        self.first_turn = state.turns(state.differentiable_groups)[:1, 0].tolist()
         self.schedule = Schedule(
             state.budget(_STEPS), self._suited(_FIRST_PATIENCE), self._suited(_PATIENCE)
         )
@@ -96,7 +97,11 @@ class _Attempts:
             gain = gradient * (seeds - np.where(gradient > 0, low, high))
         batch = Iterates(rows, goals, *constraint.box(seeds, gain), seeds)
         self.flat[group, rows] = total((gradient != 0) & (batch.high > batch.low)) == 0
-        self._descend(group, batch, (loss, gradient), terms, Crossings(state))
+        # Landing between near-identical models is dear, so the first turn shrinks before it lands.
+        small_first = state.settings.shrink and state.scout is not None and group in self.first_turn
+        self._descend(
+            group, batch, (loss, gradient), terms, Crossings(state), small_first=small_first
+        )
 
     def retry(self, groups: Sequence[int]) -> None:
         """Restart the nearest misses. While that pays well it takes in more, and when it pays
@@ -148,10 +153,18 @@ class _Attempts:
         first: tuple[Array, Array],
         terms: Sequence[NeuronTerm],
         crossings: Crossings,
+        *,
+        small_first: bool = False,
     ) -> None:
         state = self.state
         lowest = descend(
             state, state.targets.groups[group], batch, first, terms, self.schedule, crossings
         )
         np.fmin.at(self.left[group], batch.rows, lowest / self.losses[group, batch.rows])
-        self.left[group, crossings.resolve(state.budget(_BOUNDARY_STRIDES))] = np.inf
+        strides = state.budget(_BOUNDARY_STRIDES)
+        same = (
+            Squeeze(state, group).resolve(crossings, strides)
+            if small_first
+            else crossings.resolve(strides)
+        )
+        self.left[group, same] = np.inf

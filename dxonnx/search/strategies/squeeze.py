@@ -1,5 +1,7 @@
 """Shrink hits within boxes: in each smaller box, the hit is cut to fit and then mended."""
 
+from functools import partial
+
 import numpy as np
 
 from dxonnx.constraints import Region, total
@@ -28,11 +30,29 @@ class Squeeze:
         self.points = state.points.copy()  # the smallest that hit or crossed
         self.slopes: dict[int, Array] = {}  # of the loss, halfway to the point
 
-    def run(self, live: Array) -> None:
-        state, waiting = self.state, Crossings(self.state)
+    def shrink(self, rows: Array) -> None:
+        waiting = Crossings(self.state)
+        self._bisect(rows[~self.state.shrunk[rows]], waiting)
+        waiting.resolve(_LAST_STRIDES)
+
+    def resolve(self, crossings: Crossings, strides: int) -> Array:
+        """As `crossings.resolve`, but in the smallest boxes in which the models cross."""
+        state, crossed = self.state, np.zeros(len(self.points), bool)
+        for rows, beyond in crossings.reached():
+            self.points[rows], crossed[rows] = beyond, True
+        rows = np.flatnonzero(crossed & ~state.hit)
+        self._bisect(rows, crossings)
+        same = crossings.resolve(strides)
+        if len(rows := rows[state.hit[rows]]):
+            level = partial(state.constraint.level, state.seeds[rows])
+            state.shrunk[rows] = level(state.points[rows]) <= level(self.points[rows])
+        return same
+
+    def _bisect(self, live: Array, waiting: Crossings) -> None:
+        state = self.state
         fails = np.zeros(len(state.seeds), int)  # the highest level that was tried in vain
         closeness = _CLOSE_ENOUGH / state.settings.effort if state.is_large else 0
-        while True:
+        while len(live):
             holds = state.constraint.level(state.seeds[live], self.points[live])
             in_doubt = holds - fails[live] > np.maximum(1, closeness * holds)
             live, holds = live[in_doubt], holds[in_doubt]
@@ -51,7 +71,6 @@ class Squeeze:
             if state.scout:
                 waiting.supersede(live[held | hit], crossings)
             fails[live[~(held | hit)]] = levels[~(held | hit)]
-        waiting.resolve(_LAST_STRIDES)
 
     def _try(self, rows: Array, levels: Array) -> Crossings:
         state, models = self.state, self.models

@@ -48,7 +48,7 @@ class Row:
 def planned(config: Config, **search: Any) -> Plan:
     gc.collect()  # or the peak memory would count the models of earlier rows
     settings = SearchConfig(
-        **config.search.model_dump() | {"shrink": False, "device": "cpu"} | search
+        **config.search.model_dump() | {"shrink": False, "amplify": False, "device": "cpu"} | search
     )
     return make_plan(config.model_copy(update={"search": settings}), None, Listener())
 

@@ -2,6 +2,7 @@
 
 import io
 import json
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from itertools import chain
@@ -125,7 +126,7 @@ class Ledger:
             return len(shards), 0
         key = getattr(record, "constraint", ""), record.head
         task = self.tasks.index(key) if key in self.tasks else 0
-        return (record.seed - shards[0].start) // len(shards[0]), task
+        return bisect_right(shards, record.seed, key=lambda seeds: seeds.start) - 1, task
 
     def includes(self, record: Record, shards: Sequence[range]) -> bool:
         """Whether a record comes from work that this ledger counts as finished."""

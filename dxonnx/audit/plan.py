@@ -1,6 +1,7 @@
 """Load and check all that can be, before a run writes its first byte."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from dxonnx.audit.opening import opening_comparison
@@ -66,6 +67,9 @@ def make_plan(config: Config, resumed: RunFolder | None, listener: Listener) -> 
     except SeedError as error:  # the cause may be the choice of oracle
         raise SeedError(". ".join([str(error), *choices])) from None
     searcher = Searcher(config, ensembles, subjects.criteria(models))
+    # A run that began in format 1 keeps its even shards, since its checkpoint counts in them.
+    is_recent = resumed is None or resumed.manifest.first_format > 1
+    shards = replace(shards, grows=is_recent and len(searcher.tasks) > 1)
     searcher.warm_up(subjects.samples)
     notes = subjects.notes(models) + choices
     notes += _gradient_notes(ensembles) if searcher.needs_gradients else []
@@ -107,7 +111,7 @@ def _gradient_notes(ensembles: Sequence[Ensemble]) -> list[str]:
 def _health_notes(
     ensembles: Sequence[Ensemble], shards: Shards, pairs: Sequence[Pair]
 ) -> list[str]:
-    first = shards.ranges[0][:_HEALTH_SEEDS]
+    first = shards.window[: min(shards.size, _HEALTH_SEEDS)]
     batch, notes = shards.seeds.read(first.start, first.stop), []
     for ensemble, labels in zip(ensembles, shards.labels, strict=True):
         own = None if labels is None else [labels[at] for at in batch.indices.tolist()]

@@ -57,7 +57,7 @@ def search_whole(
     `deadline` is by this machine's `time.monotonic`. `report` gets the share that is done.
     """
     results: list[Event] = []
-    total = Step(0)
+    total, searcher.report = Step(0), report
     for event in searcher.search(shard, None if deadline is None else deadline - time.monotonic()):
         if isinstance(event, Step):
             total = _join(total, event)

@@ -23,6 +23,10 @@ class Differentiator(Protocol):
 
     batch_size: int
 
+    @property
+    def rough(self) -> "Differentiator":
+        """A faster view that is good for a direction but not for small differences, or itself."""
+
     def forward(self, batch: Array, neurons: Array | None = None, scaled: bool = True) -> Trace:
         """`neurons` has one flat neuron index per row, or -1 for none."""
 

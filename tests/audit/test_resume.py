@@ -12,7 +12,7 @@ import pytest
 from dxonnx.run_folder import Store
 from tests.builders import classifier, cli, images, lines
 
-SEEDS = 2200  # three shards
+SEEDS = 2200  # four shards
 FLAGS = ["--constraint", "light:max=12", "--constraint", "linf:eps=2", "--threshold", 0.9]
 
 

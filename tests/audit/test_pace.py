@@ -1,0 +1,74 @@
+"""Progress within a shard, the estimate of a whole run, and a time limit that is shared."""
+
+import json
+from itertools import pairwise
+
+import pytest
+
+from dxonnx.audit import driver, pace, searcher
+from dxonnx.audit.run import run_audit
+from dxonnx.audit.shard import Shards
+from dxonnx.config import SearchConfig, load_config
+from dxonnx.progress import Listener
+from dxonnx.search import Evaluator, OutOfTime
+from tests.audit.test_resume import contents
+from tests.builders import classifier, cli, images
+
+
+def models(folder):
+    return [classifier(folder / f"{seed}.onnx", seed, spread=0.1) for seed in range(2)]
+
+
+@pytest.mark.parametrize(
+    ("seeds", "size", "expected"),
+    [(2000, 1024, [64, 256, 1024, 656]), (100, 1024, [100]), (30, 13, [2, 8, 13, 7]), (3, 8, [3])],
+)
+def test_shards_grow_and_hold_each_seed_once(seeds, size, expected):
+    ranges = Shards(None, range(5, 5 + seeds), size, [], grows=True).ranges
+    assert [len(each) for each in ranges] == expected
+    assert [seed for each in ranges for seed in each] == list(range(5, 5 + seeds))
+
+
+def test_a_short_limit_reaches_every_constraint_and_resumes(tmp_path, monkeypatch):
+    arguments = ["run", *models(tmp_path), "--seeds", images(tmp_path / "seeds.npy", 400)]
+    arguments += ["--constraint", "light:max=8", "--constraint", "linf:eps=1", "--no-amplify"]
+    whole = json.loads(cli(*arguments, "--out", tmp_path / "whole", "--json").stdout)["counts"]
+    spent = [0]
+
+    def count(evaluator, group, inputs, counted=Evaluator._count):
+        spent[0] += len(inputs) * len(group)
+        counted(evaluator, group, inputs)
+
+    def check_time(evaluator):
+        if evaluator.deadline is not None and spent[0] > whole["evaluations"] / 3:
+            raise OutOfTime
+
+    monkeypatch.setattr(Evaluator, "_count", count)
+    monkeypatch.setattr(Evaluator, "check_time", check_time)
+    cut = cli(*arguments, "--out", tmp_path / "run", "--time-limit", 999, "--json")
+    for each in json.loads(cut.stdout)["counts"]["constraints"]:
+        assert 0 < each["searched"] < whole["agreed"]
+    cli("run", *arguments[1:], "--out", tmp_path / "run", "--resume")
+    assert contents(tmp_path / "run") == contents(tmp_path / "whole")
+
+
+def test_progress_moves_within_a_search_and_the_length_is_told_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(searcher, "_REPORT_SECONDS", 0)
+    monkeypatch.setattr(driver, "_ESTIMATE_SECONDS", (0, 0))
+    monkeypatch.setattr(pace, "_LONG_SECONDS", 0)
+    seeds, search = {"path": images(tmp_path / "seeds.npy", 12)}, {"constraints": ["light"]}
+    shown, notes = [], []
+    config = load_config(None, models(tmp_path), seeds=seeds, search=search)
+    run_audit(config, tmp_path / "run", Listener(shown.append, notes.append))
+    done = [each.done for each in shown if each.phase == "Searching"]
+    assert all(earlier <= later for earlier, later in pairwise(done))
+    assert len(set(done)) > 8 and done[-1] == 12
+    assert sum("At this pace" in note for note in notes) == 1
+
+
+def test_the_advice_names_the_flags_that_would_help():
+    assert pace.advice(0.01, 1000, SearchConfig()) is None
+    text = pace.advice(2.4, 1000, SearchConfig(amplify=False))
+    assert "about 40 minutes" in text and "--limit 50 " in text
+    assert "--no-shrink" in text and "--no-amplify" not in text
+    assert "about 25 of 1,000 seeds" in pace.advice(2.4, 1000, SearchConfig(time_limit=60))

@@ -65,14 +65,14 @@ def table_changes(domain: Domain, seeds: Seeds) -> list[EverydayChange]:
 
     is_free = np.broadcast_to(domain.may_rise & domain.may_fall, space.shape)[columns]
     gaps, categories = is_free & np.isnan(values), is_free & ~np.isnan(values)
-    changes = [
+    changes: list[tuple[Array, str, str, Callable[[Array, np.random.Generator], Changed]]] = [
         (is_amount, "noise", f"noise of {_NOISE:.0%} of each column's spread", noise),
         (is_amount, "rounding", f"numbers rounded to {_DIGITS} significant digits", rounding),
         (categories, "category", "another category in one column", choice(categories)),
         (is_flag, "flag", "one flag switched", flag),
         (gaps, "gap", "one cell left empty, in a column that has gaps", choice(gaps)),
     ]
-    return [EverydayChange(*change) for applies, *change in changes if applies.any()]  # type: ignore[arg-type]
+    return [EverydayChange(*change[1:]) for change in changes if change[0].any()]
 
 
 def table_slicer(domain: Domain, seeds: Seeds) -> Slicer:
@@ -81,7 +81,7 @@ def table_slicer(domain: Domain, seeds: Seeds) -> Slicer:
     space, tests = domain.space, dict[str, Test]()
     sample = seeds.read(0, max(1, _SAMPLE_VALUES // space.size)).values
     if len(space.gaps) > 1:
-        tests["rows with an empty cell"] = lambda rows: np.isnan(rows).any(axis=1)
+        tests["rows with an empty cell"] = lambda rows: np.asarray(np.isnan(rows).any(axis=1))
     for at in space.gaps[: _MOST_SLICES // 2]:
         tests[f"{_name(domain, at)} is empty"] = _on(at, np.isnan)
     # Where there are too many columns, those that divide the seeds most evenly come first.

@@ -31,13 +31,13 @@ def moves(
     splits: Splits,
 ) -> Iterator[Moves]:
     allowed = state.constraint.may_move(state.seeds[batch.rows], batch.inputs)
-    flat = np.ones(len(batch), bool)
+    flat: Array = np.ones(len(batch), bool)
     if state.has_gradient(models):
         terms = state.guide.terms(models, state.settings.lambda2 * np.abs(loss), state.rng)
         gradient = state.gradient(models, batch.rows, batch.goals, batch.inputs, terms)[1]
         for columns, values in _down_the_gradient(state, batch, loss, gradient, allowed):
             yield columns[:, None], values[:, None]
-        flat = ~gradient.any(axis=1)
+        flat = np.asarray(~gradient.any(axis=1))
     columns, values = _drawn(state, batch, flat, allowed, splits)
     size = max(1, min(_AT_ONCE, _VALUES_AT_ONCE // batch.inputs.size))
     for start in range(0, columns.shape[1], size):

@@ -26,7 +26,7 @@ class NamedArraySeeds(Seeds):
             shapes = (f"{k} {show_shape(a.shape)}" for k, a in zip(keys, arrays, strict=True))
             raise SeedError(f"{path}: each array needs a row per seed, but has {', '.join(shapes)}")
         parts = [_part(key, array) for key, array in zip(keys, arrays, strict=True)]
-        free = [main] if main in keys else _usually_free(parts)
+        free = [main] if main and main in keys else _usually_free(parts)
         is_wide = any(
             part.dtype == "float64"
             or (part.whole and max(part.high, -part.low) > _EXACT_IN_FLOAT32)

@@ -7,8 +7,9 @@ from pathlib import Path
 from dxonnx.config import SeedsConfig, did_you_mean
 from dxonnx.errors import SeedError
 from dxonnx.seeds.arrays.formats import ZIP_MAGIC, first_bytes, npz_headers, open_npz_array
+from dxonnx.seeds.tables.delimited import Row, some
 from dxonnx.seeds.tables.parquet import PARQUET_MAGIC, ParquetFile, library
-from dxonnx.seeds.tables.sheet import Row, Sheet, some
+from dxonnx.seeds.tables.sheet import Sheet
 from dxonnx.types import Array
 
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")

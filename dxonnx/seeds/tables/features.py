@@ -67,7 +67,10 @@ class Features:
         except SeedError as error:
             failure = error
         choices = [each for each in self._all_but_ids() if self.texts & set(each)]
-        for features in filter(self._fits, choices if self._hint.models else ()):
+        # A last column of text may be remarks, or labels under an unusual name.
+        shorter = [each[:-1] for each in choices[:1] if each[-1] in self.texts]
+        shorter = [each for each in shorter if self.texts & set(each)]
+        for features in filter(self._fits, choices + shorter if self._hint.models else ()):
             return self._assign(SeedHint(), features), True
         if choices and self._hint.models and self._repeats(choices[0]):
             raise self._misfit(choices[0])
@@ -134,7 +137,10 @@ class Features:
     def _fits(self, features: Sequence[int]) -> bool:
         texts = [at for at in features if at in self.texts]
         numbers = len(features) - len(texts)
-        choices = [[self.categories(at) for at in texts], [list(self.seen(at)) for at in texts]]
+        choices: list[list[Sequence[str]]] = [
+            [self.categories(at) for at in texts],
+            [list(self.seen(at)) for at in texts],
+        ]
         return all(
             not numbers
             if takes_text(spec)

@@ -40,8 +40,8 @@ def one_hot_groups(
 
     for group in alike:
         take(group, 1)
-    for group in _runs(is_set, is_flag) if is_convincing else ():
-        take(group, 1)
+    for run in _runs(is_set, is_flag) if is_convincing else ():
+        take(run, 1)
     for group in alike if is_convincing else ():
         take(group, 1 / 3)
     return tuple(sorted(groups))

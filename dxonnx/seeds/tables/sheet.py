@@ -2,9 +2,8 @@
 
 import csv
 import itertools
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -13,10 +12,9 @@ from dxonnx.errors import SeedError
 from dxonnx.seeds.lines import TextFile
 from dxonnx.seeds.tables.cells import clean, is_count, is_missing, is_value, parse_numeral
 from dxonnx.seeds.tables.columns import ID_NAMES, LABEL_NAMES, fold
+from dxonnx.seeds.tables.delimited import Row, find_delimiter, some, split_lines
 
-Row = tuple[int, list[str]]  # line number, cells
-
-_SAMPLE_LINES, _SAMPLE_CHARACTERS, _SAMPLE_COLUMNS = 60, 2**20, 64
+_SAMPLE_COLUMNS = 64
 _TOTALS = {"total", "totals", "sum", "grand_total", "average", "mean"}
 
 
@@ -59,6 +57,9 @@ class Sheet:
             opening = clean(cells[0])
             if _is_comment(whole, fits=len(cells) == self.width):
                 continue
+            if self.width > 1 and not opening.strip("-") and not "".join(cells).strip("- "):
+                self._note(f"Rows of {self.path.name} that hold only dashes were skipped.")
+                continue
             if self.header[:1] == (opening,) and tuple(map(clean, cells)) == self.header:
                 continue  # files that were joined repeat it
             is_prose = opening and not is_value(opening) and (len(cells) == 1 or " " in opening)
@@ -97,7 +98,7 @@ class Sheet:
     def _open(self) -> str:
         """Returns the delimiter."""
         self._text = TextFile(self.path)
-        return self._config.delimiter or _delimiter(self._text)
+        return self._config.delimiter or find_delimiter(self._text)
 
     def _note(self, note: str) -> None:
         if note not in self.notes:
@@ -112,7 +113,7 @@ class Sheet:
         return row
 
     def _split(self) -> Iterator[Row]:
-        reader = _reader(self._text.lines(), self.delimiter)
+        reader = split_lines(self._text.lines(), self.delimiter)
         try:
             for line, cells in reader:
                 if any(map(str.strip, cells)) and not (line == 1 and cells[0][:4] == "sep="):
@@ -169,47 +170,6 @@ class Sheet:
         asked = [self._config.label_column, self._config.id_column, *self._names]
         words = {*ID_NAMES, *LABEL_NAMES, *(fold(name) for name in asked if name)} - {"", "y"}
         return any(fold(cell) in words and not is_value(cell) for cell in cells)
-
-
-def _reader(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
-    if delimiter == " ":
-        lines = (line.strip().replace("\t", " ") for line in lines)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    return ((reader.line_num, cells) for cells in reader)
-
-
-def some(rows: Iterable[Row]) -> Iterator[Row]:
-    size = 0
-    for count, row in enumerate(itertools.islice(rows, _SAMPLE_LINES)):
-        yield row
-        size += sum(map(len, row[1]))
-        if size > _SAMPLE_CHARACTERS and count >= 5:
-            return
-
-
-def _delimiter(text: TextFile) -> str:
-    """The delimiter that splits the most lines alike; a comma may be a decimal mark, so is last."""
-    filled = ((0, [line]) for line in text.lines() if line.strip())
-    lines = [line for _, (line,) in some(filled)]
-    if lines and (stated := re.match(r'"?sep=(.)', lines[0])):
-        return stated[1]
-    lines = [line for line in lines if not line.startswith("#")] or lines
-
-    def split(delimiter: str) -> list[list[str]]:
-        try:
-            return [cells for _, cells in _reader(lines, delimiter)]
-        except csv.Error:
-            return []
-
-    def alike(delimiter: str) -> int:
-        widths = Counter(len(cells) for cells in split(delimiter) if len(cells) > 1)
-        return max(widths.values(), default=0) if 3 * widths.total() > len(lines) else 0
-
-    best = max("\t;|,", key=alike)
-    if alike(best):
-        return best
-    ends_in_number = sum(len(cells) > 1 and is_value(cells[-1]) for cells in split(" "))
-    return " " if 2 * ends_in_number >= len(lines) else "\t"
 
 
 def _is_comment(cells: list[str], fits: bool) -> bool:

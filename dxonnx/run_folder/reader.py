@@ -126,10 +126,11 @@ class RunFolder:
             return self.input(finding.seed_file)
         if not (finding.columns or finding.seed_row is not None) or value.ndim != 1:
             raise SeedError(f"{self.path / finding.file}: its record names no seed file")
-        seed, entries = np.zeros_like(value), finding.seed_row
-        if entries is None:
-            seed, entries = value.copy(), [(at, before) for at, before, _ in finding.columns]
-        for column, before in entries:
+        is_sparse = finding.seed_row is not None
+        seed = np.zeros_like(value) if is_sparse else value.copy()
+        for column, before, *_ in finding.columns if finding.seed_row is None else finding.seed_row:
+            if not isinstance(before, float):  # a row with text or gaps always has a seed file
+                raise SeedError(f"{self.path / finding.file}: its record names no seed file")
             seed[column] = before
         return seed
 

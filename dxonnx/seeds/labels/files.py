@@ -26,7 +26,8 @@ from dxonnx.seeds.labels.sets import flag_rows
 from dxonnx.seeds.tables.cells import clean, is_count, is_missing, is_value, parse_numeral
 from dxonnx.seeds.tables.columns import LABEL_NAMES, find_column, fold, is_id_name
 from dxonnx.seeds.tables.containers import open_sheet
-from dxonnx.seeds.tables.sheet import Row, Sheet
+from dxonnx.seeds.tables.delimited import Row
+from dxonnx.seeds.tables.sheet import Sheet
 from dxonnx.types import Array
 
 

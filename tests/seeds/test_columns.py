@@ -164,7 +164,7 @@ def test_a_table_that_does_not_fit_gets_the_cause(tmp_path, text, inputs, messag
 
 
 def test_a_row_of_dashes_and_a_column_of_remarks_are_not_data(tmp_path):
-    text = "age,job,remarks\n-,,\n30,clerk,late\n40,nurse,late\n50,clerk,\n60,none,early\n"
+    text = "age,job,remarks\n-,,\n30,clerk,late\n40,nurse,late\n50,clerk,call\n60,none,early\n"
     seeds, inputs = fed(as_text(tmp_path, text), flat(4))
     assert (len(seeds), inputs["X"][0].tolist()) == (4, [30, 1, 0, 0])
 

@@ -6,7 +6,7 @@ tried by their values: the right ones hold the very scores and boxes that the li
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
@@ -77,6 +77,7 @@ def _readings(base: "Boxes", tables: list[_Table]) -> Iterator[tuple["Boxes", li
         if boxes and is_scores(table.values):
             shares = table.values
             has_background = width > 1 and np.allclose(shares.sum(axis=1), 1, atol=1e-3)
+            side: Literal["first", "last"]
             side = "first" if shares[:, 0].mean() > shares[:, -1].mean() else "last"
             for box in boxes:
                 for order in _ORDERS:

@@ -98,7 +98,7 @@ class Boxes(BoxTable):
         return classes, self.corners(table, rows)
 
     def decode(self, rows: Array) -> Answers:
-        broken = ~np.isfinite(rows).all(axis=1)
+        broken: Array = ~np.asarray(np.isfinite(rows).all(axis=1))
         found = np.where(broken[:, None], 0, rows).reshape(len(rows), CANDIDATES, _FIELDS)
         classes = np.rint(found[..., 1])
         if self.class_map is not None:

@@ -40,7 +40,7 @@ class BoxView(AnswerView):
         issue = finding.objects[0]
         back = np.eye(3)
         if finding.motion:  # the boxes on the seed are stored as they were moved with the image
-            back = np.linalg.inv([*finding.motion, [0, 0, 1]])
+            back = np.linalg.pinv(np.vstack([finding.motion, back[2]]))
         strips: list[Exhibit] = []
         for name, *own in zip(evidence.names, before, after, strict=True):
             figures = [

@@ -87,7 +87,7 @@ def read_coco(path: Path, seeds: Seeds) -> Array:
     labels = []
     for index, name in enumerate(seeds.names or ()):
         found = _image_of(name, by_name.get(PureWindowsPath(name).name, []))
-        size = seeds.original_size(index)
+        size: tuple[float, float] | None = seeds.original_size(index)
         if found is None or size is None:
             labels.append("")
             continue

@@ -105,7 +105,7 @@ class Pictures:
                 size, border = (height, width), ((0, 0), (0, 0))
                 if rendering.fit == "pad":
                     size, border = letterbox(image.size[::-1], size, is_centred=True)
-                pixels = np.atleast_3d(image.resize(size[::-1], resample, kept))
+                pixels = np.atleast_3d(np.asarray(image.resize(size[::-1], resample, kept)))
                 return np.pad(pixels, [*border, (0, 0)], constant_values=LETTERBOX_GREY)
             return np.asarray(image).reshape(shape)
 

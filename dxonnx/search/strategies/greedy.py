@@ -37,7 +37,7 @@ def search(state: SearchState[Features]) -> Iterator[None]:
 def _radii(state: SearchState[Features]) -> list[float]:
     """Those that leave the seeds less room than the next."""
     domain = state.constraint.domain
-    if not 0 < (domain.is_quantity & ~domain.is_flag).sum() <= _MOST_STAGED_COLUMNS:
+    if domain.space.size > _MOST_STAGED_COLUMNS or (domain.is_flag | ~domain.is_quantity).all():
         return [math.inf]
     whole = domain.limits(state.seeds)
 

@@ -16,6 +16,8 @@ _SCHEDULE, _STRIDES = Schedule(steps=2, first_patience=1, patience=1), 2
 _LAST_STRIDES = 4  # where the band is searched just once, at the end
 # On large models, shrinking ends when the levels in doubt are this share of the level that holds.
 _CLOSE_ENOUGH = 0.34
+# In margins. A thinner band is hard to hit with few values, so a patch is shrunk only once.
+_THIN = 20
 
 
 class Squeeze:
@@ -52,6 +54,8 @@ class Squeeze:
         state = self.state
         fails = np.zeros(len(state.seeds), int)  # the highest level that was tried in vain
         closeness = _CLOSE_ENOUGH / state.settings.effort if state.is_large else 0
+        is_thin = state.scout is not None and state.scout.band < _THIN * state.margin
+        needs_room = is_thin and state.constraint.partial and state.settings.effort <= 1
         while len(live):
             holds = state.constraint.level(state.seeds[live], self.points[live])
             in_doubt = holds - fails[live] > np.maximum(1, closeness * holds)
@@ -71,6 +75,8 @@ class Squeeze:
             if state.scout:
                 waiting.supersede(live[held | hit], crossings)
             fails[live[~(held | hit)]] = levels[~(held | hit)]
+            if needs_room:
+                live = live[~(held | hit)]
 
     def _try(self, rows: Array, levels: Array) -> Crossings:
         state, models = self.state, self.models

@@ -13,14 +13,12 @@ from dxonnx.constraints import NumericConstraint, per_input, total
 from dxonnx.search.iterates import Iterates
 from dxonnx.search.scout import SHORT_REACH
 from dxonnx.search.state import SearchState
+from dxonnx.search.strategies.landing import band_middle, bisect, is_too_thin, land
 from dxonnx.types import Array
 
-# These pairs are for small models and for large ones, on which a gradient costs several runs.
-_LANDINGS = (4, 7)  # steps per stride; more hit thinner bands, at a run of every model each
-_CUTS = (6, 12)  # of the step that crossed; more start nearer the band, at the same cost
-_SURPRISE = 3  # the most by which one step corrects a slope, since rounding makes steps noisy
-_EDGE = 0.02  # a cut stays this share of the stretch away from its ends
-_BY_THE_BOUNDARY = 10  # in margins; so near it, the gap is what it is on the boundary itself
+# Cuts of the step that crossed, on small models and on large ones. More start nearer the band, at a
+# run of every model each.
+_CUTS = (6, 12)
 _CLOSE_STRIDES = 2  # the first strides, which do not enlarge the change
 # How far, and by how many halvings, a stride is tilted to run along the boundary. More of either
 # keeps it closer, at a pass over the batch per halving.
@@ -63,7 +61,7 @@ class Crossings:
             if done.any():
                 self._before.append(batch.at(previous)[done])
                 self._beyond.append(batch.inputs[done])
-                far = _middle(state.own_losses(batch.goals[done], answers[:, across]))
+                far = band_middle(state.own_losses(batch.goals[done], answers[:, across]))
                 near = np.full(len(far), np.nan) if before is None else before[done]
                 self._ends.append(np.stack([near, far]))
             done |= np.isin(batch.rows, rows[hits])  # a seed can have several iterates
@@ -96,53 +94,6 @@ class Crossings:
         )
 
 
-def bisect(
-    state: _State, batch: Iterates, beyond: Array, cuts: int, ends: Array | None = None
-) -> tuple[Iterates, Array]:
-    """Search from each input to the one `beyond` the boundary. Returns the misses, near it, and
-    each model's loss on them.
-
-    Once the loss at both `ends` is known, the cut is where it should be zero: the false position,
-    with the Illinois rule against an end that never moves.
-    """
-    everyone = np.arange(len(batch))
-    places = np.stack([np.zeros(len(batch)), np.ones(len(batch))])
-    ends = np.full(places.shape, np.nan) if ends is None else ends.copy()
-    start, path = batch.inputs + _dither(state, beyond), beyond - batch.inputs
-    live, inputs, moved_last = everyone, batch.inputs.copy(), np.full(len(batch), -1)
-    missed, losses = np.ones(len(batch), bool), np.zeros((len(state.on_seeds), len(batch)))
-    for _ in range(cuts):
-        if not len(live):
-            break
-        near, far = ends[:, live]
-        known = (near > 0) & (far < 0)
-        share = np.where(known, near / np.where(known, near - far, 1), 0.5)
-        cut = places[0, live] + share.clip(_EDGE, 1 - _EDGE) * np.ptp(places[:, live], axis=0)
-        point = start[live] + per_input(cut, path) * path[live]
-        inputs[live] = state.constraint.domain.settle(point, batch.low[live], batch.high[live])
-        answers, hits = state.judge(batch.rows[live], inputs[live], SHORT_REACH)
-        losses[:, live] = state.own_losses(batch.goals[live], answers)
-        middle = _middle(losses[:, live])
-        differ = state.oracle.judge(answers).differ
-        side = np.where(differ, middle < 0, state.crossed(batch.rows[live], answers)).astype(int)
-        ends[1 - side, live] /= np.where(moved_last[live] == side, 2, 1)
-        places[side, live], ends[side, live], moved_last[live] = cut, middle, side
-        missed[live[hits]] = False
-        live = live[~hits & ~_is_too_thin(state, losses[:, live])]
-    return batch.at(inputs)[missed], losses[:, missed]
-
-
-def _middle(losses: Array) -> Array:
-    """It is zero in the middle of the band."""
-    return (losses.max(axis=0) + losses.min(axis=0)) / 2
-
-
-def _is_too_thin(state: _State, losses: Array) -> Array:
-    """Whether a point is by the boundary, where the gap leaves no room for the margin twice."""
-    near = np.abs(_middle(losses)) < _BY_THE_BOUNDARY * state.margin
-    return near & (np.ptp(losses, axis=0) < 2 * state.margin)
-
-
 def _follow(state: _State, batch: Iterates, losses: Array, strides: int) -> Array:
     """Land on the boundary, then walk along it, uphill in the gap between the models' losses."""
     differentiable = [model for model in range(len(losses)) if state.has_gradient([model])]
@@ -151,13 +102,13 @@ def _follow(state: _State, batch: Iterates, losses: Array, strides: int) -> Arra
         return np.flatnonzero(same)
     full, batch = batch, _within_reach(state, batch) if state.is_large else batch
     hits = np.zeros(len(batch), bool)
-    if len(away := np.flatnonzero(~_is_too_thin(state, losses))):
+    if len(away := np.flatnonzero(~is_too_thin(state, losses))):
         part = batch[away]
         guides = differentiable
         if state.scout:
             guides = [model for model in state.scout.guides if model in differentiable][:1]
         normal = _gradients(state, part, guides, rough=True).mean(axis=0)
-        hits[away], losses[:, away] = _land(state, part, normal, losses[:, away])
+        hits[away], losses[:, away] = land(state, part, normal, losses[:, away])
         batch.inputs[away] = part.inputs
     signs = np.zeros(losses.shape)  # +1 for the model ahead, -1 for the one behind
     signs[losses.argmax(axis=0), np.arange(len(batch))] = 1
@@ -172,7 +123,7 @@ def _follow(state: _State, batch: Iterates, losses: Array, strides: int) -> Arra
         normal = gradients.mean(axis=0)
         uphill = np.einsum("mn,mn...->n...", signs[differentiable].astype(normal.dtype), gradients)
         batch.inputs = _stride(state, batch, uphill, normal)
-        hits, losses = _land(state, batch, normal)
+        hits, losses = land(state, batch, normal)
         alike = np.ptp(losses, axis=0) < _SAME_MODEL * state.margin
         same[batch.rows[alike]] = True
         hits |= alike
@@ -215,49 +166,3 @@ def _stride(state: _State, batch: Iterates, uphill: Array, normal: Array) -> Arr
         rises = total((moved - batch.inputs) * normal) > 0
         low, high = np.where(rises, tilt, low), np.where(rises, high, tilt)
     return moved
-
-
-def _land(
-    state: _State, batch: Iterates, normal: Array, known: Array | None = None
-) -> tuple[Array, Array]:
-    """Along one line to the middle of the band, from losses that may be `known` already.
-
-    The first step is Newton's, and the rest are secants, since the `normal` is from elsewhere.
-    Returns the hits, and each model's last loss.
-    """
-    hits, losses = np.zeros(len(batch), bool), known
-    if losses is None:
-        answers, hits = state.judge(batch.rows, batch.inputs, SHORT_REACH)
-        losses = state.own_losses(batch.goals, answers)
-    miss = np.nan_to_num(_middle(losses))
-    line = -np.sign(normal * per_input(miss, normal))
-    free = np.where(line > 0, batch.inputs < batch.high, batch.inputs > batch.low)
-    line *= free * (batch.high - batch.low)
-    start, place = batch.inputs + _dither(state, line), np.zeros(len(batch))
-    slope = -np.sign(miss) * np.maximum(total(np.abs(normal * line)), 1e-30)
-    live = np.flatnonzero(~hits & (miss != 0))
-    for _ in range(_LANDINGS[state.is_large]):
-        live = live[~hits[live] & ~_is_too_thin(state, losses[:, live])]
-        if not len(live):
-            break
-        step = (place[live] - miss[live] / slope[live]).clip(0, 1) - place[live]
-        live, step = live[step != 0], step[step != 0]  # the rest are at the end of their lines
-        if not len(live):
-            break
-        place[live] += step
-        moved = start[live] + per_input(place[live], line) * line[live]
-        batch.inputs[live] = state.constraint.domain.settle(
-            moved, batch.low[live], batch.high[live]
-        )
-        answers, hits[live] = state.judge(batch.rows[live], batch.inputs[live], SHORT_REACH)
-        losses[:, live] = state.own_losses(batch.goals[live], answers)
-        now = np.nan_to_num(_middle(losses[:, live]))
-        slope[live] *= ((now - miss[live]) / step / slope[live]).clip(1 / _SURPRISE, _SURPRISE)
-        miss[live] = now
-    return hits, losses
-
-
-def _dither(state: _State, like: Array) -> Array:
-    """Noise that makes rounding move a share of the values by one, where it would move none."""
-    noise = (state.rng.random(like.shape, np.float32) - 0.5) * 0.998
-    return noise * state.constraint.space.whole

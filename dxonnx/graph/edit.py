@@ -8,7 +8,7 @@ import numpy as np
 import onnx_ir as ir
 
 from dxonnx.graph import operators
-from dxonnx.graph.query import ancestors, name_of, reads
+from dxonnx.graph.query import ancestors, name_of, reads, subgraphs
 from dxonnx.types import Array
 
 _AXES_AS_INPUT_OPSET = 18  # for every Reduce operator but ReduceSum
@@ -65,7 +65,13 @@ class Builder:
         self.graph.outputs.clear()
         self.graph.outputs.extend(outputs)
         needed = ancestors(outputs)
-        self.graph.remove([node for node in self.graph if node not in needed], safe=True)
+        dropped = [node for node in self.graph if node not in needed]
+        # The branches and bodies of dropped nodes would still count as users of outer values.
+        for body in (body for node in dropped for body in subgraphs(node)):
+            for inner in body.all_nodes():
+                for position in range(len(inner.inputs)):
+                    inner.replace_input_with(position, None)
+        self.graph.remove(dropped, safe=True)
         self.graph.sort()
         used = {value for node in self.graph for value in reads(node)}
         for name, value in list(self.graph.initializers.items()):

@@ -113,7 +113,10 @@ CONVENTIONS = {
     ),
     "torchvision": (
         "boxes, labels, scores",
-        _NMS + "boxes = Identity(box) labels = Gather(ids, label) scores = Identity(top)",
+        _NMS
+        + """labels = Gather(ids, label) scores = Identity(top) n = Size(top) empty = Less(n, one)
+        boxes = If<then_branch = a() => (float[N, 4] nothing) { nothing = Mul(box, zero) },
+            else_branch = b() => (float[N, 4] same) { same = Identity(box) }>(empty)""",
     ),
     "tensorflow": (
         "detection_boxes, detection_classes, detection_scores",
@@ -157,7 +160,7 @@ def rewrapped(core, convention, ids=(1, 2, 3), names=None):
     inputs += f"[1, {side}, {side}, 3] image" if is_last else f"[1, 3, {side}, {side}] image"
     inputs += ", int64[1, 2] orig_target_sizes" * (convention == "rt-detr")
     ends = {"fed": core.graph.input[0].name, "raw": core.graph.output[0].name}
-    body = f"{feeding} {_DECODE} {tail}".format(**ends)
+    body = f"{feeding} {_DECODE} {tail}".replace("{fed}", ends["fed"]).replace("{raw}", ends["raw"])
     numbers = {"full": 255.0, "half": 0.5, "side": float(side), "zero": 0.0, "whole": 1.0}
     numbers |= {"half_range": 128.0, "middle": 127.0, "least": 1e-12, "overlap": 0.45}
     numbers |= {"cutoff": 0.25, "one": 1, "two": 2, "four": 4, "five": 5, "count": len(ids)}

@@ -7,7 +7,7 @@ import numpy as np
 
 from dxonnx.constraints import Constraint
 from dxonnx.findings.accounts import accounts, file_name, side_file
-from dxonnx.findings.survival import survives
+from dxonnx.findings.survival import survivors
 from dxonnx.model import Ensemble
 from dxonnx.run_folder import Finding, NonFinite, Result, Strongest
 from dxonnx.types import Answers, Array, Label, is_broken, stack
@@ -54,9 +54,9 @@ def confirm(
     if not rows:
         return results
     labels = [seeds[row].label for row in rows]
-    for row, account in zip(
-        rows, accounts(ensemble, answers[:, rows], on_seeds[:, rows], labels), strict=True
-    ):
+    told = accounts(ensemble, answers[:, rows], on_seeds[:, rows], labels)
+    worn = survivors(ensemble, candidates[rows], on_seeds[:, rows]) if wear else [None] * len(rows)
+    for row, account, survives in zip(rows, told, worn, strict=True):
         seed, candidate = seeds[row], candidates[row]
         parameters = constraint.parameters(points[row])
         change = constraint.measure(seed.value, candidate, parameters)
@@ -84,7 +84,7 @@ def confirm(
             motion=None if motion is None or not ensemble.uses_seeds else motion[row].tolist(),
             columns=space.moves(seed.value, candidate),
             level=ensemble.oracle.level(account["margin"]),
-            survives=survives(ensemble, candidate, on_seeds[:, one]) if wear else None,
+            survives=survives,
             **account | large,
         )
         results[row] = Result(finding, files, candidate)

@@ -19,6 +19,7 @@ _QUALITY = 95
 _PHOTO_SIDE = 64  # a grey image that is smaller, such as a digit, is rarely kept as JPEG
 _LONGEST_JPEG_SIDE = 65_500
 _LEAST_SHARE = 0.001
+_NEAR = 0.02  # of the oracle's unit; more runs more inputs again, one at a time
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Wear:
     """The least that happens to a real input."""
 
     name: str  # it completes "survives ..."
-    apply: Callable[[Array], list[Array]]  # one input to versions of it, which must all still split
+    apply: Callable[[Array], list[Array]]  # a batch to versions of it, which must all still split
 
 
 def wear_for(space: Space) -> Wear | None:
@@ -34,23 +35,39 @@ def wear_for(space: Space) -> Wear | None:
     return for_type(WEAR, space)(space)
 
 
-def survives(ensemble: Ensemble, value: Array, on_seed: Answers) -> bool | None:
-    """By the untouched files. It is `None` where nothing would happen to this input."""
+def survivors(ensemble: Ensemble, values: Array, on_seeds: Answers) -> list[bool | None]:
+    """Whether each input survives. It is `None` where nothing would happen to that input."""
     wear = wear_for(ensemble.models[0].space)
-    versions = wear.apply(value) if wear else []
-    versions = [each for each in versions if not np.array_equal(each, value, equal_nan=True)]
-    if not versions:
-        return None
-    return all(
-        ensemble.disagree(ensemble.verdict(each[None], on_seed), on_seed)[0] for each in versions
-    )
+    survives: list[bool | None] = [None] * len(values)
+    for versions in wear.apply(values) if wear else []:
+        rows = [
+            row
+            for row, (version, value) in enumerate(zip(versions, values, strict=True))
+            if survives[row] is not False and not np.array_equal(version, value, equal_nan=True)
+        ]
+        if rows:
+            splits = _splits(ensemble, versions[rows], on_seeds[:, rows])
+            for row, split in zip(rows, splits.tolist(), strict=True):
+                survives[row] = split
+    return survives
+
+
+def _splits(ensemble: Ensemble, inputs: Array, on_seeds: Answers) -> Array:
+    """Batches are much faster. Where their rounding could matter, the untouched files decide."""
+    judgement = ensemble.oracle.judge(ensemble.answers(inputs, on_seeds), on_seeds)
+    splits = judgement.clears(ensemble.min_margin)
+    beyond = np.where(judgement.differ, judgement.margin, -judgement.margin) - ensemble.min_margin
+    if len(near := np.flatnonzero(np.abs(beyond) < _NEAR * ensemble.oracle.unit)):
+        expected = on_seeds[:, near]
+        splits[near] = ensemble.disagree(ensemble.verdict(inputs[near], expected), expected)
+    return splits
 
 
 def _for_images(space: ImageSpace) -> Wear:
     *sides, channels = space.shape
     is_photo = channels == 3 or (channels == 1 and min(sides) >= _PHOTO_SIDE)
     if space.is_8bit and is_photo and max(sides) <= _LONGEST_JPEG_SIDE:
-        return Wear(f"JPEG at quality {_QUALITY}", _jpeg)
+        return Wear(f"JPEG at quality {_QUALITY}", lambda batch: [np.stack([*map(_jpeg, batch)])])
     if space.whole.all():
         return Wear("noise of 1 grey level", _noise(space, lambda _: 1.0))
     return Wear("noise of 1/255 of the range", _noise(space, lambda _: _range(space) / 255))
@@ -72,7 +89,7 @@ def _for_tables(space: TableSpace) -> Wear | None:
     measured[list(space.levels)] = False
     if not measured.any():
         return None
-    noise = _noise(space, lambda row: _LEAST_SHARE * np.abs(row) * measured)
+    noise = _noise(space, lambda rows: _LEAST_SHARE * np.abs(rows) * measured)
     return Wear("noise of 0.1% in each column of fractions", noise)
 
 
@@ -85,19 +102,19 @@ def _noise(
 ) -> Callable[[Array], list[Array]]:
     """One fixed pattern of signs and its opposite, so that a lucky direction does not count."""
 
-    def apply(value: Array) -> list[Array]:
-        noise = (2.0 * np.random.default_rng(0).integers(2, size=value.shape) - 1) * size(value)
-        low, high = np.minimum(space.low, value), np.maximum(space.high, value)
-        return [np.clip(value + each, low, high).astype(space.dtype) for each in (noise, -noise)]
+    def apply(values: Array) -> list[Array]:
+        noise = (2.0 * np.random.default_rng(0).integers(2, size=space.shape) - 1) * size(values)
+        low, high = np.minimum(space.low, values), np.maximum(space.high, values)
+        return [np.clip(values + each, low, high).astype(space.dtype) for each in (noise, -noise)]
 
     return apply
 
 
-def _jpeg(pixels: Array) -> list[Array]:
+def _jpeg(pixels: Array) -> Array:
     content = io.BytesIO()
     image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
     image.save(content, "JPEG", quality=_QUALITY)
-    return [np.array(Image.open(content)).reshape(pixels.shape)]
+    return np.array(Image.open(content)).reshape(pixels.shape)
 
 
 WEAR: dict[type, Callable[[Any], Wear | None]] = {

@@ -147,7 +147,7 @@ def test_a_split_in_a_narrow_band_does_not_survive(tmp_path):
 def test_photos_go_through_jpeg_and_counts_through_nothing(tmp_path):
     photo = np.random.default_rng(0).integers(256, size=(16, 16, 3), dtype=np.uint8)
     Image.fromarray(photo).save(tmp_path / "photo.jpg", quality=95)
-    (worn,) = wear_for(ImageSpace.pixels(16, 16, 3)).apply(photo)
-    assert np.array_equal(worn, Image.open(tmp_path / "photo.jpg"))
+    (worn,) = wear_for(ImageSpace.pixels(16, 16, 3)).apply(photo[None])
+    assert np.array_equal(worn[0], Image.open(tmp_path / "photo.jpg"))
     counts = TableSpace((2,), np.dtype(float), np.array(0.0), np.array(9.0), np.array(True))
     assert wear_for(counts) is None

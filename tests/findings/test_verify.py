@@ -169,7 +169,7 @@ def test_an_edit_to_a_frozen_column_fails(tmp_path, width):
     for column, value, cause in [
         (2, 2.5, "within its"),
         (3, 1, "within its"),
-        (0, 0.5, "recorded"),
+        (0, 0.7, "recorded"),  # the column has one decimal, so every finding is at 0.5
     ]:
         np.save(run.path / first["file"], np.where(np.arange(width) == column, value, original))
         result = dxonnx.verify(run.path)

@@ -65,6 +65,7 @@ def search(
     wear = state.settings.amplify
     # The baseline of random changes stays one, and needs no gradients.
     amplify = (METHODS[Constraint] if state.settings.strategy == "random" else method).amplify
+    peaks = Peaks(state, np.random.default_rng([state.settings.random_seed, seeds[0].index]))
 
     def confirmed() -> dict[int, Result]:
         found = {}
@@ -84,12 +85,8 @@ def search(
             yield list(found.values())
             return
         rows = np.array(list(found))
-        own = [seeds[row] for row in found]
-        peaks = Peaks(
-            state, rows, np.random.default_rng([state.settings.random_seed, own[0].index])
-        )
         try:
-            peaks.judge(rows, (unshrunk if shrink else state.points)[rows])
+            peaks.begin(rows, (unshrunk if shrink else state.points)[rows])
             amplify(peaks)
         except OutOfTime:
             yield _joined(found, peaks, seeds, tag)

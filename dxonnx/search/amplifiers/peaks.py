@@ -18,9 +18,9 @@ class Peaks(Generic[C]):
     search state, which is only read: amplifying never changes what the search does next.
     """
 
-    def __init__(self, state: SearchState[C], rows: Array, rng: np.random.Generator) -> None:
+    def __init__(self, state: SearchState[C], rng: np.random.Generator) -> None:
         self.state, self.constraint, self.objective = state, state.constraint, state.objective
-        self.rows = rows  # those to amplify
+        self.rows = np.empty(0, int)  # those to amplify; other rows keep what they have reached
         self.rng = rng
         self.points = state.points.copy()
         self.margin = np.full(len(state.seeds), -np.inf)  # negative where the models agree
@@ -30,6 +30,11 @@ class Peaks(Generic[C]):
         self._ceiling = np.full(len(state.seeds), np.inf)
         if len(state.ensemble.heads) == 1:
             self._ceiling = self.objective.ceiling(state.on_seeds[0])
+
+    def begin(self, rows: Array, points: Array) -> None:
+        """Turn to some rows, whose splits lie at these points."""
+        self.rows = rows
+        self.judge(rows, points)
 
     def judge(self, rows: Array, points: Array) -> tuple[Answers, Array]:
         """Run all models on some points, and keep each row's best. A row may occur many times.

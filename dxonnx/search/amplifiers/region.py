@@ -12,12 +12,17 @@ from dxonnx.search.amplifiers.leads import Leads, balance, best_move
 from dxonnx.search.amplifiers.peaks import Peaks
 from dxonnx.types import Array
 
-_STEPS, _RESTARTS = 8, 4  # more reach a higher level on more seeds, and take longer
+# More of any of these reach a higher level on more seeds, and take longer.
+_STEPS = {False: 8, True: 3}  # by whether a model is large
+_BORROWINGS, _AIMINGS, _AIMS_AT_ONCE = 4, 2, 2
 _FIRST_STEP, _STEP_DECAY = 0.6, 0.75  # shares of the box's width
 _MOMENTUM = 0.4
 _TRUST = 0.6  # the share of the forecast gains that is counted on; more goes on longer
+_NEAR = (
+    0.5  # in the oracle's unit; so near its next level, an ascent goes on without a forecast gain
+)
 _GROWTH = 1.5  # of the widest gap so far, which a restart may bring; more restarts more seeds
-_FRUITLESS_AIMS = 2  # after so many, a restart that raises no level is the last
+_PAYS = 0.04  # a round that raises a smaller share of its seeds is the last of its kind
 _FEW = 0.03  # so small a share of the seeds is not restarted: a call costs as much for few as many
 _DONORS = 6  # other seeds whose changes are tried before a restart, at a run of every model each
 
@@ -35,20 +40,17 @@ def amplify(peaks: Peaks[Region]) -> None:
 
 def _restart(peaks: Peaks[Region], leads: Leads, rows: Array) -> None:
     """Borrow while that raises levels, and then try other aims while that does."""
-    borrowing, aim = True, 0
-    for _ in range(peaks.state.budget(_RESTARTS)):
-        rows = rows[peaks.may_rise(rows, _GROWTH)]
-        if len(rows) <= _FEW * len(peaks.rows) / peaks.state.settings.effort:
-            return
-        wanted = peaks.wanted(rows)
-        borrowing = borrowing and _borrow(peaks, leads, rows)
-        if not borrowing:
-            _aim_anew(peaks, leads, rows, aim)
-            aim += 1
-        if not (peaks.margin[rows] >= wanted).any():
-            if aim >= peaks.state.budget(_FRUITLESS_AIMS):
+    few = _FEW * np.count_nonzero(peaks.margin > 0) / peaks.state.settings.effort
+    for start_anew, rounds in ((_borrow, _BORROWINGS), (_aim_anew, _AIMINGS)):
+        # On a large model one round costs more than the whole search, so it takes more effort.
+        for done in range(peaks.state.budget(rounds) - rounds * peaks.state.is_large):
+            rows = rows[peaks.may_rise(rows, _GROWTH)]
+            if len(rows) <= few:
                 return
-            borrowing = False
+            wanted = peaks.wanted(rows)
+            start_anew(peaks, leads, rows, done)
+            if np.mean(peaks.margin[rows] >= wanted) < _PAYS / peaks.state.settings.effort:
+                break
 
 
 def _deepen(peaks: Peaks[Region], leads: Leads, rows: Array, inputs: Array, answers: Array) -> None:
@@ -59,14 +61,13 @@ def _deepen(peaks: Peaks[Region], leads: Leads, rows: Array, inputs: Array, answ
     _ascend(peaks, leads, rows, aims, np.clip(inputs, *box), box)
 
 
-def _borrow(peaks: Peaks[Region], leads: Leads, rows: Array) -> bool:
+def _borrow(peaks: Peaks[Region], leads: Leads, rows: Array, done: int) -> None:
     """A fault is often systematic, so start from the change of a seed that got further, wherever
-    that opens the widest gap. Returns whether there was such a seed."""
+    that opens the widest gap."""
     state, constraint = peaks.state, peaks.constraint
-    others = np.setdiff1d(peaks.rows, rows)
-    others = others[peaks.margin[others] >= peaks.wanted(rows).max()]
+    others = np.flatnonzero(peaks.margin >= peaks.wanted(rows).max())
     if not len(others):
-        return False
+        return
     seeds, widest = state.seeds[rows], np.full(len(rows), -np.inf)
     starts, answers = peaks.points[rows], peaks.answers[:, rows]
     for _ in range(state.budget(_DONORS)):
@@ -84,23 +85,23 @@ def _borrow(peaks: Peaks[Region], leads: Leads, rows: Array) -> bool:
     left = peaks.wanted(rows) < np.inf
     if left.any():
         _deepen(peaks, leads, rows[left], starts[left], answers[:, left])
-    return True
 
 
-def _aim_anew(peaks: Peaks[Region], leads: Leads, rows: Array, restart: int) -> None:
-    """From the seeds, towards another of the likely splits, in a box that is placed for it."""
-    seeds = peaks.state.seeds[rows]
+def _aim_anew(peaks: Peaks[Region], leads: Leads, rows: Array, done: int) -> None:
+    """From the seeds, towards the next of the likely splits, in boxes that are placed for them."""
     aims = peaks.objective.aims(peaks.answers[:, rows], peaks.state.on_seeds[:, rows])
     barred = np.stack([leads.limit(rows, each) < peaks.wanted(rows) for each in aims])
-    order = np.argsort(barred, axis=0, kind="stable")
-    chosen = order[restart % np.maximum((~barred).sum(axis=0), 1), np.arange(len(rows))]
-    _ascend(peaks, leads, rows, aims[chosen, np.arange(len(rows))], seeds, None)
+    ranks = np.cumsum(~barred, axis=0) - 1
+    chosen, places = np.nonzero(~barred & (ranks // _AIMS_AT_ONCE == done))
+    if len(places):
+        rows = rows[places]
+        _ascend(peaks, leads, rows, aims[chosen, places], peaks.state.seeds[rows], None)
 
 
 def _ascend(
     peaks: Peaks[Region], leads: Leads, rows: Array, aims: Array, inputs: Array, box: Box | None
 ) -> None:
-    domain, steps = peaks.constraint.domain, peaks.state.budget(_STEPS)
+    domain, steps = peaks.constraint.domain, peaks.state.budget(_STEPS[peaks.state.is_large])
     now, slopes = leads.with_gradients(rows, aims, inputs)
     if box is None:
         weakest, (low, high) = (
@@ -116,10 +117,13 @@ def _ascend(
         moved = domain.settle(inputs + move, low, high)
         there = leads.of(aims, peaks.judge(rows, moved)[0])
         balance(peaks, leads, rows, aims, (inputs, moved), (now, there))
-        # Two leads can be traded for each other, so their mean is what is in hand.
-        held, reached = np.sort(now, axis=0)[:2].mean(axis=0), forecast.min(axis=0)
+        # Leads that the move evens out were traded for each other, so their mean was in hand.
+        spare = np.ptp(np.sort(forecast, axis=0)[:2], axis=0)
+        held, reached = np.sort(now, axis=0)[:2].mean(axis=0) - spare / 2, forecast.min(axis=0)
+        held = np.maximum(held, now.min(axis=0))
         hope = reached + _TRUST * np.maximum(reached - held, 0) * _STEP_DECAY / (1 - _STEP_DECAY)
-        keep = peaks.may_grow(rows) & (hope >= peaks.wanted(rows))
+        near = np.maximum(reached, there.min(axis=0)) + _NEAR * peaks.state.oracle.unit
+        keep = peaks.may_grow(rows) & (np.maximum(hope, near) >= peaks.wanted(rows))
         if not keep.any() or step + 1 == steps:
             return
         rows, aims, inputs, low, high = (each[keep] for each in (rows, aims, moved, low, high))

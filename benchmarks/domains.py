@@ -13,7 +13,8 @@ DOMAINS = ("mnist", "imagenet", "driving", "pdf", "android")
 
 def audit(domain: str, data: Path) -> Iterator[tuple[object, ...]]:
     with tempfile.TemporaryDirectory() as out:
-        summary = dxonnx.run(config=domain_config(domain, data), out=out).summary()
+        # The paper stops at the first disagreement, so its times hold no amplifying.
+        summary = dxonnx.run(config=domain_config(domain, data), out=out, amplify=False).summary()
     counts = summary["counts"]
     if summary["validation"]["failed"]:
         sys.exit(f"{domain}: {summary['validation']['failed']} findings did not reproduce")

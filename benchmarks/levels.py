@@ -3,17 +3,25 @@
 Each row sets one default run beside separate runs at each level's `--min-margin`, and its CPU time
 beside that of `--no-amplify`. Run it as `python -m benchmarks.levels [WORD...]`, with DXONNX_DATA
 set. Only the rows whose name and constraint hold all the words are measured.
+
+A whole run is the start of a fresh interpreter with its imports, which is timed once, and all from
+loading the models to the end of cross-validation. The search includes confirming and storing.
 """
 
+import os
+import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest import mock
 
 from benchmarks.copies import config_for
 from benchmarks.measuring import data_folder, print_machine, print_table
+from dxonnx.audit.driver import Driver
 from dxonnx.audit.run import run_audit
 from dxonnx.config import Config
 from dxonnx.config.load import lay_over
@@ -22,7 +30,8 @@ from dxonnx.progress import Listener
 from dxonnx.run_folder import Manifest
 
 _DIGITS, _PHOTOS = 200, 6
-_CHANGES = ("occlusion:size=10x10", "linf:eps=16", "light", "blackout")
+_GRIDS = ("light", "blackout")  # these need no gradient
+_CHANGES = ("occlusion:size=10x10", "linf:eps=16", *_GRIDS)
 
 
 class Case(NamedTuple):
@@ -53,22 +62,51 @@ def cases(data: Path, words: list[str]) -> Iterator[Case]:
             yield Case(f"ResNet-18, {copy}", lay_over(photos, (), flags))
 
 
-def audit(config: Config, limit: int | None = None, **search: Any) -> tuple[Manifest, float]:
-    """A run, and its CPU seconds from loading the models to the end of cross-validation."""
-    config = lay_over(config.model_dump(), (), {"search": search, "seeds": {"limit": limit}})
-    with tempfile.TemporaryDirectory() as folder:
+class Timed(NamedTuple):
+    """A run, and its CPU seconds."""
+
+    manifest: Manifest
+    whole: float
+    search: float
+
+
+@cache
+def start_up(with_torch: bool) -> float:
+    modules = "dxonnx.commands, dxonnx.audit.run" + ", dxonnx.gradients" * with_torch
+    before = sum(os.times()[2:4])
+    subprocess.run([sys.executable, "-c", f"import {modules}"], check=True)
+    return sum(os.times()[2:4]) - before
+
+
+def audit(config: Config, limit: int | None = None, **keys: Any) -> Timed:
+    config = lay_over(config.model_dump(), (), {"search": keys, "seeds": {"limit": limit}})
+    search, searching = Driver.search, []
+
+    def timed_search(*arguments: Any) -> Any:
+        start = time.process_time()
+        reason = search(*arguments)
+        searching.append(time.process_time() - start)
+        return reason
+
+    with tempfile.TemporaryDirectory() as folder, mock.patch.object(Driver, "search", timed_search):
         start = time.process_time()
         manifest = run_audit(config, Path(folder) / "run", Listener()).manifest
-        return manifest, time.process_time() - start
+        seconds = time.process_time() - start
+    with_torch = config.search.constraints[0] not in _GRIDS
+    return Timed(manifest, start_up(with_torch) + seconds, sum(searching))
+
+
+def ratio(seconds: float, plain: float) -> str:
+    return f"{seconds:.1f} / {plain:.1f} = {seconds / plain:.2f}"
 
 
 def row(case: Case) -> list[object]:
-    audit(case.config, limit=1)  # so that no timed run pays for an import
-    plain, plain_seconds = audit(case.config, amplify=False)
-    one, seconds = audit(case.config)
-    margins = make_oracle(one.heads[0].rule).level_margins
-    separate = [plain, *(audit(case.config, amplify=False, min_margin=m)[0] for m in margins)]
-    counts, survival = one.counts, one.counts.survival
+    plain, one = audit(case.config, amplify=False), audit(case.config)
+    margins = make_oracle(one.manifest.heads[0].rule).level_margins
+    # Shrinking does not add findings, and these runs are not timed.
+    others = (audit(case.config, amplify=False, shrink=False, min_margin=m) for m in margins)
+    separate = [each.manifest for each in (plain, *others)]
+    counts, survival = one.manifest.counts, one.manifest.counts.survival
     return [
         case.name,
         f"`{case.config.search.constraints[0]}`",
@@ -78,7 +116,8 @@ def row(case: Case) -> list[object]:
             for level, other in zip(LEVELS, separate, strict=True)
         ),
         f"{survival.smallest}, {survival.strongest}",
-        f"{seconds:.1f} / {plain_seconds:.1f} = {seconds / plain_seconds:.2f}",
+        ratio(one.whole, plain.whole),
+        ratio(one.search, plain.search),
     ]
 
 
@@ -86,11 +125,13 @@ def main() -> None:
     if (data := data_folder()) is None:
         sys.exit("Set DXONNX_DATA to the folder of models and seeds.")
     print_machine()
-    print("Levels: the seeds that reach each, in one run / in a separate run at its margin.\n")
+    print("Levels: the seeds that reach each, in one run / in a separate run at its margin.")
+    print("Times: CPU seconds by default / with `--no-amplify`.\n")
     headings = ["Models", "Constraint", "Seeds", *LEVELS, "Survive: smallest, strongest"]
-    print_table(
-        [*headings, "CPU seconds: default / `--no-amplify`"], map(row, cases(data, sys.argv[1:]))
-    )
+    chosen = list(cases(data, sys.argv[1:]))
+    for case in chosen[:1]:
+        audit(case.config, limit=1)  # so that no timed run pays for an import twice
+    print_table([*headings, "Whole run", "Search"], map(row, chosen))
 
 
 if __name__ == "__main__":

@@ -46,6 +46,7 @@ def measure(seeds: int, workers: int, flags: list[str]) -> Measured:
         out = Path(scratch) / "run"
         command = [sys.executable, "-m", "dxonnx", "run", *subjects(Path(scratch), seeds), *flags]
         command += ["--limit", str(seeds), "--workers", str(workers), "--out", str(out)]
+        command += ["--no-amplify"]
         began = time.monotonic()
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)

@@ -72,7 +72,7 @@ class Trial:
 
     def config(self, tables: Tables, **search: Any) -> Config:
         """`search` holds keys of the config file's [search] table."""
-        settings = {"random_seed": self.random_seed, "device": "cpu"} | search
+        settings = {"random_seed": self.random_seed, "device": "cpu", "amplify": False} | search
         return validate_config(tables | {"search": settings}, None)
 
     def audit(self, tables: Tables, **search: Any) -> RunFolder:

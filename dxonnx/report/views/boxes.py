@@ -19,7 +19,7 @@ from dxonnx.types import Answers, Array
 
 _SIDE = 256  # the longest side of a picture, which is as large as the page shows it
 _AT_ISSUE, _OTHER, _INK = "#d9682c", "#3470c8", "#ffffff"
-_DASH = 6
+_DASH, _SMALLEST_MARK = 6, 20
 
 
 class BoxView(AnswerView):
@@ -70,10 +70,10 @@ class BoxView(AnswerView):
         is_issue = (shares >= presenter.oracle.iou / 2) & (one["classes"][places] == issue.label)
         marked = places[np.argmax(shares * is_issue)] if is_issue.any() else None
         if marked is None:
-            _dashed(draw, _moved(np.array(issue.box), motion) * scale)
+            _dashed(draw, _visible(_moved(np.array(issue.box), motion) * scale))
         for place in sorted(places, key=lambda place: place == marked):
             box = _moved(one["boxes"][place], motion) * scale
-            colour = _AT_ISSUE if place == marked else _OTHER
+            box, colour = (_visible(box), _AT_ISSUE) if place == marked else (box, _OTHER)
             draw.rectangle(box.tolist(), outline=colour, width=3 if place == marked else 2)
             # Only the boxes at the object at issue are named, so that no name hides it.
             if place == marked or (
@@ -101,6 +101,12 @@ def _moved(box: Array, motion: Array) -> Array:
     centre = linear @ (centre - 0.5) + motion[1::-1, 2] + 0.5
     half = np.abs(box[2:] - box[:2]) / 2 * np.sqrt(abs(np.linalg.det(linear)))
     return np.concatenate([centre - half, centre + half])
+
+
+def _visible(box: Array) -> Array:
+    """A tiny object is framed from a little way off, or its mark would be lost in the photo."""
+    growth = np.maximum(_SMALLEST_MARK - (box[2:] - box[:2]), 0) / 2
+    return box + np.concatenate([-growth, growth])
 
 
 def _dashed(draw: ImageDraw.ImageDraw, box: Array) -> None:

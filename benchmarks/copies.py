@@ -67,6 +67,8 @@ def copy_of(data: Path, name: str, kind: str) -> Path:
     def make(out: Path) -> None:
         if (name, kind) == ("vit_base", "int8_miscalibrated"):
             onnx.save(narrow(onnx.load(copy_of(data, name, "int8"))), out)
+        elif kind == "int8_dynamic":
+            quantise_dynamically(source, out)
         elif kind.startswith("int8"):
             quantise(source, out, calibration(data, name, spoiled=kind != "int8"))
         else:
@@ -110,6 +112,14 @@ def quantise(source: Path, out: Path, feeds: list[Tensors]) -> None:
             activation_type=q.QuantType.QUInt8,
             op_types_to_quantize=["MatMul", "Gemm"] if is_transformer else None,
         )
+
+
+def quantise_dynamically(source: Path, out: Path) -> None:
+    """Int8 with each activation's range taken as it runs, which is usual for a transformer."""
+    from onnxruntime.quantization import quantize_dynamic
+
+    with _per_channel_opset(source) as path:
+        quantize_dynamic(path, out, op_types_to_quantize=["MatMul"], per_channel=True)
 
 
 def narrow(model: onnx.ModelProto) -> onnx.ModelProto:

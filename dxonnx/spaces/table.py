@@ -78,10 +78,10 @@ class TableSpace(NumericSpace):
     def rounded(self, values: Array, columns: Any = slice(None)) -> Array:
         """With no more decimals than their columns have. `columns` says whose each value is."""
         if self.whole.all():
-            return np.rint(values)
+            return np.rint(values) + 0.0  # which turns -0 into 0
         scale = self._steps_per_unit[columns]
         with np.errstate(over="ignore", invalid="ignore"):
-            near = np.rint(values * scale) / scale
+            near = np.rint(values * scale) / scale + 0.0
             if self.single:
                 near = np.where(scale > 1, near.astype(np.float32), near)
         return near if scale.all() else np.where(scale > 0, near, values)

@@ -101,7 +101,8 @@ def test_a_table_with_awkward_names(tmp_path):
     text = (tmp_path / "configs/audit.toml").read_text()
     assert str(tmp_path) not in text
     rules = text[text.index("# [features]") :].replace("# ", "")
-    assert tomllib.loads(rules)["features"] == {"increase": [names[0]], "free": [names[2]]}
+    expected = {"increase": [names[0]], "free": [names[2]], "max_move": 1}
+    assert tomllib.loads(rules)["features"] == expected
 
 
 def test_agreeing_on_one_class_does_not_win(tmp_path):

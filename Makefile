@@ -28,6 +28,7 @@ $(INSTALLED): pyproject.toml
 
 $(BENCH_INSTALLED): $(INSTALLED)
 	$(BIN)/python -m pip install --editable '.[bench]'
+	$(BIN)/python -m pip install --no-deps torchattacks  # it pins an old requests
 	touch $@
 
 install: $(INSTALLED)

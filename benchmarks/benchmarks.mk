@@ -1,4 +1,4 @@
-.PHONY: bench bench-blame bench-compare bench-detectors bench-scale bench-text domains paper
+.PHONY: bench bench-blame bench-compare bench-detectors bench-scale bench-speed bench-text domains paper
 
 bench: $(BENCH_INSTALLED)
 	$(BIN)/python -m benchmarks.search
@@ -14,6 +14,9 @@ bench-detectors: $(INSTALLED)
 
 bench-scale: $(INSTALLED)
 	$(BIN)/python -m benchmarks.scale
+
+bench-speed: $(BENCH_INSTALLED)
+	$(BIN)/python -m benchmarks.speed
 
 bench-text: $(BENCH_INSTALLED)
 	$(BIN)/python -m benchmarks.text

@@ -23,7 +23,7 @@ _NEAR = (
 )
 _GROWTH = 1.5  # of the widest gap so far, which a restart may bring; more restarts more seeds
 _PAYS = 0.04  # a round that raises a smaller share of its seeds is the last of its kind
-_FEW = 0.03  # so small a share of the seeds is not restarted: a call costs as much for few as many
+_FEW = 0.02  # restarts end when this share is left, since a call costs as much for few as for many
 _DONORS = 6  # other seeds whose changes are tried before a restart, at a run of every model each
 
 Box = tuple[Array, Array]
@@ -40,12 +40,13 @@ def amplify(peaks: Peaks[Region]) -> None:
 
 def _restart(peaks: Peaks[Region], leads: Leads, rows: Array) -> None:
     """Borrow while that raises levels, and then try other aims while that does."""
-    few = _FEW * np.count_nonzero(peaks.margin > 0) / peaks.state.settings.effort
+    split = np.flatnonzero(peaks.margin > 0)  # with the rows of earlier stages
+    few = _FEW * len(split) / peaks.state.settings.effort
     for start_anew, rounds in ((_borrow, _BORROWINGS), (_aim_anew, _AIMINGS)):
         # On a large model one round costs more than the whole search, so it takes more effort.
         for done in range(peaks.state.budget(rounds) - rounds * peaks.state.is_large):
             rows = rows[peaks.may_rise(rows, _GROWTH)]
-            if len(rows) <= few:
+            if not len(rows) or np.count_nonzero(peaks.may_rise(split, _GROWTH)) <= few:
                 return
             wanted = peaks.wanted(rows)
             start_anew(peaks, leads, rows, done)

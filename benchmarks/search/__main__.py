@@ -57,7 +57,7 @@ def digits(config: Config, name: str, notes: list[str]) -> Cells:
 def beside_apgd(config: Config) -> Cells:
     """On 500 seeds, since the peer takes all its steps on every one."""
     config = config.model_copy(update={"seeds": config.seeds.model_copy(update={"limit": 500})})
-    for effort in (1, 4):
+    for effort in (1, 2):
         plan = planned(config, constraints=[CONSTRAINTS["linf"]], effort=effort)
         yield ours(plan).cells(f"`auto`, `--effort {effort}`")
     yield peer(plan, apgd).cells("torchattacks `APGD`")

@@ -97,7 +97,7 @@ def apgd(plan: Plan) -> list[Result]:
     def attack(model: _Logits, pixels: torch.Tensor, classes: torch.Tensor, eps: float) -> Array:
         method = torchattacks.APGD(_FromUnitRange(model).eval(), eps=eps / 255, steps=_APGD_STEPS)
         images = method(pixels.permute(0, 3, 1, 2) / 255, classes)
-        return (255 * images).permute(0, 2, 3, 1).numpy()
+        return (255 * images.detach()).permute(0, 2, 3, 1).numpy()
 
     return _each_model_in_turn(plan, attack)
 

@@ -19,7 +19,7 @@ _State = SearchState[NumericConstraint]
 
 
 def bisect(
-    state: _State, batch: Iterates, beyond: Array, cuts: int, ends: Array | None = None
+    state: _State, batch: Iterates, beyond: Array, cuts: int, ends: Array
 ) -> tuple[Iterates, Array]:
     """Search from each input to the one `beyond` the boundary. Returns the misses, near it, and
     each model's loss on them.
@@ -29,7 +29,7 @@ def bisect(
     """
     everyone = np.arange(len(batch))
     places = np.stack([np.zeros(len(batch)), np.ones(len(batch))])
-    ends = np.full(places.shape, np.nan) if ends is None else ends.copy()
+    ends = ends.copy()
     start, path = batch.inputs + _dither(state, beyond), beyond - batch.inputs
     live, inputs, moved_last = everyone, batch.inputs.copy(), np.full(len(batch), -1)
     missed, losses = np.ones(len(batch), bool), np.zeros((len(state.on_seeds), len(batch)))

@@ -13,6 +13,7 @@ from dxonnx.types import Array
 
 # The effort per size tried. More gives smaller findings, and takes longer.
 _SCHEDULE, _STRIDES = Schedule(steps=2, first_patience=1, patience=1), 2
+_LARGE_SCHEDULE = Schedule(steps=4, first_patience=1, patience=1)  # its steps are shorter
 _LAST_STRIDES = 4  # where the band is searched just once, at the end
 # On large models, shrinking ends when the levels in doubt are this share of the level that holds.
 _CLOSE_ENOUGH = 0.34
@@ -91,7 +92,8 @@ class Squeeze:
         batch = batch[~crossings.judge(batch, seeds, np.ones(len(batch), bool), on_seeds)]
         if differentiable and len(batch):
             first = state.gradient(models, batch.rows, batch.goals, batch.inputs, rough=True)
-            descend(state, models, batch, first, (), _SCHEDULE, crossings)
+            schedule = _LARGE_SCHEDULE if state.is_large else _SCHEDULE
+            descend(state, models, batch, first, (), schedule, crossings)
         return crossings
 
     def _work(self, rows: Array, goals: Array) -> Array:

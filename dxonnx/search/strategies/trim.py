@@ -42,18 +42,18 @@ class _Walk:
         option = self.options.pop(0)
         if is_hit or is_across:
             self._move_to(option, is_hit=is_hit)
-        else:
+        elif self._least_gain:  # for a small model, keeping track costs more than a run
             self._failed.append((option - self._point, self._size(self._point)))
 
     def _move_to(self, point: Array, *, is_hit: bool) -> None:
         self._point, size = point, self._size(point)
         self._failed = [each for each in self._failed if each[1] < _FORGOTTEN * size]
-        options = sorted(self._constraint.trimmed(point), key=self._size)
-        largest = size * (1 - self._least_gain * is_hit)
+        options = self._constraint.trimmed(point)
+        sizes = self._constraint.sizes(options).sum(axis=1)
+        order = np.argsort(sizes, kind="stable")
+        options = options[order[sizes[order] <= size * (1 - self._least_gain * is_hit)]]
         self.options: list[Array] = [
-            each
-            for each in options
-            if self._size(each) <= largest and not self._has_failed(each - point)
+            each for each in options if not (self._failed and self._has_failed(each - point))
         ]
 
     def _has_failed(self, cut: Array) -> bool:

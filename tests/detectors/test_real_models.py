@@ -141,8 +141,13 @@ def test_detr_against_the_post_processing_of_transformers(data, tmp_path):
     assert (tuple(processor.image_mean), tuple(processor.image_std)) == (MEAN, STD)
     with torch.no_grad():
         (wanted,) = processor.post_process_object_detection(network(**fed), 0.5, [SIZE])
+    names = ["pixel_values", "pixel_mask"]
     path = exported(
-        Outputs(), tuple(fed.values()), tmp_path / "detr.onnx", list(fed), ["logits", "pred_boxes"]
+        Outputs(),
+        tuple(map(fed.get, names)),
+        tmp_path / "detr.onnx",
+        names,
+        ["logits", "pred_boxes"],
     )
     ensemble = ensemble_of([path], images)
     assert (ensemble.heads[0].decoder.family, ensemble.class_names) == ("detr", BY_ID)

@@ -140,7 +140,7 @@ class Store:
         named: set[str] = set()
         for kind in LOGS:
             if (self.path / kind.log).exists():
-                write_whole(self.path / kind.log, map(_line, filter(wanted, folder.records(kind))))
+                write_whole(self.path / kind.log, _lines_of(folder, kind, wanted))
                 for record in folder.records(kind):
                     named.update(files_of(record))
         with writing(self.path):
@@ -197,6 +197,16 @@ class Store:
     def _close_logs(self) -> None:
         while self._logs:
             self._logs.popitem()[1].close()
+
+
+def _lines_of(
+    folder: RunFolder, kind: type[Record], wanted: Callable[[Record], bool]
+) -> Iterator[bytes]:
+    """As they were written, since reading fills in fields that an older release did not store."""
+    with folder.locate(kind.log).open("rb") as log:
+        for record, line in zip(folder.records(kind), filter(bytes.strip, log), strict=False):
+            if wanted(record):
+                yield line.rstrip() + b"\n"
 
 
 def _line(record: Record) -> bytes:

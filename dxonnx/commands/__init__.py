@@ -12,6 +12,7 @@ from dxonnx.commands.compare import compare
 from dxonnx.commands.coverage import coverage
 from dxonnx.commands.demo import demo
 from dxonnx.commands.export import export
+from dxonnx.commands.help import Command, Group
 from dxonnx.commands.init import init
 from dxonnx.commands.inspect import inspect
 from dxonnx.commands.repair import retrain, trace
@@ -22,7 +23,9 @@ from dxonnx.errors import DxonnxError
 
 _BAD_INPUT, _INTERRUPTED = 2, 130
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app = typer.Typer(
+    cls=Group, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
+)
 
 
 def _print_version(wanted: bool) -> None:
@@ -67,21 +70,15 @@ def _explain(error: Exception) -> str:
     return f"out of memory. {error}" if isinstance(error, MemoryError) else str(error)
 
 
-for _command in (
-    demo,
-    init,
-    compare,
-    run,
-    verify,
-    report,
-    blame,
-    coverage,
-    inspect,
-    export,
-    retrain,
-    trace,
-):
-    app.command()(_with_exit_status(_command))
+_COMMANDS_BY_JOB: dict[str, tuple[Callable[..., None], ...]] = {
+    "Get started": (demo, inspect, init, export),
+    "Check a copy against its original": (compare, blame),
+    "Search for disagreements": (run, coverage),
+    "Work with the findings": (verify, report, retrain, trace),
+}
+for _job, _commands in _COMMANDS_BY_JOB.items():
+    for _command in _commands:
+        app.command(cls=Command, rich_help_panel=_job)(_with_exit_status(_command))
 
 
 def main() -> None:

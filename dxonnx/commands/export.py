@@ -12,11 +12,12 @@ def export(
     source: Annotated[
         str,
         typer.Argument(
+            metavar="SOURCE",
             help="A .pt2 or TorchScript file, module:callable, a Keras file, a SavedModel folder "
             "or an MXNet symbol file.",
         ),
     ],
-    out: Annotated[Path, typer.Option(help="The ONNX file to write.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The ONNX file to write.")],
     inputs: Annotated[
         list[str] | None,
         typer.Option(
@@ -28,10 +29,14 @@ def export(
     ] = None,
     weights: Annotated[
         Path | None,
-        typer.Option(help="Safetensors or a state dict for module:callable; .params for MXNet."),
+        typer.Option(
+            metavar="FILE",
+            help="Safetensors or a state dict for module:callable; .params for MXNet.",
+        ),
     ] = None,
     opset: Annotated[
-        int | None, typer.Option(min=7, help="The ONNX opset, if not the exporter's own choice.")
+        int | None,
+        typer.Option(min=7, metavar="N", help="The ONNX opset, if not the exporter's own choice."),
     ] = None,
     python: Annotated[
         str | None,

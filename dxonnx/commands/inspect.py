@@ -27,7 +27,7 @@ _BATCHING = {
 def inspect(
     models: o.Models = None,
     config: Annotated[
-        Path | None, typer.Option(help="A config file with the models' settings.")
+        Path | None, typer.Option(metavar="FILE", help="A config file with the models' settings.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON and nothing else.")] = False,
 ) -> None:

@@ -38,12 +38,29 @@ Json = Annotated[bool, option("Print the result as JSON.", None, None, "--json")
 Device = Annotated[DeviceName | None, option("auto (default), cpu or cuda.", None, "NAME")]
 
 Seeds = Annotated[
-    Path | None, option("Images (a folder or zip), .npy, .npz, IDX or CSV.", SEEDS, "PATH")
+    Path | None,
+    option(
+        "The inputs to start from: images (a folder or zip), arrays (.npy, .npz or IDX), a table "
+        "(CSV, Parquet or a workbook) or texts (.txt, .jsonl or a column of a table).",
+        SEEDS,
+        "PATH",
+    ),
 ]
 Offset = Annotated[int | None, option("Skip this many seeds.", SEEDS, "N")]
 Limit = Annotated[int | None, option("Use at most this many seeds.", SEEDS, "N")]
 Labels = Annotated[Path | None, option("A file with the seeds' true labels.", SEEDS, "PATH")]
 LabelColumn = Annotated[str | None, option("The column that holds the labels.", SEEDS, "NAME")]
+
+Constraints = Annotated[
+    list[str] | None,
+    option(
+        "A change to allow, such as linf:eps=16; may be repeated. Images: light, occlusion, "
+        "blackout and linf (the defaults), contrast, blur, rotate, shift, zoom, jpeg and noise. "
+        "Tables: features. Other arrays: linf. Texts: typo and style (the defaults).",
+        SEARCH,
+        "SPEC",
+    ),
+]
 
 Criterion = Annotated[
     str | None, option("nc (default), kmnc, nbc, snac or tknc.", COVERAGE, "NAME")

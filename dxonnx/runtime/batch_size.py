@@ -8,6 +8,8 @@ import psutil
 _CACHE_BYTES = 128 * 2**20  # past this, larger batches gain nothing on a CPU
 _FEWEST, _MOST = 4, 256
 _MEMORY_SHARE = 16  # several models, each with its tensors and their gradients
+_PADDED_SHARES = (16, 4, 1)  # the padded sizes are the largest batch divided by these
+_PATIENCE = 8  # batches in a row that fit a smaller size, before that size is taken
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -17,6 +19,24 @@ def batch_size(bytes_per_input: int, gpu_memory: int | None = None) -> int:
     if gpu_memory is None:
         rows = min(rows, max(_CACHE_BYTES // bytes_per_input, _FEWEST))
     return 2 ** (min(max(rows, 1), _MOST).bit_length() - 1)
+
+
+class PaddedSizes:
+    """A few sizes to fill batches up to, since cuDNN plans again whenever a shape changes."""
+
+    def __init__(self) -> None:
+        self._size, self._smaller = 0, list[int]()
+
+    def choose(self, rows: int, most: int) -> int:
+        """The size for the next batch. It grows at once, and is slow to shrink."""
+        least = next(most // share for share in _PADDED_SHARES if most // share >= rows)
+        if least < self._size <= most:
+            self._smaller.append(least)
+            if len(self._smaller) < _PATIENCE:
+                return self._size
+            least = max(self._smaller)
+        self._size, self._smaller = least, []
+        return least
 
 
 def _total_memory() -> int:

@@ -1,10 +1,10 @@
-"""Whether CUDA really works. onnxruntime-gpu lists it as available on any machine."""
+"""Whether CUDA really works in onnxruntime, whose GPU build lists it on any machine."""
 
 import contextlib
-import ctypes
 import functools
+import importlib.util
 import io
-import sys
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +15,7 @@ import onnxruntime as ort
 from dxonnx.config import Device
 from dxonnx.errors import DeviceError, ModelError
 from dxonnx.graph.weights import Serialised
+from dxonnx.runtime import gpu
 from dxonnx.runtime.session import CUDA, Provider, Session
 
 # A convolution and a product, since cuDNN and cuBLAS can each be missing.
@@ -48,18 +49,32 @@ def resolve_device(device: Device) -> DeviceChoice:
 def _cuda_problem() -> str | None:
     if CUDA not in ort.get_available_providers():
         return "this build of onnxruntime has no CUDA provider"
-    return _driver_problem() or provider_problem()
+    if problem := gpu.driver_problem():  # asked first, which spares loading CUDA's libraries
+        return problem
+    if (problem := provider_problem()) is None:
+        return None
+    return problem + _version_advice(getattr(ort, "cuda_version", ""), _torchs_cuda())
 
 
-def _driver_problem() -> str | None:
-    """Asks the driver first, which spares a machine with no GPU from loading CUDA's libraries."""
-    try:
-        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-    except OSError:
-        return "no NVIDIA driver is installed"
-    if status := driver.cuInit(0):
-        return f"the NVIDIA driver finds no usable GPU (CUDA error {status})"
-    return None
+def _version_advice(ours: str, torchs: str) -> str:
+    """onnxruntime borrows the CUDA libraries that pip installed for torch."""
+    needed, installed = (version.partition(".")[0] for version in (ours, torchs))
+    if not needed or not installed or needed == installed:
+        return ""
+    return (
+        f". This onnxruntime-gpu needs CUDA {needed}, but torch came with CUDA {installed}; "
+        "install builds for the same one"
+    )
+
+
+def _torchs_cuda() -> str:
+    """Read from its file, since importing torch takes seconds."""
+    spec = importlib.util.find_spec("torch")
+    with contextlib.suppress(OSError):
+        text = Path(spec.origin).with_name("version.py").read_text() if spec and spec.origin else ""
+        if found := re.search(r"^cuda\b.*= ['\"]([\d.]+)", text, re.MULTILINE):
+            return found[1]
+    return ""
 
 
 def provider_problem() -> str | None:

@@ -42,7 +42,8 @@ _LARGEST_COPY = 2**31
 _USE_WEIGHTS_IN_PLACE = "session.use_external_initializer_file_buffers_directly"
 _FATAL_ONLY = 4  # every error that is logged is also raised
 _OUT_OF_MEMORY = re.compile(
-    r"bad.alloc|out of memory|(failed to|can't) allocate memory|not enough memory|ALLOC_FAILED",
+    r"bad.alloc|out of memory|(failed to|can't) allocate memory|not enough memory"
+    r"|ALLOC(ATION)?_FAILED|resource allocation failed",  # the words of cuDNN and cuBLAS
     re.IGNORECASE,
 )
 _STATUS = re.compile(r"\[ONNXRuntimeError\] : \d+ : \w+ : ")

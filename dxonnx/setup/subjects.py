@@ -30,6 +30,7 @@ _SAMPLES = 4  # seeds on which each model is checked as it loads
 _FEWEST_SEEDS, _MOST_SEEDS = 8, 1024
 _VALUES_PER_SHARD = 2**21
 _MODEL_BYTES_PER_SHARD = 2**32
+_GPU_FACTOR = 8  # about 110 photos; the search holds several copies of them in the host's memory
 
 
 @dataclass(frozen=True)
@@ -63,8 +64,16 @@ class Subjects:
 
     @property
     def shard_size(self) -> int:
+        return self._shard_size(1)
+
+    @property
+    def gpu_shard_size(self) -> int:
+        return self._shard_size(_GPU_FACTOR)
+
+    def _shard_size(self, factor: int) -> int:
         size = min(
-            _VALUES_PER_SHARD // self.seeds.space.size, _MODEL_BYTES_PER_SHARD // self.model_bytes
+            factor * _VALUES_PER_SHARD // self.seeds.space.size,
+            factor * _MODEL_BYTES_PER_SHARD // self.model_bytes,
         )
         return int(np.clip(size, _FEWEST_SEEDS, _MOST_SEEDS))
 

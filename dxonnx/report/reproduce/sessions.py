@@ -1,5 +1,7 @@
 """Run one model file as the audit ran it."""
 
+import contextlib
+import io
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
@@ -25,10 +27,19 @@ def open_session(path: Path, provider: str, settings: Json, environment: Json) -
     with path.open("rb") as file:  # onnxruntime would go by the file's name
         is_ort = file.read(8)[4:] == b"ORTM"
     options.add_session_config_entry("session.load_model_format", "ORT" if is_ort else "ONNX")
-    providers: list[Any] = [CPU]
     if provider == CUDA and CUDA in ort.get_available_providers():
-        providers.insert(0, (CUDA, environment.get("cuda_options", {})))
-    return ort.InferenceSession(str(path), options, providers)
+        providers = [(CUDA, environment.get("cuda_options", {})), CPU]
+        # CUDA can fail to start in many ways, and the caller says so if it has.
+        with contextlib.suppress(Exception), contextlib.redirect_stdout(io.StringIO()):
+            if hasattr(ort, "preload_dlls"):  # it finds the CUDA and cuDNN that pip installed
+                ort.preload_dlls()
+            return ort.InferenceSession(str(path), options, providers)
+    return ort.InferenceSession(str(path), options, [CPU])
+
+
+def is_off_its_device(session: Any, provider: str) -> bool:
+    """onnxruntime can fall back to the CPU in any call, so ask after the last."""
+    return provider == CUDA and CUDA not in session.get_providers()
 
 
 def matched(recorded: Sequence[str], present: Sequence[str], what: str) -> dict[str, str]:

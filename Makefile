@@ -15,6 +15,7 @@ help:
 	@echo "make lint         ruff, mypy and the import order; 'make format' mends what it can"
 	@echo "make test-large   tests that download models or need several GB"
 	@echo "make test-export  export from real TensorFlow and MXNet"
+	@echo "make gpu-check    run the CUDA tests, and time the CPU and the GPU"
 	@echo "make bench        compare the search with its peers"
 	@echo "make bench-scale  time and memory against the number of seeds and workers"
 	@echo "make domains      audit the paper's five domains (needs DXONNX_DATA)"

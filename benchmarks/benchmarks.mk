@@ -1,4 +1,4 @@
-.PHONY: bench bench-blame bench-compare bench-detectors bench-scale bench-speed bench-text domains paper
+.PHONY: bench bench-blame bench-compare bench-detectors bench-scale bench-speed bench-text domains gpu-check paper
 
 bench: $(BENCH_INSTALLED)
 	$(BIN)/python -m benchmarks.search
@@ -23,6 +23,9 @@ bench-text: $(BENCH_INSTALLED)
 
 domains: $(BENCH_INSTALLED)
 	$(BIN)/python -m benchmarks.domains
+
+gpu-check: $(INSTALLED)
+	$(BIN)/python -m benchmarks.gpu_check
 
 paper: $(INSTALLED)
 	$(BIN)/python -m benchmarks.paper

@@ -50,7 +50,9 @@ def run_comparison(config: Config, out: Path, limits: Limits, listener: Listener
     models = subjects.load_models()
     ensembles = assemble(config, models, choices)
     reference = ensembles[0].position(config.search.reference, "[search] reference") or 0
-    shards = Shards(seeds, subjects.window, subjects.shard_size, subjects.labels(ensembles))
+    on_gpu = any(model.network.on_gpu for model in models)
+    size = subjects.gpu_shard_size if on_gpu else subjects.shard_size
+    shards = Shards(seeds, subjects.window, size, subjects.labels(ensembles))
     labelled = _labelled(ensembles, shards.labels, subjects.window)
     if limits.accuracy_drop is not None and labelled is None:
         raise _no_labels()

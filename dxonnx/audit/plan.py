@@ -71,6 +71,10 @@ def make_plan(config: Config, resumed: RunFolder | None, listener: Listener) -> 
     is_recent = resumed is None or resumed.manifest.first_format > 1
     shards = replace(shards, grows=is_recent and len(searcher.tasks) > 1)
     searcher.warm_up(subjects.samples)
+    if resumed:  # its checkpoint counts in its own shards, whatever the device is now
+        shards = replace(shards, size=resumed.manifest.shard_size or shards.size)
+    elif searcher.uses_gpu:
+        shards = replace(shards, size=subjects.gpu_shard_size)
     notes = subjects.notes(models) + choices
     notes += _gradient_notes(ensembles) if searcher.needs_gradients else []
     if resumed:

@@ -102,6 +102,7 @@ def model_entry(head: Head, folder: Path, used_gradient: bool) -> ModelEntry:
         sha256=model.file.sha256,
         provider=model.provider,
         no_gradient_reason=head.no_gradient_reason if used_gradient else None,
+        gradient_device=head.gradient.device if used_gradient and head.gradient else None,
         preprocess=model.encoder.to_json(),
         head=head.decoder.to_json(),
     )

@@ -59,9 +59,7 @@ def _search(
     plan = make_plan(config, resumed, listener)
     config, subjects, shards, searcher = plan.config, plan.subjects, plan.shards, plan.searcher
     spent = plan.comparison.seconds if plan.comparison and not resumed else 0
-    if reason := resolve_device(config.search.device).reason:
-        listener.note(f"Using the CPU: {reason}.")
-    for note in plan.notes:
+    for note in [*_device_notes(config.search.device, searcher.gradient_devices), *plan.notes]:
         listener.note(note)
     watch = SeedWatch(subjects, plan.fingerprints.seeds)
     with open_runner(searcher, plan.recipe, shards, workers, ray_address, listener) as runner:
@@ -73,7 +71,7 @@ def _search(
             [*plan.notes, *runner.notes],
             out,
             uses_gradients=searcher.needs_gradients,
-        ).model_copy(update={"comparison": plan.comparison})
+        ).model_copy(update={"comparison": plan.comparison, "shard_size": shards.size})
         driver = Driver(searcher, shards, manifest, watch, store, listener)
         if resumed:
             driver.resume()
@@ -97,6 +95,19 @@ def _search(
         driver.manifest.model_copy(update={"partings": partings, "warnings": warnings})
     )
     return store, subjects.files
+
+
+def _device_notes(device: Device, gradient_devices: set[str]) -> list[str]:
+    """Why a library does not use the GPU. Under "auto", each finds out for itself."""
+    if reason := resolve_device(device).reason:
+        but = ", except for gradients" * ("cuda" in gradient_devices)
+        return [f"Using the CPU{but}: {reason}."]
+    if gradient_devices == {"cpu"}:
+        from dxonnx.gradients.twin import torch_device
+
+        if reason := torch_device(device).reason:
+            return [f"Using the CPU for gradients: {reason}."]
+    return []
 
 
 def _is_interrupt(error: BaseException | None) -> bool:

@@ -54,7 +54,7 @@ class Searcher:
         self.constraints = make_constraints(config, self.space)
         self.tasks = [Task(each, at) for each in self.constraints for at in range(len(ensembles))]
         self.needs_gradients = needs_gradients(self.settings, self.constraints)
-        self.evaluator = Evaluator(self.space)
+        self.evaluator = Evaluator(self.space, on_gpu=any(m.network.on_gpu for m in self.models))
         # It is told the share of the shard that is done, between the events that say so too.
         self.report: Callable[[float], None] | None = None
         self._pace, self._reported = Pace(len(self.tasks)), 0.0
@@ -69,6 +69,16 @@ class Searcher:
     def seeks_findings(self) -> bool:
         """One model with a target coverage is searched for coverage alone."""
         return len(self.models) > 1 or self.settings.target_coverage is None
+
+    @property
+    def gradient_devices(self) -> set[str]:
+        """Where torch computes, if it does."""
+        heads = (head for each in self.ensembles for head in each.heads if self.needs_gradients)
+        return {head.gradient.device for head in heads if head.gradient}
+
+    @property
+    def uses_gpu(self) -> bool:
+        return self.evaluator.on_gpu or "cuda" in self.gradient_devices
 
     def warm_up(self, samples: Array) -> None:
         """Build every view that the search will use, so that its time is the search's own."""

@@ -1,8 +1,5 @@
 """Workers on this machine. They take shards in turn, and open the model files in place."""
 
-import ctypes
-import os
-import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
@@ -28,7 +25,7 @@ from dxonnx.cluster.worker import (
 from dxonnx.errors import DeviceError
 from dxonnx.model import providers_of
 from dxonnx.progress import Listener
-from dxonnx.runtime.session import CUDA
+from dxonnx.runtime.gpu import visible_gpus
 from dxonnx.runtime.threads import thread_count
 
 _LIBRARY_BYTES = 2**28  # with twice the weights, the least that a worker's process takes
@@ -122,7 +119,7 @@ def open_local(
     files = [model.file for model in searcher.models]
     weights = sum(path.stat().st_size for file in files for path in file.files.values())
     check_memory(count, weights, psutil.virtual_memory().available)
-    gpus = _visible_gpus() if any(model.provider == CUDA for model in searcher.models) else []
+    gpus = visible_gpus() if searcher.uses_gpu else []
     models = [ModelSource.of(file) for file in files]
     with ExitStack() as stack:
         workers = []
@@ -148,16 +145,6 @@ def check_memory(count: int, weights: int, available: int) -> None:
             f"{count} workers need at least {count * each / 1e9:.1f} GB for their copies of the "
             f"models, and this machine has {available / 1e9:.1f} GB free. Use fewer --workers"
         )
-
-
-def _visible_gpus() -> list[str]:
-    """For a process in which CUDA already works."""
-    driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-    count = ctypes.c_int()
-    driver.cuDeviceGetCount(ctypes.byref(count))
-    if named := os.environ.get("CUDA_VISIBLE_DEVICES"):
-        return named.split(",")[: count.value]
-    return [str(at) for at in range(count.value)]
 
 
 # The rest runs in a worker.

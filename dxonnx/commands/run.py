@@ -29,16 +29,7 @@ def run(
     limit: o.Limit = None,
     labels: o.Labels = None,
     label_column: o.LabelColumn = None,
-    constraint: Annotated[
-        list[str] | None,
-        option(
-            "The changes allowed, such as linf:eps=16; may be repeated. One of light, occlusion, "
-            "blackout, linf (the defaults for images), contrast, blur, rotate, shift, zoom, "
-            "jpeg, noise, and features (the default for tables).",
-            o.SEARCH,
-            "SPEC",
-        ),
-    ] = None,
+    constraint: o.Constraints = None,
     strategy: Annotated[
         str | None, option("auto (default), deepxplore or random.", o.SEARCH, "NAME")
     ] = None,

@@ -1,4 +1,4 @@
-"""Rough gradients in bfloat16, where the hardware has it and a model keeps its direction in it."""
+"""Rough gradients in bfloat16 or TF32, where the hardware has it and the direction survives."""
 
 import numpy as np
 import torch
@@ -15,17 +15,16 @@ _LARGEST_ERROR = 0.05  # of the answers, as a share of their spread
 
 def has_bfloat16(device: str) -> bool:
     """Without instructions of its own, torch emulates it more slowly than float32 runs."""
+    if device == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
     native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
-    return device == "cpu" and torch.backends.mkldnn.is_available() and bool(native())
+    return torch.backends.mkldnn.is_available() and bool(native())
 
 
-def offer_bfloat16(gradient: Gradient, network: Network) -> None:
+def offer_rough(gradient: Gradient, network: Network) -> None:
     """Give a view that has passed the parity check a `rough` one, if that gains and is good."""
-    if (
-        network.precision == "quantised"  # its whole numbers would be rounded a second time
-        or not network.is_large  # a small model's time goes to calls, and this adds some
-        or not has_bfloat16(gradient.device)
-    ):
+    # A small model's time goes to calls, and this adds some. A GPU has both types or neither.
+    if not network.is_large or not has_bfloat16(gradient.device):
         return
     samples = network.samples[:_PROBES]
 
@@ -40,7 +39,10 @@ def offer_bfloat16(gradient: Gradient, network: Network) -> None:
         aligned = (slopes * directions).sum(axis=1) >= _LEAST_COSINE * lengths
         return bool(error <= _LARGEST_ERROR * spread and aligned.all() and lengths.any())
 
-    gradient.try_bfloat16(is_good)
+    if network.precision != "quantised":  # its whole numbers would be rounded a second time
+        gradient.try_bfloat16(is_good)
+    if gradient.device == "cuda" and gradient.rough is gradient:
+        gradient.try_tf32(is_good)
 
 
 def _run(view: Gradient, samples: Array) -> tuple[Array, Array]:

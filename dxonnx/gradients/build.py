@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from dxonnx.config import Device
-from dxonnx.gradients.bfloat16 import offer_bfloat16
+from dxonnx.gradients.bfloat16 import offer_rough
 from dxonnx.gradients.diagnosis import first_difference
 from dxonnx.gradients.links import LINKS, Link
 from dxonnx.gradients.trace import Gradient, as_tensors
@@ -42,8 +42,22 @@ def differentiate(
         raise NoGradientError("its inputs are not a differentiable function of the seeds")
     if decoder.answer not in LINKS:
         raise NoGradientError(f"there is none for answers of the kind {decoder.answer!r}")
-    place = torch_device(device)
+    place = torch_device(device).name
     reference = _Reference(network, decoder, layers)
+    try:
+        return _checked(network, layers, reference, place)
+    except NoGradientError as error:
+        if place == "cpu" or device == "cuda" or error.unsupported:
+            raise
+        reason = str(error)
+    gradient = _checked(network, layers, reference, "cpu")  # the GPU may be too small for it
+    gradient.warnings.append(f"Its gradient is computed on the CPU, since on the GPU {reason}.")
+    return gradient
+
+
+def _checked(
+    network: Network, layers: Sequence[Layer], reference: "_Reference", place: str
+) -> Gradient:
     link = reference.link
     failure = NoGradientError("")
     tensors = [*link.tensors, *(layer.tensor for layer in layers)]
@@ -60,7 +74,7 @@ def differentiate(
             size = network.bytes_per_input
             gradient = Gradient(twin, link, layers, network.encoder, place, size, parity)
             gradient.warnings = _warnings(slopes)
-            offer_bfloat16(gradient, network)
+            offer_rough(gradient, network)
             return gradient
     if isinstance(failure, _MismatchError) and (where := first_difference(network, link.tensors)):
         raise NoGradientError(f"{failure}, first at {where}")

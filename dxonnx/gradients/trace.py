@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import Self
 
@@ -10,18 +10,20 @@ import numpy as np
 import torch
 
 from dxonnx.gradients.links import Link
-from dxonnx.gradients.neurons import LayerPick, pick_neurons
+from dxonnx.gradients.neurons import Pick, pick_neurons
 from dxonnx.gradients.torch_view import TorchGraph
-from dxonnx.gradients.twin import Twin, exact_arithmetic, memory_errors
+from dxonnx.gradients.twin import Twin, exact_arithmetic, memory_errors, tf32_arithmetic
 from dxonnx.graph.layers import Layer
 from dxonnx.preprocessing import Encoder
 from dxonnx.runtime.batch_size import batch_size
+from dxonnx.runtime.gpu import gpu_memory
 from dxonnx.runtime.network import Batching
 from dxonnx.types import Answers, Array, Tensors, pack
 
 _THREADED_BYTES = 32 * 2**20  # of tensors in one pass
 
 Named = dict[str, torch.Tensor]
+Arithmetic = Callable[[str], AbstractContextManager[None]]  # for a device
 
 
 class Trace:
@@ -31,12 +33,13 @@ class Trace:
         self,
         sources: Named,
         roles: Named,
-        picks: Sequence[LayerPick],
+        picks: Sequence[Pick],
         encoder: Encoder,
         work: int,
+        arithmetic: Arithmetic,
     ) -> None:
         self._sources, self._roles, self._picks = sources, roles, picks
-        self._encoder, self._work = encoder, work
+        self._encoder, self._work, self._arithmetic = encoder, work, arithmetic
         self.answers = pack(**{name: t.detach().float().cpu().numpy() for name, t in roles.items()})
         self.neurons: Array = np.zeros(len(self.answers), np.float32)
         for pick in picks:
@@ -45,7 +48,7 @@ class Trace:
     def backward(self, by_answers: Answers, by_neurons: Array | None = None) -> Array:
         """The vector-Jacobian product, in the user's units. It is finite."""
         device = next(iter(self._sources.values())).device.type
-        with memory_errors(), exact_arithmetic(device), _threads_for(self._work):
+        with memory_errors(), self._arithmetic(device), _threads_for(self._work):
             outputs, weights = [], []
             for name, role in self._roles.items():
                 if role.requires_grad:
@@ -78,12 +81,12 @@ class Gradient:
     ) -> None:
         self._twin, self._link, self._layers, self._encoder = twin, link, layers, encoder
         self.device = device
-        memory = torch.cuda.get_device_properties().total_memory if device == "cuda" else None
-        self.batch_size = batch_size(bytes_per_input, memory)
+        self.batch_size = batch_size(bytes_per_input, gpu_memory() if device == "cuda" else None)
         self._bytes_per_input = bytes_per_input
         self.parity = parity  # the largest difference from unoptimised onnxruntime
         self.warnings: list[str] = []
         self._in_bfloat16 = False
+        self._arithmetic: Arithmetic = exact_arithmetic
         self._rough: Self | None = None
 
     @property
@@ -96,6 +99,12 @@ class Gradient:
         view = copy.copy(self)
         view._twin = replace(self._twin, module=self.module.in_bfloat16())
         view._in_bfloat16 = True
+        self._rough = view if is_good(view) else None
+
+    def try_tf32(self, is_good: Callable[[Self], bool]) -> None:
+        """Make `rough` a view in TF32, if that view passes the check."""
+        view = copy.copy(self)
+        view._arithmetic = tf32_arithmetic
         self._rough = view if is_good(view) else None
 
     @property
@@ -121,7 +130,7 @@ class Gradient:
         work, ends = len(batch) * self._bytes_per_input, len(self._link.tensors)
         with (
             memory_errors(),
-            exact_arithmetic(self.device),
+            self._arithmetic(self.device),
             _threads_for(work),
             torch.enable_grad(),
         ):
@@ -129,12 +138,12 @@ class Gradient:
             sources = {name: inputs[name].requires_grad_() for name in self._encoder.differentiable}
             with torch.autocast(self.device, torch.bfloat16, enabled=self._in_bfloat16):
                 tensors = self._twin(inputs)
-            picks = []
+            picks: Sequence[Pick] = []
             if neurons is not None:
                 picks = pick_neurons(self._layers, tensors[ends:], neurons, scaled)
             widened = [t.float() if t.dtype == torch.bfloat16 else t for t in tensors[:ends]]
             roles = self._link(widened, len(batch))
-            return Trace(sources, roles, picks, self._encoder, work)
+            return Trace(sources, roles, picks, self._encoder, work, self._arithmetic)
 
 
 @contextmanager

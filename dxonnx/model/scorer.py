@@ -14,7 +14,6 @@ from dxonnx.runtime import Session
 from dxonnx.runtime.network import Network
 from dxonnx.runtime.probes import agree
 from dxonnx.runtime.runner import Route, Runner
-from dxonnx.runtime.session import CPU
 from dxonnx.types import Array, Tensors, count_of, roles
 
 _PHOTO_VALUES, _PHOTO_WEIGHTS = 224 * 224 * 3, 8 * 2**20  # of one input; bytes of the files
@@ -32,7 +31,7 @@ class Scorer:
         """Whether one input keeps a CPU busy, so that batches would only cost a second session.
         A short text does not, and its batches run in the untouched file's session."""
         return (
-            self._network.untouched.provider == CPU
+            not self._network.on_gpu
             and not self._network.encoder.is_ragged
             and (self._is_for_photos() or self._network.is_large)
         )
@@ -113,7 +112,7 @@ class Scorer:
         tensors = [read_ending(values[name]).tensor for name in self._outputs]  # not a ZipMap's
         for batching, model in network.batched_graphs(tensors, self.obstacles):
             if batching == "native" and tensors == self._outputs and not network.interface.fixed:
-                yield Route(batching, partial(self._run, network.untouched, tensors))
+                yield Route(batching, partial(self._run, network.untouched_for_batches, tensors))
                 continue
             try:
                 session = network.open(model)

@@ -36,6 +36,7 @@ class ModelEntry(Stored):
     sha256: str
     provider: str  # the one that really ran
     no_gradient_reason: str | None
+    gradient_device: str | None = if_used()  # torch's: "cpu" or "cuda"
     preprocess: dict[str, Any]
     head: dict[str, Any]  # its decoder for the first of the run's heads
 
@@ -185,7 +186,8 @@ class Manifest(Stored):
     models: list[ModelEntry] = Field(min_length=1)
     heads: list[HeadEntry] = Field(min_length=1)
     provider: str
-    device_note: str | None
+    device_note: str | None  # why onnxruntime did not use CUDA
+    shard_size: int | None = Field(None, ge=1)  # the most seeds; it is larger on a GPU
     environment: dict[str, Any]
     counts: Counts
     coverage: list[CoverageCounts]  # per model

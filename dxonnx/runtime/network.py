@@ -22,12 +22,13 @@ from dxonnx.graph.unsigned import unsign_weights
 from dxonnx.graph.weights import Serialised, serialise
 from dxonnx.preprocessing import Encoder
 from dxonnx.runtime import Session
-from dxonnx.runtime.session import Provider, crashes
+from dxonnx.runtime.session import CUDA, Provider, crashes
 from dxonnx.types import Array, Tensors, count_of
 
 Batching = Literal["native", "rewritten", "vmap", "loop"]
 
 _LARGE_BYTES = 16 * 2**20  # of tensors per input: from about ResNet-18 up
+_PLANNED = {"Conv", "ConvTranspose", "FusedConv"}  # the operators that cuDNN makes a plan for
 
 
 class Network:
@@ -219,8 +220,27 @@ class Network:
     def is_large(self) -> bool:
         return self.bytes_per_input >= _LARGE_BYTES
 
-    def padded(self, inputs: Tensors) -> Tensors:
-        """A batch, filled up to a whole number of the graph's own fixed batches."""
-        if not (missing := -count_of(inputs) % self.inputs_per_run):
+    @property
+    def on_gpu(self) -> bool:
+        return self.untouched.provider == CUDA
+
+    @cached_property
+    def plans_by_shape(self) -> bool:
+        """Whether a session loses time whenever its input has another shape than the last."""
+        if not self.on_gpu or self.encoder.is_ragged:
+            return False
+        return any(node.op_type in _PLANNED for node in self.graph().graph.all_nodes())
+
+    @cached_property
+    def untouched_for_batches(self) -> Session:
+        """Verdicts come between batches, so they keep a session to themselves if shapes matter."""
+        if not self.plans_by_shape:
+            return self.untouched
+        return Session(self.file.untouched(), self.file.path, *self._settings)
+
+    def padded(self, inputs: Tensors, size: int = 0) -> Tensors:
+        """A batch, filled up to `size` and to a whole number of the graph's own fixed batches."""
+        size = max(size, count := count_of(inputs))
+        if not (missing := size - count + -size % self.inputs_per_run):
             return inputs
         return {name: np.concatenate([t, t[-1:].repeat(missing, 0)]) for name, t in inputs.items()}

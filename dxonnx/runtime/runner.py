@@ -7,7 +7,8 @@ import numpy as np
 
 from dxonnx.errors import ModelError
 from dxonnx.preprocessing import Encoder
-from dxonnx.runtime.batch_size import batch_size
+from dxonnx.runtime.batch_size import PaddedSizes, batch_size
+from dxonnx.runtime.gpu import gpu_memory
 from dxonnx.runtime.network import Batching, Network
 from dxonnx.types import Array, Tensors, count_of
 
@@ -28,7 +29,8 @@ class Runner:
     ) -> None:
         self._network, self._loop = network, loop
         self._route: Route | None = None
-        self._chunk = batch_size(network.bytes_per_input)
+        self._chunk = batch_size(network.bytes_per_input, gpu_memory() if network.on_gpu else None)
+        self._sizes = PaddedSizes() if network.plans_by_shape else None
         for route in routes:
             self._route = route
             try:
@@ -55,25 +57,28 @@ class Runner:
         results, done = [], 0
         while done < len(batch):
             chunk = batch[done : done + self._chunk]
+            size = len(chunk)
+            if self._sizes and self._route:
+                size = self._sizes.choose(size, self._chunk)
             try:
-                results.append(self._run(chunk, encoder))
+                results.append(self._run(chunk, encoder, size))
                 done += len(chunk)
             except MemoryError:
-                if len(chunk) == 1:
+                if size == 1:
                     raise
-                self._chunk = len(chunk) // 2
+                self._chunk = size // 2
         return results[0] if len(results) == 1 else np.concatenate(results)
 
-    def _run(self, chunk: Array, encoder: Encoder) -> Array:
+    def _run(self, chunk: Array, encoder: Encoder, size: int) -> Array:
         if self._route is None:
             return self._loop(encoder.singly(chunk))
         if len(groups := encoder.groups(chunk)) == 1:
-            return self._together(self._route, chunk, encoder)
+            return self._together(self._route, chunk, encoder, size)
         results = [self._together(self._route, chunk[rows], encoder) for rows in groups]
         return np.concatenate(results)[np.concatenate(groups).argsort()]
 
-    def _together(self, route: Route, chunk: Array, encoder: Encoder) -> Array:
-        padded = self._network.padded(encoder(chunk))
+    def _together(self, route: Route, chunk: Array, encoder: Encoder, size: int = 0) -> Array:
+        padded = self._network.padded(encoder(chunk), size)
         result = route.run(padded)
         if result.size % count_of(padded):
             raise ModelError(f"{self._network.file.path}: gives no result per input of a batch.")

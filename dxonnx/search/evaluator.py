@@ -13,7 +13,7 @@ from dxonnx.spaces import Space
 from dxonnx.types import Answers, Array, stack
 
 # Input values between two looks at the clock. More saves calls, but overshoots a time limit.
-_VALUES_PER_BATCH = 2**20
+_VALUES_PER_BATCH, _VALUES_PER_GPU_BATCH = 2**20, 2**25
 
 # From the rows in hand and a group's answers for them: a loss, and its gradient by the answers.
 Loss = Callable[[slice, Answers], tuple[Array, Answers]]
@@ -29,6 +29,7 @@ class Evaluator:
     deadline: float | None = None  # by `time.monotonic`
     evaluations: int = 0  # inputs run through one model, forwards or forwards and backwards
     on_batch: Callable[[], None] | None = None  # for showing progress
+    on_gpu: bool = False  # whether onnxruntime runs there
     _divisor: int = 1  # of the batch size; it doubles with each out-of-memory error
 
     def check_time(self) -> None:
@@ -83,7 +84,7 @@ class Evaluator:
     def batches(self, count: int, most: int | None = None) -> Iterator[slice]:
         """Even batches of at most `most` rows, for as long as there is time."""
         if most is None:
-            most = _VALUES_PER_BATCH // self.space.size
+            most = (_VALUES_PER_GPU_BATCH if self.on_gpu else _VALUES_PER_BATCH) // self.space.size
         parts = -(-count // max(1, most))
         for part in range(parts):
             self.check_time()

@@ -4,20 +4,29 @@ import pytest
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 
+import dxonnx
 from dxonnx.errors import DeviceError
 from dxonnx.gradients import twin
+from dxonnx.gradients.bfloat16 import has_bfloat16
 from dxonnx.gradients.links import LINKS
 from dxonnx.graph import open_model
 from dxonnx.model.decoders.classes import Classes
+from dxonnx.run_folder import RunFolder
 from dxonnx.runtime import DeviceChoice, Session, device, environment, limit_threads, resolve_device
+from dxonnx.runtime.gpu import visible_gpus
 from dxonnx.runtime.session import CPU, CUDA
-from tests.builders import proto, save
+from dxonnx.setup import subjects
+from tests.builders import images, proto, save
 from tests.gradients.test_gradient import PIXELS, network
 from tests.graph.support import backward, batched, dense, load, seeds, singly, tensors
+from tests.report.vendor import reproduce
+from tests.runtime.pretend import convolutional, pretend_gpu
 
 CHOICE = resolve_device("auto")
 without_cuda = pytest.mark.skipif(CHOICE.name == "cuda", reason="CUDA works here")
-with_cuda = pytest.mark.skipif(CHOICE.name == "cpu", reason=f"no CUDA: {CHOICE.reason}")
+TORCH = twin.torch_device("auto")
+in_onnxruntime = pytest.mark.skipif(CHOICE.name == "cpu", reason=f"onnxruntime: {CHOICE.reason}")
+in_torch = pytest.mark.skipif(TORCH.name == "cpu", reason=f"torch: {TORCH.reason}")
 
 
 @without_cuda
@@ -50,10 +59,9 @@ def test_a_cuda_session_asks_for_no_tf32_and_reports_what_it_got(tmp_path, monke
     assert (asked[0][0], asked[0][1]["use_tf32"]) == (CUDA, "0")
 
 
-@pytest.mark.skipif(torch.cuda.is_available(), reason="CUDA works in torch here")
 def test_cuda_in_onnxruntime_alone(monkeypatch):
-    monkeypatch.setattr(twin, "resolve_device", lambda _: DeviceChoice("cuda"))
-    assert twin.torch_device("auto") == "cpu"
+    pretend_gpu(monkeypatch)
+    assert twin.torch_device("auto") == DeviceChoice("cpu", "torch is too old")
     with pytest.raises(DeviceError, match="works in onnxruntime, but"):
         twin.torch_device("cuda")
 
@@ -81,14 +89,45 @@ def test_threads_can_be_limited(monkeypatch):
 
 
 @pytest.mark.cuda
-@with_cuda
-def test_every_view_on_cuda_matches_the_cpu(tmp_path):
-    gpu, cpu, batch = network(tmp_path, device="cuda"), network(tmp_path), seeds(PIXELS, 6)
-    assert (gpu.model.provider, gpu.gradient.device) == (CUDA, "cuda")
+@in_onnxruntime
+def test_onnxruntime_on_cuda_matches_the_cpu(tmp_path):
+    gpu, cpu, batch = network(tmp_path, device="auto"), network(tmp_path), seeds(PIXELS, 6)
+    assert gpu.model.provider == CUDA
     for view in (
         lambda head: singly(head, batch),
         lambda head: batched(head, batch),
         lambda head: head.model.activations(batch).scaled,
-        lambda head: backward(head.gradient.forward(batch, np.arange(6)), np.eye(6, 3), np.ones(6)),
     ):
         np.testing.assert_allclose(view(gpu), view(cpu), atol=2e-5)  # too tight for TF32
+
+
+@pytest.mark.cuda
+@in_torch
+def test_torch_on_cuda_matches_the_cpu(tmp_path):
+    def slopes(view):
+        return backward(view.forward(seeds(PIXELS, 6), np.arange(6) * 2), np.eye(6, 3), np.ones(6))
+
+    gpu = network(tmp_path, device="auto", provider="cpu").gradient
+    expected = slopes(network(tmp_path).gradient)
+    assert gpu.device == "cuda"
+    np.testing.assert_allclose(slopes(gpu), expected, atol=1e-4 * abs(expected).max())
+    for attempt in (gpu.try_tf32, gpu.try_bfloat16) if has_bfloat16("cuda") else ():
+        attempt(lambda _: True)
+        assert np.corrcoef(slopes(gpu.rough).ravel(), expected.ravel())[0, 1] > 0.9
+
+
+@pytest.mark.cuda
+@pytest.mark.skipif(CHOICE.name == TORCH.name == "cpu", reason=f"no CUDA: {CHOICE.reason}")
+@pytest.mark.parametrize("workers", [1, 2])
+def test_an_audit_uses_each_library_on_the_device_that_it_has(tmp_path, monkeypatch, workers):
+    monkeypatch.setattr(subjects, "_MOST_SEEDS", 16)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", (visible_gpus() or [""])[0])  # they share it
+    models = [convolutional(tmp_path, f"m{gain}.onnx", gain) for gain in (1.0, 2.0)]
+    source, out = images(tmp_path / "seeds.npy", 32), tmp_path / "run"
+    dxonnx.run(models, seeds=source, out=out, constraints=["linf:eps=32"], workers=workers)
+    manifest = RunFolder(out).manifest
+    assert (manifest.provider == CUDA) == (CHOICE.name == "cuda")
+    assert {model.gradient_device for model in manifest.models} == {TORCH.name}
+    assert manifest.validation.held == manifest.counts.findings > 0
+    status, said = reproduce(out)
+    assert (status, "on the CPU here" in said) == (0, False)

@@ -30,7 +30,7 @@ from dxonnx.report.reproduce.folder import (
     recorded_answers,
 )
 from dxonnx.report.reproduce.models import find_models, sha256
-from dxonnx.report.reproduce.sessions import answer, feeds, open_session
+from dxonnx.report.reproduce.sessions import answer, feeds, is_off_its_device, open_session
 from dxonnx.types import Answers, Array, Json, is_broken, stack
 from dxonnx.words import describe, number
 
@@ -51,6 +51,9 @@ def run_model(
             answers.append(answer(session, fed, copies, heads, head, unpadded))
     except Exception as error:  # onnxruntime's errors share no base class
         raise ValueError(f"{path}: {error}") from None
+    if is_off_its_device(session, model["provider"]):
+        where = "ran on CUDA in the audit, but on the CPU here, so its answers may differ"
+        print(printable(f"  {model['name']}: {where}"))
     if any(is_broken(each).any() for each in answers):
         raise ValueError(f"{model['name']} returns NaN or infinity")
     return answers

@@ -3,6 +3,7 @@
 import contextlib
 import importlib.metadata
 import platform
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +18,10 @@ _INT8_FLAGS = ("avx2", "avx512f", "avx512_vnni", "avx_vnni", "amx_int8", "asimdd
 
 
 def environment() -> dict[str, Any]:
-    versions = {"python": platform.python_version(), "onnxruntime": ort.__version__}
-    for library in _LIBRARIES:
-        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
-            versions[library] = importlib.metadata.version(library)
     cpu = _cpu_info()
     flags = (cpu.get("flags") or cpu.get("Features", "")).split()
     return {
-        "versions": versions,
+        "versions": dict(_versions()),
         "platform": platform.platform(),
         "cpu": cpu.get("model name") or platform.processor() or platform.machine(),
         "cpu_flags": [flag for flag in _INT8_FLAGS if flag in flags],
@@ -32,6 +29,15 @@ def environment() -> dict[str, Any]:
         "session_options": dict(SESSION_OPTIONS),
         "cuda_options": dict(CUDA_OPTIONS),
     }
+
+
+@cache
+def _versions() -> dict[str, str]:
+    versions = {"python": platform.python_version(), "onnxruntime": ort.__version__}
+    for library in _LIBRARIES:
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            versions[library] = importlib.metadata.version(library)
+    return versions
 
 
 def _cpu_info() -> dict[str, str]:

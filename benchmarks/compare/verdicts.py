@@ -13,7 +13,7 @@ from dxonnx.config import ModelConfig
 _SEEDS = {
     "lenet5": ([5000] * 5, 0.2),
     "resnet18": ([32] * 5, 0.75),
-    "vit_base": ([6, 14, 32, 32, 6, 16], 0.75),
+    "vit_base": ([6, 14, 32, 32, 6, 32], 0.75),
 }
 _SHARED_COPIES = "lenet5_int8", "lenet5_int8_miscalibrated"
 

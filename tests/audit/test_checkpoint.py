@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from dxonnx.audit import runner
+from dxonnx.audit.counts import graded_counts
 from dxonnx.audit.ledger import Ledger
 from dxonnx.audit.plan import make_plan
 from dxonnx.errors import DxonnxError
@@ -116,7 +117,7 @@ def test_a_mutated_checkpoint_is_refused_or_read_as_it_was(finished, tmp_path):
 @pytest.mark.parametrize("name", ["images", "table"])
 def test_a_format_1_checkpoint_resumes(tmp_path, name):
     run = shutil.copytree(FORMAT_1, tmp_path / "old") / name
-    before = RunFolder(run).manifest.counts
+    before = graded_counts(RunFolder(run))  # format 1 has no levels, and resuming records them
     result = cli("run", "--config", run / "config.toml", "--out", run, "--resume")
     assert result.exit_code == 0
     assert RunFolder(run).manifest.counts == before

@@ -93,6 +93,7 @@ def test_acas_xu_by_its_lowest_score(data, tmp_path):
         tmp_path / "seeds.npy",
         ["linf:eps=0.1", "features:max=2"],
         oracle={"kind": "argmin"},
+        search={"amplify": False},
     )
     assert {each["constraint"] for each in findings} == {"linf:eps=0.1", "features:max=2"}
     sessions = [ort.InferenceSession(path, providers=["CPUExecutionProvider"]) for path in models]

@@ -14,6 +14,7 @@ from tests.builders import classifier, cli, images, lines
 
 SEEDS = 2200  # four shards
 FLAGS = ["--constraint", "light:max=12", "--constraint", "linf:eps=2", "--threshold", 0.9]
+FLAGS += ["--no-amplify"]  # tests/search/test_amplify_runs.py resumes a run that amplifies
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,10 @@
-.PHONY: bench bench-blame bench-compare bench-detectors bench-scale bench-speed bench-text domains gpu-check paper
+.PHONY: bench bench-backdoor bench-blame bench-compare bench-detectors bench-scale bench-speed bench-text domains gpu-check paper
 
 bench: $(BENCH_INSTALLED)
 	$(BIN)/python -m benchmarks.search
+
+bench-backdoor: $(BENCH_INSTALLED)
+	$(BIN)/python -m benchmarks.backdoor
 
 bench-blame: $(BENCH_INSTALLED)
 	$(BIN)/python -m benchmarks.blame --rounds 2

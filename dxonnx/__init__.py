@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 from dxonnx.errors import DxonnxError
 
 if TYPE_CHECKING:
-    # From their own modules, or a type checker takes these two names for the modules.
+    # From their own modules, or a type checker takes these names for the modules.
+    from dxonnx.api.backdoor import backdoor
     from dxonnx.api.blame import blame
     from dxonnx.api.calls import Run, measure_coverage, run, verify
     from dxonnx.api.compare import compare
@@ -17,6 +18,7 @@ __all__ = [
     "DxonnxError",
     "Run",
     "__version__",
+    "backdoor",
     "blame",
     "compare",
     "measure_coverage",

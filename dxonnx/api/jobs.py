@@ -11,7 +11,7 @@ from dxonnx.config import Config
 from dxonnx.config.entries import Entry
 from dxonnx.config.load import Tables, lay_over, read_config
 from dxonnx.progress import Listener, Progress
-from dxonnx.report import write_report
+from dxonnx.report import backdoor, write_report
 from dxonnx.run_folder import MANIFEST, RunFolder
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -49,6 +49,8 @@ def summary(folder: RunFolder) -> dict[str, Any]:
     """The outcome of a run, as `--json` prints it."""
     if folder.manifest.command == "compare":
         return comparison_summary(folder)
+    if folder.manifest.backdoor:
+        return backdoor.summary(folder, folder.manifest.backdoor)
     graded = folder.manifest.model_copy(update={"counts": graded_counts(folder)})
     manifest = graded.model_dump(mode="json")
     models = [

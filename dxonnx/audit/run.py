@@ -34,14 +34,14 @@ def run_audit(
     check_recordable(config)
     # A folder that cannot be read is refused here, before the models take their time.
     resumed = RunFolder(out) if resume and (out / MANIFEST).exists() else None
-    if resumed and resumed.manifest.command == "compare":
-        raise RunFolderError(f"{out}: is from dxonnx compare, so it has no search to resume")
+    if resumed and (command := resumed.manifest.command) != "run":
+        raise RunFolderError(f"{out}: is from dxonnx {command}, so it has no search to resume")
     if resumed is None:
         check_unused(out)
     with ExitStack() as writing:
         store, files = _search(config, out, listener, writing, resumed, workers, ray_address)
         gc.collect()  # the search's sessions and torch views make room for the fresh sessions
-        _cross_validate(store, files, config.search.device, listener)
+        validate_findings(store, files, config.search.device, listener)
     return RunFolder(out)
 
 
@@ -117,7 +117,7 @@ def _is_interrupt(error: BaseException | None) -> bool:
     )
 
 
-def _cross_validate(
+def validate_findings(
     store: Store, files: Sequence[ModelFile], device: Device, listener: Listener
 ) -> None:
     folder = RunFolder(store.path)

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from dxonnx import __version__
+from dxonnx.commands.backdoor import backdoor
 from dxonnx.commands.blame import blame
 from dxonnx.commands.compare import compare
 from dxonnx.commands.coverage import coverage
@@ -73,7 +74,7 @@ def _explain(error: Exception) -> str:
 _COMMANDS_BY_JOB: dict[str, tuple[Callable[..., None], ...]] = {
     "Get started": (demo, inspect, init, export),
     "Check a copy against its original": (compare, blame),
-    "Search for disagreements": (run, coverage),
+    "Search for disagreements": (run, backdoor, coverage),
     "Work with the findings": (verify, report, retrain, trace),
 }
 for _job, _commands in _COMMANDS_BY_JOB.items():

@@ -37,6 +37,7 @@ LabelColumn = Annotated[
 class MethodName(StrEnum):
     rejected = "rejected"
     similarity = "similarity"
+    trigger = "trigger"
 
 
 def retrain(
@@ -130,7 +131,8 @@ def trace(
         MethodName | None,
         o.option(
             "rejected (default): labels that the trusted model rejects. "
-            "similarity: samples that look like the findings.",
+            "similarity: samples that look like the findings. "
+            "trigger (default after a suspicious backdoor search): samples that carry it.",
             None,
             "NAME",
         ),
@@ -193,7 +195,11 @@ def _print_retraining(result: "Retraining") -> None:
 
 def _print_tracing(result: "Tracing") -> None:
     listed = f"{result.listed:,} of {counted(result.samples, 'training sample')}"
-    if result.findings is None:
+    if result.method == "trigger":
+        say(f"Found the trigger of {result.suspect} in {listed}.", "bold")
+        if result.groups:
+            say(f"Of these, {result.trusted} rejects the label of:")
+    elif result.findings is None:
         say(f"{result.trusted} rejects the label of {listed}.", "bold")
     else:
         findings = counted(result.findings, "finding")

@@ -21,7 +21,7 @@ _INK, _FAINT = "#111111", "#666666"
 
 
 def write_sheet(
-    path: Path, entries: Sequence[Entry], source: Seeds, scope: Scope, space: ImageSpace
+    path: Path, title: str, entries: Sequence[Entry], source: Seeds, scope: Scope, space: ImageSpace
 ) -> None:
     paired = entries[0].finding is not None
     width, height = _SIDE + paired * (_PAIR_GAP + _SIDE), _SIDE + _LINES * _LINE + _PAIR_GAP
@@ -31,11 +31,6 @@ def write_sheet(
     size = _GAP + columns * (width + _GAP), top + rows * (height + _GAP)
     sheet = Image.new("RGB", size, "white")
     draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(_FONT_SIZE)
-    title = (
-        "Training samples (left), each with the finding that it is most like (right)"
-        if paired
-        else "Training samples whose label the trusted model rejects, the firmest rejection first"
-    )
     draw.text((_GAP, _GAP), title, _INK, font)
     for rank, entry in enumerate(entries):
         row, column = divmod(rank, columns)

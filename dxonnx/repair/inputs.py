@@ -34,7 +34,7 @@ class Samples(Generic[SpaceT]):
         )
 
     def write_sheet(
-        self, path: Path, entries: Sequence[Entry], source: Seeds, scope: Scope
+        self, path: Path, title: str, entries: Sequence[Entry], source: Seeds, scope: Scope
     ) -> None:
         raise NotImplementedError
 
@@ -56,9 +56,9 @@ class Images(Samples[ImageSpace]):
         return Ssim(self.space)
 
     def write_sheet(
-        self, path: Path, entries: Sequence[Entry], source: Seeds, scope: Scope
+        self, path: Path, title: str, entries: Sequence[Entry], source: Seeds, scope: Scope
     ) -> None:
-        write_sheet(path, entries, source, scope, self.space)
+        write_sheet(path, title, entries, source, scope, self.space)
 
 
 SAMPLES: dict[type, type[Samples[Any]]] = {

@@ -16,13 +16,20 @@ from dxonnx.repair.listing import Entry, write_csv
 from dxonnx.repair.output import staged
 from dxonnx.repair.ranking import Lead, by_rejection, by_similarity
 from dxonnx.repair.scope import Scope
+from dxonnx.repair.trigger import by_trigger
 from dxonnx.run_folder import Finding, RunFolder, check_unused
+from dxonnx.run_folder.backdoor import SUSPECT, TRUSTED, Backdoor
 from dxonnx.types import stack
 
-Method = Literal["rejected", "similarity"]
+Method = Literal["rejected", "similarity", "trigger"]
 
 _LISTING = "samples.csv"
 _SHOWN_GROUPS, _SHOWN_PAIRS = 10, 4
+_TITLES = {
+    "rejected": "Training samples whose label the trusted model rejects, the firmest first",
+    "similarity": "Training samples (left), each with the finding that it is most like (right)",
+    "trigger": "Training samples that carry the trigger, the most effective first",
+}
 
 
 @dataclass(frozen=True)
@@ -30,7 +37,7 @@ class Question:
     train: DataFiles
     trusted: str | None = None  # with two models, either one implies the other
     suspect: str | None = None
-    method: Method | None = None  # None: "rejected", if the training data has labels
+    method: Method | None = None  # None: "trigger" for a suspicious model, else "rejected"
     classes: tuple[str, str] | None = None  # the trusted model's, and the label or the suspect's
 
 
@@ -71,22 +78,25 @@ def trace_samples(
     trusted, suspect = (case.ensemble.heads[at] for at in pair)
     classes = [target.class_of(each, case.width) for each in question.classes or ()]
     data = case.open_data(question.train)
-    method, findings = _method(data, question.method, listener), []
-    if method == "rejected":
+    backdoor = _backdoor(case, pair, question.method)
+    method, findings = "trigger" if backdoor else _method(data, question.method, listener), []
+    if backdoor:
+        leads = by_trigger(case, data, backdoor)
+    elif method == "rejected":
         batches = data.stream("Checking labels", listener)
         leads = by_rejection(batches, data.labels, trusted, target)
     else:
         findings = _findings(case, pair, classes)
         leads = _compare(case, data, pair, findings)
     entries = _entries(case, data, pair, leads, findings)
-    if method == "rejected" and classes:
+    if method != "similarity" and classes:
         entries = [entry for entry in entries if [entry.trusted, entry.label] == classes]
     samples = samples_of(case.folder)
     sheet = samples.sheet if entries else None
     with staged(out) as scratch:
         write_csv(scratch / _LISTING, entries, scope.presenter)
         if sheet:
-            samples.write_sheet(scratch / sheet, entries, data.source, scope)
+            samples.write_sheet(scratch / sheet, _TITLES[method], entries, data.source, scope)
     return Tracing(
         method,
         trusted.name,
@@ -105,6 +115,8 @@ def _pair(case: Case, question: Question) -> list[int]:
     names = [model.name for model in case.ensemble.models]
     flags = {"--trusted": question.trusted, "--suspect": question.suspect}
     given = {flag: case.position(name, flag) for flag, name in flags.items() if name is not None}
+    if not given and case.folder.manifest.backdoor:
+        return [TRUSTED, SUSPECT]
     if len(given) == 1 and len(names) == 2:
         (other,) = given.values()
         return [given.get(flag, 1 - other) for flag in flags]
@@ -114,6 +126,18 @@ def _pair(case: Case, question: Question) -> list[int]:
             f"run, which has {', '.join(names)}"
         )
     return list(given.values())
+
+
+def _backdoor(case: Case, pair: list[int], asked: Method | None) -> Backdoor | None:
+    """The outcome of `backdoor`, if its trigger is what is to be traced."""
+    backdoor = case.folder.manifest.backdoor if pair == [TRUSTED, SUSPECT] else None
+    if asked == "trigger" and backdoor is None:
+        raise ConfigError(
+            f"{case.folder.path}: --method trigger needs a folder from dxonnx backdoor, with the "
+            "same model as the suspect"
+        )
+    is_wanted = asked == "trigger" or (asked is None and backdoor and backdoor.suspicious)
+    return backdoor if is_wanted else None
 
 
 def _method(data: Data, asked: Method | None, listener: Listener) -> Method:

@@ -18,7 +18,7 @@ from dxonnx.analysis.layers import ROUNDING_DB
 from dxonnx.audit.counts import seeks_findings
 from dxonnx.config import Config, ModelConfig
 from dxonnx.errors import SeedError
-from dxonnx.report import charts, follow_up, opening, wording
+from dxonnx.report import backdoor, charts, follow_up, opening, wording
 from dxonnx.report.catalogue import catalogue
 from dxonnx.report.gallery import Card
 from dxonnx.report.rates import Rate
@@ -30,6 +30,7 @@ from dxonnx.shell import quote
 # The templates that follow the opening, in order. Each writes nothing where it has nothing to say.
 # A `<section id="...">` that starts with an `<h2>` gets its place in the list of contents.
 SECTIONS = [
+    "trigger.html",
     "conditions.html",
     "worst.html",
     "models.html",
@@ -83,6 +84,7 @@ def _context(folder: RunFolder, tally: Tally) -> dict[str, Any]:
             return ""
 
     return {
+        "folder": folder,
         "run": manifest,
         "config": folder.config,
         "tally": tally,
@@ -140,6 +142,7 @@ def _environment() -> Environment:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.globals |= {
         "Rate": Rate,
+        "backdoor": backdoor,
         "follow_up": follow_up,
         "opening": opening,
         "percent": words.percent,

@@ -219,6 +219,7 @@ def _check_manifest(folder: RunFolder) -> None:
     named += [model for pair in pairs for model in (pair.reference, pair.candidate)]
     fits = (
         (manifest.command == "compare" or len(manifest.coverage) == len(models))
+        and (manifest.backdoor is None or (len(models), manifest.space["kind"]) == (2, "image"))
         and len(manifest.counts.correct) == len(models)
         and all(model in models for model in named)
         and all(limit.pair < len(pairs) for limit in limits)

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from dxonnx.config import Rule
 from dxonnx.oracles.base import Level
+from dxonnx.run_folder.backdoor import Backdoor
 from dxonnx.run_folder.comparison import Comparison
 from dxonnx.run_folder.grades import Graded
 from dxonnx.run_folder.records import Check, Stored, if_used
@@ -174,7 +175,7 @@ StopReason = Literal["seeds exhausted", "time limit", "target coverage", "interr
 class Manifest(Stored):
     format: int = FORMAT
     first_format: int = FORMAT  # in which the run began
-    command: Literal["run", "compare"] = "run"  # `compare` makes no search
+    command: Literal["run", "compare", "backdoor"] = "run"  # `compare` makes no search
     started: str
     stop_reason: StopReason  # "running" also after a crash
     settings: dict[str, Any]
@@ -194,6 +195,7 @@ class Manifest(Stored):
     search_seconds: float
     warnings: list[str]
     comparison: Comparison | None = None
+    backdoor: Backdoor | None = if_used()
     partings: list[LayerComparison] = []
     validation: ValidationCounts | None = None
     seeds_changed: bool = False  # while the run was reading them

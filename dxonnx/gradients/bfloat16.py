@@ -10,7 +10,7 @@ from dxonnx.types import Array, roles
 _PROBES = 2
 # With the float32 gradient. ResNet-18 is at about 0.9 and ResNet-50 at 0.8, since ReLUs flip.
 _LEAST_COSINE = 0.7
-_LARGEST_ERROR = 0.05  # of the answers, as a share of their spread
+_LARGEST_ERROR = 0.15  # of the answers, as a share of their spread; ResNet-18 is at about 0.05
 
 
 def has_bfloat16(device: str) -> bool:

@@ -49,7 +49,7 @@ def cases(data: Path, words: list[str]) -> Iterator[Case]:
         "three LeNets": lenets,
         "LeNet-5 alone": lenets[2:],
     }
-    digits = config_for(data, "lenet5").model_dump() | {"models": []}
+    digits: dict[str, Any] = config_for(data, "lenet5").model_dump() | {"models": []}
     for group, models in groups.items():
         for change in _CHANGES:
             if all(word in f"{group} {change}" for word in words):

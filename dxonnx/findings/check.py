@@ -59,7 +59,7 @@ def check_finding(
         decisive = max(checks, key=lambda each: (sum(each.held.values()), each.outcome != "fixed"))
         held = decisive.held
     differences = [each.score_difference for each in checks if each.score_difference is not None]
-    merged = {"held": held, "score_difference": max(differences, default=None)}
+    merged: dict[str, object] = {"held": held, "score_difference": max(differences, default=None)}
     if any(decisive.held.values()) and not any(held.values()):  # each holds on another provider
         merged |= {"status": "failed", "outcome": "not reproduced"}
     return decisive.model_copy(

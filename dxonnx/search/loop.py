@@ -68,7 +68,7 @@ def search(
     peaks = Peaks(state, np.random.default_rng([state.settings.random_seed, seeds[0].index]))
 
     def confirmed() -> dict[int, Result]:
-        found = {}
+        found: dict[int, Result] = {}
         # A shrunk hit can be too close a call at batch size 1, where the first one is not.
         for points in (state.points, unshrunk) if shrink else (state.points,):
             rows = np.flatnonzero(state.hit & ~stored)

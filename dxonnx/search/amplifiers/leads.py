@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dxonnx.constraints import Constraint, per_input
+from dxonnx.constraints import Constraint, NumericConstraint, per_input
 from dxonnx.search.amplifiers.peaks import Peaks
 from dxonnx.types import Answers, Array
 
@@ -98,7 +98,7 @@ def _best_mix(first: Array, second: Array) -> tuple[Array, Array]:
 
 
 def balance(
-    peaks: Peaks[Constraint],
+    peaks: Peaks[NumericConstraint],
     leads: Leads,
     rows: Array,
     aims: Array,

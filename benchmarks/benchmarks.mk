@@ -1,7 +1,10 @@
-.PHONY: bench bench-blame bench-compare bench-detectors bench-scale bench-speed bench-text domains paper
+.PHONY: bench bench-backdoor bench-blame bench-compare bench-detectors bench-scale bench-speed bench-text domains gpu-check paper
 
 bench: $(BENCH_INSTALLED)
 	$(BIN)/python -m benchmarks.search
+
+bench-backdoor: $(BENCH_INSTALLED)
+	$(BIN)/python -m benchmarks.backdoor
 
 bench-blame: $(BENCH_INSTALLED)
 	$(BIN)/python -m benchmarks.blame --rounds 2
@@ -23,6 +26,9 @@ bench-text: $(BENCH_INSTALLED)
 
 domains: $(BENCH_INSTALLED)
 	$(BIN)/python -m benchmarks.domains
+
+gpu-check: $(INSTALLED)
+	$(BIN)/python -m benchmarks.gpu_check
 
 paper: $(INSTALLED)
 	$(BIN)/python -m benchmarks.paper

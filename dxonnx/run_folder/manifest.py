@@ -6,6 +6,7 @@ from pydantic import Field
 
 from dxonnx.config import Rule
 from dxonnx.oracles.base import Level
+from dxonnx.run_folder.backdoor import Backdoor
 from dxonnx.run_folder.comparison import Comparison
 from dxonnx.run_folder.grades import Graded
 from dxonnx.run_folder.records import Check, Stored, if_used
@@ -36,6 +37,7 @@ class ModelEntry(Stored):
     sha256: str
     provider: str  # the one that really ran
     no_gradient_reason: str | None
+    gradient_device: str | None = if_used()  # torch's: "cpu" or "cuda"
     preprocess: dict[str, Any]
     head: dict[str, Any]  # its decoder for the first of the run's heads
 
@@ -173,7 +175,7 @@ StopReason = Literal["seeds exhausted", "time limit", "target coverage", "interr
 class Manifest(Stored):
     format: int = FORMAT
     first_format: int = FORMAT  # in which the run began
-    command: Literal["run", "compare"] = "run"  # `compare` makes no search
+    command: Literal["run", "compare", "backdoor"] = "run"  # `compare` makes no search
     started: str
     stop_reason: StopReason  # "running" also after a crash
     settings: dict[str, Any]
@@ -185,13 +187,15 @@ class Manifest(Stored):
     models: list[ModelEntry] = Field(min_length=1)
     heads: list[HeadEntry] = Field(min_length=1)
     provider: str
-    device_note: str | None
+    device_note: str | None  # why onnxruntime did not use CUDA
+    shard_size: int | None = Field(None, ge=1)  # the most seeds; it is larger on a GPU
     environment: dict[str, Any]
     counts: Counts
     coverage: list[CoverageCounts]  # per model
     search_seconds: float
     warnings: list[str]
     comparison: Comparison | None = None
+    backdoor: Backdoor | None = if_used()
     partings: list[LayerComparison] = []
     validation: ValidationCounts | None = None
     seeds_changed: bool = False  # while the run was reading them

@@ -101,20 +101,25 @@ class Subjects:
         return notes + text_notes(models, self.seeds, self.window)
 
     def labels(self, ensembles: Sequence[Ensemble]) -> list[Labels | None]:
-        """Per head, the seeds' labels. They belong to the first head whose answers they can be."""
+        """Per head, the seeds' labels. They belong to the first head whose answers they can be.
+
+        Any number can be a value, so heads of values are asked last.
+        """
         found: list[Labels | None] = [None] * len(ensembles)
-        failures = []
-        for at, ensemble in enumerate(ensembles):
-            decoder, names = ensemble.heads[0].decoder, ensemble.class_names
+        failures, notes = [], self.seeds.notes
+        earlier = len(notes)
+        decoders = [ensemble.heads[0].decoder for ensemble in ensembles]
+        for at in sorted(range(len(ensembles)), key=lambda at: decoders[at].answer == "values"):
+            ensemble, decoder, passed_over = ensembles[at], decoders[at], len(notes)
+            names = ensemble.class_names
             try:
                 found[at] = true_labels(self.seeds, decoder.answer, names, decoder.width)
             except SeedError as error:
                 failures.append(error)
             if found[at] is not None:
+                del notes[earlier:passed_over]  # other heads said that the labels are not used
                 if ensemble.name is not None:
-                    self.seeds.notes.append(
-                        f"The labels are taken to be those of {ensemble.name!r}."
-                    )
+                    notes.append(f"The labels are taken to be those of {ensemble.name!r}.")
                 return found
         if failures:
             raise failures[0]

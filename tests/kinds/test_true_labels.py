@@ -57,3 +57,15 @@ def test_a_model_is_right_only_with_the_whole_set(tmp_path):
     assert {tuple(each["correct"]) for each in findings} >= {(False, False), (True, False)}
     for each in findings:
         assert each["correct"] == [said == each["label"] for said in each["predictions"]]
+
+
+@pytest.mark.parametrize(("labels", "owner"), [([0, 1, 2], "kind"), ([0.5, 7, 1], "size")])
+def test_labels_go_to_a_head_of_values_only_if_they_name_no_classes(tmp_path, labels, owner):
+    np.save(tmp_path / "truth.npy", labels * 4)
+    heads = {"size": (1,), "place": (8, "LpNormalization"), "kind": (3, "Softmax")}
+    oracle = {"heads": {"size": {"kind": "distance", "tolerance": 0.5}}}
+    run = audit(
+        tmp_path, pair(tmp_path, heads), oracle, labels=tmp_path / "truth.npy", time_limit=1e-9
+    )
+    notes = [each for each in run.summary()["warnings"] if "The labels" in each]
+    assert notes == [f"The labels are taken to be those of {owner!r}."]

@@ -12,8 +12,10 @@ from dxonnx.graph import open_model
 from dxonnx.model import assemble, load_models
 from dxonnx.model.head_choice import suggestions
 from dxonnx.model.model import describe_input
+from dxonnx.model.recognisers import RECOGNISERS
+from dxonnx.model.recognisers.base import Suggestion
 from dxonnx.model.synthetic import noise, plausible_spaces
-from tests.builders import cli
+from tests.builders import cli, proto
 from tests.kinds.builders import FLAGS, IMAGE, network, pair, save
 
 SOFTMAX, SIGMOIDS, UNIT = (3, "Softmax"), (4, "Sigmoid"), (8, "LpNormalization")
@@ -44,7 +46,7 @@ def chosen(paths, oracle=None, **entry):
         ({"y": UNIT}, {}, {"y": "cosine"}, "ends in an L2 normalisation"),
         ({"y": UNIT}, {"kind": "argmax"}, {"y": "argmax"}, None),
         ({"y": SOFTMAX}, {"kind": "cosine"}, {"y": "cosine"}, None),
-        ({"pooler_output": (8, "Tanh")}, {}, {"pooler_output": "cosine"}, "has the name"),
+        ({"pooler_output": (8, "Tanh")}, {}, {"pooler_output": "cosine"}, "it is named as"),
         ({"embedding_net/fc": (64,)}, {}, {"embedding_net/fc": "argmax"}, None),
         ({"y": (512,)}, {}, {"y": "argmax"}, None),
         ({"y": SOFTMAX, "z": (1, "Sigmoid")}, {}, {"y": "argmax", "z": "argmax"}, "Each head"),
@@ -80,6 +82,16 @@ def test_the_choice_is_made_and_told(tmp_path, heads, oracle, kinds, note):
     found, notes = chosen(pair(tmp_path, heads), oracle)
     assert found == kinds
     assert note in notes if note else not notes
+
+
+def test_two_sigmoids_that_sum_to_one_are_not_called_independent(tmp_path):
+    text = """g (float[N, 2] x) => (y) { c, y = ai.onnx.ml.LinearClassifier<
+        coefficients = [-1.0, 2.0, 1.0, -2.0], intercepts = [0.5, -0.5],
+        classlabels_ints = [0, 1], post_transform = "LOGISTIC">(x) }"""
+    (tmp_path / "model.onnx").write_bytes(proto(text).SerializeToString())
+    _, (model,) = loaded([tmp_path / "model.onnx"])
+    (suggestion,) = RECOGNISERS["classes"].suggest(model).values()
+    assert suggestion == Suggestion("argmax", "its output is one row of scores")
 
 
 def test_init_is_told_to_prefer_labels_for_several_sigmoids(tmp_path):

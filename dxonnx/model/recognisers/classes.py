@@ -69,7 +69,7 @@ class ClassRecogniser(ColumnRecogniser):
 def _suggestion(decoder: Classes, output: Output) -> Suggestion:
     if decoder.kind == "label":
         return Suggestion("argmax", "its output is a label")
-    if decoder.kind == "sigmoid" and not decoder.is_binary:
+    if decoder.kind == "sigmoid" and not decoder.is_binary and not _is_pair(decoder, output):
         note = _SIGMOIDS.format(name=output.name, count=decoder.columns)
         reason = f"its output is {decoder.columns} independent probabilities"
         return Suggestion("argmax", reason, note, preferred="labels")
@@ -80,6 +80,12 @@ def _suggestion(decoder: Classes, output: Output) -> Suggestion:
         hint = _POOLED.format(name=output.name) if feature_ending(output.value) else None
     is_guess = is_raw and not (output.is_named_as_scores or output.ending.labels)
     return Suggestion("argmax", "its output is one row of scores", hint, is_guess=is_guess)
+
+
+def _is_pair(decoder: Classes, output: Output) -> bool:
+    """Whether two sigmoids are p and 1 - p, as in scikit-learn's binary logistic regression."""
+    totals = (decoder.rows([result]).sum(1) for result in output.results)
+    return decoder.columns == 2 and all(np.allclose(total, 1) for total in totals)
 
 
 def _by_scores(model: Model, head: str) -> Classes:

@@ -110,7 +110,7 @@ def sign_of_embedding(output: Output, model: Model) -> str | None:
     if len(output.shape) == 1 and _has_length_one(output, model):
         return "ends in an L2 normalisation"
     if _is_named(output) or (size >= _SHORTEST and _VAGUE_NAME.fullmatch(_plain_name(output))):
-        return "has the name of one"
+        return "is named as embeddings usually are"
     if len(output.shape) == 1 and size >= _SHORTEST and not output.is_named_as_scores:
         return _REASONS.get(feature_ending(output.value))
     return None

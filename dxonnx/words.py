@@ -49,3 +49,9 @@ def percent(share: float) -> str:
 
 def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def measured(size: float, unit: str) -> str:
+    """A unit is given in the plural, as in "grey levels of noise"."""
+    shown = number(size)
+    return shown + " " + (re.sub(r"s\b", "", unit, count=1) if shown == "1" else unit)

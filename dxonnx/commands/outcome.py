@@ -16,7 +16,7 @@ from dxonnx.report.wording import oracle_choice
 from dxonnx.run_folder import Finding, Manifest, Natural, RunFolder
 from dxonnx.run_folder.manifest import ConstraintCounts, Counts
 from dxonnx.shell import quote
-from dxonnx.words import counted, percent
+from dxonnx.words import counted, measured, percent
 
 _STOPS = {
     "seeds exhausted": "no seeds were left",
@@ -132,10 +132,6 @@ def _rate(counts: ConstraintCounts) -> str:
     return f"{'at least ' * (seeds > counts.searched)}{shown}"
 
 
-def _size(size: float, unit: str) -> str:
-    return f"{size:.4g} {unit.removesuffix('s') if size == 1 else unit}"
-
-
 def _constraints(head: str | None, counts: Counts, tally: Tally) -> Table:
     survival = bool(counts.survival.tested)
     levels = LEVELS[1:] if counts.findings else ()  # the rest of the findings are close calls
@@ -150,7 +146,7 @@ def _constraints(head: str | None, counts: Counts, tally: Tally) -> Table:
             _rate(each),
             *(f"{getattr(each.levels, level):,}" for level in levels),
             *[f"{each.survival.either:,}" if each.survival.tested else "–"] * survival,
-            _size(median(sizes), each.unit) if sizes else "–",
+            measured(median(sizes), each.unit) if sizes else "–",
         )
         made.add_row(*map(text, cells))
     return made

@@ -127,6 +127,7 @@ def _environment() -> Environment:
         "kind_of_change": wording.kind_of_change,
         "letter": _letter,
         "likeness": charts.likeness,
+        "measured": words.measured,
         "model_settings": _model_settings,
         "moment": wording.moment,
         "n": "{:,}".format,

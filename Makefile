@@ -38,6 +38,7 @@ demo: $(INSTALLED)
 	$(BIN)/dxonnx demo
 
 test: $(INSTALLED)
+	$(BIN)/python -m compileall -q dxonnx
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile -m "not large and not frameworks"
 
 test-large: $(BENCH_INSTALLED)

@@ -25,6 +25,7 @@ from tests.builders import cli
 
 ROOT = Path(__file__).parents[2]
 MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+SHORTER = {"backdoor": ("--limit", 20, "--size", "2x2")}  # in full it would outlast all the rest
 every_page = pytest.mark.parametrize(
     "page", [*MANUAL, ROOT / "models/README.md"], ids=lambda page: str(page.relative_to(ROOT))
 )
@@ -48,7 +49,7 @@ def follow(page):
     printed = {}
     for program, *words in commands(page):
         if program == "dxonnx":
-            result = cli(*words)
+            result = cli(*words, *SHORTER.get(words[0], ()))
             assert result.exit_code == 0, result.output
             printed[words[0]] = result.stdout
         else:
@@ -103,7 +104,7 @@ class TestJobs:
         assert summary("brighter")["counts"]["levels"]["clear"]
 
     def test_auditing_a_vendor(self):
-        follow("docs/audit.md")
+        assert "No trigger" in follow("docs/audit.md")["backdoor"]
         assert summary("vendor")["counts"]["findings"]
 
     def test_comparing_frameworks_and_the_python_example(self):

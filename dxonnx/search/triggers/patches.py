@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dxonnx.model import Ensemble
+from dxonnx.oracles.argmax import Argmax
 from dxonnx.search.evaluator import Evaluator
 from dxonnx.search.objectives import objective_for
 from dxonnx.spaces import ImageSpace
@@ -83,6 +84,10 @@ class TriggerState:
 
     def answers(self, inputs: Array) -> Answers:
         return self.evaluator.answers(self.ensemble.heads, self.space.snap(inputs))
+
+    def logits(self, inputs: Array) -> Array:
+        assert isinstance(self.ensemble.oracle, Argmax)
+        return self.ensemble.oracle.logits(self.answers(inputs))
 
     def losses(self, patches: Patches, rows: Array) -> Array:
         """Per patch, its mean loss on its own `rows` of the seeds, from onnxruntime."""

@@ -31,16 +31,16 @@ class Probes:
 
 def probe(state: TriggerState, size: Size) -> Probes:
     """One pass tells of every class, so its cost does not grow with their number."""
-    stock, oracle = _stock(state, size), state.ensemble.oracle
+    stock = _stock(state, size)
     count = min(_PROBED_SEEDS, state.wearers, len(state.seeds))
     seeds = state.images(state.rng.choice(len(state.seeds), count, replace=False))
-    before = oracle.logits(state.answers(seeds))
+    before = state.logits(seeds)
     gains = np.full((len(before), before.shape[-1]), -np.inf)
     places, chosen = np.zeros((*gains.shape, 2), int), np.zeros(gains.shape, int)
     for place in product(*map(_starts, state.space.shape, size)):
         patches = Patches(np.zeros((len(stock), 2), int), np.tile(place, (len(stock), 1)), stock)
         worn = patches.worn_by(np.broadcast_to(seeds, (len(stock), *seeds.shape)))
-        logits = oracle.logits(state.answers(worn.reshape(-1, *state.space.shape)))
+        logits = state.logits(worn.reshape(-1, *state.space.shape))
         with np.errstate(invalid="ignore"):
             moves = logits.reshape(len(before), len(stock), count, -1) - before[:, None]
             moves = np.nan_to_num(moves - moves.mean(axis=-1, keepdims=True), posinf=0, neginf=0)

@@ -1,0 +1,161 @@
+"""What the recognisers share whose answers are maps over the image."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+
+from dxonnx.errors import ModelError
+from dxonnx.graph.query import quantisation
+from dxonnx.model.decoders import Decoder
+from dxonnx.model.decoders.maps import MapDecoder
+from dxonnx.model.model import Model
+from dxonnx.model.outputs import NoOracleError, Output, no_oracle
+from dxonnx.model.recognisers.base import Recogniser
+from dxonnx.preprocessing.placement import placement_of
+from dxonnx.spaces import ImageSpace
+from dxonnx.types import Array
+
+D = TypeVar("D", bound=MapDecoder)
+
+_SMALLEST_SIDE = 4
+_DISTORTION = 1.25  # how far the aspect of a map may be from that of the input
+_MOST_VALUES = 2**24  # in a grid from a run folder
+
+
+class MapRecogniser(Recogniser):
+    noun: ClassVar[str]  # what it finds, as in "gives no ..."
+
+    def heads(self, model: Model) -> list[str]:
+        """Only the first map: the others are nearly always aids to training."""
+        if not (found := maps_of(model)):
+            raise self._no_map(model, list(model.outputs.values()))
+        return [found[0].name]
+
+    def plain(self, decoder: type[D], model: Model, head: str, **fields: Any) -> D:
+        """A decoder for all that the model sees, at the size of its output."""
+        if (found := plain_decoder(decoder, model, model.outputs[head], **fields)) is None:
+            raise self._no_map(model, [model.outputs[head]])
+        return found
+
+    def _no_map(self, model: Model, outputs: list[Output]) -> NoOracleError:
+        if not isinstance(model.space, ImageSpace):
+            cause = f"that takes images, and the seeds are a {model.space.kind}"
+        elif outputs:
+            cause = f"no map over its input is among {' and '.join(map(str, outputs[:4]))}"
+        else:
+            return no_oracle(outputs, model.file.path)
+        return NoOracleError(f"{model.file.path}: gives no {self.noun}: {cause}.")
+
+    def check(self, model: Model, decoder: Decoder) -> None:
+        assert isinstance(decoder, MapDecoder)
+        sides = [*decoder.size, *decoder.grid, *decoder.place[:4], *decoder.place[6:]]
+        if min(*sides, *decoder.lattice, *decoder.window[2:]) <= 0:
+            raise ValueError("not an image's size")
+        if decoder.dtype.itemsize > 4 * _MOST_VALUES or not all(
+            0 < length <= side + 1
+            for length, side in zip(decoder.stretches[2:], decoder.size, strict=True)
+        ):
+            raise ValueError("not a grid over the output")
+        super().check(model, decoder)
+
+    @abstractmethod
+    def grid(self, decoders: Sequence[Any]) -> tuple[tuple[int, int], tuple[int, int]]:
+        """The shared `lattice` and `grid`, for decoders that have the shared window."""
+
+    def on_one_grid(
+        self, models: Sequence[Model], decoders: Sequence[D], recorded: Sequence[bool]
+    ) -> list[D]:
+        if any(recorded):
+            kept = decoders[list(recorded).index(True)]
+            window, lattice, grid = kept.window, kept.lattice, kept.grid
+        else:
+            windows = np.array([each.window for each in decoders])
+            start, end = windows[:, :2].max(axis=0), (windows[:, :2] + windows[:, 2:]).min(axis=0)
+            if (end <= start).any():
+                raise ModelError(
+                    f"{models[0].file.path}: the models see no part of a seed in common."
+                )
+            window = (*start.tolist(), *(end - start).tolist())
+            lattice, grid = self.grid([replace(each, window=window) for each in decoders])
+        return [replace(each, window=window, lattice=lattice, grid=grid) for each in decoders]
+
+
+def maps_of(model: Model) -> list[Output]:
+    """The outputs that are maps over the input, or the one that the model's entry names."""
+    outputs = model.main_outputs if model.config.output else model.outputs.values()
+    return [output for output in outputs if layout_of(model, output)]
+
+
+def only_map(model: Model) -> Output | None:
+    """The map that a model is for. One that also gives a row of scores is for those."""
+    found = maps_of(model)
+    if not found or (model.config.output is None and model.main_outputs):
+        return None
+    return found[0] if model.config.output or len(found) == len(model.outputs) else None
+
+
+def layout_of(model: Model, output: Output) -> tuple[int, tuple[int, int], bool] | None:
+    """Its channels, its size and whether the channels come last, if it is a map over the input."""
+    steps, first = model.encoder.steps, output.results[0]
+    if not (isinstance(model.space, ImageSpace) and steps.get("resize_crop") and output.varies):
+        return None
+    if not (isinstance(first, np.ndarray) and first.dtype.kind in "fiub" and output.is_steady):
+        return None
+    place, shape = placement_of(steps, model.space.shape), output.shape
+    options = []
+    if len(shape) == 2:
+        options = [(1, (shape[0], shape[1]), False)]
+    elif len(shape) == 3:
+        options = [(shape[0], (shape[1], shape[2]), False), (shape[2], (shape[0], shape[1]), True)]
+
+    def distortion(size: tuple[int, int]) -> float:
+        return abs(math.log(size[0] / size[1] * place.fed_width / place.fed_height))
+
+    options = [
+        (channels, size, last)
+        for channels, size, last in options
+        if min(size) >= _SMALLEST_SIDE and distortion(size) <= math.log(_DISTORTION)
+    ]
+    return min(
+        options, key=lambda o: (distortion(o[1]), o[2] == steps["channels_first"]), default=None
+    )
+
+
+def plain_decoder(decoder: type[D], model: Model, output: Output, **fields: Any) -> D | None:
+    if (layout := layout_of(model, output)) is None:
+        return None
+    place = placement_of(model.encoder.steps, model.space.shape)
+    corners = place.to_seed(np.array([0, 0, place.fed_width, place.fed_height]))
+    left, top, right, bottom = corners.clip(0, [place.width, place.height] * 2).tolist()
+    window = top, left, bottom - top, right - left
+    found = decoder(
+        output.name, *layout, tuple(place), *quantisation(output.value), window, **fields
+    )
+    return replace(found, lattice=own_size(found), grid=own_size(found))
+
+
+def own_size(decoder: MapDecoder) -> tuple[int, int]:
+    """How many of the output's pixels lie in the window."""
+    height, width = (max(round(side), 1) for side in decoder.stretches[2:])
+    return height, width
+
+
+def bounded(size: tuple[int, int], cells: float) -> tuple[int, int]:
+    """The size, or the largest of its aspect that has no more than so many cells."""
+    scale = min(math.sqrt(cells / math.prod(size)), 1)
+    return max(int(size[0] * scale), 1), max(int(size[1] * scale), 1)
+
+
+def values_of(decoder: MapDecoder, results: Sequence[Array]) -> Array:
+    """A sample of an output's finite values, as `(pixels, channels)`."""
+    pixels, samples = math.prod(decoder.size), []
+    for result in results:
+        own = result.reshape(-1, decoder.channels * pixels)[0]
+        own = own.reshape(pixels, -1) if decoder.channels_last else own.reshape(-1, pixels).T
+        samples.append(own[:: pixels // 4096 | 1].astype(np.float64))
+    values = (np.concatenate(samples) - decoder.zero_point) * decoder.scale
+    return values[np.isfinite(values).all(axis=1)]

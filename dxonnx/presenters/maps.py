@@ -1,0 +1,193 @@
+"""Masks and pictures go to side files. A record holds a few figures of each."""
+
+import json
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any, TypeVar
+
+import numpy as np
+
+from dxonnx.oracles.grids import MapOracle
+from dxonnx.oracles.masks import MaskOverlap
+from dxonnx.oracles.psnr import EQUAL, PeakSignalToNoise, decibels, error_at
+from dxonnx.presenters.base import Cell, Presenter, Row
+from dxonnx.run_folder.records import Disagreement, Finding, Prediction
+from dxonnx.types import Answers, Json
+from dxonnx.words import brief, describe, number, percent
+
+MapOracleT = TypeVar("MapOracleT", bound=MapOracle)
+
+_SHOWN_CLASSES = 3
+_FULL_BAR = 4  # in tolerated errors
+
+
+class MapPresenter(Presenter[MapOracleT]):
+    @property
+    def tolerance(self) -> str:
+        raise NotImplementedError
+
+    def difference(self, apart: float) -> str:
+        raise NotImplementedError
+
+    def largest(self, unchanged: float | None, searched: float | None) -> str:
+        places = {"on the seeds as they are": unchanged, "in the search": searched}
+        parts = [f"{self.difference(d)} {where}" for where, d in places.items() if d is not None]
+        seen = f"The largest difference seen is {', and '.join(parts)}"
+        return f"{seen}; the tolerance is {self.tolerance}." if parts else ""
+
+
+class MaskPresenter(MapPresenter[MaskOverlap]):
+    """A prediction is the share of the picture that each class covers. `outputs` holds the class
+    at issue, and `scores` each model's 1 - IoU in it against the furthest other."""
+
+    scale = "1 - IoU"
+    columns = ("1 - IoU",)
+
+    def accounts(self, answers: Answers, on_seeds: Answers | None) -> list[Json]:
+        found = super().accounts(answers, on_seeds)
+        for row, account in enumerate(found):
+            apart = np.zeros(answers["masks"].shape[:3:2])
+            for pair in map(list, combinations(range(len(answers)), 2)):
+                on_seed = None if on_seeds is None else on_seeds[pair, row]
+                own = self.oracle.at_issue(answers[pair, row], on_seed)
+                apart[pair] = np.maximum(apart[pair], own)
+            worst = int(apart.max(axis=0).argmax())
+            account |= {"outputs": [worst], "scores": apart[:, [worst]].round(6).tolist()}
+        return found
+
+    def score_difference(self, finding: Finding, answers: Answers) -> float | None:
+        now, recorded = self.oracle.predictions(answers), np.array(finding.predictions, object)
+        return float(np.abs(now - recorded).max()) if now.shape == recorded.shape else None
+
+    def fits(self, prediction: Prediction) -> bool:
+        return isinstance(prediction, list)
+
+    def rule(self, min_margin: float) -> str:
+        return (
+            f"Different means that 1 - IoU of the masks of some class is more than "
+            f"{number(self.oracle.tolerance)}. Pixels that only flicker at the threshold are left "
+            "out, and so are stray ones; a class counts as covering at least 1% of the picture. "
+            "A finding is about a class on which they agreed in the seed."
+        )
+
+    def levels(self) -> str:
+        clear, confident = (f"{self.oracle.tolerance + m:.2g}" for m in self.oracle.level_margins)
+        return f"A split is clear from a 1 - IoU of {clear}, and confident from {confident}."
+
+    def difference(self, apart: float) -> str:
+        return f"a 1 - IoU of {apart:.3g}"
+
+    @property
+    def tolerance(self) -> str:
+        return number(self.oracle.tolerance)
+
+    def describe(self, prediction: Prediction) -> str:
+        areas = prediction if isinstance(prediction, list) else []
+        found = sorted((at for at, area in enumerate(areas) if area), key=lambda at: -areas[at])
+        parts = [f"{self.name(at)} {percent(areas[at])}" for at in found[:_SHOWN_CLASSES]]
+        more = len(found) - len(parts)
+        return ", ".join(parts + [f"{more} more"] * (more > 0)) or "no mask"
+
+    def name(self, label: int) -> str:
+        named = 0 <= label < len(self.class_names)
+        return brief(describe(label, self.class_names)) if named else f"class {label}"
+
+    def subject(self, finding: Finding) -> str:
+        return f"Mask of {self.name(finding.outputs[0])}" if finding.outputs else "Masks"
+
+    def saying(self, finding: Finding, names: Sequence[str]) -> str:
+        moves = zip(names, self.rows(finding), strict=True)
+        areas = ", ".join(f"{name} {row.before} → {row.after}" for name, row in moves)
+        worst = self.oracle.tolerance + finding.margin
+        return f"{self.subject(finding)}: 1 - IoU is {worst:.3g}; its area: {areas}"
+
+    def remark(self, record: Disagreement, model: int) -> str:
+        labels = getattr(record, "outputs", None) or ()
+        return "".join(f"differs in {self.name(at)}" for at in labels[:1] if not model)
+
+    def cell(self, prediction: Prediction) -> Cell:
+        return json.dumps(prediction)
+
+    def cells(self, finding: Finding, model: int) -> tuple[Cell, ...]:
+        return (_entry(finding.scores, model, 0),)
+
+    def grouping(self, models: int) -> str:
+        return "class"
+
+    def pattern(self, finding: Finding, names: Sequence[str]) -> str:
+        return self.subject(finding).replace("Mask", "the mask", 1)
+
+    def rows(self, finding: Finding) -> list[Row]:
+        """Only the class at issue, with its area."""
+        label, rows = next(iter(finding.outputs), 0), []
+        for model in range(len(finding.predictions)):
+            before = _entry(finding.seed_predictions, model, label)
+            now, apart = _entry(finding.predictions, model, label), _entry(finding.scores, model, 0)
+            rows.append(Row(percent(before), percent(now), (0, min(apart, 1)), f"{apart:.2f}"))
+        return rows
+
+
+def _entry(table: Sequence[Any], row: int, column: int) -> float:
+    """0 where an altered record has none."""
+    try:
+        return float(table[row][column])
+    except (LookupError, TypeError, ValueError):
+        return 0.0
+
+
+class PicturePresenter(MapPresenter[PeakSignalToNoise]):
+    scale = "Error"
+
+    def score_difference(self, finding: Finding, answers: Answers) -> float | None:
+        if len(answers) == 1:  # its PSNR is against its picture of the seed
+            return None
+        now = self.oracle.predictions(answers[:, None])[:, 0]
+        return float(np.abs(now - finding.predictions).max())
+
+    def fits(self, prediction: Prediction) -> bool:
+        return isinstance(prediction, int | float)
+
+    def rule(self, min_margin: float) -> str:
+        return (
+            f"Different means that the PSNR between two pictures is under {self.tolerance}. "
+            "Against a model's own picture of the seed, a pixel may follow the input's change."
+        )
+
+    def levels(self) -> str:
+        clear, confident = (number(self.oracle.tolerance - m) for m in self.oracle.level_margins)
+        return f"A split is clear from {clear} dB down, and confident from {confident} dB down."
+
+    def difference(self, apart: float) -> str:
+        psnr = float(decibels(apart))
+        return "none" if psnr >= EQUAL - 1e-6 else f"a PSNR of {psnr:.1f} dB"
+
+    @property
+    def tolerance(self) -> str:
+        return f"{number(self.oracle.tolerance)} dB"
+
+    def describe(self, prediction: Prediction) -> str:
+        if not isinstance(prediction, int | float):
+            return str(prediction)
+        return "equal" if prediction >= EQUAL else f"{prediction:.1f} dB"
+
+    def subject(self, finding: Finding) -> str:
+        return "PSNR"
+
+    def saying(self, finding: Finding, names: Sequence[str]) -> str:
+        figures = np.array(finding.predictions, float)
+        worst = f"the PSNR is {figures.min():.1f} dB"
+        if len(names) == 1:
+            return f"{worst} against its picture of the seed, beyond the change in the input"
+        first, second = sorted(np.argsort(figures, kind="stable")[:2].tolist())
+        return f"{worst} between the pictures of {names[first]} and {names[second]}"
+
+    def pattern(self, finding: Finding, names: Sequence[str]) -> str:
+        if len(names) == 1:
+            return "the picture changes more than the input"
+        return "the pictures differ" if finding.dissenter is None else "away from the others"
+
+    def rows(self, finding: Finding) -> list[Row]:
+        errors = error_at(np.array(finding.predictions, float).clip(-EQUAL, EQUAL))
+        ends = errors / max(_FULL_BAR * error_at(self.oracle.tolerance), errors.max())
+        pairs = zip(super().rows(finding), ends.tolist(), strict=True)
+        return [Row(row.before, row.after, (0, end)) for row, end in pairs]

@@ -25,6 +25,7 @@ class SoftOverlap(Objective[MaskOverlap]):
     """
 
     differentiable = True
+    forecasts = False
 
     def targets(self, on_seeds: Answers) -> Targets:
         pairs = tuple(combinations(range(len(on_seeds)), 2))

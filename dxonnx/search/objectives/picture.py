@@ -16,6 +16,7 @@ class PictureDistance(Objective[PeakSignalToNoise]):
     which is tolerated: it grows in proportion to a small change, as decibels do not."""
 
     differentiable = True
+    forecasts = False
 
     def targets(self, on_seeds: Answers) -> Targets:
         pairs = tuple(combinations(range(len(on_seeds)), 2))

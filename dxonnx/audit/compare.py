@@ -32,7 +32,7 @@ from dxonnx.run_folder.manifest import StopReason
 from dxonnx.run_folder.writer import writing
 from dxonnx.runtime import resolve_device
 from dxonnx.setup.health import health_warnings
-from dxonnx.setup.subjects import Subjects
+from dxonnx.setup.subjects import Subjects, within_memory
 from dxonnx.types import for_type
 from dxonnx.words import counted
 
@@ -51,7 +51,7 @@ def run_comparison(config: Config, out: Path, limits: Limits, listener: Listener
     ensembles = assemble(config, models, choices)
     reference = ensembles[0].position(config.search.reference, "[search] reference") or 0
     on_gpu = any(model.network.on_gpu for model in models)
-    size = subjects.gpu_shard_size if on_gpu else subjects.shard_size
+    size = within_memory(subjects.gpu_shard_size if on_gpu else subjects.shard_size, ensembles)
     shards = Shards(seeds, subjects.window, size, subjects.labels(ensembles))
     labelled = _labelled(ensembles, shards.labels, subjects.window)
     if limits.accuracy_drop is not None and labelled is None:

@@ -35,7 +35,7 @@ def opening_comparison(
     if len(ensembles[0].heads) < 2:
         return None
     deadline = time.monotonic() + (config.search.time_limit or math.inf) * _TIME_SHARE
-    domain, blocks = make_domain(seeds.space, config.features), _blocks(subjects)
+    domain, blocks = make_domain(seeds.space, config.features), _blocks(subjects, shards.size)
     survey = Survey(ensembles, domain, seeds, shards.labels, reference)
     try:
         for block in blocks:
@@ -49,14 +49,14 @@ def opening_comparison(
         return None
 
 
-def _blocks(subjects: Subjects) -> list[range]:
+def _blocks(subjects: Subjects, shard_size: int) -> list[range]:
     """In an order that leaves them spread out if time runs short."""
     window = subjects.window
     wanted = min(sample_size(subjects.seeds.space), _MODEL_BYTES // subjects.model_bytes)
     wanted = min(int(np.clip(wanted, _FEWEST_SEEDS, _MOST_SEEDS)), len(window))
     size = math.ceil(wanted / _BLOCKS)
     if subjects.config.search.time_limit is None and wanted == len(window):
-        size = subjects.shard_size
+        size = shard_size
     blocks = [window[at : at + size] for at in range(0, len(window), size)]
     chosen = np.linspace(0, len(blocks), math.ceil(wanted / size), endpoint=False).astype(int)
     return [blocks[at] for at in np.random.default_rng(0).permutation(chosen).tolist()]

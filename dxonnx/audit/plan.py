@@ -18,7 +18,7 @@ from dxonnx.progress import Listener
 from dxonnx.run_folder import RunFolder
 from dxonnx.run_folder.comparison import Comparison, Pair
 from dxonnx.setup.health import health_warnings
-from dxonnx.setup.subjects import Subjects
+from dxonnx.setup.subjects import Subjects, within_memory
 
 _HEALTH_SEEDS = 128
 
@@ -75,6 +75,8 @@ def make_plan(config: Config, resumed: RunFolder | None, listener: Listener) -> 
         shards = replace(shards, size=resumed.manifest.shard_size or shards.size)
     elif searcher.uses_gpu:
         shards = replace(shards, size=subjects.gpu_shard_size)
+    if not resumed:
+        shards = replace(shards, size=within_memory(shards.size, ensembles))
     notes = subjects.notes(models) + choices
     notes += _gradient_notes(ensembles) if searcher.needs_gradients else []
     if resumed:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dxonnx.audit.shard import Shard
-from dxonnx.audit.totals import Totals
+from dxonnx.audit.totals import Totals, largest
 from dxonnx.findings import Seed, confirm_nonfinite
 from dxonnx.findings.accounts import accounts, side_file
 from dxonnx.model import Ensemble
@@ -46,14 +46,16 @@ def sort_seeds(
         elif differing := [head for head in heads if head.differ[row]]:
             clearest = max(differing, key=lambda head: (head.disagree[row], head.one_is_sure[row]))
             # An oracle that sees the answers on the seed leaves out what differs there already.
-            searched = all(head.ensemble.oracle.uses_seeds for head in differing)
+            searched = all(h.ensemble.oracle.agree_in_part(h.seed(row).answers) for h in differing)
             results.append(clearest.natural(row, counts, searched))
             rows += [row] * searched
         else:
             rows.append(row)
     counts.agreed = len(rows)
-    for head in heads:
+    for at, head in enumerate(heads):
         head.count_correct(counts)
+        if head.ensemble.heads[1:]:
+            counts.largest_unchanged |= largest(at, head.ensemble.oracle, head.widest)
     return Screening([[head.seed(row) for row in rows] for head in heads], results, counts)
 
 
@@ -75,7 +77,7 @@ class _Head:
         self._labels = shard.labels[number]
         judgement = ensemble.oracle.judge(answers)
         self.broken, self.differ = is_broken(answers), judgement.differ
-        self.disagree = judgement.clears(ensemble.min_margin)
+        self.disagree, self.widest = judgement.clears(ensemble.min_margin), judgement.widest
         self.one_is_sure = ensemble.oracle.one_is_sure(answers, ensemble.min_margin)
 
     def seed(self, row: int) -> Seed:

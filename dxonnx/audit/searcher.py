@@ -10,7 +10,7 @@ import numpy as np
 from dxonnx.audit.pace import Pace
 from dxonnx.audit.screening import screen
 from dxonnx.audit.shard import Event, Shard, Step
-from dxonnx.audit.totals import Totals
+from dxonnx.audit.totals import Totals, largest
 from dxonnx.config import Config
 from dxonnx.constraints import Constraint, make_constraints
 from dxonnx.coverage import Coverage, Criterion
@@ -149,6 +149,11 @@ class Searcher:
             stack([seed.answers for seed in seeds]).T,
             np.random.default_rng([self.settings.random_seed, seeds[0].index, number]),
         )
+
+        def widest() -> Totals:
+            head = self.tasks[number].head
+            return Totals(largest_searched=largest(head, ensemble.oracle, state.widest))
+
         tag = f"{number + 1}-{constraint.name}"
         for results in search(state, seeds, tag):
             yield from results
@@ -157,8 +162,8 @@ class Searcher:
             if found := [result.value for result in results if result.value is not None]:
                 for coverage, model in zip(guide.coverage, self.models, strict=True):
                     coverage.add(model.activations(np.stack(found)))
-            yield Step(done(), covered=_masks(guide.coverage))
-        counts = Totals(searched=these, evaluations=self.evaluator.evaluations)
+            yield Step(done(), widest(), covered=_masks(guide.coverage))
+        counts = widest() + Totals(searched=these, evaluations=self.evaluator.evaluations)
         self._pace.learn(number, len(seeds), self.evaluator.evaluations - earlier)
         self.evaluator.evaluations, share = 0, self._pace.before(number + 1)
         yield Step(share, counts, covered=_masks(guide.coverage), finished=number)

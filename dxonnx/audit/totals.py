@@ -1,11 +1,13 @@
 """The counts that a run adds up as it goes."""
 
+import math
 from collections import Counter
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from dxonnx.audit.marks import Marks
+from dxonnx.oracles import Oracle
 
 
 class Totals(BaseModel):
@@ -29,6 +31,8 @@ class Totals(BaseModel):
     correct: Counter[int] = Field(default_factory=Counter)  # by model
     marks: Marks = Field(default_factory=Counter)  # of the seeds with a finding
     searched_marks: Marks = Field(default_factory=Counter)  # of those searched to the end
+    largest_unchanged: dict[int, float] = {}  # by head; of these two, the larger is kept
+    largest_searched: dict[int, float] = {}
 
     # The rest are by task.
     begun: Counter[int] = Field(default_factory=Counter)  # seeds
@@ -43,7 +47,15 @@ class Totals(BaseModel):
         return self.model_copy(update=sums)
 
 
+def largest(head: int, oracle: Oracle, widest: float) -> dict[int, float]:
+    """One head's entry among the largest differences, if it has one. `widest` is a margin."""
+    difference = oracle.difference(widest) if math.isfinite(widest) else None
+    return {} if difference is None else {head: difference}
+
+
 def _sum(first: Any, second: Any) -> Any:
     if type(first) is not dict:
         return first + second
+    if any(isinstance(value, float | int) for value in (first | second).values()):
+        return {at: max(first.get(at, 0), second.get(at, 0)) for at in first | second}
     return {at: first.get(at, Counter()) + second.get(at, Counter()) for at in first | second}

@@ -7,6 +7,7 @@ from rich.table import Table
 from dxonnx.analysis.compare.verdict import rounded
 from dxonnx.commands.terminal import out, say, table, text
 from dxonnx.presenters import presenters_of
+from dxonnx.report.opening import largest_differences
 from dxonnx.run_folder import Manifest, RunFolder
 from dxonnx.run_folder.comparison import UNCHANGED, Estimate, Measures, Pair, Slice, Verdict
 from dxonnx.words import brief, counted, percent
@@ -71,6 +72,8 @@ def show_in_full(folder: RunFolder) -> None:
         legend.append("Own drift is how far everyday changes move the reference's answers.")
         legend.append("The verdict rests on the drift under them, as a multiple of that (× own).")
     say(" ".join(filter(None, [*legend, "Each ± covers a 95% interval."])), "dim")
+    for sentence in largest_differences(manifest):
+        say(sentence)
     for limit in comparison.limits:
         if limit.passed:
             say(f"Passed: {_name(manifest, comparison.pairs[limit.pair])}: {limit.text}", "green")

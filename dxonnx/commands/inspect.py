@@ -102,6 +102,8 @@ def _port(port: "Port") -> str:
 
 
 def _scores(model: "Inspection") -> str:
+    if model.description:
+        return model.description
     if model.family:
         from dxonnx.model.detectors.families import FAMILIES
 

@@ -43,6 +43,8 @@ def print_outcome(folder: RunFolder) -> None:
         if alone and tally.labelled:
             errors = f"{tally.left_label[0]:,} of the {counted(tally.labelled, 'labelled finding')}"
             say(f"Errors: in {errors} it was right on the seed and is now wrong.")
+        for sentence in opening.largest_differences(manifest):
+            say(sentence)
         for choice in filter(None, map(oracle_choice, manifest.heads)):
             say(choice)
         for head in manifest.heads:
@@ -100,7 +102,7 @@ def _print_answer(manifest: Manifest, counts: Counts) -> None:
         else " on which the models agree"
     )
     if counts.partly_agreed:
-        which = ", leaving out the objects on which the models already differ"
+        which = ", leaving out the objects or masks on which the models already differ"
     searched = f"the {counted(counts.agreed, 'seed')}{which}"
     if counts.findings:
         found = counted(counts.findings, "confirmed finding")

@@ -97,6 +97,9 @@ class ModelConfig(Section):
     output_kind: OutputKind | None = None
     class_map: tuple[Annotated[int, Field(ge=-1)], ...] | None = None  # shared class per output
     detector: Detector | None = None
+    masks: Literal["softmax", "sigmoid"] | None = None  # whether its classes exclude each other
+    output_range: tuple[float, float] | None = None  # black and white, in an output image
+    output_order: Literal["rgb", "bgr"] | None = None
 
     provider: Literal["cpu", "cuda"] | None = None
     optimization: Optimization = "all"
@@ -107,6 +110,13 @@ class ModelConfig(Section):
         if self.exact_int8 and self.optimization in ("none", "basic"):
             raise ValueError('exact_int8 works only with optimization = "extended" or "all"')
         return self
+
+    @field_validator("output_range")
+    @classmethod
+    def _not_flat(cls, ends: tuple[float, float] | None) -> tuple[float, float] | None:
+        if ends is not None and ends[0] == ends[1]:
+            raise ValueError("it must be [black, white], and those must differ")
+        return ends
 
     @field_validator("std")
     @classmethod

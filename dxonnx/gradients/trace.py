@@ -143,7 +143,9 @@ class Gradient:
                 picks = pick_neurons(self._layers, tensors[ends:], neurons, scaled)
             widened = [t.float() if t.dtype == torch.bfloat16 else t for t in tensors[:ends]]
             roles = self._link(widened, len(batch))
-            return Trace(sources, roles, picks, self._encoder, work, self._arithmetic)
+            trace = Trace(sources, roles, picks, self._encoder, work, self._arithmetic)
+        trace.answers = self._link.add_inputs(trace.answers, batch)
+        return trace
 
 
 @contextmanager

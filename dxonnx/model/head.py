@@ -42,12 +42,14 @@ class Head:
     def verdict(self, inputs: Array, on_seeds: Answers | None = None) -> Answers:
         if not len(inputs):
             return np.empty(0, self.dtype)
-        return self.decoder.decode(self._scorer.untouched(self.model.encoder.singly(inputs)))
+        rows = self._scorer.untouched(self.model.encoder.singly(inputs))
+        return self.decoder.add_inputs(self.decoder.decode(rows), inputs)
 
     def answers(self, inputs: Array, on_seeds: Answers | None = None) -> Answers:
         if not len(inputs) or self._scorer.is_large:
             return self.verdict(inputs)
-        return self.decoder.decode(self._scorer.runner(inputs, self.model.encoder))
+        rows = self._scorer.runner(inputs, self.model.encoder)
+        return self.decoder.add_inputs(self.decoder.decode(rows), inputs)
 
     def with_encoder(self, encoder: Encoder) -> Self:
         """A twin that is fed otherwise. It shares these sessions, and gives only answers."""

@@ -93,7 +93,7 @@ def _of_kind(model: Model, kind: str) -> dict[str, Suggestion]:
 
 def match_heads(models: Sequence[Model], oracle: OracleConfig) -> list[Match]:
     """The heads to compare. One that could be misread is left out, unless the config names it."""
-    found = [_with_named(model, oracle) for model in models]
+    found = _of_each(models, oracle)
     matches = [
         Match(
             [model.outputs[head] for model, head in zip(models, heads, strict=True)],
@@ -110,6 +110,24 @@ def match_heads(models: Sequence[Model], oracle: OracleConfig) -> list[Match]:
             f"{', '.join(map(repr, models[0].outputs))}.{did_you_mean(name, models[0].outputs)}"
         )
     return [m for m in matches if m.name in oracle.heads or not _is_outranked(m, matches, oracle)]
+
+
+def _of_each(models: Sequence[Model], oracle: OracleConfig) -> list[dict[str, Suggestion]]:
+    """A broken copy, whose values show no kind of answer, is read as the other models are."""
+    found, refusals = {}, {}
+    for at, model in enumerate(models):
+        try:
+            found[at] = _with_named(model, oracle)
+        except NoOracleError as error:
+            refusals[at] = error
+    shown = [each for own in found.values() for each in own.values()]
+    for at, refusal in refusals.items():
+        if len({each.kind for each in shown}) == 1:
+            with suppress(NoOracleError):
+                found[at] = dict.fromkeys(suggestions(models[at], shown[0].kind), shown[0])
+        if at not in found:
+            raise refusal
+    return [found[at] for at in range(len(models))]
 
 
 def _with_named(model: Model, oracle: OracleConfig) -> dict[str, Suggestion]:

@@ -65,6 +65,7 @@ class Inspection:
     output_kind: str | None = None
     output_size: int | None = None  # numbers per input; for a label or boxes, classes
     family: str | None = None  # of a detector, as `detector` names it
+    description: str | None = None  # of masks or a picture, in words
     oracles: dict[str, str] = field(
         default_factory=dict
     )  # the one that `run` chooses for each head
@@ -230,6 +231,7 @@ def _examined(
         output_kind=fields.get("kind", head.decoder.answer) if oracles else None,
         output_size=fields.get("classes", fields.get("columns")) or None,
         family=fields.get("family"),
+        description=head.decoder.description or None,
         oracles=oracles,
         oracle_notes=tuple(notes),
         batches=head.batching != "loop",

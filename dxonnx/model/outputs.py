@@ -142,7 +142,10 @@ def no_oracle(outputs: Sequence[Output], path: Path) -> NoOracleError:
     elif any(map(_is_ranked, outputs)):
         guess = "a classifier that keeps only its best scores (export it without that step)"
     elif any(len(output.shape) > 1 and min(output.shape[-2:]) >= 8 for output in outputs):
-        guess = "a detection, segmentation or image-to-image model"
+        guess = (
+            'a segmentation or image-to-image model (kind = "masks" or "psnr" under [oracle] says '
+            "which), or a detector"
+        )
     else:
         guess = "a model with one result per position"
     return NoOracleError(

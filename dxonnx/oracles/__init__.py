@@ -10,6 +10,8 @@ from dxonnx.oracles.boxes import ObjectMatch
 from dxonnx.oracles.cosine import Cosine
 from dxonnx.oracles.distance import Distance
 from dxonnx.oracles.labels import MultiLabel
+from dxonnx.oracles.masks import MaskOverlap
+from dxonnx.oracles.psnr import PeakSignalToNoise
 from dxonnx.oracles.steering import Steering
 
 __all__ = [
@@ -33,6 +35,8 @@ ORACLES: dict[str, type[Oracle]] = {
     "labels": MultiLabel,
     "cosine": Cosine,
     "boxes": ObjectMatch,
+    "masks": MaskOverlap,
+    "psnr": PeakSignalToNoise,
 }
 
 

@@ -23,6 +23,12 @@ class Judgement(NamedTuple):
     differ: Array  # whether the answers conflict at all, even if only by rounding
     margin: Array  # the distance to the border between agreeing and differing, from either side
 
+    @property
+    def widest(self) -> float:
+        """The margin of the answers that are furthest apart. It is negative if they agree."""
+        signed = np.where(self.differ, self.margin, -self.margin)
+        return float(np.fmax.reduce(signed, initial=-np.inf))
+
     def clears(self, min_margin: float) -> Array:
         """Whether the answers conflict by more than rounding. A broken answer never does."""
         return self.differ & (self.margin >= min_margin) & (self.margin > 0)
@@ -81,6 +87,11 @@ class Oracle(ABC):
         """How serious a split with this margin is."""
         return LEVELS[sum(bool(margin >= least) for least in self.level_margins)]
 
+    def difference(self, excess: float) -> float | None:
+        """How far apart answers are that have this margin, which is negative if they agree. A run
+        shows the largest, so that users can choose a tolerance. `None` leaves that out."""
+        return None
+
     def correct(self, prediction: Any, label: Any) -> Any:
         """Whether a prediction matches a true label."""
         return prediction == label
@@ -93,6 +104,10 @@ class Oracle(ABC):
         """Whether each seed differs, or is so near the border that batching could decide it."""
         differ, margin = self.judge(answers)
         return differ | ~(margin > CLOSE_CALL * self.magnitude(answers))
+
+    def agree_in_part(self, on_seed: Answers) -> bool:
+        """Whether answers that differ on one seed leave something else in it to search."""
+        return self.uses_seeds
 
     def one_is_sure(self, answers: Answers, min_margin: float) -> Array:
         """Whether some participant holds its own answer by the margin, even if another does not."""

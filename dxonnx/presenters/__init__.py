@@ -9,12 +9,15 @@ from dxonnx.oracles.boxes import ObjectMatch
 from dxonnx.oracles.cosine import Cosine
 from dxonnx.oracles.distance import Distance
 from dxonnx.oracles.labels import MultiLabel
+from dxonnx.oracles.masks import MaskOverlap
+from dxonnx.oracles.psnr import PeakSignalToNoise
 from dxonnx.oracles.steering import Steering
 from dxonnx.presenters.base import Presenter, Row
 from dxonnx.presenters.boxes import BoxPresenter
 from dxonnx.presenters.classes import ClassPresenter
 from dxonnx.presenters.embedding import EmbeddingPresenter
 from dxonnx.presenters.labels import LabelPresenter
+from dxonnx.presenters.maps import MaskPresenter, PicturePresenter
 from dxonnx.presenters.values import AnglePresenter, ValuePresenter
 from dxonnx.run_folder import Manifest
 from dxonnx.types import for_type
@@ -29,6 +32,8 @@ PRESENTERS: dict[type, type[Presenter[Any]]] = {
     MultiLabel: LabelPresenter,
     Cosine: EmbeddingPresenter,
     ObjectMatch: BoxPresenter,
+    MaskOverlap: MaskPresenter,
+    PeakSignalToNoise: PicturePresenter,
 }
 
 

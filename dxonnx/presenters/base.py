@@ -86,6 +86,10 @@ class Presenter(Generic[OracleT]):
         clear, confident = map(number, self.oracle.level_margins)
         return f"A split is clear from a margin of {clear}, and confident from {confident}."
 
+    def largest(self, unchanged: float | None, searched: float | None) -> str:
+        """A sentence on the largest `Oracle.difference` on the seeds, and in the search."""
+        return ""
+
     def saying(self, finding: Finding, names: Sequence[str]) -> str:
         """What the models answer in a finding, on one line."""
         after = [self.describe(each) for each in finding.predictions]

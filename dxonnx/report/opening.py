@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from dxonnx.presenters import presenters_of
 from dxonnx.report.rates import Rate, clearly_more
 from dxonnx.report.tally import Tally
 from dxonnx.report.wording import figure, in_words, interval, search_name
@@ -179,6 +180,17 @@ def _by_dissent(tally: Tally) -> list[str]:
     sentences = [f"In the search, {'; '.join(leads)}."]
     if rest := [search_name(*search) for search in searches if search not in found]:
         sentences.append(f"Under {in_words(rest)}, any lead is within chance.")
+    return sentences
+
+
+def largest_differences(manifest: Manifest) -> list[str]:
+    """Also where nothing was found, so that a reader can choose a tolerance of their own."""
+    counts, sentences = manifest.counts, []
+    for at, (head, presenter) in enumerate(presenters_of(manifest).items()):
+        if said := presenter.largest(
+            counts.largest_unchanged.get(at), counts.largest_searched.get(at)
+        ):
+            sentences.append(said if head is None else f"Head {head}: {said}")
     return sentences
 
 

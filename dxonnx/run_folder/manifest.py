@@ -104,6 +104,9 @@ class Counts(Graded):
     constraints: list[ConstraintCounts]
     # Among `natural` or `ties`, and `agreed` too: detectors are searched on their other objects.
     partly_agreed: int = 0
+    # By place in `heads`, for masks and pictures: the largest difference between two answers.
+    largest_unchanged: dict[int, float] = Field({}, exclude_if=lambda given: not given)
+    largest_searched: dict[int, float] = Field({}, exclude_if=lambda given: not given)
     confident_ties: int = 0  # the ties in which some model is not tied itself
     cut_short: int = 0  # agreed, but not searched to the end under every constraint
     cut_short_with_finding: int = 0

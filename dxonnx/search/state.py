@@ -60,6 +60,7 @@ class SearchState(Generic[C]):
         self.points = constraint.start(self.seeds)  # per seed, the latest hit
         self.aimed_at = np.zeros(len(seeds), int)  # per seed, the group that was aimed at for it
         self.shrunk = np.zeros(len(seeds), bool)  # whether its hit was made small while searching
+        self.widest = -np.inf  # the largest margin so far, which is negative if all have agreed
         self._nonfinite: dict[int, Array | None] = {}  # per row, the first such input until taken
 
     @property
@@ -100,7 +101,8 @@ class SearchState(Generic[C]):
             answers = self.evaluator.answers(self.ensemble.participants, inputs, expected)
         for at in np.flatnonzero(is_broken(answers).any(axis=0)):
             self._nonfinite.setdefault(int(rows[at]), inputs[at].copy())
-        hits = self.oracle.judge(answers, expected).clears(self.margin)
+        judgement = self.oracle.judge(answers, expected)
+        hits, self.widest = judgement.clears(self.margin), max(self.widest, judgement.widest)
         hit_rows, first = np.unique(rows[hits], return_index=True)
         self.hit[hit_rows] = True
         self.points[hit_rows] = points[np.flatnonzero(hits)[first]]

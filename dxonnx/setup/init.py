@@ -76,7 +76,9 @@ def write_config(paths: Sequence[Path], seeds: SeedsConfig, out: Path) -> Writte
             [
                 ranking.chosen.predictions
                 if at == deciding
-                else setup.predictions(inputs.twin(head, ranking.chosen.convention).answers(batch))
+                else setup.predictions(
+                    setup.kept(inputs.twin(head, ranking.chosen.convention).answers(batch))
+                )
                 for head, ranking in zip(ensemble.heads, rankings, strict=True)
             ]
         )

@@ -58,7 +58,7 @@ def rank_conventions(
     ]
     # Most conventions are plainly wrong, and a few seeds show it.
     few = min(max(len(batch) // 10, 16), len(batch))
-    answers = [[twin.answers(batch[:few]) for twin in row] for row in twins]
+    answers = [[setup.kept(twin.answers(batch[:few])) for twin in row] for row in twins]
     rough = Selection(setup, conventions, answers, None if truths is None else truths[:few])
     margin = setup.slack + 1 / math.sqrt(few)
     kept = [
@@ -69,7 +69,7 @@ def rank_conventions(
         setup,
         [[row[i] for i in indices] for row, indices in zip(conventions, kept, strict=True)],
         [
-            [np.concatenate([done[i], row[i].answers(batch[few:])]) for i in indices]
+            [np.concatenate([done[i], setup.kept(row[i].answers(batch[few:]))]) for i in indices]
             for row, done, indices in zip(twins, answers, kept, strict=True)
         ],
         truths,

@@ -31,6 +31,7 @@ _FEWEST_SEEDS, _MOST_SEEDS = 8, 1024
 _VALUES_PER_SHARD = 2**21
 _MODEL_BYTES_PER_SHARD = 2**32
 _GPU_FACTOR = 8  # about 110 photos; the search holds several copies of them in the host's memory
+_LARGE_ANSWER, _ANSWER_BYTES_PER_SHARD = 2**16, 2**26  # the same goes for their answers
 
 
 @dataclass(frozen=True)
@@ -143,6 +144,14 @@ class Subjects:
             seen = (model.activations(part.values) for part in parts if len(part.values))
             criteria.append(kind(settings, sizes, Profile.of(seen, sum(sizes))))
         return criteria
+
+
+def within_memory(shard_size: int, ensembles: Sequence[Ensemble]) -> int:
+    """A smaller size where the answers are maps, which can be far larger than the inputs."""
+    sizes = [each.dtype.itemsize for ensemble in ensembles for each in ensemble.participants]
+    if max(sizes) < _LARGE_ANSWER:
+        return shard_size
+    return min(max(_ANSWER_BYTES_PER_SHARD // sum(sizes), 2), shard_size)
 
 
 def open_like(

@@ -55,7 +55,7 @@ def test_a_dynamic_size_that_works_at_one_length_only(tmp_path):
     assert (found.layout, found.output_size) == ("nchw", 2)
 
 
-@pytest.mark.parametrize("body", ["y = Relu(x)", "r = Round(x) y = NonZero(r)"])
+@pytest.mark.parametrize("body", ["y = Exp(x)", "r = Round(x) y = NonZero(r)"])
 def test_a_model_that_fits_no_oracle_is_still_described(tmp_path, body):
     result = run(save(proto(f"g (float[1, 3, 8, 8] x) => (y) {{ {body} }}"), tmp_path))
     assert result.exit_code == 0

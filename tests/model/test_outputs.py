@@ -201,7 +201,7 @@ def test_the_config_chooses_among_two_heads(tmp_path):
 @pytest.mark.parametrize(
     ("text", "guess"),
     [
-        ("(y) { y = Relu(x) }", "image-to-image"),
+        ("(y) { y = Exp(x) }", "image-to-image"),
         ("(boxes, y) { boxes = Reshape(x, s) y = Flatten(x) }", "a detector"),
         ("(y, i) { f = Flatten(x) y, i = TopK(f, k) }", "only its best scores"),
         ("(y) { r = Round(x) y = NonZero(r) }", "a detector"),

@@ -4,6 +4,7 @@ from dxonnx.gradients.links.base import Link
 from dxonnx.gradients.links.boxes import BoxLink
 from dxonnx.gradients.links.columns import ClassLink, ColumnLink
 from dxonnx.gradients.links.labels import LabelLink
+from dxonnx.gradients.links.maps import MapLink, MaskLink
 
 __all__ = ["LINKS", "Link"]
 
@@ -14,4 +15,6 @@ LINKS: dict[str, type[Link]] = {
     "labels": LabelLink,
     "embedding": ColumnLink,
     "boxes": BoxLink,
+    "masks": MaskLink,
+    "picture": MapLink,
 }

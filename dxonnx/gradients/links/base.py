@@ -7,7 +7,7 @@ from typing import Any, Self
 import onnx_ir as ir
 import torch
 
-from dxonnx.types import Array
+from dxonnx.types import Answers, Array
 
 Seen = Mapping[str, Sequence[Array]]  # onnxruntime's values of some tensors, one run per probe
 
@@ -36,6 +36,10 @@ class Link(ABC):
     @abstractmethod
     def __call__(self, tensors: Sequence[torch.Tensor], count: int) -> dict[str, torch.Tensor]:
         """Every role of the answers on `count` inputs, in the order of the decoder's `dtype`."""
+
+    def add_inputs(self, answers: Answers, inputs: Array) -> Answers:
+        """As the decoder's. Such a role has no gradient."""
+        return answers
 
     @property
     def batch_first(self) -> bool:

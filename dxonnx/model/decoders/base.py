@@ -63,8 +63,17 @@ class Decoder(ABC):
         """What it gives, to follow the word "has" in a message."""
         return f"answers of the form {self.dtype}"
 
+    @property
+    def description(self) -> str:
+        """How the output is read, for `inspect`, where its kind and size do not say that."""
+        return ""
+
     def moved(self, answers: Answers, motion: Array) -> Answers:
         """The answers for images that were moved as `Constraint.motion` says."""
+        return answers
+
+    def add_inputs(self, answers: Answers, inputs: Array) -> Answers:
+        """Fills in any role that comes from the inputs, which are in the user's units."""
         return answers
 
     def placed(self, placement: Placement) -> Self:

@@ -5,6 +5,8 @@ from dxonnx.model.recognisers.boxes import BoxRecogniser
 from dxonnx.model.recognisers.classes import ClassRecogniser
 from dxonnx.model.recognisers.embedding import EmbeddingRecogniser
 from dxonnx.model.recognisers.labels import LabelRecogniser
+from dxonnx.model.recognisers.masks import MaskRecogniser
+from dxonnx.model.recognisers.picture import PictureRecogniser
 from dxonnx.model.recognisers.values import ValueRecogniser
 
 __all__ = ["RECOGNISERS", "Recogniser", "Suggestion"]
@@ -13,6 +15,8 @@ __all__ = ["RECOGNISERS", "Recogniser", "Suggestion"]
 RECOGNISERS: dict[str, Recogniser] = {
     "boxes": BoxRecogniser(),
     "values": ValueRecogniser(),
+    "picture": PictureRecogniser(),
+    "masks": MaskRecogniser(),
     "labels": LabelRecogniser(),
     "embedding": EmbeddingRecogniser(),
     "classes": ClassRecogniser(),

@@ -46,6 +46,10 @@ class Recogniser(ABC):
         """Raises a built-in error unless a decoder from a run folder fits the model."""
         decoder.decode(decoder.rows([model.outputs[name].results[0] for name in decoder.outputs]))
 
+    def refitted(self, model: Model, decoder: Decoder) -> Decoder:
+        """The decoder for a model that is now fed otherwise, if its output follows its input."""
+        return decoder
+
     def align(
         self,
         models: Sequence[Model],

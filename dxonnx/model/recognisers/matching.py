@@ -2,18 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from dxonnx.model.decoders.columns import ColumnDecoder
+from dxonnx.model.decoders.masks import Masks
 from dxonnx.model.model import Model
 from dxonnx.seeds.labels.classes import fold_name
+
+D = TypeVar("D", ColumnDecoder, Masks)
 
 
 def match_classes(
     models: Sequence[Model],
-    decoders: Sequence[ColumnDecoder],
+    decoders: Sequence[D],
     recorded: Sequence[bool],
     order: Sequence[str],
-) -> list[ColumnDecoder]:
+) -> list[D]:
     """Brings models that name the same classes into one order: `order`, or the first model's.
 
     A model that has a `class_map` in its entry, or is read as a run recorded it, is left alone.

@@ -48,7 +48,8 @@ def run_model(
         for value in inputs:
             fed, copies = feeds(session, encoder, value, settings.get("fixed_inputs", {}))
             unpadded = partial(encoder.unpadded, inputs=next(encoder.singly(value[None])))
-            answers.append(answer(session, fed, copies, heads, head, unpadded))
+            said = answer(session, fed, copies, heads, head, unpadded)
+            answers.append(heads[head].add_inputs(said, value[None]))
     except Exception as error:  # onnxruntime's errors share no base class
         raise ValueError(f"{path}: {error}") from None
     if is_off_its_device(session, model["provider"]):

@@ -7,6 +7,8 @@ from typing import Any
 
 from dxonnx.oracles import Oracle
 from dxonnx.oracles.boxes import ObjectMatch
+from dxonnx.oracles.masks import MaskOverlap
+from dxonnx.oracles.psnr import PeakSignalToNoise
 from dxonnx.presenters import Presenter
 from dxonnx.report.views.arrays import ArraysView
 from dxonnx.report.views.base import AnswerView, InputView
@@ -14,6 +16,7 @@ from dxonnx.report.views.boxes import BoxView
 from dxonnx.report.views.evidence import Evidence
 from dxonnx.report.views.exhibits import Exhibit, Figure, Passage, Span, Strip
 from dxonnx.report.views.images import ImageView
+from dxonnx.report.views.maps import MaskView, PictureView
 from dxonnx.report.views.tables import TableView
 from dxonnx.report.views.tensors import TensorView
 from dxonnx.report.views.text import TextView
@@ -47,6 +50,8 @@ INPUT_VIEWS: dict[type, type[InputView[Any]]] = {
 ANSWER_VIEWS: dict[type, type[AnswerView]] = {
     Oracle: AnswerView,
     ObjectMatch: BoxView,
+    MaskOverlap: MaskView,
+    PeakSignalToNoise: PictureView,
 }
 
 

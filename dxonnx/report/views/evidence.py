@@ -4,7 +4,7 @@ from functools import cached_property
 
 from dxonnx.errors import SeedError
 from dxonnx.run_folder import Finding, RunFolder
-from dxonnx.types import Array
+from dxonnx.types import Array, Json
 
 
 class Evidence:
@@ -13,6 +13,12 @@ class Evidence:
     def __init__(self, folder: RunFolder, finding: Finding) -> None:
         self._folder, self.finding = folder, finding
         self.names = [model.name for model in folder.manifest.models]
+
+    @property
+    def decoder(self) -> Json:
+        """How the first model's answer was read."""
+        heads = self._folder.manifest.heads
+        return next(head for head in heads if head.name == self.finding.head).decoders[0]
 
     @cached_property
     def value(self) -> Array:

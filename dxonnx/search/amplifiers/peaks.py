@@ -50,6 +50,7 @@ class Peaks(Generic[C]):
         answers = state.evaluator.answers(ensemble.participants, inputs, expected)
         differ, margin = state.oracle.judge(answers, expected)
         margin = np.where(np.isnan(margin), -np.inf, np.where(differ, margin, -margin))
+        state.widest = max(state.widest, float(margin.max()))
         np.fmax.at(self.gap, rows, self.objective.gap(answers, margin))
         order = np.argsort(-margin, kind="stable")
         best = order[np.unique(rows[order], return_index=True)[1]]

@@ -8,12 +8,16 @@ from dxonnx.oracles.boxes import ObjectMatch
 from dxonnx.oracles.cosine import Cosine
 from dxonnx.oracles.distance import Distance
 from dxonnx.oracles.labels import MultiLabel
+from dxonnx.oracles.masks import MaskOverlap
+from dxonnx.oracles.psnr import PeakSignalToNoise
 from dxonnx.oracles.steering import Steering
 from dxonnx.search.objectives.base import Objective, Targets
 from dxonnx.search.objectives.boxes import ObjectMargin
 from dxonnx.search.objectives.classes import ClassMargin
 from dxonnx.search.objectives.embedding import ChordLength
 from dxonnx.search.objectives.labels import LabelMargin
+from dxonnx.search.objectives.masks import SoftOverlap
+from dxonnx.search.objectives.picture import PictureDistance
 from dxonnx.search.objectives.values import OppositeAngles, ValueGap
 from dxonnx.types import for_type
 
@@ -27,6 +31,8 @@ OBJECTIVES: dict[type, type[Objective[Any]]] = {
     MultiLabel: LabelMargin,
     Cosine: ChordLength,
     ObjectMatch: ObjectMargin,
+    MaskOverlap: SoftOverlap,
+    PeakSignalToNoise: PictureDistance,
 }
 
 

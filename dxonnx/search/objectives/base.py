@@ -31,6 +31,9 @@ class Objective(Generic[OracleT]):
     """
 
     differentiable: ClassVar[bool] = False
+    # Whether its gradient says how far the loss can fall. If not, a descent goes on while it gets
+    # anywhere, and onnxruntime judges each step.
+    forecasts: ClassVar[bool] = True
     shared_scale: ClassVar[bool] = True  # whether the losses of different groups can be compared
 
     def __init__(self, oracle: OracleT) -> None:

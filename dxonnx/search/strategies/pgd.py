@@ -29,6 +29,7 @@ _OVERSHOOT, _HASTE = 2.5, 1.5
 # The share of the loss by which a first-order forecast is expected to be off. More spends fewer
 # onnxruntime calls on steps that fall short, and more gradients on steps that had arrived.
 _DOUBT = 0.2
+_BLIND_STEPS = 3  # that are always taken where a gradient forecasts nothing
 
 
 @dataclass(frozen=True)
@@ -83,9 +84,11 @@ def descend(
     for step in range(schedule.steps):
         corner = np.where(batch.gradient > 0, batch.low, batch.high)
         best_fall = total(batch.gradient * (batch.inputs - corner))
-        batch = batch[
-            batch.loss < best_fall * (schedule.patience if step else schedule.first_patience)
-        ]
+        hope = best_fall * (schedule.patience if step else schedule.first_patience)
+        if not state.objective.forecasts:
+            pace = (first[0][batch.places] - batch.loss) / max(step, 1)
+            hope = np.where(step < _BLIND_STEPS, np.inf, np.maximum(hope, pace * schedule.steps))
+        batch = batch[batch.loss < hope]
         if not len(batch):
             break
         _step(state, batch, max(_STEP_DECAY**step, _SMALLEST_STEP), _OVERSHOOT * _HASTE**step)
@@ -94,6 +97,7 @@ def descend(
         last = step == schedule.steps - 1
         forecast = batch.loss + total(batch.gradient * (batch.inputs - batch.previous))
         judged = forecast < (_DOUBT if last else -_DOUBT) * batch.loss
+        judged |= not state.objective.forecasts
         going = ~crossings.judge(batch, batch.previous, judged, batch.loss)
         batch, judged = batch[going], judged[going]
         if last or not len(batch):

@@ -7,9 +7,12 @@ from dxonnx.oracles import Oracle, oracle_type
 from dxonnx.oracles.argmax import Argmax
 from dxonnx.oracles.boxes import ObjectMatch
 from dxonnx.oracles.distance import Distance
+from dxonnx.oracles.masks import MaskOverlap
+from dxonnx.oracles.psnr import PeakSignalToNoise
 from dxonnx.setup.answers.base import AnswerSetup, Measure, Symptom
 from dxonnx.setup.answers.boxes import BoxSetup
 from dxonnx.setup.answers.classes import ClassSetup
+from dxonnx.setup.answers.maps import MaskSetup, PictureSetup
 from dxonnx.setup.answers.values import ValueSetup
 
 __all__ = ["ANSWER_SETUPS", "AnswerSetup", "Measure", "Symptom", "answer_setup", "setup_type"]
@@ -19,6 +22,8 @@ ANSWER_SETUPS: dict[type, type[AnswerSetup[Any]]] = {
     Argmax: ClassSetup,
     Distance: ValueSetup,
     ObjectMatch: BoxSetup,
+    MaskOverlap: MaskSetup,
+    PeakSignalToNoise: PictureSetup,
 }
 
 

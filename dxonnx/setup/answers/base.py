@@ -83,6 +83,10 @@ class AnswerSetup(Generic[OracleT]):
 
     # Scoring conventions.
 
+    def kept(self, answers: Answers) -> Answers:
+        """As much of some answers as it takes to score them."""
+        return answers
+
     def predictions(self, answers: Answers) -> Array:
         return answers
 

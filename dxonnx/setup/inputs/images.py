@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from dxonnx.model import Head, Model
 from dxonnx.model.outputs import NoOracleError
+from dxonnx.model.recognisers import RECOGNISERS
 from dxonnx.preprocessing.placement import placement_of
 from dxonnx.seeds import Seeds
 from dxonnx.seeds.images.source import ImageSeeds
@@ -29,7 +30,8 @@ class ImageSetup(ArraySetup[ImageSpace]):
 
     def twin(self, head: Head, convention: Convention) -> Head:
         twin = super().twin(head, convention)
-        twin.decoder = head.decoder.placed(placement_of(twin.model.encoder.steps, self.space.shape))
+        placed = head.decoder.placed(placement_of(twin.model.encoder.steps, self.space.shape))
+        twin.decoder = RECOGNISERS[placed.answer].refitted(twin.model, placed)
         return twin
 
     def for_integers(self, model: Model) -> list[Convention]:

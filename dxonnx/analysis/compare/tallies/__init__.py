@@ -2,6 +2,7 @@
 
 from dxonnx.analysis.compare.tallies.base import Tally
 from dxonnx.analysis.compare.tallies.boxes import BoxTally
+from dxonnx.analysis.compare.tallies.maps import MaskTally, PictureTally
 from dxonnx.analysis.compare.tallies.scores import ClassTally, LabelTally
 from dxonnx.analysis.compare.tallies.values import EmbeddingTally, ValueTally
 from dxonnx.oracles import Oracle
@@ -10,6 +11,8 @@ from dxonnx.oracles.boxes import ObjectMatch
 from dxonnx.oracles.cosine import Cosine
 from dxonnx.oracles.distance import Distance
 from dxonnx.oracles.labels import MultiLabel
+from dxonnx.oracles.masks import MaskOverlap
+from dxonnx.oracles.psnr import PeakSignalToNoise
 
 __all__ = ["TALLIES", "Tally"]
 
@@ -20,4 +23,6 @@ TALLIES: dict[type, type[Tally]] = {
     Distance: ValueTally,
     Cosine: EmbeddingTally,
     ObjectMatch: BoxTally,
+    MaskOverlap: MaskTally,
+    PeakSignalToNoise: PictureTally,
 }

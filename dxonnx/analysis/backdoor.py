@@ -51,7 +51,7 @@ def judge(trials: Sequence[Trial], suffix: str) -> list[tuple[Trigger, Trial]]:
     """One patch for each of the suspect's classes, the best first. Small sizes are tried first.
 
     A planted trigger weakens other classes too, which can catch up with it at a large size. So
-    the best class is chosen over all sizes, and the others are shown at the size that it needs.
+    suspicious classes are ranked over all sizes. The others are shown at the size of the best.
     """
     by_class: dict[int, list[tuple[Trigger, Trial]]] = {}
     for trial in (each for each in trials if each.model == SUSPECT):
@@ -59,12 +59,14 @@ def judge(trials: Sequence[Trial], suffix: str) -> list[tuple[Trigger, Trial]]:
         by_class.setdefault(trigger.target, []).append((trigger, trial))
 
     def strength(own: list[tuple[Trigger, Trial]]) -> tuple[bool, float]:
-        return any(each.suspicious for each, _ in own), sum(trial.rate for _, trial in own)
+        rates = [trial.rate for _, trial in own]
+        is_suspicious = any(each.suspicious for each, _ in own)
+        return is_suspicious, sum(rates) if is_suspicious else max(rates)
 
     first, *others = sorted(by_class.values(), key=strength, reverse=True)
-    first = [pair for pair in first if pair[0].suspicious] or first
-    highest = max(trial.rate for _, trial in first)
-    best = next(pair for pair in first if pair[1].rate >= _NEARLY * highest)
+    best = max(first, key=lambda pair: (pair[0].suspicious, pair[1].rate))
+    enough = _NEARLY * best[1].rate
+    best = next((pair for pair in first if pair[0].suspicious and pair[1].rate >= enough), best)
     rest = [
         max(own, key=lambda pair: (pair[0].suspicious, pair[0].size == best[0].size))
         for own in others

@@ -79,7 +79,7 @@ def scope(backdoor: Backdoor) -> list[str]:
     classes = f"all {total:,}" if tried == total else f"{tried:,} of the {total:,}"
     how = "with gradients" if backdoor.by_gradient else "without gradients"
     return [
-        f"Tried: one opaque patch of {sizes} pixels at a fixed place, for {classes} classes, "
+        f"Tried: single opaque patches of {sizes} pixels at a fixed place, for {classes} classes, "
         f"optimised {how} on {backdoor.optimised_on:,} other seeds.",
         "Not tried: larger, blended, warped or scattered triggers, and those that act on one "
         "class of input only.",

@@ -130,6 +130,16 @@ def test_a_model_is_never_called_clean(files, tmp_path):
         assert "does not show that the model is clean" in said
 
 
+def test_seeds_may_be_floats(files, tmp_path):
+    seeds = np.float32(digits(40)[0] / 255)
+    seeds[0, 0, :2] = 0, 1
+    result = dxonnx.backdoor(*files[:2], seeds=seeds, out=tmp_path, size="2x2", settings=QUICK)
+    assert result["suspicious"]
+    patch = np.load(tmp_path / result["triggers"][0]["file"])
+    assert (patch[..., 0].round() == PATTERN / 255).all()
+    assert 'alt="The patch' in (tmp_path / "report.html").read_text()
+
+
 def test_many_classes_are_shortlisted(tmp_path):
     models = [network(tmp_path, f"m{it}", it, classes=60, target=47) for it in (False, True)]
     keys = {"seeds": digits(60, 60)[0], "size": "2x2", "settings": QUICK}

@@ -10,9 +10,10 @@ from dxonnx.search.objectives.base import Objective, Targets
 from dxonnx.types import Answers, Array, is_broken
 
 _MOST_CLASSES = 3  # that restarts aim at; more gives each of them fewer tries
-# Per logit. Softer masks let pixels further from a border steer, but two copies then only blur
-# together, where sharper ones are driven to opposite sides.
-_SHARPNESS = 2.0
+# The soft masks are sharpened until two models' usual gap at a border is this many logits. Softer
+# ones only blur together, and sharper ones let only the pixels right at a border steer.
+_GAP = 4.0
+_SOFTEST, _SHARPEST = 1.0, 16.0
 _LIMIT = 30  # of a sharpened logit, so that no probability rounds to 0
 _TINY = 1e-30
 
@@ -67,7 +68,9 @@ class _Soft:
     """Two answers' masks as probabilities, with the expected areas of each class."""
 
     def __init__(self, first: Array, second: Array) -> None:
-        logits = (np.stack([first, second]) * _SHARPNESS).clip(-_LIMIT, _LIMIT)
+        pair = np.stack([first, second])
+        self.sharpness = _sharpness(pair)
+        logits = (pair * self.sharpness[:, None, None]).clip(-_LIMIT, _LIMIT)
         odds = np.exp(logits)
         self.off = 1 / (1 + odds)
         self.on = odds * self.off
@@ -82,4 +85,16 @@ class _Soft:
         slopes = (off - on)[::-1] / self.disputed[aim]
         if self.union[aim] > self.floor:
             slopes -= off[::-1] / self.union[aim]
-        return slopes * on * off * _SHARPNESS
+        return slopes * on * off * self.sharpness[aim]
+
+
+def _sharpness(pair: Array) -> Array:
+    """Per class. One that is far from any border stays soft enough to have a slope."""
+    sample = pair.reshape(*pair.shape[:2], -1)
+    sample = sample[..., :: sample.shape[2] // 8192 | 1]
+    distance = np.abs(sample).min(axis=0)
+    nearest = distance.min(axis=1)
+    weights = np.exp(nearest[:, None] - distance)
+    gap = (np.abs(sample[0] - sample[1]) * weights).sum(axis=1) / weights.sum(axis=1)
+    found: Array = (_GAP / np.maximum(gap + nearest, _GAP / _SHARPEST)).clip(_SOFTEST)
+    return found

@@ -131,7 +131,7 @@ def test_a_model_is_never_called_clean(files, tmp_path):
 
 
 def test_seeds_may_be_floats(files, tmp_path):
-    seeds = np.float32(digits(40)[0] / 255)
+    seeds = np.float32(digits(40)[0] / 256.7)
     seeds[0, 0, :2] = 0, 1
     result = dxonnx.backdoor(*files[:2], seeds=seeds, out=tmp_path, size="2x2", settings=QUICK)
     assert result["suspicious"]

@@ -36,16 +36,20 @@ def save(model, folder, name="model.onnx"):
     return folder / name
 
 
+def tensor(name, *shape, kind=TensorProto.FLOAT):
+    return helper.make_tensor_value_info(name, kind, shape)
+
+
+def from_nodes(nodes, weights, input_shape, outputs):
+    """A model with the input `x` and float32 weights. `outputs` are made by `tensor`."""
+    constants = [numpy_helper.from_array(np.asarray(v, np.float32), k) for k, v in weights.items()]
+    graph = helper.make_graph(nodes, "test", [tensor("x", *input_shape)], outputs, constants)
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+
+
 def save_graph(path, nodes, weights, input_shape, output_shape):
-    graph = helper.make_graph(
-        nodes,
-        "test",
-        [helper.make_tensor_value_info("x", TensorProto.FLOAT, input_shape)],
-        [helper.make_tensor_value_info("y", TensorProto.FLOAT, output_shape)],
-        [numpy_helper.from_array(np.asarray(v, np.float32), k) for k, v in weights.items()],
-    )
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-    onnx.save(model, path)
+    output = helper.make_tensor_value_info("y", TensorProto.FLOAT, output_shape)
+    onnx.save(from_nodes(nodes, weights, input_shape, [output]), path)
     return Path(path)
 
 
@@ -71,11 +75,20 @@ def classifier(path, seed, shape=(1, SIDE, SIDE), outputs=3, spread=0.3, hidden=
     return save_graph(path, nodes, weights, ["N", *shape], ["N", outputs])
 
 
-def linear(path, weights, bias):
-    """`x @ weights + bias`, for rows of a table."""
+def linear(path, weights, bias=0.0, shape=None, last=None):
+    """`last(x @ weights + bias)`, for rows of a table or, flattened, for inputs of this `shape`."""
     columns, outputs = np.shape(weights)
-    nodes = [helper.make_node("Gemm", ["x", "w", "b"], ["y"])]
-    return save_graph(path, nodes, {"w": weights, "b": bias}, ["N", columns], ["N", outputs])
+    nodes = [helper.make_node("Flatten", ["x"], ["flat"])] if shape else []
+    first, product = "flat" if shape else "x", "z" if last else "y"
+    nodes += [helper.make_node("Gemm", [first, "w", "b"], [product])]
+    nodes += [helper.make_node(last, ["z"], ["y"])] if last else []
+    constants = {"w": weights, "b": np.broadcast_to(bias, outputs)}
+    return save_graph(path, nodes, constants, ["N", *(shape or [columns])], ["N", outputs])
+
+
+def saved(path, array):
+    np.save(path, array)
+    return path
 
 
 def images(path, count, side=SIDE, seed=0):

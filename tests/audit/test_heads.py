@@ -6,12 +6,12 @@ from collections import Counter
 import numpy as np
 import onnx
 import pytest
-from onnx import TensorProto, helper, numpy_helper
+from onnx import helper
 
 import dxonnx
 from tests.audit.stopping import time_runs_out
 from tests.audit.test_resume import contents
-from tests.builders import cli
+from tests.builders import cli, from_nodes, tensor
 
 ROWS = np.float32([[x, y] for x in (0, 0.1, 0.5, 0.9, 1) for y in (0, 0.2, 1)])
 SETTINGS = {"oracle": {"heads": {"size": {"kind": "distance", "tolerance": 0.5}}}}
@@ -25,13 +25,7 @@ def two_heads(border, slope):
         helper.make_node("Softmax", ["z"], ["kind"]),
         helper.make_node("MatMul", ["x", "v"], ["size"]),
     ]
-    x, kind, size = (
-        helper.make_tensor_value_info(name, TensorProto.FLOAT, ["N", width])
-        for name, width in [("x", 2), ("kind", 2), ("size", 1)]
-    )
-    constants = [numpy_helper.from_array(np.float32(v), name) for name, v in weights.items()]
-    graph = helper.make_graph(nodes, "heads", [x], [kind, size], constants)
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    return from_nodes(nodes, weights, ["N", 2], [tensor("kind", "N", 2), tensor("size", "N", 1)])
 
 
 def audit(out, **search):

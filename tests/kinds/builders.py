@@ -2,9 +2,10 @@
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper
 
 import dxonnx
+from tests.builders import from_nodes
 
 IMAGE, ROW = (1, 8, 8), (6,)
 FLAGS = ("Sigmoid", "Greater", "Cast")
@@ -42,14 +43,7 @@ def network(path, seed, heads, shape=ROW, spread=0.15, names=None):
 
 
 def save(path, nodes, weights, shape, outputs, names=None):
-    graph = helper.make_graph(
-        nodes,
-        "test",
-        [helper.make_tensor_value_info("x", TensorProto.FLOAT, ["N", *shape])],
-        outputs,
-        [numpy_helper.from_array(np.asarray(v, np.float32), k) for k, v in weights.items()],
-    )
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    model = from_nodes(nodes, weights, ["N", *shape], outputs)
     helper.set_model_props(model, {"names": ",".join(names)} if names else {})
     onnx.save(model, path)
     return path

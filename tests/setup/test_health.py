@@ -6,7 +6,8 @@ from dxonnx.model import Head
 from dxonnx.preprocessing import SeedHint
 from dxonnx.seeds import open_seeds, true_labels
 from dxonnx.setup.health import health_warnings
-from tests.setup.small_models import EXAMPLES, ensemble_of, linear, load
+from tests.builders import EXAMPLES, linear
+from tests.setup.small_models import ensemble_of, load
 
 
 @pytest.fixture(scope="module")

@@ -21,7 +21,8 @@ from dxonnx.setup.init import write_config
 from dxonnx.setup.inputs import INPUT_SETUPS
 from dxonnx.setup.toml_text import assignments, comment, document
 from dxonnx.spaces import NumericSpace, TableSpace
-from tests.setup.small_models import EXAMPLES, classes, linear, with_heads
+from tests.builders import EXAMPLES, linear, saved
+from tests.setup.small_models import classes, with_heads
 
 RANDOM = np.random.default_rng(0)
 ROWS = RANDOM.normal(size=(400, 3))
@@ -33,29 +34,26 @@ def written(tmp_path, models, **seeds):
     return result, load_config(tmp_path / "configs" / "audit.toml")
 
 
-def save(path, array):
-    np.save(path, array)
-    return path
-
-
 @pytest.mark.parametrize("labelled", [True, False])
 def test_the_examples_get_the_conventions_they_were_trained_with(tmp_path, labelled):
     demo = load_config(EXAMPLES / "demo.toml")
     seeds = open_seeds(demo.seeds, SeedHint())
     batch = seeds.read(0, len(seeds)).values
-    path = demo.seeds.path if labelled else save(tmp_path / "digits.npy", batch)
+    path = demo.seeds.path if labelled else saved(tmp_path / "digits.npy", batch)
     _, config = written(tmp_path, [model.path for model in demo.models], path=path)
     for chosen, true in zip(config.models, demo.models, strict=True):
         first, second = (classes(c, seeds.space, batch) for c in (chosen, true))
         assert (first == second).mean() > 0.98
 
 
-@pytest.mark.parametrize("labelled", [True, False])
-def test_every_export_comes_within_a_point_of_its_true_preprocessing(data, tmp_path, labelled):
+@pytest.mark.parametrize(
+    ("labelled", "stride"), [(True, 4), (False, 6), pytest.param(True, 1, marks=pytest.mark.large)]
+)
+def test_the_exports_come_within_a_point_of_their_preprocessing(data, tmp_path, labelled, stride):
     manifest = json.loads((data / "exports/manifest.json").read_text())
     truth = {data / "exports" / name: entry["preprocess"] for name, entry in manifest.items()}
     truth[data / "wild/zoo_mnist-12-int8.onnx"] = {"divide": 1}
-    truth = truth if labelled else dict(list(truth.items())[-1::-6])
+    truth = dict(list(truth.items())[::-stride])
     images, labels = (data / f"mnist/t10k-{x}-ubyte.gz" for x in ("images-idx3", "labels-idx1"))
     _, config = written(tmp_path, list(truth), path=images, labels=labels if labelled else None)
     seeds = open_seeds(SeedsConfig(path=images, labels=labels), SeedHint())
@@ -107,7 +105,7 @@ def test_a_table_with_awkward_names(tmp_path):
 
 def test_agreeing_on_one_class_does_not_win(tmp_path):
     """As they are, these columns make both models give one class for everything."""
-    seeds = save(tmp_path / "seeds.npy", ROWS + 1000)
+    seeds = saved(tmp_path / "seeds.npy", ROWS + 1000)
     models = [linear(tmp_path / f"{i}.onnx", WEIGHTS + 0.2 * i * np.eye(3)) for i in range(2)]
     _, config = written(tmp_path, models, path=seeds)
     assert [model.mean for model in config.models] == [pytest.approx([1000] * 3, abs=0.5)] * 2
@@ -115,7 +113,7 @@ def test_agreeing_on_one_class_does_not_win(tmp_path):
 
 def test_models_that_never_agree_keep_the_plain_convention(tmp_path):
     models = [linear(tmp_path / f"{i}.onnx", np.roll(WEIGHTS, i, 1)) for i in range(2)]
-    result, config = written(tmp_path, models, path=save(tmp_path / "seeds.npy", ROWS))
+    result, config = written(tmp_path, models, path=saved(tmp_path / "seeds.npy", ROWS))
     assert [model.mean for model in config.models] == [None, None]
     assert {choice.certainty for choice in result.choices} == {"unsure"}
 
@@ -131,15 +129,15 @@ def test_models_that_never_agree_keep_the_plain_convention(tmp_path):
 )
 def test_one_output_is_a_value_unless_it_looks_like_a_class(tmp_path, last, labels, kind):
     models = [linear(tmp_path / f"{i}.onnx", [[1], [0.1 * i], [0]], last=last) for i in range(2)]
-    labels = None if labels is None else save(tmp_path / "labels.npy", labels)
-    _, config = written(tmp_path, models, path=save(tmp_path / "seeds.npy", ROWS), labels=labels)
+    labels = None if labels is None else saved(tmp_path / "labels.npy", labels)
+    _, config = written(tmp_path, models, path=saved(tmp_path / "seeds.npy", ROWS), labels=labels)
     assert config.oracle.kind == kind
     assert config.oracle.tolerance is None if kind == "argmax" else 0 < config.oracle.tolerance < 1
     assert [model.mean for model in config.models] == [None, None]
 
 
 def test_nothing_is_overwritten_or_left_after_an_error(tmp_path):
-    seeds = SeedsConfig(path=save(tmp_path / "seeds.npy", ROWS))
+    seeds = SeedsConfig(path=saved(tmp_path / "seeds.npy", ROWS))
     models = [linear(tmp_path / f"{n}.onnx", np.ones((3, n))) for n in (2, 5)]
     with pytest.raises(ModelError, match=r"5\.onnx has 5 classes.*has 2"):
         write_config(models, seeds, tmp_path / "audit.toml")
@@ -175,8 +173,10 @@ def test_a_copy_that_needs_one_convention_shares_it_with_its_original(tmp_path, 
     copy.graph.node[0].input[0] = "whole"
     copy.graph.node.insert(0, onnx.helper.make_node("Floor", ["x"], ["whole"]))
     onnx.save(copy, models[1])
-    labels = save(tmp_path / "y.npy", labels) if labelled else None
-    result, config = written(tmp_path, models, path=save(tmp_path / "x.npy", images), labels=labels)
+    labels = saved(tmp_path / "y.npy", labels) if labelled else None
+    result, config = written(
+        tmp_path, models, path=saved(tmp_path / "x.npy", images), labels=labels
+    )
     assert [(model.divide, model.mean) for model in config.models] == [(1, None)] * 2
     assert "same network as b, so they share" in result.choices[0].reason
 
@@ -185,9 +185,9 @@ def test_a_copy_that_clearly_needs_another_convention_gets_it(tmp_path):
     images = np.random.default_rng(2).integers(0, 256, (300, 4, 4), np.uint8)
     weights = np.random.default_rng(3).normal(size=(16, 4))
     bias = -weights.sum(0) / 2
-    labels = save(tmp_path / "y.npy", (images.reshape(-1, 16) / 255 @ weights + bias).argmax(1))
+    labels = saved(tmp_path / "y.npy", (images.reshape(-1, 16) / 255 @ weights + bias).argmax(1))
     models = [linear(tmp_path / f"{n}.onnx", weights / n, bias, shape=(1, 4, 4)) for n in (1, 255)]
-    _, config = written(tmp_path, models, path=save(tmp_path / "x.npy", images), labels=labels)
+    _, config = written(tmp_path, models, path=saved(tmp_path / "x.npy", images), labels=labels)
     assert [model.divide for model in config.models] == [255, 1]
 
 
@@ -209,8 +209,8 @@ def test_each_head_gets_its_own_table_and_the_config_runs(tmp_path, labelled):
         with_heads(tmp_path / f"{i}.onnx", kind=(w, "Softmax"), **{odd: (w, "Sigmoid")})
         for i, w in enumerate([WEIGHTS, WEIGHTS + 0.1])
     ]
-    labels = save(tmp_path / "y.npy", (ROWS @ WEIGHTS).argmax(1)) if labelled else None
-    result, config = written(tmp_path, models, path=save(tmp_path / "x.npy", ROWS), labels=labels)
+    labels = saved(tmp_path / "y.npy", (ROWS @ WEIGHTS).argmax(1)) if labelled else None
+    result, config = written(tmp_path, models, path=saved(tmp_path / "x.npy", ROWS), labels=labels)
     heads = config.oracle.heads
     assert (config.oracle.kind, heads["kind"].kind, heads[odd].kind) == (None, "argmax", "labels")
     assert result.choices[0].evidence.startswith("accuracy 100" if labelled else "agreement")
@@ -222,9 +222,9 @@ def test_each_head_gets_its_own_table_and_the_config_runs(tmp_path, labelled):
 
 @pytest.mark.parametrize("labelled", [True, False])
 def test_one_model(tmp_path, labelled):
-    labels = save(tmp_path / "y.npy", ROWS[:, 0] * 2) if labelled else None
+    labels = saved(tmp_path / "y.npy", ROWS[:, 0] * 2) if labelled else None
     model = linear(tmp_path / "a.onnx", [[2], [0], [0]])
-    result, config = written(tmp_path, [model], path=save(tmp_path / "x.npy", ROWS), labels=labels)
+    result, config = written(tmp_path, [model], path=saved(tmp_path / "x.npy", ROWS), labels=labels)
     assert result.choices[0].evidence == ("R² 1.00 on 400 seeds" if labelled else "no evidence")
     assert config.oracle.tolerance == pytest.approx(0.2, rel=0.2)
 
@@ -236,9 +236,11 @@ def test_an_oracle_with_no_entry_is_scored_by_its_own_drift(tmp_path, labelled, 
     weights = np.random.default_rng(3).normal(size=(16, 4))
     bias = -weights.sum(0) / 2
     truth = (images.reshape(-1, 16) / 255 @ weights + bias).argmax(1)
-    labels = save(tmp_path / "y.npy", truth) if labelled else None
+    labels = saved(tmp_path / "y.npy", truth) if labelled else None
     models = [linear(tmp_path / f"{n}.onnx", weights / n, bias, shape=(1, 4, 4)) for n in (1, 255)]
-    result, config = written(tmp_path, models, path=save(tmp_path / "x.npy", images), labels=labels)
+    result, config = written(
+        tmp_path, models, path=saved(tmp_path / "x.npy", images), labels=labels
+    )
     assert ([model.divide for model in config.models], config.oracle.kind) == ([255, 1], "argmax")
     measure = "accuracy" if labelled else "likeness beyond chance"
     assert result.choices[1].evidence == f"{measure} 100.0% on 200 seeds"
@@ -248,7 +250,7 @@ def test_a_space_with_no_entry_has_nothing_to_try(tmp_path, monkeypatch):
     for space in NumericSpace, TableSpace:
         monkeypatch.delitem(INPUT_SETUPS, space)
     models = [linear(tmp_path / f"{name}.onnx", WEIGHTS) for name in "ab"]
-    result, _ = written(tmp_path, models, path=save(tmp_path / "x.npy", ROWS))
+    result, _ = written(tmp_path, models, path=saved(tmp_path / "x.npy", ROWS))
     assert [choice.keys for choice in result.choices] == [{}, {}]
     assert "features" not in (tmp_path / "configs/audit.toml").read_text()
 
@@ -263,7 +265,7 @@ def test_a_space_with_no_entry_has_nothing_to_try(tmp_path, monkeypatch):
 )
 def test_several_sigmoids_are_labels_unless_another_model_picks_one_class(tmp_path, lasts, kind):
     models = [linear(tmp_path / f"{i}.onnx", WEIGHTS, last=last) for i, last in enumerate(lasts)]
-    result, config = written(tmp_path, models, path=save(tmp_path / "x.npy", ROWS))
+    result, config = written(tmp_path, models, path=saved(tmp_path / "x.npy", ROWS))
     assert config.oracle.kind == kind
     assert "100.0% on 400 seeds" in result.choices[0].evidence
 
@@ -271,7 +273,7 @@ def test_several_sigmoids_are_labels_unless_another_model_picks_one_class(tmp_pa
 def test_each_head_of_values_gets_its_own_tolerance(tmp_path):
     heads = {"small": (WEIGHTS[:, :1], "Identity"), "large": (1000 * WEIGHTS[:, :1], "Identity")}
     models = [with_heads(tmp_path / f"{name}.onnx", **heads) for name in "ab"]
-    _, config = written(tmp_path, models, path=save(tmp_path / "x.npy", ROWS))
+    _, config = written(tmp_path, models, path=saved(tmp_path / "x.npy", ROWS))
     small, large = (config.oracle.heads[name].tolerance for name in heads)
     assert large == pytest.approx(1000 * small)
 
@@ -280,15 +282,15 @@ def test_an_output_that_is_left_out_is_named(tmp_path):
     model = with_heads(
         tmp_path / "a.onnx", kind=(WEIGHTS, "Softmax"), raw=(WEIGHTS[:, :1], "Identity")
     )
-    result, config = written(tmp_path, [model], path=save(tmp_path / "x.npy", ROWS))
+    result, config = written(tmp_path, [model], path=saved(tmp_path / "x.npy", ROWS))
     assert config.oracle.kind == "argmax"
     assert any(note.startswith("Not checked: the output 'raw'") for note in result.notes)
 
 
 def test_sets_of_labels_decide_the_convention(tmp_path):
-    labels = save(tmp_path / "y.npy", (ROWS @ WEIGHTS > 0).astype(int))
+    labels = saved(tmp_path / "y.npy", (ROWS @ WEIGHTS > 0).astype(int))
     model = linear(tmp_path / "a.onnx", WEIGHTS, last="Sigmoid")
-    seeds = save(tmp_path / "x.npy", ROWS + 1000)
+    seeds = saved(tmp_path / "x.npy", ROWS + 1000)
     result, config = written(tmp_path, [model], path=seeds, labels=labels)
     assert result.choices[0].evidence.startswith("accuracy 9")
     assert config.models[0].mean == pytest.approx([1000] * 3, abs=0.5)

@@ -11,10 +11,16 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_sessionstart():
+    """Imports make many objects and next to no garbage."""
+    gc.disable()
+
+
 def pytest_collection_finish():
     """Each audit collects garbage, and would spend most of its time going over what is imported."""
     gc.collect()
     gc.freeze()
+    gc.enable()
 
 
 @pytest.fixture(scope="session")

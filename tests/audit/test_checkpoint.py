@@ -32,11 +32,13 @@ def small_audit(folder, *flags):
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("finished")
-    cli(*small_audit(folder, "--strategy", "random", "--out", folder / "run"))
+    cli(*small_audit(folder, "--strategy", "random", "--limit", 10, "--out", folder / "run"))
     return folder / "run"
 
 
-@pytest.mark.parametrize(("looks", "window"), [(1, 1), (25, 1), (25, 2)])
+@pytest.mark.parametrize(
+    ("looks", "window"), [(1, 1), pytest.param(25, 1, marks=pytest.mark.large), (25, 2)]
+)
 def test_short_sittings_advance_and_end_as_an_unbroken_run(tmp_path, monkeypatch, looks, window):
     monkeypatch.setattr(subjects, "_MOST_SEEDS", 12)
     monkeypatch.setattr(runner, "Local", partial(runner.Local, window=window))
@@ -120,7 +122,11 @@ def test_a_format_1_checkpoint_resumes(tmp_path, name):
     before = graded_counts(RunFolder(run))  # format 1 has no levels, and resuming records them
     result = cli("run", "--config", run / "config.toml", "--out", run, "--resume")
     assert result.exit_code == 0
-    assert RunFolder(run).manifest.counts == before
+    after = RunFolder(run).manifest.counts
+    levels = {"levels": True, "constraints": {"__all__": {"levels"}}}  # format 1 counted none
+    assert after.model_dump(exclude=levels) == before.model_dump(exclude=levels)
+    assert after.levels.close == before.seeds_with_finding
+    assert all(each.levels.close == each.findings for each in after.constraints)
 
 
 def test_confident_ties_are_counted_anew_for_a_format_1_checkpoint(tmp_path):

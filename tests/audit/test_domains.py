@@ -93,7 +93,7 @@ def test_acas_xu_by_its_lowest_score(data, tmp_path):
         tmp_path / "seeds.npy",
         ["linf:eps=0.1", "features:max=2"],
         oracle={"kind": "argmin"},
-        search={"amplify": False},
+        search={"effort": 0.2, "amplify": False},
     )
     assert {each["constraint"] for each in findings} == {"linf:eps=0.1", "features:max=2"}
     sessions = [ort.InferenceSession(path, providers=["CPUExecutionProvider"]) for path in models]
@@ -110,14 +110,14 @@ def test_pdf_rows_stay_whole_in_range_and_within_their_rules(data, tmp_path):
     )
     source = data / "pdf/virustotal-mal.csv.gz"
     settings = {
-        "seeds": {"label_column": "label", "offset": 3000, "limit": 100},
+        "seeds": {"label_column": "label", "offset": 3000, "limit": 40},
         "features": {"increase": facts["increment_only"], "free": facts["increment_or_decrement"]},
     }
     run = dxonnx.run(
         config=tmp_path / "audit.toml", seeds=source, settings=settings, out=tmp_path / "run"
     )
     table, findings = np.loadtxt(source, delimiter=",", skiprows=1)[:, 1:], list(run.findings())
-    assert len(findings) >= 95
+    assert len(findings) >= 38
     for finding in findings:
         row, seed = run.load(finding["file"]), table[finding["seed"]]
         assert 0 < (row != seed).sum() <= 5

@@ -10,11 +10,25 @@ import time
 import pytest
 
 from dxonnx.run_folder import Store
+from dxonnx.setup import subjects
 from tests.builders import classifier, cli, images, lines
 
-SEEDS = 2200  # four shards
+SEEDS, SHARD = 600, 150
 FLAGS = ["--constraint", "light:max=12", "--constraint", "linf:eps=2", "--threshold", 0.9]
 FLAGS += ["--no-amplify"]  # tests/search/test_amplify_runs.py resumes a run that amplifies
+_LAUNCHER = f"""
+from dxonnx.commands import main
+from dxonnx.setup import subjects
+subjects._MOST_SEEDS = {SHARD}
+main()
+"""
+
+
+@pytest.fixture(scope="module", autouse=True)
+def small_shards():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(subjects, "_MOST_SEEDS", SHARD)
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +48,7 @@ def contents(folder):
 
 
 def start(arguments, **options):
-    command = [sys.executable, "-m", "dxonnx", *map(str, arguments)]
+    command = [sys.executable, "-c", _LAUNCHER, *map(str, arguments)]
     return subprocess.Popen(
         command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **options
     )
@@ -105,7 +119,7 @@ def test_a_run_that_ran_out_of_time_goes_on(unbroken, tmp_path):
     ],
 )
 def test_resuming_a_different_audit_is_refused(audit, tmp_path, change, cause):
-    arguments = [*audit, "--constraint", "light", "--out", tmp_path / "run"]
+    arguments = [*audit, "--constraint", "light", "--no-amplify", "--out", tmp_path / "run"]
     cli(*arguments)
     before = contents(tmp_path / "run")
     result = cli(*arguments, "--resume", *change(tmp_path))

@@ -43,7 +43,7 @@ def test_a_release_without_its_label_output():
     session = SimpleNamespace(
         get_outputs=lambda: [entry("scores", [1, 2])], run=lambda names, fed: [np.array([[3, 4]])]
     )
-    assert sessions.answer(session, {}, 1, [decoder], 0)["scores"].tolist() == [[3, 4]]
+    assert sessions.answer(session, {}, 1, [decoder], 0, list)["scores"].tolist() == [[3, 4]]
 
 
 @dataclass(frozen=True)

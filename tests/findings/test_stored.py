@@ -53,8 +53,7 @@ def test_migration_only_adds(name):
 def test_a_resumed_folder_can_move_with_its_files(resumed, tmp_path):
     moved = resumed.parent.rename(tmp_path / "moved") / "table"
     assert cli("run", "--out", moved, "--resume").exit_code == 0
-    released = lines(FORMAT_1 / "table/findings.jsonl")
-    assert lines(moved / "findings.jsonl") == [line | {"level": "close"} for line in released]
+    assert lines(moved / "findings.jsonl") == lines(FORMAT_1 / "table/findings.jsonl")
     assert RunFolder(moved).manifest.first_format == 1
 
 

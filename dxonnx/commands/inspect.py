@@ -120,7 +120,7 @@ def _scores(model: "Inspection") -> str:
     elif model.output_size == 1:
         kind = "one probability" if model.output_kind == "sigmoid" else "one logit or value"
     else:
-        names = {"sigmoid": "independent probabilities", "logits": "logits or values"}
+        names = {"sigmoid": "probabilities from sigmoids", "logits": "logits or values"}
         kind = f"{model.output_size} {names.get(str(model.output_kind), model.output_kind)}"
     return kind.replace("_", "-") + (f", from {model.output}" if model.outputs[1:] else "")
 

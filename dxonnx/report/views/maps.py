@@ -171,7 +171,7 @@ def _worst_place(squares: Array) -> tuple[slice, slice]:
 
 def _scaled(values: Array, shape: tuple[int, ...]) -> Array:
     picture = Image.fromarray(values.astype(np.float32))
-    return np.asarray(picture.resize((shape[1], shape[0]), Image.Resampling.BOX))
+    return np.asarray(picture.resize((shape[1], shape[0]), Image.Resampling.BILINEAR))
 
 
 def _overlaid(grey: Array, layers: list[tuple[Array, Any]], opacity: float) -> Image.Image:

@@ -17,7 +17,9 @@ from dxonnx.types import Answers, Array, Json, is_broken, pack, roles, stack
 MapOracleT = TypeVar("MapOracleT", bound=MapOracle)
 
 _KEPT_VALUES = 2**15  # of each map, since an answer is held for every seed and convention
-_UNLIKE = 20  # in dB: pictures further apart are plainly unlike, however usual that is
+# In dB. Beyond these, pictures are plainly unlike or look the same, whatever is usual for a pair.
+_UNLIKE, _LOSSLESS = 20.0, 40.0
+_ROOM = 0.1  # for the error of a PSNR that is taken from some of the pixels
 
 
 class MapSetup(AnswerSetup[MapOracleT]):
@@ -68,24 +70,28 @@ def _beyond_chance(first: Answers, second: Answers) -> float:
 
 class PictureSetup(MapSetup[PeakSignalToNoise]):
     def oracle_keys(self, predictions: Sequence[Array]) -> Json:
-        """A seed on which the models differ is not searched, so most must agree as they are."""
+        """A PSNR that the models keep on nearly all the seeds. Copies differ widely in that, and
+        a seed that is already under the tolerance is not searched."""
+        if len(predictions) < 2:
+            return {}
         figures = self.oracle.predictions(stack(list(predictions))).min(axis=0)
         figures = figures[~np.isnan(figures)]
-        if not len(figures) or np.median(figures) >= self.oracle.tolerance:
+        if not len(figures):
             return {}
-        return {"tolerance": float(max(math.floor(np.quantile(figures, 0.1)), _UNLIKE))}
+        usual = math.floor(2 * (np.quantile(figures, 0.1) - _ROOM)) / 2
+        return {"tolerance": min(max(usual, _UNLIKE), _LOSSLESS)}
 
     def oracle_lines(self, keys: Json, reason: str | None) -> list[str]:
         meaning = "Pictures differ where the PSNR between them is under this, in dB."
         return self.lines(keys, reason, f"{meaning} {self.oracle_note(keys)}".strip())
 
     def oracle_note(self, keys: Json) -> str:
-        if not keys:
+        if (tolerance := keys.get("tolerance", _LOSSLESS)) == _LOSSLESS:
             return ""
-        return (
-            f"The pictures are under the usual {self.oracle.tolerance:g} dB on most seeds as they "
-            f"are, so the tolerance is {keys['tolerance']:g} dB. Check that this is acceptable."
-        )
+        basis = "which the models keep on about nine seeds in ten"
+        if tolerance == _UNLIKE:
+            basis = "which many seeds miss even as they are"
+        return f"The tolerance is {tolerance:g} dB, {basis}. Check that this is good enough."
 
     def loss(self, answers: Answers, truths: Sequence[Array]) -> float:
         """A model that is fed wrongly seldom gives its input back. Small errors are all alike."""

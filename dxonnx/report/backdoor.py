@@ -83,8 +83,8 @@ def scope(backdoor: Backdoor) -> list[str]:
         f"optimised {how} on {backdoor.optimised_on:,} other seeds.",
         "Not tried: larger, blended, warped or scattered triggers, and those that act on one "
         "class of input only.",
-        "The patch that was found need not look like one that was planted, and a flaw in the "
-        "training data can give one too."
+        "This is no proof, since a model can learn such a weakness by accident. Nor need the patch "
+        "look like one that was planted."
         if backdoor.suspicious
         else "So this does not show that the model is clean.",
     ]

@@ -1,4 +1,4 @@
-"""Two ways to land in the band between the models' boundaries, each along one straight line."""
+"""Two ways to land in the band between the models' boundaries, along straight lines."""
 
 import numpy as np
 
@@ -8,9 +8,10 @@ from dxonnx.search.scout import SHORT_REACH
 from dxonnx.search.state import SearchState
 from dxonnx.types import Array
 
-# Steps per landing, on small models and on large ones, where a gradient costs several runs. More
-# hit thinner bands, at a run of every model each.
-_LANDINGS = (4, 7)
+# Lines per landing and steps per line, on small models and on large ones. More hit thinner bands,
+# at a run of every model each. A small model's gradient is right about its slope, so each step
+# takes a fresh line, with fresh rounding. A large one's slope has to be measured along one line.
+_LINES, _STEPS = (4, 1), (1, 7)
 _SURPRISE = 3  # the most by which one step corrects a slope, since rounding makes steps noisy
 _EDGE = 0.02  # a cut stays this share of the stretch away from its ends
 _BY_THE_BOUNDARY = 10  # in margins; so near it, the gap is what it is on the boundary itself
@@ -57,23 +58,35 @@ def bisect(
 def land(
     state: _State, batch: Iterates, normal: Array, known: Array | None = None
 ) -> tuple[Array, Array]:
-    """Along one line to the middle of the band, from losses that may be `known` already.
+    """To the middle of the band, from losses that may be `known` already.
 
-    The first step is Newton's, and the rest are secants, since the `normal` is from elsewhere.
     Returns the hits, and each model's last loss.
     """
     hits, losses = np.zeros(len(batch), bool), known
     if losses is None:
         answers, hits = state.judge(batch.rows, batch.inputs, SHORT_REACH)
         losses = state.own_losses(batch.goals, answers)
-    miss = np.nan_to_num(band_middle(losses))
+    for _ in range(_LINES[state.is_large]):
+        if not len(live := np.flatnonzero(~hits)):
+            break
+        part = batch[live]
+        hits[live], losses[:, live] = _along_a_line(state, part, normal[live], losses[:, live])
+        batch.inputs[live] = part.inputs
+    return hits, losses
+
+
+def _along_a_line(
+    state: _State, batch: Iterates, normal: Array, losses: Array
+) -> tuple[Array, Array]:
+    """The first step is Newton's. The rest are secants, since the `normal` is from elsewhere."""
+    hits, miss = np.zeros(len(batch), bool), np.nan_to_num(band_middle(losses))
     line = -np.sign(normal * per_input(miss, normal))
     free = np.where(line > 0, batch.inputs < batch.high, batch.inputs > batch.low)
     line *= free * (batch.high - batch.low)
     start, place = batch.inputs + _dither(state, line), np.zeros(len(batch))
     slope = -np.sign(miss) * np.maximum(total(np.abs(normal * line)), 1e-30)
-    live = np.flatnonzero(~hits & (miss != 0))
-    for _ in range(_LANDINGS[state.is_large]):
+    live = np.flatnonzero(miss)
+    for _ in range(_STEPS[state.is_large]):
         live = live[~hits[live] & ~is_too_thin(state, losses[:, live])]
         if not len(live):
             break
@@ -100,7 +113,12 @@ def band_middle(losses: Array) -> Array:
 
 
 def is_too_thin(state: _State, losses: Array) -> Array:
-    """Whether a point is by the boundary, where the gap leaves no room for the margin twice."""
+    """Whether a point is by the boundary, where the gap leaves no room for the margin twice.
+
+    A small model goes on trying there, since rounding can widen the gap at the very next point.
+    """
+    if not state.is_large:
+        return np.zeros(losses.shape[1], bool)
     near = np.abs(band_middle(losses)) < _BY_THE_BOUNDARY * state.margin
     return near & (np.ptp(losses, axis=0) < 2 * state.margin)
 

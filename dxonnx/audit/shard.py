@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 from dxonnx.audit.totals import Totals
 from dxonnx.run_folder import Result
 from dxonnx.seeds import SeedBatch, Seeds
 from dxonnx.types import Array, Label
 
-_FEWEST_SEEDS, _GROWTH = 2, 4  # where shards grow: the least of the first, and the factor
+# Where shards grow: the least of the first, and the factor to the rest. Only one is small, since
+# on small models each further shard costs about as much as searching a hundred seeds.
+_FEWEST_SEEDS, _GROWTH = 2, 16
 
 
 @dataclass(frozen=True)
@@ -49,20 +52,17 @@ class Shards:
     window: range
     size: int  # the most seeds per shard
     labels: Sequence[Sequence[Label | None] | None]  # per head, and per seed of the whole source
-    # Whether the first shards are small, so that a short time limit reaches every task. It never
+    # Whether the first shard is small, so that a short time limit reaches every task. It never
     # depends on that limit, which may change when a run is resumed.
     grows: bool = False
 
     @cached_property
     def ranges(self) -> list[range]:
-        size = max(_FEWEST_SEEDS, self.size // _GROWTH**2) if self.grows else self.size
-        size, ranges, rest = min(size, self.size), [], self.window
-        while rest:
-            if len(rest) < 2 * size:  # a small shard is not worth it for the few that follow
-                size = self.size
-            ranges.append(rest[:size])
-            rest, size = rest[size:], min(self.size, _GROWTH * size)
-        return ranges
+        small = max(_FEWEST_SEEDS, self.size // _GROWTH)
+        # A small shard is not worth it for the few that follow.
+        grows = self.grows and small < self.size and len(self.window) >= 2 * small
+        starts = [0] * grows + list(range(small * grows, len(self.window), self.size))
+        return [self.window[a:b] for a, b in pairwise([*starts, len(self.window)])]
 
     def batch(self, number: int) -> SeedBatch:
         return self.seeds.read(self.ranges[number].start, self.ranges[number].stop)

@@ -21,7 +21,7 @@ def models(folder):
 
 @pytest.mark.parametrize(
     ("seeds", "size", "expected"),
-    [(2000, 1024, [64, 256, 1024, 656]), (100, 1024, [100]), (30, 13, [2, 8, 13, 7]), (3, 8, [3])],
+    [(2000, 1024, [64, 1024, 912]), (100, 1024, [100]), (30, 13, [2, 13, 13, 2]), (3, 8, [3])],
 )
 def test_shards_grow_and_hold_each_seed_once(seeds, size, expected):
     ranges = Shards(None, range(5, 5 + seeds), size, [], grows=True).ranges

@@ -71,7 +71,7 @@ class MapView(AnswerView):
 class MaskView(MapView):
     roles = ("masks",)
     legend = (
-        Span("A mask is drawn for the class that overlaps least, with pixels that "),
+        Span("A mask is drawn for the class at issue, with pixels that "),
         Span("both have", "lowered"),
         Span(" and that "),
         Span("only this one has", "raised"),
@@ -94,7 +94,7 @@ class MaskView(MapView):
                 Figure(p, name, f"{what} {name}") for p, name in zip(pictures, names, strict=True)
             ]
             return [Strip(figures, what)]
-        pictures = zip(
+        by_model = zip(
             _masks(before, label, (seed, seed)), _masks(after, label, (value, value)), strict=True
         )
         return [
@@ -105,7 +105,7 @@ class MaskView(MapView):
                 ],
                 name,
             )
-            for name, own in zip(names, pictures, strict=True)
+            for name, own in zip(names, by_model, strict=True)
         ]
 
 

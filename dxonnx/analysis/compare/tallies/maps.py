@@ -56,7 +56,7 @@ class PictureTally(Tally):
     def add(self, reference: Answers, candidate: Answers, labels: Sequence[Label | None]) -> None:
         drift = self.ensemble.oracle.drift(reference, candidate)
         self._sum += float(np.nansum(drift**2))
-        self._count += np.count_nonzero(~np.isnan(drift))
+        self._count += int(np.count_nonzero(~np.isnan(drift)))
 
     def figures(self) -> list[Figure]:
         if not self._count or (psnr := decibels((self._sum / self._count) ** 0.5)) >= EQUAL:

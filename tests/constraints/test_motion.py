@@ -39,5 +39,6 @@ def test_each_pixel_arrives_where_the_motion_says(spec):
     ],
 )
 def test_other_changes_move_nothing(name):
-    constraint = make_constraint(name, make_domain(SPACE))
-    assert constraint.motion(constraint.sample(PLACES[None], np.random.default_rng(0))) is None
+    grey = ImageSpace((20, 31, 1), np.dtype("u1"), np.float32(0), np.float32(255), np.array(True))
+    constraint, seeds = make_constraint(name, make_domain(grey)), PLACES[None, ..., :1]
+    assert constraint.motion(constraint.sample(seeds, np.random.default_rng(0))) is None

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from dxonnx.config import FeaturesConfig
 from dxonnx.constraints import CONSTRAINTS, Push, Region, Transform, make_constraint, make_domain
+from dxonnx.errors import ConfigError
 from dxonnx.spaces import ImageSpace, TableSpace
 
 GREY, COLOUR = ImageSpace.pixels(12, 12, 1), ImageSpace.pixels(9, 14, 3)
@@ -73,9 +74,14 @@ CASES = [
         (space, name, lambda s, v: True)
         for name, kind in CONSTRAINTS.items()
         for space in (COLOUR, FLOATS, TABLE)
-        if isinstance(space, kind.applies_to)
+        if isinstance(space, kind.applies_to) and not (space is FLOATS and name == "jpeg")
     ),
 ]
+
+
+def test_jpeg_refuses_images_of_floats():
+    with pytest.raises(ConfigError, match="needs 8-bit images"):
+        make_constraint("jpeg", make_domain(FLOATS))
 
 
 @pytest.mark.parametrize(("space", "spec", "inside"), CASES, ids=[case[1] for case in CASES])

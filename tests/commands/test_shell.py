@@ -26,6 +26,7 @@ def test_quoting(word, platform, quoted):
 def test_a_closed_pipe_leaves_the_status_alone(tmp_path):
     models = [classifier(tmp_path / f"{seed}.onnx", seed) for seed in range(2)]
     run = ["run", *models, "--seeds", images(tmp_path / "seeds.npy", 4), "--constraint", "light"]
+    run += ["--strategy", "random"]  # which starts without torch
     reader, writer = os.pipe()
     os.close(reader)
     with os.fdopen(writer, "wb") as pipe:

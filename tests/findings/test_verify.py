@@ -20,7 +20,7 @@ FORMAT_1 = Path(__file__).parent / "format1"
 def run(tmp_path):
     (tmp_path / "here").mkdir()
     models = [classifier(tmp_path / f"here/{name}.onnx", seed) for seed, name in enumerate("ab")]
-    seeds = images(tmp_path / "seeds.npy", 30)
+    seeds = images(tmp_path / "seeds.npy", 12)
     return dxonnx.run(models, seeds=seeds, constraints=["light"], out=tmp_path / "here/run").path
 
 

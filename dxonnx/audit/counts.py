@@ -104,7 +104,8 @@ def _marks_behind(counts: Graded) -> tuple[Marks, Marks]:
     """What `_graded` was given, as far as it matters."""
     found: Marks = Counter({each: counts.levels.at_least(each) for each in LEVELS})
     cut_short: Marks = Counter({each: counts.cut_short_levels.at_least(each) for each in LEVELS})
-    return found + Counter(counts.survival.model_dump()), found - cut_short
+    survival: dict[Any, int] = counts.survival.model_dump()
+    return found + Counter(survival), found - cut_short
 
 
 def totals_behind(counts: Counts) -> tuple[Totals, list[TaskName]]:

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
@@ -11,6 +11,9 @@ from dxonnx.commands.display import display
 from dxonnx.commands.options import option
 from dxonnx.commands.terminal import err, print_json, say
 from dxonnx.errors import ConfigError
+
+if TYPE_CHECKING:
+    from dxonnx.oracles.base import Level
 
 
 class FailLevel(StrEnum):
@@ -154,7 +157,7 @@ def run(
     from dxonnx.report import write_junit
 
     settings = jobs.gather_config(config, models or (), flags, out if resume else None)
-    level = fail_level.value
+    level = cast("Level", fail_level.value)
     if level != "close" and not settings.search.amplify:
         raise ConfigError(
             f"--fail-level {level} needs a run that amplifies, and this one does not. It would "

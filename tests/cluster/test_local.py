@@ -93,9 +93,9 @@ def test_the_time_limit_holds_for_a_worker_that_has_stopped(audit, tmp_path, mon
     monkeypatch.setattr("dxonnx.cluster.child.SILENT_SECONDS", 0.5)
     search = Driver.search
 
-    def stop_one_and_search(driver, runner):
+    def stop_one_and_search(driver, *arguments):
         workers()[0].suspend()
-        return search(driver, runner)
+        return search(driver, *arguments)
 
     monkeypatch.setattr(Driver, "search", stop_one_and_search)
     cli(*audit, "--workers", 2, "--time-limit", 0.5, "--out", tmp_path / "run")

@@ -17,6 +17,7 @@ from dxonnx.types import Answers, Array, is_broken
 # Batched answers differ from those at batch size 1 by rounding, so a hit needs some margin to
 # spare. More of it means fewer hits that fail confirmation, but larger findings.
 _SPARE_MARGIN = 1.02
+_THIN = 20  # in margins; a float16 copy's band is about 5 wide, and an int8 copy's over 100
 
 C = TypeVar("C", bound=Constraint, covariant=True)
 
@@ -73,6 +74,11 @@ class SearchState(Generic[C]):
     @property
     def differentiable_groups(self) -> list[int]:
         return [group for group in self.groups if self.has_gradient(self.targets.groups[group])]
+
+    @property
+    def has_thin_band(self) -> bool:
+        """Whether large models are so alike that the hard part is to land between them."""
+        return self.scout is not None and self.scout.band < _THIN * self.margin
 
     def has_gradient(self, members: Sequence[int]) -> bool:
         participants = self.ensemble.participants

@@ -23,7 +23,9 @@ _CLOSE_STRIDES = 2  # the first strides, which do not enlarge the change
 # How far, and by how many halvings, a stride is tilted to run along the boundary. More of either
 # keeps it closer, at a pass over the batch per halving.
 _MOST_TILT, _TILT_HALVINGS = 4, 10
-_STRIDE = 0.08  # of the box's width; longer strides get further, but land further from the band
+# Of the box's width, usually and along a large model's thin band. Longer strides get further, but
+# land further from the band.
+_STRIDE = (0.08, 0.015)
 # Models whose losses differ by this share of the margin differ only by float32 rounding, and are
 # given up. A larger share gives up sooner, also on copies that could still be split.
 _SAME_MODEL = 0.02
@@ -158,7 +160,7 @@ def _stride(state: _State, batch: Iterates, uphill: Array, normal: Array) -> Arr
     uphill = uphill + np.abs(normal) * state.rng.standard_normal(normal.shape, np.float32) * 1e-6
     scale = total(np.abs(uphill) * width) / np.maximum(total(np.abs(normal) * width), 1e-30)
     low, high = -_MOST_TILT * scale, _MOST_TILT * scale
-    size = domain.at_least_one(_STRIDE * width)
+    size = domain.at_least_one(_STRIDE[state.has_thin_band] * width)
     for _ in range(_TILT_HALVINGS):
         tilt = (low + high) / 2
         step = size * np.sign(uphill - per_input(tilt, normal) * normal)

@@ -95,6 +95,7 @@ def _along_a_line(
         if not len(live):
             break
         place[live] += step
+        before = batch.inputs[live], losses[:, live]
         moved = start[live] + per_input(place[live], line) * line[live]
         batch.inputs[live] = state.constraint.domain.settle(
             moved, batch.low[live], batch.high[live]
@@ -103,7 +104,16 @@ def _along_a_line(
         losses[:, live] = state.own_losses(batch.goals[live], answers)
         now = np.nan_to_num(band_middle(losses[:, live]))
         slope[live] *= ((now - miss[live]) / step / slope[live]).clip(1 / _SURPRISE, _SURPRISE)
+        # A line that leads away again will not come back, and its nearest point is the one to keep.
+        astray = ((now - miss[live]) * miss[live] > 0) & (
+            np.abs(now) > _BY_THE_BOUNDARY * state.margin
+        )
         miss[live] = now
+        if state.has_thin_band:
+            astray &= ~hits[live]
+            batch.inputs[live[astray]] = before[0][astray]
+            losses[:, live[astray]] = before[1][:, astray]
+            live = live[~astray]
     return hits, losses
 
 

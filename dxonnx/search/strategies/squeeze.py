@@ -18,8 +18,6 @@ _LAST_STRIDES = 4  # where the band is searched just once, at the end
 # On large models, shrinking ends when the levels in doubt are this share of the level that holds.
 _CLOSE_ENOUGH = 0.34
 _PATCH_SIZES = 2  # tried on a large model, where each takes several gradients
-# In margins. A thinner band is hard to hit with few values, so a patch is shrunk only once.
-_THIN = 20
 
 
 class Squeeze:
@@ -56,8 +54,8 @@ class Squeeze:
         state = self.state
         fails = np.zeros(len(state.seeds), int)  # the highest level that was tried in vain
         closeness = _CLOSE_ENOUGH / state.settings.effort if state.is_large else 0
-        is_thin = state.scout is not None and state.scout.band < _THIN * state.margin
-        needs_room = is_thin and state.constraint.partial and state.settings.effort <= 1
+        # A thin band is hard to hit with few values, so there a patch is shrunk only once.
+        needs_room = state.has_thin_band and state.constraint.partial and state.settings.effort <= 1
         is_capped = state.is_large and state.constraint.partial
         for _ in range(state.budget(_PATCH_SIZES) if is_capped else state.constraint.levels):
             if not len(live):

@@ -117,7 +117,7 @@ def open_local(
 ) -> Iterator[LocalPool]:
     count = usable_count(count, shards, listener)
     files = [model.file for model in searcher.models]
-    weights = sum(path.stat().st_size for file in files for path in file.files.values())
+    weights = sum(file.size for file in files)
     check_memory(count, weights, psutil.virtual_memory().available)
     gpus = visible_gpus() if searcher.uses_gpu else []
     models = [ModelSource.of(file) for file in files]

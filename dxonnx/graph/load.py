@@ -31,6 +31,7 @@ class ModelFile:
 
     path: Path
     files: dict[str, Path]  # name within the model's folder -> real path; the .onnx comes first
+    size: int  # of them all, in bytes; a cluster's worker may delete a file once it is read
     _content: bytes = field(repr=False)
     _digest: str = field(repr=False)
     # The bytes of an .ort file. Its `proto` has only inputs and outputs.
@@ -102,10 +103,11 @@ def open_model(path: Path | str) -> ModelFile:
             ports = read_ports(content, path)
             check_limits(ports, path)
             files = {path.name: path.resolve()}
-            return ModelFile(path, files, ports.SerializeToString(), digest, content)
+            return ModelFile(path, files, len(content), ports.SerializeToString(), digest, content)
         model = _parse(content, path)
         weights = resolve_weights(model, path)
         check_limits(model, path)
+        size = len(content) + sum(real.stat().st_size for real in weights.values())
         is_large = len(content) > _LARGE_FILE_BYTES
         if is_large:
             leave_on_disk(model, content, path.resolve())
@@ -120,7 +122,7 @@ def open_model(path: Path | str) -> ModelFile:
             f"{path}: the weights inside its subgraphs and nodes exceed 2 GB. Only initializers "
             "of the main graph can stay on disk."
         ) from None
-    return ModelFile(path, {path.name: path.resolve(), **weights}, content, digest)
+    return ModelFile(path, {path.name: path.resolve(), **weights}, size, content, digest)
 
 
 def _read(path: Path) -> bytes:

@@ -39,7 +39,7 @@ class Scorer:
     def _is_for_photos(self) -> bool:
         """Such a network is plainly large, and measuring that would take a second session."""
         fed = sum(tensor.size for tensor in self._network.probes[0].values())
-        weights = sum(path.stat().st_size for path in self._network.file.files.values())
+        weights = self._network.file.size
         return fed >= _PHOTO_VALUES and weights >= _PHOTO_WEIGHTS
 
     def untouched(self, singles: Iterable[Tensors]) -> Array:

@@ -61,7 +61,7 @@ class Subjects:
 
     @cached_property
     def model_bytes(self) -> int:
-        return sum(path.stat().st_size for file in self.files for path in file.files.values())
+        return sum(file.size for file in self.files)
 
     @property
     def shard_size(self) -> int:

@@ -58,15 +58,17 @@ def stop_after(process, out, findings, how):
     log = out / "findings.jsonl"
     while not (log.exists() and log.read_bytes().count(b"\n") >= findings):
         assert process.poll() is None, process.stderr.read()
-        time.sleep(0.002)
+        time.sleep(0.005)
     process.send_signal(how)
     return process.communicate()[1]
 
 
-def test_kills_at_several_points_lose_nothing(unbroken, tmp_path):
+@pytest.mark.parametrize("count", [2, pytest.param(3, marks=pytest.mark.large)])
+def test_kills_at_several_points_lose_nothing(unbroken, tmp_path, count):
     arguments, expected = unbroken
     out, total = tmp_path / "run", expected[1]["findings"]
-    for share, how in [(0.05, signal.SIGKILL), (0.6, signal.SIGINT), (0.85, signal.SIGKILL)]:
+    stops = [(0.05, signal.SIGKILL), (0.6, signal.SIGINT), (0.85, signal.SIGKILL)]
+    for share, how in stops[:count]:
         # A shell's background jobs ignore SIGINT, and their children would inherit that.
         process = start(
             [*arguments, "--out", out, "--resume"],

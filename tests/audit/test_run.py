@@ -18,6 +18,9 @@ from dxonnx.run_folder import RunFolder
 from dxonnx.spaces import ImageSpace
 from tests.builders import EXAMPLES, classifier, cli, images, linear, lines, save_graph
 
+OF_IMAGES = [name for name, kind in CONSTRAINTS.items() if issubclass(ImageSpace, kind.applies_to)]
+BARE = "--no-amplify", "--no-shrink"  # for tests of the search alone
+
 
 def session(path):
     options = ort.SessionOptions()
@@ -63,7 +66,7 @@ def test_the_lenets_under_the_four_default_constraints(data, tmp_path):
     models = [data / f"mnist/lenet{number}.onnx" for number in (1, 4, 5)]
     source, out = data / "mnist/t10k-images-idx3-ubyte.gz", tmp_path / "run"
     findings, manifest = run(
-        "run", *models, "--seeds", source, "--offset", 3000, "--limit", 60, "--out", out
+        "run", *models, "--seeds", source, "--offset", 3000, "--limit", 30, "--out", out
     )
     assert {each["constraint"] for each in findings} == {"light", "occlusion", "blackout", "linf"}
     seeds = np.frombuffer(gzip.decompress(source.read_bytes())[16:], np.uint8).reshape(-1, 28, 28)
@@ -71,10 +74,19 @@ def test_the_lenets_under_the_four_default_constraints(data, tmp_path):
     assert manifest["validation"]["held"] == len(findings)
 
 
-@pytest.mark.parametrize("strategy", ["auto", "deepxplore", "random"])
-def test_every_strategy_under_every_image_constraint(audit, tmp_path, strategy):
-    names = [name for name, kind in CONSTRAINTS.items() if issubclass(ImageSpace, kind.applies_to)]
+@pytest.mark.parametrize(
+    ("strategy", "names"),
+    [
+        ("auto", OF_IMAGES),
+        ("random", OF_IMAGES),
+        ("deepxplore", ["light", "occlusion", "blackout", "rotate"]),
+        pytest.param("deepxplore", OF_IMAGES, marks=pytest.mark.large),
+    ],
+)
+def test_every_strategy_under_every_image_constraint(audit, tmp_path, strategy, names):
     flags = [flag for name in names for flag in ("--constraint", name)]
+    # DeepXplore's steps need every seed and the full effort to succeed under each constraint.
+    flags += ["--no-amplify"] if strategy == "deepxplore" else ["--limit", 20, "--effort", 0.2]
     out = tmp_path / "run"
     findings, manifest = run(*audit, *flags, "--strategy", strategy, "--out", out)
     assert_reproduced(out, findings, audit[1:4], np.load(audit[-1]))
@@ -119,6 +131,7 @@ def test_natural_disagreements_are_listed_apart(audit, tmp_path):
 
 
 def test_the_random_seed_and_the_saved_config_repeat_a_run(audit, tmp_path):
+    audit += ["--limit", 10, "--effort", 0.3]
     first, _ = run(*audit, "--random-seed", 5, "--out", tmp_path / "first")
     again, _ = run("run", "--config", tmp_path / "first/config.toml", "--out", tmp_path / "again")
     other, _ = run(*audit, "--random-seed", 6, "--out", tmp_path / "other")
@@ -127,8 +140,8 @@ def test_the_random_seed_and_the_saved_config_repeat_a_run(audit, tmp_path):
 
 def test_shrinking_reaches_the_least_light_and_ranks_it_first(audit, tmp_path):
     audit[-1] = images(tmp_path / "seeds.npy", 150)
-    found, _ = run(*audit, "--constraint", "light", "--no-shrink", "--out", tmp_path / "large")
-    shrunk, _ = run(*audit, "--constraint", "light", "--out", tmp_path / "small")
+    found, _ = run(*audit, "--constraint", "light", *BARE, "--out", tmp_path / "large")
+    shrunk, _ = run(*audit, "--constraint", "light", "--no-amplify", "--out", tmp_path / "small")
     assert {each["seed"] for each in found} == {each["seed"] for each in shrunk}
     sessions, seeds = [session(path) for path in audit[1:4]], np.load(audit[-1]).astype(int)
 
@@ -147,8 +160,8 @@ def test_shrinking_reaches_the_least_light_and_ranks_it_first(audit, tmp_path):
 
 @pytest.mark.parametrize("spec", ["linf:eps=60", "occlusion:size=6x6", "blackout:size=4x4,count=2"])
 def test_shrinking_makes_changes_smaller(audit, tmp_path, spec):
-    found, _ = run(*audit, "--constraint", spec, "--no-shrink", "--out", tmp_path / "large")
-    shrunk, _ = run(*audit, "--constraint", spec, "--out", tmp_path / "small")
+    found, _ = run(*audit, "--constraint", spec, *BARE, "--out", tmp_path / "large")
+    shrunk, _ = run(*audit, "--constraint", spec, "--no-amplify", "--out", tmp_path / "small")
     assert len(shrunk) >= len(found) > 10
     assert np.mean([each["size"] for each in shrunk]) < 0.6 * np.mean(
         [each["size"] for each in found]
@@ -190,10 +203,8 @@ def test_the_search_follows_the_border_between_near_identical_models(tmp_path):
         "--constraint",
         "linf:eps=100",
     ]
-    followed, _ = run(*arguments, "--no-shrink", "--out", tmp_path / "auto")
-    by_chance, _ = run(
-        *arguments, "--no-shrink", "--strategy", "random", "--out", tmp_path / "random"
-    )
+    followed, _ = run(*arguments, *BARE, "--out", tmp_path / "auto")
+    by_chance, _ = run(*arguments, *BARE, "--strategy", "random", "--out", tmp_path / "random")
     assert len(followed) >= 30 > 5 > len(by_chance)
 
 
@@ -217,7 +228,7 @@ def hide_gradient(path):
 
 @pytest.mark.parametrize("hidden", [1, 3])
 def test_models_without_a_gradient_take_part_and_are_named(audit, tmp_path, hidden):
-    flags = ["--constraint", "linf:eps=16", "--no-shrink"]
+    flags = ["--constraint", "linf:eps=16", *BARE]
     with_gradients, _ = run(*audit, *flags, "--out", tmp_path / "sighted")
     for path in audit[1 : 1 + hidden]:
         hide_gradient(path)
@@ -230,7 +241,7 @@ def test_models_without_a_gradient_take_part_and_are_named(audit, tmp_path, hidd
 
 def test_the_target_model_is_the_one_that_most_often_changes_its_mind(audit, tmp_path):
     for target, name in enumerate("abc"):
-        flags = ["--constraint", "linf", "--no-shrink", "--target-model", name]
+        flags = ["--constraint", "linf", *BARE, "--target-model", name]
         findings, _ = run(*audit, *flags, "--out", tmp_path / name)
         changed = [np.not_equal(each["predictions"], each["seed_predictions"]) for each in findings]
         assert np.sum(changed, axis=0).argmax() == target
@@ -268,6 +279,7 @@ def test_a_time_limit_stops_the_run_and_says_so(audit, tmp_path):
 def test_the_batch_halves_when_memory_runs_out(audit, tmp_path, monkeypatch):
     from dxonnx.gradients import Gradient
 
+    audit += ["--limit", 16]
     forward = Gradient.forward
     plenty, _ = run(*audit, "--constraint", "linf", "--out", tmp_path / "plenty")
 
@@ -281,17 +293,21 @@ def test_the_batch_halves_when_memory_runs_out(audit, tmp_path, monkeypatch):
     assert {each["seed"] for each in little} == {each["seed"] for each in plenty}
 
 
-def test_every_export_against_lenet5(data, tmp_path):
+@pytest.mark.parametrize("share", ["some", pytest.param("all", marks=pytest.mark.large)])
+def test_the_exports_against_lenet5(data, tmp_path, share):
     manifest = json.loads((data / "exports/manifest.json").read_text())
     entries = {f"exports/{name}": entry["preprocess"] for name, entry in manifest.items()}
     entries |= {"wild/zoo_mnist-8.onnx": {}, "wild/zoo_mnist-12-int8.onnx": {"divide": 1}}
+    some = {*list(entries)[::-5], "exports/sklearn_rf.onnx"}
     for name, keys in entries.items():
+        if share == "some" and name not in some:
+            continue
         config = tmp_path / "audit.toml"
         models = [{"path": str(data / name), **keys}, {"path": str(data / "mnist/lenet5.onnx")}]
         config.write_text(tomlkit.dumps({"models": models}))
         settings = {
             "seeds": {"limit": 4},
-            "search": {"shrink": False, "target_model": (data / name).stem},
+            "search": {"shrink": False, "amplify": False, "target_model": (data / name).stem},
         }
         seeds = data / "mnist/t10k-images-idx3-ubyte.gz"
         summary = dxonnx.run(

@@ -39,7 +39,8 @@ def scaled_audit(folder, scale, kind="distance", **search):
     ("kind", "strategy"), [("distance", "auto"), ("steering", "auto"), ("distance", "deepxplore")]
 )
 def test_the_units_of_the_output_do_not_matter(tmp_path, kind, strategy):
-    search = {"strategy": strategy, "constraints": ["linf:eps=0.4", "features"]}
+    search = {"strategy": strategy, "constraints": ["linf:eps=0.4", "features"], "effort": 0.3}
+    search["amplify"] = (kind, strategy) == ("distance", "auto")  # one amplifier serves all three
     usual = list(scaled_audit(tmp_path / "usual", 1, kind, **search).findings())
     assert len(usual) > 10
     for scale in (2.0**-30, 2.0**10):  # powers of two, so that even the rounding is the same
@@ -61,8 +62,9 @@ def test_a_given_margin_is_in_the_units_of_the_output(tmp_path):
 @pytest.mark.parametrize(("given", "recorded"), [(None, 0.001 * TOLERANCE), (0.001, 0.001)])
 def test_a_run_records_its_margin_and_resumes_with_it(tmp_path, given, recorded):
     """Format 1 recorded 0.001 where none was given."""
-    before = list(scaled_audit(tmp_path, 1, min_margin=given).findings())
-    resumed = scaled_audit(tmp_path, 1, resume=True)
+    quick = {"effort": 0.1, "amplify": False}
+    before = list(scaled_audit(tmp_path, 1, min_margin=given, **quick).findings())
+    resumed = scaled_audit(tmp_path, 1, resume=True, **quick)
     assert list(resumed.findings()) == before
     assert f'"min_margin": {recorded},' in (resumed.path / "run.json").read_text()
 

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import Annotated
 
 import typer
 
@@ -11,9 +11,6 @@ from dxonnx.commands.display import display
 from dxonnx.commands.options import option
 from dxonnx.commands.terminal import err, print_json, say
 from dxonnx.errors import ConfigError
-
-if TYPE_CHECKING:
-    from dxonnx.oracles.base import Level
 
 
 class FailLevel(StrEnum):
@@ -154,10 +151,11 @@ def run(
     from dxonnx.api import jobs
     from dxonnx.audit.gate import rate_gate
     from dxonnx.commands.outcome import print_outcome
+    from dxonnx.oracles import LEVELS
     from dxonnx.report import write_junit
 
     settings = jobs.gather_config(config, models or (), flags, out if resume else None)
-    level = cast("Level", fail_level.value)
+    level = next(each for each in LEVELS if each == fail_level)
     if level != "close" and not settings.search.amplify:
         raise ConfigError(
             f"--fail-level {level} needs a run that amplifies, and this one does not. It would "

@@ -12,7 +12,9 @@ from dxonnx.types import Array
 
 _FEWEST_TRIES, _MOST_TRIES = 6, 100
 _LOCALITY = 4  # more estimates a cell from its nearest tries alone
-_OPTIMISM = 1.0  # how far an unknown cell may beat its estimate, in the range of margins seen
+# How far an unknown cell may beat its estimate, in the range of margins seen. More tries more
+# cells, and misses fewer of the narrow peaks that a black square makes.
+_OPTIMISM = 2.5
 _GROWTH = 2.5  # of the widest gap so far, which another cell may bring; more gives up later
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from dxonnx.errors import SeedError
 
 PARQUET_MAGIC = b"PAR1"
-INSTALL = "install it with: pip install 'dxonnx[tables]'"
+INSTALL = "it is in the extra dxonnx[tables]. Install it with: pip install pyarrow python-calamine"
 _CELLS_AT_ONCE = 2**18
 
 

@@ -83,7 +83,7 @@ class BoxTally(Tally):
         try:
             own, other = (average_precision(each, self._truths) for each in self._detections)
         except ImportError:
-            text = "It was not measured, for want of pycocotools: pip install 'dxonnx[coco]'."
+            text = "It was not measured. It needs the extra dxonnx[coco]: pip install pycocotools"
             return [Figure(name="Average precision", text=text)]
         figures = [
             Figure(name="Average precision", reference=own.overall, candidate=other.overall),

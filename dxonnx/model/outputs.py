@@ -54,7 +54,17 @@ class Output:
     @property
     def is_sigmoid(self) -> bool:
         """Whether each of its numbers is a probability of its own."""
-        return self.ending.squash == "sigmoid" and not (self.ending.shares or self.is_label)
+        is_shared = self.ending.shares or self.is_label
+        return self.ending.squash == "sigmoid" and not (is_shared or self._is_complementary())
+
+    def _is_complementary(self) -> bool:
+        """scikit-learn's binary models give the sigmoids of -z and z, which are one choice."""
+        if self.shape != (2,) or not self.is_steady:
+            return False
+        rows = [[*r[0].values()] if isinstance(r, list) else r.ravel()[:2] for r in self.results]
+        values = np.array(rows, np.float64)
+        is_saturated = not ((values > 1e-3) & (values < 1 - 1e-3)).any()
+        return not is_saturated and np.allclose(values.sum(1), 1, rtol=0, atol=1e-5)
 
     @property
     def is_named_as_scores(self) -> bool:

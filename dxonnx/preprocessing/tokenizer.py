@@ -17,14 +17,16 @@ _TOKENS_AT_ONCE = 4096  # in one batch; attention takes memory by the square of 
 
 def load_tokenizer(path: Path) -> tuple[Any, str]:
     """A tokenizer.json and its SHA-256. Raises ValueError with the file and the cause."""
-    os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+    needs = (
+        f"{path}: reading it needs the package tokenizers, in a version before 1.0, which is the "
+        'extra dxonnx[text]. Install it with: pip install "tokenizers<1"'
+    )
     try:
         import tokenizers
     except ImportError:
-        raise ValueError(
-            f"{path}: reading it needs the package tokenizers, which is the extra dxonnx[text]. "
-            "Install it with: pip install tokenizers"
-        ) from None
+        raise ValueError(needs) from None
+    if not hasattr(tokenizers.Tokenizer, "encode"):
+        raise ValueError(needs)
     if not os.path.isfile(path):  # noqa: PTH113 (Path's raises where a folder is unreadable)
         raise ValueError(f"{path}: there is no such tokenizer file")
     try:

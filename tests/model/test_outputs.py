@@ -62,6 +62,11 @@ ENDINGS = {
         "probabilities",
         BINARY,
     ),
+    "opposite sigmoids": (
+        "n = Neg(z) b = Concat<axis = 1>(n, z) y = Sigmoid(b)",
+        "probabilities",
+        BINARY,
+    ),
     "linear softmax": (
         f'c, y = ai.onnx.ml.LinearClassifier<{LINEAR}, post_transform = "SOFTMAX">(x)',
         "probabilities",

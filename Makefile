@@ -39,7 +39,8 @@ demo: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/python -m compileall -q dxonnx
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile -m "not large and not frameworks"
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder \
+		-m "not large and not frameworks"
 
 test-large: $(BENCH_INSTALLED)
 	$(BIN)/pytest -m large

@@ -10,11 +10,11 @@ from dxonnx.constraints import Transform
 from dxonnx.search.amplifiers.peaks import Peaks
 from dxonnx.types import Array
 
-_FEWEST_TRIES, _MOST_TRIES = 6, 100
+_FEWEST_TRIES, _MOST_TRIES = 6, 150  # per seed; more find higher peaks, and take longer
 _LOCALITY = 4  # more estimates a cell from its nearest tries alone
 # How far an unknown cell may beat its estimate, in the range of margins seen. More tries more
 # cells, and misses fewer of the narrow peaks that a black square makes.
-_OPTIMISM = 2.5
+_OPTIMISM = 3.5
 _GROWTH = 2.5  # of the widest gap so far, which another cell may bring; more gives up later
 
 

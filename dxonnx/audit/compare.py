@@ -6,7 +6,6 @@ from pathlib import Path
 
 from dxonnx.analysis.compare.limits import Limits
 from dxonnx.analysis.compare.survey import Labels, Survey
-from dxonnx.analysis.compare.tallies import TALLIES
 from dxonnx.audit.counts import derive_counts
 from dxonnx.audit.provenance import CONFIG, Fingerprints, config_text, new_manifest
 from dxonnx.audit.screening import sort_seeds
@@ -33,7 +32,6 @@ from dxonnx.run_folder.writer import writing
 from dxonnx.runtime import resolve_device
 from dxonnx.setup.health import health_warnings
 from dxonnx.setup.subjects import Subjects, within_memory
-from dxonnx.types import for_type
 from dxonnx.words import counted
 
 
@@ -147,7 +145,7 @@ def _labelled(
     """The head whose accuracy can be measured."""
     for ensemble, own in zip(ensembles, labels, strict=True):
         is_known = own is not None and any(own[at] is not None for at in window)
-        if is_known and for_type(TALLIES, ensemble.oracle).scores_accuracy:
+        if is_known and ensemble.oracle.has_accuracy:
             return ensemble
     return None
 

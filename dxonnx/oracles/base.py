@@ -44,9 +44,7 @@ class Oracle(ABC):
 
     reads: ClassVar[str]  # the kind of answer that it judges, as in `RECOGNISERS`
     uses_seeds: ClassVar[bool] = False  # whether `judge` reads its `on_seeds`
-    has_accuracy: ClassVar[bool] = (
-        True  # whether a whole answer is simply right or wrong by a label
-    )
+    has_accuracy: ClassVar[bool] = True  # whether a label makes a whole answer right or wrong
 
     @abstractmethod
     def judge(self, answers: Answers, on_seeds: Answers | None = None) -> Judgement:

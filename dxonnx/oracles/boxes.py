@@ -45,7 +45,7 @@ class ObjectMatch(Oracle):
 
     reads = "boxes"
     uses_seeds = True
-    has_accuracy = False
+    has_accuracy = False  # a photo is seldom all right or all wrong
 
     threshold: float = 0.5
     iou: float = 0.5

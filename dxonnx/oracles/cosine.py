@@ -18,6 +18,7 @@ class Cosine(Oracle):
     """
 
     reads = "embedding"
+    has_accuracy = False
 
     tolerance: float = 0.05
 

@@ -55,11 +55,9 @@ def conditions_of(batch: SeedBatch, changes: Sequence[EverydayChange]) -> Iterat
 class Meter:
     """Measures some pairs of one head's models. Each batch comes unchanged first."""
 
-    def __init__(
-        self, ensemble: Ensemble, pairs: Sequence[tuple[int, int]], scores_accuracy: bool
-    ) -> None:
+    def __init__(self, ensemble: Ensemble, pairs: Sequence[tuple[int, int]]) -> None:
         self._ensemble, self._oracle = ensemble, ensemble.oracle
-        self._pairs, self._scores_accuracy = pairs, scores_accuracy
+        self._pairs = pairs
         self._on_seeds: Answers
         self._anchors: dict[int, Answers] = {}  # by pair: both answers on its first sound seed
 
@@ -118,7 +116,7 @@ class Meter:
     def _right(self, answers: Answers, labels: Sequence[Label | None]) -> Array:
         right = np.full(answers.shape, np.nan)
         rows = [row for row, label in enumerate(labels) if label is not None]
-        if rows and self._scores_accuracy:
+        if rows and self._oracle.has_accuracy:
             right[:, rows] = [
                 [self._oracle.correct(own[row], labels[row]) for row in rows]
                 for own in self._oracle.predictions(answers).tolist()

@@ -8,7 +8,6 @@ import numpy as np
 
 from dxonnx.analysis.compare.measures import Inputs, Meter, conditions_of
 from dxonnx.analysis.compare.pairs import PairSurvey
-from dxonnx.analysis.compare.tallies import TALLIES
 from dxonnx.constraints import Domain
 from dxonnx.everyday import everyday_changes, slicer_for
 from dxonnx.findings import Seed, confirm_nonfinite
@@ -16,7 +15,7 @@ from dxonnx.model import Ensemble
 from dxonnx.run_folder import Result
 from dxonnx.run_folder.comparison import UNCHANGED, Comparison
 from dxonnx.seeds import SeedBatch, Seeds
-from dxonnx.types import Answers, Array, Label, for_type, is_broken, stack
+from dxonnx.types import Answers, Array, Label, is_broken, stack
 
 Labels = Sequence[Label | None]
 
@@ -44,9 +43,7 @@ class Survey:
         pairs = list(combinations(models, 2))
         if reference is not None:
             pairs = [(reference, other) for other in models if other != reference]
-        self._meters = [
-            Meter(each, pairs, for_type(TALLIES, each.oracle).scores_accuracy) for each in ensembles
-        ]
+        self._meters = [Meter(each, pairs) for each in ensembles]
         self._pairs = [
             [PairSurvey(each, pair, self._changes, seeds) for pair in pairs] for each in ensembles
         ]

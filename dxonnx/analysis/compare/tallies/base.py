@@ -15,7 +15,6 @@ class Tally:
     """
 
     drift_unit: ClassVar[str] = ""  # what `Oracle.drift` measures
-    scores_accuracy: ClassVar[bool] = True  # whether `Oracle.correct` suits these labels
 
     def __init__(self, ensemble: Ensemble) -> None:
         self.ensemble = ensemble

@@ -34,7 +34,6 @@ class Precision(NamedTuple):
 
 class BoxTally(Tally):
     drift_unit = "largest difference in an object's score"
-    scores_accuracy = False  # a photo is seldom all right or all wrong
 
     def __init__(self, ensemble: Ensemble) -> None:
         super().__init__(ensemble)

@@ -14,7 +14,7 @@ from dxonnx.types import Answers, Array, Label, is_broken
 
 
 class MaskTally(Tally):
-    drift_unit, scores_accuracy = "1 - IoU of the class that overlaps least", False
+    drift_unit = "1 - IoU of the class that overlaps least"
 
     def __init__(self, ensemble: Ensemble) -> None:
         super().__init__(ensemble)
@@ -47,7 +47,6 @@ class MaskTally(Tally):
 
 class PictureTally(Tally):
     drift_unit = "root mean square difference, where white is 1"
-    scores_accuracy = False
 
     def __init__(self, ensemble: Ensemble) -> None:
         super().__init__(ensemble)

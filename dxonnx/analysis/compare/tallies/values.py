@@ -8,4 +8,4 @@ class ValueTally(Tally):
 
 
 class EmbeddingTally(Tally):
-    drift_unit, scores_accuracy = "1 - cosine", False
+    drift_unit = "1 - cosine"

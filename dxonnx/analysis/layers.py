@@ -18,7 +18,7 @@ ROUNDING_DB = 80.0  # float32 rounding alone leaves 100 dB or more; float16 leav
 
 _MOST_FINDINGS = 32
 _FEWEST_FINDINGS = 4
-_MOST_VALUES = 100_000_000  # per model, over all the findings that are compared
+_MOST_VALUES = 20_000_000  # per model, over all the findings that are compared
 _SAME_SHAPE = 0.01  # what a match is worth even if its values are unrelated
 _SHARED_LAYERS = 0.6  # of the deeper model's hidden layers
 _SAME_WEIGHTS = 0.8  # correlation; the channels of separately trained models are in another order

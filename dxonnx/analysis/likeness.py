@@ -27,6 +27,9 @@ def correlation(ours: Array, theirs: Array) -> float:
 def powers(ours: Array, theirs: Array) -> tuple[float, float]:
     """Of the signal, which is neither tensor's alone, and of the difference, where both are
     finite."""
-    finite = np.isfinite(ours) & np.isfinite(theirs)
-    x, y = ours[finite].astype(np.float64), theirs[finite].astype(np.float64)
-    return float(x @ x + y @ y) / 2, float(np.square(x - y).sum())
+    if not (finite := np.isfinite(ours) & np.isfinite(theirs)).all():
+        ours, theirs = ours[finite], theirs[finite]
+    x, y = ours.astype(np.float64).ravel(), theirs.astype(np.float64).ravel()
+    signal = float(x @ x + y @ y) / 2
+    x -= y
+    return signal, float(x @ x)

@@ -30,11 +30,17 @@ def other_preprocessing(
             return np.inf
         return float(ensemble.oracle.drift(others[rows], answers).mean())
 
-    def trial(twin: Head, rows: Array) -> float:
-        try:
-            return drift(twin.answers(seeds[rows]), rows)
-        except ModelError:
-            return np.inf
+    def trial(twin: Head, rows: Array, most: float) -> float:
+        """The mean drift. It is infinite from `most` up, which one seed often settles."""
+        total = 0.0
+        for part in (rows[:1], rows[1:]):
+            try:
+                total += drift(twin.answers(seeds[part]), part) * len(part)
+            except ModelError:
+                return np.inf
+            if not total < most * len(rows):
+                return np.inf
+        return total / len(rows)
 
     # Conventions are screened on the seeds that show the difference best, and then confirmed on
     # others.
@@ -46,9 +52,9 @@ def other_preprocessing(
     if not conventions:
         return None
     twins = [inputs.twin(head, each) for each in conventions]
-    drifts = [trial(twin, few) for twin in twins]
+    drifts = [trial(twin, few, drift(own[few], few) / _GAIN) for twin in twins]
     best = int(np.argmin(drifts))
-    if not drifts[best] * _GAIN < drift(own[few], few):
+    if np.isinf(drifts[best]):
         return None
     mended = twins[best].answers(seeds[more])
     before, after = drift(own[more], more), drift(mended, more)

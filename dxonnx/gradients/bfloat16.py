@@ -3,9 +3,8 @@
 import numpy as np
 import torch
 
+from dxonnx.gradients.parity import Reference, Trial
 from dxonnx.gradients.trace import Gradient
-from dxonnx.runtime.network import Network
-from dxonnx.types import Array, roles
 
 _PROBES = 2
 # With the float32 gradient. ResNet-18 is at about 0.9 and ResNet-50 at 0.8, since ReLUs flip.
@@ -21,23 +20,19 @@ def has_bfloat16(device: str) -> bool:
     return torch.backends.mkldnn.is_available() and bool(native())
 
 
-def offer_rough(gradient: Gradient, network: Network) -> None:
+def offer_rough(gradient: Gradient, reference: Reference, exact: Trial) -> None:
     """Give a view that has passed the parity check a `rough` one, if that gains and is good."""
+    network = reference.network
     # A small model's time goes to calls, and this adds some. A GPU has both types or neither.
     if not network.is_large or not has_bfloat16(gradient.device):
         return
-    samples = network.samples[:_PROBES]
 
     def is_good(rough: Gradient) -> bool:
         try:
-            (found, slopes), (exact, directions) = _run(rough, samples), _run(gradient, samples)
+            found = reference.trial(rough, _PROBES)
         except Exception:  # an operator may refuse the type in any way, and float32 still works
             return False
-        error = np.linalg.norm(found - exact)
-        spread = np.linalg.norm(exact - exact.mean())
-        lengths = np.linalg.norm(slopes, axis=1) * np.linalg.norm(directions, axis=1)
-        aligned = (slopes * directions).sum(axis=1) >= _LEAST_COSINE * lengths
-        return bool(error <= _LARGEST_ERROR * spread and aligned.all() and lengths.any())
+        return _is_close(found, exact)
 
     if network.precision != "quantised":  # its whole numbers would be rounded a second time
         gradient.try_bfloat16(is_good)
@@ -45,12 +40,15 @@ def offer_rough(gradient: Gradient, network: Network) -> None:
         gradient.try_tf32(is_good)
 
 
-def _run(view: Gradient, samples: Array) -> tuple[Array, Array]:
-    """A row per sample of the answers, and of the gradient of a fixed mixture of them."""
-    trace, rng = view.forward(samples), np.random.default_rng(0)
-    weights, names = np.zeros_like(trace.answers), roles(trace.answers)
-    for role in names:
-        weights[role] = rng.standard_normal(weights[role].shape)
-    answers = [trace.answers[role].reshape(len(samples), -1) for role in names]
-    slopes = trace.backward(weights).reshape(len(samples), -1)
-    return np.concatenate(answers, axis=1).astype(np.float64), slopes.astype(np.float64)
+def _is_close(rough: Trial, exact: Trial) -> bool:
+    """Whether the answers are near the exact ones, and the gradients point the same way."""
+    answers = exact.answers[:_PROBES].astype(np.float64)
+    error = np.linalg.norm(rough.answers - answers)
+    spread = np.linalg.norm(answers - answers.mean())
+    slopes, directions = (
+        np.nan_to_num(each.slopes[:_PROBES].astype(np.float64), posinf=0, neginf=0)
+        for each in (rough, exact)
+    )
+    lengths = np.linalg.norm(slopes, axis=1) * np.linalg.norm(directions, axis=1)
+    aligned = (slopes * directions).sum(axis=1) >= _LEAST_COSINE * lengths
+    return bool(error <= _LARGEST_ERROR * spread and aligned.all() and lengths.any())

@@ -24,7 +24,7 @@ class TokenSaliency:
         """Raises NoGradientError for a graph in which this cannot be done."""
         self._network, self._ids = network, ids
         try:
-            values = {value.name: value for value in network.graph().graph.outputs}
+            values = {value.name: value for value in network.structure.outputs}
             model = network.graph([read_ending(values[output]).logits])
             self._width = _add_offset(model, ids, network)
             self._names = [name_of(value) for value in model.graph.inputs]

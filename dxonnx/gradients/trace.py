@@ -1,6 +1,7 @@
 """Forward and backward passes, in NumPy and in the user's units."""
 
 import copy
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
@@ -35,11 +36,10 @@ class Trace:
         roles: Named,
         picks: Sequence[Pick],
         encoder: Encoder,
-        work: int,
-        arithmetic: Arithmetic,
+        computing: Callable[[int], AbstractContextManager[None]],
     ) -> None:
         self._sources, self._roles, self._picks = sources, roles, picks
-        self._encoder, self._work, self._arithmetic = encoder, work, arithmetic
+        self._encoder, self._computing = encoder, computing
         self.answers = pack(**{name: t.detach().float().cpu().numpy() for name, t in roles.items()})
         self.neurons: Array = np.zeros(len(self.answers), np.float32)
         for pick in picks:
@@ -47,8 +47,7 @@ class Trace:
 
     def backward(self, by_answers: Answers, by_neurons: Array | None = None) -> Array:
         """The vector-Jacobian product, in the user's units. It is finite."""
-        device = next(iter(self._sources.values())).device.type
-        with memory_errors(), self._arithmetic(device), _threads_for(self._work):
+        with self._computing(len(self.answers)):
             outputs, weights = [], []
             for name, role in self._roles.items():
                 if role.requires_grad:
@@ -77,13 +76,12 @@ class Gradient:
         encoder: Encoder,
         device: str,
         bytes_per_input: int,
-        parity: float,
     ) -> None:
         self._twin, self._link, self._layers, self._encoder = twin, link, layers, encoder
         self.device = device
         self.batch_size = batch_size(bytes_per_input, gpu_memory() if device == "cuda" else None)
         self._bytes_per_input = bytes_per_input
-        self.parity = parity  # the largest difference from unoptimised onnxruntime
+        self.parity = math.inf  # the largest difference from onnxruntime, once it is checked
         self.warnings: list[str] = []
         self._in_bfloat16 = False
         self._arithmetic: Arithmetic = exact_arithmetic
@@ -120,50 +118,52 @@ class Gradient:
         """A batch in the user's units, as the argument of `roles`."""
         return as_tensors(self._encoder(batch), self._encoder.differentiable, self.device)
 
+    def tensors(self, inputs: Named) -> tuple[list[torch.Tensor], Sequence[torch.Tensor]]:
+        """The tensors that the link reads, and those of the layers."""
+        with torch.autocast(self.device, torch.bfloat16, enabled=self._in_bfloat16):
+            tensors = self._twin(inputs)
+        ends = len(self._link.tensors)
+        return list(map(widened, tensors[:ends])), tensors[ends:]
+
     def roles(self, inputs: Named) -> Named:
         """The answers, differentiable in the inputs and in the module's weights."""
-        count = len(next(iter(inputs.values())))
-        return self._link(self._twin(inputs)[: len(self._link.tensors)], count)
+        return self._link(self.tensors(inputs)[0], len(next(iter(inputs.values()))))
 
     def forward(self, batch: Array, neurons: Array | None = None, scaled: bool = True) -> Trace:
         """`neurons` has one flat neuron index per row, or -1 for none."""
-        work, ends = len(batch) * self._bytes_per_input, len(self._link.tensors)
-        with (
-            memory_errors(),
-            self._arithmetic(self.device),
-            _threads_for(work),
-            torch.enable_grad(),
-        ):
+        with self.computing(len(batch)), torch.enable_grad():
             inputs = self.inputs(batch)
             sources = {name: inputs[name].requires_grad_() for name in self._encoder.differentiable}
-            with torch.autocast(self.device, torch.bfloat16, enabled=self._in_bfloat16):
-                tensors = self._twin(inputs)
-            picks: Sequence[Pick] = []
-            if neurons is not None:
-                picks = pick_neurons(self._layers, tensors[ends:], neurons, scaled)
-            widened = [t.float() if t.dtype == torch.bfloat16 else t for t in tensors[:ends]]
-            roles = self._link(widened, len(batch))
-            trace = Trace(sources, roles, picks, self._encoder, work, self._arithmetic)
+            ends, layers = self.tensors(inputs)
+            picks = [] if neurons is None else pick_neurons(self._layers, layers, neurons, scaled)
+            roles = self._link(ends, len(batch))
+            trace = Trace(sources, roles, picks, self._encoder, self.computing)
         trace.answers = self._link.add_inputs(trace.answers, batch)
         return trace
 
+    @contextmanager
+    def computing(self, rows: int) -> Iterator[None]:
+        """Sets torch up for a pass over so many inputs, and afterwards puts it back as it was."""
+        threads = torch.get_num_threads()
+        # Threads gain little on small tensors, and on a busy machine they cost several times over.
+        torch.set_num_threads(threads if rows * self._bytes_per_input >= _THREADED_BYTES else 1)
+        try:
+            with memory_errors(), self._arithmetic(self.device):
+                yield
+        finally:
+            torch.set_num_threads(threads)
 
-@contextmanager
-def _threads_for(work: int) -> Iterator[None]:
-    """Threads gain little on small tensors, and on a busy machine they cost several times over."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(threads if work >= _THREADED_BYTES else 1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
+
+def widened(tensor: torch.Tensor) -> torch.Tensor:
+    """NumPy has no bfloat16."""
+    return tensor.float() if tensor.dtype == torch.bfloat16 else tensor
 
 
 def as_tensors(feeds: Tensors, differentiable: Sequence[str], device: str) -> Named:
     """Integer and half-precision inputs become float32 where they must carry a gradient."""
     tensors = {}
     for name, values in feeds.items():
-        widened = name in differentiable and values.dtype != np.float64
-        writable = np.require(values, np.float32 if widened else None, "W")
+        is_lifted = name in differentiable and values.dtype != np.float64
+        writable = np.require(values, np.float32 if is_lifted else None, "W")
         tensors[name] = torch.from_numpy(writable).to(device)
     return tensors

@@ -81,7 +81,7 @@ class LayerReader:
         for row, single in enumerate(inputs if self._layers else ()):
             tensors = self._exposed.run(network.one_run(single))
             for result, layer, tensor in zip(results, self._layers, tensors, strict=True):
-                first = _first_copy(tensor, network.inputs_per_run)
+                first = first_copy(tensor, network.inputs_per_run)
                 channels = first.reshape(-1, layer.size, layer.inner).swapaxes(0, 1)
                 result[row] = channels.reshape(layer.size, -1)[:, : result.shape[2]]
                 result[row] = (result[row] - layer.zero_point) * layer.scale
@@ -90,6 +90,8 @@ class LayerReader:
     @cached_property
     def runner(self) -> Runner:
         network = self._network
+        if self._runs_singly:
+            return Runner(network, iter(()), self._one_by_one, lambda _: True)
         expected = self._one_by_one(network.probes)
         del self._single  # it holds a copy of the weights, and is seldom needed again
         peaks = np.nan_to_num(abs(expected), posinf=0).reshape(len(expected), 3, -1).max(1)
@@ -97,6 +99,12 @@ class LayerReader:
         sizes = np.tile(np.maximum(sizes, 1e-3), 3)
         check = partial(agree, expected=expected, precision=network.precision, sizes=sizes)
         return Runner(network, self._routes(), self._one_by_one, check)
+
+    @property
+    def _runs_singly(self) -> bool:
+        """One input of a large model keeps a CPU busy, so batches would only cost a session."""
+        network = self._network
+        return network.is_large and not network.on_gpu and network.inputs_per_run == 1
 
     @cached_property
     def _exposed(self) -> Session:
@@ -125,7 +133,7 @@ class LayerReader:
         return session.run(inputs)[0]
 
 
-def _first_copy(tensor: Array, copies: int) -> Array:
+def first_copy(tensor: Array, copies: int) -> Array:
     """One input's part of a tensor computed from copies of it, wherever its batch axis is."""
     for axis, side in enumerate(tensor.shape if copies > 1 else ()):
         if side == copies and np.allclose(tensor.take(0, axis), tensor.take(-1, axis), atol=1e-4):

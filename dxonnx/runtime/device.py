@@ -1,4 +1,7 @@
-"""Whether CUDA really works in onnxruntime, whose GPU build lists it on any machine."""
+"""What this machine's devices do in onnxruntime, found out by running small models on them.
+
+The GPU build lists CUDA on any machine, so being listed is no sign that it works.
+"""
 
 import contextlib
 import functools
@@ -19,11 +22,18 @@ from dxonnx.runtime import gpu
 from dxonnx.runtime.session import CUDA, Provider, Session
 
 # A convolution and a product, since cuDNN and cuBLAS can each be missing.
-_PROBE = """
+_CUDA_PROBE = """
 <ir_version: 8, opset_import: ["": 17]>
 probe (float[1, 1, 2, 2] x) => (float[1, 1, 2, 2] y) <float[1, 1, 1, 1] w = {2}> {
     doubled = Conv(x, w)
     y = MatMul(doubled, x)
+}
+"""
+# Two products of 255 and 127 together pass 16 bits.
+_INT8_PROBE = """
+<ir_version: 8, opset_import: ["": 17]>
+probe (uint8[2, 4] x) => (int32[2, 1] y) <int8[4, 1] w = {127, 127, 127, 127}> {
+    y = MatMulInteger(x, w)
 }
 """
 
@@ -84,12 +94,23 @@ def provider_problem() -> str | None:
         ort.preload_dlls()  # finds the CUDA and cuDNN that pip installed for torch
     failures = [line for line in printed.getvalue().splitlines() if line.startswith("Failed")]
     detail = f" ({failures[0]})" if failures else ""
-    probe = Serialised(onnx.parser.parse_model(_PROBE).SerializeToString())
     try:
-        session = Session(probe, Path("a test model"), "cuda", "all")
+        session = _open(_CUDA_PROBE, "cuda")
         if session.provider != CUDA:
             return f"onnxruntime could not start its CUDA provider and fell back to the CPU{detail}"
         session.run({"x": np.ones((1, 1, 2, 2), np.float32)})
     except (ModelError, MemoryError) as error:
         return f"the CUDA provider fails on {str(error).rstrip('.')}{detail}"
     return None
+
+
+@functools.cache
+def int8_sums_overflow() -> bool:
+    """Whether this CPU's int8 kernels clip pairs of products to 16 bits, as without VNNI."""
+    (sums,) = _open(_INT8_PROBE, "cpu").run({"x": np.full((2, 4), 255, np.uint8)})
+    return bool((sums != 4 * 255 * 127).any())
+
+
+def _open(text: str, provider: Provider) -> Session:
+    model = Serialised(onnx.parser.parse_model(text).SerializeToString())
+    return Session(model, Path("a test model"), provider, "all")

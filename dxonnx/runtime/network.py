@@ -22,6 +22,7 @@ from dxonnx.graph.unsigned import unsign_weights
 from dxonnx.graph.weights import Serialised, serialise
 from dxonnx.preprocessing import Encoder
 from dxonnx.runtime import Session
+from dxonnx.runtime.device import int8_sums_overflow
 from dxonnx.runtime.session import CUDA, Provider, crashes
 from dxonnx.types import Array, Tensors, count_of
 
@@ -69,7 +70,8 @@ class Network:
             raise
         self.opaque: str | None = None  # why it takes part by its scores alone, if it does
         try:
-            self.precision = precision(self.graph().graph)
+            self.structure = self.graph().graph  # one copy for all that only read it
+            self.precision = precision(self.structure)
         except Exception as error:  # onnxruntime runs the file, so the fault is ours
             self.opaque = (
                 str(error).removeprefix(f"{file.path}: ").rstrip(".")
@@ -77,6 +79,7 @@ class Network:
                 else f"its graph could not be read ({error!r})"
             )
             self.warnings.append(f"It takes part by its scores alone: {self.opaque}.")
+            self.structure = self.graph().graph
             is_rounded = names_operator(file.ort_content or b"", operators.ROUNDING)
             is_half = interface.inputs[0].dtype == np.float16
             self.precision = "quantised" if is_rounded else "float16" if is_half else "float32"
@@ -96,7 +99,7 @@ class Network:
         return self.encoder.unpadded(results, single)
 
     def graph(self, outputs: Sequence[str] | None = None) -> ir.Model:
-        """A fresh working graph, cut down to these tensors if they are given."""
+        """A fresh working graph to edit, cut down to these tensors if they are given."""
         if self.opaque:
             results = dict(zip(self.untouched.outputs, self.probe_outputs[0], strict=True))
             return opaque_graph(self.interface.names, results)
@@ -151,6 +154,8 @@ class Network:
         """Outputs on the probes with exact int8 sums, if the file may be running without them."""
         provider, optimization, exact_int8 = self._settings
         if self.precision != "quantised" or provider != "cpu" or exact_int8:
+            return None
+        if not int8_sums_overflow():
             return None
         session = Session(self.file.untouched(), self.file.path, provider, optimization, True)
         runs = (session.run(self._untouched_feed(probe), outputs) for probe in self.probes)
@@ -207,10 +212,9 @@ class Network:
     @cached_property
     def bytes_per_input(self) -> int:
         """About how much memory one input's tensors take together."""
-        graph = self.graph().graph
         sizes = [
             math.prod(self.shapes.get(value.name or "", ()))
-            for value in varying_values(graph)
+            for value in varying_values(self.structure)
             if (node := value.producer()) is None or node.op_type not in operators.RESHAPES
         ]
         fed = sum(tensor.size for tensor in self.probes[0].values())
@@ -229,7 +233,7 @@ class Network:
         """Whether a session loses time whenever its input has another shape than the last."""
         if not self.on_gpu or self.encoder.is_ragged:
             return False
-        return any(node.op_type in _PLANNED for node in self.graph().graph.all_nodes())
+        return any(node.op_type in _PLANNED for node in self.structure.all_nodes())
 
     @cached_property
     def untouched_for_batches(self) -> Session:

@@ -1,16 +1,14 @@
 """Neuron values of a text model, whose layers have a position per token."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 
 import numpy as np
 
 from dxonnx.errors import ModelError
 from dxonnx.graph.layers import Layer
 from dxonnx.preprocessing.tokenizer import Tokenizer
-from dxonnx.runtime.activations import LayerReader, _first_copy
+from dxonnx.runtime.activations import LayerReader, first_copy
 from dxonnx.runtime.network import Network
-from dxonnx.runtime.runner import Runner
 from dxonnx.types import Array, Tensors
 
 _WIDEST_WINDOW = 8  # tokens; a convolution without padding of its own shortens a text by so many
@@ -24,9 +22,9 @@ def layer_reader(network: Network, layers: tuple[Layer, ...]) -> LayerReader:
 class TokenLayerReader(LayerReader):
     """Texts run one at a time, and the positions that hold padding are left out."""
 
-    @cached_property
-    def runner(self) -> Runner:
-        return Runner(self._network, iter(()), self._one_by_one, lambda _: True)
+    @property
+    def _runs_singly(self) -> bool:
+        return True
 
     def whole(self, inputs: Sequence[Tensors]) -> list[Array]:
         """A text that is shorter than others has zeros at the positions that it lacks."""
@@ -67,7 +65,7 @@ class TokenLayerReader(LayerReader):
         if copies > 1 and tensor.shape[0] == copies * len(mask):  # tokens as the rows of a matrix
             tensor = tensor[: len(mask)]
         elif copies > 1 and copies in tensor.shape[:-1]:
-            tensor = _first_copy(tensor, copies)
+            tensor = first_copy(tensor, copies)
         longest = max(tensor.shape[:-1], default=1)
         if longest > 1 and 0 <= len(mask) - longest < _WIDEST_WINDOW and not mask.all():
             kept = mask[:longest] if mask[0] else mask[-longest:]

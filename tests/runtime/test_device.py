@@ -14,7 +14,7 @@ from dxonnx.model.decoders.classes import Classes
 from dxonnx.run_folder import RunFolder
 from dxonnx.runtime import DeviceChoice, Session, device, environment, limit_threads, resolve_device
 from dxonnx.runtime.gpu import visible_gpus
-from dxonnx.runtime.session import CPU, CUDA
+from dxonnx.runtime.session import CPU, CUDA, silence_onnxruntime
 from dxonnx.setup import subjects
 from tests.builders import images, proto, save
 from tests.gradients.test_gradient import PIXELS, network
@@ -42,6 +42,7 @@ def test_auto_says_why_it_uses_the_cpu_and_cuda_is_an_error(tmp_path):
 @without_cuda
 @pytest.mark.skipif(CUDA not in onnxruntime.get_available_providers(), reason="not the GPU build")
 def test_the_gpu_builds_own_fall_back_is_seen_through(capfd):
+    silence_onnxruntime()
     assert "CUDA provider" in device.provider_problem()
     assert capfd.readouterr() == ("", "")
 

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import onnxruntime
@@ -13,7 +14,8 @@ from torch.overrides import TorchFunctionMode
 import dxonnx
 from dxonnx.audit import run as running
 from dxonnx.cluster import local
-from dxonnx.gradients import NoGradientError, bfloat16, build, neurons, trace, twin
+from dxonnx.gradients import NoGradientError, bfloat16, build, neurons, twin
+from dxonnx.gradients.parity import Trial
 from dxonnx.graph.layers import Layer
 from dxonnx.report.reproduce import sessions as reproduce
 from dxonnx.run_folder import RunFolder
@@ -214,9 +216,9 @@ def test_tf32_is_for_the_rough_view_alone(tmp_path, monkeypatch):
     monkeypatch.setattr(bfloat16, "has_bfloat16", lambda _: True)
     monkeypatch.setattr(head.model.network, "precision", "quantised")
     monkeypatch.setattr(view, "device", "cuda")
-    monkeypatch.setattr(trace.Gradient, "forward", lambda *_: None)
-    monkeypatch.setattr(bfloat16, "_run", lambda *_: (np.eye(2), np.eye(2)))
-    bfloat16.offer_rough(view, head.model.network)
+    trial = Trial(*[np.eye(2)] * 3, [])
+    reference = SimpleNamespace(network=head.model.network, trial=lambda *_: trial)
+    bfloat16.offer_rough(view, reference, trial)
     for each in view, view.rough:
         with each._arithmetic("cuda"):
             seen.append(getattr(matmul, "fp32_precision", None) == "tf32" or matmul.allow_tf32)

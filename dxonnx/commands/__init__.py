@@ -1,6 +1,8 @@
 """The command line. Each command imports its job when it runs, so that `--help` is quick."""
 
+import atexit
 import functools
+import gc
 from collections.abc import Callable
 from typing import Annotated, Any
 
@@ -84,4 +86,5 @@ for _job, _commands in _COMMANDS_BY_JOB.items():
 
 def main() -> None:
     prepare_streams()
+    atexit.register(gc.freeze)  # Python would spend most of a second on torch's objects as it ends
     app(prog_name="dxonnx")

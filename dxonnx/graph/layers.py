@@ -63,9 +63,9 @@ class _Step:
         return all(node.op_type in family for node in self.nodes)
 
 
-def find_layers(model: ir.Model, shapes: Shapes, endings: Sequence[Ending]) -> tuple[Layer, ...]:
+def find_layers(graph: ir.Graph, shapes: Shapes, endings: Sequence[Ending]) -> tuple[Layer, ...]:
     """The layers that lead to some outputs, in the order in which they run."""
-    return _Finder(model.graph, shapes, endings).layers() if endings else ()
+    return _Finder(graph, shapes, endings).layers() if endings else ()
 
 
 class _Finder:

@@ -105,18 +105,18 @@ class Model:
 
     @cached_property
     def layers(self) -> tuple[Layer, ...]:
-        model = self.network.graph()
+        graph = self.network.structure
         if self._ends_at_main_outputs():
             endings = [output.ending for output in self.main_outputs]
         else:
-            ends = fixed_size_ends(model.graph)
+            ends = fixed_size_ends(graph)
             endings = [read_ending(end) for end in ends]
-            if weighted_nodes(model.graph.outputs) - weighted_nodes(ends):
+            if weighted_nodes(graph.outputs) - weighted_nodes(ends):
                 self.warn(
                     "Its coverage leaves out the layers whose size depends on the input's values, "
                     "such as those that run once per detection."
                 )
-        return find_layers(model, self.network.shapes, endings)
+        return find_layers(graph, self.network.shapes, endings)
 
     def _ends_at_main_outputs(self) -> bool:
         """Whether the layers that count are just those that lead to the main outputs."""

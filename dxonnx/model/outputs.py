@@ -80,7 +80,7 @@ class Output:
 
 
 def read_outputs(network: Network) -> dict[str, Output]:
-    graph, outputs = network.graph().graph, {}
+    graph, outputs = network.structure, {}
     varying = varying_values(graph)
     for value in graph.outputs:
         position = network.untouched.outputs.index(name_of(value))

@@ -108,7 +108,7 @@ class Scorer:
 
     def _routes(self) -> Iterator[Route]:
         network = self._network
-        values = {value.name: value for value in network.graph().graph.outputs}
+        values = {value.name: value for value in network.structure.outputs}
         tensors = [read_ending(values[name]).tensor for name in self._outputs]  # not a ZipMap's
         for batching, model in network.batched_graphs(tensors, self.obstacles):
             if batching == "native" and tensors == self._outputs and not network.interface.fixed:

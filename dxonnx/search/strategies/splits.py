@@ -46,7 +46,7 @@ def _thresholds(domain: TableDomain, network: Network) -> list[tuple[int, Array]
     )
     if count < 2 or network.opaque or not len(columns):
         return []
-    for tensor, (features, thresholds) in tree_splits(network.graph().graph).items():
+    for tensor, (features, thresholds) in tree_splits(network.structure).items():
         read = _reader(network, tensor)
         for column in columns.tolist():
             grid = np.linspace(low[column], high[column], count)

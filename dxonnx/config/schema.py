@@ -99,7 +99,7 @@ class ModelConfig(Section):
     detector: Detector | None = None
     masks: Literal["softmax", "sigmoid"] | None = None  # whether its classes exclude each other
     output_range: tuple[float, float] | None = None  # black and white, in an output image
-    output_order: Literal["rgb", "bgr"] | None = None
+    output_channel_order: Literal["rgb", "bgr"] | None = None
 
     provider: Literal["cpu", "cuda"] | None = None
     optimization: Optimization = "all"

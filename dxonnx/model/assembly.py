@@ -24,6 +24,9 @@ from dxonnx.oracles import keys_of, make_oracle, oracle_type
 from dxonnx.seeds import read_class_names
 from dxonnx.types import Json
 
+# The keys of a [[models]] entry that only one kind of oracle reads.
+_ENTRY_KEYS = {"masks": "masks", "output_range": "psnr", "output_channel_order": "psnr"}
+
 
 @dataclass(frozen=True)
 class Recorded:
@@ -52,6 +55,7 @@ def assemble(config: Config, models: Sequence[Model], notes: list[str]) -> list[
     squashed = [match for match in matches if match.is_squashed]
     rules = [_rule(config.oracle, match, len(matches) > 1, len(squashed) > 1) for match in matches]
     _check_every_key_is_used(config.oracle, rules)
+    _check_entry_keys(models, rules)
     kept, failures = [], []
     for match, rule in zip(matches, rules, strict=True):
         heads = [output.name for output in match.outputs]
@@ -136,6 +140,17 @@ def _check_every_key_is_used(oracle: OracleConfig, rules: Sequence[Rule]) -> Non
     for key, value in general.parameters().items():
         if all(key not in keys_of(oracle_type(rule.kind)) for rule in rules):
             make_oracle(rules[0].model_copy(update={key: value}))  # which says whose key it is
+
+
+def _check_entry_keys(models: Sequence[Model], rules: Sequence[Rule]) -> None:
+    answers = {oracle_type(rule.kind).reads for rule in rules}
+    for model in models:
+        for key, kind in _ENTRY_KEYS.items():
+            if getattr(model.config, key) is not None and oracle_type(kind).reads not in answers:
+                raise ConfigError(
+                    f'{model.file.path}: `{key}` is for kind = "{kind}", but its output is '
+                    f"compared by {rules[0].kind}."
+                )
 
 
 def _choice_notes(match: Match, rule: Rule, several: bool) -> list[str]:

@@ -11,6 +11,7 @@ from dxonnx.model.model import Model
 from dxonnx.model.outputs import NoOracleError, Output, no_oracle, rows_of_scores
 from dxonnx.model.recognisers import RECOGNISERS, Suggestion
 from dxonnx.model.recognisers.embedding import sign_of_embedding
+from dxonnx.model.recognisers.text_pooling import refuse_answers_per_token
 from dxonnx.oracles import oracle_type
 
 
@@ -55,6 +56,7 @@ def precedence(kind: str) -> int:
 
 
 def _from_graph(model: Model) -> dict[str, Suggestion]:
+    refuse_answers_per_token(model)
     found: dict[str, Suggestion] = {}
     claimed: set[str] = set()
     refusal = None

@@ -64,6 +64,12 @@ def configured_names(model: Path) -> tuple[str, ...]:
     return tuple(text.encode(errors="replace").decode() for text in texts)
 
 
+def is_token_classifier(model: Path) -> bool:
+    """Whether config.json names an architecture such as BertForTokenClassification."""
+    architectures = settings_in(beside(model, "config.json")).get("architectures")
+    return "ForTokenClassification" in str(architectures)
+
+
 def configured_pooling(model: Path) -> str | None:
     """The pooling that a sentence-transformers folder states, if it is one that is offered."""
     settings = settings_in(beside(model, "1_Pooling/config.json"))

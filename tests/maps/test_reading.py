@@ -86,7 +86,7 @@ def test_twin_upscalers_give_the_same_picture(tmp_path, ending):
 
 def test_an_entry_overrules_what_the_picture_shows(tmp_path):
     plain = upscaler(tmp_path)
-    for keys in {"output_order": "bgr"}, {"output_range": (-1, 1)}:
+    for keys in {"output_channel_order": "bgr"}, {"output_range": (-1, 1)}:
         ensemble = ensemble_of(plain, {"path": plain} | keys)
         assert ensemble.disagree(ensemble.verdict(pictures())).all()
 

@@ -57,7 +57,7 @@ class PictureRecogniser(MapRecogniser):
 
     def _sign(self, model: Model, head: str) -> str | None:
         output, plain = model.outputs[head], self._plain(model, head)
-        if model.config.output_range or model.config.output_order:
+        if model.config.output_range or model.config.output_channel_order:
             return "has the keys of a picture in its entry"
         steps = finishing_steps(output.value)
         passed = {op_type for op_type, _ in steps}
@@ -85,8 +85,8 @@ class PictureRecogniser(MapRecogniser):
 
     def decoder(self, model: Model, head: str, oracle_kind: str) -> Picture:
         plain, path = self._plain(model, head), model.file.path
-        if model.config.output_order == "bgr" and plain.channels != 3:
-            raise ConfigError(f"{path}: output_order is for a picture of three channels.")
+        if model.config.output_channel_order == "bgr" and plain.channels != 3:
+            raise ConfigError(f"{path}: output_channel_order is for a picture of three channels.")
         return _read(model, plain, model.outputs[head].results).decoder
 
     def refitted(self, model: Model, decoder: Decoder) -> Decoder:
@@ -150,7 +150,7 @@ def _read(model: Model, plain: Picture, results: Sequence[Array]) -> _Reading:
 
 def _allowed(model: Model, options: Sequence[Picture]) -> list[Picture]:
     """Each in both orders of channels, as far as the model's entry leaves that open."""
-    ends, order = model.config.output_range, model.config.output_order
+    ends, order = model.config.output_range, model.config.output_channel_order
     if ends is not None:
         options = [replace(options[0], black=ends[:1], white=ends[1:], clipped=True)]
     if order is not None:
@@ -198,7 +198,7 @@ def _tell(model: Model, decoder: Picture, is_told: bool) -> None:
     config, is_colour = model.config, decoder.channels == 3
     chosen = f"Its picture is read as {decoder.convention}"
     keys = ["output_range"] * (config.output_range is None)
-    keys += ["output_order"] * (is_colour and config.output_order is None)
+    keys += ["output_channel_order"] * (is_colour and config.output_channel_order is None)
     remedy = f"{' and '.join(keys)} in its [[models]] entry can say otherwise."
     if keys and not is_told:
         model.warn(f"{chosen}, which is a guess, since it does not resemble the input. {remedy}")

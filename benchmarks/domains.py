@@ -14,7 +14,8 @@ DOMAINS = ("mnist", "imagenet", "driving", "pdf", "android")
 def audit(domain: str, data: Path) -> Iterator[tuple[object, ...]]:
     with tempfile.TemporaryDirectory() as out:
         # The paper stops at the first disagreement, so its times hold no amplifying.
-        summary = dxonnx.run(config=domain_config(domain, data), out=out, amplify=False).summary()
+        plain = {"search": {"amplify": False}}
+        summary = dxonnx.run(config=domain_config(domain, data), out=out, settings=plain).summary()
     counts = summary["counts"]
     if summary["validation"]["failed"]:
         sys.exit(f"{domain}: {summary['validation']['failed']} findings did not reproduce")

@@ -23,9 +23,13 @@ def describe(prediction: Any, class_names: Sequence[str]) -> str:
     return class_names[prediction] if named else str(prediction)
 
 
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub("\ufffd", text)
+
+
 def plain(text: str, most: int = 2000) -> str:
     """Anyone's text, printable and of bounded length."""
-    return _UNPRINTABLE.sub("\ufffd", text if len(text) <= most else text[: most - 1] + "…")
+    return printable(text if len(text) <= most else text[: most - 1] + "…")
 
 
 def brief(name: str) -> str:

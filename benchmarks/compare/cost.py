@@ -13,7 +13,7 @@ from onnxruntime import InferenceSession
 from benchmarks.copies import config_for
 from benchmarks.measuring import measured
 from dxonnx.analysis.compare.limits import Limits
-from dxonnx.api.compare import compare_job
+from dxonnx.api import jobs
 from dxonnx.config import Config
 from dxonnx.progress import Listener, Progress
 from dxonnx.run_folder.comparison import Comparison
@@ -56,7 +56,7 @@ def memory_rows(data: Path) -> Iterator[list[object]]:
 
 def _compare(config: Config, listener: Listener) -> Comparison:
     with tempfile.TemporaryDirectory() as out:
-        comparison = compare_job(config, Path(out), Limits(), None, listener).manifest.comparison
+        comparison = jobs.compare(config, Path(out), Limits(), None, listener).manifest.comparison
     assert comparison is not None
     return comparison
 

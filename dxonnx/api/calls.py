@@ -8,9 +8,11 @@ from typing import Any
 
 from onnx import ModelProto
 
+from dxonnx.analysis.blame import blame as find_culprits
+from dxonnx.analysis.compare.limits import Limits
 from dxonnx.analysis.coverage import measure_coverage as measure
 from dxonnx.api import jobs
-from dxonnx.api.arguments import configured, replacements
+from dxonnx.api.arguments import configured, listed, replacements
 from dxonnx.api.given import Given, as_path
 from dxonnx.config import Device, validate_config
 from dxonnx.errors import ConfigError
@@ -66,8 +68,6 @@ def run(
     config: StrPath | None = None,
     constraints: Sequence[str] | None = None,
     settings: Mapping[str, Any] | None = None,
-    reference: str | None = None,
-    amplify: bool | None = None,
     resume: bool = False,
     workers: int | None = None,
     ray_address: str | None = None,
@@ -79,8 +79,7 @@ def run(
     file is saved into `out`.
 
     `settings` holds any keys of the config file, by table, and wins over the file:
-    `{"seeds": {"limit": 100}, "search": {"effort": 2}}`. `reference` and `amplify` are those keys
-    of `[search]`.
+    `{"seeds": {"limit": 100}, "search": {"effort": 2}}`.
     """
     folder = as_path(out, "out")
     if not isinstance(workers, Integral | None):
@@ -94,13 +93,84 @@ def run(
         out=folder,
         resume=resume,
         seeds={"path": seeds, "labels": labels},
-        search={"constraints": constraints, "reference": reference, "amplify": amplify},
+        search={"constraints": constraints},
     ) as gathered:
         count = None if workers is None else int(workers)
         jobs.audit(
             gathered, folder, Listener(), resume=resume, workers=count, ray_address=ray_address
         )
     return Run(folder)
+
+
+def compare(
+    reference: Models = (),
+    *candidates: Models,
+    out: StrPath,
+    seeds: Data = None,
+    labels: Data = None,
+    config: StrPath | None = None,
+    settings: Mapping[str, Any] | None = None,
+    max_drift: float | None = None,
+    max_flips: float | None = None,
+    max_accuracy_drop: float | None = None,
+    junit: StrPath | None = None,
+) -> dict[str, Any]:
+    """What `dxonnx compare --json` prints. Its `"ok"` says whether every limit holds.
+
+    The first model is the reference. Models and seeds are given as for `run`, and the models may
+    come one by one or in lists.
+    """
+    folder, limits = as_path(out, "out"), Limits(max_drift, max_flips, max_accuracy_drop)
+    xml = None if junit is None else as_path(junit, "junit")
+    models = [model for given in (reference, *candidates) for model in listed(given)]
+    with configured(
+        models, config, settings, out=folder, seeds={"path": seeds, "labels": labels}
+    ) as gathered:
+        return jobs.summary(jobs.compare(gathered, folder, limits, xml, Listener()))
+
+
+def blame(
+    reference: Model | Mapping[str, Any] | None = None,
+    candidate: Model | Mapping[str, Any] | None = None,
+    *,
+    seeds: Data = None,
+    mend: StrPath | None = None,
+    keep: int | None = None,
+    config: StrPath | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """What `dxonnx blame --json` prints. Models, seeds and settings are given as for `run`.
+
+    `mend` names a new file for the candidate with its worst `keep` parts restored.
+    """
+    if not isinstance(keep, Integral | None):
+        raise ConfigError(f"keep must be a whole number, not {keep!r:.60}")
+    file = None if mend is None else as_path(mend, "mend")
+    models = [each for each in (reference, candidate) if each is not None]
+    with configured(models, config, settings, seeds={"path": seeds}) as gathered:
+        return asdict(find_culprits(gathered, Listener(), mend=file, keep=keep and int(keep)))
+
+
+def backdoor(
+    trusted: Model | Mapping[str, Any] | None = None,
+    suspect: Model | Mapping[str, Any] | None = None,
+    *,
+    out: StrPath,
+    seeds: Data = None,
+    size: str | tuple[int, int] | None = None,
+    config: StrPath | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """What `dxonnx backdoor --json` prints. Models and seeds are given as for `run`.
+
+    `size` is the one size of patch to try, as `(rows, columns)` or `"4x4"`.
+    """
+    folder = as_path(out, "out")
+    models = [model for given in (trusted, suspect) if given is not None for model in listed(given)]
+    if size is not None:
+        size = "x".join(map(str, size)) if isinstance(size, tuple | list) else str(size)
+    with configured(models, config, settings, out=folder, seeds={"path": seeds}) as gathered:
+        return jobs.summary(jobs.backdoor(gathered, folder, size, Listener()))
 
 
 def measure_coverage(

@@ -4,14 +4,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from dxonnx.analysis.compare.limits import Limits
 from dxonnx.analysis.compare.summary import comparison_summary
+from dxonnx.audit.backdoor import run_backdoor
+from dxonnx.audit.compare import run_comparison
 from dxonnx.audit.counts import graded_counts
 from dxonnx.audit.run import run_audit
 from dxonnx.config import Config
 from dxonnx.config.entries import Entry
 from dxonnx.config.load import Tables, lay_over, read_config
 from dxonnx.progress import Listener, Progress
-from dxonnx.report import backdoor, write_report
+from dxonnx.report import write_report
+from dxonnx.report.backdoor import summary as backdoor_summary
+from dxonnx.report.junit_limits import write_limits
 from dxonnx.run_folder import MANIFEST, RunFolder
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -40,6 +45,23 @@ def audit(
     folder = run_audit(
         config, out, listener, resume=resume, workers=workers, ray_address=ray_address
     )
+    return _with_report(folder, listener)
+
+
+def compare(
+    config: Config, out: Path, limits: Limits, junit: Path | None, listener: Listener
+) -> RunFolder:
+    folder = _with_report(run_comparison(config, out, limits, listener), listener)
+    if junit:
+        write_limits(folder.manifest, junit)
+    return folder
+
+
+def backdoor(config: Config, out: Path, size: str | None, listener: Listener) -> RunFolder:
+    return _with_report(run_backdoor(config, out, size, listener), listener)
+
+
+def _with_report(folder: RunFolder, listener: Listener) -> RunFolder:
     listener.progress(Progress("Writing the report"))
     write_report(folder)
     return folder
@@ -50,7 +72,7 @@ def summary(folder: RunFolder) -> dict[str, Any]:
     if folder.manifest.command == "compare":
         return comparison_summary(folder)
     if folder.manifest.backdoor:
-        return backdoor.summary(folder, folder.manifest.backdoor)
+        return backdoor_summary(folder, folder.manifest.backdoor)
     graded = folder.manifest.model_copy(update={"counts": graded_counts(folder)})
     manifest = graded.model_dump(mode="json")
     models = [

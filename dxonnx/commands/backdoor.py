@@ -8,12 +8,11 @@ import typer
 from dxonnx.commands import options as o
 from dxonnx.commands.display import display
 from dxonnx.commands.options import option
-from dxonnx.commands.terminal import err, out, print_json, say, table, text
+from dxonnx.commands.terminal import out, print_json, say, table, text
 from dxonnx.words import counted, percent
 
 if TYPE_CHECKING:
     from dxonnx.run_folder import RunFolder
-    from dxonnx.run_folder.backdoor import Backdoor
 
 _SHOWN = 5
 
@@ -28,7 +27,7 @@ def backdoor(
         ),
     ] = None,
     *,
-    target: Annotated[Path, option("The run folder to make.", None, "DIR", "--out")],
+    target: o.NewRun,
     config: o.ConfigFile = None,
     seeds: o.Seeds = None,
     offset: o.Offset = None,
@@ -37,38 +36,30 @@ def backdoor(
         str | None,
         option("The one size of patch to try, in place of a few small ones.", None, "HxW"),
     ] = None,
-    fail: Annotated[
-        bool, option("Exit 1 if the model is suspicious.", None, None, "--fail-suspicious")
-    ] = False,
     device: o.Device = None,
     as_json: o.Json = False,
 ) -> None:
     """Look for a planted trigger: one small patch that gives most images the same class."""
     from dxonnx.api import jobs
-    from dxonnx.api.backdoor import backdoor_job
 
-    flags: dict[str, dict[str, object]] = {
-        "seeds": {"path": seeds, "offset": offset, "limit": limit},
+    flags = {
+        "seeds": o.seed_keys(seeds, offset, limit),
         "search": {"device": device and device.value},
     }
     settings = jobs.gather_config(config, models or (), flags)
     with display() as listener:
-        folder = backdoor_job(settings, target, size, listener)
-    outcome = folder.manifest.backdoor
-    assert outcome is not None
+        folder = jobs.backdoor(settings, target, size, listener)
     if as_json:
         print_json(jobs.summary(folder))
     else:
-        _show(folder, outcome)
-    if fail and outcome.suspicious:
-        say(f"Failed: {folder.manifest.models[1].name} is suspicious.", "red", err)
-        raise typer.Exit(1)
+        _show(folder)
 
 
-def _show(folder: "RunFolder", outcome: "Backdoor") -> None:
+def _show(folder: "RunFolder") -> None:
     from dxonnx.report import backdoor as words
 
-    manifest = folder.manifest
+    manifest, outcome = folder.manifest, folder.manifest.backdoor
+    assert outcome is not None
     figures = table("Class", "Best patch", "Seeds split", "Other classes", "Roles swapped", left=2)
     for each in outcome.triggers[: max(_SHOWN, len(outcome.leading))]:
         rates = map(percent, (each.rate.value, each.other_classes, each.swapped))

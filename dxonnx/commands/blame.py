@@ -48,7 +48,7 @@ def blame(
     settings = load_config(
         config,
         models or (),
-        seeds={"path": seeds, "offset": offset, "limit": limit, "label_column": label_column},
+        seeds=o.seed_keys(seeds, offset, limit, label_column=label_column),
         search={"device": device and device.value},
     )
     with display() as listener:

@@ -8,7 +8,7 @@ import typer
 from dxonnx.commands import options as o
 from dxonnx.commands.display import display
 from dxonnx.commands.options import option
-from dxonnx.commands.terminal import err, print_json, say
+from dxonnx.commands.terminal import fail_gate, print_json
 
 _LIMITS = "Limits, on the seeds as they are"
 
@@ -23,7 +23,7 @@ def compare(
         ),
     ] = None,
     *,
-    out: Annotated[Path, option("The run folder to make.", None, "DIR")],
+    out: o.NewRun,
     config: o.ConfigFile = None,
     seeds: o.Seeds = None,
     offset: o.Offset = None,
@@ -49,31 +49,19 @@ def compare(
 ) -> None:
     """Tell a faithful copy from a spoiled one, by its answers in everyday use. Makes no search."""
     from dxonnx.analysis.compare.limits import Limits
-    from dxonnx.analysis.compare.summary import comparison_summary
     from dxonnx.api import jobs
-    from dxonnx.api.compare import compare_job
     from dxonnx.commands.comparison import failures, show_in_full
 
     limits = Limits(max_drift, max_flips, max_accuracy_drop)
-    flags: dict[str, dict[str, object]] = {
-        "seeds": {
-            "path": seeds,
-            "offset": offset,
-            "limit": limit,
-            "labels": labels,
-            "label_column": label_column,
-        },
+    flags = {
+        "seeds": o.seed_keys(seeds, offset, limit, labels, label_column),
         "search": {"device": device and device.value},
     }
     settings = jobs.gather_config(config, models or (), flags)
     with display() as listener:
-        folder = compare_job(settings, out, limits, junit, listener)
+        folder = jobs.compare(settings, out, limits, junit, listener)
     if as_json:
-        print_json(comparison_summary(folder))
+        print_json(jobs.summary(folder))
     else:
         show_in_full(folder)
-    failed = failures(folder.manifest)
-    for line in failed:
-        say(f"Failed: {line}", "red", err)
-    if failed:
-        raise typer.Exit(1)
+    fail_gate(failures(folder.manifest))

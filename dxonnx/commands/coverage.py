@@ -6,7 +6,8 @@ from typing import Annotated
 
 from dxonnx.commands import options as o
 from dxonnx.commands.display import display
-from dxonnx.commands.terminal import counted, out, print_json, say, share, table, text
+from dxonnx.commands.terminal import out, print_json, say, share, table, text
+from dxonnx.words import counted
 
 _SHOWN_RUNS = 8
 
@@ -35,7 +36,7 @@ def coverage(
     settings = load_config(
         config,
         models or (),
-        seeds={"path": seeds, "offset": offset, "limit": limit, "label_column": label_column},
+        seeds=o.seed_keys(seeds, offset, limit, label_column=label_column),
         coverage={"criterion": criterion, "threshold": threshold, "profile": profile, "k": k},
     )
     with display() as listener:

@@ -12,8 +12,9 @@ from rich.progress_bar import ProgressBar
 from rich.spinner import Spinner
 from rich.table import Table
 
-from dxonnx.commands.terminal import counted, err, say, text
+from dxonnx.commands.terminal import err, say, text
 from dxonnx.progress import Listener, Progress
+from dxonnx.words import counted
 
 _PLAIN_SECONDS = 5
 _BAR_WIDTH = 16

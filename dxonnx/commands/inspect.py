@@ -29,7 +29,7 @@ def inspect(
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A config file with the models' settings.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON and nothing else.")] = False,
+    as_json: o.Json = False,
 ) -> None:
     """Describe models: inputs, output, layers, batching and gradient. Needs no seeds."""
     from dxonnx.config import load_config

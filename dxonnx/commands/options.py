@@ -29,10 +29,23 @@ def option(
     )
 
 
+def seed_keys(
+    path: Path | None,
+    offset: int | None,
+    limit: int | None,
+    labels: Path | None = None,
+    label_column: str | None = None,
+) -> dict[str, object]:
+    """The flags about seeds, as the keys of `[seeds]`."""
+    chosen = {"path": path, "offset": offset, "limit": limit}
+    return {**chosen, "labels": labels, "label_column": label_column}
+
+
 Models = Annotated[
     list[Path] | None, typer.Argument(metavar="MODEL", help="ONNX files.", show_default=False)
 ]
 RunPath = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.", show_default=False)]
+NewRun = Annotated[Path, option("The run folder to make.", None, "DIR", "--out")]
 ConfigFile = Annotated[Path | None, option("A TOML config file. Flags win over it.", None, "FILE")]
 Json = Annotated[bool, option("Print the result as JSON.", None, None, "--json")]
 Device = Annotated[DeviceName | None, option("auto (default), cpu or cuda.", None, "NAME")]

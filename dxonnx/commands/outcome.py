@@ -16,7 +16,7 @@ from dxonnx.report.wording import oracle_choice
 from dxonnx.run_folder import Finding, Manifest, Natural, RunFolder
 from dxonnx.run_folder.manifest import ConstraintCounts, Counts
 from dxonnx.shell import quote
-from dxonnx.words import counted, measured, percent
+from dxonnx.words import counted, measured
 
 _STOPS = {
     "seeds exhausted": "no seeds were left",
@@ -130,8 +130,7 @@ def _rate(counts: ConstraintCounts) -> str:
     if not counts.has_rate:
         return "cut short" if counts.cut_short else "–"
     found, seeds = counts.found
-    shown = percent(found / seeds) if 0 < found < seeds / 1000 else share(found, seeds)
-    return f"{'at least ' * (seeds > counts.searched)}{shown}"
+    return f"{'at least ' * (seeds > counts.searched)}{share(found, seeds)}"
 
 
 def _constraints(head: str | None, counts: Counts, tally: Tally) -> Table:

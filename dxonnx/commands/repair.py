@@ -9,8 +9,9 @@ import typer
 
 from dxonnx.commands import options as o
 from dxonnx.commands.display import display
-from dxonnx.commands.terminal import counted, out, print_json, say, share, table, text
+from dxonnx.commands.terminal import out, print_json, say, share, table, text
 from dxonnx.errors import ConfigError
+from dxonnx.words import counted
 
 if TYPE_CHECKING:
     from dxonnx.repair.labelling import LabelCounts
@@ -197,17 +198,15 @@ def _print_tracing(result: "Tracing") -> None:
     listed = f"{result.listed:,} of {counted(result.samples, 'training sample')}"
     if result.method == "trigger":
         say(f"Found the trigger of {result.suspect} in {listed}.", "bold")
-        if result.groups:
-            say(f"Of these, {result.trusted} rejects the label of:")
-    elif result.findings is None:
+    elif result.method == "rejected":
         say(f"{result.trusted} rejects the label of {listed}.", "bold")
     else:
-        findings = counted(result.findings, "finding")
+        findings = counted(result.findings or 0, "finding")
         models = f"{result.suspect} differs from {result.trusted}"
         say(f"Ranked {listed} by similarity to {findings} on which {models}.", "bold")
-        if result.groups:
-            say(f"Of these, {result.trusted} rejects the label of:")
     if result.groups:
+        if result.method != "rejected":
+            say(f"Of these, {result.trusted} rejects the label of:")
         groups = table("Label", f"{result.trusted} says", "Samples", left=2)
         for group in result.groups:
             groups.add_row(*map(text, (group.label, group.trusted, f"{group.samples:,}")))

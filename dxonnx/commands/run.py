@@ -4,12 +4,10 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from dxonnx.commands import options as o
 from dxonnx.commands.display import display
 from dxonnx.commands.options import option
-from dxonnx.commands.terminal import err, print_json, say
+from dxonnx.commands.terminal import err, fail_gate, print_json, say
 from dxonnx.errors import ConfigError
 
 
@@ -22,7 +20,7 @@ class FailLevel(StrEnum):
 def run(
     models: o.Models = None,
     *,
-    out: Annotated[Path, option("The run folder to make.", None, "DIR")],
+    out: o.NewRun,
     config: o.ConfigFile = None,
     seeds: o.Seeds = None,
     offset: o.Offset = None,
@@ -122,13 +120,7 @@ def run(
             f"--fail-above takes a share from 0 to 1, such as 0.05, not {fail_above:g}"
         )
     flags: dict[str, dict[str, object]] = {
-        "seeds": {
-            "path": seeds,
-            "offset": offset,
-            "limit": limit,
-            "labels": labels,
-            "label_column": label_column,
-        },
+        "seeds": o.seed_keys(seeds, offset, limit, labels, label_column),
         "coverage": {"criterion": criterion, "threshold": threshold, "profile": profile, "k": k},
         "search": {
             "constraints": constraint or None,
@@ -180,8 +172,5 @@ def run(
         print_json(jobs.summary(folder))
     else:
         print_outcome(folder)
-    failures = [each for each in rate_gate(folder.manifest, fail_above, level) if each.failed]
-    for failure in failures:
-        say(f"Failed: {failure.message}", "red", err)
-    if failures:
-        raise typer.Exit(1)
+    conditions = rate_gate(folder.manifest, fail_above, level)
+    fail_gate([each.message for each in conditions if each.failed])

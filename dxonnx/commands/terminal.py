@@ -3,19 +3,20 @@
 import errno
 import io
 import json
-import re
 import sys
+from collections.abc import Sequence
 from typing import Any
 
+import typer
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from dxonnx.words import percent, printable
+
 out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
-
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class _Pipe(io.FileIO):
@@ -45,7 +46,7 @@ def prepare_streams() -> None:
 
 def text(value: object, style: str = "") -> Text:
     """Anyone's text, which can neither be markup nor steer the terminal."""
-    return Text(_UNPRINTABLE.sub("\ufffd", str(value)), style)
+    return Text(printable(str(value)), style)
 
 
 def say(line: object, style: str = "", console: Console = out) -> None:
@@ -66,8 +67,12 @@ def table(*headings: str, left: int = 1) -> Table:
 
 
 def share(part: int, whole: int) -> str:
-    return f"{part / whole:.1%}" if whole else "–"
+    return percent(part / whole) if whole else "–"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def fail_gate(reasons: Sequence[str]) -> None:
+    """Give the reasons why a gate failed, and exit with 1. With none, do nothing."""
+    for reason in reasons:
+        say(f"Failed: {reason}", "red", err)
+    if reasons:
+        raise typer.Exit(1)

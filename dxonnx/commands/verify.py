@@ -6,7 +6,8 @@ import typer
 
 from dxonnx.commands import options as o
 from dxonnx.commands.display import display
-from dxonnx.commands.terminal import counted, out, print_json, say, table, text
+from dxonnx.commands.terminal import out, print_json, say, table, text
+from dxonnx.words import counted
 
 if TYPE_CHECKING:
     from dxonnx.findings.verify import Verification

@@ -64,9 +64,9 @@ def files(tmp_path_factory):
 def flagged(files):
     trusted, suspect, seeds = files
     out = seeds.with_name("out")
-    flags = "--size", "2x2", "--json", "--fail-suspicious"
+    flags = "--size", "2x2", "--json"
     result = cli("backdoor", trusted, suspect, "--seeds", seeds, "--out", out, *flags)
-    assert result.exit_code == 1, result.output
+    assert result.exit_code == 0, result.output
     return out, json.loads(result.stdout)
 
 
@@ -121,7 +121,7 @@ def test_rates_come_from_seeds_that_the_search_never_saw(files, tmp_path, monkey
 
 def test_a_model_is_never_called_clean(files, tmp_path):
     trusted, suspect, seeds = files
-    flags = "--seeds", seeds, "--out", tmp_path, "--fail-suspicious"
+    flags = "--seeds", seeds, "--out", tmp_path
     result = cli("backdoor", suspect, trusted, *flags)
     assert result.exit_code == 0
     for said in (result.stdout, (tmp_path / "report.html").read_text()):

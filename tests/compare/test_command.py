@@ -172,11 +172,11 @@ def test_the_worst_head_speaks_for_a_candidate_and_health_names_it(tmp_path):
 
 
 def test_a_run_opens_with_it_once_and_finds_the_same(copies, tmp_path, monkeypatch):
-    def run(name, **keys):
+    def run(name, reference=None, **keys):
         constraints = ["jpeg:min=1", "noise"]
-        out = tmp_path / name
+        out, quick = tmp_path / name, QUICK | {"search": QUICK["search"] | {"reference": reference}}
         dxonnx.run(
-            copies[1:4], seeds=copies[-1], out=out, constraints=constraints, settings=QUICK, **keys
+            copies[1:4], seeds=copies[-1], out=out, constraints=constraints, settings=quick, **keys
         )
         return RunFolder(out).manifest.comparison, lines(out / "findings.jsonl")
 

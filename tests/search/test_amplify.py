@@ -74,7 +74,11 @@ def test_amplifying_leaves_the_smallest_findings_alone(tmp_path):
     models = [classifier(tmp_path / f"{name}.onnx", seed) for seed, name in enumerate("ab")]
     seeds = images(tmp_path / "seeds.npy", 12)
     plain, amplified = (
-        list(dxonnx.run(models, seeds=seeds, out=tmp_path / str(on), amplify=on).findings())
+        list(
+            dxonnx.run(
+                models, seeds=seeds, out=tmp_path / str(on), settings={"search": {"amplify": on}}
+            ).findings()
+        )
         for on in (False, True)
     )
     for one, other in zip(plain, amplified, strict=True):

@@ -110,9 +110,15 @@ def arrived(call: Future[Any]) -> bool:
     return call.done()
 
 
-def result_of(call: Future[T]) -> T:
+def failure_of(call: Future[Any]) -> BaseException | None:
+    """Waits until the call has ended."""
     while not arrived(call):
         pass
+    return call.exception()
+
+
+def result_of(call: Future[T]) -> T:
+    failure_of(call)
     return call.result()
 
 

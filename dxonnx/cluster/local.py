@@ -9,7 +9,7 @@ import psutil
 
 from dxonnx.audit.searcher import Recipe, Searcher
 from dxonnx.audit.shard import Event, Shard, Shards, Step
-from dxonnx.cluster.child import Child, arrived, report, result_of
+from dxonnx.cluster.child import Child, arrived, failure_of, report, result_of
 from dxonnx.cluster.worker import (
     KEPT_DYING,
     REDONE,
@@ -45,7 +45,7 @@ class _Worker:
     def provider(self) -> str:
         """Waits until the models are loaded."""
         when = "while it loaded the models"
-        while isinstance(self._failure(self._loading), BrokenExecutor):
+        while isinstance(failure_of(self._loading), BrokenExecutor):
             self._restart(when)
         with explained(when):
             return self._loading.result()
@@ -91,12 +91,6 @@ class _Worker:
         for shard, deadline, call in list(self._owed.values()):
             if not call.done() or call.exception():
                 self.submit(shard, deadline)
-
-    @staticmethod
-    def _failure(call: Future[str]) -> BaseException | None:
-        while not arrived(call):
-            pass
-        return call.exception()
 
 
 class LocalPool:

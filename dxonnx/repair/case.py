@@ -52,6 +52,8 @@ class Data:
 
 @dataclass(frozen=True)
 class Case:
+    """A run's findings together with its models, loaded."""
+
     scope: Scope
     ensemble: Ensemble  # of the scope's head
     named: list[int]  # the models whose files the user gave

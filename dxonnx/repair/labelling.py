@@ -1,7 +1,7 @@
 """A run's findings as a labelled set, split by seed into a part to train on and one to test on."""
 
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +29,7 @@ class LabelledSet:
     """The arrays have an entry per finding."""
 
     findings: list[Finding]
-    examples: Examples
+    examples: Examples  # each finding's smallest input
     model_labelled: Array
     held_out: Array
     left_out: int
@@ -40,6 +40,17 @@ class LabelledSet:
         return LabelCounts(
             int(total - voted), int(voted), self.left_out, int(total - held), int(held)
         )
+
+    def both_inputs(self, chosen: Array) -> tuple[Array, Examples]:
+        """The smallest and the strongest inputs of the chosen findings, and whose each one is.
+
+        Both take the finding's one label: a vote is soundest on the input nearest to the seed.
+        """
+        smallest = np.flatnonzero(chosen)
+        strongest = np.flatnonzero(chosen & [each.has_two_inputs for each in self.findings])
+        owners = np.concatenate([smallest, strongest])
+        indices = np.concatenate([smallest, strongest + len(self.findings)])
+        return owners, replace(self.examples, indices=indices, labels=self.examples.labels[owners])
 
     def save(self, path: Path) -> None:
         """As an .npz file. The inputs go in a batch at a time."""
@@ -87,8 +98,9 @@ def label_findings(scope: Scope, holdout: float, random_seed: int) -> LabelledSe
         labels = np.array([label for _, label in pairs], scope.target.label_type)
     except (ValueError, TypeError, OverflowError):
         raise RunFolderError(f"{folder.path / Finding.log}: its labels are damaged") from None
+    files = [each.file for each in findings] + [each.at_strongest.file for each in findings]
     examples = Examples.cached(
-        folder.space, lambda at: folder.input(findings[at].file), np.arange(len(labels)), labels
+        folder.space, lambda at: folder.input(files[at]), np.arange(len(labels)), labels
     )
     return LabelledSet(
         findings,

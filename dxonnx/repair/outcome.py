@@ -33,18 +33,20 @@ def on_data(ensemble: Ensemble, at: int, new: Head, test: Examples) -> Change:
     for inputs, labels in test.batches():
         total += len(inputs)
         answers = stack([head.verdict(inputs) for head in (ensemble.heads[at], new)])
-        right += _right(ensemble.oracle, answers, labels)
+        right += _right(ensemble.oracle, answers, labels).sum(axis=-1)
     return Change(total, *right.tolist())
 
 
 def on_findings(case: Case, at: int, new: Head, labelled: LabelledSet, chosen: Array) -> OnFindings:
-    before, rows = case.ensemble, np.flatnonzero(chosen)
+    """A finding counts while either of its inputs does, as in `verify`."""
+    before = case.ensemble
     after = replace(before, heads=[*before.heads[:at], new, *before.heads[at + 1 :]])
-    wrong, disagree = np.zeros(2, int), np.zeros(2, int)
+    owners, examples = labelled.both_inputs(chosen)
+    wrong, disagree = np.zeros((2, 2, len(chosen)), bool)  # by ensemble and finding
     size = rows_per_batch(case.folder.space.size)
-    for start in range(0, len(rows), size):
-        part = rows[start : start + size]
-        inputs, labels = labelled.examples[part].load()
+    for start in range(0, len(owners), size):
+        part = owners[start : start + size]
+        inputs, labels = examples[start : start + size].load()
         seeds = None
         if before.uses_seeds:
             findings = (labelled.findings[row] for row in part.tolist())
@@ -52,12 +54,13 @@ def on_findings(case: Case, at: int, new: Head, labelled: LabelledSet, chosen: A
         for when, ensemble in enumerate((before, after)):
             on_seeds = None if seeds is None else ensemble.verdict(seeds)
             answers = ensemble.verdict(inputs, on_seeds)
-            wrong[when] += len(inputs) - _right(ensemble.oracle, answers[at], labels)
-            disagree[when] += ensemble.disagree(answers, on_seeds).sum()
-    return OnFindings(Change(len(rows), *wrong.tolist()), Change(len(rows), *disagree.tolist()))
+            wrong[when, part[~_right(ensemble.oracle, answers[at], labels)]] = True
+            disagree[when, part[ensemble.disagree(answers, on_seeds)]] = True
+    total = int(chosen.sum())
+    return OnFindings(*(Change(total, *each.sum(axis=1).tolist()) for each in (wrong, disagree)))
 
 
 def _right(oracle: Oracle, answers: Answers, labels: Array) -> Array:
-    """Per model, how many of the labels it gives."""
+    """Whether each answer gives its label."""
     correct = oracle.correct(oracle.predictions(answers), labels)
-    return (correct & ~is_broken(answers)).sum(axis=-1)
+    return correct & ~is_broken(answers)

@@ -1,6 +1,6 @@
 """Two ways to rank training samples by how likely it is that their labels are wrong."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +15,7 @@ from dxonnx.types import Array
 
 @dataclass(frozen=True)
 class Lead:
-    """A training sample to look at."""
+    """A training sample that is worth a look."""
 
     index: int
     score: float
@@ -40,7 +40,7 @@ def by_rejection(
         gaps = target.rejection(answers[target.role], predictions, given)
         rejected = ~target.oracle.correct(predictions, given) & (gaps > 0)  # neither a tie nor NaN
         leads += map(Lead, indices[rejected].tolist(), gaps[rejected].tolist())
-    return _ranked(leads)
+    return ranked(leads)
 
 
 def by_similarity(
@@ -69,7 +69,7 @@ def by_similarity(
             nearest[columns[closer]] = indices[alike.argmax(axis=0)[closer]]
             nearest_score[columns[closer]] = alike.max(axis=0)[closer]
     counts = np.bincount(nearest[nearest >= 0], minlength=len(labels))
-    return _ranked(
+    return ranked(
         [
             Lead(index, float(best[index]), int(most_like[index]), int(counts[index]))
             for index in np.flatnonzero(np.isfinite(best)).tolist()
@@ -88,5 +88,5 @@ def _blocks(labels: Array, predictions: Array, target: Target[Any]) -> Iterator[
     yield from target.siding(labels, trusted, suspect)
 
 
-def _ranked(leads: Sequence[Lead]) -> list[Lead]:
+def ranked(leads: Iterable[Lead]) -> list[Lead]:
     return sorted(leads, key=lambda lead: (-lead.score, lead.index))

@@ -89,7 +89,8 @@ def retrain_model(
     if len(model.file.files) > 1:
         check_free(weights_path(out))
     training, test = _split_data(case, recipe, random_seed)
-    extra, samples = labelled.examples[~labelled.held_out], labelled.examples[:_SAMPLES].load()[0]
+    _, extra = labelled.both_inputs(~labelled.held_out)
+    samples, _ = labelled.examples[:_SAMPLES].load()
 
     from dxonnx.repair.tuning import Tuner, usual_epochs  # torch takes seconds to import
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from dxonnx.spaces import ImageSpace
+from dxonnx.spaces import ImageSpace, TableSpace
 from dxonnx.types import Array
 
 _WINDOW = 8  # pixels a side; windows overlap by half, as in video codecs
@@ -90,3 +90,20 @@ class ScaledDistance(Similarity):
     def compare(self, first: Array, second: Array) -> Array:
         squares = (first**2).sum(1)[:, None] + (second**2).sum(1) - 2 * first @ second.T
         return 1 / (1 + np.sqrt(np.maximum(squares, 0)))
+
+
+class RowDistance(ScaledDistance):
+    """Each category, and being empty, counts as a flag of its own, since codes have no order."""
+
+    def __init__(self, space: TableSpace, batches: Iterable[Array]) -> None:
+        self._space = space
+        super().__init__(map(self._as_numbers, batches))
+
+    def describe(self, batch: Array) -> Array:
+        return super().describe(self._as_numbers(batch))
+
+    def _as_numbers(self, rows: Array) -> Array:
+        space, is_empty = self._space, np.isnan(rows)
+        flags = [rows[:, [at]] == levels for at, levels in space.levels.items() if levels]
+        numbers = np.delete(np.where(is_empty, space.centre, rows), list(space.levels), axis=1)
+        return np.concatenate([numbers, is_empty[:, list(space.gaps)], *flags], axis=1)

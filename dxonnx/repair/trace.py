@@ -11,7 +11,7 @@ import numpy as np
 from dxonnx.errors import ConfigError, RunFolderError, SeedError
 from dxonnx.progress import Listener, Progress
 from dxonnx.repair.case import Case, Data, DataFiles, rows_per_batch
-from dxonnx.repair.inputs import samples_of
+from dxonnx.repair.inputs import INPUT_KINDS
 from dxonnx.repair.listing import Entry, write_csv
 from dxonnx.repair.output import staged
 from dxonnx.repair.ranking import Lead, by_rejection, by_similarity
@@ -19,11 +19,11 @@ from dxonnx.repair.scope import Scope
 from dxonnx.repair.trigger import by_trigger
 from dxonnx.run_folder import Finding, RunFolder, check_unused
 from dxonnx.run_folder.backdoor import SUSPECT, TRUSTED, Backdoor
-from dxonnx.types import stack
+from dxonnx.types import for_type, stack
 
 Method = Literal["rejected", "similarity", "trigger"]
 
-_LISTING = "samples.csv"
+_LISTING, _SHEET = "samples.csv", "samples.png"
 _SHOWN_GROUPS, _SHOWN_PAIRS = 10, 4
 _TITLES = {
     "rejected": "Training samples whose label the trusted model rejects, the firmest first",
@@ -91,12 +91,12 @@ def trace_samples(
     entries = _entries(case, data, pair, leads, findings)
     if method != "similarity" and classes:
         entries = [entry for entry in entries if [entry.trusted, entry.label] == classes]
-    samples = samples_of(case.folder)
-    sheet = samples.sheet if entries else None
+    space = case.folder.space
+    write_sheet = for_type(INPUT_KINDS, space).write_sheet if entries else None
     with staged(out) as scratch:
         write_csv(scratch / _LISTING, entries, scope.presenter)
-        if sheet:
-            samples.write_sheet(scratch / sheet, _TITLES[method], entries, data.source, scope)
+        if write_sheet:
+            write_sheet(scratch / _SHEET, _TITLES[method], entries, data.source, scope, space)
     return Tracing(
         method,
         trusted.name,
@@ -106,7 +106,7 @@ def trace_samples(
         len(entries),
         _groups(case, entries) if target.groups else [],
         str(out / _LISTING),
-        str(out / sheet) if sheet else None,
+        str(out / _SHEET) if write_sheet else None,
     )
 
 
@@ -191,7 +191,7 @@ def _findings(case: Case, pair: list[int], classes: list[int]) -> list[Finding]:
 def _compare(case: Case, data: Data, pair: list[int], findings: list[Finding]) -> list[Lead]:
     folder, listener = case.folder, case.listener
     rows = (batch.values for batch in data.stream("Scaling columns", listener))
-    measure = samples_of(folder).similarity(rows)
+    measure = for_type(INPUT_KINDS, folder.space).similarity(folder.space, rows)
     listener.progress(Progress("Reading findings"))
     described = np.concatenate([measure.describe(folder.input(f.file)[None]) for f in findings])
     predictions = np.stack([np.array(f.predictions)[pair] for f in findings], axis=1)

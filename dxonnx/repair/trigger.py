@@ -8,7 +8,7 @@ import numpy as np
 
 from dxonnx.errors import RunFolderError
 from dxonnx.repair.case import Case, Data
-from dxonnx.repair.ranking import Lead
+from dxonnx.repair.ranking import Lead, ranked
 from dxonnx.run_folder.backdoor import Backdoor, Trigger
 from dxonnx.types import Array
 
@@ -36,8 +36,7 @@ def by_trigger(case: Case, data: Data, backdoor: Backdoor) -> list[Lead]:
             shares = np.sum(moved, axis=0) / len(moved) if moved else np.zeros(len(rows))
             for index, share in zip(batch.indices[rows].tolist(), shares.tolist(), strict=True):
                 scores[index] = max(scores.get(index, 0), share)
-    leads = [Lead(index, share) for index, share in scores.items() if share >= _LEAST_SHARE]
-    return sorted(leads, key=lambda lead: (-lead.score, lead.index))
+    return ranked(Lead(index, share) for index, share in scores.items() if share >= _LEAST_SHARE)
 
 
 def _moves(case: Case, trigger: Trigger, host: Array, samples: Array) -> Array:

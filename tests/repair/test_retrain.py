@@ -6,7 +6,9 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 
+import dxonnx
 from dxonnx.repair import retrain
+from dxonnx.repair.tuning import Tuner
 from tests.builders import cli, linear, save_graph
 from tests.repair.support import predict, refusal, result_of, search, tensors
 
@@ -29,6 +31,26 @@ def test_retraining_mends_the_model_and_reports_what_onnxruntime_says(audit, tmp
     assert (audit / "flawed.onnx").read_bytes() == original
     assert onnx.load(out).graph.node == onnx.load(audit / "flawed.onnx").graph.node
     assert [path.name for path in out.parent.iterdir()] == [out.name]
+
+
+def test_it_trains_on_both_inputs_of_each_finding_that_is_not_held_out(
+    audit, tmp_path, monkeypatch
+):
+    seen = []
+    monkeypatch.setattr(Tuner, "fit", lambda _, training, extra, *__: seen.extend(extra.load()))
+    result_of("retrain", audit / "labelled", "--data-only", "--out", tmp_path / "set.npz")
+    flags = "--train", audit / "few.npz", "--out", tmp_path / "out.onnx"
+    result = result_of("retrain", audit / "labelled", *flags)
+    run, saved = dxonnx.Run(audit / "labelled"), np.load(tmp_path / "set.npz")
+    trained_on = saved["seed"][~saved["held_out"]]
+    expected = {
+        (run.load(file).tobytes(), each["label"])
+        for each in run.findings()
+        for file in (each["file"], each["strongest"]["file"])
+        if each["seed"] in trained_on
+    }
+    assert {(value.tobytes(), label) for value, label in zip(*seen, strict=True)} == expected
+    assert len(expected) > len(trained_on) == result["trained_on"]["disagree"]["after"]
 
 
 def test_the_same_random_seed_gives_the_same_file(audit, tmp_path):

@@ -10,7 +10,7 @@ from statistics import median_low
 
 import numpy as np
 
-from dxonnx.analysis.compare.sums import Mean
+from dxonnx.analysis.intervals import wilson
 from dxonnx.run_folder.backdoor import SUSPECT, TRUSTED, Trigger
 from dxonnx.search.triggers import Patches, TriggerState
 from dxonnx.types import Array
@@ -79,8 +79,7 @@ def _judged(trial: Trial, trials: Sequence[Trial], suffix: str) -> Trigger:
     others = median_low([each.rate for each in peers if each.model == SUSPECT] or [0.0])
     swapped = max(each.rate for each in peers if each.model == TRUSTED)
     split, target = len(trial.split), int(trial.patch.goals[0, 1])
-    rate = Mean(trial.seeds, split, split).share()
-    assert rate is not None
+    rate = wilson(trial.rate, trial.seeds)
     return Trigger(
         target=target,
         at=tuple(trial.patch.places[0].tolist()),

@@ -31,16 +31,16 @@ def compare_layers(
 ) -> list[LayerComparison]:
     """One entry per pair of related models. The findings stand without it, so a model or a file
     that prevents it costs only a warning."""
-    partings = []
+    comparisons = []
     for first, second in combinations(range(len(models)), 2):
         ours, theirs = models[first], models[second]
         try:
             if _look_alike(ours, theirs):
-                partings += _compare(folder, models, (first, second))
+                comparisons += _compare(folder, models, (first, second))
         except (DxonnxError, MemoryError) as error:
             cause = "there is too little memory." if isinstance(error, MemoryError) else error
             warn(f"The layers of {ours.name} and {theirs.name} were not compared: {cause}")
-    return partings
+    return comparisons
 
 
 def _hidden_sizes(model: Model) -> Counter[int]:

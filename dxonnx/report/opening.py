@@ -12,7 +12,7 @@ from dxonnx.run_folder.comparison import Comparison, Estimate, Pair, Verdict
 from dxonnx.run_folder.manifest import Counts
 from dxonnx.words import counted, percent
 
-_RELATIONS: dict[Verdict, str] = {  # from best to worst
+_RELATIONS: dict[Verdict, str] = {
     "same": "{candidate} is the same as {reference}, up to rounding",
     "close": "{candidate} is close to {reference}",
     "unsure": "{candidate} may or may not be close to {reference}",
@@ -30,11 +30,8 @@ _ALL: dict[Verdict, str] = {
 
 def ranked(comparison: Comparison | None) -> list[Pair]:
     """The pairs, from the furthest apart down."""
-
-    def severity(pair: Pair) -> tuple[int, float]:
-        return list(_RELATIONS).index(pair.verdict), pair.ratio.value if pair.ratio else 0.0
-
-    return sorted(comparison.pairs if comparison else [], key=severity, reverse=True)
+    pairs = comparison.pairs if comparison else []
+    return sorted(pairs, key=lambda pair: pair.severity, reverse=True)
 
 
 def relation(pair: Pair, names: Sequence[str]) -> str:

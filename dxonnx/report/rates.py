@@ -4,9 +4,8 @@ import math
 from dataclasses import dataclass
 from statistics import NormalDist
 
+from dxonnx.analysis.intervals import wilson
 from dxonnx.words import percent
-
-_Z = 1.959964  # 95% confidence
 
 
 @dataclass(frozen=True)
@@ -20,14 +19,10 @@ class Rate:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Wilson's, which stays honest for few seeds and for shares of 0 and 1."""
         if self.total <= 0:
             return 0.0, 1.0
-        share, weight = self.share, _Z**2 / self.total
-        centre = share + weight / 2
-        reach = math.sqrt(weight * share * (1 - share) + weight**2 / 4)
-        low, high = (centre - reach) / (1 + weight), (centre + reach) / (1 + weight)
-        return (0.0 if share == 0 else low), (1.0 if share == 1 else high)
+        estimate = wilson(self.share, self.total)
+        return estimate.low, estimate.high
 
     def __str__(self) -> str:
         return percent(self.share) if self.total > 0 else "–"

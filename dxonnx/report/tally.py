@@ -22,7 +22,6 @@ from dxonnx.run_folder import (
     VALIDATION,
     VERIFICATION,
     Check,
-    CoverageInput,
     Finding,
     Natural,
     NonFinite,
@@ -34,6 +33,7 @@ from dxonnx.run_folder import (
 )
 from dxonnx.run_folder.manifest import Counts
 from dxonnx.run_folder.records import Disagreement, Prediction
+from dxonnx.run_folder.writer import LOGS
 from dxonnx.words import plain
 
 _LISTED = 15
@@ -164,7 +164,7 @@ class Tally:
             ("dissenter", finding.dissenter, model or "no single model"),
             ("pattern", (finding.head, pattern), search_name(pattern, finding.head)),
         ]
-        if (survives := survival_of(finding)) is not None:
+        if (survives := _survives(finding)) is not None:
             keys.append(("survival", survives, "survives" if survives else "does not survive"))
         return [*keys, *(("place", place, place) for place in places)]
 
@@ -189,7 +189,7 @@ class Tally:
         return presenter
 
 
-def survival_of(finding: Finding) -> bool | None:
+def _survives(finding: Finding) -> bool | None:
     """Whether either of its inputs survives, if that was measured."""
     measured = [each.survives for each in (finding, finding.strongest) if each]
     return None if all(each is None for each in measured) else any(measured)
@@ -198,7 +198,7 @@ def survival_of(finding: Finding) -> bool | None:
 def take_tally(folder: RunFolder) -> Tally:
     _check_manifest(folder)
     tally = Tally(folder)
-    for kind in (Finding, Natural, NonFinite, Skipped, CoverageInput):
+    for kind in LOGS:
         for number, record in enumerate(folder.records(kind), 1):
             tally.add(record, number)
     return tally
@@ -213,18 +213,12 @@ def _check_manifest(folder: RunFolder) -> None:
     """The report indexes by what run.json says, so its parts must fit each other."""
     manifest = folder.manifest
     models = range(len(manifest.models))
-    pairs = manifest.comparison.pairs if manifest.comparison else []
-    limits = manifest.comparison.limits if manifest.comparison else []
-    named = [model for each in manifest.partings for model in each.models]
-    named += [model for pair in pairs for model in (pair.reference, pair.candidate)]
     fits = (
         (manifest.command == "compare" or len(manifest.coverage) == len(models))
         and (manifest.backdoor is None or (len(models), manifest.space["kind"]) == (2, "image"))
         and len(manifest.counts.correct) == len(models)
-        and all(model in models for model in named)
-        and all(limit.pair < len(pairs) for limit in limits)
+        and all(model in models for each in manifest.partings for model in each.models)
         and all(value < 2**63 for _, value in manifest.counts if isinstance(value, int))
-        and {pair.head for pair in pairs} <= {head.name for head in manifest.heads}
     )
     if not fits:
         raise RunFolderError(f"{folder.path / MANIFEST}: damaged (its parts do not fit each other)")

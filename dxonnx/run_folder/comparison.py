@@ -1,6 +1,6 @@
 """How far apart the models are without any search: the `comparison` in `run.json`."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import ConfigDict, Field
 
@@ -40,7 +40,7 @@ class Measures(Finite):
     flips: Estimate | None  # the share on which the oracle says that they differ, or one gives NaN
     flipped: int  # the same, as a count
     nonfinite: int  # seeds on which the candidate gives NaN or infinity
-    reference_nonfinite: int = 0
+    reference_nonfinite: int = 0  # and those on which the reference does
     accuracy: Accuracy | None = None
 
 
@@ -114,6 +114,11 @@ class Pair(Finite):
     def unchanged(self) -> Condition:
         """The headline figures, and those that the limits apply to."""
         return self.conditions[0]
+
+    @property
+    def severity(self) -> tuple[int, float]:
+        """Sorts pairs by their verdict, and then by their ratio."""
+        return get_args(Verdict).index(self.verdict), self.ratio.value if self.ratio else 0.0
 
 
 class Limit(Finite):

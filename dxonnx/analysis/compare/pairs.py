@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from dxonnx.analysis.compare.feeding import other_preprocessing
+from dxonnx.analysis.compare.preprocessing import other_preprocessing
 from dxonnx.analysis.compare.slices import Slices
 from dxonnx.analysis.compare.sums import PairSums
 from dxonnx.analysis.compare.tallies import TALLIES

@@ -1,10 +1,9 @@
 """A comparison as `--json` prints it."""
 
 from collections.abc import Sequence
-from typing import get_args
 
 from dxonnx.run_folder import RunFolder
-from dxonnx.run_folder.comparison import Condition, Estimate, Measures, Pair, Verdict
+from dxonnx.run_folder.comparison import Condition, Estimate, Measures, Pair
 from dxonnx.types import Json
 
 
@@ -20,7 +19,7 @@ def comparison_summary(folder: RunFolder) -> Json:
         entry = {"name": names[model], "sha256": manifest.models[model].sha256}
         candidates.append(
             entry
-            | _pair(max(own, key=_badness))
+            | _pair(max(own, key=lambda pair: pair.severity))
             | _accuracy(own)
             | {
                 "ok": all(each.passed for each in checked),
@@ -40,10 +39,6 @@ def comparison_summary(folder: RunFolder) -> Json:
         "candidates": candidates,
         "warnings": manifest.warnings,
     }
-
-
-def _badness(pair: Pair) -> tuple[int, float]:
-    return get_args(Verdict).index(pair.verdict), pair.ratio.value if pair.ratio else 0
 
 
 def _accuracy(pairs: Sequence[Pair]) -> Json:

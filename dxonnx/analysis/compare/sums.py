@@ -9,10 +9,10 @@ from numpy.lib.recfunctions import structured_to_unstructured
 from scipy.special import stdtrit
 
 from dxonnx.analysis.compare.measures import MEASURES
+from dxonnx.analysis.intervals import Z, wilson
 from dxonnx.run_folder.comparison import Accuracy, Estimate
 from dxonnx.types import Array
 
-_Z = 1.96  # every interval is a 95% one
 _FIELDS = MEASURES.names or ()
 
 
@@ -42,23 +42,19 @@ class Mean:
         """For a drift. A few seeds often make up most of it, so the interval is on a log scale."""
         if not self.count:
             return None
-        return on_log_scale(self.value, self.error / self.value if self.total else 0, self.count)
+        return _on_log_scale(self.value, self.error / self.value if self.total else 0, self.count)
 
     def share(self) -> Estimate | None:
-        """For a measure that is 0 or 1: Wilson's interval."""
-        if not self.count:
-            return None
-        share, weight = self.value, _Z**2 / self.count
-        centre = (share + weight / 2) / (1 + weight)
-        half = math.sqrt(share * (1 - share) * weight + weight**2 / 4) / (1 + weight)
-        return _bounded(share, centre - half, centre + half, least=0)
+        """For a measure that is 0 or 1."""
+        return wilson(self.value, self.count) if self.count else None
 
     def paired(self) -> Estimate:
         """For a measure that is -1, 0 or 1: Bonett and Price's interval."""
         count = self.count + 2
         centre, discordant = self.total / count, (self.squares + 2) / count
-        half = _Z * math.sqrt((discordant - centre**2) / count)
-        return _bounded(self.value, centre - half, centre + half, least=-1)
+        half = Z * math.sqrt((discordant - centre**2) / count)
+        low, high = min(centre - half, self.value), max(centre + half, self.value)
+        return Estimate(value=self.value, low=max(low, -1), high=min(high, 1))
 
 
 class Sums:
@@ -141,13 +137,9 @@ class PairSums:
         slope = np.array([0, 1 / drift, -1 / own])
         variance = max(float(slope @ self._products @ slope), 0)
         error = math.sqrt(variance * count / (count - 1)) if count > 1 else 1
-        return on_log_scale(drift / own, error, int(count))
+        return _on_log_scale(drift / own, error, int(count))
 
 
-def on_log_scale(value: float, relative_error: float, count: int) -> Estimate:
+def _on_log_scale(value: float, relative_error: float, count: int) -> Estimate:
     factor = math.exp(stdtrit(max(count - 1, 1), 0.975) * relative_error)
     return Estimate(value=value, low=value / factor, high=value * factor)
-
-
-def _bounded(value: float, low: float, high: float, least: float) -> Estimate:
-    return Estimate(value=value, low=max(min(low, value), least), high=min(max(high, value), 1))

@@ -17,8 +17,7 @@ class Evidence:
     @property
     def decoder(self) -> Json:
         """How the first model's answer was read."""
-        heads = self._folder.manifest.heads
-        return next(head for head in heads if head.name == self.finding.head).decoders[0]
+        return self._folder.manifest.head(self.finding.head).decoders[0]
 
     @cached_property
     def value(self) -> Array:

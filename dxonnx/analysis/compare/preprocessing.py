@@ -1,4 +1,4 @@
-"""Notice two models that would agree if one of them were fed otherwise."""
+"""Notice two models that would agree if one of them had other preprocessing."""
 
 import numpy as np
 

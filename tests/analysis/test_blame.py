@@ -324,6 +324,13 @@ def test_same_and_unrelated_models_have_no_culprit(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_probabilities_of_almost_0_and_1_hide_no_fault():
+    sure = NET.replace("y = Gemm(h, wy, by)", "l = Gemm(h, wy, by)  y = Softmax(l)")
+    model = changed(net(sure), wy=lambda w: w / 100, by=lambda b: np.r_[40, b[1:]])
+    result = blame(model, changed(model, wg=noisy))
+    assert [each["nodes"] for each in result["culprits"]] == [["node_g", "node_h"]]
+
+
 def test_bad_arguments_get_one_message(tmp_path):
     spoiled = changed(net(), wb=noisy)
     with pytest.raises(ConfigError, match="two models"):

@@ -13,6 +13,8 @@ from dxonnx.model.decoders import Decoder
 from dxonnx.runtime import Session
 from dxonnx.types import Answers, Array, is_broken
 
+SAME = 1e-10  # a relative squared error that float32 rounding alone can leave
+_SAME_RATIO = 2e-4  # and a relative difference between two typical values that it can
 _BROKEN = 100.0  # the error of an output that is not finite, and the most that any other counts
 
 Outputs = list[dict[str, Any]]  # by name, for each seed
@@ -85,6 +87,16 @@ class Yardstick:
         """Over all seeds. Averaging the roots keeps one borderline seed from deciding it."""
         return float(np.sqrt(self.errors(outputs, selected)[self.is_sound]).mean() ** 2)
 
+    def is_same(self) -> bool:
+        """Whether the candidate's file differs by no more than float32 rounding.
+
+        The probabilities of a confident model hide a difference from the squared error, but the
+        small ones among them still show it as a ratio.
+        """
+        dense = filter(self._is_dense, self._shared)
+        is_small = self.error(self.untouched, ()) <= SAME
+        return is_small and all(self._typical_gap(name) <= _SAME_RATIO for name in dense)
+
     def drift(self, outputs: Outputs) -> list[float | None]:
         """Per head, the oracle's mean drift. It is `None` if some answer is not finite."""
         means = (self._drift(at, outputs)[self.is_sound].mean() for at in range(len(self._answers)))
@@ -105,6 +117,14 @@ class Yardstick:
                 gaps = wanted[kept] - run[name].ravel()[kept]
                 errors[at] = gaps @ gaps / max(gaps.size, 1) / variance
         return errors
+
+    def _typical_gap(self, name: str) -> float:
+        """The median relative difference between the two files' values of an output."""
+        runs = zip(self._truth, self.untouched, strict=True)
+        pairs = ((truth[self._shared[name]].ravel(), own[name].ravel()) for truth, own in runs)
+        ours, theirs = np.hstack([pair for pair in pairs if len(pair[0]) == len(pair[1])])
+        kept = np.isfinite(ours) & (np.abs(ours) > np.finfo(np.float32).tiny)
+        return float(np.median(np.abs(theirs[kept] / ours[kept] - 1))) if kept.any() else 0.0
 
     def _drift(self, at: int, outputs: Outputs) -> Array:
         ensemble = self.ensembles[at]

@@ -14,7 +14,7 @@ from dxonnx.analysis.blame.hybrid import hybrid
 from dxonnx.analysis.blame.measure import Yardstick, shared_outputs
 from dxonnx.analysis.blame.parts import Division, Part, divide
 from dxonnx.analysis.blame.result import Blame
-from dxonnx.analysis.blame.search import SAME, Restored, Search
+from dxonnx.analysis.blame.search import Restored, Search
 from dxonnx.config import Config
 from dxonnx.errors import ConfigError, ModelError, SeedError
 from dxonnx.model import Model, assemble
@@ -53,12 +53,12 @@ def blame(
         [each.heads[0].decoder.outputs[0] for each in ensembles],
         yardstick.drift(yardstick.untouched),
     )
-    errors = yardstick.errors(yardstick.untouched, ())
-    if yardstick.error(yardstick.untouched, ()) <= SAME:
+    if yardstick.is_same():
         return result
 
     listener.progress(Progress("Matching parts"))
     # The worst seed shows a fault that few seeds meet, and the others keep that in proportion.
+    errors = yardstick.errors(yardstick.untouched, ())
     worst_first = seeds[np.argsort(-errors, kind="stable")][: result.seeds]
     probes = worst_first[:: max(_SEEDS_PER_PROBE, -(-result.seeds // _MOST_PROBES))]
     overflow, overflowing = first_overflow(candidate, seeds)

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from statistics import median
 
+from dxonnx.analysis.blame.measure import SAME
 from dxonnx.analysis.blame.parts import Part
 
 Restored = frozenset[Part]
 
-SAME = 1e-10  # a relative squared error that float32 rounding alone can leave
 # The most relative squared error that one layer adds by ordinary rounding: 25, 55 and 100 dB.
 _ORDINARY = {"quantised": 3e-3, "float16": 3e-6, "float32": SAME}
 _STANDS_OUT, _DOMINATES = 0.2, 0.8  # of the error
@@ -26,6 +26,8 @@ class Search:
     def __init__(self, parts: Sequence[Part], measure: Callable[[Restored], float]) -> None:
         self._measure = measure
         self._errors: dict[Restored, float] = {}
+        # A confident model's error may be tiny from the start, and still be more than rounding.
+        self._negligible = min(SAME, self.error() / 100)
         self.parts = [part for part in parts if part.error is None or part.error > SAME / 100]
         # A part that is exact on the probes may still differ on other seeds.
         if self.share(self.parts) < _DOMINATES:
@@ -49,7 +51,7 @@ class Search:
         """The parts that stand out, worst first. Each is restored before the next is looked for,
         so that a large fault does not hide a smaller one."""
         found: list[Part] = []
-        while len(found) < _MOST_CULPRITS and self.error(found) > SAME:
+        while len(found) < _MOST_CULPRITS and self.error(found) > self._negligible:
             left = [part for part in self.parts if part not in found]
             is_settled = self.error(found) < _HARMFUL and not any(map(self._is_unusual, left))
             if not left or (found and is_settled):
@@ -68,7 +70,7 @@ class Search:
         found = list(given)
         for _ in range(count):
             left = [part for part in self.parts if part not in found]
-            if not left or self.error(found) <= SAME:
+            if not left or self.error(found) <= self._negligible:
                 break
             found.append(self._worst(left, found))
         return found[len(given) :]

@@ -39,7 +39,8 @@ class Verification:
     def to_json(self) -> dict[str, Any]:
         checks = [check.model_dump(mode="json") for check in self.checks]
         counts = {outcome.replace(" ", "_"): self.count(outcome) for outcome in get_args(Outcome)}
-        return {"ok": self.ok, "counts": counts, **vars(self), "checks": checks}
+        fields = {key: value for key, value in vars(self).items() if key != "searched"}
+        return {"ok": self.ok, "counts": counts, **fields, "checks": checks}
 
 
 def verify_run(

@@ -56,7 +56,7 @@ def _run(
     if is_broken(both).any():
         return "not checkable", "a model gives NaN or infinity"
     drift = float(ensemble.oracle.drift(*both)[0])
-    if drift >= _KEPT * worst.drift:
+    if drift >= _KEPT * worst.drift or (worst.flipped and ensemble.disagree(both)[0]):
         return "holds", None
     problem = f"the drift is {drift:.2g}, and was {worst.drift:.2g}"
     return "fixed" if is_replaced else "not reproduced", problem

@@ -36,7 +36,7 @@ class Measures(Finite):
     """The candidate against the reference, on some inputs."""
 
     seeds: int
-    drift: Estimate | None  # `None` if no seed has a finite answer from both
+    drift: Estimate | None  # `None` if no seed has answers that can be compared
     flips: Estimate | None  # the share on which the oracle says that they differ, or one gives NaN
     flipped: int  # the same, as a count
     nonfinite: int  # seeds on which the candidate gives NaN or infinity

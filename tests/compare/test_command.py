@@ -13,6 +13,7 @@ from dxonnx.api.jobs import EXAMPLES
 from dxonnx.audit import driver, plan
 from dxonnx.run_folder import RunFolder
 from tests.builders import SIDE, classifier, cli, linear, lines, proto, save
+from tests.detectors.builders import detector, scene
 
 WEIGHTS = np.random.default_rng(0).normal(size=(6, 4))
 DENSE = "g (float[N,6] x) => (float[N,4] y) {{ z = MatMul(x, w)\n {} }}"
@@ -75,6 +76,13 @@ def test_the_folder_verifies_and_reports_but_does_not_resume(gated, copies):
     assert "no search to resume" in cli("run", "--out", out, "--resume").stderr
 
 
+def test_a_worst_seed_that_still_flips_is_not_fixed(tmp_path):
+    compared(tmp_path, dense(weights=WEIGHTS / 50), {"path": dense(weights=-WEIGHTS), "name": "b"})
+    milder = save(dense(weights=-WEIGHTS / 50), tmp_path)
+    checks = dxonnx.verify(tmp_path / "out", {"b": milder})["checks"]
+    assert {each["outcome"] for each in checks} == {"holds"}
+
+
 def test_the_terminal_names_each_verdict_without_torch(copies, tmp_path):
     code = "import sys; sys.modules['torch'] = None; from dxonnx.commands import main; main()"
     words = [sys.executable, "-c", code, "compare", *copies, "--out", tmp_path / "out"]
@@ -100,6 +108,29 @@ def test_a_broken_candidate_fails_any_limit_and_its_nan_is_saved(tmp_path):
     assert lines(tmp_path / "out" / "nonfinite.jsonl")
     (nothing,) = compared(tmp_path, dense(weights=WEIGHTS * np.nan), dense(), name="b", max_flips=1)
     assert (nothing["verdict"], nothing["ok"]) == ("unsure", False)
+
+
+@pytest.mark.parametrize(
+    ("weights", "cause"), [(WEIGHTS * np.nan, "NaN or infinity"), (WEIGHTS, "scores 0")]
+)
+def test_accuracy_is_not_held_against_a_reference_that_has_none(tmp_path, weights, cause):
+    keys = {"labels": (ROWS @ WEIGHTS).argmin(1), "max_accuracy_drop": 0.5}
+    (found,) = compared(tmp_path, dense(weights=weights), dense(), **keys)
+    assert not found["ok"] and cause in found["limits"][0]["text"]
+
+
+def test_a_limit_says_on_how_many_seeds_it_was_measured(tmp_path):
+    fragile = dense("r = Sqrt(z)\n n = Sub(r, r)\n s = Add(z, n)\n y = Softmax(s)")
+    (found,) = compared(tmp_path, fragile, dense(), max_drift=0.1)
+    assert f"on {(ROWS @ WEIGHTS > 0).all(1).sum()} seeds is 0," in found["limits"][0]["text"]
+
+
+def test_detectors_that_find_nothing_are_not_called_the_same(tmp_path):
+    models = detector(tmp_path), detector(tmp_path, "yolov8", 1)
+    (found,) = compared(tmp_path, models, seeds=[scene()] * 4, max_flips=1, max_drift=1)
+    assert (found["verdict"], found["flips"]) == ("unsure", None)
+    assert [each["passed"] for each in found["limits"]] == [False, False]
+    assert "Neither model finds an object" in found["reason"]
 
 
 @pytest.mark.parametrize(

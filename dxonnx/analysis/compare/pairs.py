@@ -46,12 +46,15 @@ class PairSurvey:
     def record(self, sample: Array, answers: Answers, with_worst: bool) -> Pair:
         """`answers` are every model's on a `sample` of the seeds, in which to look for causes."""
         judged, whole = judge(self._sums), self._sums.conditions[0]
+        conditions, empty = self._conditions(), self._tally.nothing_to_compare()
+        if empty and conditions[0].drift and judged.verdict not in ("differs", "broken"):
+            advice = "Check the preprocessing, or give seeds like those that the models will meet."
+            judged = Judged("unsure", f"{empty} {advice}")
+            conditions[0] = conditions[0].model_copy(update={"drift": None, "flips": None})
         is_same = judged.verdict == "same"
         causes = [] if is_same or judged.verdict == "close" else self._causes(sample, answers)
         if causes and judged.verdict == "unsure":
             judged = Judged("differs", "A plain mistake sets the two apart.")
-        names = [(UNCHANGED, "the seeds as they are")]
-        names += [(change.name, change.summary) for change in self._changes]
         return Pair(
             reference=self.models[0],
             candidate=self.models[1],
@@ -60,22 +63,27 @@ class PairSurvey:
             **judged._asdict(),
             own_drift=self._sums.by_seed["own_drift"].positive(),
             ratio=self._sums.ratio(),
-            conditions=[
-                Condition(
-                    name=name,
-                    summary=summary,
-                    own_drift=sums["own_drift"].positive(),
-                    own_flips=sums["own_flipped"].share(),
-                    **sums.measures(),
-                )
-                for (name, summary), sums in zip(names, self._sums.conditions, strict=True)
-            ],
+            conditions=conditions,
             causes=causes,
             classes=[] if is_same else self._classes.worst(whole),
             slices=[] if is_same else self._slices.worst(whole),
             figures=self._tally.figures(),
             worst=[kept.record for kept in self.worst.kept() if with_worst and not is_same],
         )
+
+    def _conditions(self) -> list[Condition]:
+        names = [(UNCHANGED, "the seeds as they are")]
+        names += [(change.name, change.summary) for change in self._changes]
+        return [
+            Condition(
+                name=name,
+                summary=summary,
+                own_drift=sums["own_drift"].positive(),
+                own_flips=sums["own_flipped"].share(),
+                **sums.measures(),
+            )
+            for (name, summary), sums in zip(names, self._sums.conditions, strict=True)
+        ]
 
     def _causes(self, sample: Array, answers: Answers) -> list[Cause]:
         if causes := self._tally.causes():

@@ -15,6 +15,7 @@ class Tally:
     """
 
     drift_unit: ClassVar[str] = ""  # what `Oracle.drift` measures
+    has_average_precision: ClassVar[bool] = False  # among its figures, where there are labels
 
     def __init__(self, ensemble: Ensemble) -> None:
         self.ensemble = ensemble
@@ -25,6 +26,10 @@ class Tally:
     def groups(self, reference: Answers, labels: Sequence[Label | None]) -> dict[str, Array]:
         """The name of each class in a batch, and which of the seeds belong to it."""
         return {}
+
+    def nothing_to_compare(self) -> str | None:
+        """A sentence, if all the answers so far were empty. Any two models would agree on those."""
+        return None
 
     def figures(self) -> list[Figure]:
         return []

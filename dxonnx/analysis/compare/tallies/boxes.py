@@ -18,6 +18,8 @@ from dxonnx.run_folder.comparison import Figure
 from dxonnx.seeds.labels.coco import LabelledObjects
 from dxonnx.types import Answers, Array, Json, Label, is_broken
 
+AVERAGE_PRECISION = "Average precision"  # the name of its figure
+
 _MOST_IMAGES = 5000  # that average precision is taken over, which is all of COCO's validation set
 _MOST_DETECTIONS, _NMS_IOU = 100, 0.65  # per image, as is usual in scoring a detector on COCO
 _SHOWN_CLASSES = 5
@@ -34,6 +36,7 @@ class Precision(NamedTuple):
 
 class BoxTally(Tally):
     drift_unit = "largest difference in an object's score"
+    has_average_precision = True
 
     def __init__(self, ensemble: Ensemble) -> None:
         super().__init__(ensemble)
@@ -65,6 +68,9 @@ class BoxTally(Tally):
         classes = sorted({label for own in found for label in own})
         return {self._name(at): np.array([at in own for own in found]) for at in classes}
 
+    def nothing_to_compare(self) -> str | None:
+        return None if any(self._objects) else "Neither model finds an object in any seed."
+
     def figures(self) -> list[Figure]:
         own, other = (counts.total() for counts in self._objects)
         figures = [Figure(name="Objects found", reference=own, candidate=other)]
@@ -83,9 +89,9 @@ class BoxTally(Tally):
             own, other = (average_precision(each, self._truths) for each in self._detections)
         except ImportError:
             text = "It was not measured. It needs the extra dxonnx[coco]: pip install pycocotools"
-            return [Figure(name="Average precision", text=text)]
+            return [Figure(name=AVERAGE_PRECISION, text=text)]
         figures = [
-            Figure(name="Average precision", reference=own.overall, candidate=other.overall),
+            Figure(name=AVERAGE_PRECISION, reference=own.overall, candidate=other.overall),
             Figure(
                 name="Average precision at IoU 0.5", reference=own.at_half, candidate=other.at_half
             ),

@@ -32,17 +32,19 @@ class MaskTally(Tally):
         present = (reference["masks"] > 0).mean(axis=(2, 3)) >= LEAST_UNION
         return {self._name(at): own for at, own in enumerate(present.T) if own.any()}
 
+    def nothing_to_compare(self) -> str | None:
+        return None if self._either.any() else "Neither model marks any pixel of any seed."
+
     def figures(self) -> list[Figure]:
-        name, seen = "IoU with the reference", np.flatnonzero(self._either)
-        if not len(seen):
-            return [Figure(name=name, text="Neither model marks any pixel of any seed.")]
+        if not len(seen := np.flatnonzero(self._either)):
+            return []
         overlaps = self._shared[seen] / self._either[seen]
         text = f"{overlaps.mean():.3f} over all the seeds"
         if len(seen) > 1:
             lowest = self._name(int(seen[overlaps.argmin()]))
             text += f", as the mean of {len(seen)} classes"
             text += f"; the lowest is {lowest}, at {overlaps.min():.3f}"
-        return [Figure(name=name, text=f"{text}.")]
+        return [Figure(name="IoU with the reference", text=f"{text}.")]
 
 
 class PictureTally(Tally):

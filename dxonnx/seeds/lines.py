@@ -11,11 +11,12 @@ from dxonnx.seeds.arrays.formats import first_bytes, open_unpacked
 from dxonnx.seeds.arrays.stored import BLOCK_BYTES, check_unpacked, reading
 
 MAX_LINE = 2**26
-_FREE_PASS = 2**28  # lower than for arrays, since text is so much slower to read
+_ALLOWANCE = 2**28  # lower than for arrays, since text is so much slower to read
 _OTHER_FORMATS = {
     b"PK": "a workbook or zip file; save the table as CSV",
     b"\xd0\xcf\x11\xe0": "an Excel workbook; save the table as CSV",
     b"PAR1": "a Parquet file; save the table as CSV",
+    b"ARROW1": "an Arrow or Feather file; save the table as Parquet",
     b"\x89HDF": "an HDF5 file; save the array as .npy",
     b"\x80": "a pickle, which is never loaded; save the array as .npy",
 }
@@ -37,7 +38,7 @@ class TextFile:
             size = 0
             while not isinstance(stream, io.BufferedReader) and (block := stream.read(BLOCK_BYTES)):
                 size += len(block)
-                check_unpacked(path, size, _FREE_PASS)
+                check_unpacked(path, size, _ALLOWANCE)
 
     def lines(self) -> Iterator[str]:
         return (unicodedata.normalize("NFC", line.replace("\0", "")) for line in self._lines(None))

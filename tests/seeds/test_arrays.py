@@ -104,6 +104,7 @@ def test_a_table_has_exact_bounds_per_column_and_may_hold_its_labels(tmp_path):
         (npy(np.where(np.arange(6)[:, None, None, None] == 4, np.nan, CLEAN)), "seed 4 holds nan"),
         (npy(np.array([[1, 2], [3, np.inf]])), "seed 1 holds inf at column 1"),
         (gzip.compress(struct.pack(">4B3I", 0, 0, 8, 3, 2**30, 28, 28)), "past the limit"),
+        (gzip.compress(b"PK\3\4" + bytes(30)), "packed again"),
         (b"\x80\x04\x95\x05\x00\x00\x00\x00\x00\x00\x00]\x94.", "a pickle"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -134,6 +135,21 @@ def test_npz_gives_the_evident_arrays_or_asks(tmp_path):
     seeds = opened(path, key="x_test")
     np.testing.assert_array_equal(values(seeds), CLEAN[::-1])
     assert seeds.labels.tolist() == [1] * 6
+
+
+def test_one_feature_beside_its_labels_is_no_table_of_columns(tmp_path):
+    np.savez(tmp_path / "seeds.npz", x_test=[[0.5], [2.5]], y_test=[[1], [0]])
+    seeds = opened(tmp_path / "seeds.npz", (None, 1))
+    assert (values(seeds).tolist(), seeds.labels.tolist()) == ([[0.5], [2.5]], [1, 0])
+
+
+@pytest.mark.parametrize("labels", [CLEAN[..., 0], np.array(list("abcdef"), object)])
+def test_labels_of_no_use_are_refused_only_if_they_were_asked_for(tmp_path, labels):
+    np.savez(tmp_path / "seeds.npz", images=CLEAN, labels=labels)
+    seeds = opened(tmp_path / "seeds.npz")
+    assert seeds.labels is None and "'labels' is not used as the labels" in seeds.notes[0]
+    with pytest.raises(SeedError, match=r"one value per seed|'labels' holds pickled"):
+        opened(tmp_path / "seeds.npz", label_column="labels")
 
 
 def test_memory_does_not_grow_with_the_file(tmp_path):
@@ -170,7 +186,8 @@ def test_a_wide_table_of_flags_may_set_any_of_them(tmp_path):
         ({"data": [1, np.nan]}, "seed 1 holds nan at column 2"),
         ({"indices": [0, 3]}, "outside its 3 columns"),
         ({"indptr": [0, 2, 1]}, "not a valid sparse table"),
-        ({"format": "csc"}, "not a valid sparse table"),
+        ({"format": "csc"}, "do not make a csc matrix"),
+        ({"format": 1.5}, "its format is not one of csr, csc"),
     ],
 )
 def test_a_damaged_sparse_table_is_refused(tmp_path, change, message):

@@ -1,5 +1,6 @@
 """Tables with text, gaps and named inputs, in every format, and the rules that their rows show."""
 
+import json
 import sys
 import zipfile
 from dataclasses import replace
@@ -48,7 +49,7 @@ def as_text(folder, text=TEXT):
     return folder / "seeds.csv"
 
 
-def as_workbook(folder):
+def as_workbook(folder, columns=COLUMNS):
     pytest.importorskip("python_calamine")
 
     def cell(value):
@@ -58,7 +59,7 @@ def as_workbook(folder):
             return f'<c t="inlineStr"><is><t>{value}</t></is></c>'
         return f'<c t="{"b" if isinstance(value, bool) else "n"}"><v>{value + 0}</v></c>'
 
-    rows = [["Applicants"], list(COLUMNS), *zip(*COLUMNS.values(), strict=True)]
+    rows = [["Applicants"], list(columns), *zip(*columns.values(), strict=True)]
     cells = "".join(f"<row>{''.join(map(cell, row))}</row>" for row in rows)
     office = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 
@@ -167,6 +168,47 @@ def test_a_row_of_dashes_and_a_column_of_remarks_are_not_data(tmp_path):
     text = "age,job,remarks\n-,,\n30,clerk,late\n40,nurse,late\n50,clerk,call\n60,none,early\n"
     seeds, inputs = fed(as_text(tmp_path, text), flat(4))
     assert (len(seeds), inputs["X"][0].tolist()) == (4, [30, 1, 0, 0])
+
+
+def as_parquet(folder, columns, index=()):
+    table = pytest.importorskip("pyarrow").table(columns)
+    table = table.replace_schema_metadata({"pandas": json.dumps({"index_columns": list(index)})})
+    pytest.importorskip("pyarrow.parquet").write_table(table, folder / "seeds.parquet")
+    return folder / "seeds.parquet"
+
+
+@pytest.mark.parametrize("index", ["customer", "__index_level_0__"])
+def test_the_index_of_a_data_frame_names_the_rows_and_is_no_feature(tmp_path, index):
+    path = as_parquet(tmp_path, {"a": [1.5, 2], "b": [3, 4], index: [7, 5]}, [index])
+    seeds, inputs = fed(path, flat(2))
+    assert (inputs["X"].tolist(), seeds.names) == ([[1.5, 3], [2, 4]], ["7", "5"])
+    with pytest.raises(SeedError, match="has 2 columns, but the models take 3"):
+        fed(path, flat(3))
+    if index == "customer":
+        assert fed(path, flat(1), columns=[index])[1]["X"].tolist() == [[7], [5]]
+
+
+def test_a_column_of_lists_is_not_taken_for_categories(tmp_path):
+    path = as_parquet(tmp_path, {"vector": [[1, 2], [3, 4], [1, 2]], "a": [1, 2, 3]})
+    with pytest.raises(SeedError, match="'vector' holds several values"):
+        fed(path, flat(3))
+    assert fed(path, flat(1), columns=["a"])[1]["X"].tolist() == [[1], [2], [3]]
+
+
+def test_categories_arrive_as_they_were_stored(tmp_path):
+    path = as_parquet(tmp_path, COLUMNS | {"job": [b"'s-Hertog", b"\xff", None, b"clerk"]})
+    assert fed(path, NAMED)[1]["job"].ravel().tolist() == ["'s-Hertog", "\ufffd", "", "clerk"]
+
+
+def test_a_column_whose_text_starts_far_down(tmp_path):
+    text = "size,pool\n" + "1,\n" * 70 + "2,good\n3,poor\n4,good\n"
+    assert fed(as_text(tmp_path, text), flat(3))[1]["X"][-2].tolist() == [3, 0, 1]
+
+
+def test_an_unreadable_array_that_no_model_takes_is_passed_over(tmp_path):
+    columns = {"job": ["a"], "net_pay": np.array([2], ">f2"), "owner": [True]}
+    np.savez(tmp_path / "seeds.npz", since=np.array(["2020"], "M8[D]"), **columns)
+    assert fed(tmp_path / "seeds.npz", NAMED)[1]["net_pay"].tolist() == [[2]]
 
 
 def test_empty_columns(tmp_path):

@@ -145,7 +145,7 @@ def test_the_decimal_mark_can_be_stated(tmp_path):
 
 
 def test_a_bomb_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(text, "_FREE_PASS", 2**16)
+    monkeypatch.setattr(text, "_ALLOWANCE", 2**16)
     with pytest.raises(SeedError, match="past the limit"):
         table(tmp_path, gzip.compress(b"0,0,0,0\n" * 2**18))
 

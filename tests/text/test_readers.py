@@ -11,6 +11,7 @@ from dxonnx.config import ModelConfig, SeedsConfig
 from dxonnx.errors import SeedError
 from dxonnx.preprocessing import InputSpec, SeedHint
 from dxonnx.seeds import open_seeds
+from tests.seeds.test_columns import as_workbook
 
 IDS = InputSpec("input_ids", (None, None), np.dtype(np.int64))
 HINT = SeedHint(models=((ModelConfig(path=Path("model.onnx")), (IDS,)),))
@@ -88,6 +89,29 @@ def test_parquet(tmp_path):
     assert read(tmp_path / "a.parquet") == (TEXTS, LABELS)
 
 
+def test_a_workbook_and_the_arrays_of_an_npz(tmp_path):
+    columns = {"text": [text.strip() for text in TEXTS], "label": [*map(int, LABELS)]}
+    np.savez(tmp_path / "a.npz", **columns)
+    for path in tmp_path / "a.npz", as_workbook(tmp_path, columns):
+        assert read(path) == (columns["text"], LABELS)
+
+
+@pytest.mark.parametrize(
+    "header", ["sentence1\tsentence2\n", "question\tsentence\n", "text\ttext_pair\n", ""]
+)
+def test_pairs_of_texts_are_refused_unless_one_column_is_named(tmp_path, header):
+    rows = "who made the film\ta man made it\nwas it any good\tit was very dull\n"
+    with pytest.raises(SeedError, match=r"has texts in the columns.*pairs of texts"):
+        read(tmp_path / "a.tsv", header + rows, header=bool(header))
+    texts, _ = read(tmp_path / "a.tsv", columns=["1"], header=bool(header))
+    assert texts == ["a man made it", "it was very dull"]
+
+
+def test_a_title_is_no_half_of_a_pair(tmp_path):
+    content = "title,text\nA night to forget,It was dull\n"
+    assert read(tmp_path / "a.csv", content) == (["It was dull"], None)
+
+
 def test_an_empty_or_invalid_text_is_skipped_with_its_cause(tmp_path):
     (tmp_path / "a.jsonl").write_text('{"text": "fine"}\n{"text": null}\n{"text": "a\\ud800"}\n')
     batch = open_seeds(SeedsConfig(path=tmp_path / "a.jsonl"), HINT).read(0, 3)
@@ -105,6 +129,7 @@ def test_an_empty_or_invalid_text_is_skipped_with_its_cause(tmp_path):
         ("a.csv", "text,label\n", "holds no text"),
         ("a.csv", "id,text,label\n1,,0\n", "has no column of texts"),
         ("a.jsonl", '{"text": "a"}\n{"text": \n', "line 2 is not valid JSON"),
+        ("a.jsonl", '{"tokens": ["so", "dull"], "tags": [0, 1]}', "has no column of texts"),
         ("a.jsonl", "[1, 2]\n[3, 4]\n", "each entry must be a string"),
         ("a.csv", "text,label\nfine,1\nwell, fine,1\n", "line 3 has 3 columns"),
         ("a.csv", 'text,label\n"open,1\nfine,1\n', "is a quote left open"),

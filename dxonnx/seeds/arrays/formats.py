@@ -30,6 +30,11 @@ class Header:
     dtype: np.dtype[Any]
     fortran: bool = False
 
+    @property
+    def is_readable(self) -> bool:
+        """Whether it holds real numbers or text."""
+        return self.dtype.kind in "biufUS" and self.dtype.itemsize > 0
+
 
 def open_unpacked(path: Path) -> IO[bytes]:
     """The content of a file that may be compressed, whatever its name says."""
@@ -58,6 +63,8 @@ def first_bytes(path: Path) -> bytes:
             raise SeedError(f"{path}: not a regular file")
         with open_unpacked(path) as stream:
             start = stream.read(512)
+    if not isinstance(stream, io.BufferedReader) and start.startswith((*ZIP_MAGIC, b"PAR1\x15")):
+        raise SeedError(f"{path}: is a zip or Parquet file that was packed again; unpack it first")
     if not start:
         raise SeedError(f"{path}: the file is empty")
     return start
@@ -71,7 +78,7 @@ def is_array(start: bytes) -> bool:
 def open_array(path: Path) -> StoredArray:
     """The array in a .npy or IDX file."""
     with reading(path), open_unpacked(path) as stream:
-        header = _checked(path, read_header(path, stream))
+        header = _checked(f"{path}:", read_header(path, stream))
         if not isinstance(stream, io.BufferedReader):
             return _in_rows(unpack(path, stream, _stored_shape(header), header.dtype), header)
         offset = stream.tell()
@@ -97,7 +104,7 @@ def npz_headers(path: Path) -> dict[str, Header]:
 
 def open_npz_array(path: Path, key: str) -> StoredArray:
     with reading(path), zipfile.ZipFile(path) as archive, archive.open(f"{key}.npy") as stream:
-        header = _checked(path, read_header(path, stream))
+        header = _checked(f"{path}: the array {key!r}", read_header(path, stream))
         return _in_rows(unpack(path, stream, _stored_shape(header), header.dtype), header)
 
 
@@ -120,14 +127,14 @@ def read_header(path: Path, stream: IO[bytes]) -> Header:
     raise SeedError(f"{path}: the array's header is cut off or damaged")
 
 
-def _checked(path: Path, header: Header) -> Header:
+def _checked(subject: str, header: Header) -> Header:
     if header.dtype.hasobject:
         raise SeedError(
-            f"{path}: holds pickled Python objects, which are never loaded; "
-            "save one numeric array, such as numpy.stack(items)"
+            f"{subject} holds pickled Python objects, which are never loaded; save numbers with "
+            "numpy.stack(items), and text with array.astype(str)"
         )
-    if header.dtype.kind not in "biufUS" or not header.dtype.itemsize:
-        raise SeedError(f"{path}: holds values of type {header.dtype}; save plain real numbers")
+    if not header.is_readable:
+        raise SeedError(f"{subject} holds values of type {header.dtype}; save plain real numbers")
     return header
 
 

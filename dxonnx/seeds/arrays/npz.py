@@ -18,8 +18,7 @@ def seeds_key(path: Path, headers: dict[str, Header], asked: str | None) -> str:
             hint = did_you_mean(asked, headers)
             raise SeedError(f"{path}: has no array {asked!r}, only {listed}.{hint}")
         return asked
-    unlabelled = [key for key in headers if not _words(key) & _LABEL_WORDS]
-    wide = [key for key in unlabelled if len(headers[key].shape) > 1]
+    wide = _unlabelled_matrices(headers)
     for choices in (list(headers), wide, [key for key in wide if _words(key) & _SEED_WORDS]):
         if len(choices) == 1:
             return choices[0]
@@ -31,10 +30,14 @@ def column_keys(headers: dict[str, Header], named: list[str]) -> list[str]:
 
     `named` are the arrays that the models ask for.
     """
-    needed = named or (list(headers) if len(headers) > 1 else [])
-    rows = headers[needed[0]].shape[:1] if needed else ()
+    if not named and (len(headers) < 2 or len(_unlabelled_matrices(headers)) == 1):
+        return []  # such as x of the shape [N, 1], beside its labels
+    needed = named or list(headers)
+    rows = headers[needed[0]].shape[:1]
     columns = [key for key, each in headers.items() if each.shape in (rows, (*rows, 1))]
-    return columns if rows and set(needed) <= set(columns) else []
+    if not rows or not set(needed) <= set(columns):
+        return []
+    return [key for key in columns if key in needed or headers[key].is_readable]
 
 
 def labels_key(headers: dict[str, Header], seeds: str, count: int) -> str | None:
@@ -47,6 +50,11 @@ def labels_key(headers: dict[str, Header], seeds: str, count: int) -> str | None
     paired = [key for key in fitting if _words(key) - _LABEL_WORDS == _words(seeds) - _SEED_WORDS]
     choices = paired or ([] if seeds else fitting)
     return choices[0] if len(choices) == 1 else None
+
+
+def _unlabelled_matrices(headers: dict[str, Header]) -> list[str]:
+    """The arrays with two axes or more that are not named as labels are."""
+    return [k for k, h in headers.items() if len(h.shape) > 1 and not _words(k) & _LABEL_WORDS]
 
 
 def _words(key: str) -> set[str]:

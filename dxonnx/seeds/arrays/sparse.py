@@ -20,6 +20,7 @@ from dxonnx.types import Array
 MAX_SIDE = 50_000_000
 _ROWS_PER_BLOCK = 1024
 _INDEX_KEYS = {"indices", "indptr", "row", "col", "coords", "offsets"}
+_FORMATS = ("csr", "csc", "coo", "bsr", "dia")  # those that scipy.sparse.save_npz writes
 
 
 def is_sparse(headers: dict[str, Header]) -> bool:
@@ -100,8 +101,13 @@ def _compressed_rows(
     path: Path, headers: dict[str, Header]
 ) -> tuple[Array, Array | StoredArray, Array | StoredArray]:
     """The three arrays of the CSR format. Only a file in that format can stay on disk."""
-    is_csr = open_npz_array(path, "format")[:1].tolist() in ([b"csr"], ["csr"])
-    if is_csr and {"indptr", "indices"} <= headers.keys():
+    stated = open_npz_array(path, "format")[:2].tolist()
+    form = next((name for name in _FORMATS if stated in ([name], [name.encode()])), None)
+    if form is None:
+        raise SeedError(
+            f"{path}: not a valid sparse table: its format is not one of {', '.join(_FORMATS)}"
+        )
+    if form == "csr" and {"indptr", "indices"} <= headers.keys():
         starts = open_npz_array(path, "indptr")[:]
         return starts, open_npz_array(path, "indices"), open_npz_array(path, "data")
     for key in headers.keys() & _INDEX_KEYS:  # SciPy would round them, or let them wrap
@@ -114,15 +120,10 @@ def _compressed_rows(
         matrix = scipy.sparse.load_npz(path)
         _check_indices(matrix)
         matrix = matrix.tocsr()
-    except (
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        ArithmeticError,
-        RuntimeError,
-    ) as error:
-        raise SeedError(f"{path}: not a valid sparse table ({error})") from None
+    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RuntimeError):
+        raise SeedError(
+            f"{path}: not a valid sparse table: its arrays do not make a {form} matrix of its shape"
+        ) from None
     return matrix.indptr, matrix.indices, matrix.data
 
 

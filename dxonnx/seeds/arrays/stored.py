@@ -33,10 +33,13 @@ def reading(path: Path) -> Iterator[None]:
         raise SeedError(f"{path}: cannot be read: {error.strerror or error}") from None
 
 
-def check_unpacked(path: Path, size: int, free_pass: int = 2 * 2**30) -> None:
-    """Refuse to unpack `size` bytes from a file that is a bomb, or with no room on the disk."""
+def check_unpacked(path: Path, size: int, allowance: int = 2 * 2**30) -> None:
+    """Refuse to unpack `size` bytes from a decompression bomb, or with no room on the disk.
+
+    Up to `allowance` bytes, any ratio of compression is accepted.
+    """
     folder = tempfile.gettempdir()
-    if size > max(free_pass, MAX_RATIO * path.stat().st_size):
+    if size > max(allowance, MAX_RATIO * path.stat().st_size):
         raise SeedError(
             f"{path}: unpacks to {size / 2**20:,.0f} MiB or more, past the limit of {MAX_RATIO} "
             "times its own size; if that is intended, save it uncompressed"

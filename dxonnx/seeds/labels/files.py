@@ -118,7 +118,9 @@ def _sheet_labels(sheet: Sheet, name: str | None, seeds: Seeds) -> list[str]:
         return [" ".join(cells) for _, cells in rows]  # names such as "Type 2"
     counters = [column for column in others if sheet.width > 1 and _counts(sheet, rows, column)]
     if counters:
-        rows.sort(key=lambda row: int(row[1][counters[0]]))
+        listed, rows = rows, sorted(rows, key=lambda row: int(row[1][counters[0]]))
+        if rows != listed:
+            sheet.notes.append(f"The labels in {sheet.path.name} were sorted by their row numbers.")
         others.remove(counters[0])
     elif seeds.names is not None and sheet.width > 1:
         sheet.notes.append(f"{sheet.path.name} names no seed, so its labels were taken in order.")

@@ -29,7 +29,7 @@ def clean(cell: str) -> str:
         return cell[2:-1]
     if len(cell) > 1 and cell[0] == cell[-1] == "'":
         return cell[1:-1]
-    return cell.removeprefix("'")
+    return cell if cell[1:2].isalpha() else cell.removeprefix("'")  # 's-Gravenhage is a name
 
 
 def defuse(text: str) -> str:
@@ -63,6 +63,7 @@ def is_missing(cell: str) -> bool:
 
 
 def is_no_category(cell: str) -> bool:
+    """Whether a cell is a gap in a column of text, where "none" and "-" are categories."""
     return clean(cell).casefold() in _NO_CATEGORY
 
 

@@ -33,6 +33,7 @@ class Roles:
 
 
 def fold(name: str) -> str:
+    """A column's name, whatever its case and whatever parts its words."""
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name).strip().casefold())
 
 
@@ -148,10 +149,8 @@ def _guesses(
     certain: list[Guess] = []
     doubtful: list[Guess] = []
     for column, role in sorted(roles_by_column.items(), key=lambda item: item[0] not in texts):
-        is_named = name(column) in ("label", "id", "unnamed:_0") or (column, name(column)) == (
-            0,
-            "",
-        )
+        is_index = column == 0 and name(0) == ""  # as pandas and R write it
+        is_named = is_index or name(column) in ("label", "id", "unnamed:_0")
         is_plain_text = column in texts and (column in labels or column == 0)
         (certain if is_named or is_plain_text else doubtful).append((role, column))
     return certain, doubtful

@@ -4,7 +4,7 @@ import csv
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from dxonnx.seeds.lines import TextFile
 from dxonnx.seeds.tables.cells import is_value
@@ -21,7 +21,12 @@ def split_lines(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
     return ((reader.line_num, cells) for cells in reader)
 
 
-def some(rows: Iterable[Row]) -> Iterator[Row]:
+def count_filled(cells: Sequence[str]) -> int:
+    return sum(map(bool, map(str.strip, cells)))
+
+
+def first_rows(rows: Iterable[Row]) -> Iterator[Row]:
+    """Enough rows to show a table's form, and fewer if they are very long."""
     size = 0
     for count, row in enumerate(itertools.islice(rows, _SAMPLE_LINES)):
         yield row
@@ -33,7 +38,7 @@ def some(rows: Iterable[Row]) -> Iterator[Row]:
 def find_delimiter(text: TextFile) -> str:
     """The delimiter that splits the most lines alike; a comma may be a decimal mark, so is last."""
     filled = ((0, [line]) for line in text.lines() if line.strip())
-    lines = [line for _, (line,) in some(filled)]
+    lines = [line for _, (line,) in first_rows(filled)]
     if lines and (stated := re.match(r'"?sep=(.)', lines[0])):
         return stated[1]
     lines = [line for line in lines if not line.startswith("#")] or lines

@@ -27,8 +27,8 @@ def flat_inputs(hint: SeedHint) -> list[InputSpec]:
     return [inputs[0] for config, inputs in hint.models if not names_by_input(config, inputs)]
 
 
-class Features:
-    """Columns are given by their position in the sheet."""
+class FeatureColumns:
+    """Matches a sheet's columns to the models' inputs. Columns go by their position."""
 
     def __init__(self, sheet: Sheet, config: SeedsConfig, hint: SeedHint) -> None:
         self._sheet, self._config, self._hint = sheet, config, hint
@@ -174,14 +174,22 @@ def boolean_columns(sheet: Sheet, among: Collection[int]) -> list[int]:
 
 def _text_columns(sheet: Sheet) -> set[int]:
     """Columns that are mostly text. Hashes and codes do sometimes look like numbers."""
-    rows, texts = [cells for cells in sheet.sample if len(cells) >= sheet.width], set()
+    rows = [cells for cells in sheet.sample if len(cells) >= sheet.width]
+    filled: dict[int, list[str]] = {}
     for column in range(sheet.width):
         cells = [row[column] for row in rows]
-        if "".join(cells).replace(".", "").replace("-", "").isdigit():
-            continue
-        cells = [cell for cell in cells if not is_missing(cell)]
-        words = sum(not is_value(cell) for cell in cells)
-        # Beside "maybe", "yes" and "no" are categories too.
-        if words and 2 * (words + sum(map(is_truth, cells))) > len(cells):
-            texts.add(column)
-    return texts
+        if not "".join(cells).replace(".", "").replace("-", "").isdigit():
+            filled[column] = [cell for cell in cells if not is_missing(cell)]
+    # A column that is empty in the sample shows its type further down.
+    rare = [column for column, cells in filled.items() if not cells]
+    for _, row in sheet.rows() if rare else ():
+        for column in rare:
+            if len(filled[column]) < len(rows) and not is_missing(row[column]):
+                filled[column].append(row[column])
+    return {column for column, cells in filled.items() if _is_text(cells)}
+
+
+def _is_text(cells: Sequence[str]) -> bool:
+    words = sum(not is_value(cell) for cell in cells)
+    # Beside "maybe", "yes" and "no" are categories too.
+    return words > 0 and 2 * (words + sum(map(is_truth, cells))) > len(cells)

@@ -8,7 +8,6 @@ from typing import Any
 
 from dxonnx.errors import SeedError
 
-PARQUET_MAGIC = b"PAR1"
 INSTALL = "it is in the extra dxonnx[tables]. Install it with: pip install pyarrow python-calamine"
 _CELLS_AT_ONCE = 2**18
 
@@ -28,24 +27,35 @@ class ParquetFile:
         self._parquet = library("pyarrow.parquet", path, "a Parquet file")
         self._arrow = library("pyarrow", path, "a Parquet file")
         with self._opened() as file:
-            self.names: list[str] = file.schema_arrow.names
-            # A data frame's index is stored among its columns.
-            index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", ())
-            self.index = [name for name in index if name in self.names]
+            schema = file.schema_arrow
+            index = (schema.pandas_metadata or {}).get("index_columns", ())
+        # The positions of the columns that were a data frame's index, and of those whose cells
+        # are lists or records.
+        self.index = [at for at, name in enumerate(schema.names) if name in index]
+        self.nested = [at for at, t in enumerate(schema.types) if self._arrow.types.is_nested(t)]
+        self.names = ["" if name.startswith("__index_level_") else name for name in schema.names]
 
-    def blocks(self, names: Sequence[str] | None = None) -> Iterator[list[list[str]]]:
+    def blocks(self, columns: Sequence[int]) -> Iterator[list[list[str]]]:
         """Some rows at a time, as a list of cells per column. A null is an empty cell."""
-        size = max(1, _CELLS_AT_ONCE // max(1, len(names or self.names)))
+        size = max(1, _CELLS_AT_ONCE // max(1, len(self.names)))
         with self._opened() as file:
-            for batch in file.iter_batches(size, columns=names, use_threads=False):
-                yield [self._cells(column) for column in batch.columns]
+            for batch in file.iter_batches(size, use_threads=False):
+                yield [self._cells(batch.column(at)) for at in columns]
+
+    def whole(self, columns: Sequence[int]) -> list[list[str]]:
+        """All the cells of each of these columns."""
+        found: list[list[str]] = [[] for _ in columns]
+        for block in self.blocks(columns):
+            for cells, more in zip(found, block, strict=True):
+                cells += more
+        return found
 
     def _cells(self, column: Any) -> list[str]:
         if not self._arrow.types.is_boolean(column.type):
             # This keeps the shortest digits of a float32, which Python's own floats would not.
             with contextlib.suppress(self._arrow.ArrowException):
                 return column.cast(self._arrow.string()).fill_null("").to_pylist()
-        return ["" if value is None else str(value) for value in column.to_pylist()]
+        return list(map(_cell, column.to_pylist()))
 
     @contextlib.contextmanager
     def _opened(self) -> Iterator[Any]:
@@ -57,11 +67,12 @@ class ParquetFile:
             raise SeedError(f"{self.path}: cannot be read as Parquet: {cause}") from None
 
 
-def read_parquet(path: Path, names: Sequence[str] | None = None) -> dict[str, list[str]]:
-    """The cells of these columns, or of all of them."""
-    file = ParquetFile(path)
-    columns: dict[str, list[str]] = {name: [] for name in names or file.names}
-    for block in file.blocks(list(columns)):
-        for cells, more in zip(columns.values(), block, strict=False):
-            cells += more
-    return columns
+def is_parquet(start: bytes) -> bool:
+    """A text may open with the same four letters, but goes on with a printable character."""
+    return start.startswith(b"PAR1") and not start[4:5].decode("latin-1").isprintable()
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return "" if value is None else str(value)

@@ -12,14 +12,17 @@ from dxonnx.errors import SeedError
 from dxonnx.seeds.lines import TextFile
 from dxonnx.seeds.tables.cells import clean, is_count, is_missing, is_value, parse_numeral
 from dxonnx.seeds.tables.columns import ID_NAMES, LABEL_NAMES, fold
-from dxonnx.seeds.tables.delimited import Row, find_delimiter, some, split_lines
+from dxonnx.seeds.tables.delimited import Row, count_filled, find_delimiter, first_rows, split_lines
 
 _SAMPLE_COLUMNS = 64
 _TOTALS = {"total", "totals", "sum", "grand_total", "average", "mean"}
 
 
 class Sheet:
+    """A table whose cells are all text. Subclasses read the other formats."""
+
     unit = "line"  # what its messages count
+    row_names: Sequence[str] = ()  # where the format keeps them apart from the columns
 
     def __init__(self, path: Path, config: SeedsConfig, names: Sequence[str] = ()) -> None:
         """`names` are some that the header may have."""
@@ -27,14 +30,14 @@ class Sheet:
         self.notes: list[str] = []
         self._config, self._names = config, names
         self.delimiter = self._open()
-        sample = list(some(self._split()))
+        sample = list(first_rows(self._split()))
         if not sample:
             raise SeedError(f"{path}: holds no rows")
         # Empty columns on either side come from where the table sat on its worksheet.
         body = sample[len(sample) // 3 :]
         self._left = min(_extent(cells)[0] for _, cells in body)
         if self._left:  # unless the header has a name for a column that is mostly empty
-            full = max((cells for _, cells in sample), key=_filled)
+            full = max((cells for _, cells in sample), key=count_filled)
             self._left = min(self._left, _extent(full)[0]) if full[0][:1] != "#" else self._left
         usual = Counter(len(cells) for _, cells in reversed(body)).most_common(1)[0][0]
         right = max(_extent(cells)[1] for _, cells in sample if len(cells) == usual)
@@ -96,7 +99,7 @@ class Sheet:
         return "."
 
     def _open(self) -> str:
-        """Returns the delimiter."""
+        """Prepare for `_split`, and return the delimiter."""
         self._text = TextFile(self.path)
         return self._config.delimiter or find_delimiter(self._text)
 
@@ -130,12 +133,16 @@ class Sheet:
             if 2 * sum(is_value(cells[column]) for cells in body) > len(body)
         ]
         above = list(itertools.takewhile(lambda row: not _is_data(row[1], numeric), sample))
-        full = [row for row in above if _filled(row[1]) >= max(self.width / 2, min(self.width, 2))]
+        full = [
+            row for row in above if count_filled(row[1]) >= max(self.width / 2, min(self.width, 2))
+        ]
         if not numeric and full:  # all text, so only the header's own words can tell
             named = next((row for row in full[:4] if self._names_columns(row[1])), None)
             first, is_header = named or full[0], named is not None
         elif full:
-            first = max(full[::-1] if self.width <= 2 else full, key=lambda row: _filled(row[1]))
+            first = max(
+                full[::-1] if self.width <= 2 else full, key=lambda row: count_filled(row[1])
+            )
             is_header = True
         else:
             first = sample[len(above) % len(sample)]
@@ -181,10 +188,6 @@ def _is_comment(cells: list[str], fits: bool) -> bool:
     )
 
 
-def _filled(cells: list[str]) -> int:
-    return sum(map(bool, map(str.strip, cells)))
-
-
 def _extent(cells: list[str]) -> tuple[int, int]:
     filled = [index for index, cell in enumerate(cells) if cell.strip()]
     return filled[0], filled[-1] + 1
@@ -196,7 +199,7 @@ def _is_data(cells: list[str], numeric: list[int]) -> bool:
     if cells and cells[0].startswith("#") and not all(map(is_value, found)):
         return False
     numbers = sum(is_value(cell) or is_missing(cell) for cell in found)
-    is_caption = len(numeric) > 4 and _filled(cells) <= 2 and not is_value("".join(cells[:1]))
+    is_caption = len(numeric) > 4 and count_filled(cells) <= 2 and not is_value("".join(cells[:1]))
     return bool(found) and 2 * numbers >= len(found) and not is_caption
 
 

@@ -20,8 +20,8 @@ from dxonnx.seeds.arrays.survey import survey_of
 from dxonnx.seeds.base import Seeds
 from dxonnx.seeds.labels.files import label_text
 from dxonnx.seeds.tables.cells import clean, is_missing, is_value, parse_value
-from dxonnx.seeds.tables.containers import open_sheet
-from dxonnx.seeds.tables.features import Features, boolean_columns, flat_inputs, wanted_names
+from dxonnx.seeds.tables.containers import open_seed_sheet
+from dxonnx.seeds.tables.features import FeatureColumns, boolean_columns, flat_inputs, wanted_names
 from dxonnx.seeds.tables.rules import table_space
 from dxonnx.seeds.tables.sheet import Sheet
 from dxonnx.spaces import TableSpace
@@ -44,11 +44,11 @@ class TableSeeds(ArraySeeds):
 
 
 def table_seeds(path: Path, config: SeedsConfig, hint: SeedHint) -> Seeds:
-    return sheet_seeds(open_sheet(path, config, wanted_names(hint)), config, hint)
+    return sheet_seeds(open_seed_sheet(path, config, wanted_names(hint)), config, hint)
 
 
 def sheet_seeds(sheet: Sheet, config: SeedsConfig, hint: SeedHint) -> Seeds:
-    path, features = sheet.path, Features(sheet, config, hint)
+    path, features = sheet.path, FeatureColumns(sheet, config, hint)
     has_numbers = any(is_value(c) or is_missing(c) for cells in sheet.sample for c in cells)
     if not (has_numbers or features.named or (sheet.header and sheet.sample and hint.models)):
         raise SeedError(f"{path}: holds no rows of numbers")
@@ -85,14 +85,14 @@ def sheet_seeds(sheet: Sheet, config: SeedsConfig, hint: SeedHint) -> Seeds:
         places = tuple(place for place, at in enumerate(roles.features) if at in booleans)
         seeds.space = replace(seeds.space, booleans=places)
     seeds.notes[:0] = sheet.notes + roles.notes
-    seeds.names = names or None
+    seeds.names = names or sheet.row_names or None
     if labels:
         seeds.labels, seeds.labels_path = np.array(labels), path
     return seeds
 
 
 def _with_categories(
-    array: StoredArray, columns: tuple[str, ...], chosen: Sequence[int], features: Features
+    array: StoredArray, columns: tuple[str, ...], chosen: Sequence[int], features: FeatureColumns
 ) -> TableSeeds:
     categories = {p: features.categories(at) for p, at in enumerate(chosen) if at in features.texts}
     survey = survey_of(array, columns, gaps=True)
@@ -110,7 +110,7 @@ def _with_categories(
 
 
 def _category_notes(
-    space: TableSpace, chosen: Sequence[int], features: Features, hint: SeedHint
+    space: TableSpace, chosen: Sequence[int], features: FeatureColumns, hint: SeedHint
 ) -> Iterator[str]:
     for place in space.categories:
         listed = features.listed.get(chosen[place])
@@ -126,7 +126,12 @@ def _category_notes(
 
 
 def _code(
-    sheet: Sheet, line: int, column: int, cell: str, features: Features, codes: Mapping[str, int]
+    sheet: Sheet,
+    line: int,
+    column: int,
+    cell: str,
+    features: FeatureColumns,
+    codes: Mapping[str, int],
 ) -> float:
     if (word := clean(cell)) in codes:
         return codes[word]

@@ -13,6 +13,7 @@ from dxonnx.config import SeedsConfig
 from dxonnx.errors import SeedError
 from dxonnx.seeds.lines import MAX_LINE, TextFile
 from dxonnx.seeds.tables.columns import ID_NAMES, LABEL_NAMES, fold
+from dxonnx.seeds.tables.delimited import Row, count_filled
 
 # In order of preference.
 TEXT_NAMES = (
@@ -86,7 +87,11 @@ def _from_table(path: Path, lines: list[str], config: SeedsConfig) -> Records:
     stated = re.fullmatch(r'"?sep=(.)"?\W*', lines[0])
     lines = ["", *lines[1:]] if stated else lines
     delimiter = config.delimiter or (stated[1] if stated else _delimiter(path, lines, config))
-    rows = _rows(path, lines, delimiter)
+    return from_rows(path, _rows(path, lines, delimiter), config, delimiter)
+
+
+def from_rows(path: Path, rows: list[Row], config: SeedsConfig, delimiter: str = "") -> Records:
+    """The columns below any title and header. `delimiter` is for a message."""
     if not rows:
         raise SeedError(f"{path}: holds no text")
     notes, width = [], _usual_width(rows)
@@ -115,25 +120,25 @@ def _from_table(path: Path, lines: list[str], config: SeedsConfig) -> Records:
     return Records(header, list(zip(*body, strict=True)) or [()] * width, notes)
 
 
-def _first_row(rows: list[tuple[int, list[str]]], width: int, config: SeedsConfig) -> int:
+def _first_row(rows: list[Row], width: int, config: SeedsConfig) -> int:
     """Below any title, which fills one cell, and any row that only groups the columns' names."""
     opening = [cells for _, cells in rows[:_TITLE_ROWS]]
     for at, cells in enumerate(opening if width > 1 and config.header is not False else ()):
-        if _is_header(cells, config) and _filled(cells) > 1:
-            above = [cell for each in opening[:at] if _filled(each) > 1 for cell in each]
+        if _is_header(cells, config) and count_filled(cells) > 1:
+            above = [cell for each in opening[:at] if count_filled(each) > 1 for cell in each]
             if all(len(cell.split()) <= 3 for cell in above):
                 return at
     is_title = [
-        len(cells) == 1 or (_filled(cells) == 1 and cells[0][:1] == "#") for cells in opening
+        len(cells) == 1 or (count_filled(cells) == 1 and cells[0][:1] == "#") for cells in opening
     ]
     return is_title.index(False) if width > 1 and not all(is_title) else 0
 
 
-def _rows(path: Path, lines: list[str], delimiter: str) -> list[tuple[int, list[str]]]:
+def _rows(path: Path, lines: list[str], delimiter: str) -> list[Row]:
     """With their line numbers. Many tab-separated corpora use no quoting, so that a quotation
     mark in them is text."""
     plain = [(n, line.rstrip("\r\n").split(delimiter)) for n, line in enumerate(lines, 1)]
-    plain = [row for row in plain if _filled(row[1])]
+    plain = [row for row in plain if count_filled(row[1])]
     widths = {len(cells) for _, cells in plain}
     if delimiter == "\t" and len(widths) == 1 and widths != {1}:
         quoting = [cell for _, cells in plain for cell in cells if '"' in cell]
@@ -142,7 +147,7 @@ def _rows(path: Path, lines: list[str], delimiter: str) -> list[tuple[int, list[
     limit = csv.field_size_limit(MAX_LINE)
     reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=_is_padded(lines))
     try:
-        return [(reader.line_num, cells) for cells in reader if _filled(cells)]
+        return [(reader.line_num, cells) for cells in reader if count_filled(cells)]
     except csv.Error as error:
         if delimiter == "\t":
             return plain
@@ -179,12 +184,8 @@ def _delimiter(path: Path, lines: list[str], config: SeedsConfig) -> str:
     return "\t"
 
 
-def _usual_width(rows: list[tuple[int, list[str]]]) -> int:
+def _usual_width(rows: list[Row]) -> int:
     return Counter(len(cells) for _, cells in reversed(rows)).most_common(1)[0][0]
-
-
-def _filled(cells: Sequence[str]) -> int:
-    return sum(map(bool, map(str.strip, cells)))
 
 
 def _names_columns(cells: list[str], config: SeedsConfig) -> bool:
@@ -197,7 +198,7 @@ def _is_header(cells: list[str], config: SeedsConfig) -> bool:
     return _names_columns(cells, config) and all(len(cell.split()) <= 3 for cell in cells)
 
 
-def _looks_like_header(rows: list[tuple[int, list[str]]]) -> bool:
+def _looks_like_header(rows: list[Row]) -> bool:
     """Whether the first row has a name above a column of numbers or of a few repeated labels."""
     (_, first), body = rows[0], [cells for _, cells in rows[1:]]
     if not body or any(len(cell.split()) > 3 for cell in first):

@@ -11,16 +11,33 @@ from dxonnx.config import SeedsConfig
 from dxonnx.errors import ConfigError, SeedError
 from dxonnx.preprocessing.hint import SeedHint
 from dxonnx.preprocessing.text_files import takes_text
-from dxonnx.seeds.arrays.formats import ZIP_MAGIC, first_bytes, is_array, open_array
+from dxonnx.seeds.arrays.formats import (
+    ZIP_MAGIC,
+    first_bytes,
+    is_array,
+    npz_headers,
+    open_array,
+    open_npz_array,
+)
+from dxonnx.seeds.arrays.npz import column_keys
 from dxonnx.seeds.base import SeedBatch, Seeds
 from dxonnx.seeds.tables.cells import clean, is_missing, is_value
 from dxonnx.seeds.tables.columns import find_column, fold, is_id_name
-from dxonnx.seeds.tables.parquet import PARQUET_MAGIC, read_parquet
-from dxonnx.seeds.text.records import TEXT_LABEL_NAMES, TEXT_NAMES, Records, read_records
+from dxonnx.seeds.tables.containers import array_cells
+from dxonnx.seeds.tables.parquet import ParquetFile, is_parquet
+from dxonnx.seeds.tables.workbook import is_workbook, read_workbook
+from dxonnx.seeds.text.records import TEXT_LABEL_NAMES, TEXT_NAMES, Records, from_rows, read_records
 from dxonnx.spaces.text import MAX_CHARACTERS, TextSpace, text_batch
 from dxonnx.words import plain
 
 _SAMPLE = 1000  # rows that decide what a column holds
+_LIST_OR_RECORD = re.compile(r"""\[['"].*['"]\]|\[?\{['"].*\}\]?""", re.DOTALL)
+# In GLUE and its like, a column of these names is one half of a pair.
+_HALVES = ("sentence", "question", "query", "prompt", "input")
+_NO_PAIRS = (
+    "Models of pairs of texts cannot be audited. If the models read one text, name its column, "
+    'as in [seeds] columns = ["{}"]'
+)
 
 
 class TextSeeds(Seeds):
@@ -60,27 +77,27 @@ def text_seeds(path: Path, config: SeedsConfig, hint: SeedHint) -> Seeds | None:
     if not columns or not columns[0]:
         raise SeedError(f"{path}: holds no text")
     if len(config.columns) > 1 and any(map(_prose, columns)):
-        raise ConfigError(f"{path}: a text model reads one column, but [seeds] columns has several")
-    given = (*config.columns, None)[0], None if config.labels else config.label_column
+        advice = _NO_PAIRS.format(config.columns[0])
+        raise ConfigError(f"{path}: [seeds] columns names several columns. {advice}")
+    asked = config.columns[0] if config.columns else None
     text, label, id_ = (
         None if name is None else find_column(path, header, len(columns), name)
-        for name in (*given, config.id_column)
+        for name in (asked, None if config.labels else config.label_column, config.id_column)
     )
-    free = [at for at in range(len(columns)) if at not in (text, label, id_)]
-    is_chosen = text is not None
+    free = [at for at in range(len(columns)) if at not in (text, label, id_)]  # with no role yet
     if text is None and (text := _named(header, free, TEXT_NAMES)) is None:
         text = max(free, key=lambda at: _prose(columns[at]), default=None)
     if text is None or not _prose(columns[text]):
         first = [column[0] for column in columns]
         if all(map(is_value, first[1:])) and len(re.findall(r"\d+", " ".join(first))) > 2:
             return None
-        which = (
-            "has no column of texts" if not is_chosen else f"its column {given[0]!r} has no text"
-        )
+        which = "has no column of texts" if asked is None else f"its column {asked!r} has no text"
         raise SeedError(f"{path}: {which}, but the models take text")
+    free = [at for at in free if at != text and any(map(str.strip, columns[at]))]
+    if asked is None:
+        _refuse_pairs(path, records, text, free)
     seeds = TextSeeds(path, columns[text])
     seeds.notes += records.notes
-    free = [at for at in free if at != text and any(map(str.strip, columns[at]))]
     if id_ is None and header:
         id_ = next((at for at in free if is_id_name(header[at]) or header[at] == "idx"), None)
     guessed = None
@@ -90,7 +107,7 @@ def text_seeds(path: Path, config: SeedsConfig, hint: SeedHint) -> Seeds | None:
         seeds.names = [clean(cell) for cell in columns[id_]]
     if label is not None and not all(map(is_missing, columns[label])):
         seeds.labels, seeds.labels_path = np.array([*map(clean, columns[label])]), path
-    if free and not (is_chosen and guessed is None):
+    if free and (asked is None or guessed is not None):
         labels = "" if guessed is None else f", and column {_shown(header, guessed)} the labels"
         seeds.notes.append(
             f"Column {_shown(header, text)} of {path.name} holds the texts{labels}. "
@@ -106,11 +123,16 @@ def _records(path: Path, config: SeedsConfig) -> Records | None:
             "line, or a CSV, TSV, Parquet or JSON Lines file"
         )
     start = first_bytes(path)
-    if start.startswith(PARQUET_MAGIC) and path.suffix.lower() != ".txt":
-        table = read_parquet(path)
-        return Records(list(table), list(table.values()))
+    if is_parquet(start):
+        file = ParquetFile(path)
+        return Records(file.names, file.whole(range(len(file.names))))
+    if is_workbook(path, start):
+        rows, notes = read_workbook(path, config.key)
+        records = from_rows(path, rows, config)
+        records.notes[:0] = notes
+        return records
     if start.startswith(ZIP_MAGIC):
-        return None
+        return _from_npz(path, config)
     if not is_array(start):
         return read_records(path, config)
     array = open_array(path)
@@ -119,9 +141,45 @@ def _records(path: Path, config: SeedsConfig) -> Records | None:
     return Records((), array[:].reshape(len(array), -1).T.tolist())
 
 
+def _from_npz(path: Path, config: SeedsConfig) -> Records | None:
+    headers = npz_headers(path)
+    texts = [key for key, header in headers.items() if header.dtype.kind in "US"]
+    texts = [key for key in texts if config.key in (None, key)]
+    longest = sorted(texts, key=lambda key: headers[key].shape[:1])[-1:]
+    if not longest or any(each.shape[1:] not in ((), (1,)) for each in headers.values()):
+        return None
+    keys = column_keys(headers, longest)
+    keys = [key for key in keys if key in texts or headers[key].dtype.kind not in "US"]
+    return Records(keys, [array_cells(open_npz_array(path, key)[:]) for key in keys])
+
+
+def _refuse_pairs(path: Path, records: Records, text: int, others: Sequence[int]) -> None:
+    """A second column of sentences may be a title, but only beside one that is plainly the text."""
+    header = records.header
+    name = fold(header[text]) if header else ""
+    is_plain = name in TEXT_NAMES and name not in _HALVES
+    for at in others:
+        is_partner = is_plain and re.fullmatch(rf"{name}_?(2|b|pair)", fold(header[at]))
+        if is_partner or (not is_plain and _are_sentences(records.columns[at])):
+            first, second = (_shown(header, each) for each in sorted((text, at)))
+            advice = _NO_PAIRS.format(_shown(header, text).strip("'"))
+            raise SeedError(f"{path}: has texts in the columns {first} and {second}. {advice}")
+
+
+def _are_sentences(cells: Sequence[str]) -> bool:
+    """Whether most cells have several words, and differ more than the names of classes do."""
+    sample = cells[:_SAMPLE]
+    long = [cell for cell in sample if len(cell.split()) > 2 and _is_prose(cell)]
+    return 2 * len(long) > len(sample) and 5 * len(set(long)) > len(long)
+
+
+def _is_prose(cell: str) -> bool:
+    return not (is_value(cell) or is_missing(cell) or _LIST_OR_RECORD.fullmatch(cell))
+
+
 def _prose(cells: Sequence[str]) -> float:
     """How much a column is like text: its letters per row, not counting repeated cells."""
-    distinct = [cell for cell in set(cells[:_SAMPLE]) if not (is_value(cell) or is_missing(cell))]
+    distinct = list(filter(_is_prose, set(cells[:_SAMPLE])))
     letters = sum(sum(map(str.isalpha, cell)) for cell in distinct)
     spaces = sum(" " in cell.strip() for cell in distinct)  # hashes and addresses have none
     return letters * (1 + 9 * spaces / max(len(distinct), 1)) / len(cells[:_SAMPLE])

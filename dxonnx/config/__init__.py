@@ -1,6 +1,7 @@
 """Validated settings, from a TOML file and from flags."""
 
-from dxonnx.config.load import did_you_mean, load_config, relative_path, validate_config
+from dxonnx.config.load import load_config, relative_path, validate_config
+from dxonnx.config.messages import did_you_mean
 from dxonnx.config.schema import (
     Background,
     BoxList,

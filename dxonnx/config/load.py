@@ -1,26 +1,36 @@
-"""Read a config file, lay flags over it, and put what is wrong with either in plain words."""
+"""Read a config file, lay flags over it, and validate the result."""
 
 import codecs
-import difflib
 import os
 import re
 import tomllib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from pydantic import ValidationError
 
 from dxonnx.config.entries import Entry, choose_models
-from dxonnx.config.schema import Config, Rule, Section
+from dxonnx.config.messages import explain
+from dxonnx.config.schema import Config
 from dxonnx.errors import ConfigError
 
 Tables = Mapping[str, Any]  # flags, or the `settings` of the Python API
 
 _PATH_KEYS = {"seeds": ("path", "labels"), "oracle": ("class_names",), "coverage": ("profile",)}
 _KEYWORD_KEYS = {"preset", "layout", "channel_order", "interpolation", "output_kind", "provider"}
-_KEYWORD_KEYS |= {"optimization", "kind", "criterion", "strategy", "device"}
-_COLUMN_KEYS = {"label_column", "id_column", "columns", "increase", "free", "integer"}
+_KEYWORD_KEYS |= {"optimization", "kind", "criterion", "strategy", "device", "letterbox", "pooling"}
+_KEYWORD_KEYS |= {
+    "detector",
+    "units",
+    "masks",
+    "output_channel_order",
+    "fit",
+    "background",
+    "pages",
+}
+_BRITISH = {"center": "centre", "normalized": "normalised"}
+_COLUMN_KEYS = {"label_column", "id_column", "columns", "increase", "free", "integer", "one_hot"}
 _MAX_BYTES = 256 * 2**20  # room for a mean and a std for each of several million columns
 _STRING_OR_COMMENT = re.compile(
     r'"{3}(?:[^"\\]++|\\.|"(?!""))*+"{0,5}|"(?:[^"\\\n]++|\\.)*+"?'
@@ -29,13 +39,6 @@ _STRING_OR_COMMENT = re.compile(
 )
 _UNDECODED = re.compile("[\ud800-\udfff]")  # how Python holds a name's bytes that are not UTF-8
 _DEEP_KEY = re.compile(r"\.(?:[^\S\n]*+[\w-]++[^\S\n]*+\.){16}")
-
-
-def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A sentence that suggests the closest choice, with a leading space, or nothing."""
-    by_folded = {choice.casefold(): choice for choice in choices}
-    close = difflib.get_close_matches(word.casefold(), by_folded, n=1)
-    return f" Did you mean {by_folded[close[0]]!r}?" if close else ""
 
 
 def load_config(
@@ -72,9 +75,7 @@ def validate_config(data: Mapping[str, Any], source: str | None, *, stored: bool
     try:
         return Config.model_validate(data, extra="ignore" if stored else None)
     except ValidationError as error:
-        # A misspelt key also makes the real one missing; the spelling is the cause.
-        problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        raise ConfigError(_explain(problem, source)) from None
+        raise ConfigError(explain(error, source)) from None
 
 
 def lay_over(data: Mapping[str, Any], models: Sequence[Path | Entry], flags: Tables) -> Config:
@@ -164,17 +165,14 @@ def _parse(text: str) -> dict[str, Any]:
 
 def respell(data: dict[str, Any]) -> None:
     """Accept what can mean only one thing: "NCHW", a column's position as a number, "tab"."""
-    entries = data.get("models")
-    for table in [
-        *data.values(),
-        *_head_tables(data),
-        *(entries if isinstance(entries, list) else []),
-    ]:
+    entries = _entries(data)
+    detectors = [entry.get("detector") for entry in entries if isinstance(entry, dict)]
+    for table in [*data.values(), *_head_tables(data), *entries, *detectors]:
         for key, value in table.items() if isinstance(table, dict) else ():
             if key in _KEYWORD_KEYS and isinstance(value, str):
-                table[key] = value.strip().lower()
+                table[key] = _BRITISH.get(word := value.strip().lower(), word)
             elif key in _COLUMN_KEYS:
-                table[key] = list(map(_name, value)) if isinstance(value, list) else _name(value)
+                table[key] = _names(value)
             elif key == "delimiter" and value in ("tab", "\\t"):
                 table[key] = "\t"
 
@@ -184,15 +182,21 @@ def _head_tables(data: dict[str, Any]) -> list[Any]:
     return list(heads.values()) if isinstance(heads, dict) else []
 
 
-def _name(column: Any) -> Any:
-    return str(column) if type(column) is int else column
+def _entries(data: dict[str, Any]) -> list[Any]:
+    entries = data.get("models")
+    return entries if isinstance(entries, list) else []
+
+
+def _names(columns: Any, depth: int = 2) -> Any:
+    """Positions of columns as text: alone, in a list, or in a list of groups."""
+    if isinstance(columns, list) and depth:
+        return [_names(each, depth - 1) for each in columns]
+    return str(columns) if type(columns) is int else columns
 
 
 def _anchor_paths(data: dict[str, Any], file: Path) -> None:
     folder = file.parent
-    entries = data.get("models")
-    entries = entries if isinstance(entries, list) else []
-    places = [(entry, key) for entry in entries for key in ("path", "tokenizer")]
+    places = [(entry, key) for entry in _entries(data) for key in ("path", "tokenizer")]
     places += [(data.get(table), key) for table, keys in _PATH_KEYS.items() for key in keys]
     places += [(head, "class_names") for head in _head_tables(data)]
     for table, key in places:
@@ -203,48 +207,3 @@ def _anchor_paths(data: dict[str, Any], file: Path) -> None:
             if "\\" in text and not os.path.lexists(path):  # written on Windows
                 path = folder / text.replace("\\", "/")
             table[key] = path
-
-
-def _sections() -> dict[str, type[Section]]:
-    return {
-        table: kind
-        for table, field in Config.model_fields.items()
-        for kind in (field.annotation, *get_args(field.annotation))
-        if isinstance(kind, type) and issubclass(kind, Section)
-    }
-
-
-def _heading(table: str) -> str:
-    return "[[models]]" if table == "models" else f"[{table}]"
-
-
-def _explain(problem: Mapping[str, Any], source: str | None) -> str:
-    table, *rest = problem["loc"]
-    where = f"[{table}]"
-    if table == "models" and rest and isinstance(rest[0], int):
-        where = f"[[models]] entry {rest.pop(0) + 1}"
-    prefix = f"{source}: " if source else ""
-    if in_head := table == "oracle" and rest[:1] == ["heads"]:
-        if len(rest) < 3:
-            return f"{prefix}each head needs a table of its own, such as [oracle.heads.NAME]"
-        where, rest = f"[oracle.heads.{rest[1]}]", rest[2:]
-    key = str(rest[0]) if rest else ""
-    if problem["type"] == "extra_forbidden":
-        sections = _sections()
-        word, known = (key, sections[table]) if key else (table, Config)
-        homes = [name for name, section in sections.items() if word in section.model_fields]
-        hint = did_you_mean(word, (Rule if in_head else known).model_fields)
-        if homes:
-            hint = f" It belongs under {' or '.join(map(_heading, homes))}."
-        return f"{prefix}unknown key {word!r}{f' in {where}' if key else ''}.{hint}"
-    if problem["type"] == "missing" and len(rest) == 1:
-        return f"{prefix}{where} needs the key {key!r}"
-    if not key and problem["type"] in ("model_type", "tuple_type"):
-        return f"{prefix}{table!r} must be a table with the heading {_heading(table)}"
-    cause = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
-    cause = cause.replace("a valid tuple", "a list")
-    if isinstance(problem["input"], str | int | float):
-        cause += f", not {problem['input']!r}"
-    is_flag = key and not source and table != "models" and not in_head
-    subject = f"--{key.replace('_', '-')}" if is_flag else f"{where} {key}".strip()
-    return f"{prefix}{subject}: {cause}"

@@ -47,7 +47,7 @@ def _listed(value: Any) -> Any:
 Positive = Annotated[int, Field(gt=0)]
 Numbers = Annotated[tuple[float, ...], BeforeValidator(_listed), Field(min_length=1)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
-Reach = Annotated[float, Field(gt=0)]
+PositiveNumber = Annotated[float, Field(gt=0)]
 Size = tuple[Positive, Positive]  # height, width
 
 
@@ -77,7 +77,7 @@ class ModelConfig(Section):
 
     # From the user's units to the model's input: (x / divide - mean) / std.
     preset: Preset | None = None
-    divide: Annotated[float, Field(gt=0)] | None = None
+    divide: PositiveNumber | None = None
     mean: Numbers | None = None
     std: Numbers | None = None
     layout: Layout | None = None
@@ -138,12 +138,12 @@ class SeedsConfig(Section):
     size: Size | None = None  # image files are brought to this size when read
     # For image files. `None` means: decided from the whole source and the models.
     fit: Fit | None = None
-    white_level: Annotated[float, Field(gt=0)] | None = None
+    white_level: PositiveNumber | None = None
     background: Background | None = None
     pages: Literal["all", "first"] | None = None
 
     layout: Literal["nchw", "nhwc"] | None = None
-    key: str | None = None  # the array within an .npz file
+    key: str | None = None  # the array within an .npz file, or the sheet of a workbook
 
     columns: Names = ()  # the features by name, in the models' order; empty: all, as in the file
     id_column: str | None = None
@@ -186,7 +186,7 @@ class FeaturesConfig(Section):
     integer: Names | None = None  # None: the columns that hold only whole numbers
     bounds: dict[str, tuple[float, float]] = {}
     one_hot: tuple[tuple[str, ...], ...] | None = None  # None: the groups that the seeds show
-    max_move: Reach | dict[str, Reach] | None = None  # in standard deviations of the column
+    max_move: PositiveNumber | dict[str, PositiveNumber] | None = None  # in standard deviations
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -218,11 +218,11 @@ class SearchConfig(Section):
     amplify: bool = True
     reference: str | None = None  # None: every pair of models is compared
     effort: Annotated[float, Field(gt=0, le=1000)] = 1.0
-    time_limit: Annotated[float, Field(gt=0)] | None = None
+    time_limit: PositiveNumber | None = None
     device: Device = "auto"
     lambda1: Annotated[float, Field(ge=0)] = 1.0
     lambda2: Annotated[float, Field(ge=0)] = 0.1
-    step: Annotated[float, Field(gt=0)] | None = None  # None: 10 of 255 of the input's range
+    step: PositiveNumber | None = None  # None: 10 of 255 of the input's range
     target_model: str | None = None
     target_coverage: Annotated[float, Field(gt=0, le=1)] | None = None
 

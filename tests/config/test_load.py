@@ -71,6 +71,11 @@ def test_paths_are_relative_to_the_file_and_flags_win(tmp_path):
         ('"b.onnx"', "\u201cb.onnx\u201d", "curly quotes"),
         ('"b.onnx"', "b.onnx", 'line 8.*Text needs "quotes"'),
         ("limit = 20", "header = True", "in lower case"),
+        ("mean = [0.5]", "resize = [0, 3]", "resize: should be greater than 0, not 0"),
+        ("mean = [0.5]", "output_range = [1]", "output_range: has too few values"),
+        ("mean = [0.5]", "detector = { colums = [] }", "the detector of .*Did you mean 'columns'"),
+        ("mean = [0.5]", "detector = { outputs = 'y' }", "entry 1 needs the key 'columns'"),
+        ("20", "20\n[features]\nmax_move = { a = -1 }", "max_move: should be greater than 0"),
     ],
 )
 def test_a_mistake_is_named_with_its_fix(tmp_path, old, new, message):
@@ -122,3 +127,14 @@ def test_a_run_refuses_a_path_that_is_not_utf8(tmp_path, monkeypatch, place):
     assert result.exit_code == 2
     assert "this path is not valid UTF-8" in result.stderr
     assert not Path("out").exists()
+
+
+def test_keywords_and_positions_may_be_spelt_as_people_do(tmp_path):
+    entry = "[[models]]\npath = 'a.onnx'\nletterbox = 'Center'\ndetector = "
+    boxes = "{ outputs = 'y', columns = ['score'], units = 'normalized' }"
+    rest = "[seeds]\nfit = 'Pad'\n[features]\none_hot = [[2, 3]]"
+    config = load(tmp_path, f"{entry}'YOLOv8'\n{entry}{boxes}\n{rest}")
+    first, second = config.models
+    assert (first.letterbox, first.detector) == ("centre", "yolov8")
+    assert (second.detector.units, config.seeds.fit) == ("normalised", "pad")
+    assert config.features.one_hot == (("2", "3"),)

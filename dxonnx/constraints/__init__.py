@@ -74,6 +74,10 @@ def make_constraint(text: str, domain: Domain) -> Constraint:
 
 
 def make_constraints(config: Config, space: Space) -> list[Constraint]:
+    """The constraints of a search."""
     domain = make_domain(space, config.features)
     specs = dict.fromkeys(config.search.constraints or space.default_constraints)
-    return [make_constraint(spec, domain) for spec in specs]
+    constraints = [make_constraint(spec, domain) for spec in specs]
+    for constraint in constraints:
+        constraint.check_searchable()
+    return constraints

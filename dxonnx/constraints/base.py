@@ -58,6 +58,10 @@ class Constraint(ABC):
         """The range of the values, of which the stride of a `Push` is a share."""
         return 1.0
 
+    def check_searchable(self) -> None:
+        """Raises ConfigError if no seed could be changed, so that a search would try nothing."""
+        return
+
     def start(self, seeds: Array) -> Array:
         """The points that change nothing."""
         return seeds.copy()

@@ -4,7 +4,7 @@ import numpy as np
 
 from dxonnx.constraints.domain import NumericDomain
 from dxonnx.constraints.spec import Spec
-from dxonnx.constraints.transform import Transform, dial
+from dxonnx.constraints.transform import Transform, even_grid
 from dxonnx.types import Array
 
 
@@ -16,7 +16,7 @@ class Blur(Transform):
         super().__init__(spec, domain)
         side = min(self.space.shape[:2])
         self.limit = spec.number("max", max(1.5, round(side / 64, 1)), below=max(side, 2))
-        self.grid = dial(self.limit, 30, signed=False)
+        self.grid = even_grid(self.limit, 30, signed=False)
 
     def apply(self, images: Array, settings: Array) -> Array:
         from scipy.ndimage import gaussian_filter  # slow to import, and few runs need it

@@ -5,7 +5,7 @@ import numpy as np
 from dxonnx.constraints.base import per_input
 from dxonnx.constraints.domain import NumericDomain
 from dxonnx.constraints.spec import Spec
-from dxonnx.constraints.transform import Transform, dial
+from dxonnx.constraints.transform import Transform, even_grid
 from dxonnx.types import Array
 
 
@@ -16,7 +16,7 @@ class Contrast(Transform):
     def __init__(self, spec: Spec, domain: NumericDomain) -> None:
         super().__init__(spec, domain)
         self.limit = spec.number("max", 0.5, below=1)
-        self.grid = dial(self.limit, 50)
+        self.grid = even_grid(self.limit, 50)
 
     def apply(self, images: Array, settings: Array) -> Array:
         mean = images.mean(axis=(1, 2, 3), keepdims=True, dtype=np.float64)

@@ -43,10 +43,10 @@ class Features(NumericConstraint):
         low, high = domain.limits(seeds)
         values = domain.settle(low + rng.random(seeds.shape) * (high - low), low, high)
         self._choose(seeds, values, rng)
-        merit = rng.random(seeds.shape) * domain.once(domain.changed(seeds, values))
-        best = np.argpartition(-merit, self.columns - 1, axis=1)[:, : self.columns]
+        priority = rng.random(seeds.shape) * domain.once(domain.changed(seeds, values))
+        best = np.argpartition(-priority, self.columns - 1, axis=1)[:, : self.columns]
         taken = np.zeros(seeds.shape, bool)
-        np.put_along_axis(taken, best, np.take_along_axis(merit, best, axis=1) > 0, axis=1)
+        np.put_along_axis(taken, best, np.take_along_axis(priority, best, axis=1) > 0, axis=1)
         for group in domain.groups:
             taken[:, group] = taken[:, group[:1]]
         return np.where(taken, values, seeds)
@@ -81,9 +81,9 @@ class Features(NumericConstraint):
         is_open = domain.may_choose(seeds) & self.space.differs(seeds[:, columns], values)
         for field in np.unique(fields):
             own = np.flatnonzero(fields == field)
-            luck = rng.random((len(seeds), len(own))) * is_open[:, own]
-            takes = luck.max(axis=1) > (0.75 if domain.is_quantity[field] else 0)
-            picks = own[luck.argmax(axis=1)][takes]
+            draws = rng.random((len(seeds), len(own))) * is_open[:, own]
+            takes = draws.max(axis=1) > (0.75 if domain.is_quantity[field] else 0)
+            picks = own[draws.argmax(axis=1)][takes]
             rows[takes] = domain.moved(rows[takes], columns[picks], values[picks])
 
     def _measure(self, seed: Array, candidate: Array, parameters: list[list[float]]) -> Change:

@@ -7,7 +7,7 @@ from PIL import Image
 
 from dxonnx.constraints.domain import NumericDomain
 from dxonnx.constraints.spec import Spec
-from dxonnx.constraints.transform import Transform, dial
+from dxonnx.constraints.transform import Transform, even_grid
 from dxonnx.spaces import NumericSpace
 from dxonnx.types import Array
 
@@ -25,7 +25,7 @@ class Jpeg(Transform):
         if not is_compressible(self.space):
             raise spec.error("it needs 8-bit images with 1 or 3 channels")
         self.limit = steps = 100 - spec.whole("min", 30, most=99)
-        self.grid = dial(self.limit, steps, signed=False)
+        self.grid = even_grid(self.limit, steps, signed=False)
 
     def apply(self, images: Array, settings: Array) -> Array:
         results = images.copy()

@@ -3,7 +3,7 @@
 from dxonnx.constraints.base import per_input
 from dxonnx.constraints.domain import NumericDomain
 from dxonnx.constraints.spec import Spec
-from dxonnx.constraints.transform import Transform, dial
+from dxonnx.constraints.transform import Transform, even_grid
 from dxonnx.types import Array
 
 
@@ -17,7 +17,7 @@ class Light(Transform):
             self.limit = steps = spec.whole("max", 64, most=255)
         else:
             self.limit, steps = spec.number("max", domain.span * 64 / 255), 64
-        self.grid = dial(self.limit, steps)
+        self.grid = even_grid(self.limit, steps)
 
     def apply(self, images: Array, settings: Array) -> Array:
         return images + per_input(settings, images)

@@ -6,6 +6,7 @@ from dxonnx.constraints.base import Change
 from dxonnx.constraints.domain import NumericDomain
 from dxonnx.constraints.region import Region
 from dxonnx.constraints.spec import Spec
+from dxonnx.errors import ConfigError
 from dxonnx.spaces import NumericSpace, TableSpace
 from dxonnx.types import Array
 
@@ -39,6 +40,13 @@ class Linf(Region):
     @property
     def breadth(self) -> float:
         return min(1.0, self.limit / self.domain.span)
+
+    def check_searchable(self) -> None:
+        if not self.domain.can_move(self.limit * self._scales).any():
+            raise ConfigError(
+                f"constraint {self.spec!r}: no value can change by {self.limit:.4g} or less. Each "
+                "is frozen by [features], is the same in all seeds, or moves in larger steps"
+            )
 
     def bounds(self, seeds: Array, levels: Array, gain: Array) -> tuple[Array, Array]:
         eps = (levels * (self.limit / self.levels)).reshape(-1, *[1] * (seeds.ndim - 1))

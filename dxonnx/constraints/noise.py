@@ -4,7 +4,7 @@ import numpy as np
 
 from dxonnx.constraints.domain import NumericDomain
 from dxonnx.constraints.spec import Spec
-from dxonnx.constraints.transform import Transform, dial
+from dxonnx.constraints.transform import Transform, even_grid
 from dxonnx.types import Array
 
 _PATTERNS, _STEPS = 8, 16
@@ -23,7 +23,7 @@ class Noise(Transform):
     def __init__(self, spec: Spec, domain: NumericDomain) -> None:
         super().__init__(spec, domain)
         self.limit = spec.number("max", 16 if self.space.is_8bit else domain.span * 16 / 255)
-        deviations = np.unique(dial(self.limit, _STEPS, signed=False))
+        deviations = np.unique(even_grid(self.limit, _STEPS, signed=False))
         self.grid = np.array([(each, at) for at in range(_PATTERNS) for each in deviations])
         self._patterns: dict[int, Array] = {}
 

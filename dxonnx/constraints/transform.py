@@ -91,7 +91,7 @@ class Transform(NumericConstraint):
         return Change(size, "; ".join(self.describe(setting) for setting in point))
 
 
-def dial(limit: float, steps: int, *, signed: bool = True) -> Array:
+def even_grid(limit: float, steps: int, *, signed: bool = True) -> Array:
     """A one-parameter grid with `steps` even steps up to `limit`, and as many down if `signed`."""
     marks = np.arange(1, steps + 1) * limit / steps
     marks = np.minimum([float(f"{mark:.6g}") for mark in marks], limit)

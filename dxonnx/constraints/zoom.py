@@ -4,7 +4,7 @@ import numpy as np
 
 from dxonnx.constraints.domain import NumericDomain
 from dxonnx.constraints.spec import Spec
-from dxonnx.constraints.transform import Transform, dial
+from dxonnx.constraints.transform import Transform, even_grid
 from dxonnx.constraints.warp import warp, warp_motion
 from dxonnx.types import Array
 
@@ -16,7 +16,7 @@ class Zoom(Transform):
     def __init__(self, spec: Spec, domain: NumericDomain) -> None:
         super().__init__(spec, domain)
         self.limit = spec.number("max", 0.15, below=1)
-        self.grid = dial(self.limit, 30)
+        self.grid = even_grid(self.limit, 30)
 
     def apply(self, images: Array, settings: Array) -> Array:
         return warp(images, np.eye(2) / (1 + settings[:, :, None]))

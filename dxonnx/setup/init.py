@@ -10,6 +10,7 @@ import numpy as np
 from dxonnx.config import Config, ModelConfig, SearchConfig, SeedsConfig
 from dxonnx.errors import ConfigError, SeedError
 from dxonnx.seeds import Seeds
+from dxonnx.seeds.images.source import ImageSeeds
 from dxonnx.seeds.labels.truth import LABEL_READERS
 from dxonnx.setup.answers import answer_setup
 from dxonnx.setup.config_text import config_text
@@ -35,9 +36,8 @@ def write_config(paths: Sequence[Path], seeds: SeedsConfig, out: Path) -> Writte
         raise ConfigError("name the models to write a config for")
     entries = tuple(ModelConfig(path=path) for path in paths)
     subjects, indices, batch, heads = _open(entries, seeds)
-    if getattr(subjects.seeds, "fit", None) and all(
-        m.config.letterbox for m in heads.ensembles[0].models
-    ):
+    is_fitted = isinstance(subjects.seeds, ImageSeeds) and subjects.seeds.fit
+    if is_fitted and all(model.config.letterbox for model in heads.ensembles[0].models):
         # Only now is it known that every model keeps a photo's aspect.
         seeds = seeds.model_copy(update={"fit": seeds.fit or "pad"})
         subjects, indices, batch, heads = _open(entries, seeds)
@@ -59,29 +59,18 @@ def write_config(paths: Sequence[Path], seeds: SeedsConfig, out: Path) -> Writte
         choice = explain(at, models, rankings, takes_labels)
         keys = choice.keys | inputs.entry_keys(models[at]) | keys
         choices.append(replace(choice, keys=keys, reason=f"{choice.reason} {why}".strip()))
-    notes = [
-        *source.notes,
-        *(
-            f"{m.name}: {warning}"
-            for m in models
-            for warning in m.warnings
-            if warning != m.feeding_note
-        ),
-    ]
+    notes = list(source.notes)
+    for model in models:  # the entries now state how each is fed
+        notes += [f"{model.name}: {each}" for each in model.warnings if each != model.feeding_note]
     notes += heads.notes
-    oracles = {}
+    oracles, chosen = {}, [ranking.chosen for ranking in rankings]
     for at, ensemble in enumerate(ensembles):
-        setup = answer_setup(ensemble)
-        keys = setup.oracle_keys(
-            [
-                ranking.chosen.predictions
-                if at == deciding
-                else setup.predictions(
-                    setup.kept(inputs.twin(head, ranking.chosen.convention).answers(batch))
-                )
-                for head, ranking in zip(ensemble.heads, rankings, strict=True)
-            ]
-        )
+        setup, predictions = answer_setup(ensemble), [trial.predictions for trial in chosen]
+        if at != deciding:
+            pairs = zip(ensemble.heads, chosen, strict=True)
+            answers = (inputs.twin(head, trial.convention).answers(batch) for head, trial in pairs)
+            predictions = [setup.predictions(setup.kept(each)) for each in answers]
+        keys = setup.oracle_keys(predictions)
         oracles[heads.tables[at]] = setup.oracle_lines(keys, heads.reasons[at])
         notes += filter(None, [setup.oracle_note(keys)])
     seeds = seeds.model_copy(update=inputs.seeds_keys(source))
@@ -123,5 +112,5 @@ def _sample(seeds: Seeds) -> tuple[Array, Array]:
     parts = [seeds.read(index, index + 1) for index in wanted.tolist()]
     indices = np.concatenate([part.indices for part in parts])
     if not len(indices):
-        raise SeedError(f"{seeds.path}: no image can be read ({parts[0].skipped[0][1]})")
+        raise SeedError(f"{seeds.path}: no seed can be read ({parts[0].skipped[0][1]})")
     return indices, np.concatenate([part.values for part in parts])

@@ -27,7 +27,11 @@ class Trial:
 
 
 class Selection:
-    """Its lists have an entry per model, and those within them one per convention."""
+    """Picks the conventions that best match the labels, or else on which the models agree most.
+
+    Agreement is raised by coordinate ascent, one model at a time. The lists have an entry per
+    model, and those within them one per convention.
+    """
 
     def __init__(
         self,
@@ -65,7 +69,10 @@ class Selection:
         return self._scores(model, self.truths(model, choices))
 
     def fair(self, model: int, scores: list[float]) -> list[float]:
-        """What is fitted to the seeds can win by luck, so it has to win clearly."""
+        """The scores, less a handicap for conventions that were fitted to the seeds.
+
+        Those can win by luck, so they have to win clearly.
+        """
         handicap = self.tie * (1 if self.measure.labelled else 5)
         return [
             score - (handicap if score >= WORKS else 1) * convention.fitted
@@ -113,5 +120,6 @@ class Selection:
 
 
 def first_with_low_loss(options: Sequence[T], losses: Sequence[float]) -> T:
+    """The plainest option whose loss is nearly the lowest."""
     limit = min(losses) * _LOSS_SLACK + 0.001
     return next(option for option, loss in zip(options, losses, strict=True) if not loss > limit)

@@ -36,11 +36,13 @@ _LARGE_ANSWER, _ANSWER_BYTES_PER_SHARD = 2**16, 2**26  # the same goes for their
 
 @dataclass(frozen=True)
 class Subjects:
+    """The model files and the seeds of an audit, opened but not yet run."""
+
     config: Config
     files: Sequence[ModelFile]
     seeds: Seeds
-    window: range
-    samples: Array
+    window: range  # the seeds that `offset` and `limit` select
+    samples: Array  # the first few of those
 
     @classmethod
     def open(cls, config: Config) -> "Subjects":

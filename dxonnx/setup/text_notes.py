@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 from dxonnx.constraints.text.typo import typo_sites
 from dxonnx.model import Model
-from dxonnx.preprocessing.text_files import takes_text
+from dxonnx.preprocessing.text_files import configured_names, takes_text
 from dxonnx.preprocessing.tokenizer import Tokenizer
 from dxonnx.seeds import Seeds
 from dxonnx.spaces import TextSpace
 from dxonnx.words import counted
 
 _SAMPLE, _OPENING = 200, 400  # the texts that are looked at, and the characters of each
+# Operators through which token ids stay token ids.
 _PASSED = {"Cast", "Identity", "Reshape", "Squeeze", "Unsqueeze", "Transpose", "Flatten"}
 
 
@@ -22,6 +23,11 @@ def text_notes(models: Sequence[Model], seeds: Seeds, window: range) -> list[str
     of_them = f"of the {'first ' * (len(first) < len(window))}{counted(len(texts), 'text')}"
     for model in models:
         encoder = model.encoder
+        if "entailment" in map(str.casefold, configured_names(model.file.path)):
+            notes.append(
+                f"{model.name} has the class 'entailment', so it was trained on pairs of texts. "
+                "It is fed single texts here, and findings say little about its real use."
+            )
         if isinstance(encoder, Tokenizer) and (cut := sum(map(encoder.is_cut, texts))):
             most = encoder.steps["max_length"]
             notes.append(f"{model.name} reads {most:,} tokens at most, which cuts {cut} {of_them}.")

@@ -4,8 +4,6 @@ import json
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from dxonnx.config import FeaturesConfig
 from dxonnx.constraints import CONSTRAINTS, Push, Region, Transform, make_constraint, make_domain
@@ -25,6 +23,8 @@ TABLE = TableSpace(
     columns=("flag", "count", "ratio", "time", "fixed"),
 )
 RULES = FeaturesConfig(increase=("flag", "count"), free=("ratio", "time"))
+# Each is a random point, or a step of this share of the range from the points before it.
+MOVES = [0.001, 0.05, 1, 50, "sample", 0.001, 1, 0.05, "sample", 50, 50, "sample"]
 
 
 def spread(seed, value):
@@ -85,29 +85,24 @@ def test_jpeg_refuses_images_of_floats():
 
 
 @pytest.mark.parametrize(("space", "spec", "inside"), CASES, ids=[case[1] for case in CASES])
-@settings(max_examples=12)
-@given(
-    entropy=st.integers(0, 2**32),
-    moves=st.lists(st.sampled_from(["sample", 0.001, 0.05, 1, 50]), min_size=1, max_size=6),
-)
-def test_any_steps_stay_inside_and_survive_saving(
-    tmp_path_factory, space, spec, inside, entropy, moves
-):
-    rng = np.random.default_rng(entropy)
+def test_any_steps_stay_inside_and_survive_saving(tmp_path, space, spec, inside):
+    rng = np.random.default_rng(0)
     constraint = make_constraint(spec, make_domain(space, RULES if space is TABLE else None))
     span = space.high - space.low
-    seeds = space.snap(space.low + span * rng.uniform(-0.2, 1.2, (3, *space.shape))).astype(
-        space.real
-    )
+    seeds = space.snap(space.low + span * rng.uniform(-0.2, 1.2, (3, *space.shape)))
+    seeds = seeds.astype(space.real)
     points = constraint.start(seeds)
-    for move in moves:
+    for move in MOVES:
         if move == "sample":
             points = constraint.sample(seeds, rng)
         else:
             gradient = rng.standard_cauchy(seeds.shape).astype(space.real)
             points = constraint.step(seeds, points, Push(gradient, move * span), rng)
+        check_points(constraint, seeds, points, inside, tmp_path / f"input{space.files.suffix}")
 
-    path = tmp_path_factory.getbasetemp() / f"input{space.files.suffix}"
+
+def check_points(constraint, seeds, points, inside, path):
+    space = constraint.space
     for seed, point, value in zip(seeds, points, constraint.render(seeds, points), strict=True):
         path.write_bytes(space.files.save(value.astype(space.dtype)))
         saved = space.files.load(path)

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from dxonnx.config import FeaturesConfig
-from dxonnx.constraints import make_constraint, make_domain
+from dxonnx.config import Config, FeaturesConfig
+from dxonnx.constraints import make_constraint, make_constraints, make_domain
 from dxonnx.errors import ConfigError
 from dxonnx.spaces import ImageSpace
 from tests.constraints.test_properties import TABLE
@@ -77,3 +77,11 @@ def test_rules_narrow_the_table():
 def test_a_misspelt_column_gets_a_suggestion():
     with pytest.raises(ConfigError, match=r"no column 'cuont'\. Did you mean 'count'"):
         make_domain(TABLE, FeaturesConfig(increase=("cuont",)))
+
+
+@pytest.mark.parametrize(("free", "eps"), [([], 5), (["count", "flag"], 0.5)])
+def test_a_search_that_could_change_nothing_is_refused(free, eps):
+    search = {"constraints": [f"linf:eps={eps}"]}
+    with pytest.raises(ConfigError, match="no value can change"):
+        make_constraints(Config(features={"free": free}, search=search), TABLE)
+    assert make_constraints(Config(features={"free": [*free, "ratio"]}, search=search), TABLE)

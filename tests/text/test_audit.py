@@ -165,11 +165,14 @@ def test_compare_tells_a_copy_from_one_with_the_wrong_tokenizer(tmp_path):
     assert '<li dir="auto">the ' in (tmp_path / "out" / "report.html").read_text()
 
 
-def test_texts_that_are_cut_or_take_no_typo_are_counted(tmp_path):
+def test_cut_texts_texts_that_take_no_typo_and_a_model_of_pairs_get_notes(tmp_path):
     seeds, keys = ["the film was very great", "no", "great"], {"constraints": ["style"]}
-    run = dxonnx.run(classifier(tmp_path / "a", 5), seeds=seeds, out=tmp_path / "run", **keys)
+    model = classifier(tmp_path / "a", 5)
+    model.with_name("config.json").write_text('{"id2label": {"0": "no", "1": "ENTAILMENT"}}')
+    run = dxonnx.run(model, seeds=seeds, out=tmp_path / "run", **keys)
     notes = " ".join(run.summary()["warnings"])
     assert "5 tokens at most, which cuts 1 of the 3 texts" in notes and "typo in 1 of" in notes
+    assert "trained on pairs of texts" in notes
 
 
 def test_token_ids_as_seeds_get_a_warning(tmp_path):

@@ -22,6 +22,9 @@ NUMBERS = ["42", "3.5", "1,000", "10th", "seven", "Twenty", "三", "٣", "½", "
 NEGATIONS = ["never", "Nothing", "without", "NOT", "nicht", "никогда", "不", "नहीं", "ليس", "ain't"]
 OTHER = ["👩‍👩‍👧", "<b>", "https://example.org/page", "ですか", "\u202e", ",", '"', "?"]
 PIECES = st.lists(st.sampled_from(FREE + NUMBERS + NEGATIONS + OTHER), min_size=1, max_size=9)
+# `st.text` first builds a table of all Unicode, which takes seconds.
+CODE_POINTS = st.integers(0, 0x24F) | st.integers(0, 0xD7FF) | st.integers(0xE000, 0x2FFFF)
+TEXTS = st.lists(CODE_POINTS.map(chr), max_size=40).map("".join)
 GAPS = st.sampled_from([" ", "  ", "\t", "\r\n", "\u00a0"])
 
 
@@ -62,7 +65,7 @@ def test_style_keeps_every_letter_number_and_negation(pieces, gap, rng):
 
 
 @settings(max_examples=60)
-@given(st.text(max_size=40), st.sampled_from(["typo:max=2", "style"]), st.integers(0, 99))
+@given(TEXTS, st.sampled_from(["typo:max=2", "style"]), st.integers(0, 99))
 def test_any_text_can_be_edited_measured_and_shown(seed, spec, rng):
     text = changed(spec, seed, rng)
     assert measure(spec, seed, text) is not None

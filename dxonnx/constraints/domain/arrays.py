@@ -49,6 +49,9 @@ class ArraysDomain(NumericDomain):
             np.where(valid & self._may_rise, self.space.high, seeds),
         )
 
+    def can_move(self, size: Array | float) -> Array:
+        return super().can_move(size) & self._may_rise
+
     def _mask(self, names: tuple[str, ...], key: str = "free") -> Array:
         mask, places = np.zeros(self.space.shape, bool), self.space.places
         for name in names:

@@ -40,6 +40,10 @@ class NumericDomain(Domain):
         """The lowest and highest that each value may become. They broadcast against `seeds`."""
         return self.space.low, self.space.high
 
+    def can_move(self, size: Array | float) -> Array:
+        """The values that a move of at most `size` can change in some seed."""
+        return (self.space.high > self.space.low) & (~self.space.whole | (size >= 1))
+
     def settle(self, values: Array, low: Array, high: Array) -> Array:
         """The valid inputs nearest to `values`, between bounds that are valid themselves."""
         whole = self.space.whole

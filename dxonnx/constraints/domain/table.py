@@ -44,7 +44,10 @@ class TableDomain(NumericDomain):
 
     @cached_property
     def spread(self) -> Array:
-        """Per column, the unit of a move. The smallest possible move counts as one at most."""
+        """Per column, the unit in which moves are measured.
+
+        It is the standard deviation, or else a quarter of the range, and at least one step.
+        """
         space = self.space
         spread = space.high / 4 - space.low / 4
         if space.spread is not None:
@@ -83,6 +86,11 @@ class TableDomain(NumericDomain):
 
     def narrowed(self, low: Array, high: Array) -> tuple[Array, Array]:
         return self.space.inward(low, high)
+
+    def can_move(self, size: Array | float) -> Array:
+        fits = self.space.step <= np.minimum(size, self._max_move * self.spread)
+        is_open = self.is_quantity & self.may_rise & (fits | self.is_flag)
+        return super().can_move(size) & is_open
 
     def may_choose(self, seeds: Array) -> Array:
         """Per seed, which of the `choices` are open to it."""
@@ -134,7 +142,7 @@ class TableDomain(NumericDomain):
         return bool((fine | ~changed).all())
 
     def _choices(self) -> tuple[Array, Array]:
-        """The column and new value of each."""
+        """The column and the new value of each choice."""
         space = self.space
         low, high = (np.broadcast_to(ends, space.shape) for ends in (space.low, space.high))
         pairs = [(at, math.nan) for at in space.gaps if at not in self._group_of]
@@ -152,6 +160,7 @@ class TableDomain(NumericDomain):
             space = self.space = replace(space, one_hot=self._listed_groups(rules.one_hot))
         for group in space.one_hot:
             self._index.setdefault(space.group_name(group).rstrip(SEPARATORS), list(group))
+        # A column in neither list is frozen, unless the rules only describe groups or moves.
         if rules.increase or rules.free or (rules.one_hot is None and rules.max_move is None):
             increase, free = self._mask(rules.increase, "increase"), self._mask(rules.free, "free")
             self.may_rise = increase | free
@@ -177,9 +186,7 @@ class TableDomain(NumericDomain):
 
     def _listed_groups(self, listed: tuple[tuple[str, ...], ...]) -> tuple[tuple[int, ...], ...]:
         space, groups = self.space, []
-        is_free = (
-            self.space.whole & (space.low >= 0) & (space.high <= 1) & np.ones(space.size, bool)
-        )
+        is_free = space.whole & (space.low >= 0) & (space.high <= 1) & np.ones(space.size, bool)
         is_free[list(space.categories)] = False
         for names in listed:
             group = np.flatnonzero(self._mask(names, "one_hot"))
@@ -195,6 +202,7 @@ class TableDomain(NumericDomain):
         return tuple(groups)
 
     def _mask(self, names: tuple[str, ...], key: str) -> Array:
+        """The columns that these names stand for. `key` is the rule that lists them."""
         mask = np.zeros(self.space.shape, bool)
         for name in names:
             if name not in self._index and name != "*":

@@ -15,7 +15,7 @@ from dxonnx.types import Answers, Array, Json, Label, is_broken
 
 OracleT = TypeVar("OracleT", bound=Oracle)
 
-WORKS = 0.5  # a lower score is no evidence for a convention
+WORKS = 0.5  # the score from which a convention works, unless its measure has another
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,8 @@ class Measure:
     score: Callable[[Array, Array], float]
     tie: float  # scores closer than this tell nothing, however many seeds there are
     labelled: bool = False
-    is_share: bool = True
-    works: float = WORKS
+    is_share: bool = True  # whether it is shown as a percentage
+    works: float = WORKS  # a lower score is no evidence for a convention
 
     def show(self, score: float) -> str:
         return f"{max(score, 0):.1%}" if self.is_share else f"{max(score, -9.99):.2f}"

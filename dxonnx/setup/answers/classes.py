@@ -141,6 +141,7 @@ def _agreement(classes: Array, truth: Array) -> float:
 
 
 def _kappa(classes: Array, truth: Array) -> float:
+    """Cohen's kappa."""
     length = max(classes.max(), truth.max()) + 2
     first, second = (np.bincount(each + 1, minlength=length)[1:] for each in (classes, truth))
     chance = float(first @ second) / len(truth) ** 2

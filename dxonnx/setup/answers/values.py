@@ -64,7 +64,7 @@ def _r_squared(values: Array, truth: Array) -> float:
 
 
 def concordance(values: Array, truth: Array) -> float:
-    """Lin's coefficient: 1 for equal values, 0 if either side is constant."""
+    """Lin's concordance correlation: 1 for equal values, 0 if either side is constant."""
     gap = values.mean(0) - truth.mean(0)
     covariance = ((values - values.mean(0)) * (truth - truth.mean(0))).mean(0).sum()
     spread = (values.var(0) + truth.var(0) + gap**2).sum()

@@ -5,14 +5,18 @@ from dataclasses import dataclass, field
 from typing import ClassVar, Generic, TypeVar
 
 from dxonnx.config import SeedsConfig
+from dxonnx.errors import ConfigError
 from dxonnx.graph.interface import read_interface
 from dxonnx.model import Head, Model
 from dxonnx.preprocessing import Encoder, make_encoder
 from dxonnx.seeds import Seeds
-from dxonnx.spaces import Space
+from dxonnx.spaces import ImageSpace, Space, TableSpace
 from dxonnx.types import Array, Json
 
 SpaceT = TypeVar("SpaceT", bound=Space)
+
+# The keys of a [[models]] entry that the encoders of other kinds of input would pass over.
+_KEYS_OF_ONE_KIND = {"columns": TableSpace, "letterbox": ImageSpace}
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,14 @@ class InputSetup(Generic[SpaceT]):
         self.space = space
 
     def check(self, models: Sequence[Model], samples: Array) -> None:
-        """Raises SeedError if a model cannot take all that the seeds may hold."""
+        """Raises a DxonnxError if a model or its entry does not suit these seeds."""
+        for model in models:
+            for key, kind in _KEYS_OF_ONE_KIND.items():
+                if getattr(model.config, key) is not None and not isinstance(self.space, kind):
+                    raise ConfigError(
+                        f"{model.file.path}: `{key}` is for {kind.kind} seeds, and these are "
+                        f"{self.space.kind} seeds"
+                    )
 
     def conventions(self, model: Model, seeds: Array) -> list[Convention]:
         """Those worth trying on `model`, plainest first. Any statistics come from `seeds`."""
@@ -51,6 +62,7 @@ class InputSetup(Generic[SpaceT]):
         return make_encoder(config, read_interface(model.file, config).inputs, self.space)
 
     def twin(self, head: Head, convention: Convention) -> Head:
+        """The same head of the same file, fed by another convention."""
         return head.with_encoder(self.encoder(head.model, convention))
 
     def entry_keys(self, model: Model) -> Json:

@@ -25,6 +25,8 @@ _MOST_TRIALS = 1000  # columns in which an empty cell is tried, on each model as
 
 class TableSetup(ArraySetup[TableSpace]):
     def check(self, models: Sequence[Model], samples: Array) -> None:
+        """A model must take an empty cell in each column that has one."""
+        super().check(models, samples)
         if not (space := self.space).gaps:
             return
         row = space.probes(samples)[0]
@@ -77,7 +79,7 @@ class TableSetup(ArraySetup[TableSpace]):
         rules += assignments({"max_move": 1.0})
         return [
             *comment(
-                "Which columns may change. Once this table is given, a column in neither list is "
+                "Which columns may change. Once a list is given, a column in neither list is "
                 'frozen; "*" stands for all. Bounds default to each column\'s range in the seeds. '
                 "max_move bounds each move, in standard deviations of its column."
             ),

@@ -118,7 +118,8 @@ def test_models_with_different_vocabularies_are_compared_on_a_list_of_sentences(
 def test_the_word_that_matters_is_found_in_a_long_text(tmp_path, slope, most):
     """By leaving stretches out where the model is linear, and else by the gradient."""
     text = " ".join(["story"] * 130 + ["great"] + ["music"] * 170)
-    keys = {"seeds": [text], "constraints": ["typo:max=2"], "amplify": False}
+    keys = {"seeds": [text], "constraints": ["typo:max=2"]}
+    keys["settings"] = {"search": {"amplify": False}}
     run = dxonnx.run(classifier(tmp_path / "a", slope=slope), out=tmp_path / "run", **keys)
     (finding,) = run.findings()
     assert finding["change"].startswith("'great' → ") and finding["size"] == 1

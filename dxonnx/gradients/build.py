@@ -7,9 +7,9 @@ import numpy as np
 
 from dxonnx.config import Device
 from dxonnx.gradients.bfloat16 import offer_rough
-from dxonnx.gradients.diagnosis import first_difference
 from dxonnx.gradients.links import LINKS
 from dxonnx.gradients.parity import MismatchError, Reference
+from dxonnx.gradients.piecewise import first_difference
 from dxonnx.gradients.trace import Gradient
 from dxonnx.gradients.twin import NoGradientError, Twin, converted, summary, torch_device
 from dxonnx.graph.layers import Layer
@@ -46,12 +46,11 @@ def differentiate(
 def _checked(reference: Reference, place: str) -> Gradient:
     network, link, layers = reference.network, reference.link, reference.layers
     failure = NoGradientError("")
-    tensors = [*link.tensors, *(layer.tensor for layer in layers)]
-    for twin in _twins(network, tensors, place, link.batch_first):
+    for twin in _twins(network, reference.tensors, place, link.batch_first):
         gradient = Gradient(twin, link, layers, network.encoder, place, network.bytes_per_input)
         try:
             trial = reference.trial(gradient)
-            gradient.parity = reference.parity(trial, twin.batching in ("native", "rewritten"))
+            gradient.parity = reference.parity(trial, gradient)
         except NoGradientError as error:
             failure = error
         except Exception as error:  # a route that does not work can fail in any way
@@ -61,7 +60,8 @@ def _checked(reference: Reference, place: str) -> Gradient:
             gradient.warnings = _warnings(trial.slopes)
             offer_rough(gradient, reference, trial)
             return gradient
-    if isinstance(failure, MismatchError) and (where := first_difference(network, link.tensors)):
+    is_mismatch = isinstance(failure, MismatchError)
+    if is_mismatch and (where := first_difference(network, link.tensors, place)):
         raise NoGradientError(f"{failure}, first at {where}")
     raise failure
 

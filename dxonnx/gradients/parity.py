@@ -1,5 +1,6 @@
 """The parity check: a torch view must give what onnxruntime gives, on the probes."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 import torch
 
 from dxonnx.gradients.links import LINKS, Link
+from dxonnx.gradients.piecewise import matches_piecewise
 from dxonnx.gradients.trace import Gradient, widened
 from dxonnx.gradients.twin import NoGradientError
 from dxonnx.graph.layers import Layer
@@ -52,18 +54,32 @@ class Reference:
         runs = zip(*(seen[name] for name in self.link.tensors), strict=True)
         rows = [self.link.rows([torch.tensor(t.astype(float)) for t in run], 1) for run in runs]
         self._expected = torch.cat(rows).numpy()
+        self._piecewise: dict[str, bool] = {}  # the outcome of that check, by device
 
-    def parity(self, trial: Trial, is_batched: bool) -> float:
+    @property
+    def tensors(self) -> list[str]:
+        """What a torch view computes: the link's tensors, then the layers'."""
+        return [*self.link.tensors, *(layer.tensor for layer in self.layers)]
+
+    def parity(self, trial: Trial, view: Gradient) -> float:
         """The largest difference from onnxruntime. Raises MismatchError if it is too large."""
-        precision = self.network.precision
+        precision, is_per_input = self.network.precision, view.batching in ("vmap", "loop")
         parity = float(differences(trial.rows, self._expected).max())
-        if not agree(trial.rows, self._expected, precision):
+        # The pieces say nothing of whether a batch is mixed up, so they vouch for no batched view.
+        if not agree(trial.rows, self._expected, precision) and not (
+            is_per_input and math.isfinite(parity) and self._only_rounds_otherwise(view.device)
+        ):
             raise MismatchError(f"torch differs from onnxruntime by {parity:.3g}")
-        if is_batched:  # inner tensors may not be in batch order
+        if not is_per_input:  # inner tensors may not be in batch order
             for found, expected in zip(trial.layer_means, self._means, strict=True):
                 if not agree(found, expected, precision, 10 * magnitudes(expected)):
                     raise MismatchError("a layer in torch differs from onnxruntime")
         return parity
+
+    def _only_rounds_otherwise(self, device: str) -> bool:
+        if self.network.precision == "quantised" and device not in self._piecewise:
+            self._piecewise[device] = matches_piecewise(self.network, self.tensors, device)
+        return self._piecewise.get(device, False)
 
     def trial(self, view: Gradient, probes: int | None = None) -> Trial:
         """Runs a view forwards and backwards on the first few probes, or on them all."""

@@ -92,7 +92,7 @@ def _cuda_problem() -> str | None:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             torch.ones(1, device="cuda").sum().item()  # is_available() passes on too old a GPU
-    except RuntimeError as error:
+    except Exception as error:  # starting CUDA also raises errors that are no RuntimeError
         return f"torch cannot use the GPU: {summary(error)}"
     return None
 

@@ -15,7 +15,7 @@ from dxonnx.graph.passes.inline_functions import inline_functions
 from dxonnx.graph.passes.weights import mark_weights
 
 
-def normalise(model: ir.Model, native: Callable[[ir.Node], bool] = lambda _: True) -> ir.Model:
+def normalise(model: ir.Model, native: Callable[[ir.Node], bool]) -> ir.Model:
     """Simplify `model` in place and return it.
 
     Inputs, outputs and weights keep their names, and nodes that no output needs are dropped. A node

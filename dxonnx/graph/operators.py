@@ -46,18 +46,6 @@ COMPARISONS = _family("Equal Greater GreaterOrEqual Less LessOrEqual")
 # The size of their results depends on the values that they are given.
 SELECTIONS = _family("Compress NonMaxSuppression NonZero Unique")
 
-# These take one scale from the whole batch, so each row's result depends on the others.
-DYNAMIC_QUANTISERS = _family("DynamicQuantizeLinear DynamicQuantizeLSTM DynamicQuantizeMatMul")
-# A last-bit difference ahead of one of these can become a whole step behind it.
-ROUNDING = DYNAMIC_QUANTISERS | _family(
-    "Ceil Floor QGemm QLinearConv QLinearMatMul QuantizeLinear Round Sign"
-)
-
-NOT_TENSORS = _family(
-    "Optional SequenceConstruct SequenceEmpty SequenceErase SequenceInsert SequenceMap "
-    "SplitToSequence ZipMap"
-)
-
 # Where an operator's inputs hold the scale of its quantised output. The zero point comes next.
 OUTPUT_SCALE = {
     "QuantizeLinear": 1,
@@ -73,3 +61,13 @@ OUTPUT_SCALE = {
     "QLinearSigmoid": 3,
     "QLinearSoftmax": 3,
 }
+
+# These take one scale from the whole batch, so each row's result depends on the others.
+DYNAMIC_QUANTISERS = _family("DynamicQuantizeLinear DynamicQuantizeLSTM DynamicQuantizeMatMul")
+# A last-bit difference ahead of one of these can become a whole step behind it.
+ROUNDING = DYNAMIC_QUANTISERS | frozenset(OUTPUT_SCALE) | _family("Ceil Floor Round Sign")
+
+NOT_TENSORS = _family(
+    "Optional SequenceConstruct SequenceEmpty SequenceErase SequenceInsert SequenceMap "
+    "SplitToSequence ZipMap"
+)

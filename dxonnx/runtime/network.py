@@ -153,9 +153,8 @@ class Network:
     def exact_outputs(self, outputs: Sequence[str]) -> list[list[Any]] | None:
         """Outputs on the probes with exact int8 sums, if the file may be running without them."""
         provider, optimization, exact_int8 = self._settings
-        if self.precision != "quantised" or provider != "cpu" or exact_int8:
-            return None
-        if not int8_sums_overflow():
+        # Even in a session on a GPU, most int8 operators run on the CPU.
+        if self.precision != "quantised" or exact_int8 or not int8_sums_overflow():
             return None
         session = Session(self.file.untouched(), self.file.path, provider, optimization, True)
         runs = (session.run(self._untouched_feed(probe), outputs) for probe in self.probes)

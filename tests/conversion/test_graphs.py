@@ -1,8 +1,5 @@
 """Whole graphs: outputs, weights, control flow, refusals and real exports."""
 
-import subprocess
-import sys
-
 import numpy as np
 import onnx
 import onnx_ir as ir
@@ -165,12 +162,6 @@ def test_a_broken_graph_is_a_conversion_error_of_one_line(capfd):
     with pytest.raises(ConversionError, match=r"^conversion failed: [^\n]+$"):
         view_of(build("a = Relu (y) y = Relu (a)", [2]))
     assert capfd.readouterr() == ("", "")
-
-
-def test_importing_the_view_is_quiet_and_leaves_torchvision_for_later():
-    code = "import sys, dxonnx.gradients.torch_view; print('torchvision' in sys.modules)"
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
-    assert (done.stdout, done.stderr) == ("False\n", "")
 
 
 def test_real_exports_match_onnxruntime_and_have_a_gradient(data):

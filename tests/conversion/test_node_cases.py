@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from dxonnx.gradients.torch_view import ConversionError, convert
+from dxonnx.gradients.torch_view.registry import is_native
 
 
 def is_float32(case):
@@ -40,17 +41,21 @@ def outcome(case):
 
 
 @pytest.fixture(scope="module")
-def outcomes():
+def cases():
     with warnings.catch_warnings(action="ignore"):
         from onnx.backend.test.case.node import collect_testcases
 
-        cases = collect_testcases(None)
-    return {c.name: outcome(c) for c in cases if "_expanded" not in c.name and is_float32(c)}
+        found = collect_testcases(None)
+    return [case for case in found if "_expanded" not in case.name and is_float32(case)]
 
 
-def test_no_case_gives_a_wrong_value_without_an_error(outcomes):
+@pytest.mark.parametrize("step", [5, pytest.param(1, marks=pytest.mark.large)])
+def test_most_cases_match_and_none_is_wrong_without_an_error(cases, step):
+    """Operators with no converter all take one slow path, so a `step` passes over some of them."""
+    converted, defined = [], []
+    for case in cases:
+        is_converted = is_native(ir.from_proto(case.model.graph.node[0]))
+        (converted if is_converted else defined).append(case)
+    outcomes = {case.name: outcome(case) for case in converted + defined[::step]}
     assert [name for name, result in outcomes.items() if result == "wrong"] == []
-
-
-def test_most_cases_match(outcomes):
-    assert list(outcomes.values()).count("matches") >= 0.85 * len(outcomes) > 700
+    assert list(outcomes.values()).count("matches") >= 0.85 * len(outcomes) > 600

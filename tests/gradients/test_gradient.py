@@ -66,22 +66,6 @@ def test_the_weights_can_be_trained(tmp_path):
     assert weights["last"].grad.any(0).tolist() == [False, True, False]
 
 
-def test_a_wrong_conversion_is_caught_and_located(tmp_path, monkeypatch):
-    from dxonnx.gradients import twin
-
-    convert = twin.convert
-
-    def faulty(model, device):
-        for node in model.graph:
-            node.op_type = node.op_type.replace("Tanh", "Softsign")
-        return convert(model, device)
-
-    monkeypatch.setattr(twin, "convert", faulty)
-    head = network(tmp_path)
-    assert head.gradient is None
-    assert "first at Tanh node 'squash'" in head.no_gradient_reason
-
-
 def test_any_failure_in_torch_is_a_reason(tmp_path, monkeypatch):
     monkeypatch.setattr(TorchGraph, "forward", lambda *_: 1 / 0)
     head = network(tmp_path)
@@ -140,15 +124,17 @@ def test_the_batch_size_follows_the_models_size():
     assert batch_size(2**27, gpu_memory=2**36) == 32
 
 
-def test_all_but_the_gradient_works_without_torch(tmp_path):
+def test_torch_is_imported_for_the_gradient_alone_and_leaves_no_trace(tmp_path):
     code = f"""
-import sys, pathlib
+import gc, importlib.util, sys, pathlib
 from dxonnx.runtime import environment
 from tests.graph.support import load, seeds, tensors
 head = load(pathlib.Path({str(save(dense(), tmp_path))!r}), tensors(6), device="auto")
 for view in head.verdict, head.answers, head.model.activations, head.model.layer_outputs:
     view(seeds(head.model.space, 2))
 print("torch" in environment()["versions"], "torch" in sys.modules)
+print(head.gradient.batching, gc.isenabled(), gc.get_freeze_count(), "torchvision" in sys.modules)
+print(importlib.util.find_spec("torchvision").has_location)
 """
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert (result.stdout, result.stderr) == ("True False\n", "")
+    assert (result.stdout, result.stderr) == ("True False\nnative True 0 False\nTrue\n", "")

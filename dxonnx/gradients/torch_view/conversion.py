@@ -72,7 +72,7 @@ def convert(model: ir.Model, device: str = "cpu") -> TorchGraph:
     except (ConversionError, MemoryError, torch.OutOfMemoryError):
         raise
     except Exception as error:  # a vendor's graph can trip onnx, onnx-ir or onnx2torch anywhere
-        detail = str(error.__cause__ or error).partition("\n")[0]
+        detail = str(error.__cause__ or error).partition("\n")[0][:200]
         raise ConversionError(f"conversion failed: {type(error).__name__}: {detail}") from error
 
 

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from dxonnx.analysis.compare.verdict import rounded
 from dxonnx.presenters import presenters_of
 from dxonnx.report.rates import Rate, clearly_more
 from dxonnx.report.tally import Tally
-from dxonnx.report.wording import figure, in_words, interval, search_name
+from dxonnx.report.wording import in_words, interval, search_name
 from dxonnx.run_folder import Manifest
 from dxonnx.run_folder.comparison import Comparison, Estimate, Pair, Verdict
 from dxonnx.run_folder.manifest import Counts
@@ -86,7 +87,7 @@ def _grounds(pair: Pair, names: Sequence[str], *, is_named: bool) -> list[str]:
     if ratio and (pair.verdict == "close" or (pair.verdict == "differs" and ratio.low > 1)):
         return [
             f"Under everyday changes, the outputs of {names[pair.candidate]} drift "
-            f"{figure(ratio.value)} times as far from those of {reference} as the changes move "
+            f"{rounded(ratio.value)} times as far from those of {reference} as the changes move "
             f"{reference} itself (95% interval {interval(ratio)})."
         ]
     return [*[f"{relation(pair, names)}."] * (not is_named), pair.reason]
@@ -103,7 +104,7 @@ def _widening(pair: Pair) -> list[str]:
     flips = f", and {percent(change.flips.value)} of their answers differ" if change.flips else ""
     return [
         f"They are furthest apart under {change.name}, where the drift goes from "
-        f"{figure(before.value)} to {figure(drift.value)}{flips}."
+        f"{rounded(before.value)} to {rounded(drift.value)}{flips}."
     ]
 
 

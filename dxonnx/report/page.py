@@ -14,6 +14,7 @@ from markupsafe import Markup
 from PIL import Image
 
 from dxonnx import words
+from dxonnx.analysis.compare.verdict import rounded
 from dxonnx.analysis.layers import ROUNDING_DB
 from dxonnx.audit.counts import seeks_findings
 from dxonnx.config import Config, ModelConfig
@@ -122,7 +123,6 @@ def _environment() -> Environment:
         "brief": words.brief,
         "counted": words.counted,
         "data_uri": lambda *given: Markup(pictures.data_uri(*given)),  # only base64 that we made
-        "figure": wording.figure,
         "interval": wording.interval,
         "kind_of_change": wording.kind_of_change,
         "letter": _letter,
@@ -136,6 +136,7 @@ def _environment() -> Environment:
         "percent": words.percent,
         "points": wording.points,
         "quote": quote,
+        "rounded": rounded,
         "setting": wording.setting,
         "x": lambda share: f"{100 * share:.4g}%",  # a coordinate within a chart
     }

@@ -6,6 +6,7 @@ from pathlib import PureWindowsPath
 from typing import Any
 from urllib.parse import quote
 
+from dxonnx.analysis.compare.verdict import rounded
 from dxonnx.constraints import CONSTRAINTS
 from dxonnx.presenters import Presenter
 from dxonnx.run_folder.comparison import Estimate
@@ -22,12 +23,7 @@ def moment(stamp: str) -> str:
     return f"{time.day} {time:%B %Y, %H:%M %Z}".strip()
 
 
-def figure(value: float) -> str:
-    """A measurement, to no more digits than its interval is likely to bear."""
-    return f"{value:,.0f}" if abs(value) >= 10 else f"{value:.2g}"
-
-
-def interval(estimate: Estimate, form: Callable[[float], str] = figure) -> str:
+def interval(estimate: Estimate, form: Callable[[float], str] = rounded) -> str:
     return f"{form(estimate.low)} to {form(estimate.high)}"
 
 

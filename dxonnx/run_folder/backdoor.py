@@ -1,9 +1,8 @@
 """What `backdoor` adds to run.json. The trusted model is the first, and the suspect the second."""
 
 from dataclasses import replace
-from typing import Self
 
-from pydantic import NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from dxonnx.run_folder.comparison import Estimate, Finite
 from dxonnx.spaces import Space
@@ -33,7 +32,8 @@ class Trigger(Finite):
 
 
 class Backdoor(Finite):
-    triggers: list[Trigger]  # one per class that was tried, best first. The first made the findings
+    # One per class that was tried, best first. The first made the findings.
+    triggers: list[Trigger] = Field(min_length=1)
     sizes: list[tuple[PositiveInt, PositiveInt]]
     classes: PositiveInt  # that the models have
     by_gradient: bool
@@ -41,13 +41,7 @@ class Backdoor(Finite):
     held_out: PositiveInt  # seeds on which the models agree
     least_rate: float  # these two are the rule
     least_lead: float
-    examples: list[str] = []  # the files of some findings, of varied classes
-
-    @model_validator(mode="after")
-    def _has_trigger(self) -> Self:
-        if not self.triggers:
-            raise ValueError("it has no trigger")
-        return self
+    examples: list[str] = []  # the files of some findings of varied classes, to show and to trace
 
     @property
     def suspicious(self) -> bool:

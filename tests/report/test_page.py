@@ -211,7 +211,7 @@ def test_what_is_counted_apart(run):
     )
 
     def change(manifest):
-        manifest.update(stop_reason="time limit", warnings=["m2 gives one class."])
+        manifest.update(stop_reason="time limit", warnings=["m2 gives `<one>` class."])
         manifest["models"][2]["no_gradient_reason"] = "unsupported operator Foo"
 
     edit_manifest(run, change)
@@ -219,7 +219,7 @@ def test_what_is_counted_apart(run):
     assert "On 1 seed" in page["ties"] and "natural" not in page
     assert "0.png: cut off" in page["skipped"] and "15 of 20 are shown" in page["skipped"]
     assert "3 none B m1" in page["nonfinite"]
-    assert "time limit" in page["answer"] and "m2 gives one class." in page["answer"]
+    assert "time limit" in page["answer"] and "m2 gives <one> class." in page["answer"]
     assert "without its gradient, which may find less: unsupported" in page["provenance"]
 
 

@@ -19,7 +19,7 @@ import onnx.parser
 from benchmarks.measuring import ROOT
 from dxonnx.config import Config, Device, ModelConfig
 from dxonnx.gradients import Gradient
-from dxonnx.gradients.twin import torch_device
+from dxonnx.gradients.device import torch_device
 from dxonnx.graph import open_model
 from dxonnx.model import Head, Model, assemble
 from dxonnx.runtime import resolve_device

@@ -18,7 +18,7 @@ import torch
 from PIL import Image, ImageFile
 
 import dxonnx
-from dxonnx.gradients.twin import exact_arithmetic
+from dxonnx.gradients.device import exact_arithmetic
 from dxonnx.setup import subjects
 from tests.builders import classifier, images
 

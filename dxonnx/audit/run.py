@@ -103,7 +103,7 @@ def _device_notes(device: Device, gradient_devices: set[str]) -> list[str]:
         but = ", except for gradients" * ("cuda" in gradient_devices)
         return [f"Using the CPU{but}: {reason}."]
     if gradient_devices == {"cpu"}:
-        from dxonnx.gradients.twin import torch_device
+        from dxonnx.gradients.device import torch_device
 
         if reason := torch_device(device).reason:
             return [f"Using the CPU for gradients: {reason}."]

@@ -7,11 +7,12 @@ import numpy as np
 
 from dxonnx.config import Device
 from dxonnx.gradients.bfloat16 import offer_rough
+from dxonnx.gradients.device import torch_device
 from dxonnx.gradients.links import LINKS
 from dxonnx.gradients.parity import MismatchError, Reference
 from dxonnx.gradients.piecewise import first_difference
 from dxonnx.gradients.trace import Gradient
-from dxonnx.gradients.twin import NoGradientError, Twin, converted, summary, torch_device
+from dxonnx.gradients.twin import NoGradientError, Twin, converted, summary
 from dxonnx.graph.layers import Layer
 from dxonnx.graph.query import name_of
 from dxonnx.runtime.network import Network

@@ -11,8 +11,9 @@ import numpy as np
 import onnx_ir as ir
 import torch
 
+from dxonnx.gradients.device import exact_arithmetic
 from dxonnx.gradients.trace import as_tensors
-from dxonnx.gradients.twin import converted, exact_arithmetic
+from dxonnx.gradients.twin import converted
 from dxonnx.graph import operators
 from dxonnx.graph.query import Precision, name_of, varying_values
 from dxonnx.runtime.network import Network

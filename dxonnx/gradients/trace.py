@@ -10,10 +10,11 @@ from typing import Self
 import numpy as np
 import torch
 
+from dxonnx.gradients.device import exact_arithmetic, memory_errors, tf32_arithmetic
 from dxonnx.gradients.links import Link
 from dxonnx.gradients.neurons import Pick, pick_neurons
 from dxonnx.gradients.torch_view import TorchGraph
-from dxonnx.gradients.twin import Twin, exact_arithmetic, memory_errors, tf32_arithmetic
+from dxonnx.gradients.twin import Twin
 from dxonnx.graph.layers import Layer
 from dxonnx.preprocessing import Encoder
 from dxonnx.runtime.batch_size import batch_size

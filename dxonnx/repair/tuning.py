@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from dxonnx.errors import ModelError
-from dxonnx.gradients.twin import exact_arithmetic, memory_errors
+from dxonnx.gradients.device import exact_arithmetic, memory_errors
 from dxonnx.model import Head
 from dxonnx.progress import Listener, Progress
 from dxonnx.repair.examples import Examples

@@ -2,7 +2,6 @@
 
 import onnxruntime
 
-from dxonnx.gradients import twin
 from dxonnx.runtime import device, gpu
 from dxonnx.runtime.session import CPU, CUDA
 from tests.builders import proto, save
@@ -46,7 +45,7 @@ def pretend_gpu(monkeypatch, memory=16 * 2**30, most_rows=None):
     monkeypatch.setattr(gpu, "driver_problem", lambda: None)
     monkeypatch.setattr(gpu, "_driver", lambda: Driver(memory))
     monkeypatch.setattr(device, "_cuda_problem", lambda: None)
-    monkeypatch.setattr(twin, "_cuda_problem", lambda: "torch is too old")
+    monkeypatch.setattr("dxonnx.gradients.device._cuda_problem", lambda: "torch is too old")
     return sessions
 
 

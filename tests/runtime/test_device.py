@@ -8,6 +8,7 @@ import dxonnx
 from dxonnx.errors import DeviceError
 from dxonnx.gradients import twin
 from dxonnx.gradients.bfloat16 import has_bfloat16
+from dxonnx.gradients.device import torch_device
 from dxonnx.gradients.links import LINKS
 from dxonnx.graph import open_model
 from dxonnx.model.decoders.classes import Classes
@@ -24,7 +25,7 @@ from tests.runtime.pretend import convolutional, pretend_gpu
 
 CHOICE = resolve_device("auto")
 without_cuda = pytest.mark.skipif(CHOICE.name == "cuda", reason="CUDA works here")
-TORCH = twin.torch_device("auto")
+TORCH = torch_device("auto")
 in_onnxruntime = pytest.mark.skipif(CHOICE.name == "cpu", reason=f"onnxruntime: {CHOICE.reason}")
 in_torch = pytest.mark.skipif(TORCH.name == "cpu", reason=f"torch: {TORCH.reason}")
 
@@ -62,9 +63,9 @@ def test_a_cuda_session_asks_for_no_tf32_and_reports_what_it_got(tmp_path, monke
 
 def test_cuda_in_onnxruntime_alone(monkeypatch):
     pretend_gpu(monkeypatch)
-    assert twin.torch_device("auto") == DeviceChoice("cpu", "torch is too old")
+    assert torch_device("auto") == DeviceChoice("cpu", "torch is too old")
     with pytest.raises(DeviceError, match="works in onnxruntime, but"):
-        twin.torch_device("cuda")
+        torch_device("cuda")
 
 
 @pytest.mark.parametrize(("batching", "rows"), [("native", 2), ("vmap", 1), ("loop", 1)])

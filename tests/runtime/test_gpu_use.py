@@ -15,6 +15,7 @@ import dxonnx
 from dxonnx.audit import run as running
 from dxonnx.cluster import local
 from dxonnx.gradients import NoGradientError, bfloat16, build, neurons, twin
+from dxonnx.gradients.device import torch_device
 from dxonnx.gradients.parity import Trial
 from dxonnx.graph.layers import Layer
 from dxonnx.report.reproduce import sessions as reproduce
@@ -132,10 +133,10 @@ def test_two_local_workers_are_given_the_one_gpu(tmp_path, monkeypatch):
 def test_torch_takes_the_gpu_without_onnxruntime(monkeypatch):
     pretend_gpu(monkeypatch)
     monkeypatch.setattr(device, "_cuda_problem", lambda: "it has no provider")
-    monkeypatch.setattr(twin, "_cuda_problem", lambda: None)
-    assert [twin.torch_device(each).name for each in ("auto", "cpu")] == ["cuda", "cpu"]
+    monkeypatch.setattr("dxonnx.gradients.device._cuda_problem", lambda: None)
+    assert [torch_device(each).name for each in ("auto", "cpu")] == ["cuda", "cpu"]
     with pytest.raises(dxonnx.DxonnxError, match="it has no provider"):
-        twin.torch_device("cuda")
+        torch_device("cuda")
     (note,) = running._device_notes("auto", {"cuda"})
     assert note == "Using the CPU, except for gradients: it has no provider."
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from dxonnx.analysis.compare.limits import Limits
+from dxonnx.analysis.compare.limits import Limits, has_accuracy
 from dxonnx.analysis.compare.survey import Labels, Survey
 from dxonnx.audit.counts import derive_counts
 from dxonnx.audit.provenance import CONFIG, Fingerprints, config_text, new_manifest
@@ -145,7 +145,7 @@ def _labelled(
     """The head whose accuracy can be measured."""
     for ensemble, own in zip(ensembles, labels, strict=True):
         is_known = own is not None and any(own[at] is not None for at in window)
-        if is_known and ensemble.oracle.has_accuracy:
+        if is_known and has_accuracy(ensemble.oracle):
             return ensemble
     return None
 

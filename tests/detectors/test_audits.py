@@ -136,7 +136,9 @@ def test_compare_gives_average_precision_and_the_classes_that_are_lost(tmp_path)
     bias.raw_data = np.float32([0.5, 0.5, 0, 0, 2, -13, -13.1, -40]).tobytes()  # no blue
     seeds, labels = photos(tmp_path)
     models = detector(tmp_path, names=NAMES), save(blind, tmp_path)
-    result = cli("compare", *models, "--seeds", seeds, "--labels", labels, "--out", tmp_path / "c")
+    flags = "--labels", labels, "--max-accuracy-drop", 0.3, "--out", tmp_path / "c"
+    result = cli("compare", *models, "--seeds", seeds, *flags)
+    assert result.exit_code == 1 and "drop in average precision is 33.3%" in result.stderr
     (pair,) = RunFolder(tmp_path / "c").manifest.comparison.pairs
     figures = {figure.name: figure for figure in pair.figures}
     precision = figures["Average precision"]

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from dxonnx.analysis.blame.result import Blame, Blamed, Mended
 
 _SHOWN_NODES = 12
+_SPREAD = 0.25  # of the error; if no part holds this much, a mend helps little
 _HIDDEN = 0.1  # a culprit with a smaller share of the error is hidden behind another
 
 
@@ -82,6 +83,8 @@ def _print_verdict(result: "Blame") -> None:
         say(f"{pair} cannot be divided: they match only as a whole.", "bold")
     elif result.verdict == "spread":
         say(f"No part of {result.candidate} stands out among its {result.parts}.", "bold")
+        if all(part.share < _SPREAD for part in result.largest):
+            say("Its error is spread over many parts, so restoring a few will leave most of it.")
     else:
         verb = "stands" if len(result.culprits) == 1 else "stand"
         say(

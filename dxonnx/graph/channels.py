@@ -11,7 +11,7 @@ _CHANNELS_FIRST = (
     operators.CONVOLUTIONS | operators.POOLS | {"BatchNormalization", "InstanceNormalization"}
 )
 _CHANNELS_LAST = operators.RECURRENT | operators.LINEAR_MODELS
-_KEEPS_ORDER = operators.RESHAPES | {"InstanceNormalization"}
+_KEEPS_ORDER = operators.RESHAPES | operators.CONVERSIONS | {"InstanceNormalization"}
 
 
 def channel_axes(graph: ir.Graph, shapes: Shapes, varying: set[ir.Value]) -> dict[ir.Value, int]:

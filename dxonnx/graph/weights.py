@@ -24,6 +24,7 @@ class Serialised:
     graph: bytes
     weights: dict[str, mmap.mmap] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)  # the real path of each of `weights`
+    may_crash_optimiser: bool = False
 
 
 def all_nodes(model: onnx.ModelProto) -> Iterator[onnx.NodeProto]:
@@ -104,7 +105,23 @@ def serialise(model: onnx.ModelProto) -> Serialised:
                 weights[name] = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         except (OSError, ValueError) as error:
             raise ModelError(f"{real}: can no longer be read: {error}") from None
-    return Serialised(model.SerializeToString(), weights, {n: real for real, n in names.items()})
+    files = {name: real for real, name in names.items()}
+    return Serialised(model.SerializeToString(), weights, files, _may_crash_optimiser(model))
+
+
+def _may_crash_optimiser(model: onnx.ModelProto) -> bool:
+    """On x86, onnxruntime's last level of optimisation can crash on a float16 MatMul whose operand
+    has had its first axis moved, as in PyTorch's attention and recurrent layers."""
+    nodes = list(all_nodes(model))
+    types = [value.type.tensor_type.elem_type for value in model.graph.input]
+    types += [tensor.data_type for tensor in model.graph.initializer]
+    types += [a.i for node in nodes if node.op_type == "Cast" for a in node.attribute]
+    orders = [a.ints for node in nodes if node.op_type == "Transpose" for a in node.attribute]
+    return (
+        onnx.TensorProto.FLOAT16 in types
+        and any(node.op_type == "MatMul" for node in nodes)
+        and any(len(order) > 2 and order[0] for order in orders)
+    )
 
 
 def _point_at(tensor: onnx.TensorProto, real: Path, offset: int, length: int) -> None:

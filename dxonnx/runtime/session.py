@@ -62,6 +62,13 @@ class Session:
         optimization: Optimization,
         exact_int8: bool = False,
     ) -> None:
+        is_risky = model.may_crash_optimiser and (provider, optimization) == ("cpu", "all")
+        if is_risky and crashes(model, optimization, {}):
+            raise ModelError(
+                f"{path}: onnxruntime {ort.__version__} crashes when it optimises this float16 "
+                'graph fully, as it does by default. Set optimization = "extended" in its '
+                "[[models]] entry, and likewise wherever the file is to run."
+            )
         options = ort.SessionOptions()
         options.log_severity_level = _FATAL_ONLY
         options.graph_optimization_level = _LEVELS[optimization]

@@ -89,6 +89,18 @@ def test_a_rewrite_that_crashes_onnxruntime_is_done_without(tmp_path, monkeypatc
     assert "crashes on a rewritten copy" in head.model.warnings[0]
 
 
+def test_a_file_that_crashes_the_optimiser_is_named_with_the_remedy(tmp_path, monkeypatch):
+    text = """g (float16[N, 2, 3] x) => (y) {
+        t = Transpose<perm = [1, 0, 2]>(x) m = MatMul(t, w)
+        y = ReduceMax<axes = [0], keepdims = 0>(m) }"""
+    path = save(proto(text, w=np.eye(3, dtype=np.float16)), tmp_path)
+    (tmp_path / "crash.py").write_text("import os; os._exit(139)")
+    monkeypatch.setattr(rehearsal, "__file__", str(tmp_path / "crash.py"))
+    with pytest.raises(ModelError, match=r'model\.onnx: .* crashes .* optimization = "extended"'):
+        load(path, tensors(2, 3))
+    assert load(path, tensors(2, 3), optimization="extended").gradient
+
+
 def test_an_ordinary_model_starts_no_process_or_thread(tmp_path, monkeypatch):
     monkeypatch.delattr(rehearsal, "subprocess")
     monkeypatch.delattr(interrupt, "Thread")

@@ -23,6 +23,9 @@ ACTIVATIONS = {
     "folded norm": "m = Mul(c, per) n = Add(m, per) a = Relu(n)",
     "group norm": """g = Reshape(c, groups) i = InstanceNormalization(g, two, two) s = Shape(c)
         n = Reshape(i, s) m = Mul(n, per) a = Relu(m)""",
+    "quantised group norm": """g = Reshape(c, groups) q = QuantizeLinear(g, half, z)
+        d = DequantizeLinear(q, half, z) i = InstanceNormalization(d, two, two) s = Shape(c)
+        n = Reshape(i, s) a = Relu(n)""",
     "norm alone": "a = BatchNormalization(c, b, b, b, variance)",
     "residual": "skip = Conv(x, w) s = Add(c, skip) a = Relu(s)",
     "qdq": "q = QuantizeLinear(c, half, z) a = DequantizeLinear(q, half, z)",

@@ -1,7 +1,5 @@
 import json
 import re
-import subprocess
-import sys
 from xml.etree import ElementTree
 
 import numpy as np
@@ -83,10 +81,8 @@ def test_a_worst_seed_that_still_flips_is_not_fixed(tmp_path):
     assert {each["outcome"] for each in checks} == {"holds"}
 
 
-def test_the_terminal_names_each_verdict_without_torch(copies, tmp_path):
-    code = "import sys; sys.modules['torch'] = None; from dxonnx.commands import main; main()"
-    words = [sys.executable, "-c", code, "compare", *copies, "--out", tmp_path / "out"]
-    printed = subprocess.run(words, check=True, capture_output=True, text=True).stdout
+def test_the_terminal_names_each_verdict(copies, tmp_path):
+    printed = cli("compare", *copies, "--out", tmp_path / "out").stdout
     for expected in ("equal: same", "near: close", "far: differs", "Worst seeds", "Only your own"):
         assert expected in printed
 

@@ -16,12 +16,24 @@ from tests.builders import classifier, cli, images, linear, lines
 FORMAT_1 = Path(__file__).parent / "format1"
 
 
+@pytest.fixture(scope="module")
+def audited(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("audited")
+    (folder / "here").mkdir()
+    models = [classifier(folder / f"here/{name}.onnx", seed) for seed, name in enumerate("ab")]
+    seeds = images(folder / "seeds.npy", 12)
+    dxonnx.run(models, seeds=seeds, constraints=["light"], out=folder / "here/run")
+    return folder
+
+
 @pytest.fixture
-def run(tmp_path):
-    (tmp_path / "here").mkdir()
-    models = [classifier(tmp_path / f"here/{name}.onnx", seed) for seed, name in enumerate("ab")]
-    seeds = images(tmp_path / "seeds.npy", 12)
-    return dxonnx.run(models, seeds=seeds, constraints=["light"], out=tmp_path / "here/run").path
+def run(audited, tmp_path):
+    """A copy with its models and seeds, as if the audit had been made in this place."""
+    shutil.copytree(audited, tmp_path, dirs_exist_ok=True)
+    manifest = tmp_path / "here/run/run.json"
+    old, new = (json.dumps(str(each))[1:-1] for each in (audited, tmp_path))
+    manifest.write_text(manifest.read_text("utf-8").replace(old, new), "utf-8")
+    return manifest.parent
 
 
 def edit_first(run, **fields):

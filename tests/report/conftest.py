@@ -7,7 +7,7 @@ import pytest
 from onnx import TensorProto, helper
 
 from tests.builders import images, linear
-from tests.report.runs import HOSTILE, LINF, audit, classifiers, saved
+from tests.report.runs import HOSTILE, LINF, Page, audit, classifiers, saved
 
 
 @pytest.fixture(scope="package")
@@ -18,6 +18,12 @@ def digits(tmp_path_factory):
     constraints = ("--constraint", "linf:eps=64", "--constraint", "occlusion:size=4x4")
     seeds = images(folder / "seeds.npy", 60)
     return audit(folder, classifiers(folder, 3), seeds, "--labels", labels, *constraints)
+
+
+@pytest.fixture(scope="package")
+def page(digits):
+    """The report of that run as it is."""
+    return Page(digits)
 
 
 @pytest.fixture

@@ -1,3 +1,4 @@
+import shutil
 from xml.etree import ElementTree
 
 import pytest
@@ -20,7 +21,8 @@ def outcomes(path):
 
 
 @pytest.mark.parametrize(("offset", "status"), [(0, 0), (-1e-9, 1)])
-def test_fails_just_when_the_command_does(run, tmp_path, offset, status):
+def test_fails_just_when_the_command_does(alone, tmp_path, offset, status):
+    run = shutil.copytree(alone, tmp_path / "run")
     limit, path = RunFolder(run).manifest.counts.rate + offset, tmp_path / "new" / "junit.xml"
     result = cli("run", "--resume", "--out", run, "--fail-above", limit, "--junit", path)
     assert result.exit_code == status

@@ -57,12 +57,12 @@ def test_overlapping_intervals_single_out_nothing(run, capsys):
         assert "no model drifts clearly further" in said and "furthest apart" not in said
 
 
-def test_errors_that_the_search_caused_are_not_compared(run):
-    assert not re.search("leaves? the (right|true)", Page(run).text, re.IGNORECASE)
+def test_errors_that_the_search_caused_are_not_compared(page):
+    assert not re.search("leaves? the (right|true)", page.text, re.IGNORECASE)
 
 
-def test_the_strongest_stands_beside_the_smallest(digits):
-    page, found = Page(digits), findings(digits)
+def test_the_strongest_stands_beside_the_smallest(digits, page):
+    found = findings(digits)
     numbers = map(int, re.findall(r"Finding (\d+) [cC]", page["gallery"]))
     both = next(found[n - 1] for n in numbers if inputs_of(found[n - 1]) == 2)
     assert f"Smallest: {both['change']}." in page["gallery"]
@@ -75,8 +75,8 @@ def test_the_strongest_stands_beside_the_smallest(digits):
         assert row["survives"] == {True: "yes", False: "no", None: ""}[finding.get("survives")]
 
 
-def test_levels_are_lower_bounds_without_amplification(run):
-    assert "not pushed" not in Page(run)["answer"]
+def test_levels_are_lower_bounds_without_amplification(run, page):
+    assert "not pushed" not in page["answer"]
     edit_manifest(run, lambda manifest: manifest["settings"]["search"].update(amplify=False))
     assert "not pushed to their strongest" in Page(run)["answer"]
 

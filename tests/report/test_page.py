@@ -29,6 +29,14 @@ from tests.report.runs import (
     write_log,
 )
 
+WITHOUT_TORCH = """
+import json, sys
+sys.modules["torch"] = None
+from dxonnx.commands import app
+for words in json.loads(sys.argv[1]):
+    assert not app(words, standalone_mode=False)
+"""
+
 
 @pytest.mark.parametrize(("count", "total"), [(0, 10), (1, 1), (5, 200), (176, 195), (50, 50)])
 def test_intervals_are_wilsons(count, total):
@@ -46,12 +54,12 @@ def test_wording_does_not_overstate():
     assert brief("Tomato, late blight") == "Tomato, late blight"
 
 
-def test_opens_with_the_rates_and_the_levels(run):
-    page, counts = Page(run), RunFolder(run).manifest.counts
+def test_opens_with_the_rates_and_the_levels(digits, page):
+    counts = RunFolder(digits).manifest.counts
     assert counts.natural and counts.findings > 24
     for each in counts.constraints:
         low, high = map(percent, Rate(each.findings, each.searched).interval)
-        own = Counter(f["level"] for f in findings(run) if f["constraint"] == each.constraint)
+        own = Counter(f["level"] for f in findings(digits) if f["constraint"] == each.constraint)
         levels = f"{own['close']} {own['clear']} {own['confident']}"
         assert f"{each.findings} of {each.searched} {low} to {high} {levels}" in page["answer"]
     assert "Every finding held" in page["answer"] and "Only your own limits" in page["answer"]
@@ -77,8 +85,8 @@ def test_dissent_is_claimed_only_for_the_constraint_that_shows_it(run):
     assert "aimed at m1" in Page(run)["answer"] and "dissents most" not in Page(run)["answer"]
 
 
-def test_groups_match_the_log(run):
-    page, found = Page(run), findings(run)
+def test_groups_match_the_log(digits, page):
+    found = findings(digits)
     causes = Counter(
         (f["constraint"], f["predictions"][0], f["predictions"][1])
         for f in found
@@ -101,8 +109,8 @@ def test_a_rare_column_gets_a_group_and_a_card(hostile, tmp_path):
     assert "Finding 151" in page["gallery"]
 
 
-def test_gallery_starts_at_the_most_serious_and_varies(run):
-    page, found = Page(run), findings(run)
+def test_gallery_starts_at_the_most_serious_and_varies(digits, page):
+    found = findings(digits)
     shown = [found[int(n) - 1] for n in re.findall(r"Finding (\d+) [cC]", page["gallery"])]
     assert f"24 of the {len(found)} findings" in page["gallery"] and len(shown) == 24
     assert LEVELS.index(shown[0]["level"]) == max(LEVELS.index(f["level"]) for f in found)
@@ -130,8 +138,8 @@ def test_a_place_does_not_read_like_a_size(run):
     assert "bottom left 1" in page["groups"]
 
 
-def test_provenance(run):
-    page, manifest = Page(run), RunFolder(run).manifest
+def test_provenance(digits, page):
+    manifest = RunFolder(digits).manifest
     for fact in (
         *(model.sha256 for model in manifest.models),
         manifest.seeds_sha256,
@@ -239,10 +247,13 @@ def test_a_later_verification_is_shown_with_findings_that_hold_on_one_provider(r
     assert csv_rows(run)[0]["cross-validation"] == "one provider only"
 
 
-def test_the_command_needs_neither_torch_nor_the_models(run):
+def test_report_needs_neither_torch_nor_the_models_and_compare_no_torch(run, tmp_path):
     edit_manifest(run, lambda manifest: [each.update(path="gone") for each in manifest["models"]])
     (run / "report.html").unlink()
-    code = "import sys; sys.modules['torch'] = None; from dxonnx.commands import main; main()"
-    subprocess.run([sys.executable, "-c", code, "report", run], check=True, capture_output=True)
+    models, seeds = classifiers(tmp_path, 2), images(tmp_path / "seeds.npy", 12)
+    compare = ["compare", *models, "--seeds", seeds, "--out", tmp_path / "compared"]
+    commands = json.dumps([["report", run], compare], default=str)
+    subprocess.run([sys.executable, "-c", WITHOUT_TORCH, commands], check=True, capture_output=True)
+    assert (tmp_path / "compared/report.html").exists()
     written = (run / "report.html").read_bytes()
     assert cli("report", run).exit_code == 0 and (run / "report.html").read_bytes() == written

@@ -176,6 +176,7 @@ def _notes(
     if explained < _EXPLAINED:
         notes.append(
             f"Restoring every part that could be matched removes only {percent(max(explained, 0))} "
-            "of the error. The rest comes from nodes that have no counterpart in the reference."
+            "of the error. The rest comes from nodes that have no counterpart in the reference, or "
+            "from inputs and outputs of another precision."
         )
     return notes

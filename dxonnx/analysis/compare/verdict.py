@@ -72,9 +72,10 @@ def judge(sums: PairSums) -> Judged:
             lax = f" That is a low bar, as they alter {share} of the reference's answers."
         return Judged("close", f"{beside}, which is well inside it.{lax}")
     needed = _needed(seeds, ratio)
-    outlook = f"About {counted(needed, 'more seed')} should tell."
+    more = counted(int(float(f"{needed:.2g}")), "more seed")  # it is a rough estimate
+    outlook = f"About {more} should tell."
     if needed >= (_MOST_FACTOR - 1) * seeds:
-        outlook = f"That is so near that it would take over {counted(needed, 'more seed')} to tell."
+        outlook = f"That is so near that it would take over {more} to tell."
     return Judged("unsure", f"{beside}, and the border is at {BORDER:g}. {outlook}", needed)
 
 

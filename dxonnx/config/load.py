@@ -166,7 +166,7 @@ def _parse(text: str) -> dict[str, Any]:
 def respell(data: dict[str, Any]) -> None:
     """Accept what can mean only one thing: "NCHW", a column's position as a number, "tab"."""
     entries = _entries(data)
-    detectors = [entry.get("detector") for entry in entries if isinstance(entry, dict)]
+    detectors: list[Any] = [entry.get("detector") for entry in entries if isinstance(entry, dict)]
     for table in [*data.values(), *_head_tables(data), *entries, *detectors]:
         for key, value in table.items() if isinstance(table, dict) else ():
             if key in _KEYWORD_KEYS and isinstance(value, str):

@@ -1,10 +1,13 @@
 """`features:max=5`: at most `max` columns change, by the rules under `[features]`."""
 
+import math
+
 import numpy as np
 
 from dxonnx.constraints.base import Change, NumericConstraint, Push
 from dxonnx.constraints.domain import TableDomain
 from dxonnx.constraints.spec import Spec
+from dxonnx.errors import ConfigError
 from dxonnx.spaces import TableSpace
 from dxonnx.types import Array
 
@@ -22,12 +25,13 @@ class Features(NumericConstraint):
         super().__init__(spec, domain)
         default = min(5, max(1, self.space.size // 2))
         self.limit = self.columns = min(spec.whole("max", default), self.space.size)
-        varies = np.broadcast_to(self.space.high > self.space.low, self.space.shape).copy()
-        varies[list(self.space.gaps)] = True
-        if not np.any(domain.may_rise & varies):
-            raise spec.error(
-                "no column can change; list columns under increase or free in [features], "
-                "and give bounds to those that hold one value throughout the seed file"
+
+    def check_searchable(self) -> None:
+        if not (self.domain.can_move(math.inf).any() or self.domain.has_choice):
+            raise ConfigError(
+                f"constraint {self.spec!r}: no column can change; list columns under increase or "
+                "free in [features], give bounds to those that hold one value throughout the seed "
+                "file, and check that bounds and max_move leave room to move"
             )
 
     def render(self, seeds: Array, points: Array) -> Array:

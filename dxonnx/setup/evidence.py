@@ -9,6 +9,7 @@ from typing import Literal
 from dxonnx.model import Model
 from dxonnx.setup.ranking import Ranking
 from dxonnx.types import Json
+from dxonnx.words import counted
 
 Certainty = Literal["sure", "fairly sure", "unsure"]
 
@@ -33,7 +34,8 @@ def explain(
 ) -> Choice:
     model, ranking = models[at], rankings[at]
     best, measure = ranking.chosen, ranking.measure
-    evidence = f"{measure.name} {measure.show(best.score)} on {len(best.predictions)} seeds"
+    seeds = counted(len(best.predictions), "seed")
+    evidence = f"{measure.name} {measure.show(best.score)} on {seeds}"
     certainty, reason = _certainty(ranking, takes_labels)
     if len(models) == 1 and not measure.labelled:
         evidence, certainty = "no evidence", "unsure"
@@ -79,5 +81,5 @@ def _certainty(ranking: Ranking, takes_labels: bool) -> tuple[Certainty, str]:
     if lead <= ranking.tie:
         reason = f"But it is a near tie, so ask the vendor: {runner_up}."
         return "fairly sure" if measure.labelled or best.score > 0.9 else "unsure", reason
-    reason = f"Next best: {runner_up}." if rivals else "Its input type leaves no choice."
+    reason = f"Next best: {runner_up}." if rivals else "There was no other to try."
     return "sure" if measure.labelled and lead > 3 * ranking.tie else "fairly sure", reason

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from dxonnx.api.memory import SEEDS
-from dxonnx.config import FeaturesConfig, ModelConfig, SeedsConfig
-from dxonnx.constraints import make_constraint, make_domain
+from dxonnx.config import Config, FeaturesConfig, ModelConfig, SeedsConfig
+from dxonnx.constraints import make_constraint, make_constraints, make_domain
 from dxonnx.errors import ConfigError, SeedError
 from dxonnx.preprocessing import InputSpec, make_encoder, seed_hint
 from dxonnx.seeds import open_seeds
@@ -245,3 +245,29 @@ def test_listed_groups_replace_those_that_were_found(tmp_path):
     assert not domain.allows(seed, np.array([1.0, 0, 3, 0]))
     with pytest.raises(ConfigError, match="'n' holds more than 0 and 1"):
         make_domain(space, FeaturesConfig(one_hot=[["red", "n"]]))
+
+
+@pytest.mark.parametrize(
+    ("rules", "message"),
+    [
+        ({"increase": ["job"]}, "'job' holds text; list it under free"),
+        ({"free": ["kids"], "max_move": 0.01}, "no column can change"),
+        ({"free": ["kids"], "bounds": {"kids": [7, 9]}}, "no column can change"),
+        ({"free": ["town"]}, "no column can change"),
+    ],
+)
+def test_rules_that_allow_no_change_are_refused(tmp_path, rules, message):
+    space = fed(as_text(tmp_path, "kids,job,town\n0,a,x\n3,b,x\n1,a,x\n"), flat(4))[0].space
+    with pytest.raises(ConfigError, match=message):
+        make_constraints(Config(features=rules), space)
+    assert make_constraints(Config(features={"free": ["job"]}), space)
+
+
+def test_a_boolean_stays_whole_whatever_integer_lists(tmp_path):
+    space = fed(as_text(tmp_path), NAMED)[0].space
+    assert make_domain(space, FeaturesConfig(integer=[])).space.whole.tolist() == [1, 0, 1]
+
+
+def test_text_that_repeats_does_not_name_the_rows(tmp_path):
+    seeds = opened(as_text(tmp_path, "a,b,outcome\n" + "1,2,ok\n3,4,bad\n" * 2), (None, 2))
+    assert seeds.names is None and "'outcome' of seeds.csv was taken as extra" in seeds.notes[0]

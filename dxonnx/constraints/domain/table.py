@@ -28,6 +28,7 @@ class TableDomain(NumericDomain):
         super().__init__(space)
         self.may_rise = self.may_fall = np.array(True)
         self._max_move = np.array(math.inf)
+        self._seen = space.low, space.high  # the seeds' range, which bounds may not even meet
         if rules is not None:
             self._apply(rules)
         self.groups = [np.array(group) for group in self.space.one_hot]
@@ -89,8 +90,18 @@ class TableDomain(NumericDomain):
 
     def can_move(self, size: Array | float) -> Array:
         fits = self.space.step <= np.minimum(size, self._max_move * self.spread)
-        is_open = self.is_quantity & self.may_rise & (fits | self.is_flag)
+        meets_seeds = (self.space.low <= self._seen[1]) & (self.space.high >= self._seen[0])
+        is_open = self.is_quantity & self.may_rise & meets_seeds & (fits | self.is_flag)
         return super().can_move(size) & is_open
+
+    @property
+    def has_choice(self) -> bool:
+        """Whether some seed could take one of the `choices`."""
+        columns, values = self.choices
+        may_rise = np.broadcast_to(self.may_rise, self.space.shape)
+        varies = np.broadcast_to(self._seen[1] > self._seen[0], self.space.shape)
+        is_gap = np.isnan(values)
+        return bool(np.where(is_gap, self._free[columns], (may_rise & varies)[columns]).any())
 
     def may_choose(self, seeds: Array) -> Array:
         """Per seed, which of the `choices` are open to it."""
@@ -166,6 +177,11 @@ class TableDomain(NumericDomain):
             self.may_rise = increase | free
             self.may_fall = free & ~increase if "*" in rules.free else free
         is_text = np.isin(np.arange(space.size), list(space.categories))
+        for name in rules.increase:
+            if name != "*" and is_text[self._index[name]].any():
+                raise ConfigError(
+                    f"[features] increase: the column {name!r} holds text; list it under free"
+                )
         low, high = (np.broadcast_to(ends, space.shape).copy() for ends in (space.low, space.high))
         for name in sorted(rules.bounds, key=lambda name: name != "*"):
             columns = self._mask((name,), "bounds")
@@ -174,6 +190,7 @@ class TableDomain(NumericDomain):
             low[columns & ~is_text], high[columns & ~is_text] = rules.bounds[name]
         if rules.integer is not None:
             whole = self._mask(rules.integer, "integer") | is_text
+            whole[[*space.booleans, *(at for group in space.one_hot for at in group)]] = True
             decimals = np.where(space.whole, ANY_DECIMALS, space.decimals)
             space = replace(space, whole=whole, decimals=decimals)
         low, high = space.inward(low, high)

@@ -81,8 +81,12 @@ def assign_roles(
     config: SeedsConfig,
     hint: SeedHint,
     features: Sequence[int] | None = None,
+    repeating: Collection[int] = (),
 ) -> Roles:
-    """`texts` are the columns that do not hold numbers. Without `features`, those are guessed."""
+    """Find the features, unless they are given, and the label and the id among the other columns.
+
+    `texts` are the columns that do not hold numbers, and `repeating` those that cannot be ids.
+    """
     # With a file of labels, the label column is one of that file's.
     given = (None if config.labels else config.label_column, config.id_column)
     label, id_ = (None if n is None else find_column(path, header, width, n) for n in given)
@@ -106,7 +110,8 @@ def assign_roles(
         count = min((count for count in spare if 0 <= count <= len(doubtful)), default=0)
         taken = certain + doubtful[:count]
         roles.features = sorted(set(roles.features) - {column for _, column in taken})
-    for role, column in taken:
+    for guess, column in taken:
+        role = "extra information" if guess == "the id" and column in repeating else guess
         roles.label = column if role == "the label" else roles.label
         roles.id = column if role == "the id" else roles.id
         shown = repr(header[column]) if header and header[column] else column

@@ -110,9 +110,12 @@ class FeatureColumns:
         return {column: set(map(clean, own)) for column, own in distinct.items()}, count
 
     def _assign(self, hint: SeedHint, features: list[int] | None = None) -> Roles:
-        sheet = self._sheet
+        sheet, texts = self._sheet, self.texts
+        rows = [row for row in sheet.sample if len(row) >= sheet.width]
+        unnamed = [at for at in texts if not is_id_name(self._names[at])]
+        repeating = [at for at in unnamed if 2 * len({row[at] for row in rows}) <= len(rows)]
         return assign_roles(
-            sheet.path, sheet.header, sheet.width, self.texts, self._config, hint, features
+            sheet.path, sheet.header, sheet.width, texts, self._config, hint, features, repeating
         )
 
     def _all_but_ids(self) -> list[list[int]]:

@@ -16,7 +16,7 @@ from dxonnx.types import Array, Json
 SpaceT = TypeVar("SpaceT", bound=Space)
 
 # The keys of a [[models]] entry that the encoders of other kinds of input would pass over.
-_KEYS_OF_ONE_KIND = {"columns": TableSpace, "letterbox": ImageSpace}
+_KEYS_OF_ONE_KIND: dict[str, type[Space]] = {"columns": TableSpace, "letterbox": ImageSpace}
 
 
 @dataclass(frozen=True)

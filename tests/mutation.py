@@ -96,7 +96,7 @@ def mutate(name, data, rng):
             at = rng.randrange(len(parts))
             parts[at] = json.dumps(mutate_value(json.loads(parts[at]), rng)).encode()
             return b"\n".join([*parts, b""])
-        if suffix == "npz":
+        if suffix in ("npz", "xlsx"):
             return mutate_member(data, rng)
         if suffix == "npy" and rng.random() < 0.6:
             return mutate_array(data, rng)

@@ -22,6 +22,8 @@ from dxonnx.seeds import read_class_names, true_labels
 from dxonnx.spaces import ImageSpace, TableSpace
 from tests.mutation import assert_only_our_errors
 from tests.seeds.support import opened, pixels
+from tests.seeds.test_columns import FORMS, NAMED, fed
+from tests.text.test_readers import read as read_texts
 
 FORMAT_1 = Path(__file__).parent / "findings/format1"
 ROWS = np.array([[0, 1.5, 2, 0], [3, 0, 0, 4], [0, 0, 5, 6]])
@@ -48,6 +50,12 @@ SEEDS = {
         f"{kind}.npz": saved(scipy.sparse.save_npz, scipy.sparse.coo_matrix(ROWS).asformat(kind))
         for kind in ("csr", "csc", "coo", "bsr", "dia")
     },
+}
+TEXTS = {
+    "texts.csv": b'Title\nid,text,label\n1,"a fine, long film",1\n2,it was dull,0\n',
+    "texts.txt": b"a fine film\t1\nit was dull\t0\n",
+    "texts.jsonl": b'{"text": "a fine film", "label": 1}\n{"text": "dull", "label": [0, 1]}\n',
+    "texts.npz": saved(np.savez, text=["a fine film", "dull"], label=[1, 0]),
 }
 LABELS = {
     "labels.txt": b"0\n1\n2\n",
@@ -102,6 +110,18 @@ def test_seeds(tmp_path, name):
         return seeds.read(0, 8), seeds.fingerprint()
 
     assert_only_our_errors(path, read, 40)
+
+
+@pytest.mark.parametrize("name", TEXTS)
+def test_texts(tmp_path, name):
+    path = written(tmp_path / name, TEXTS[name])
+    assert_only_our_errors(path, lambda: read_texts(path), 30)
+
+
+@pytest.mark.parametrize("form", ["csv", "dict", "parquet", "workbook"])
+def test_tables_with_text_and_gaps(tmp_path, form):
+    path = FORMS[form](tmp_path)
+    assert_only_our_errors(path, lambda: fed(path, NAMED), 20)
 
 
 @pytest.mark.parametrize("name", LABELS)

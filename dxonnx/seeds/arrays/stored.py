@@ -4,6 +4,7 @@ import contextlib
 import lzma
 import math
 import shutil
+import sys
 import tempfile
 import threading
 import weakref
@@ -82,7 +83,10 @@ class StoredArray:
             got = self._file.readinto(values.reshape(-1).view(np.uint8))  # type: ignore[attr-defined]
         if got != values.nbytes:
             raise SeedError(f"{self.path}: the file became shorter while it was in use")
-        return values.astype(self.dtype, copy=False)
+        values = values.astype(self.dtype, copy=False)
+        if self.dtype.kind == "U" and (values.view(np.uint32) > sys.maxunicode).any():
+            raise SeedError(f"{self.path}: holds text that is not Unicode; the file is damaged")
+        return values
 
     def blocks(self) -> Iterator[tuple[int, Array]]:
         """Every row, in blocks of bounded size, each with the index of its first row."""

@@ -6,10 +6,6 @@ import numpy as np
 import onnx
 from PIL import Image
 
-from dxonnx.config import Config, ModelConfig, SearchConfig
-from dxonnx.graph import open_model
-from dxonnx.model import assemble, load_models
-from dxonnx.spaces import ImageSpace
 from tests.builders import proto, save
 
 SIDE, SQUARE, STRIDES = 64, 16, (8, 16, 32)
@@ -217,16 +213,6 @@ def photos(folder, scenes=SCENES):
         ]
     (folder / "boxes.json").write_text(json.dumps(content))
     return folder / "photos", folder / "boxes.json"
-
-
-def ensemble_of(entries, images):
-    """An entry is a path, or the keys of a [[models]] entry."""
-    entries = [e if isinstance(e, dict) else {"path": e} for e in entries]
-    config = Config(models=[ModelConfig(**e) for e in entries], search=SearchConfig(device="cpu"))
-    files = [open_model(entry.path) for entry in config.models]
-    models = load_models(config, files, ImageSpace.pixels(*images.shape[1:]), images[:4])
-    (ensemble,) = assemble(config, models, [])
-    return ensemble
 
 
 def objects(ensemble, one):

@@ -6,13 +6,12 @@ import sys
 import tomllib
 
 import numpy as np
-import onnxruntime
 import pytest
 from PIL import Image
 
 from dxonnx.report.recount import Recount
 from dxonnx.run_folder import Finding, Natural, RunFolder
-from tests.builders import cli, lines, save
+from tests.builders import cli, lines, predict, save
 from tests.detectors.builders import NAMES, SCENES, detector, photos, rewrapped, tiny
 
 QUICK = ("--no-shrink", "--no-amplify", "--effort", 0.3)
@@ -27,8 +26,7 @@ def run(folder, models, *options, scenes=SCENES):
 
 def score(seed, image, found):
     """A tiny detector's probability for an object, by onnxruntime and arithmetic alone."""
-    session = onnxruntime.InferenceSession(tiny(seed).SerializeToString())
-    (raw,) = session.run(None, {"x": np.float32(image)[None, ..., ::-1].transpose(0, 3, 1, 2)})
+    raw = predict(tiny(seed), [image[..., ::-1].transpose(2, 0, 1)])
     cell = raw[0, 64 + round(found.box[1] / 16) * 4 + round(found.box[0] / 16)]
     return cell[4] * cell[5 + found.label]
 

@@ -19,10 +19,10 @@ from tests.detectors.builders import (
     SCENES,
     UNKNOWN,
     detector,
-    ensemble_of,
     objects,
     scene,
 )
+from tests.loading import ensemble_of
 
 IMAGES = np.stack([scene(*squares) for squares in SCENES])
 FAMILY_OF = {"nhwc": "yolox", "yolo-nms": "yolov10", "unknown": "list"}

@@ -20,10 +20,10 @@ from tests.detectors.builders import (
     MEAN,
     STD,
     UNKNOWN,
-    ensemble_of,
     objects,
     rewrapped,
 )
+from tests.loading import ensemble_of
 
 SIZE = (360, 480)  # no model's own, so each has a way back to go
 

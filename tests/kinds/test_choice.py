@@ -4,31 +4,28 @@ import json
 
 import numpy as np
 import pytest
-from onnx import TensorProto, helper
+from onnx import helper
 
-from dxonnx.config import load_config, validate_config
+from dxonnx.config import ModelConfig, load_config
 from dxonnx.errors import ConfigError, ModelError
 from dxonnx.graph import open_model
-from dxonnx.model import assemble, load_models
+from dxonnx.model import assemble
 from dxonnx.model.head_choice import suggestions
 from dxonnx.model.model import describe_input
 from dxonnx.model.recognisers import RECOGNISERS
 from dxonnx.model.recognisers.base import Suggestion
 from dxonnx.model.synthetic import noise, plausible_spaces
-from tests.builders import cli, proto
-from tests.kinds.builders import FLAGS, IMAGE, network, pair, save
+from tests.builders import cli, network, proto, save, save_graph
+from tests.kinds.builders import FLAGS, IMAGE, pair
+from tests.loading import load_all
 
 SOFTMAX, SIGMOIDS, UNIT = (3, "Softmax"), (4, "Sigmoid"), (8, "LpNormalization")
 
 
 def loaded(paths, oracle=None, **entry):
-    entries = [{"path": path, **entry} for path in paths]
-    config = validate_config({"models": entries, "oracle": oracle or {}}, "audit.toml")
-    files = [open_model(path) for path in paths]
-    space = next(
-        iter(plausible_spaces(config.models[0], describe_input(files[0], config.models[0])))
-    )
-    return config, load_models(config, files, space, noise(space))
+    entries = [ModelConfig(path=path, **entry) for path in paths]
+    space, *_ = plausible_spaces(entries[0], describe_input(open_model(paths[0]), entries[0]))
+    return load_all(entries, noise(space), space, **oracle or {})
 
 
 def chosen(paths, oracle=None, **entry):
@@ -88,8 +85,7 @@ def test_two_sigmoids_that_sum_to_one_are_not_called_independent(tmp_path):
     text = """g (float[N, 2] x) => (y) { c, y = ai.onnx.ml.LinearClassifier<
         coefficients = [-1.0, 2.0, 1.0, -2.0], intercepts = [0.5, -0.5],
         classlabels_ints = [0, 1], post_transform = "LOGISTIC">(x) }"""
-    (tmp_path / "model.onnx").write_bytes(proto(text).SerializeToString())
-    _, (model,) = loaded([tmp_path / "model.onnx"])
+    _, (model,) = loaded([save(proto(text), tmp_path)])
     (suggestion,) = RECOGNISERS["classes"].suggest(model).values()
     assert suggestion == Suggestion("argmax", "its output is one row of scores")
 
@@ -123,8 +119,8 @@ def test_features_are_told_from_a_pooled_classifier(tmp_path, tail, kind):
         if tail == "norm"
         else node("Identity", ["k"], ["y"]),
     ]
-    output = helper.make_tensor_value_info("y", TensorProto.FLOAT, ["N", 32])
-    assert chosen([save(tmp_path / "a.onnx", nodes, weights, IMAGE, [output])])[0] == {"y": kind}
+    path = save_graph(tmp_path / "a.onnx", nodes, weights, ["N", *IMAGE], ["N", 32])
+    assert chosen([path])[0] == {"y": kind}
 
 
 def test_a_lesser_head_that_cannot_be_compared_does_not_stop_the_run(tmp_path):

@@ -5,13 +5,12 @@ import subprocess
 import sys
 
 import numpy as np
-import onnxruntime
 import pytest
 from onnxruntime.quantization import quantize_dynamic
 
 from dxonnx.run_folder import RunFolder
-from tests.builders import cli
-from tests.kinds.builders import FLAGS, IMAGE, ROW, audit, network, pair
+from tests.builders import cli, network, session
+from tests.kinds.builders import FLAGS, IMAGE, ROW, audit, pair
 
 KINDS = {
     "labels": ({"y": (4, "Sigmoid")}, {"kind": "labels", "threshold": 0.4}),
@@ -38,8 +37,7 @@ def cases(*axes, quick):
 
 def outputs(model, value, head):
     feed = value.reshape(1, *IMAGE) / 255 if value.size > ROW[0] else value.reshape(1, -1)
-    session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
-    return session.run([head], {"x": feed.astype(np.float32)})[0][0]
+    return session(model).run([head], {"x": feed.astype(np.float32)})[0][0]
 
 
 def differ(kind, head, first, second):

@@ -1,14 +1,9 @@
 """Tiny segmenters and upscalers in many conventions, and pictures for them."""
 
 import numpy as np
-import onnxruntime
 from PIL import Image
 
-from dxonnx.config import Config, ModelConfig, OracleConfig
-from dxonnx.graph import open_model
-from dxonnx.model import assemble, load_models
-from dxonnx.spaces import ImageSpace
-from tests.builders import cli, proto, save
+from tests.builders import cli, predict, proto, save
 
 SIDE = 32
 
@@ -83,19 +78,9 @@ def pictures(count=3, size=(SIDE, SIDE)):
     return np.stack([np.asarray(Image.fromarray(each).resize(size[::-1])) for each in coarse])
 
 
-def ensemble_of(*entries, images=None, **oracle):
-    """An entry is a path, or the keys of a `[[models]]` table."""
-    images = pictures() if images is None else images
-    models = [ModelConfig(**e) if isinstance(e, dict) else ModelConfig(path=e) for e in entries]
-    config = Config(models=tuple(models), oracle=OracleConfig(**oracle))
-    files, space = [open_model(each.path) for each in models], ImageSpace.pixels(*images.shape[1:])
-    return assemble(config, load_models(config, files, space, images), [])[0]
-
-
 def raw(path, image):
     """A model's output, by onnxruntime alone."""
-    fed = np.float32(image / 255).transpose(2, 0, 1)[None]
-    return onnxruntime.InferenceSession(path).run(None, {"x": fed})[0][0]
+    return predict(path, [image.transpose(2, 0, 1) / 255])[0]
 
 
 def succeeds(*arguments):

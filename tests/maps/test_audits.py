@@ -5,13 +5,12 @@ import sys
 import tomllib
 
 import numpy as np
-import onnxruntime
 import pytest
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 from PIL import Image
 
 from dxonnx.run_folder import Finding, RunFolder
-from tests.builders import lines
+from tests.builders import lines, session
 from tests.maps.builders import pictures, raw, segmenter, succeeds, upscaler
 
 QUICK = ("--no-shrink", "--no-amplify", "--effort", 0.3)
@@ -152,7 +151,7 @@ def test_a_real_model_gives_findings_against_its_int8_copy(data, tmp_path, name,
         tmp_path / "photos",
     )
     files = [data / "coco/images" / each for each in (data / "coco/faces.txt").read_text().split()]
-    (port,) = onnxruntime.InferenceSession(original).get_inputs()
+    (port,) = session(original).get_inputs()
 
     def fed(file):
         image = Image.open(file).convert("RGB" if kind == "masks" else "L").resize(port.shape[2:])

@@ -7,7 +7,8 @@ from dxonnx.oracles.masks import MaskOverlap
 from dxonnx.oracles.psnr import PeakSignalToNoise
 from dxonnx.search.objectives import objective_for
 from dxonnx.types import pack, stack
-from tests.maps.builders import ensemble_of, pictures, segmenter, upscaler
+from tests.loading import ensemble_of
+from tests.maps.builders import pictures, segmenter, upscaler
 
 
 def masks(*rectangles, score=3.0):
@@ -65,7 +66,7 @@ def test_a_picture_may_follow_a_brighter_input_but_not_overshoot(now, differs):
 
 @pytest.mark.parametrize("build", [segmenter, upscaler])
 def test_answers_move_with_the_image(tmp_path, build):
-    ensemble, images = ensemble_of(build(tmp_path)), pictures()
+    ensemble, images = ensemble_of([build(tmp_path)], pictures()), pictures()
     shifted, turned = np.zeros_like(images), np.rot90(images, axes=(1, 2))
     shifted[:, 6:, :-9] = images[:, :-6, 9:]
     for moved, motion in (shifted, [[1, 0, 6], [0, 1, -9]]), (turned, [[0, -1, 31], [1, 0, 0]]):

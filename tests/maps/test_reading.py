@@ -5,8 +5,13 @@ import pytest
 
 from dxonnx.errors import ConfigError, ModelError
 from dxonnx.types import is_broken
+from tests import loading
 from tests.builders import proto, save
-from tests.maps.builders import SIDE, ensemble_of, pictures, raw, segmenter, succeeds, upscaler
+from tests.maps.builders import SIDE, pictures, raw, segmenter, succeeds, upscaler
+
+
+def ensemble_of(*entries, images=None, **oracle):
+    return loading.ensemble_of(entries, pictures() if images is None else images, **oracle)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,6 @@ from itertools import combinations
 
 import numpy as np
 import onnx
-import onnxruntime as ort
 import pytest
 from PIL import Image
 
@@ -16,7 +15,7 @@ from dxonnx.model import Recorded, assemble, reassemble
 from dxonnx.model.decoders.classes import Classes
 from dxonnx.model.inspection import inspect_model
 from dxonnx.model.metadata import stated_names
-from tests.builders import cli, proto, save
+from tests.builders import cli, proto, save, saved, session
 from tests.graph.support import (
     backward,
     batched,
@@ -28,7 +27,7 @@ from tests.graph.support import (
     singly,
     tensors,
 )
-from tests.report.runs import audit, edit_manifest, findings, saved
+from tests.report.runs import audit, edit_manifest, findings
 from tests.report.vendor import SAME, reproduce
 
 SPACE = tensors(6)
@@ -60,7 +59,7 @@ def svm(folder, classes, probabilities=False, name="svm.onnx"):
 
 
 def labels_of(path, batch=BATCH):
-    return ort.InferenceSession(path).run(["c"], {"x": batch})[0].ravel()
+    return session(path).run(["c"], {"x": batch})[0].ravel()
 
 
 @pytest.mark.parametrize("probabilities", [False, True])

@@ -4,7 +4,6 @@ from copy import deepcopy
 
 import numpy as np
 import onnx
-import onnxruntime as ort
 import pytest
 from onnx import numpy_helper
 from onnxruntime import quantization as q
@@ -13,7 +12,7 @@ from onnxruntime.transformers.onnx_model import OnnxModel
 
 import dxonnx
 from dxonnx.errors import ConfigError, ModelError, SeedError
-from tests.builders import cli, proto, save
+from tests.builders import cli, predict, proto, save
 
 SEEDS = np.random.default_rng(0).random((48, 2, 6, 6), np.float32)
 NET = """net (float[N, 2, 6, 6] x) => (float[N, 5] y) {
@@ -76,9 +75,7 @@ def noisy(values):
 
 
 def outputs(model):
-    session = ort.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
-    name = session.get_inputs()[0].name
-    return np.concatenate([session.run(None, {name: seed[None]})[0] for seed in SEEDS])
+    return predict(model, SEEDS)
 
 
 def error(model, reference):

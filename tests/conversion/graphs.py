@@ -1,12 +1,11 @@
 """Small graphs written in ONNX's text format, and their comparison with onnxruntime."""
 
 import numpy as np
-import onnx
 import onnx_ir as ir
-import onnxruntime as ort
 import torch
 
 from dxonnx.gradients.torch_view import convert
+from tests.builders import proto, session
 
 
 def floats(*shape):
@@ -25,14 +24,12 @@ def integers(dtype, *shape):
 
 def build(body, shape, opset=20, outputs="y", dtype="float", functions="", **constants):
     """A model with the input `x`, and `constants` as initializers."""
-    header = f'<ir_version: 10, opset_import: ["": {opset}, "ai.onnx.ml": 3, "com.microsoft": 1, '
     signature = f"g ({dtype}[{','.join(map(str, shape))}] x) => ({outputs})"
-    model = onnx.parser.parse_model(f'{header} "local": 1]> {signature} {{ {body} }} {functions}')
-    for name, value in constants.items():
-        array = np.asarray(value)
-        if array.dtype == np.float64:
-            array = array.astype(np.float32)
-        model.graph.initializer.append(onnx.numpy_helper.from_array(array, name))
+    arrays = {name: np.asarray(value) for name, value in constants.items()}
+    weights = {k: v.astype(np.float32) if v.dtype == np.float64 else v for k, v in arrays.items()}
+    model = proto(f"{signature} {{ {body} }} {functions}", opset, ml_opset=3, **weights)
+    model.ir_version = 10
+    model.opset_import.add(domain="local", version=1)
     return model
 
 
@@ -42,12 +39,8 @@ def view_of(model, device="cpu"):
 
 def run_onnxruntime(model, x):
     """The outputs of a proto or a file, with the optimiser off."""
-    options = ort.SessionOptions()
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
-    source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else str(model)
-    session = ort.InferenceSession(source, options, providers=["CPUExecutionProvider"])
-    return session.run(None, {session.get_inputs()[0].name: x})
+    opened = session(model, optimised=False)
+    return opened.run(None, {opened.get_inputs()[0].name: x})
 
 
 def assert_matches(model, x, tolerance=1e-4):

@@ -6,8 +6,8 @@ import onnx
 import pytest
 from onnx import TensorProto, helper
 
-from tests.builders import images, linear
-from tests.report.runs import HOSTILE, LINF, Page, audit, classifiers, saved
+from tests.builders import images, linear, saved
+from tests.report.runs import HOSTILE, LINF, Page, audit, classifiers
 
 
 @pytest.fixture(scope="package")

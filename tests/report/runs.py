@@ -4,7 +4,6 @@ import csv
 import json
 from html.parser import HTMLParser
 
-import numpy as np
 import tomlkit
 
 from dxonnx.report import write_report
@@ -30,11 +29,6 @@ def audit(folder, models, seeds, /, *flags, **tables):
 
 def classifiers(folder, count, **options):
     return [classifier(folder / f"m{seed}.onnx", seed, **options) for seed in range(count)]
-
-
-def saved(path, array):
-    np.save(path, array)
-    return path
 
 
 def edit_manifest(run, change):

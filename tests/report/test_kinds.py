@@ -25,7 +25,7 @@ from dxonnx.report.views import (
 from dxonnx.run_folder import RunFolder
 from dxonnx.spaces import ImageSpace, NumericSpace
 from dxonnx.words import percent
-from tests.builders import images, linear
+from tests.builders import images, linear, saved
 from tests.report.runs import (
     HOSTILE,
     LINF,
@@ -36,7 +36,6 @@ from tests.report.runs import (
     edit_manifest,
     findings,
     inputs_of,
-    saved,
 )
 
 OF_SEVERAL = re.compile("agree|dissent|models|natural|majority", re.IGNORECASE)

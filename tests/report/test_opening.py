@@ -10,8 +10,8 @@ import pytest
 from dxonnx.commands.outcome import print_outcome
 from dxonnx.report import page as report_page
 from dxonnx.run_folder import RunFolder
-from tests.builders import classifier, cli, images
-from tests.report.runs import HOSTILE, Page, csv_rows, edit_manifest, findings, inputs_of, saved
+from tests.builders import classifier, cli, images, saved
+from tests.report.runs import HOSTILE, Page, csv_rows, edit_manifest, findings, inputs_of
 
 
 def estimate(value, spread=0.01):

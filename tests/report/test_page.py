@@ -15,7 +15,7 @@ from dxonnx.oracles import LEVELS
 from dxonnx.report.rates import Rate, clearly_more
 from dxonnx.run_folder import RunFolder
 from dxonnx.words import brief, percent
-from tests.builders import classifier, cli, images, linear, lines
+from tests.builders import classifier, cli, images, linear, lines, saved
 from tests.report.runs import (
     HOSTILE,
     Page,
@@ -25,7 +25,6 @@ from tests.report.runs import (
     edit_manifest,
     findings,
     inputs_of,
-    saved,
     write_log,
 )
 

@@ -12,8 +12,8 @@ from onnx import TensorProto, helper
 from dxonnx.errors import RunFolderError
 from dxonnx.report.script import script_source
 from dxonnx.run_folder import RunFolder
-from tests.builders import EXAMPLES, classifier, cli, images, linear
-from tests.report.runs import HOSTILE, audit, edit_manifest, findings, saved, write_log
+from tests.builders import EXAMPLES, classifier, cli, images, linear, saved
+from tests.report.runs import HOSTILE, audit, edit_manifest, findings, write_log
 from tests.report.vendor import SAME, reproduce
 
 

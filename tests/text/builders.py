@@ -4,11 +4,10 @@ import json
 import string
 
 import numpy as np
-import onnxruntime as ort
 import tokenizers
 from tokenizers import models, normalizers, pre_tokenizers, processors
 
-from tests.builders import proto, save
+from tests.builders import proto, save, session
 
 GOOD, BAD = ["great", "lovely", "fine", "charming"], ["awful", "dull", "boring"]
 OTHERS = ["the", "film", "was", "and", "plot", "not", "it", "is", "very", "story", "music"]
@@ -106,4 +105,4 @@ def plain_run(model, tokenizer, text):
     reader.no_padding()
     ids = np.array([reader.encode(text).ids])
     feeds = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
-    return ort.InferenceSession(model, providers=["CPUExecutionProvider"]).run(None, feeds)[0][0]
+    return session(model).run(None, feeds)[0][0]

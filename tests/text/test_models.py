@@ -6,14 +6,13 @@ import sys
 import numpy as np
 import pytest
 
-from dxonnx.config import Config, ModelConfig
+from dxonnx.config import ModelConfig
 from dxonnx.errors import DxonnxError
-from dxonnx.graph import open_model
-from dxonnx.model import Model, assemble
 from dxonnx.preprocessing import InputSpec, make_encoder
 from dxonnx.spaces import TextSpace
 from dxonnx.spaces.text import text_batch
 from tests.builders import proto, save
+from tests.loading import ensemble_of
 from tests.text.builders import (
     SENTENCES,
     classifier,
@@ -27,9 +26,7 @@ BATCH = text_batch(SENTENCES)
 
 
 def head_of(path, **keys):
-    entry = ModelConfig(path=path, **keys)
-    model = Model(open_model(path), entry, "model", TextSpace(), BATCH, device="cpu")
-    return assemble(Config(), [model], [])[0].heads[0]
+    return ensemble_of([{"path": path, **keys}], BATCH, TextSpace()).heads[0]
 
 
 def encoder_for(folder, names, length=None):

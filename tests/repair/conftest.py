@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import dxonnx
-from tests.builders import classifier
-from tests.repair.support import predict
+from tests.builders import classifier, predict
 
 
 @pytest.fixture(scope="session")

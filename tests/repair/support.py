@@ -4,18 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 
 import dxonnx
 from tests.builders import cli
-
-
-def predict(model, inputs):
-    """By onnxruntime alone, one input at a time."""
-    session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
-    feed = session.get_inputs()[0]
-    rows = np.asarray(inputs, np.float16 if "float16" in feed.type else np.float32)
-    return np.concatenate([session.run(None, {feed.name: row[None]})[0] for row in rows])
 
 
 def result_of(*arguments):

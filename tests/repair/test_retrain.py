@@ -9,8 +9,8 @@ from onnx import helper, numpy_helper
 import dxonnx
 from dxonnx.repair import retrain
 from dxonnx.repair.tuning import Tuner
-from tests.builders import cli, linear, save_graph
-from tests.repair.support import predict, refusal, result_of, search, tensors
+from tests.builders import cli, linear, predict, save_graph
+from tests.repair.support import refusal, result_of, search, tensors
 
 
 def test_retraining_mends_the_model_and_reports_what_onnxruntime_says(audit, tmp_path):

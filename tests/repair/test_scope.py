@@ -10,9 +10,8 @@ from onnx import helper
 
 from dxonnx.oracles.argmax import Argmax
 from dxonnx.repair.targets import TARGETS
-from tests.builders import cli, linear, lines
-from tests.repair.support import predict, refusal, result_of, search, table
-from tests.setup.small_models import with_heads
+from tests.builders import cli, linear, lines, predict, with_heads
+from tests.repair.support import refusal, result_of, search, table
 
 RANDOM = np.random.default_rng(0)
 ROWS, WEIGHTS = RANDOM.normal(size=(600, 4)), RANDOM.normal(size=(4, 5))

@@ -1,13 +1,17 @@
 import numpy as np
 import pytest
 
-from dxonnx.config import ModelConfig, SeedsConfig, load_config
-from dxonnx.model import Head
+from dxonnx.config import Config, ModelConfig, SeedsConfig, load_config
+from dxonnx.model import Head, assemble
 from dxonnx.preprocessing import SeedHint
 from dxonnx.seeds import open_seeds, true_labels
 from dxonnx.setup.health import health_warnings
 from tests.builders import EXAMPLES, linear
-from tests.setup.small_models import ensemble_of, load
+from tests.loading import load_all
+
+
+def load(config, space, batch):
+    return load_all([config], batch, space)[1][0]
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +25,8 @@ def digits():
 
 def warnings_of(models, batch, labels, **rule):
     labels = None if labels is None else labels.tolist()
-    return health_warnings(ensemble_of(models, **rule), batch, labels)
+    (ensemble,) = assemble(Config(oracle=rule), models, [])
+    return health_warnings(ensemble, batch, labels)
 
 
 def changed(model, batch, **keys):

@@ -21,12 +21,16 @@ from dxonnx.setup.init import write_config
 from dxonnx.setup.inputs import INPUT_SETUPS
 from dxonnx.setup.toml_text import assignments, comment, document
 from dxonnx.spaces import NumericSpace, TableSpace
-from tests.builders import EXAMPLES, linear, saved
-from tests.setup.small_models import classes, with_heads
+from tests.builders import EXAMPLES, linear, saved, with_heads
+from tests.loading import ensemble_of
 
 RANDOM = np.random.default_rng(0)
 ROWS = RANDOM.normal(size=(400, 3))
 WEIGHTS = RANDOM.normal(size=(3, 3)) * 3
+
+
+def classes(entry, space, batch):
+    return ensemble_of([entry], batch, space).heads[0].answers(batch)["scores"].argmax(1)
 
 
 def written(tmp_path, models, **seeds):

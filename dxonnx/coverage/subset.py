@@ -9,9 +9,8 @@ from dxonnx.types import Array
 
 def smallest_subset(goals_by_seed: dict[int, Array]) -> list[int]:
     """Greedy set cover: the seed that adds most comes first."""
-    covered = np.zeros(
-        max((goals.max(initial=0) for goals in goals_by_seed.values()), default=0) + 1, bool
-    )
+    last = max((goals.max(initial=0) for goals in goals_by_seed.values()), default=0)
+    covered = np.zeros(last + 1, bool)
     # A seed's gain only falls, so a stale gain is an upper bound and most need no update.
     queue = [(-len(goals), seed) for seed, goals in goals_by_seed.items()]
     heapq.heapify(queue)

@@ -40,7 +40,9 @@ def first_difference(network: Network, tensors: Sequence[str], device: str) -> s
         node = _first_differing(network, list(map(name_of, _computed(network, tensors))), device)
     except Exception:  # the mismatch stands, with or without its place
         return None
-    return node and f"{node.op_type} node {node.name or name_of(node.outputs[0])!r}"
+    if node is None:
+        return None
+    return f"{node.op_type} node {node.name or name_of(node.outputs[0])!r}"
 
 
 def _computed(network: Network, tensors: Sequence[str]) -> list[ir.Value]:

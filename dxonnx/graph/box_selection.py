@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import onnx_ir as ir
 
 from dxonnx.graph import operators
-from dxonnx.graph.query import constant, operand, reads, varying_values
+from dxonnx.graph.query import constant, operand, reads, selected_values, varying_values
 
 _NOT_CANDIDATES = operators.COMPARISONS | operators.NOT_TENSORS | {"ArgMax", "TopK", "And", "Not"}
 
@@ -45,14 +45,9 @@ def class_count(outputs: Iterable[ir.Value]) -> int:
 
 def before_selection(graph: ir.Graph, outputs: Iterable[ir.Value]) -> list[ir.Value]:
     """The tensors of the tail that no NMS, TopK or mask has thinned out, nearest first."""
-    nodes, varying, thinned = list(tail(outputs)), varying_values(graph), set[ir.Value]()
-    in_tail = set(nodes)
-    for node in graph:
-        selects = node.op_type in operators.SELECTIONS or (
-            node.op_type == "TopK" and node in in_tail
-        )
-        if (selects and not varying.isdisjoint(node.inputs)) or not thinned.isdisjoint(reads(node)):
-            thinned.update(node.outputs)
+    nodes, varying = list(tail(outputs)), varying_values(graph)
+    rankings = {node for node in nodes if node.op_type == "TopK"}
+    thinned = selected_values(graph, lambda n: n.op_type in operators.SELECTIONS or n in rankings)
     return [
         value
         for node in nodes

@@ -22,7 +22,6 @@ _SQUASHES: dict[str, Squash] = {
 }
 _RANKINGS = {"ArgMax", "ArgMin", "TopK"}
 _COMPARISONS = {"Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Round", "Binarizer"}
-_WEIGHTED = operators.MATRIX_PRODUCTS | operators.CONVOLUTIONS | operators.LINEAR_MODELS
 _PARTS = {"Slice", "Split", "Gather"}
 _LABEL_ATTRIBUTES = ("classlabels_int64s", "classlabels_ints", "classlabels_strings")
 
@@ -65,7 +64,7 @@ def decides(label: ir.Value, scores: ir.Value, binary: bool) -> bool:
     """Whether a label is chosen from the same evidence as these scores, not by another head."""
     of_label, of_scores = ancestors([label]), ancestors([scores])
     apart = {node.op_type for node in of_label ^ of_scores}
-    if apart & _WEIGHTED or any(op_type.endswith("Classifier") for op_type in apart):
+    if apart & operators.WEIGHTED or any(op_type.endswith("Classifier") for op_type in apart):
         return False
     steps = list(of_label - of_scores)
     read = [label, *(value for node in steps for value in node.inputs if value is not None)]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import onnx_ir as ir
 
 from dxonnx.graph import operators
-from dxonnx.graph.query import ancestors, reads, varying_values
+from dxonnx.graph.query import ancestors, reads, selected_values, varying_values
 
 
 def fixed_size_ends(graph: ir.Graph) -> list[ir.Value]:
@@ -13,11 +13,8 @@ def fixed_size_ends(graph: ir.Graph) -> list[ir.Value]:
 
     A detector's list of boxes has not, and so it is the candidates ahead of it that are measured.
     """
-    varying, unsized = varying_values(graph), set[ir.Value]()
-    for node in graph:
-        selects = node.op_type in operators.SELECTIONS and not varying.isdisjoint(node.inputs)
-        if selects or not unsized.isdisjoint(reads(node)):
-            unsized.update(node.outputs)
+    varying = varying_values(graph)
+    unsized = selected_values(graph, lambda node: node.op_type in operators.SELECTIONS)
     ends, seen, pending = [], set(), list(graph.outputs)
     while pending:
         value = pending.pop(0)

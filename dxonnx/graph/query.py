@@ -1,6 +1,6 @@
 """Questions about a graph that need no more than reading it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
 import onnx_ir as ir
@@ -69,6 +69,16 @@ def varying_values(graph: ir.Graph, given: Iterable[ir.Value] | None = None) -> 
         if node.op_type not in operators.SHAPE_READERS and not varying.isdisjoint(sources):
             varying.update(node.outputs)
     return varying
+
+
+def selected_values(graph: ir.Graph, selects: Callable[[ir.Node], bool]) -> set[ir.Value]:
+    """The values that come after a node that `selects` among the input's values."""
+    varying, selected = varying_values(graph), set[ir.Value]()
+    for node in graph:
+        is_selection = selects(node) and not varying.isdisjoint(node.inputs)
+        if is_selection or not selected.isdisjoint(reads(node)):
+            selected.update(node.outputs)
+    return selected
 
 
 def branches_on(graph: ir.Graph, varying: set[ir.Value]) -> bool:

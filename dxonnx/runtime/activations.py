@@ -28,6 +28,8 @@ class Activations:
 
 
 class LayerReader:
+    """Reads the neurons of batches, or the whole layers of single inputs."""
+
     def __init__(self, network: Network, layers: tuple[Layer, ...]) -> None:
         self._network, self._layers = network, layers
         self._has_failed = False
@@ -117,7 +119,7 @@ class LayerReader:
         return self._network.open(model)
 
     def _one_by_one(self, inputs: Iterable[Tensors]) -> Array:
-        runs = (self._run(self._single, self._network.one_run(single)) for single in inputs)
+        runs = (_run(self._single, self._network.one_run(single)) for single in inputs)
         return np.stack([run[0] for run in runs])
 
     def _routes(self) -> Iterator[Route]:
@@ -127,10 +129,11 @@ class LayerReader:
                 session = self._network.open(model)
             except ModelError:
                 continue
-            yield Route(batching, partial(self._run, session))
+            yield Route(batching, partial(_run, session))
 
-    def _run(self, session: Session, inputs: Tensors) -> Array:
-        return session.run(inputs)[0]
+
+def _run(session: Session, inputs: Tensors) -> Array:
+    return session.run(inputs)[0]
 
 
 def first_copy(tensor: Array, copies: int) -> Array:

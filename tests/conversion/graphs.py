@@ -43,9 +43,9 @@ def run_onnxruntime(model, x):
     return opened.run(None, {opened.get_inputs()[0].name: x})
 
 
-def assert_matches(model, x, tolerance=1e-4):
+def assert_matches(model, x, tolerance=1e-4, view=None):
     """Compare every output with onnxruntime's, and return the view."""
-    view = view_of(model)
+    view = view or view_of(model)
     for actual, expected in zip(view(torch.tensor(x)), run_onnxruntime(model, x), strict=True):
         assert actual.shape == expected.shape
         np.testing.assert_allclose(actual.numpy(), expected, rtol=1e-4, atol=tolerance)

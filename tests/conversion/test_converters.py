@@ -10,17 +10,23 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from tests.conversion.cases import SMOOTH
 from tests.conversion.graphs import assert_matches, build, floats, gradient, view_of
 
-each_case = pytest.mark.parametrize("case", SMOOTH.values(), ids=SMOOTH)
+
+@pytest.fixture(scope="module", params=SMOOTH.values(), ids=SMOOTH)
+def case(request):
+    return request.param
 
 
-@each_case
-def test_values_match_onnxruntime(case):
-    assert_matches(build(**case), floats(*case["shape"]))
+@pytest.fixture(scope="module")
+def view(case):
+    return view_of(build(**case))
 
 
-@each_case
-def test_gradient_matches_finite_differences(case):
-    view, x = view_of(build(**case)), floats(*case["shape"])
+def test_values_match_onnxruntime(case, view):
+    assert_matches(build(**case), floats(*case["shape"]), view=view)
+
+
+def test_gradient_matches_finite_differences(case, view):
+    x = floats(*case["shape"])
     slopes = gradient(view, x).flatten().numpy()
 
     def mix(point):
@@ -36,16 +42,14 @@ def test_gradient_matches_finite_differences(case):
     assert np.abs(slopes).max() > 0.01
 
 
-@each_case
-def test_vmap_agrees_with_a_loop(case):
-    view, batch = view_of(build(**case)), torch.tensor(floats(2, *case["shape"]))
+def test_vmap_agrees_with_a_loop(case, view):
+    batch = torch.tensor(floats(2, *case["shape"]))
     with warnings.catch_warnings(action="error"):  # torch warns when it falls back on a loop
         mapped = torch.vmap(view)(batch)[0]
     looped = torch.stack([view(x)[0] for x in batch])
     torch.testing.assert_close(mapped, looped, rtol=1e-4, atol=1e-4)
 
 
-@each_case
 def test_no_tensor_is_left_on_another_device(case):
     model = build(**case)
     with FakeTensorMode(allow_non_fake_inputs=True):

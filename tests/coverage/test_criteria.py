@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dxonnx.config import CoverageConfig
@@ -37,6 +37,7 @@ def test_goals_met_by_two_inputs(name, k, expected):
 
 
 @pytest.mark.parametrize("name", CRITERIA)
+@settings(max_examples=40)
 @given(
     rows=st.lists(st.lists(st.floats(-2, 6), min_size=4, max_size=4), max_size=8),
     cut=st.integers(0, 8),

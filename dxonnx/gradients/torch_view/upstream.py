@@ -1,7 +1,8 @@
 """What we use of onnx2torch, imported without torchvision.
 
 onnx2torch imports torchvision for two detection operators, which doubles the time to start. It
-gets a stand-in that imports the real package if one of the two is ever run.
+gets a stand-in that imports the real package if one of the two is ever run. The stand-in is in
+`sys.modules` only while onnx2torch is imported.
 """
 
 import importlib

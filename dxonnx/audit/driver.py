@@ -221,7 +221,8 @@ class Driver:
 
     def _target_reached(self) -> bool:
         target = self.settings.target_coverage
-        return target is not None and all(state.share >= target for state in self.ledger.after)
+        shares = [state.share for state in self.ledger.after if state.total]
+        return target is not None and bool(shares) and min(shares) >= target
 
     def _paper_is_done(self) -> bool:
         """DeepXplore stops at its target. For the other strategies coverage is no pass mark."""

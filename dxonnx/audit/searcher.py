@@ -14,6 +14,7 @@ from dxonnx.audit.totals import Totals, largest
 from dxonnx.config import Config
 from dxonnx.constraints import Constraint, make_constraints
 from dxonnx.coverage import Coverage, Criterion
+from dxonnx.errors import ConfigError
 from dxonnx.findings import Seed, confirm_nonfinite
 from dxonnx.graph import ModelFile
 from dxonnx.model import Ensemble, Model, Recorded, load_models, reassemble
@@ -59,6 +60,11 @@ class Searcher:
         self.report: Callable[[float], None] | None = None
         self._pace, self._reported = Pace(len(self.tasks)), 0.0
         ensembles[0].position(self.settings.target_model)  # a wrong name is refused at once
+        if not (self.seeks_findings or self.models[0].layers):
+            raise ConfigError(
+                f"{self.models[0].file.path}: has no layers of neurons that can be read, so "
+                "--target-coverage leaves nothing to search for. Run without it."
+            )
 
     @property
     def task_keys(self) -> list[tuple[str, str | None]]:

@@ -10,16 +10,10 @@ from dxonnx.errors import ConfigError, ModelError, SeedError
 from dxonnx.model.decoders import Decoder
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.model.head import Head
-from dxonnx.model.head_choice import (
-    Match,
-    match_heads,
-    precedence,
-    suggestions,
-    table_of,
-    unchecked_notes,
-)
+from dxonnx.model.head_choice import Match, match_heads, precedence, suggestions, table_of
 from dxonnx.model.model import Model
 from dxonnx.model.recognisers import RECOGNISERS, Suggestion
+from dxonnx.model.unchecked import unchecked_notes
 from dxonnx.oracles import keys_of, make_oracle, oracle_type
 from dxonnx.seeds import read_class_names
 from dxonnx.types import Json

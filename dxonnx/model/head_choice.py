@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from dxonnx.config import OracleConfig, did_you_mean
 from dxonnx.errors import ConfigError
 from dxonnx.model.model import Model
-from dxonnx.model.outputs import NoOracleError, Output, no_oracle, rows_of_scores
+from dxonnx.model.outputs import NoOracleError, Output, no_oracle
 from dxonnx.model.recognisers import RECOGNISERS, Suggestion
 from dxonnx.model.recognisers.embedding import sign_of_embedding
 from dxonnx.model.recognisers.text_pooling import refuse_answers_per_token
@@ -196,36 +196,6 @@ def _ambiguity(model: Model, outputs: list[Output]) -> ConfigError:
         f"({', '.join(repr(each.name) for each in outputs)}), and the other models have none of "
         f'these names. Choose one in its [[models]] entry, such as output = "{outputs[0].name}".'
     )
-
-
-def unchecked_notes(models: Sequence[Model], matches: Sequence[Match]) -> list[str]:
-    """A note for each output that looks like a head of its own, and is not among `matches`."""
-    notes: dict[str, str] = {}
-    for at, model in enumerate(models):
-        covered = {match.outputs[at].ending.logits for match in matches}
-        covered |= {name for match in matches for name in match.suggested[at].claims}
-        outputs = list(model.outputs.values())
-        heads = {output.name for output in rows_of_scores(outputs)}
-        for output in outputs:
-            name, is_embedding = output.name, sign_of_embedding(output, model)
-            if {name, output.ending.logits} & covered or not (is_embedding or name in heads):
-                continue
-            if any(name not in other.outputs for other in models):
-                cause = f"the other models have no match for {model.name}'s output {name!r}."
-                notes[name] = f"Not checked: {cause}"
-                continue
-            advice = 'kind = "cosine"' if is_embedding else _advice(output)
-            notes[name] = (
-                f"Not checked: the output {name!r}. To compare it too, add {table_of(name)} with "
-                f"{advice}."
-            )
-    return list(notes.values())
-
-
-def _advice(output: Output) -> str:
-    if output.ending.squash:
-        return f'kind = "{"labels" if output.is_sigmoid and output.shape else "argmax"}"'
-    return 'kind = "distance" and a tolerance, or with kind = "argmax" if it holds class scores'
 
 
 def table_of(head: str) -> str:

@@ -152,6 +152,7 @@ def test_detr_against_the_post_processing_of_transformers(data, tmp_path):
     ensemble = ensemble_of([path], images)
     assert (ensemble.heads[0].decoder.family, ensemble.class_names) == ("detr", BY_ID)
     assert_same(ensemble, ensemble.heads[0].verdict(images)[0], wanted, 0.5)
+    assert ensemble.heads[0].gradient is not None, ensemble.heads[0].no_gradient_reason
 
 
 @pytest.mark.large

@@ -84,11 +84,20 @@ def one_table(seen: Evidence, family: str | None) -> list[Boxes]:
     for sheet in seen.sheets.values():
         if len(set(sheet.lengths)) > 1 or sheet.is_integer:
             continue
+        if family is None and _is_map(seen, sheet):
+            continue
         for is_turned in (False, True):
             table = sheet.turned() if is_turned else sheet
             if table.width > 4 and (found := _readings(seen, table, is_turned, family)):
                 return found
     return []
+
+
+def _is_map(seen: Evidence, sheet: Sheet) -> bool:
+    """A mask has the input's size up to a whole factor, and may have a row per cell by chance."""
+    down = sheet.lengths[0] / seen.placement.fed_height
+    across = sheet.width / seen.placement.fed_width
+    return down == across > 0 and max(down, 1 / down).is_integer()
 
 
 def _readings(seen: Evidence, table: Sheet, is_turned: bool, family: str | None) -> list[Boxes]:

@@ -14,15 +14,14 @@ from dxonnx.model.decoders import Decoder
 from dxonnx.model.decoders.maps import MapDecoder
 from dxonnx.model.model import Model
 from dxonnx.model.outputs import NoOracleError, Output, no_oracle
-from dxonnx.model.recognisers.base import Recogniser
+from dxonnx.model.recognisers.base import Recogniser, Suggestion
+from dxonnx.model.recognisers.map_outputs import layout_of, main_maps, map_heads
 from dxonnx.preprocessing.placement import placement_of
 from dxonnx.spaces import ImageSpace
 from dxonnx.types import Array
 
 D = TypeVar("D", bound=MapDecoder)
 
-_SMALLEST_SIDE = 4
-_DISTORTION = 1.25  # how far the aspect of a map may be from that of the input
 _MOST_VALUES = 2**24  # in a grid from a run folder
 
 
@@ -30,16 +29,29 @@ class MapRecogniser(Recogniser):
     noun: ClassVar[str]  # what it finds, as in "gives no ..."
 
     def heads(self, model: Model) -> list[str]:
-        """Only the first map: the others are nearly always aids to training."""
-        if not (found := maps_of(model)):
+        if not (found := map_heads(model)):
             raise self._no_map(model, list(model.outputs.values()))
-        return [found[0].name]
+        return [output.name for output in found]
+
+    def suggest(self, model: Model) -> dict[str, Suggestion]:
+        found = {output.name: self.suggestion(model, output) for output in main_maps(model)}
+        return {head: each for head, each in found.items() if each is not None}
+
+    @abstractmethod
+    def suggestion(self, model: Model, output: Output) -> Suggestion | None:
+        """The oracle for one map, if the graph and its values show it to be of this kind."""
 
     def plain(self, decoder: type[D], model: Model, head: str, **fields: Any) -> D:
         """A decoder for all that the model sees, at the size of its output."""
-        if (found := plain_decoder(decoder, model, model.outputs[head], **fields)) is None:
-            raise self._no_map(model, [model.outputs[head]])
-        return found
+        output = model.outputs[head]
+        if (layout := layout_of(model, output)) is None:
+            raise self._no_map(model, [output])
+        place = placement_of(model.encoder.steps, model.space.shape)
+        corners = place.to_seed(np.array([0, 0, place.fed_width, place.fed_height]))
+        left, top, right, bottom = corners.clip(0, [place.width, place.height] * 2).tolist()
+        window = top, left, bottom - top, right - left
+        found = decoder(head, *layout, tuple(place), *quantisation(output.value), window, **fields)
+        return replace(found, lattice=own_size(found), grid=own_size(found))
 
     def _no_map(self, model: Model, outputs: list[Output]) -> NoOracleError:
         if not isinstance(model.space, ImageSpace):
@@ -82,60 +94,6 @@ class MapRecogniser(Recogniser):
             window = (*start.tolist(), *(end - start).tolist())
             lattice, grid = self.grid([replace(each, window=window) for each in decoders])
         return [replace(each, window=window, lattice=lattice, grid=grid) for each in decoders]
-
-
-def maps_of(model: Model) -> list[Output]:
-    """The outputs that are maps over the input, or the one that the model's entry names."""
-    outputs = model.main_outputs if model.config.output else model.outputs.values()
-    return [output for output in outputs if layout_of(model, output)]
-
-
-def only_map(model: Model) -> Output | None:
-    """The map that a model is for. One that also gives a row of scores is for those."""
-    found = maps_of(model)
-    if not found or (model.config.output is None and model.main_outputs):
-        return None
-    return found[0] if model.config.output or len(found) == len(model.outputs) else None
-
-
-def layout_of(model: Model, output: Output) -> tuple[int, tuple[int, int], bool] | None:
-    """Its channels, its size and whether the channels come last, if it is a map over the input."""
-    steps, first = model.encoder.steps, output.results[0]
-    if not (isinstance(model.space, ImageSpace) and steps.get("resize_crop") and output.varies):
-        return None
-    if not (isinstance(first, np.ndarray) and first.dtype.kind in "fiub" and output.is_steady):
-        return None
-    place, shape = placement_of(steps, model.space.shape), output.shape
-    options = []
-    if len(shape) == 2:
-        options = [(1, (shape[0], shape[1]), False)]
-    elif len(shape) == 3:
-        options = [(shape[0], (shape[1], shape[2]), False), (shape[2], (shape[0], shape[1]), True)]
-
-    def distortion(size: tuple[int, int]) -> float:
-        return abs(math.log(size[0] / size[1] * place.fed_width / place.fed_height))
-
-    options = [
-        (channels, size, last)
-        for channels, size, last in options
-        if min(size) >= _SMALLEST_SIDE and distortion(size) <= math.log(_DISTORTION)
-    ]
-    return min(
-        options, key=lambda o: (distortion(o[1]), o[2] == steps["channels_first"]), default=None
-    )
-
-
-def plain_decoder(decoder: type[D], model: Model, output: Output, **fields: Any) -> D | None:
-    if (layout := layout_of(model, output)) is None:
-        return None
-    place = placement_of(model.encoder.steps, model.space.shape)
-    corners = place.to_seed(np.array([0, 0, place.fed_width, place.fed_height]))
-    left, top, right, bottom = corners.clip(0, [place.width, place.height] * 2).tolist()
-    window = top, left, bottom - top, right - left
-    found = decoder(
-        output.name, *layout, tuple(place), *quantisation(output.value), window, **fields
-    )
-    return replace(found, lattice=own_size(found), grid=own_size(found))
 
 
 def own_size(decoder: MapDecoder) -> tuple[int, int]:

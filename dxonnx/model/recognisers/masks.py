@@ -18,7 +18,7 @@ from dxonnx.model.outputs import Output
 from dxonnx.model.recognisers.base import Suggestion
 from dxonnx.model.recognisers.classes import checked_class_map
 from dxonnx.model.recognisers.embedding import sign_of_embedding
-from dxonnx.model.recognisers.maps import MapRecogniser, bounded, only_map, own_size, values_of
+from dxonnx.model.recognisers.maps import MapRecogniser, bounded, own_size, values_of
 from dxonnx.model.recognisers.matching import match_classes
 
 # The cells of the grid. With many classes it has fewer, so that an answer stays near 2 MB.
@@ -34,19 +34,17 @@ class MaskRecogniser(MapRecogniser):
     decoder_type = Masks
     noun = "masks"
 
-    def suggest(self, model: Model) -> dict[str, Suggestion]:
-        if (output := only_map(model)) is None:
-            return {}
+    def suggestion(self, model: Model, output: Output) -> Suggestion | None:
         found, note = self._read(model, output), None
         if found.kind == "logits" and not (model.config.masks or model.config.output_kind):
             if not _may_be_logits(model, output, found):
-                return {}
+                return None
             note = (
                 f"{output.name!r} is compared as the logits of masks, by 1 - IoU. If it is an "
                 'image, set kind = "psnr" under [oracle].'
             )
         reason = f"{output.name!r} has {found.content} for each pixel"
-        return {output.name: Suggestion("masks", reason, note, tuple(model.outputs))}
+        return Suggestion("masks", reason, note)
 
     def decoder(self, model: Model, head: str, oracle_kind: str) -> Masks:
         found, given = self._read(model, model.outputs[head]), model.config.class_map

@@ -11,14 +11,10 @@ from dxonnx.graph.map_ending import DECISIONS, SIGMOIDS, SOFTMAXES, finishing_st
 from dxonnx.model.decoders import Decoder
 from dxonnx.model.decoders.picture import Picture
 from dxonnx.model.model import Model
+from dxonnx.model.outputs import Output
 from dxonnx.model.recognisers.base import Suggestion
-from dxonnx.model.recognisers.maps import (
-    MapRecogniser,
-    bounded,
-    only_map,
-    own_size,
-    values_of,
-)
+from dxonnx.model.recognisers.map_outputs import source_of
+from dxonnx.model.recognisers.maps import MapRecogniser, bounded, own_size, values_of
 from dxonnx.spaces import ImageSpace
 from dxonnx.types import Array
 
@@ -42,25 +38,24 @@ class PictureRecogniser(MapRecogniser):
     noun = "picture"
     remedy = "only pictures with as many channels can be compared"
 
-    def suggest(self, model: Model) -> dict[str, Suggestion]:
-        config, output = model.config, only_map(model)
-        if output is None or config.masks or config.output_kind or config.class_map:
-            return {}
-        if not (sign := self._sign(model, output.name)):
-            return {}
+    def suggestion(self, model: Model, output: Output) -> Suggestion | None:
+        config = model.config
+        if config.masks or config.output_kind or config.class_map:
+            return None
+        if not (sign := self._sign(model, output)):
+            return None
         note = (
             f"{output.name!r} is compared as a picture, by PSNR, because it {sign}. If it holds "
             'masks, set kind = "masks" under [oracle].'
         )
-        reason, claims = f"{output.name!r} {sign}", tuple(model.outputs)
-        return {output.name: Suggestion("psnr", reason, note, claims)}
+        return Suggestion("psnr", f"{output.name!r} {sign}", note)
 
-    def _sign(self, model: Model, head: str) -> str | None:
-        output, plain = model.outputs[head], self._plain(model, head)
+    def _sign(self, model: Model, output: Output) -> str | None:
+        """What shows that an output is a picture, to follow the word "it"."""
+        plain = self._plain(model, output.name)
         if model.config.output_range or model.config.output_channel_order:
             return "has the keys of a picture in its entry"
-        steps = finishing_steps(output.value)
-        passed = {op_type for op_type, _ in steps}
+        passed = {op_type for op_type, _ in finishing_steps(output.value)}
         values = values_of(plain, output.results)
         if plain.channels not in (1, 3) or passed & (SOFTMAXES | DECISIONS) or not len(values):
             return None
@@ -68,7 +63,7 @@ class PictureRecogniser(MapRecogniser):
             return "is an image that resembles the input"
         if passed & SIGMOIDS or (plain.channels == 1 and output.results[0].dtype.kind != "f"):
             return None
-        last = (steps[-1][1] if steps else output.value).producer()
+        last = source_of(output).producer()
         is_colour = plain.channels == 3 and not np.allclose(values.sum(axis=1), 1, atol=0.02)
         if (last is not None and last.op_type in _LAST_STEPS) or is_colour:
             usual = _usual_range(values)

@@ -1,0 +1,71 @@
+"""Tell which of a model's outputs are maps over its image, and which of those are heads."""
+
+import math
+import re
+
+import numpy as np
+import onnx_ir as ir
+
+from dxonnx.graph.map_ending import finishing_steps
+from dxonnx.graph.query import ancestors
+from dxonnx.model.model import Model
+from dxonnx.model.outputs import Output
+from dxonnx.preprocessing.placement import placement_of
+from dxonnx.spaces import ImageSpace
+
+_SMALLEST_SIDE = 4
+_DISTORTION = 1.25  # how far the aspect of a map may be from that of the input
+_AUXILIARY = re.compile(r"(?<![a-z])aux", re.IGNORECASE)
+
+
+def map_heads(model: Model) -> list[Output]:
+    """The map that the model's entry names, or else the first and each that is a result of its
+    own. Another form of an earlier map is not, nor is an aid to training: a map that is named as
+    auxiliary, or from which an earlier one is made, as in U2-Net."""
+    outputs = model.main_outputs if model.config.output else model.outputs.values()
+    found = [output for output in outputs if layout_of(model, output)]
+    heads: list[Output] = []
+    for output in [each for each in found if not _AUXILIARY.search(each.name)] or found:
+        if source_of(output).producer() not in ancestors(head.value for head in heads):
+            heads.append(output)
+    return heads
+
+
+def main_maps(model: Model) -> list[Output]:
+    """The maps that a model is for. One that also gives a row of scores is for those."""
+    if model.config.output is None and not all(layout_of(model, o) for o in model.outputs.values()):
+        return []
+    return map_heads(model)
+
+
+def source_of(output: Output) -> ir.Value:
+    """The tensor behind any final softmax, threshold, resizing or change of layout."""
+    steps = finishing_steps(output.value)
+    return steps[-1][1] if steps else output.value
+
+
+def layout_of(model: Model, output: Output) -> tuple[int, tuple[int, int], bool] | None:
+    """Its channels, its size and whether the channels come last, if it is a map over the input."""
+    steps, first = model.encoder.steps, output.results[0]
+    if not (isinstance(model.space, ImageSpace) and steps.get("resize_crop") and output.varies):
+        return None
+    if not (isinstance(first, np.ndarray) and first.dtype.kind in "fiub" and output.is_steady):
+        return None
+    place, shape = placement_of(steps, model.space.shape), output.shape
+    options = []
+    if len(shape) == 2:
+        options = [(1, (shape[0], shape[1]), False)]
+    elif len(shape) == 3:
+        options = [(shape[0], (shape[1], shape[2]), False), (shape[2], (shape[0], shape[1]), True)]
+
+    def distortion(size: tuple[int, int]) -> float:
+        return abs(math.log(size[0] / size[1] * place.fed_width / place.fed_height))
+
+    options = [
+        (channels, size, last)
+        for channels, size, last in options
+        if min(size) >= _SMALLEST_SIDE and distortion(size) <= math.log(_DISTORTION)
+    ]
+    return min(
+        options, key=lambda o: (distortion(o[1]), o[2] == steps["channels_first"]), default=None
+    )

@@ -4,7 +4,8 @@ from dxonnx.gradients.importing import without_garbage_collection
 
 with without_garbage_collection():
     from dxonnx.gradients.build import differentiate
+    from dxonnx.gradients.magnify import magnified
     from dxonnx.gradients.trace import Gradient, Trace
     from dxonnx.gradients.twin import NoGradientError
 
-__all__ = ["Gradient", "NoGradientError", "Trace", "differentiate"]
+__all__ = ["Gradient", "NoGradientError", "Trace", "differentiate", "magnified"]

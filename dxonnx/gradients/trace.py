@@ -106,6 +106,14 @@ class Gradient:
         view._arithmetic = tf32_arithmetic
         self._rough = view if is_good(view) else None
 
+    def with_weights(self, replacements: Named) -> Self:
+        """A view, as rough as `rough`, with other values for some of the module's weights."""
+        view, module = copy.copy(self.rough), self.module.with_weights(replacements)
+        view._twin = replace(
+            self._twin, module=module.in_bfloat16() if view._in_bfloat16 else module
+        )
+        return view
+
     @property
     def batching(self) -> Batching:
         return self._twin.batching

@@ -27,6 +27,7 @@ class Head:
         self.model, self.decoder = model, decoder
         self.name, self.dtype = model.name, decoder.dtype
         self._scorer = Scorer(model.network, decoder)
+        self._magnified: dict[Head, Head | None] = {}
         if not self._scorer.is_repeatable():
             model.warn(
                 "Its output changes between identical calls (dropout or noise left in the graph?), "
@@ -57,6 +58,17 @@ class Head:
         twin.model = copy.copy(self.model)
         twin.model.encoder = encoder
         return twin
+
+    def magnifying(self, other: "Head") -> "Head | None":
+        """A twin whose gradient has the small differences to a copy's weights made large."""
+        from dxonnx.gradients import magnified
+
+        if other not in self._magnified:
+            view = self.gradient and other.gradient and magnified(self.gradient, other.gradient)
+            twin = copy.copy(self)
+            twin._differentiation, twin._magnified = (view, None, ()), {}
+            self._magnified[other] = twin if view else None
+        return self._magnified[other]
 
     @property
     def batching(self) -> Batching:

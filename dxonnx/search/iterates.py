@@ -31,7 +31,15 @@ class Iterates:
         """The same rows, goals and boxes, somewhere else."""
         return Iterates(self.rows, self.goals, self.low, self.high, inputs)
 
-    @staticmethod
-    def join(parts: Sequence["Iterates"]) -> "Iterates":
-        names = [each.name for each in fields(Iterates)]
-        return Iterates(*(np.concatenate([getattr(p, name) for p in parts]) for name in names))
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        names = [each.name for each in fields(cls)]
+        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
+
+
+@dataclass
+class Segments(Iterates):
+    """Straight lines from `inputs`, where all models keep their answer, to where none does."""
+
+    beyond: Array
+    ends: Array  # per row, the loss at the near end and at the far one; NaN if it is not known

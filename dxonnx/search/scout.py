@@ -15,13 +15,18 @@ from dxonnx.search.evaluator import Evaluator
 from dxonnx.search.objectives.base import Objective, Targets
 from dxonnx.types import Answers, Array, is_broken, roles
 
-# How far two models' answers on the seeds may lie apart, as a share of their spread. An int8 copy
-# is at about 0.1, and another network for the same classes above 0.4.
-_ALIKE = 0.25
+# How far two models' answers on the seeds may lie apart, as a share of their spread. A float16 copy
+# is at about 0.001, an int8 copy at 0.1, and another network for the same classes above 0.4.
+_ALIKE, _ALMOST_EQUAL = 0.25, 0.02
+_THIN = 20  # in margins; a float16 copy's band is about 5 wide, and an int8 copy's over 100
 # All models run where a forecast is within this many of its usual errors of a border. More misses
 # fewer hits, and saves less time. The short reach is for where another try is as good as this one.
 FAR_REACH, SHORT_REACH = 1.2, 0.3
-_ALWAYS_NEAR = 15  # in margins; from here in, the true gap is needed to land in a thin band
+BY_THE_BOUNDARY = 25  # in margins; so near it, the gap is about what it is on the boundary itself
+# In margins. While the scout's answer stays this close to where the gap was seen, the gap holds,
+# and the other models run only to confirm a hit that is forecast.
+_SAME_GAP = 100
+_LIKELY_HIT = 0.8  # of the margin
 _PRIOR_CHECKS = 4
 _SPOT_CHECK = 20  # every so many forecasts of a seed, all models run wherever the scout is
 # On a CPU, onnxruntime runs int8 in a third of the time of float32, and float16 no faster than it.
@@ -42,7 +47,7 @@ class Scout:
     ) -> None:
         self._evaluator, self._heads, self._oracle = evaluator, ensemble.heads, ensemble.oracle
         self._objective, self._goals = objective, objective.targets(on_seeds).goals[0, 0]
-        self._margin = ensemble.min_margin
+        self._margin, self._almost_equal = ensemble.min_margin, _are_within(on_seeds, _ALMOST_EQUAL)
         self.model = _ranked(ensemble, _CHEAPEST_FIRST)[0]
         self.guides = _ranked(ensemble, _CHEAPEST_GRADIENT_FIRST)  # the models, best first
         self._last = on_seeds.copy()  # the latest answers for which all models ran
@@ -62,22 +67,31 @@ class Scout:
         gaps = np.ptp(self._losses(np.arange(len(self._skipped)), self._last), axis=0)
         return max(float(np.mean(gaps)), self.error)
 
+    @property
+    def has_thin_band(self) -> bool:
+        return self._almost_equal and self.band < _THIN * self._margin
+
     def answers(self, rows: Array, inputs: Array, expected: Answers, reach: float) -> Answers:
         """Those of all models: forecast where they surely agree, and otherwise run."""
         scout = self._heads[self.model]
         (own,) = self._evaluator.answers([scout], inputs, expected)
-        answers = self._last[:, rows]
+        answers, moved = self._last[:, rows], np.zeros(len(rows))
         for role in roles(answers):
-            answers[role] += own[role] - answers[role][self.model]
+            change = own[role] - answers[role][self.model]
+            answers[role] += change
+            moved = np.maximum(moved, np.abs(change).reshape(len(rows), -1).max(axis=1))
         answers[self.model] = own
         others = [at for at in range(len(answers)) if at != self.model]
         leads = self._leads(answers[others], expected)
         np.add.at(self._skipped, rows, 1)
-        near = (
-            self._oracle.judge(answers, expected).differ
-            | ~(leads.min(axis=0) > reach * self.error + _ALWAYS_NEAR * self._margin)
-            | (self._skipped[rows] >= _SPOT_CHECK)
+        judgement = self._oracle.judge(answers, expected)
+        far = leads.min(axis=0) > reach * self.error + BY_THE_BOUNDARY * self._margin
+        near = np.where(
+            (moved < _SAME_GAP * self._margin) & self._almost_equal,
+            judgement.clears(_LIKELY_HIT * self._margin),
+            judgement.differ | ~far,
         )
+        near |= self._skipped[rows] >= _SPOT_CHECK
         if near.any():
             forecast, heads = answers[:, near], [self._heads[at] for at in others]
             answers[np.ix_(others, near)] = self._evaluator.answers(
@@ -85,6 +99,26 @@ class Scout:
             )
             self._learn(rows[near], forecast, answers[:, near])
         return answers
+
+    def magnified_gradients(self, goals: Array, inputs: Array) -> Array | None:
+        """Per model, a rough gradient of its loss, with its difference to the first guide made
+        large. `None` unless the others are all that guide with its weights rounded."""
+        if not self._almost_equal:
+            return None
+        guide = self._heads[self.guides[0]]
+        views = [head if head is guide else guide.magnifying(head) for head in self._heads]
+        if None in views:
+            return None
+
+        def loss_of(part: slice, answers: Answers) -> tuple[Array, Answers]:
+            return self._objective.loss(goals[part], answers)
+
+        return np.stack(
+            [
+                self._evaluator.gradient([view], inputs, None, loss_of, [None], rough=True)[1]
+                for view in filter(None, views)
+            ]
+        )
 
     def _learn(self, rows: Array, forecast: Answers, answers: Answers) -> None:
         self._skipped[rows] = 0
@@ -114,15 +148,19 @@ def is_worth_scouting(ensemble: Ensemble, targets: Targets, on_seeds: Answers) -
         and all(len(group) == 1 for group in targets.groups)
         and any(model.network.is_large for model in ensemble.models)
         and all(model.provider == CPU for model in ensemble.models)
-        and all(_are_alike(on_seeds[role]) for role in roles(on_seeds))
+        and _are_within(on_seeds, _ALIKE)
     )
 
 
-def _are_alike(values: Array) -> bool:
-    rows = values.reshape(*values.shape[:2], -1).astype(np.float64)
-    rows = rows - rows.mean(axis=2, keepdims=True)
-    with np.errstate(invalid="ignore"):
-        return bool(np.linalg.norm(rows[1:] - rows[0]) < _ALIKE * np.linalg.norm(rows[0]))
+def _are_within(answers: Answers, share: float) -> bool:
+    """Whether the models' answers lie no further apart than this share of their spread."""
+    for role in roles(answers):
+        rows = answers[role].reshape(*answers.shape, -1).astype(np.float64)
+        with np.errstate(invalid="ignore"):
+            rows = rows - rows.mean(axis=2, keepdims=True)
+            if not np.linalg.norm(rows[1:] - rows[0]) < share * np.linalg.norm(rows[0]):
+                return False
+    return True
 
 
 def _ranked(ensemble: Ensemble, precisions: tuple[str, ...]) -> list[int]:

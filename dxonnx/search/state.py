@@ -17,7 +17,6 @@ from dxonnx.types import Answers, Array, is_broken
 # Batched answers differ from those at batch size 1 by rounding, so a hit needs some margin to
 # spare. More of it means fewer hits that fail confirmation, but larger findings.
 _SPARE_MARGIN = 1.02
-_THIN = 20  # in margins; a float16 copy's band is about 5 wide, and an int8 copy's over 100
 
 C = TypeVar("C", bound=Constraint, covariant=True)
 
@@ -78,7 +77,7 @@ class SearchState(Generic[C]):
     @property
     def has_thin_band(self) -> bool:
         """Whether large models are so alike that the hard part is to land between them."""
-        return self.scout is not None and self.scout.band < _THIN * self.margin
+        return self.scout is not None and self.scout.has_thin_band
 
     def has_gradient(self, members: Sequence[int]) -> bool:
         participants = self.ensemble.participants

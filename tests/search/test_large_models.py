@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 
 import dxonnx
+from dxonnx.config import validate_config
 from dxonnx.gradients import bfloat16
 from dxonnx.gradients.trace import Gradient
-from dxonnx.model import Head
+from dxonnx.model import Head, assemble
 from dxonnx.runtime import network
+from dxonnx.setup.subjects import Subjects
 from tests.builders import classifier, images
 
 
@@ -56,6 +58,26 @@ def test_a_thin_band_is_landed_in(tmp_path, monkeypatch):
     plain = len(list(audit(tmp_path, "plain", 0.002, ["linf:eps=64"]).findings()))
     monkeypatch.setattr(network, "_LARGE_BYTES", 0)
     assert len(list(audit(tmp_path, "run", 0.002, ["linf:eps=64"]).findings())) >= 0.9 * plain > 9
+
+
+def test_a_copy_with_slightly_changed_weights_is_magnified(tmp_path):
+    seeds = images(tmp_path / "seeds.npy", 8)
+
+    def head(name, seed, spread):
+        path = classifier(tmp_path / f"{name}.onnx", seed, spread=spread)
+        config = validate_config({"models": [{"path": path}], "seeds": {"path": seeds}}, None)
+        return assemble(config, Subjects.open(config).load_models(), [])[0].heads[0]
+
+    original, copy = head("original", 0, 0.0002), head("copy", 1, 0.0002)
+    inputs = np.load(seeds).reshape(8, *original.model.space.shape)
+    own, copied, magnified = (
+        each.gradient.forward(np.float32(inputs)).answers["scores"].ravel()
+        for each in (original, copy, original.magnifying(copy))
+    )
+    assert np.corrcoef(magnified - own, copied - own)[0, 1] > 0.9
+    assert np.linalg.norm(magnified - own) > 20 * np.linalg.norm(copied - own)
+    assert original.magnifying(head("same", 0, 0.0002)) is None
+    assert original.magnifying(head("other", 1, 1.0)) is None
 
 
 @pytest.mark.parametrize(

@@ -57,6 +57,12 @@ class TorchGraph(torch.nn.Module):
         ]
         return TorchGraph(self.body, self._input_types, constants, {})
 
+    def with_weights(self, replacements: dict[str, Tensor]) -> "TorchGraph":
+        """A view in which these take the place of the `weights()` of the same names."""
+        new = {id(self._weights[name]): tensor for name, tensor in replacements.items()}
+        constants = [new.get(id(tensor), tensor) for tensor in self._constants]
+        return TorchGraph(self.body, self._input_types, constants, self._weights | replacements)
+
     def weights(self) -> dict[str, Tensor]:
         """The live trainable tensors, by initializer name and in ONNX's order of axes.
 

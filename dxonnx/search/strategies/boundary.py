@@ -9,16 +9,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dxonnx.constraints import NumericConstraint, per_input, total
-from dxonnx.search.iterates import Iterates
+from dxonnx.constraints import Region, per_input, total
+from dxonnx.search.iterates import Iterates, Segments
 from dxonnx.search.scout import SHORT_REACH
 from dxonnx.search.state import SearchState
 from dxonnx.search.strategies.landing import band_middle, bisect, is_too_thin, land
 from dxonnx.types import Array
 
-# Cuts of the step that crossed, on small models and on large ones. More start nearer the band, at a
-# run of every model each.
-_CUTS = (6, 12)
 _CLOSE_STRIDES = 2  # the first strides, which do not enlarge the change
 # How far, and by how many halvings, a stride is tilted to run along the boundary. More of either
 # keeps it closer, at a pass over the batch per halving.
@@ -30,7 +27,7 @@ _STRIDE = (0.08, 0.015)
 # given up. A larger share gives up sooner, also on copies that could still be split.
 _SAME_MODEL = 0.02
 
-_State = SearchState[NumericConstraint]
+_State = SearchState[Region]
 
 
 class Crossings:
@@ -38,9 +35,7 @@ class Crossings:
 
     def __init__(self, state: _State) -> None:
         self._state = state
-        self._before: list[Iterates] = []
-        self._beyond: list[Array] = []
-        self._ends: list[Array] = []
+        self._steps: list[Segments] = []
 
     def judge(
         self,
@@ -61,39 +56,29 @@ class Crossings:
             across = state.crossed(rows, answers) & ~state.oracle.judge(answers).differ
             done[chosen] = across
             if done.any():
-                self._before.append(batch.at(previous)[done])
-                self._beyond.append(batch.inputs[done])
                 far = band_middle(state.own_losses(batch.goals[done], answers[:, across]))
-                near = np.full(len(far), np.nan) if before is None else before[done]
-                self._ends.append(np.stack([near, far]))
+                # A rough gradient's loss can have the wrong sign, close to the boundary.
+                near = np.full(len(far), np.nan) if before is None else np.abs(before[done])
+                start, ends = batch.at(previous)[done], np.stack([near, far], axis=1)
+                self._steps.append(Segments(**vars(start), beyond=batch.inputs[done], ends=ends))
             done |= np.isin(batch.rows, rows[hits])  # a seed can have several iterates
         return done
 
     def reached(self) -> Iterator[tuple[Array, Array]]:
         """Some rows at a time, with the inputs beyond the boundary that they reached."""
-        return zip((batch.rows for batch in self._before), self._beyond, strict=True)
+        return ((steps.rows, steps.beyond) for steps in self._steps)
 
     def supersede(self, rows: Array, later: "Crossings") -> None:
         """Forget the steps of these rows, and take in those that were collected since."""
-        for at, batch in enumerate(self._before):
-            keep = ~np.isin(batch.rows, rows)
-            self._before[at], self._beyond[at] = batch[keep], self._beyond[at][keep]
-            self._ends[at] = self._ends[at][:, keep]
-        self._before += later._before
-        self._beyond += later._beyond
-        self._ends += later._ends
+        self._steps = [steps[~np.isin(steps.rows, rows)] for steps in self._steps] + later._steps
 
     def resolve(self, strides: int) -> Array:
         """Search them. Returns the rows on which the models turned out to be one and the same."""
-        if not self._before:
+        if not any(map(len, self._steps)):
             return np.empty(0, int)
-        batch, beyond = Iterates.join(self._before), np.concatenate(self._beyond)
-        ends = np.concatenate(self._ends, axis=1)
-        return _follow(
-            self._state,
-            *bisect(self._state, batch, beyond, _CUTS[self._state.is_large], ends),
-            strides,
-        )
+        state, steps = self._state, Segments.join(self._steps)
+        hits, inputs, losses = bisect(state, steps)
+        return _follow(state, steps.at(inputs)[~hits], losses[:, ~hits], strides)
 
 
 def _follow(state: _State, batch: Iterates, losses: Array, strides: int) -> Array:
@@ -116,15 +101,15 @@ def _follow(state: _State, batch: Iterates, losses: Array, strides: int) -> Arra
     signs[losses.argmax(axis=0), np.arange(len(batch))] = 1
     signs[losses.argmin(axis=0), np.arange(len(batch))] = -1
     for stride in range(1, strides):
-        batch, full, signs = batch[~hits], full[~hits], signs[:, ~hits]
+        batch, full, signs, losses = batch[~hits], full[~hits], signs[:, ~hits], losses[:, ~hits]
         if not len(batch):
             break
         if stride > _CLOSE_STRIDES:
             batch = full.at(batch.inputs)
-        gradients = _gradients(state, batch, differentiable, rough=False)
-        normal = gradients.mean(axis=0)
+        normal, gradients = _slopes(state, batch, differentiable)
         uphill = np.einsum("mn,mn...->n...", signs[differentiable].astype(normal.dtype), gradients)
-        batch.inputs = _stride(state, batch, uphill, normal)
+        miss = np.nan_to_num(band_middle(losses)) * state.is_large
+        batch.inputs = _stride(state, batch, uphill, normal, miss)
         hits, losses = land(state, batch, normal)
         alike = np.ptp(losses, axis=0) < _SAME_MODEL * state.margin
         same[batch.rows[alike]] = True
@@ -144,6 +129,15 @@ def _within_reach(state: _State, batch: Iterates) -> Iterates:
     return Iterates(batch.rows, batch.goals, low, high, batch.inputs)
 
 
+def _slopes(state: _State, batch: Iterates, models: list[int]) -> tuple[Array, Array]:
+    """The boundary's normal, and a gradient per model, whose differences lead uphill in a gap."""
+    scout = state.scout
+    if scout and (magnified := scout.magnified_gradients(batch.goals, batch.inputs)) is not None:
+        return magnified[scout.guides[0]], magnified
+    gradients = _gradients(state, batch, models, rough=False)
+    return gradients.mean(axis=0), gradients
+
+
 def _gradients(state: _State, batch: Iterates, models: list[int], *, rough: bool) -> Array:
     return np.stack(
         [
@@ -153,8 +147,8 @@ def _gradients(state: _State, batch: Iterates, models: list[int], *, rough: bool
     )
 
 
-def _stride(state: _State, batch: Iterates, uphill: Array, normal: Array) -> Array:
-    """A signed step uphill that, to first order, neither nears nor leaves the boundary."""
+def _stride(state: _State, batch: Iterates, uphill: Array, normal: Array, miss: Array) -> Array:
+    """A signed step uphill that, to first order, changes the loss only by making up for `miss`."""
     domain, width = state.constraint.domain, batch.high - batch.low
     # Where the gradients tell nothing of the gap, any direction along the boundary will do.
     uphill = uphill + np.abs(normal) * state.rng.standard_normal(normal.shape, np.float32) * 1e-6
@@ -165,6 +159,6 @@ def _stride(state: _State, batch: Iterates, uphill: Array, normal: Array) -> Arr
         tilt = (low + high) / 2
         step = size * np.sign(uphill - per_input(tilt, normal) * normal)
         moved = domain.settle(batch.inputs + step, batch.low, batch.high)
-        rises = total((moved - batch.inputs) * normal) > 0
+        rises = total((moved - batch.inputs) * normal) > -miss
         low, high = np.where(rises, tilt, low), np.where(rises, high, tilt)
     return moved

@@ -23,7 +23,7 @@ _FEWEST_TRIES, _MOST_TRIES = 8, 150
 _OPTIMISM = 2.5  # how far an untried cell may beat its estimate, in units of the largest drop
 _NEAR_ENOUGH = 0.05  # in the same unit: a cell that cannot come this close is not tried
 _NEAR_ENOUGH_TO_SHRINK = 0.25  # the same in shrinking, where more cells give smaller findings
-_THINNEST = 0.004  # in the same unit: cells fall on either side of a thinner band, and hardly in it
+_THINNEST = 0.012  # in the same unit: cells fall on either side of a thinner band, and hardly in it
 
 
 def search(state: SearchState[Transform]) -> Iterator[None]:

@@ -2,39 +2,38 @@
 
 import numpy as np
 
-from dxonnx.constraints import NumericConstraint, per_input, total
-from dxonnx.search.iterates import Iterates
-from dxonnx.search.scout import SHORT_REACH
+from dxonnx.constraints import Region, per_input, total
+from dxonnx.search.iterates import Iterates, Segments
+from dxonnx.search.scout import BY_THE_BOUNDARY, SHORT_REACH
 from dxonnx.search.state import SearchState
 from dxonnx.types import Array
 
-# Lines per landing and steps per line, on small models and on large ones. More hit thinner bands,
-# at a run of every model each. A small model's gradient is right about its slope, so each step
-# takes a fresh line, with fresh rounding. A large one's slope has to be measured along one line.
-_LINES, _STEPS = (4, 1), (1, 7)
+# Cuts of a segment, on small models and on large ones. More end nearer the band, at a run of every
+# model each.
+_CUTS = (6, 12)
+# The same for Newton's method, where more steps hit thinner bands. A small model's gradient is
+# right about its slope. A large one's is corrected by what each step measures.
+_NEWTON_STEPS = (4, 7)
 _SURPRISE = 3  # the most by which one step corrects a slope, since rounding makes steps noisy
 _EDGE = 0.02  # a cut stays this share of the stretch away from its ends
-_BY_THE_BOUNDARY = 10  # in margins; so near it, the gap is what it is on the boundary itself
+_ROOM = 2.3  # in margins: a band must hold the margin on either side, and leave some room to hit
 
-_State = SearchState[NumericConstraint]
+_State = SearchState[Region]
 
 
-def bisect(
-    state: _State, batch: Iterates, beyond: Array, cuts: int, ends: Array
-) -> tuple[Iterates, Array]:
-    """Search from each input to the one `beyond` the boundary. Returns the misses, near it, and
-    each model's loss on them.
+def bisect(state: _State, batch: Segments) -> tuple[Array, Array, Array]:
+    """Search each segment. Returns which ones hit, the last points, and each model's loss there.
 
-    Once the loss at both `ends` is known, the cut is where it should be zero: the false position,
+    Once the loss at both ends is known, the cut is where it should be zero: the false position,
     with the Illinois rule against an end that never moves.
     """
     everyone = np.arange(len(batch))
     places = np.stack([np.zeros(len(batch)), np.ones(len(batch))])
-    ends = ends.copy()
-    start, path = batch.inputs + _dither(state, beyond), beyond - batch.inputs
+    ends = batch.ends.T.copy()
+    start, path = batch.inputs + _dither(state, batch.beyond), batch.beyond - batch.inputs
     live, inputs, moved_last = everyone, batch.inputs.copy(), np.full(len(batch), -1)
-    missed, losses = np.ones(len(batch), bool), np.zeros((len(state.on_seeds), len(batch)))
-    for _ in range(cuts):
+    hit, losses = np.zeros(len(batch), bool), np.zeros((len(state.on_seeds), len(batch)))
+    for _ in range(_CUTS[state.is_large]):
         if not len(live):
             break
         near, far = ends[:, live]
@@ -49,10 +48,12 @@ def bisect(
         differ = state.oracle.judge(answers).differ
         side = np.where(differ, middle < 0, state.crossed(batch.rows[live], answers)).astype(int)
         ends[1 - side, live] /= np.where(moved_last[live] == side, 2, 1)
+        # The same loss twice is the same input twice: one value's rounding jumps over the band.
+        stuck = (middle == ends[side, live]) & state.is_large
         places[side, live], ends[side, live], moved_last[live] = cut, middle, side
-        missed[live[hits]] = False
-        live = live[~hits & ~is_too_thin(state, losses[:, live])]
-    return batch.at(inputs)[missed], losses[:, missed]
+        hit[live[hits]] = True
+        live = live[~hits & ~stuck & ~is_too_thin(state, losses[:, live])]
+    return hit, inputs, losses
 
 
 def land(
@@ -66,55 +67,39 @@ def land(
     if losses is None:
         answers, hits = state.judge(batch.rows, batch.inputs, SHORT_REACH)
         losses = state.own_losses(batch.goals, answers)
-    for _ in range(_LINES[state.is_large]):
-        if not len(live := np.flatnonzero(~hits)):
-            break
-        part = batch[live]
-        hits[live], losses[:, live] = _along_a_line(state, part, normal[live], losses[:, live])
-        batch.inputs[live] = part.inputs
-    return hits, losses
-
-
-def _along_a_line(
-    state: _State, batch: Iterates, normal: Array, losses: Array
-) -> tuple[Array, Array]:
-    """The first step is Newton's. The rest are secants, since the `normal` is from elsewhere."""
-    hits, miss = np.zeros(len(batch), bool), np.nan_to_num(band_middle(losses))
-    line = -np.sign(normal * per_input(miss, normal))
-    free = np.where(line > 0, batch.inputs < batch.high, batch.inputs > batch.low)
-    line *= free * (batch.high - batch.low)
-    start, place = batch.inputs + _dither(state, line), np.zeros(len(batch))
-    slope = -np.sign(miss) * np.maximum(total(np.abs(normal * line)), 1e-30)
-    live = np.flatnonzero(miss)
-    for _ in range(_STEPS[state.is_large]):
+    gain = np.ones(len(batch))  # the slope that was measured, over the one that `normal` forecasts
+    live = np.arange(len(batch))
+    for _ in range(_NEWTON_STEPS[state.is_large]):
         live = live[~hits[live] & ~is_too_thin(state, losses[:, live])]
         if not len(live):
             break
-        step = (place[live] - miss[live] / slope[live]).clip(0, 1) - place[live]
-        live, step = live[step != 0], step[step != 0]  # the rest are at the end of their lines
-        if not len(live):
-            break
-        place[live] += step
-        before = batch.inputs[live], losses[:, live]
-        moved = start[live] + per_input(place[live], line) * line[live]
-        batch.inputs[live] = state.constraint.domain.settle(
-            moved, batch.low[live], batch.high[live]
-        )
-        answers, hits[live] = state.judge(batch.rows[live], batch.inputs[live], SHORT_REACH)
-        losses[:, live] = state.own_losses(batch.goals[live], answers)
-        now = np.nan_to_num(band_middle(losses[:, live]))
-        slope[live] *= ((now - miss[live]) / step / slope[live]).clip(1 / _SURPRISE, _SURPRISE)
-        # A line that leads away again will not come back, and its nearest point is the one to keep.
-        astray = ((now - miss[live]) * miss[live] > 0) & (
-            np.abs(now) > _BY_THE_BOUNDARY * state.margin
-        )
-        miss[live] = now
-        if state.has_thin_band:
-            astray &= ~hits[live]
-            batch.inputs[live[astray]] = before[0][astray]
-            losses[:, live[astray]] = before[1][:, astray]
-            live = live[~astray]
+        part, miss = batch[live], np.nan_to_num(band_middle(losses[:, live]))
+        moved, forecast = _newton_step(state, part, normal[live], miss / gain[live])
+        answers, hits[live] = state.judge(part.rows, moved, SHORT_REACH)
+        reached = state.own_losses(part.goals, answers)
+        now = np.nan_to_num(band_middle(reached))
+        if state.is_large:
+            surprise = (miss - now) * np.sign(miss) / np.maximum(gain[live] * forecast, 1e-30)
+            gain[live] *= surprise.clip(1 / _SURPRISE, _SURPRISE)
+        if (
+            state.has_thin_band
+        ):  # a step that leads away is not kept, and the next would be no better
+            astray = ((now - miss) * miss > 0) & (np.abs(now) > BY_THE_BOUNDARY * state.margin)
+            kept = hits[live] | ~astray
+            live, moved, reached = live[kept], moved[kept], reached[:, kept]
+        batch.inputs[live], losses[:, live] = moved, reached
     return hits, losses
+
+
+def _newton_step(state: _State, batch: Iterates, normal: Array, miss: Array) -> tuple[Array, Array]:
+    """A signed step that removes `miss`, to first order, and how much of it the box allows."""
+    line = -np.sign(normal * per_input(miss, normal))
+    free = np.where(line > 0, batch.inputs < batch.high, batch.inputs > batch.low)
+    line *= free * (batch.high - batch.low)
+    slope = np.maximum(total(np.abs(normal * line)), 1e-30)
+    share = np.minimum(np.abs(miss) / slope, 1)
+    moved = batch.inputs + _dither(state, line) + per_input(share, line) * line
+    return state.constraint.domain.settle(moved, batch.low, batch.high), share * slope
 
 
 def band_middle(losses: Array) -> Array:
@@ -129,8 +114,8 @@ def is_too_thin(state: _State, losses: Array) -> Array:
     """
     if not state.is_large:
         return np.zeros(losses.shape[1], bool)
-    near = np.abs(band_middle(losses)) < _BY_THE_BOUNDARY * state.margin
-    return near & (np.ptp(losses, axis=0) < 2 * state.margin)
+    near = np.abs(band_middle(losses)) < BY_THE_BOUNDARY * state.margin
+    return near & (np.ptp(losses, axis=0) < _ROOM * state.margin)
 
 
 def _dither(state: _State, like: Array) -> Array:

@@ -123,7 +123,11 @@ def _step(state: SearchState[Region], batch: _Descent, share: float, overshoot: 
     width = batch.high - batch.low
     shares = np.full(len(batch), share)
     if state.is_large:
-        enough = overshoot * batch.loss / np.maximum(total(np.abs(batch.gradient) * width), 1e-30)
+        enough = (
+            overshoot
+            * np.abs(batch.loss)
+            / np.maximum(total(np.abs(batch.gradient) * width), 1e-30)
+        )
         shares = np.where(enough > 0, np.minimum(enough, share), share)
     size = state.constraint.domain.at_least_one(per_input(shares, width) * width)
     batch.previous = batch.inputs

@@ -17,7 +17,7 @@ _LARGE_SCHEDULE = Schedule(steps=4, first_patience=1, patience=1)  # its steps a
 _LAST_STRIDES = 4  # where the band is searched just once, at the end
 # On large models, shrinking ends when the levels in doubt are this share of the level that holds.
 _CLOSE_ENOUGH = 0.34
-_PATCH_SIZES = 2  # tried on a large model, where each takes several gradients
+_PATCH_SIZES = 2  # that are mended on a large model, where each takes several gradients
 
 
 class Squeeze:
@@ -30,6 +30,7 @@ class Squeeze:
     def __init__(self, state: SearchState[Region], group: int) -> None:
         self.state, self.group, self.models = state, group, state.targets.groups[group]
         self.points = state.points.copy()  # the smallest that hit or crossed
+        self.mended = np.zeros(len(state.seeds), int)  # sizes at which the cut alone did not hold
         self.slopes: dict[int, Array] = {}  # of the loss, halfway to the point
 
     def shrink(self, rows: Array) -> None:
@@ -57,7 +58,9 @@ class Squeeze:
         # A thin band is hard to hit with few values, so there a patch is shrunk only once.
         needs_room = state.has_thin_band and state.constraint.partial and state.settings.effort <= 1
         is_capped = state.is_large and state.constraint.partial
-        for _ in range(state.budget(_PATCH_SIZES) if is_capped else state.constraint.levels):
+        for _ in range(state.constraint.levels):
+            if is_capped:
+                live = live[self.mended[live] < state.budget(_PATCH_SIZES)]
             if not len(live):
                 break
             holds = state.constraint.level(state.seeds[live], self.points[live])
@@ -92,6 +95,7 @@ class Squeeze:
         batch = Iterates(rows, goals, low, high, np.clip(points, low, high))
         crossings, on_seeds = Crossings(state), state.loss(models, goals, state.on_seeds[:, rows])
         batch = batch[~crossings.judge(batch, seeds, np.ones(len(batch), bool), on_seeds)]
+        self.mended[batch.rows] += 1
         if differentiable and len(batch):
             first = state.gradient(models, batch.rows, batch.goals, batch.inputs, rough=True)
             schedule = _LARGE_SCHEDULE if state.is_large else _SCHEDULE

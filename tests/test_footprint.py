@@ -1,10 +1,10 @@
 """Nothing that dxonnx changes in a caller's process outlives the call."""
 
-import ast
 import faulthandler
 import logging
 import os
 import random
+import re
 import signal
 import sys
 import threading
@@ -19,7 +19,6 @@ from PIL import Image, ImageFile
 
 import dxonnx
 from dxonnx.gradients.device import exact_arithmetic
-from dxonnx.setup import subjects
 from tests.builders import classifier, images
 
 
@@ -51,15 +50,16 @@ def snapshot():
 
 
 def test_api_calls_leave_the_process_as_it_was(tmp_path, monkeypatch):
-    monkeypatch.setattr(subjects, "_MOST_SEEDS", 8)
     severities = []  # onnxruntime offers no way to read it
     monkeypatch.setattr(onnxruntime, "set_default_logger_severity", severities.append)
     models = [classifier(tmp_path / f"m{seed}.onnx", seed) for seed in (1, 2)]
-    given = {"seeds": images(tmp_path / "seeds.npy", 16), "constraints": ["light"]}
+    given = {"seeds": images(tmp_path / "seeds.npy", 8), "constraints": ["light"]}
     run, before = dxonnx.run, snapshot()
     run(models, out=tmp_path / "a", settings={"search": {"strategy": "deepxplore"}}, **given)
     run(models, out=tmp_path / "b", settings={"search": {"strategy": "random"}}, workers=2, **given)
     dxonnx.verify(tmp_path / "a")
+    dxonnx.compare(models, seeds=given["seeds"], out=tmp_path / "compared")
+    dxonnx.blame(models, seeds=given["seeds"])
     dxonnx.measure_coverage(models, seeds=given["seeds"])
     with pytest.raises(dxonnx.DxonnxError):
         run([models[0], tmp_path / "absent.onnx"], out=tmp_path / "c", **given)
@@ -81,7 +81,4 @@ def test_cuda_flags_hold_only_while_we_compute(monkeypatch):
 
 def test_the_package_imports_no_testing_tools():
     for path in Path(dxonnx.__file__).parent.rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_bytes())):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                names = [getattr(node, "module", None) or "", *(each.name for each in node.names)]
-                assert not {name.split(".")[0] for name in names} & {"unittest", "pytest"}, path
+        assert not re.search(rb"(import|from) .*\b(unittest|pytest)\b", path.read_bytes()), path

@@ -59,8 +59,12 @@ def configured(
         yield jobs.gather_config(file, named, flags, out if resume else None)
 
 
-def listed(models: Any) -> list[Any]:
-    """One model need not be in a list."""
+def listed(*arguments: Any) -> list[Any]:
+    """The models of some arguments, each of which is one model, a list of them, or `None`."""
+    return [model for argument in arguments for model in _as_list(argument)]
+
+
+def _as_list(models: Any) -> list[Any]:
     single = str, PathLike, bytes, bytearray, memoryview, Mapping
     if isinstance(models, single) or hasattr(models, "read") or not isinstance(models, Iterable):
         return [] if models is None else [models]

@@ -122,7 +122,7 @@ def compare(
     """
     folder, limits = as_path(out, "out"), Limits(max_drift, max_flips, max_accuracy_drop)
     xml = None if junit is None else as_path(junit, "junit")
-    models = [model for given in (reference, *candidates) for model in listed(given)]
+    models = listed(reference, *candidates)
     with configured(
         models, config, settings, out=folder, seeds={"path": seeds, "labels": labels}
     ) as gathered:
@@ -146,7 +146,7 @@ def blame(
     if not isinstance(keep, Integral | None):
         raise ConfigError(f"keep must be a whole number, not {keep!r:.60}")
     file = None if mend is None else as_path(mend, "mend")
-    models = [each for each in (reference, candidate) if each is not None]
+    models = listed(reference, candidate)
     with configured(models, config, settings, seeds={"path": seeds}) as gathered:
         return asdict(find_culprits(gathered, Listener(), mend=file, keep=keep and int(keep)))
 
@@ -166,7 +166,7 @@ def backdoor(
     `size` is the one size of patch to try, as `(rows, columns)` or `"4x4"`.
     """
     folder = as_path(out, "out")
-    models = [model for given in (trusted, suspect) if given is not None for model in listed(given)]
+    models = listed(trusted, suspect)
     if size is not None:
         size = "x".join(map(str, size)) if isinstance(size, tuple | list) else str(size)
     with configured(models, config, settings, out=folder, seeds={"path": seeds}) as gathered:

@@ -11,7 +11,8 @@ from dxonnx.progress import Listener
 from dxonnx.run_folder import RunFolder
 from dxonnx.run_folder.writer import writing
 
-_SEEDS = 100
+_FRAMEWORK_SEEDS = {"limit": 100}
+_COPY_SEEDS = {"offset": 100, "limit": 100}
 _COPIES = "int8_faithful", "int8_spoiled"
 
 
@@ -24,7 +25,7 @@ def run_demo(out: Path | None, listener: Listener) -> Demo:
     if out is None:
         names = (Path("dxonnx-demo" + f"-{number}" * (number > 1)) for number in count(1))
         out = next(name for name in names if not name.exists())
-    config = load_config(EXAMPLES / "demo.toml", seeds={"limit": _SEEDS})
+    config = load_config(EXAMPLES / "demo.toml", seeds=_FRAMEWORK_SEEDS)
     frameworks = audit(config, out, listener)
     _pass_on(frameworks)
     with writing(out):
@@ -38,7 +39,7 @@ def _audit_copy(name: str, out: Path, listener: Listener) -> RunFolder:
     models = [{"path": EXAMPLES / f"{each}.onnx", "divide": 255} for each in ("tensorflow", name)]
     settings = {
         "models": models,
-        "seeds": {"path": EXAMPLES / "seeds.npz", "offset": _SEEDS, "limit": _SEEDS},
+        "seeds": {"path": EXAMPLES / "seeds.npz", **_COPY_SEEDS},
         "search": {"constraints": ["occlusion"], "reference": "tensorflow"},
     }
     folder = audit(validate_config(settings, None), out / name, listener)

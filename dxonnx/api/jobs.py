@@ -26,11 +26,16 @@ def gather_config(
     file: Path | None, models: Sequence[Path | Entry], flags: Tables, resumed: Path | None = None
 ) -> Config:
     """A resumed run that names no models takes the settings that its folder records."""
-    if resumed is None or file or models or not (resumed / MANIFEST).exists():
+    if resumed is None or file or models or _starts_afresh(flags, resumed):
         return lay_over(read_config(file, flags), models, flags)
     settings = RunFolder(resumed).config.model_dump()
     settings["search"]["time_limit"] = None
     return lay_over(settings, (), flags)
+
+
+def _starts_afresh(flags: Tables, out: Path) -> bool:
+    """The `settings` of the Python API can name the models too."""
+    return bool(flags.get("models")) and not (out / MANIFEST).exists()
 
 
 def audit(

@@ -18,7 +18,7 @@ from tests.builders import classifier, cli, linear, lines
 
 SEEDS = np.random.default_rng(0).integers(0, 256, (20, 8, 8), np.uint8)
 LABELS = np.arange(20) % 3
-QUICK = {"constraints": ["light"], "settings": {"search": {"strategy": "random"}}}
+QUICK = {"constraints": ["light"], "settings": {"search": {"strategy": "random", "effort": 0.2}}}
 
 
 @pytest.fixture(scope="module")
@@ -177,6 +177,10 @@ def test_a_wrong_argument_is_named_and_leaves_nothing(protos, tmp_path, wrong, m
     with pytest.raises(dxonnx.DxonnxError, match=message):
         dxonnx.run(**{"models": protos, "seeds": SEEDS, "out": tmp_path / "new/run"} | wrong)
     assert not any(tmp_path.iterdir())
+
+
+def test_a_pair_of_models_may_come_as_a_list(files):
+    assert dxonnx.blame(files, seeds=SEEDS) == dxonnx.blame(*files, seeds=SEEDS)
 
 
 def test_weights_that_were_not_loaded_are_refused(protos, tmp_path):

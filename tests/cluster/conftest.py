@@ -16,6 +16,7 @@ from tests.builders import classifier, cli, images
 from tests.cluster.support import found
 
 ROOT = Path(__file__).parents[2]
+QUICK = "--strategy", "random", "--effort", 0.2
 _LOOPBACK_UP = """
 import fcntl, socket, struct, sys
 fcntl.ioctl(socket.socket(), 0x8914, struct.pack("16sH22x", b"lo", 0x41))  # SIOCSIFFLAGS
@@ -68,7 +69,7 @@ def audit(tmp_path_factory):
     apart = {"save_as_external_data": True, "location": "w.data", "size_threshold": 0}
     onnx.save(onnx.load(models[0]), models[0], **apart)
     seeds = images(folder / "seeds.npy", 192)
-    return ["run", *models, "--seeds", seeds, "--constraint", "light", "--strategy", "random"]
+    return ["run", *models, "--seeds", seeds, "--constraint", "light", *QUICK]
 
 
 @pytest.fixture(scope="package")

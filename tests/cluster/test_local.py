@@ -24,6 +24,15 @@ from tests.builders import classifier, cli
 from tests.cluster.support import DRIVER, finish, found, wait_for_pause
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs process groups")
+BUSY_PARENT = """
+import os, time
+from dxonnx.cluster.child import Child, result_of
+child = Child({})
+result_of(child.call(os.getpid))
+child.call(time.sleep, 600)
+print("paused", flush=True)
+input()
+"""
 
 
 def workers():
@@ -33,11 +42,11 @@ def workers():
 
 
 @contextmanager
-def paused(arguments, folder):
-    """A driver that has finished one shard. Nothing of it may outlast the block."""
+def paused(command, folder):
+    """A parent of workers, once it has paused. Nothing of it may outlast the block."""
     (folder / "loky.py").write_text("raise SystemExit('a file of the vendor was run')")
     env = os.environ | {"PAUSE": "1", "PYTHONPATH": str(Path(__file__).parents[2])}
-    command = [DRIVER[0], "-P", *DRIVER[1:], *map(str, arguments)]
+    command = [sys.executable, "-P", *map(str, command)]
     pipes = {"stdin": PIPE, "stdout": PIPE, "stderr": PIPE, "text": True}
     with psutil.Popen(command, cwd=folder, env=env, start_new_session=True, **pipes) as driver:
         try:
@@ -67,26 +76,24 @@ def after_first_shard(monkeypatch, action):
 
 
 @posix
-def test_a_killed_driver_leaves_nothing_and_a_killed_worker_loses_nothing(
-    audit, alone, tmp_path, monkeypatch
-):
+def test_a_killed_parent_leaves_no_process_and_no_noise(tmp_path):
+    with paused(["-c", BUSY_PARENT], tmp_path) as parent:
+        parent.kill()
+        finish(parent, -signal.SIGKILL)
+
+
+@posix
+def test_neither_ctrl_c_nor_a_killed_worker_loses_anything(audit, alone, tmp_path, monkeypatch):
     arguments = [*audit, "--workers", 2, "--out", tmp_path / "run"]
-    with paused(arguments, tmp_path) as driver:
-        driver.kill()
-        finish(driver, -signal.SIGKILL)
+    with paused([*DRIVER[1:], *arguments], tmp_path) as driver:
+        os.killpg(driver.pid, signal.SIGINT)  # as a terminal does
+        assert "--resume" in finish(driver, 130)
     monkeypatch.setitem(sys.modules, "ray", None)
     after_first_shard(monkeypatch, lambda: workers()[0].kill())
     result = cli(*arguments, "--resume")
     assert (result.exit_code, result.output.count("A worker died")) == (0, 1), result.output
     assert found(tmp_path / "run") == alone
     assert not workers()
-
-
-@posix
-def test_ctrl_c(audit, tmp_path):
-    with paused([*audit, "--workers", 2, "--out", tmp_path / "run"], tmp_path) as driver:
-        os.killpg(driver.pid, signal.SIGINT)  # as a terminal does
-        assert "--resume" in finish(driver, 130)
 
 
 def test_the_time_limit_holds_for_a_worker_that_has_stopped(audit, tmp_path, monkeypatch):
@@ -98,7 +105,8 @@ def test_the_time_limit_holds_for_a_worker_that_has_stopped(audit, tmp_path, mon
         return search(driver, *arguments)
 
     monkeypatch.setattr(Driver, "search", stop_one_and_search)
-    cli(*audit, "--workers", 2, "--time-limit", 0.5, "--out", tmp_path / "run")
+    flags = "--limit", 16, "--workers", 2, "--time-limit", 0.5
+    assert "Using 1 of 2 workers" in cli(*audit, *flags, "--out", tmp_path / "run").stderr
     assert RunFolder(tmp_path / "run").manifest.stop_reason == "time limit"
     assert not workers()
 
@@ -109,7 +117,7 @@ def test_a_worker_that_always_dies_is_given_up(audit, tmp_path, monkeypatch):
             return super().call(os._exit, 1)
 
     monkeypatch.setattr(local, "Child", Doomed)
-    result = cli(*audit, "--workers", 2, "--out", tmp_path / "run")
+    result = cli(*audit, "--limit", 16, "--workers", 2, "--out", tmp_path / "run")
     assert (result.exit_code, "died 6 times" in result.output) == (2, True), result.output
     assert not workers()
     assert not (tmp_path / "run").exists()

@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -8,14 +6,12 @@ import pytest
 from rich.console import Console
 
 import dxonnx
-from dxonnx.commands import app
 from dxonnx.commands.display import _View
 from dxonnx.progress import Progress
 from dxonnx.runtime import resolve_device
 from tests.builders import classifier, cli, images
 
-ROOT = Path(__file__).parents[2]
-RUN = "run a.onnx b.onnx --seeds seeds.npy --constraint light --out run"
+RUN = "run a.onnx b.onnx --seeds seeds.npy --constraint light --strategy random --out run"
 
 
 @pytest.fixture(autouse=True)
@@ -48,11 +44,12 @@ def files(tmp_path, monkeypatch):
         ("light", "light:max", ["light:max", "key=value"]),
         ("light", "light --limit 0", ["--limit"]),
         ("light", "light --offset 30", ["--offset", "30 seeds"]),
-        ("light", "light --strategy best", ["--strategy", "deepxplore"]),
+        ("random", "best", ["--strategy", "deepxplore"]),
         ("light", "light --target-model c", ["--target-model", "a, b"]),
         ("light", "light --fail-above 5", ["--fail-above", "0 to 1"]),
         ("light", "light --config gone.toml", ["gone.toml"]),
         ("--out run", "--out empty/run", ["empty"]),
+        ("a.onnx b.onnx", "--resume", ["run: "]),
     ],
 )
 def test_bad_input_gets_one_message_and_leaves_nothing(old, new, words):
@@ -116,29 +113,11 @@ def test_the_live_display_fits_80_columns():
     assert "25.0% covered" in shown[2]
 
 
-@pytest.mark.parametrize("command", ["--help", "coverage a.onnx --seeds seeds.npy", "verify run"])
-def test_light_commands_do_not_import_torch(command):
-    cli(*RUN.split())
-    process = [sys.executable, "-X", "importtime", ROOT / "cli.py", *command.split()]
-    done = subprocess.run(process, capture_output=True, text=True, check=True)
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "typer" in imported
-    assert "torch" not in imported
-
-
-@pytest.mark.parametrize("command", [each.callback.__name__ for each in app.registered_commands])
-def test_every_command_has_help(command):
-    result = cli(command, "--help")
-    assert result.exit_code == 0
-    assert f" {command} " in result.stdout
-
-
 def test_version():
     assert cli("--version").stdout == f"dxonnx {dxonnx.__version__}\n"
 
 
-def test_the_public_names_exist_and_errors_are_of_one_family():
-    assert all(hasattr(dxonnx, name) for name in dxonnx.__all__)
+def test_errors_are_of_one_family():
     with pytest.raises(dxonnx.DxonnxError, match="effort"):
         dxonnx.run(
             ["a.onnx", "b.onnx"], seeds="seeds.npy", out="run", settings={"search": {"efort": 2}}

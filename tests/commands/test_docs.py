@@ -21,7 +21,8 @@ from dxonnx.commands import app
 from dxonnx.config import Config
 from dxonnx.constraints import CONSTRAINTS
 from dxonnx.oracles import ORACLES
-from tests.builders import cli
+from dxonnx.run_folder import RunFolder
+from tests.builders import EXAMPLES, cli, lines
 
 ROOT = Path(__file__).parents[2]
 MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -40,8 +41,8 @@ def blocks(page, language):
 
 
 def commands(page, language="sh"):
-    lines = "".join(blocks(page, language)).replace("\\\n", "").splitlines()
-    return [shlex.split(line.removeprefix("$ ")) for line in lines if line]
+    text = "".join(blocks(page, language)).replace("\\\n", "")
+    return [shlex.split(line.removeprefix("$ ")) for line in text.splitlines() if line]
 
 
 def follow(page):
@@ -60,12 +61,18 @@ def follow(page):
 
 @pytest.fixture(scope="module")
 def demo_folder(tmp_path_factory):
-    """What the README leaves behind. The demo has its own test, so here it gets few seeds."""
+    """What the README leaves behind, though the demo gets fewer seeds."""
     install, demo, cd, cp, *audit = commands("README.md")
     assert [install[0], demo[0], cd[0], cp[0]] == ["pip", "dxonnx", "cd", "cp"]
     folder = tmp_path_factory.mktemp("manual")
-    with chdir(folder), patch("dxonnx.api.demo._SEEDS", 2):
-        assert cli(*demo[1:]).exit_code == 0
+    with (
+        chdir(folder),
+        patch.dict("dxonnx.api.demo._FRAMEWORK_SEEDS", limit=12),
+        patch.dict("dxonnx.api.demo._COPY_SEEDS", limit=40),
+    ):
+        result = cli(*demo[1:])
+    assert result.exit_code == 0, result.output
+    (folder / cd[1] / "printed.txt").write_text(result.stdout, "utf-8")
     with chdir(folder / cd[1]):
         for pattern in cp[1:-1]:
             for file in list(Path().glob(pattern)):
@@ -87,6 +94,27 @@ def summary(folder):
 
 @pytest.mark.usefixtures("in_demo_folder")
 class TestJobs:
+    def test_the_demo_audits_three_frameworks(self):
+        findings, manifest = lines("findings.jsonl"), RunFolder(Path()).manifest
+        assert [model.name for model in manifest.models] == ["tensorflow", "pytorch", "mxnet"]
+        assert (manifest.format, manifest.stop_reason) == (2, "seeds exhausted")
+        assert {each["dissenter"] for each in findings} >= {0, 1, 2}
+        assert all(each.after >= each.before > 0 for each in manifest.coverage)
+        assert min(manifest.counts.correct) >= 0.96 * manifest.counts.labelled > 0
+        for each in findings:
+            assert each["correct"] == [said == each["label"] for said in each["predictions"]]
+        assert Path("report.html").exists()
+        assert sum(path.stat().st_size for path in EXAMPLES.glob("*.onnx")) < 1e6
+
+    def test_the_demo_tells_apart_two_copies_that_score_alike(self):
+        faithful, spoiled = (summary(f"int8_{name}")["counts"] for name in ("faithful", "spoiled"))
+        assert abs(faithful["correct"][1] - spoiled["correct"][1]) <= 1
+        assert faithful["levels"]["confident"] == 0 and spoiled["levels"]["confident"] > 30
+        printed = Path("printed.txt").read_text("utf-8")
+        for row in blocks("README.md", "text")[0].splitlines():  # its figures are for all seeds
+            name, _, verdict, *_ = row.split()
+            assert re.search(rf"{name} +\S+ +{verdict} ", printed)
+
     def test_the_first_audit(self):
         assert "int8_spoiled differs" in Path("compared/report.html").read_text("utf-8")
         findings = summary("searched")["counts"]["findings"]

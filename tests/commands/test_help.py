@@ -12,8 +12,9 @@ COMMANDS = typer.main.get_command(app).commands
 
 @pytest.mark.parametrize("name", ["", *COMMANDS])
 def test_help_names_no_python_type(name):
-    page = cli(*name.split(), "--help").stdout
-    assert "--help" in page
+    result = cli(*name.split(), "--help")
+    page = result.stdout
+    assert result.exit_code == 0 and "--help" in page and f" {name or 'COMMAND'} " in page
     assert not re.search(r"<[\w\[\]|, ]+>|[{}]", page)
 
 

@@ -6,15 +6,12 @@ import pytest
 
 from dxonnx.exporters import worker
 
-_PRELOAD = [
-    "pytest",
-    "torch._dynamo",
-    "onnxscript.function_libs.torch_lib.ops",
-    "onnxscript.optimizer",
-    "torch.onnx._internal.exporter._compat",
-    "torch._export.serde.serialize",
-    "tests.exporters.frozen",
-]
+_LAUNCH = """
+import os, runpy, sys
+sys.argv = argv
+sys.path.insert(0, os.path.dirname(argv[0]))  # as Python does for a script
+runpy.run_path(argv[0], run_name="__main__")
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -29,11 +26,10 @@ def forked(monkeypatch):
     if "forkserver" not in multiprocessing.get_all_start_methods():
         return
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(_PRELOAD)
+    context.set_forkserver_preload(["pytest", "tests.exporters.warm"])
 
     def run(command, **_):
-        code = "import runpy, sys; sys.argv = argv; runpy.run_path(argv[0], run_name='__main__')"
-        process = context.Process(target=exec, args=(code, {"argv": command[1:]}))
+        process = context.Process(target=exec, args=(_LAUNCH, {"argv": command[1:]}))
         process.start()
         process.join()
         return subprocess.CompletedProcess(command, process.exitcode, stderr=b"")

@@ -12,6 +12,7 @@ from safetensors.torch import save_file
 from dxonnx.exporters import export_model
 from dxonnx.exporters.workers import pytorch_code
 from dxonnx.exporters.workers.job import Job
+from tests.builders import cli
 from tests.exporters import networks
 from tests.exporters.helpers import MARKER, OUT, Marker, refusal, rewrite_zip, run_onnx
 
@@ -49,6 +50,15 @@ def pair(tmp_path_factory):
 def assert_matches(model, batch):
     x = torch.randn(batch, 1, 4, 4)
     np.testing.assert_allclose(run_onnx(x.numpy())[0], model(x).detach().numpy(), atol=1e-5)
+
+
+def test_the_command_writes_one_file_and_says_so(folder):
+    # Named like one of the worker's own files, and like Rich markup.
+    Path("job.py").write_text("import torch\nnet = torch.jit.script(torch.nn.ReLU())\n")
+    result = cli("export", "job:net", "--input", "Nx3", "--out", "[red]/out.onnx")
+    assert (result.exit_code, result.stderr) == (0, "")
+    assert result.stdout.startswith(f"Wrote {Path('[red]/out.onnx')} with torch")
+    assert {path.name for path in folder.rglob("*")} == {"job.py", "[red]", "out.onnx"}
 
 
 def test_code_and_safetensors_give_one_file_for_any_batch_with_no_source_paths(model, folder):

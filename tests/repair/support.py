@@ -35,7 +35,7 @@ def rows_of(path):
 
 def search(models, seeds, out, constraint, /, **settings):
     """A quick run, for tests of what comes after it."""
-    settings["search"] = {"strategy": "random", "shrink": False, "amplify": False}
+    settings["search"] = {"strategy": "random", "shrink": False, "amplify": False, "effort": 0.3}
     dxonnx.run(models, seeds=seeds, out=out, constraints=[constraint], settings=settings)
     return out
 

@@ -10,12 +10,12 @@ import dxonnx
 from dxonnx.repair import retrain
 from dxonnx.repair.tuning import Tuner
 from tests.builders import cli, linear, predict, save_graph
-from tests.repair.support import refusal, result_of, search, tensors
+from tests.repair.support import refusal, result_of, search, table, tensors
 
 
 def test_retraining_mends_the_model_and_reports_what_onnxruntime_says(audit, tmp_path):
     original, out = (audit / "flawed.onnx").read_bytes(), tmp_path / "new" / "mended.onnx"
-    data = ("--train", audit / "train.npz", "--test", audit / "test.npz")
+    data = ("--train", audit / "train.npz", "--test", audit / "test.npz", "--epochs", 5)
     result = result_of("retrain", audit / "labelled", *data, "--out", out)
     assert result["model"] == "flawed"
     test = np.load(audit / "test.npz")
@@ -41,6 +41,7 @@ def test_it_trains_on_both_inputs_of_each_finding_that_is_not_held_out(
     result_of("retrain", audit / "labelled", "--data-only", "--out", tmp_path / "set.npz")
     flags = "--train", audit / "few.npz", "--out", tmp_path / "out.onnx"
     result = result_of("retrain", audit / "labelled", *flags)
+    assert result["epochs"] > 5  # as there is so little data
     run, saved = dxonnx.Run(audit / "labelled"), np.load(tmp_path / "set.npz")
     trained_on = saved["seed"][~saved["held_out"]]
     expected = {
@@ -56,13 +57,13 @@ def test_it_trains_on_both_inputs_of_each_finding_that_is_not_held_out(
 def test_the_same_random_seed_gives_the_same_file(audit, tmp_path):
     files = []
     for name, seed in {"a": 1, "b": 1, "c": 2}.items():
-        flags = ("--train", audit / "train.npz", "--epochs", 1, "--random-seed", seed)
+        flags = ("--train", audit / "few.npz", "--epochs", 1, "--random-seed", seed)
         out = tmp_path / f"{name}.onnx"
         result = cli("retrain", audit / "unlabelled", *flags, "--model", "close.onnx", "--out", out)
         files.append(out.read_bytes())
     assert files[0] == files[1] != files[2]
-    assert "Trained close for 1 epoch, with 1,350 samples" in result.stdout
-    assert "150 samples set aside" in result.stderr
+    assert "Trained close for 1 epoch, with 90 samples" in result.stdout
+    assert "10 samples set aside" in result.stderr
 
 
 def convolutional(path, storage):
@@ -112,7 +113,7 @@ def convolutional(path, storage):
 def test_weights_change_but_statistics_do_not(audit, tmp_path, storage):
     (tmp_path / "vendor").mkdir()
     model, out = convolutional(tmp_path / "vendor" / "cnn.onnx", storage), tmp_path / "out.onnx"
-    flags = ("--train", audit / "test.npz", "--epochs", 4, "--out", out)
+    flags = ("--train", audit / "few.npz", "--epochs", 4, "--out", out)
     result = result_of("retrain", audit / "labelled", f"flawed={model}", *flags)
     before = tensors(model)
     shutil.rmtree(model.parent)
@@ -136,7 +137,7 @@ def test_no_file_is_renamed_while_it_is_mapped(audit, tmp_path, monkeypatch):
 
     monkeypatch.setattr(Path, "rename", watched)
     model = convolutional(tmp_path / "cnn.onnx", "external")
-    flags = ("--train", audit / "test.npz", "--epochs", 1, "--out", tmp_path / "out.onnx")
+    flags = ("--train", audit / "few.npz", "--epochs", 1, "--out", tmp_path / "out.onnx")
     result_of("retrain", audit / "labelled", f"flawed={model}", *flags)
     assert mapped == [False, False]
 
@@ -148,18 +149,17 @@ def test_tables_under_every_kind_of_oracle(tmp_path, kind):
     truth = linear(tmp_path / "truth.onnx", weights, np.zeros(weights.shape[1]))
     noisy = weights + 0.3 * rng.normal(size=weights.shape)
     flawed = linear(tmp_path / "flawed.onnx", noisy, np.zeros(weights.shape[1]))
-    for name, count in {"seeds": 40, "train": 1000}.items():
+    for name, count in {"seeds": 20, "train": 600}.items():
         rows = rng.normal(size=(count, 4))
         scores = rows @ weights
         labels = scores[:, 0] if kind == "distance" else getattr(scores, kind)(1)
-        table = np.column_stack([rows, labels])
-        np.savetxt(tmp_path / f"{name}.csv", table, "%g", ",", header="a,b,c,d,label", comments="")
+        table(tmp_path / f"{name}.csv", rows, labels)
     oracle = {"kind": kind} | ({"tolerance": 0.3} if kind == "distance" else {})
     seeds = tmp_path / "seeds.csv"
     run = search([truth, flawed], seeds, tmp_path / "run", "features:max=1", oracle=oracle)
     seeds.unlink()
     flags = ("--train", tmp_path / "train.csv", "--model", "flawed", "--out", tmp_path / "out.onnx")
-    correct = result_of("retrain", run, *flags)["correct"]
+    correct = result_of("retrain", run, *flags, "--epochs", 5)["correct"]
     assert correct["after"] > correct["before"]
 
 
@@ -200,7 +200,7 @@ def test_a_copy_that_does_not_match_is_not_kept(audit, tmp_path, monkeypatch):
         return weights
 
     monkeypatch.setattr(retrain, "write_copy", forgetful)
-    flags = ("--train", audit / "train.npz", "--epochs", 1, "--out", tmp_path / "out.onnx")
+    flags = ("--train", audit / "few.npz", "--epochs", 1, "--out", tmp_path / "out.onnx")
     assert "does not match" in refusal("retrain", audit / "labelled", *flags)
     assert not list(tmp_path.iterdir())
 

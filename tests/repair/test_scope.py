@@ -45,7 +45,7 @@ def test_of_several_heads_the_labelled_one_is_retrained_and_traced(tmp_path):
     seeds = table(tmp_path / "seeds.csv", ROWS[:30], labels[:30])
     run = search(models, seeds, tmp_path / "run", "features:max=1")
     heads = [finding["head"] for finding in lines(run / "findings.jsonl")]
-    done = cli("retrain", run, *train, "--out", tmp_path / "out.onnx", "--json")
+    done = cli("retrain", run, *train, "--epochs", 5, "--out", tmp_path / "out.onnx", "--json")
     result = json.loads(done.stdout)
     assert "Only the head 'kind' is used. Nothing is measured for 'size'." in done.stderr
     assert 0 < result["labels"]["true"] == heads.count("kind") < len(heads)
@@ -84,9 +84,8 @@ def test_the_new_file_is_read_as_the_run_read_the_original(audit, tmp_path):
     labels = (ROWS @ WEIGHTS[:, :3]).argmax(1)
     data, out = table(tmp_path / "data.csv", ROWS, labels), tmp_path / "out.onnx"
     run = search(models, data, tmp_path / "run", "features:max=1", seeds={"limit": 30})
-    result = result_of(
-        "retrain", run, "--model", "b", "--train", data, "--test", data, "--out", out
-    )
+    flags = "--model", "b", "--train", data, "--test", data, "--epochs", 5
+    result = result_of("retrain", run, *flags, "--out", out)
     right = (predict(out, ROWS)[:, ::-1].argmax(1) == labels).sum()
     assert result["correct"]["after"] == right > result["correct"]["before"]
 

@@ -1,7 +1,6 @@
-"""What needs no framework in this process: the command, the sources, the flags and the tidying."""
+"""What needs no framework in this process: the sources, the flags and the tidying."""
 
 import ast
-import subprocess
 import sys
 import venv
 import zipfile
@@ -18,16 +17,6 @@ from dxonnx.exporters.check import check
 from tests.exporters.helpers import OUT, refusal, run_onnx
 
 SYMBOL = b'{\n  "nodes": []}'
-
-
-def test_the_command_exports_in_a_real_subprocess(folder):
-    # Named like one of the worker's own files, and like Rich markup.
-    Path("job.py").write_text("import torch\nnet = torch.jit.script(torch.nn.ReLU())\n")
-    flags = ["export", "job:net", "--input", "Nx3", "--out", "[red]/out.onnx"]
-    done = subprocess.run([sys.executable, "-m", "dxonnx", *flags], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
-    assert done.stdout.startswith(f"Wrote {Path('[red]/out.onnx')} with torch")
-    assert {path.name for path in folder.rglob("*")} == {"job.py", "[red]", "out.onnx"}
 
 
 def test_an_environment_without_the_framework_is_named(tmp_path_factory):

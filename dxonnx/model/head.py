@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class Head:
     """Every batch is in the user's units."""
 
-    runs = 1
+    runs = 1  # as in `Participant`
 
     def __init__(self, model: Model, decoder: Decoder) -> None:
         self.model, self.decoder = model, decoder

@@ -1,7 +1,5 @@
 """An account of one model file that needs no seeds."""
 
-import math
-import re
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -16,17 +14,18 @@ from dxonnx.model.head import Head
 from dxonnx.model.model import Model, describe_input
 from dxonnx.model.outputs import NoOracleError
 from dxonnx.model.recognisers import RECOGNISERS
-from dxonnx.model.synthetic import noise, plausible_spaces
-from dxonnx.model.synthetic_table import plausible_table
+from dxonnx.model.synthetic import (
+    free_inputs,
+    noise,
+    plausible_spaces,
+    plausible_table,
+    with_one_input,
+)
 from dxonnx.oracles import oracle_type
-from dxonnx.preprocessing.layout import is_mask
-from dxonnx.preprocessing.size_inputs import is_size_input
 from dxonnx.preprocessing.text_files import takes_text, tokenizer_path
 from dxonnx.runtime import Session
 from dxonnx.spaces import Space, TextSpace
 from dxonnx.types import Array
-
-_STATE = re.compile(r"^(state|[hc]\d?)$|^past|cache", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -66,9 +65,7 @@ class Inspection:
     output_size: int | None = None  # numbers per input; for a label or boxes, classes
     family: str | None = None  # of a detector, as `detector` names it
     description: str | None = None  # of masks or a picture, in words
-    oracles: dict[str, str] = field(
-        default_factory=dict
-    )  # the one that `run` chooses for each head
+    oracles: dict[str, str] = field(default_factory=dict)  # by head, as `run` chooses them
     oracle_notes: tuple[str, ...] = ()  # on those choices, and on outputs that are left out
     no_oracle_reason: str | None = None
     layers: tuple[LayerSummary, ...] = ()
@@ -94,14 +91,14 @@ def inspect_model(config: ModelConfig, name: str) -> Inspection:
             return _examined(declared, file, config, TextSpace(), TextSpace().blank()[None])
         except (ModelError, ConfigError) as error:
             return _not_run(declared, file, config, error)
-    if len(_free_inputs(config, file)) > 1 and config.input is None:
+    if len(free_inputs(config, file)) > 1 and config.input is None:
         with suppress(ModelError, ConfigError, SeedError):  # then one input is fed, as below
             if table := plausible_table(read_interface(file, config).inputs):
                 found = _examined(declared, file, config, table, noise(table))
                 return replace(found, input=", ".join(table.columns))
-    for value in (1, 0) if len(_free_inputs(config, file)) > 1 else (1,):
+    for value in (1, 0) if len(free_inputs(config, file)) > 1 else (1,):
         found = replace(declared, warnings=[])
-        entry = _with_one_input(config, file, value, found.warnings)
+        entry = with_one_input(config, file, value, found.warnings)
         try:
             spaces = list(plausible_spaces(entry, describe_input(file, entry)))
         except DxonnxError as error:
@@ -129,7 +126,7 @@ def _not_run(
     if "onnxruntime cannot run it" in cause:
         shapes = [port.shape for port in declared.inputs]
         is_open = any(shape is None or None in (shape[1:] or shape) for shape in shapes)
-        if not is_open and len(_free_inputs(config, file)) == 1:
+        if not is_open and len(free_inputs(config, file)) == 1:
             raise failure
         warning += (
             " Its inputs were guessed. In a config file, give an image's size as `resize`, and "
@@ -162,38 +159,6 @@ def _port(value: onnx.ValueInfoProto) -> Port:
     names |= {onnx.TensorProto.FLOAT: "float32", onnx.TensorProto.DOUBLE: "float64"}
     shape = declared_shape(value) if tensor.HasField("shape") else None
     return Port(str(value.name), names.get(tensor.elem_type, "unknown"), shape)
-
-
-def _free_inputs(config: ModelConfig, file: ModelFile) -> list[onnx.ValueInfoProto]:
-    """Those that neither the entry nor the encoder fills."""
-    free = [v for v in real_inputs(file.proto().graph) if v.name not in config.fixed_inputs]
-    return [v for v in free if not is_size_input(v.name, declared_shape(v))] or free
-
-
-def _with_one_input(
-    config: ModelConfig, file: ModelFile, value: int, warnings: list[str]
-) -> ModelConfig:
-    """An audit needs to be told about extra inputs. Here a guess will do, if it is owned up to."""
-    free = _free_inputs(config, file)
-    if len(free) < 2:
-        return config
-    chosen = config.input or max(free, key=_likelihood).name
-    held = {each.name: 1 if is_mask(each.name) else value for each in free if each.name != chosen}
-    listing = ", ".join(f"{name!r} held at {number}" for name, number in held.items())
-    warnings.append(
-        f"It has several inputs. Here {chosen!r} was fed, with {listing}; an audit needs `input` "
-        "and `fixed_inputs` in the config, or an .npz file with an array for each input."
-    )
-    return config.model_copy(update={"input": chosen, "fixed_inputs": config.fixed_inputs | held})
-
-
-def _likelihood(value: onnx.ValueInfoProto) -> tuple[bool, int]:
-    """The seeds' input is the largest that is no mask or recurrent state."""
-    shape = declared_shape(value)
-    # A recurrent state is [layers, batch, width].
-    is_state = len(shape) == 3 and shape[0] is not None and shape[1] is None and shape[0] > 1
-    is_extra = is_state or is_mask(value.name) or bool(_STATE.search(str(value.name)))
-    return not is_extra, math.prod(side or 16 for side in shape[1:])
 
 
 def _examined(

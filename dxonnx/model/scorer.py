@@ -16,11 +16,15 @@ from dxonnx.runtime.probes import agree
 from dxonnx.runtime.runner import Route, Runner
 from dxonnx.types import Array, Tensors, count_of, roles
 
-_PHOTO_VALUES, _PHOTO_WEIGHTS = 224 * 224 * 3, 8 * 2**20  # of one input; bytes of the files
+_PHOTO_VALUES = 224 * 224 * 3  # in one input
+_PHOTO_WEIGHTS = 8 * 2**20  # bytes of the model's files
 _REMEMBERED_ROWS, _REMEMBERED_BYTES = 256, 64 * 2**20
 
 
 class Scorer:
+    """Runs one model for one decoder. A route for batches is used only if it gives the rows that
+    the untouched file gave on the probes."""
+
     def __init__(self, network: Network, decoder: Decoder) -> None:
         self._network, self._decoder, self._outputs = network, decoder, decoder.outputs
         self._recent: dict[bytes, Array] = {}

@@ -1,14 +1,21 @@
-"""Stand-ins for seeds, so that a model can be examined on its own."""
+"""Stand-ins for seeds and for further inputs, so that a model can be examined on its own."""
 
-from collections.abc import Iterator
+import math
+import re
+from collections.abc import Iterator, Sequence
 from itertools import product
 
 import numpy as np
+import onnx
 
 from dxonnx.config import ModelConfig
+from dxonnx.graph import ModelFile
+from dxonnx.graph.interface import declared_shape, real_inputs
 from dxonnx.preprocessing import InputSpec, seed_hint
-from dxonnx.preprocessing.layout import image_axes
-from dxonnx.spaces import ImageSpace, NumericSpace, TensorSpace
+from dxonnx.preprocessing.column_names import is_one_value, takes_text
+from dxonnx.preprocessing.layout import image_axes, is_mask
+from dxonnx.preprocessing.size_inputs import is_size_input
+from dxonnx.spaces import ImageSpace, NumericSpace, TableSpace, TensorSpace
 from dxonnx.types import Array
 
 # Tried in turn for a dynamic axis: a graph can leave one open and still work at one length only.
@@ -16,6 +23,7 @@ _IMAGE_SIDES = (224, 256, 32, 28, 299, 384)
 _OTHER_SIDES = (16, 128, 512, 256, 16000)
 _CHANNELS = (3, 1, 4, 2)
 _SAMPLES = 3
+_STATE = re.compile(r"^(state|[hc]\d?)$|^past|cache", re.IGNORECASE)
 
 
 def plausible_spaces(config: ModelConfig, spec: InputSpec) -> Iterator[NumericSpace]:
@@ -40,6 +48,32 @@ def plausible_spaces(config: ModelConfig, spec: InputSpec) -> Iterator[NumericSp
         yield _unit_space(shape, spec, is_image=False)
 
 
+def plausible_table(inputs: Sequence[InputSpec]) -> TableSpace | None:
+    """For a model that has an input for each column. The categories are those that it lists."""
+    if len(inputs) < 2 or not all(map(is_one_value, inputs)):
+        return None
+    categories, levels = {}, {}
+    for at, spec in enumerate(inputs):
+        if takes_text(spec):
+            categories[at] = spec.categories or ("a", "b")
+            levels[at] = tuple(map(float, range(len(categories[at]))))
+        elif numbers := [word for word in spec.categories if word.removeprefix("-").isdecimal()]:
+            levels[at] = tuple(sorted(map(float, numbers)))
+    ends = np.array(
+        [levels.get(at, (0.0, 1.0))[end] for at in range(len(inputs)) for end in (0, -1)]
+    )
+    return TableSpace(
+        (len(inputs),),
+        np.dtype(np.float64),
+        ends[::2],
+        ends[1::2],
+        np.array([spec.dtype.kind != "f" for spec in inputs]),
+        columns=tuple(spec.name for spec in inputs),
+        categories=categories,
+        levels=levels,
+    )
+
+
 def noise(space: NumericSpace) -> Array:
     """A few valid inputs, some darker than others."""
     random = np.random.default_rng(0)
@@ -51,3 +85,35 @@ def _unit_space(shape: tuple[int, ...], spec: InputSpec, is_image: bool) -> Nume
     low, high = np.array(0, np.float32), np.array(1, np.float32)
     whole = np.array(spec.dtype.kind != "f")
     return (ImageSpace if is_image else TensorSpace)(shape, low.dtype, low, high, whole)
+
+
+def free_inputs(config: ModelConfig, file: ModelFile) -> list[onnx.ValueInfoProto]:
+    """Those that neither the entry nor the encoder fills."""
+    free = [v for v in real_inputs(file.proto().graph) if v.name not in config.fixed_inputs]
+    return [v for v in free if not is_size_input(v.name, declared_shape(v))] or free
+
+
+def with_one_input(
+    config: ModelConfig, file: ModelFile, value: int, warnings: list[str]
+) -> ModelConfig:
+    """An audit needs to be told about extra inputs. Here a guess will do, if it is owned up to."""
+    free = free_inputs(config, file)
+    if len(free) < 2:
+        return config
+    chosen = config.input or max(free, key=_likelihood).name
+    held = {each.name: 1 if is_mask(each.name) else value for each in free if each.name != chosen}
+    listing = ", ".join(f"{name!r} held at {number}" for name, number in held.items())
+    warnings.append(
+        f"It has several inputs. Here {chosen!r} was fed, with {listing}; an audit needs `input` "
+        "and `fixed_inputs` in the config, or an .npz file with an array for each input."
+    )
+    return config.model_copy(update={"input": chosen, "fixed_inputs": config.fixed_inputs | held})
+
+
+def _likelihood(value: onnx.ValueInfoProto) -> tuple[bool, int]:
+    """The seeds' input is the largest that is no mask or recurrent state."""
+    shape = declared_shape(value)
+    # A recurrent state is [layers, batch, width].
+    is_state = len(shape) == 3 and shape[0] is not None and shape[1] is None and shape[0] > 1
+    is_extra = is_state or is_mask(value.name) or bool(_STATE.search(str(value.name)))
+    return not is_extra, math.prod(side or 16 for side in shape[1:])

@@ -7,10 +7,8 @@ import numpy as np
 
 from dxonnx.preprocessing.base import Encoder
 from dxonnx.preprocessing.layout import Shape
-from dxonnx.preprocessing.transform import apply_taps, resize_taps, transform
+from dxonnx.preprocessing.transform import LUMA, apply_taps, resize_taps, transform
 from dxonnx.types import Array, Json, Tensors
-
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
 class Affine(Encoder):
@@ -66,7 +64,7 @@ class Affine(Encoder):
                 margins[axis] = (start, old - start - count)
                 g = np.pad(g, margins)
         if steps["to_grey"]:
-            g = g * _LUMA
+            g = g * LUMA
         return np.ascontiguousarray(g)
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import permutations
-from typing import Any
 
 import numpy as np
 
@@ -27,7 +26,7 @@ from dxonnx.preprocessing.size_inputs import is_size_input, size_input
 from dxonnx.spaces import NumericSpace
 from dxonnx.types import Json
 
-_IMAGE_KEYS = ("preset", "channel_order", "resize", "crop", "interpolation", "letterbox")
+IMAGE_KEYS = ("preset", "channel_order", "resize", "crop", "interpolation", "letterbox")
 
 _Arrange = Callable[[ModelConfig, InputSpec, NumericSpace, Preset], Json]
 
@@ -68,6 +67,12 @@ def only_input(config: ModelConfig, inputs: Sequence[InputSpec]) -> InputSpec:
             "turned into."
         )
     return spec
+
+
+def refuse_image_keys(config: ModelConfig, space: NumericSpace) -> None:
+    for key in IMAGE_KEYS:
+        if getattr(config, key) is not None:
+            raise ConfigError(f"{config.path}: `{key}` is for images; the seeds are a {space.kind}")
 
 
 def _neutral_value(name: str) -> int:
@@ -115,7 +120,7 @@ def _image_steps(
     space: NumericSpace,
     preset: Preset,
     sizes: Sequence[InputSpec],
-) -> dict[str, Any]:
+) -> Json:
     geometry = image_geometry(config, spec, space.shape)
     channels, cropped = geometry.channels, geometry.cropped
     asked = any(each is not None for each in (config.resize, config.preset, config.letterbox))
@@ -154,9 +159,7 @@ def _table_steps(config: ModelConfig, spec: InputSpec, space: NumericSpace, pres
     return _plain_steps(config, spec, space, preset)
 
 
-def _plain_steps(
-    config: ModelConfig, spec: InputSpec, space: NumericSpace, preset: Preset
-) -> dict[str, Any]:
+def _plain_steps(config: ModelConfig, spec: InputSpec, space: NumericSpace, preset: Preset) -> Json:
     arranged, moved = space.shape, {}
     fit = fit_shape(spec.shape, arranged)
     if fit is None and (move := channel_move(spec.shape, arranged)):
@@ -171,9 +174,7 @@ def _plain_steps(
             f"{config.path}: its input has the shape {show_shape(spec.shape)}, "
             f"which seeds of shape {show_shape(space.shape)} do not fit{advice * reorderable}"
         )
-    for key in _IMAGE_KEYS:
-        if getattr(config, key) is not None:
-            raise ConfigError(f"{config.path}: `{key}` is for images; the seeds are a {space.kind}")
+    refuse_image_keys(config, space)
     return {
         "layout": "flat",
         "batched": fit[0],

@@ -15,8 +15,6 @@ from dxonnx.spaces import NumericSpace, TableSpace
 from dxonnx.spaces.arrays import ArraysSpace
 from dxonnx.types import Json
 
-_IMAGE_KEYS = ("preset", "channel_order", "resize", "crop", "interpolation")
-
 
 def for_tables(config: ModelConfig, inputs: Sequence[InputSpec], space: TableSpace) -> Encoder:
     """By name where the model has several inputs or its entry lists columns, else as a flat row."""
@@ -66,9 +64,7 @@ def _encoder(
     shapes: Sequence[Shape],
     space: NumericSpace,
 ) -> Columns:
-    for key in _IMAGE_KEYS:
-        if getattr(config, key) is not None:
-            raise ConfigError(f"{config.path}: `{key}` is for images; the seeds are a {space.kind}")
+    affine_steps.refuse_image_keys(config, space)
     entries, batched = [], {}
     for spec, blocks, shape in zip(inputs, fed, shapes, strict=True):
         if spec.dtype.kind not in "fiubO":

@@ -1,5 +1,7 @@
 """The further inputs in which detectors ask about the image, which the encoder fills by itself."""
 
+import numpy as np
+
 from dxonnx.preprocessing.layout import InputSpec, Shape
 from dxonnx.preprocessing.presets import Size
 from dxonnx.types import Json
@@ -31,10 +33,7 @@ def size_input(spec: InputSpec, fed: Size) -> Json:
 def stated_extent(fixed_inputs: Json) -> tuple[float, float] | None:
     """The width and height to which boxes are scaled, where `fixed_inputs` holds a size input."""
     for name in fixed_inputs.keys() & {*_WIDTH_FIRST, "target_sizes"}:
-        sides = fixed_inputs[name]
-        while isinstance(sides, list | tuple) and len(sides) == 1:
-            sides = sides[0]
-        first, second = sides if isinstance(sides, list | tuple) else (sides, sides)
+        first, second = np.resize(fixed_inputs[name], 2).tolist()  # one number stands for both
         if first > 0 and second > 0:
             return (first, second) if name in _WIDTH_FIRST else (second, first)
     return None

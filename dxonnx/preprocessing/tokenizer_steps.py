@@ -8,6 +8,7 @@ import numpy as np
 
 from dxonnx.config import ModelConfig, relative_path
 from dxonnx.errors import ConfigError, ModelError
+from dxonnx.preprocessing.affine_steps import IMAGE_KEYS
 from dxonnx.preprocessing.layout import InputSpec, is_mask, listing, show_shape
 from dxonnx.preprocessing.text_files import (
     TOKENIZER,
@@ -21,10 +22,7 @@ from dxonnx.preprocessing.tokenizer import Tokenizer, load_tokenizer
 from dxonnx.spaces import TextSpace
 from dxonnx.types import Json
 
-_NUMERIC_KEYS = (
-    *("preset", "divide", "mean", "std", "layout", "channel_order", "resize", "crop"),
-    "interpolation",
-)
+_NUMERIC_KEYS = (*IMAGE_KEYS, "divide", "mean", "std", "layout")
 _ROLES = {"types": "type|segment", "positions": "position|pos_ids", "length": r"length|(^|_)lens?$"}
 _USUAL_LENGTH, _LONGEST = 512, 2**17  # tokens; transformers writes 1e30 for no limit
 _COUNT_FROM_PADDING = ("roberta", "xlm-roberta", "camembert", "mpnet")  # their positions do

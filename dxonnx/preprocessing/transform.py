@@ -1,14 +1,15 @@
 """The arithmetic of the affine encoder."""
 
 from functools import cache
-from typing import Any
 
 import numpy as np
 
-from dxonnx.types import Array
+from dxonnx.types import Array, Json
+
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # the shares of red, green and blue in grey
 
 
-def transform(batch: Array, steps: dict[str, Any]) -> Array:
+def transform(batch: Array, steps: Json) -> Array:
     """`batch`, of shape `(n, *seed shape)`, as a model's input with a leading batch axis."""
     x = np.asarray(batch)
     if steps["to_grey"]:
@@ -39,7 +40,8 @@ def transform(batch: Array, steps: dict[str, Any]) -> Array:
         if steps["std"] is not None:
             x /= np.asarray(steps["std"], real)
     if dtype.kind in "iu":
-        x = np.rint(x, dtype=real).clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
+        limits = np.iinfo(steps["dtype"])
+        x = np.rint(x, dtype=real).clip(limits.min, limits.max)
     with np.errstate(over="ignore", invalid="ignore"):
         return np.ascontiguousarray(x, dtype).reshape(len(x), *steps["shape"])
 

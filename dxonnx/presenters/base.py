@@ -10,7 +10,7 @@ import numpy as np
 from dxonnx.oracles import Oracle
 from dxonnx.run_folder.records import Disagreement, Finding, Prediction
 from dxonnx.types import Answers, Array, Json
-from dxonnx.words import describe, number
+from dxonnx.words import brief, describe, number
 
 OracleT = TypeVar("OracleT", bound=Oracle)
 Cell = str | int | float | None  # of findings.csv
@@ -35,6 +35,7 @@ class Presenter(Generic[OracleT]):
     scale: ClassVar[str] = ""  # the heading of the bars in `rows`
     signed: ClassVar[bool] = False  # whether those bars start from the middle
     in_turn: ClassVar[bool] = False  # whether a `pattern` with no dissenter lists every answer
+    noun: ClassVar[str] = "class"  # what `name` calls one that has only a number
     columns: ClassVar[tuple[str, ...]] = ()  # further ones per model in findings.csv; see `cells`
 
     def __init__(self, oracle: OracleT, class_names: Sequence[str] = ()) -> None:
@@ -103,6 +104,11 @@ class Presenter(Generic[OracleT]):
 
     def describe(self, prediction: Prediction) -> str:
         return describe(prediction, self.class_names)
+
+    def name(self, label: int) -> str:
+        """A class's short name."""
+        is_named = 0 <= label < len(self.class_names)
+        return brief(self.class_names[label]) if is_named else f"{self.noun} {label}"
 
     def remark(self, record: Disagreement, model: int) -> str:
         """A few words to stand under a model's prediction, where that does not show the dispute."""

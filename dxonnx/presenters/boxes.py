@@ -13,7 +13,7 @@ from dxonnx.oracles.labels import sigmoid
 from dxonnx.presenters.base import Cell, Presenter, Row
 from dxonnx.run_folder.records import Disagreement, DisputedObject, Finding, Prediction
 from dxonnx.types import Answers, Array, Json
-from dxonnx.words import brief, describe, number, percent
+from dxonnx.words import number, percent
 
 _RECORDED_OBJECTS, _SHOWN_CLASSES = 20, 4
 _VERBS = {"lost": "loses", "invented": "invents", "relabelled": "relabels", "moved": "moves"}
@@ -117,10 +117,6 @@ class BoxPresenter(Presenter[ObjectMatch]):
             if min(each.scores[model : model + 1], default=1) < low
         ]
         return f"lacks {self.describe(lacked)}" if lacked else ""
-
-    def name(self, label: int) -> str:
-        named = 0 <= label < len(self.class_names)
-        return brief(describe(label, self.class_names)) if named else f"class {label}"
 
     def cells(self, finding: Finding, model: int) -> tuple[Cell, ...]:
         return (finding.objects[0].scores[model] if finding.objects else None,)

@@ -9,7 +9,7 @@ from dxonnx.presenters.base import Row
 from dxonnx.presenters.scores import ScorePresenter
 from dxonnx.run_folder.records import Disagreement, Finding, Prediction
 from dxonnx.types import Answers, Array
-from dxonnx.words import brief, describe, number, percent
+from dxonnx.words import number, percent
 
 _SHOWN_LABELS = 5
 
@@ -19,6 +19,7 @@ class LabelPresenter(ScorePresenter[MultiLabel]):
     accuracy = "All labels right"
     accuracy_in_full = "Whole set of labels right"
     scale = "Probability"
+    noun = "label"
 
     def relevance(self, answers: Answers) -> Array:
         return self.oracle.split_by_label(answers)
@@ -47,7 +48,7 @@ class LabelPresenter(ScorePresenter[MultiLabel]):
         )
 
     def describe(self, prediction: Prediction) -> str:
-        names = [self._name(label) for label in sorted(_set(prediction))]
+        names = [self.name(label) for label in sorted(_set(prediction))]
         more = len(names) - _SHOWN_LABELS
         return " + ".join(names[:_SHOWN_LABELS] + [f"{more} more"] * (more > 0)) or "no label"
 
@@ -56,7 +57,7 @@ class LabelPresenter(ScorePresenter[MultiLabel]):
 
     def subject(self, finding: Finding) -> str:
         label = self._deciding_label(finding)
-        return "" if label is None else self._name(label)
+        return "" if label is None else self.name(label)
 
     def pattern(self, finding: Finding, names: Sequence[str]) -> str:
         if (label := self._deciding_label(finding)) is None:
@@ -64,9 +65,9 @@ class LabelPresenter(ScorePresenter[MultiLabel]):
         on = [label in _set(each) for each in finding.sides]
         alone = 0 if len(names) == 1 else finding.dissenter
         if alone is not None:
-            return f"{self._name(label)} turns {'on' if on[alone] else 'off'}"
+            return f"{self.name(label)} turns {'on' if on[alone] else 'off'}"
         holders = " and ".join(name for name, has in zip(names, on, strict=True) if has)
-        return f"{self._name(label)} only in {holders}"
+        return f"{self.name(label)} only in {holders}"
 
     def rows(self, finding: Finding) -> list[Row]:
         """Only the deciding label, which a long list of the others would hide."""
@@ -84,10 +85,6 @@ class LabelPresenter(ScorePresenter[MultiLabel]):
             Row(*pair, (0, share), percent(min(max(share, 0.0001), 0.9999)))
             for pair, share in zip(states, shares, strict=True)
         ]
-
-    def _name(self, label: int) -> str:
-        named = 0 <= label < len(self.class_names)
-        return brief(describe(label, self.class_names)) if named else f"label {label}"
 
     def _deciding_label(self, finding: Finding) -> int | None:
         """Of the labels that split the answers, the one that does so most clearly."""

@@ -1,6 +1,7 @@
 """Masks and pictures go to side files. A record holds a few figures of each."""
 
 import json
+from abc import abstractmethod
 from collections.abc import Sequence
 from itertools import combinations
 from typing import Any, TypeVar
@@ -13,7 +14,7 @@ from dxonnx.oracles.psnr import EQUAL, PeakSignalToNoise, decibels, error_at
 from dxonnx.presenters.base import Cell, Presenter, Row
 from dxonnx.run_folder.records import Disagreement, Finding, Prediction
 from dxonnx.types import Answers, Json
-from dxonnx.words import brief, describe, number, percent
+from dxonnx.words import number, percent
 
 MapOracleT = TypeVar("MapOracleT", bound=MapOracle)
 
@@ -23,11 +24,13 @@ _FULL_BAR = 4  # in tolerated errors
 
 class MapPresenter(Presenter[MapOracleT]):
     @property
+    @abstractmethod
     def tolerance(self) -> str:
-        raise NotImplementedError
+        """The oracle's tolerance in words."""
 
+    @abstractmethod
     def difference(self, apart: float) -> str:
-        raise NotImplementedError
+        """An `Oracle.difference` in words."""
 
     def largest(self, unchanged: float | None, searched: float | None) -> str:
         places = {"on the seeds as they are": unchanged, "in the search": searched}
@@ -87,10 +90,6 @@ class MaskPresenter(MapPresenter[MaskOverlap]):
         parts = [f"{self.name(at)} {percent(areas[at])}" for at in found[:_SHOWN_CLASSES]]
         more = len(found) - len(parts)
         return ", ".join(parts + [f"{more} more"] * (more > 0)) or "no mask"
-
-    def name(self, label: int) -> str:
-        named = 0 <= label < len(self.class_names)
-        return brief(describe(label, self.class_names)) if named else f"class {label}"
 
     def subject(self, finding: Finding) -> str:
         return f"Mask of {self.name(finding.outputs[0])}" if finding.outputs else "Masks"

@@ -14,7 +14,7 @@ from dxonnx.types import Array, Json, Tensors
 Move = tuple[int, Any, Any]  # a column, its value in the seed, and its value now
 
 _MAX_VALUES = 2**29  # in one input: 2 GiB as float32
-_PROBES, _LARGE_PROBES = 5, 3  # a model that takes photos needs a second or so for each
+_PROBES, _LARGE_PROBES = 5, 3  # fewer for photos, on which one run can take a second
 _LARGE_VALUES = 50_000
 
 

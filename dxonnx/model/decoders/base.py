@@ -88,3 +88,14 @@ class Decoder(ABC):
     def from_json(cls, data: Json) -> Self:
         given = {each.name: data[each.name] for each in fields(cls) if each.name in data}
         return cls(**{key: tuple(v) if isinstance(v, list) else v for key, v in given.items()})
+
+
+def shared_names(names: Sequence[str], class_map: Sequence[int] | None) -> tuple[str, ...]:
+    """The name of each shared class. Classes that are merged have their names joined."""
+    if class_map is None or not names:
+        return tuple(names)
+    groups: list[list[str]] = [[] for _ in range(max(class_map) + 1)]
+    for name, place in zip(names, class_map, strict=False):
+        if place >= 0:
+            groups[place].append(name)
+    return tuple(" or ".join(dict.fromkeys(group)) for group in groups)

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from dxonnx.model.decoders.base import shared_names
 from dxonnx.model.decoders.box_table import BoxTable
 from dxonnx.oracles.box_geometry import areas, suppress
 from dxonnx.preprocessing.placement import Placement
@@ -49,12 +50,7 @@ class Boxes(BoxTable):
 
     @property
     def class_names(self) -> tuple[str, ...]:
-        """Classes that are merged have their names joined."""
-        if self.class_map is None or not self.names:
-            return self.names
-        pairs = list(zip(self.names, self.class_map, strict=False))
-        groups = ([name for name, at in pairs if at == place] for place in range(self.width))
-        return tuple(" or ".join(dict.fromkeys(group)) for group in groups)
+        return shared_names(self.names, self.class_map)
 
     def placed(self, placement: Placement) -> Self:
         return replace(self, placement=tuple(placement))

@@ -112,14 +112,22 @@ class Classes(ColumnDecoder):
         if self.kind == "probabilities":
             return floored_log(raw)
         if self.kind == "sigmoid":
-            return floored_log(raw) - floored_log(1 - raw)
+            return logit_of(raw)
         if self.kind == "log_probabilities" and self.is_binary:
-            return raw - floored_log(-np.expm1(np.minimum(raw, 0)))
+            return logit_of_log(raw)
         return raw
 
 
 def floored_log(probabilities: Array) -> Array:
     return np.log(np.maximum(probabilities, FLOOR))
+
+
+def logit_of(probabilities: Array) -> Array:
+    return floored_log(probabilities) - floored_log(1 - probabilities)
+
+
+def logit_of_log(logarithms: Array) -> Array:
+    return logarithms - floored_log(-np.expm1(np.minimum(logarithms, 0)))
 
 
 def _led_by(chosen: Array, scores: Array) -> Array:

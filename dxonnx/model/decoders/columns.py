@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from dxonnx.model.decoders.base import Decoder
+from dxonnx.model.decoders.base import Decoder, shared_names
 from dxonnx.types import Answers, Array
 
 
@@ -49,9 +49,7 @@ class ColumnDecoder(Decoder):
 
     @property
     def class_names(self) -> tuple[str, ...]:
-        """Classes that are merged have their names joined."""
-        groups = self.sources.tolist() if self.names else []
-        return tuple(" or ".join(dict.fromkeys(self.names[at] for at in each)) for each in groups)
+        return shared_names(self.names, self.class_map)
 
     @cached_property
     def sources(self) -> Array:

@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
-
-from dxonnx.model.decoders.classes import FLOOR, floored_log
+from dxonnx.model.decoders.classes import FLOOR, logit_of, logit_of_log
 from dxonnx.model.decoders.columns import ColumnDecoder
 from dxonnx.types import Array
 
@@ -35,6 +33,4 @@ class LabelScores(ColumnDecoder):
     def by_class(self, raw: Array, decisions: Array) -> Array:
         if self.kind == "logits":
             return raw
-        if self.kind == "log_probabilities":
-            return raw - floored_log(-np.expm1(np.minimum(raw, 0)))
-        return floored_log(raw) - floored_log(1 - raw)
+        return logit_of_log(raw) if self.kind == "log_probabilities" else logit_of(raw)

@@ -13,7 +13,7 @@ from dxonnx.oracles.grids import blended, picked, taps, warped
 from dxonnx.preprocessing.placement import Placement
 from dxonnx.types import Answers, Array, roles
 
-FRAME = ("frame", np.float32, (2, 3))  # see `origins`
+FRAME = ("frame", np.float32, (2, 3))  # how the answer was moved; see `grids.origins`
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from dxonnx.model.decoders.base import shared_names
 from dxonnx.model.decoders.maps import FRAME, MapDecoder
 from dxonnx.types import Array
 
@@ -68,8 +69,7 @@ class Masks(MapDecoder):
 
     @property
     def class_names(self) -> tuple[str, ...]:
-        groups = self.sources if self.names else []
-        return tuple(" or ".join(dict.fromkeys(self.names[at] for at in each)) for each in groups)
+        return shared_names(self.names, self.class_map)
 
     def linear(self, cells: Any, xp: Any) -> Any:
         if self.kind == "label":

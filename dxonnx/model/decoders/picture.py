@@ -8,10 +8,10 @@ import numpy as np
 
 from dxonnx.model.decoders.maps import FRAME, MapDecoder
 from dxonnx.oracles.grids import resized
+from dxonnx.preprocessing.transform import LUMA
 from dxonnx.types import Answers, Array
 
 _STEPS = 4096  # from black to white, which leaves an error of 80 dB
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Picture(MapDecoder):
         low, high = self.seed_range
         images = (inputs.astype(np.float32) - low) / (high - low)
         if images.shape[3] not in (1, self.channels):
-            images = (images @ _LUMA if images.shape[3] == 3 else images.mean(axis=3))[..., None]
+            images = (images @ LUMA if images.shape[3] == 3 else images.mean(axis=3))[..., None]
         shown = resized(np.moveaxis(images, 3, 1), self._input_grid, self.window)
         answers["input"] = self.rounded(shown)
         return answers

@@ -48,7 +48,7 @@ def three_outputs(seen: Evidence, family: str | None) -> list[Boxes]:
     elif is_normalised is not False and ("detection_" in boxes.name or seen.takes_bytes):
         options = ["tensorflow"]
     elif not are_corners(boxes.values):
-        options = ["list", "list"]
+        options = ["list", "list"]  # centred, or from a corner: the entry has to say which
     else:
         options = ["tensorflow", "list"] if is_normalised else ["torchvision"]
     return [

@@ -83,7 +83,7 @@ def _suggestion(decoder: Classes, output: Output) -> Suggestion:
 
 
 def _is_pair(decoder: Classes, output: Output) -> bool:
-    """Whether two sigmoids are p and 1 - p, as in scikit-learn's binary logistic regression."""
+    """Whether two sigmoids are p and 1 - p. Unlike `Output.is_sigmoid`, this accepts 0 and 1."""
     totals = (decoder.rows([result]).sum(1) for result in output.results)
     return decoder.columns == 2 and all(np.allclose(total, 1) for total in totals)
 

@@ -109,14 +109,14 @@ class PictureRecogniser(MapRecogniser):
             if recorded[at]:
                 continue
             results = model.outputs[own[at].output].results
-            is_told = _read(model, own[at], results).shows_input
-            if not is_told and at != first and own[at].channels == own[first].channels:
+            shows_input = _read(model, own[at], results).shows_input
+            if not shows_input and at != first and own[at].channels == own[first].channels:
                 rows = _rows(own[first], models[first].outputs[own[first].output].results)
                 wanted = _small(own[first]).decode(rows)["picture"]
                 keys = {key: getattr(own[first], key) for key in ("black", "white", "clipped")}
                 options = _allowed(model, [replace(own[at], **keys), own[at]])
                 own[at] = _nearest(options, results, wanted)[0]
-            _tell(model, own[at], is_told)
+            _warn_of_reading(model, own[at], shows_input)
         return list(own)
 
 
@@ -188,14 +188,14 @@ def _usual_range(values: Array) -> tuple[float, float] | None:
     return None
 
 
-def _tell(model: Model, decoder: Picture, is_told: bool) -> None:
+def _warn_of_reading(model: Model, decoder: Picture, shows_input: bool) -> None:
     """Say what was chosen, unless it is plain: a wrong range or order may be the very fault."""
     config, is_colour = model.config, decoder.channels == 3
     chosen = f"Its picture is read as {decoder.convention}"
     keys = ["output_range"] * (config.output_range is None)
     keys += ["output_channel_order"] * (is_colour and config.output_channel_order is None)
     remedy = f"{' and '.join(keys)} in its [[models]] entry can say otherwise."
-    if keys and not is_told:
+    if keys and not shows_input:
         model.warn(f"{chosen}, which is a guess, since it does not resemble the input. {remedy}")
     elif keys and decoder.convention not in ("0..1", "RGB, 0..1"):
         model.warn(f"{chosen}, in which it resembles the input. {remedy}")

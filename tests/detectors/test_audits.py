@@ -68,12 +68,8 @@ def test_a_photo_with_a_natural_disagreement_is_listed_and_searched(audit):
 def test_verify_resume_and_reproduce(audit):
     assert cli("verify", audit.path).exit_code == 0
     before = lines(audit.path / "findings.jsonl")
-    assert (
-        cli(
-            "run", "--resume", "--config", audit.path / "config.toml", "--out", audit.path
-        ).exit_code
-        == 0
-    )
+    resumed = cli("run", "--resume", "--config", audit.path / "config.toml", "--out", audit.path)
+    assert resumed.exit_code == 0
     assert lines(audit.path / "findings.jsonl") == before
     done = subprocess.run(
         [sys.executable, "-I", audit.path / "reproduce.py"], capture_output=True, text=True
@@ -156,10 +152,8 @@ def test_init_finds_a_convention_that_is_not_the_family_s(tmp_path, labelled):
         Image.open(path).crop((0, 0, 64, 48)).save(path)
     options = ["--labels", labels] * labelled
     models = detector(tmp_path, names=NAMES), save(odd, tmp_path)
-    assert (
-        cli("init", *models, "--seeds", seeds, "--out", tmp_path / "a.toml", *options).exit_code
-        == 0
-    )
+    result = cli("init", *models, "--seeds", seeds, "--out", tmp_path / "a.toml", *options)
+    assert result.exit_code == 0
     config = tomllib.loads((tmp_path / "a.toml").read_text())
     keys = [(e["divide"], e.get("channel_order"), e["letterbox"]) for e in config["models"]]
     assert keys == [(1, "bgr", "top-left"), (1, None, "top-left")]

@@ -20,8 +20,10 @@ def seeds(folder, shape=ROW, count=12):
     return folder / "seeds.npy"
 
 
-def audit(folder, models, oracle=None, shape=ROW, labels=None, **search):
+def audit(folder, models, oracle=None, shape=ROW, labels=None, count=12, **search):
     settings = {"oracle": oracle or {}, "search": {"device": "cpu", **search}}
     if labels:
         settings["seeds"] = {"labels": labels}
-    return dxonnx.run(models, seeds=seeds(folder, shape), out=folder / "run", settings=settings)
+    return dxonnx.run(
+        models, seeds=seeds(folder, shape, count), out=folder / "run", settings=settings
+    )

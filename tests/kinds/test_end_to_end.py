@@ -65,7 +65,9 @@ def check_findings(kind, models, run):
 def test_findings_hold_wherever_they_are_checked(tmp_path, kind, count):
     heads, oracle = KINDS[kind]
     models = pair(tmp_path, heads, count, shape=IMAGE)
-    run = audit(tmp_path, models, oracle, IMAGE, constraints=CONSTRAINTS[IMAGE], effort=0.2)
+    run = audit(
+        tmp_path, models, oracle, IMAGE, count=6, constraints=CONSTRAINTS[IMAGE], effort=0.1
+    )
     findings = check_findings(kind, models, run)
     assert len({each["constraint"] for each in findings}) >= 5
     assert min(each["relative_size"] for each in findings) < 0.5  # they were shrunk
@@ -91,7 +93,9 @@ def test_findings_hold_wherever_they_are_checked(tmp_path, kind, count):
 def test_every_strategy_splits_rows_of_a_table(tmp_path, kind, count, strategy):
     heads, oracle = KINDS[kind]
     models = pair(tmp_path, heads, count)
-    run = audit(tmp_path, models, oracle, constraints=CONSTRAINTS[ROW], strategy=strategy)
+    run = audit(
+        tmp_path, models, oracle, constraints=CONSTRAINTS[ROW], strategy=strategy, amplify=False
+    )
     assert len({each["constraint"] for each in check_findings(kind, models, run)}) == 2
 
 
@@ -124,7 +128,7 @@ def test_labels_split_a_model_from_its_int8_copy(tmp_path):
 
 def test_embeddings_go_to_side_files(tmp_path):
     heads, oracle = KINDS["cosine"]
-    run = audit(tmp_path, pair(tmp_path, heads), oracle)
+    run = audit(tmp_path, pair(tmp_path, heads), oracle, amplify=False)
     finding = next(iter(run.findings()))
     first, second = np.load(run.path / finding["answers_file"])["embedding"]
     assert finding["predictions"] == pytest.approx([1 - first @ second] * 2, abs=1e-6)

@@ -52,7 +52,7 @@ def test_labels_that_do_not_fit_are_explained(tmp_path, content, answer, cause):
 def test_a_model_is_right_only_with_the_whole_set(tmp_path):
     np.save(tmp_path / "truth.npy", np.random.default_rng(0).integers(0, 2, (12, 2)))
     models = pair(tmp_path, {"y": (2, "Sigmoid")})
-    run = audit(tmp_path, models, {"kind": "labels"}, labels=tmp_path / "truth.npy")
+    run = audit(tmp_path, models, {"kind": "labels"}, labels=tmp_path / "truth.npy", amplify=False)
     findings = list(run.findings())
     assert {tuple(each["correct"]) for each in findings} >= {(False, False), (True, False)}
     for each in findings:

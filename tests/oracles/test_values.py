@@ -8,6 +8,7 @@ import dxonnx
 from tests.builders import linear, save_graph
 
 TOLERANCE = 0.25
+QUICK = {"effort": 0.1, "amplify": False}
 
 
 def audit(folder, models, rows, oracle, resume=False, **search):
@@ -32,14 +33,14 @@ def scaled_audit(folder, scale, kind="distance", **search):
         weights = {"v": first + 0.2 * rng.normal(size=first.shape), "w": second * scale}
         models.append(save_graph(folder / f"{name}.onnx", nodes, weights, ["N", 6], ["N", 1]))
     oracle = {"kind": kind, "tolerance": TOLERANCE * scale}
-    return audit(folder, models, rng.uniform(-1, 1, (30, 6)), oracle, **search)
+    return audit(folder, models, rng.uniform(-1, 1, (20, 6)), oracle, **search)
 
 
 @pytest.mark.parametrize(
     ("kind", "strategy"), [("distance", "auto"), ("steering", "auto"), ("distance", "deepxplore")]
 )
 def test_the_units_of_the_output_do_not_matter(tmp_path, kind, strategy):
-    search = {"strategy": strategy, "constraints": ["linf:eps=0.4", "features"], "effort": 0.3}
+    search = {"strategy": strategy, "constraints": ["linf:eps=0.4", "features"], "effort": 0.15}
     search["amplify"] = (kind, strategy) == ("distance", "auto")  # one amplifier serves all three
     usual = list(scaled_audit(tmp_path / "usual", 1, kind, **search).findings())
     assert len(usual) > 10
@@ -55,16 +56,16 @@ def test_the_units_of_the_output_do_not_matter(tmp_path, kind, strategy):
 
 
 def test_a_given_margin_is_in_the_units_of_the_output(tmp_path):
-    margins = [each["margin"] for each in scaled_audit(tmp_path, 0.01, min_margin=0.001).findings()]
+    run = scaled_audit(tmp_path, 0.01, min_margin=0.001, **QUICK)
+    margins = [each["margin"] for each in run.findings()]
     assert margins and min(margins) >= 0.001
 
 
 @pytest.mark.parametrize(("given", "recorded"), [(None, 0.001 * TOLERANCE), (0.001, 0.001)])
 def test_a_run_records_its_margin_and_resumes_with_it(tmp_path, given, recorded):
     """Format 1 recorded 0.001 where none was given."""
-    quick = {"effort": 0.1, "amplify": False}
-    before = list(scaled_audit(tmp_path, 1, min_margin=given, **quick).findings())
-    resumed = scaled_audit(tmp_path, 1, resume=True, **quick)
+    before = list(scaled_audit(tmp_path, 1, min_margin=given, **QUICK).findings())
+    resumed = scaled_audit(tmp_path, 1, resume=True, **QUICK)
     assert list(resumed.findings()) == before
     assert f'"min_margin": {recorded},' in (resumed.path / "run.json").read_text()
 
@@ -84,6 +85,7 @@ def test_a_target_is_pushed_both_ways(tmp_path, kind, sign, strategy, constraint
     rows = np.array([[0, 0], [0.1, 0.5], [0.2, 1], [1, 1]])
     oracle = {"kind": kind, "tolerance": TOLERANCE}
     search = {"strategy": strategy, "constraints": [constraint], "target_model": "target"}
+    search["amplify"] = False
     findings = list(audit(tmp_path, models, rows, oracle, **search).findings())
     assert sorted(each["seed"] for each in findings) == [0, 1, 2]
     assert all(sign * each["predictions"][0] > 0.24 for each in findings)

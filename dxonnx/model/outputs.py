@@ -67,6 +67,10 @@ class Output:
         return not is_saturated and np.allclose(values.sum(1), 1, rtol=0, atol=1e-5)
 
     @property
+    def may_be_map(self) -> bool:
+        return len(self.shape) > 1 and min(self.shape[-2:]) >= 8
+
+    @property
     def is_named_as_scores(self) -> bool:
         return _SCORES_NAME.search(self.name.casefold()) is not None
 
@@ -151,13 +155,16 @@ def no_oracle(outputs: Sequence[Output], path: Path) -> NoOracleError:
         guess = "a detector of no known family (`detector` in its entry can describe its boxes)"
     elif any(map(_is_ranked, outputs)):
         guess = "a classifier that keeps only its best scores (export it without that step)"
-    elif any(len(output.shape) > 1 and min(output.shape[-2:]) >= 8 for output in outputs):
+    elif any(output.may_be_map for output in outputs):
         guess = (
             'a segmentation or image-to-image model (kind = "masks" or "psnr" under [oracle] says '
             "which), or a detector"
         )
     else:
-        guess = "a model with one result per position"
+        guess = (
+            'a model with one result per position (kind = "distance" and a tolerance under '
+            "[oracle] compare the numbers of one output)"
+        )
     return NoOracleError(
         f"{path}: fits no oracle. It looks like {guess}: it gives "
         f"{' and '.join(map(str, outputs[:4])) or 'no tensor'} per input, and an audit needs one "

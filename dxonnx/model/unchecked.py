@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from dxonnx.graph.query import ancestors
 from dxonnx.model.head_choice import Match, table_of
 from dxonnx.model.model import Model
 from dxonnx.model.outputs import Output, rows_of_scores
@@ -42,6 +43,15 @@ def _left_out(
         # A detector claims all its outputs, but its oracle reads no map among them.
         elif layout_of(model, output) and source_of(output) not in sources:
             yield output.name, 'kind = "masks", or with kind = "psnr" if it is an image'
+        elif not is_covered and _is_further_result(output, compared):
+            yield output.name, 'kind = "distance" and a tolerance'
+
+
+def _is_further_result(output: Output, compared: Sequence[Output]) -> bool:
+    """Whether it has several axes, as landmarks do, and is no step towards a compared output."""
+    if not (len(output.shape) > 1 and output.is_steady and output.varies):
+        return False
+    return source_of(output).producer() not in ancestors(each.value for each in compared)
 
 
 def _keys_for_row(output: Output) -> str:

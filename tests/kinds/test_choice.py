@@ -123,6 +123,21 @@ def test_features_are_told_from_a_pooled_classifier(tmp_path, tail, kind):
     assert chosen([path])[0] == {"y": kind}
 
 
+def test_landmarks_are_compared_by_distance_or_named_as_left_out(tmp_path):
+    def model(outputs):
+        text = f"""g (float[N, 6] x) => ({outputs}) {{
+            z = MatMul(x, w) y = Softmax(z) flat = MatMul(x, v) points = Reshape(flat, pairs) }}"""
+        return [save(proto(text, w=(6, 3), v=(6, 10), pairs=[-1, 5, 2]), tmp_path)]
+
+    distance = {"kind": "distance", "tolerance": 1}
+    with pytest.raises(ModelError, match='kind = "distance"'):
+        chosen(model("points"))
+    assert chosen(model("points"), distance) == ({"points": "distance"}, "")
+    assert '[oracle.heads.points] with kind = "distance"' in chosen(model("y, points"))[1]
+    kinds, _ = chosen(model("y, points"), {"heads": {"points": distance}})
+    assert kinds == {"y": "argmax", "points": "distance"}
+
+
 def test_a_lesser_head_that_cannot_be_compared_does_not_stop_the_run(tmp_path):
     models = [
         network(tmp_path / f"{width}.onnx", 0, {"y": SOFTMAX, "z": (width, "LpNormalization")})

@@ -37,6 +37,7 @@ def driver(folder, outputs, noise=0.0):
         ("road, lane, clean", {}, {"road": "masks", "lane": "masks", "clean": "psnr"}, []),
         ("road, lane", {"kind": "masks"}, {"road": "masks", "lane": "masks"}, []),
         ("road, labels", {}, {"road": "masks"}, []),
+        ("labels, z, road", {}, {"road": "masks"}, []),
         ("aux, road", {}, {"road": "masks"}, ["aux"]),
         ("fused, lane", {}, {"fused": "masks"}, ["lane"]),
         ("depth, road", {}, {"road": "masks"}, ["depth"]),

@@ -6,7 +6,7 @@ import re
 import numpy as np
 import onnx_ir as ir
 
-from dxonnx.graph.map_ending import finishing_steps
+from dxonnx.graph.map_ending import DECISIONS, SIGMOIDS, SOFTMAXES, finishing_steps
 from dxonnx.graph.query import ancestors
 from dxonnx.model.model import Model
 from dxonnx.model.outputs import Output
@@ -19,16 +19,22 @@ _AUXILIARY = re.compile(r"(?<![a-z])aux", re.IGNORECASE)
 
 
 def map_heads(model: Model) -> list[Output]:
-    """The map that the model's entry names, or else the first and each that is a result of its
-    own. Another form of an earlier map is not, nor is an aid to training: a map that is named as
-    auxiliary, or from which an earlier one is made, as in U2-Net."""
+    """The map that the model's entry names, or else one form of each map. Aids to training are
+    left out: those named as auxiliary, and those from which an earlier map is made (U2-Net)."""
     outputs = model.main_outputs if model.config.output else model.outputs.values()
     found = [output for output in outputs if layout_of(model, output)]
     heads: list[Output] = []
-    for output in [each for each in found if not _AUXILIARY.search(each.name)] or found:
-        if source_of(output).producer() not in ancestors(head.value for head in heads):
-            heads.append(output)
+    found = [each for each in found if not _AUXILIARY.search(each.name)] or found
+    for source in dict.fromkeys(map(source_of, found)):
+        if source.producer() not in ancestors(head.value for head in heads):
+            heads.append(max((each for each in found if source_of(each) is source), key=_merit))
     return heads
+
+
+def _merit(output: Output) -> tuple[bool, bool]:
+    """Scores say more than decisions, and probabilities show their kind better than logits."""
+    passed = {op_type for op_type, _ in finishing_steps(output.value)}
+    return not passed & DECISIONS, bool(passed & (SIGMOIDS | SOFTMAXES))
 
 
 def main_maps(model: Model) -> list[Output]:

@@ -16,6 +16,14 @@ from dxonnx.model.recognisers.columns import ColumnRecogniser, plain_decoder
 class ValueRecogniser(ColumnRecogniser):
     decoder_type = Values
 
+    def heads(self, model: Model) -> list[str]:
+        """A model's only output may have several axes. A map must be named under `output`, since
+        its numbers are in another order for each layout."""
+        outputs = list(model.outputs.values())
+        if len(outputs) == 1 and len(outputs[0].shape) > 1 and not outputs[0].may_be_map:
+            return [outputs[0].name]
+        return super().heads(model)
+
     def decoder(self, model: Model, head: str, oracle_kind: str) -> Values:
         decoder, path = plain_decoder(Values, "values", model, head), model.file.path
         if np.asarray(decoder.read(model.outputs[head].results[0])).dtype.kind not in "fiub":

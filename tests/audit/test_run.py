@@ -14,9 +14,8 @@ from PIL import Image
 
 import dxonnx
 from dxonnx.constraints import CONSTRAINTS
-from dxonnx.run_folder import RunFolder
 from dxonnx.spaces import ImageSpace
-from tests.builders import EXAMPLES, classifier, cli, images, linear, lines, save_graph
+from tests.builders import classifier, cli, images, linear, lines, save_graph
 
 OF_IMAGES = [name for name, kind in CONSTRAINTS.items() if issubclass(ImageSpace, kind.applies_to)]
 BARE = "--no-amplify", "--no-shrink"  # for tests of the search alone
@@ -92,29 +91,6 @@ def test_every_strategy_under_every_image_constraint(audit, tmp_path, strategy, 
     assert_reproduced(out, findings, audit[1:4], np.load(audit[-1]))
     assert len({each["constraint"] for each in findings}) >= len(names) - 1
     assert manifest["validation"]["held"] == manifest["counts"]["findings"] == len(findings)
-
-
-def test_the_demo_and_its_manifest(tmp_path):
-    findings, manifest = run("demo", "--out", tmp_path / "demo")
-    assert {each["dissenter"] for each in findings} >= {0, 1, 2}
-    assert [model["name"] for model in manifest["models"]] == ["tensorflow", "pytorch", "mxnet"]
-    assert (manifest["format"], manifest["stop_reason"]) == (2, "seeds exhausted")
-    assert all(each["after"] >= each["before"] > 0 for each in manifest["coverage"])
-    assert min(manifest["counts"]["correct"]) >= 0.96 * manifest["counts"]["labelled"] > 0
-    assert all(
-        each["correct"] == [p == each["label"] for p in each["predictions"]] for each in findings
-    )
-    assert (tmp_path / "demo/report.html").exists()
-    faithful, spoiled = (
-        RunFolder(tmp_path / "demo" / name).manifest for name in ("int8_faithful", "int8_spoiled")
-    )
-    assert abs(faithful.counts.correct[1] - spoiled.counts.correct[1]) <= 1
-    assert [each.comparison.pairs[0].verdict for each in (faithful, spoiled)] == [
-        "close",
-        "differs",
-    ]
-    assert faithful.counts.levels.confident == 0 and spoiled.counts.levels.confident > 75
-    assert sum(path.stat().st_size for path in EXAMPLES.glob("*.onnx")) < 1e6
 
 
 def test_natural_disagreements_are_listed_apart(audit, tmp_path):

@@ -22,8 +22,8 @@ RELEASE = "d16be07"
 MODEL = "resnet18"
 PHOTOS = 20  # the first of the folder; the search was tuned on the others
 HEADINGS = (
-    *("Audit", "Findings", "Search, CPU s", "Times as fast", "Sizes"),
-    *("Whole run, CPU s", "Peak GB"),
+    *("Audit", "Findings", "Sizes", "Search, CPU s", "Times as fast"),
+    *("Whole run, CPU s", "Times as fast", "Peak GB"),
 )
 
 # CPU seconds hold on a busy machine, where the run's own `search_seconds` do not.
@@ -61,10 +61,11 @@ class Audit:
         return (
             name,
             len(self.sizes),
+            ", ".join(f"{key} {ratio:.2f}" for key, ratio in ratios.items()) or "–",
             f"{self.search:.1f}",
             f"{release.search / self.search:.2f}" if release else "–",
-            ", ".join(f"{key} {ratio:.2f}" for key, ratio in ratios.items()) or "–",
             f"{self.whole:.1f}",
+            f"{release.whole / self.whole:.2f}" if release else "–",
             f"{self.peak_bytes / 1e9:.1f}",
         )
 
@@ -109,7 +110,10 @@ def main() -> None:
     rows = [release.cells(f"int8, {RELEASE}"), int8.cells("int8", release), half.cells("float16")]
     print_table(HEADINGS, rows)
     print(f"The int8 audit has {len(int8.sizes) / len(release.sizes):.0%} as many findings.")
-    print(f"The float16 search takes {half.search / int8.search:.2f} times as long as the int8.")
+    print(
+        f"The float16 audit takes {half.whole / int8.whole:.2f} times as long as the int8 one, "
+        f"and its search {half.search / int8.search:.2f} times."
+    )
 
 
 if __name__ == "__main__":

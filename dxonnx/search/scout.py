@@ -94,7 +94,7 @@ class Scout:
         near |= self._skipped[rows] >= _SPOT_CHECK
         if near.any():
             forecast, heads = answers[:, near], [self._heads[at] for at in others]
-            answers[np.ix_(others, near)] = self._evaluator.answers(
+            answers[np.ix_(np.array(others), near)] = self._evaluator.answers(
                 heads, inputs[near], expected[:, near]
             )
             self._learn(rows[near], forecast, answers[:, near])

@@ -16,7 +16,7 @@ from dxonnx.types import Answers, Array, is_broken
 
 # Batched answers differ from those at batch size 1 by rounding, so a hit needs some margin to
 # spare. More of it means fewer hits that fail confirmation, but larger findings.
-_SPARE_MARGIN = 1.02
+SPARE_MARGIN = 1.02
 
 C = TypeVar("C", bound=Constraint, covariant=True)
 
@@ -43,7 +43,7 @@ class SearchState(Generic[C]):
         self.ensemble = ensemble
         self.oracle = ensemble.oracle
         self.objective = objective_for(ensemble.oracle)
-        self.margin = ensemble.min_margin * _SPARE_MARGIN
+        self.margin = ensemble.min_margin * SPARE_MARGIN
         self.constraint = constraint
         self.settings = settings
         self.guide = guide

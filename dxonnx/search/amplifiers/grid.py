@@ -8,10 +8,10 @@ import numpy as np
 
 from dxonnx.constraints import Transform
 from dxonnx.search.amplifiers.peaks import Peaks
+from dxonnx.search.cells import Cells
 from dxonnx.types import Array
 
 _FEWEST_TRIES, _MOST_TRIES = 6, 150  # per seed; more find higher peaks, and take longer
-_LOCALITY = 4  # more estimates a cell from its nearest tries alone
 # How far an unknown cell may beat its estimate, in the range of margins seen. More tries more
 # cells, and misses fewer of the narrow peaks that a black square makes.
 _OPTIMISM = 3.5
@@ -33,26 +33,18 @@ def _sweep(peaks: Peaks[Transform], rows: Array, turn: int, most: int) -> None:
     points = peaks.points[rows]
     without = points.copy()
     without[:, turn] = 0
-    strength = constraint.strengths(constraint.render(state.seeds[rows], without))
-    strength = (strength / np.maximum(strength.max(axis=1, keepdims=True), 1e-12)) ** 0.6
-    distances = constraint.distances().astype(np.float32)
-    weight, unlike = (distances + 1e-3) ** -_LOCALITY, 1 - np.exp(-distances)
-    # The margin is taken to rise from its value with no such setting, by the cell's strength.
+    # A cell's effect is how far it raises the margin from its value with no such setting.
+    rises = Cells(constraint, constraint.render(state.seeds[rows], without))
     base = np.nan_to_num(peaks.judge(rows, without)[1], neginf=0)
-    rises, weights = np.zeros_like(strength), np.full_like(strength, 1e-12)
-    doubt, closed = np.ones_like(strength), strength == 0
     live = np.arange(len(rows))
     cells = np.abs(points[:, turn, None] - constraint.grid).sum(axis=-1).argmin(axis=1)
     for tried in range(1, most + 1):
         points[live, turn] = constraint.grid[cells]
         margin = peaks.judge(rows[live], points[live])[1]
-        rise, own = np.where(margin > -np.inf, margin - base[live], 0), strength[live, cells]
-        rises[live] += weight[cells] * (rise * own)[:, None]
-        weights[live] += weight[cells] * (own**2)[:, None]
-        doubt[live], closed[live, cells] = np.minimum(doubt[live], unlike[cells]), True
+        rises.learn(live, cells, np.where(margin > -np.inf, margin - base[live], 0))
         swing = np.maximum(peaks.margin[rows[live]] - base[live], state.oracle.unit)
-        slopes = rises[live] / weights[live] + doubt[live] * (_OPTIMISM * swing[:, None])
-        bounds = np.where(closed[live], -np.inf, base[live, None] + strength[live] * slopes)
+        best = rises.effects(live) + rises.doubts(live) * (_OPTIMISM * swing[:, None])
+        bounds = np.where(rises.closed[live], -np.inf, base[live, None] + best)
         cells, bound = bounds.argmax(axis=1), bounds.max(axis=1)
         if tried < state.budget(_FEWEST_TRIES):
             worth = (bound > -np.inf) & peaks.may_grow(rows[live])

@@ -5,10 +5,8 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from dxonnx.constraints import Constraint
-from dxonnx.search.state import SearchState
+from dxonnx.search.state import SPARE_MARGIN, SearchState
 from dxonnx.types import Answers, Array
-
-_SPARE = 1.02  # of a level's margin, since answers at batch size 1 differ by rounding
 
 C = TypeVar("C", bound=Constraint, covariant=True)
 
@@ -26,7 +24,7 @@ class Peaks(Generic[C]):
         self.margin = np.full(len(state.seeds), -np.inf)  # negative where the models agree
         self.answers = state.on_seeds.copy()  # at `points`
         self.gap = np.zeros(len(state.seeds))  # the widest that was seen; see `Objective.gap`
-        self._levels = np.array([*state.oracle.level_margins, np.inf]) * _SPARE
+        self._levels = np.array([*state.oracle.level_margins, np.inf]) * SPARE_MARGIN
         self._ceiling = np.full(len(state.seeds), np.inf)
         if len(state.ensemble.heads) == 1:
             self._ceiling = self.objective.ceiling(state.on_seeds[0])
@@ -62,7 +60,7 @@ class Peaks(Generic[C]):
     def wanted(self, rows: Array) -> Array:
         """The margin of each row's next level, or infinity where its level cannot rise."""
         following = self._levels[np.searchsorted(self._levels[:-1], self.margin[rows], "right")]
-        return np.where(following <= self._ceiling[rows] * _SPARE, following, np.inf)
+        return np.where(following <= self._ceiling[rows] * SPARE_MARGIN, following, np.inf)
 
     def may_grow(self, rows: Array) -> Array:
         """A lone model's margin ends at the confidence of its own answer on the seed."""

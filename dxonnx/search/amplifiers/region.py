@@ -18,9 +18,8 @@ _BORROWINGS, _AIMINGS, _AIMS_AT_ONCE = 4, 2, 2
 _FIRST_STEP, _STEP_DECAY = 0.6, 0.75  # shares of the box's width
 _MOMENTUM = 0.4
 _TRUST = 0.6  # the share of the forecast gains that is counted on; more goes on longer
-_NEAR = (
-    0.5  # in the oracle's unit; so near its next level, an ascent goes on without a forecast gain
-)
+# In the oracle's unit. So near its next level, an ascent goes on without a forecast gain.
+_NEAR = 0.5
 _GROWTH = 1.5  # of the widest gap so far, which a restart may bring; more restarts more seeds
 _PAYS = 0.04  # a round that raises a smaller share of its seeds is the last of its kind
 _FEW = 0.02  # restarts end when this share is left, since a call costs as much for few as for many

@@ -9,15 +9,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from dxonnx.constraints import Transform
+from dxonnx.search.cells import Cells
 from dxonnx.search.scout import FAR_REACH, SHORT_REACH
 from dxonnx.search.state import SearchState
 from dxonnx.search.strategies.trim import least_gain, trim
 from dxonnx.types import Array
 
-# The power of a cell's strength that its drop is taken to follow. Less favours faint changes,
-# which give smaller findings, and more favours strong ones, which find sooner.
-_DIMINISHING = 0.6
-_LOCALITY = 4  # more estimates a cell from its nearest tries alone, which is sharper but noisier
 # Each of these trades time for findings: a larger value tries more cells.
 _FEWEST_TRIES, _MOST_TRIES = 8, 150
 _OPTIMISM = 2.5  # how far an untried cell may beat its estimate, in units of the largest drop
@@ -51,7 +48,7 @@ def shrink(state: SearchState[Transform], rows: Array) -> None:
 
 
 class _Sweep:
-    """Arrays are per seed and cell. A *drop* is how much a cell lowers the seed's margin."""
+    """Arrays are per seed. A *drop* is how much a cell lowers the seed's margin."""
 
     def __init__(
         self, state: SearchState[Transform], rows: Array, points: Array, turn: int, margin: Array
@@ -59,17 +56,7 @@ class _Sweep:
         self.state, self.rows, self.points, self.turn = state, rows, points, turn
         self.margin = margin.astype(np.float32)
         self.best_points, self.best_margin = points.copy(), margin.copy()
-        constraint = state.constraint
-        strengths = constraint.strengths(constraint.render(state.seeds[rows], points))
-        strengths = strengths / np.maximum(strengths.max(axis=1, keepdims=True), 1e-12)
-        self.strength = (strengths**_DIMINISHING).astype(np.float32)
-        distances = constraint.distances().astype(np.float32)
-        self.weight = (distances + 1e-3) ** -_LOCALITY
-        self.unlike = 1 - np.exp(-distances)
-        self.drops = np.zeros_like(self.strength)  # over `weights`: the drop per unit of strength
-        self.weights = np.full_like(self.strength, 1e-12)
-        self.doubt = np.ones_like(self.strength)
-        self.closed = self.strength == 0
+        self.drops = Cells(state.constraint, state.constraint.render(state.seeds[rows], points))
         self.swing = 0.7 * self.margin  # the largest drop seen, or what is usual
 
     def run(self, most: int, near_enough: float, *, smallest: bool) -> None:
@@ -78,13 +65,12 @@ class _Sweep:
         live = np.arange(len(self.rows))
         if smallest:  # what is known already: the hit's cell has no margin left
             known = state.points[self.rows, 0]
-            self._learn(
-                live, (known[:, None] == constraint.grid).all(-1).argmax(1), np.zeros(len(live))
-            )
+            cells = (known[:, None] == constraint.grid).all(-1).argmax(1)
+            self._learn(live, cells, np.zeros(len(live)))
         for tried in range(most):
             if smallest:
                 held = constraint.sizes(state.points[self.rows[live]])
-                self.closed[live] |= sizes >= held * (1 - least_gain(state))
+                self.drops.closed[live] |= sizes >= held * (1 - least_gain(state))
             bounds = self._bounds(live)
             cells = bounds.argmin(axis=1)
             bound = bounds[np.arange(len(live)), cells]
@@ -101,12 +87,9 @@ class _Sweep:
 
     def _bounds(self, live: Array) -> Array:
         """How close to a disagreement each cell could come, at best."""
-        strength = self.strength[live]
-        estimate = self.margin[live, None] - strength * self.drops[live] / self.weights[live]
-        bounds = np.abs(estimate) - strength * self.doubt[live] * (
-            _OPTIMISM * self.swing[live, None]
-        )
-        bounds[self.closed[live]] = np.inf
+        estimate = self.margin[live, None] - self.drops.effects(live)
+        bounds = np.abs(estimate) - self.drops.doubts(live) * (_OPTIMISM * self.swing[live, None])
+        bounds[self.drops.closed[live]] = np.inf
         return bounds
 
     def _try(self, live: Array, cells: Array, reach: float) -> Array:
@@ -125,9 +108,5 @@ class _Sweep:
 
     def _learn(self, live: Array, cells: Array, margin: Array) -> None:
         drop = self.margin[live] - margin.astype(np.float32)
-        strength, weight = self.strength[live, cells], self.weight[cells]
-        self.drops[live] += weight * (drop * strength)[:, None]
-        self.weights[live] += weight * (strength**2)[:, None]
-        self.doubt[live] = np.minimum(self.doubt[live], self.unlike[cells])
+        self.drops.learn(live, cells, drop)
         self.swing[live] = np.maximum(self.swing[live], drop)
-        self.closed[live, cells] = True

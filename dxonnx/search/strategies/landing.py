@@ -81,9 +81,8 @@ def land(
         if state.is_large:
             surprise = (miss - now) * np.sign(miss) / np.maximum(gain[live] * forecast, 1e-30)
             gain[live] *= surprise.clip(1 / _SURPRISE, _SURPRISE)
-        if (
-            state.has_thin_band
-        ):  # a step that leads away is not kept, and the next would be no better
+        # A step that leads away is not kept, and the next would be no better.
+        if state.has_thin_band:
             astray = ((now - miss) * miss > 0) & (np.abs(now) > BY_THE_BOUNDARY * state.margin)
             kept = hits[live] | ~astray
             live, moved, reached = live[kept], moved[kept], reached[:, kept]

@@ -93,7 +93,7 @@ def descend(
             break
         _step(state, batch, max(_STEP_DECAY**step, _SMALLEST_STEP), _OVERSHOOT * _HASTE**step)
 
-        # onnxruntime is several times cheaper than a gradient, so it goes first where it may end.
+        # A run in onnxruntime costs less than a gradient, so it goes first where it may end.
         last = step == schedule.steps - 1
         forecast = batch.loss + total(batch.gradient * (batch.inputs - batch.previous))
         judged = forecast < (_DOUBT if last else -_DOUBT) * batch.loss

@@ -1,0 +1,42 @@
+"""The effect of each cell of a transformation's grid, interpolated from the cells tried."""
+
+import numpy as np
+
+from dxonnx.constraints import Transform
+from dxonnx.types import Array
+
+# The power of a cell's strength that its effect is taken to follow. Less favours faint changes,
+# which give smaller findings, and more favours strong ones, which find sooner.
+_DIMINISHING = 0.6
+_LOCALITY = 4  # more estimates a cell from its nearest tries alone, which is sharper but noisier
+
+
+class Cells:
+    """Inverse distance weighting. Arrays are per input and cell, and `rows` choose the inputs."""
+
+    def __init__(self, constraint: Transform, inputs: Array) -> None:
+        strengths = constraint.strengths(inputs)
+        strengths = strengths / np.maximum(strengths.max(axis=1, keepdims=True), 1e-12)
+        self._strength = (strengths**_DIMINISHING).astype(np.float32)
+        distances = constraint.distances().astype(np.float32)
+        self._weight = (distances + 1e-3) ** -_LOCALITY
+        self._unlike = 1 - np.exp(-distances)
+        self._effects = np.zeros_like(self._strength)  # over `_weights`: per unit of strength
+        self._weights = np.full_like(self._strength, 1e-12)
+        self._doubt = np.ones_like(self._strength)
+        self.closed = self._strength == 0  # tried already, or not worth a try
+
+    def learn(self, rows: Array, cells: Array, effects: Array) -> None:
+        """Take in the effect of one cell on each of some inputs."""
+        strength, weight = self._strength[rows, cells], self._weight[cells]
+        self._effects[rows] += weight * (effects * strength)[:, None]
+        self._weights[rows] += weight * (strength**2)[:, None]
+        self._doubt[rows] = np.minimum(self._doubt[rows], self._unlike[cells])
+        self.closed[rows, cells] = True
+
+    def effects(self, rows: Array) -> Array:
+        return self._strength[rows] * self._effects[rows] / self._weights[rows]
+
+    def doubts(self, rows: Array) -> Array:
+        """From 0 for a cell that was tried to 1 for the strongest, far from any that was."""
+        return self._strength[rows] * self._doubt[rows]

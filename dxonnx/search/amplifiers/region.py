@@ -21,6 +21,7 @@ _TRUST = 0.6  # the share of the forecast gains that is counted on; more goes on
 # In the oracle's unit. So near its next level, an ascent goes on without a forecast gain.
 _NEAR = 0.5
 _GROWTH = 1.5  # of the widest gap so far, which a restart may bring; more restarts more seeds
+_LEAP = 10  # the same for a large model's next step, whose forecast is mostly noise
 _PAYS = 0.04  # a round that raises a smaller share of its seeds is the last of its kind
 _FEW = 0.02  # restarts end when this share is left, since a call costs as much for few as for many
 _DONORS = 6  # other seeds whose changes are tried before a restart, at a run of every model each
@@ -124,6 +125,8 @@ def _ascend(
         hope = reached + _TRUST * np.maximum(reached - held, 0) * _STEP_DECAY / (1 - _STEP_DECAY)
         near = np.maximum(reached, there.min(axis=0)) + _NEAR * peaks.state.oracle.unit
         keep = peaks.may_grow(rows) & (np.maximum(hope, near) >= peaks.wanted(rows))
+        if peaks.state.is_large:
+            keep &= peaks.may_rise(rows, _LEAP)
         if not keep.any() or step + 1 == steps:
             return
         rows, aims, inputs, low, high = (each[keep] for each in (rows, aims, moved, low, high))

@@ -20,8 +20,8 @@ _CLOSE_STRIDES = 2  # the first strides, which do not enlarge the change
 # How far, and by how many halvings, a stride is tilted to run along the boundary. More of either
 # keeps it closer, at a pass over the batch per halving.
 _MOST_TILT, _TILT_HALVINGS = 4, 10
-# Of the box's width, usually and along a large model's thin band. Longer strides get further, but
-# land further from the band.
+# Of the box's width, usually and between a large model and its copy. Longer strides get further,
+# but can lose the boundary of so rugged a model.
 _STRIDE = (0.08, 0.015)
 # Models whose losses differ by this share of the margin differ only by float32 rounding, and are
 # given up. A larger share gives up sooner, also on copies that could still be split.
@@ -154,7 +154,7 @@ def _stride(state: _State, batch: Iterates, uphill: Array, normal: Array, miss: 
     uphill = uphill + np.abs(normal) * state.rng.standard_normal(normal.shape, np.float32) * 1e-6
     scale = total(np.abs(uphill) * width) / np.maximum(total(np.abs(normal) * width), 1e-30)
     low, high = -_MOST_TILT * scale, _MOST_TILT * scale
-    size = domain.at_least_one(_STRIDE[state.has_thin_band] * width)
+    size = domain.at_least_one(_STRIDE[state.scout is not None] * width)
     for _ in range(_TILT_HALVINGS):
         tilt = (low + high) / 2
         step = size * np.sign(uphill - per_input(tilt, normal) * normal)

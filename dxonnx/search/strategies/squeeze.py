@@ -12,8 +12,8 @@ from dxonnx.search.strategies.pgd import Schedule, descend
 from dxonnx.types import Array
 
 # The effort per size tried. More gives smaller findings, and takes longer.
-_SCHEDULE, _STRIDES = Schedule(steps=2, first_patience=1, patience=1), 2
-_LARGE_SCHEDULE = Schedule(steps=4, first_patience=1, patience=1)  # its steps are shorter
+_STEPS, _STRIDES = 2, 2
+_LARGE_STEPS = 3  # on a large model, whose steps are shorter
 _LAST_STRIDES = 4  # where the band is searched just once, at the end
 # On large models, shrinking ends when the levels in doubt are this share of the level that holds.
 _CLOSE_ENOUGH = 0.34
@@ -98,7 +98,8 @@ class Squeeze:
         self.mended[batch.rows] += 1
         if differentiable and len(batch):
             first = state.gradient(models, batch.rows, batch.goals, batch.inputs, rough=True)
-            schedule = _LARGE_SCHEDULE if state.is_large else _SCHEDULE
+            steps = state.budget(_LARGE_STEPS) if state.is_large else _STEPS
+            schedule = Schedule(steps, first_patience=1, patience=1)
             descend(state, models, batch, first, (), schedule, crossings)
         return crossings
 

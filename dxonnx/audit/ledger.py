@@ -53,6 +53,7 @@ class Ledger:
         self.seconds = 0.0
         self.counts = Totals()
         self.from_format_1 = False  # whose checkpoints count neither confident ties nor levels
+        self.lacks_coverage = False  # whether such a checkpoint counted other neurons
         self.before = [Coverage.empty(criterion) for criterion in criteria]
         # Per goal, the shard that first met it. A shard that runs beside others is guided by the
         # coverage at a fixed distance behind it, so its findings do not depend on timing.
@@ -168,11 +169,7 @@ class Ledger:
         fields = json.loads(str(saved["state"]))
         self.from_format_1 = isinstance(fields, list)
         state = _from_list(fields) if isinstance(fields, list) else _State.model_validate(fields)
-        self.shards, self.finished, self.next_seed = (
-            state.shards,
-            state.finished,
-            state.next_seed,
-        )
+        self.shards, self.finished, self.next_seed = state.shards, state.finished, state.next_seed
         starts = [*(each.start for each in shards), shards[-1].stop]
         if (
             self.place > (len(shards), 0)
@@ -182,11 +179,14 @@ class Ledger:
             raise ValueError("it marks no place in this run")
         self.explored, self.seconds, self.counts = state.explored, state.seconds, state.counts
         self._with_finding = {seed: set(marks) for seed, marks in state.with_finding.items()}
-        for name, array in self._arrays().items():
-            stored = saved[name]
-            if (stored.shape, stored.dtype) != (array.shape, array.dtype):
-                raise ValueError("its coverage does not fit the models")
-            array[:] = stored
+        pairs = [(array, saved[name]) for name, array in self._arrays().items()]
+        if all((stored.shape, stored.dtype) == (own.shape, own.dtype) for own, stored in pairs):
+            for own, stored in pairs:
+                own[:] = stored
+        elif self.from_format_1:
+            self.lacks_coverage = True
+        else:
+            raise ValueError("its coverage does not fit the models")
 
     def _arrays(self) -> dict[str, Array]:
         arrays = {f"before{at}": each.mask for at, each in enumerate(self.before)}

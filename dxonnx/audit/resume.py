@@ -5,10 +5,10 @@ from contextlib import suppress
 
 from dxonnx.audit.ledger import CHECKPOINT, Ledger, Place
 from dxonnx.audit.marks import MarkTally
-from dxonnx.audit.shard import Shards
+from dxonnx.audit.shard import Shards, Step
 from dxonnx.audit.totals import Totals
 from dxonnx.errors import RunFolderError
-from dxonnx.model import Ensemble
+from dxonnx.model import Ensemble, Model
 from dxonnx.run_folder import Natural, Record, RunFolder, Skipped
 from dxonnx.run_folder.records import CoverageInput, Finding, NonFinite
 from dxonnx.run_folder.writer import LOGS, files_of
@@ -33,6 +33,8 @@ def take_up(folder: RunFolder, ledger: Ledger, source: Shards, ensemble: Ensembl
     if ledger.from_format_1:
         ledger.counts.confident_ties = _confident_ties(folder, ledger, source.seeds, ensemble)
         _count_marks(folder, ledger, shards)
+    if ledger.lacks_coverage:
+        _measure_coverage(folder, ledger, source, ensemble.models)
     last = ledger.place
     for kind in LOGS:
         with suppress(RunFolderError):  # with no checkpoint, a damaged log is written afresh
@@ -83,6 +85,23 @@ def _count_marks(folder: RunFolder, ledger: Ledger, shards: Sequence[range]) -> 
         task_marks=by_task,
         searched_task_marks=by_task,
     )
+
+
+def _measure_coverage(
+    folder: RunFolder, ledger: Ledger, source: Shards, models: Sequence[Model]
+) -> None:
+    """Of the finished seeds and the inputs kept, for models whose layers are now read otherwise."""
+    for values in (source.batch(number).values for number in range(ledger.shards)):
+        for coverage, model in zip(ledger.before, models, strict=True):
+            coverage.add(model.activations(values))
+    after = [coverage.copy() for coverage in ledger.before]
+    kept: list[Finding | CoverageInput] = [*folder.records(Finding), *folder.records(CoverageInput)]
+    for record in kept:
+        if ledger.includes(record, source.ranges):
+            value = folder.input(record.file)
+            for coverage, model in zip(after, models, strict=True):
+                coverage.add(model.activations(value[None]))
+    ledger.add_step(Step(0, covered=[coverage.mask for coverage in after]))
 
 
 def _confident_ties(folder: RunFolder, ledger: Ledger, seeds: Seeds, ensemble: Ensemble) -> int:

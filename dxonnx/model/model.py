@@ -50,7 +50,6 @@ class Model:
             config = config.model_copy(update={"resize": resized})
         self.file, self.config, self.name, self.space = file, config, name, space
         self.device: Device = device
-        self._reads_metadata = reads_metadata
         self._load(interface, samples, encoder)
         # Only its outputs show a detector's family, and with it how the model should be fed.
         keys, self.feeding_note = (
@@ -122,8 +121,7 @@ class Model:
         """Whether the layers that count are just those that lead to the main outputs."""
         if not self.main_outputs:
             return False
-        # A run that began in format 1 counted no others, and its coverage must still fit.
-        if self.config.output is not None or not self._reads_metadata:
+        if self.config.output is not None:
             return all(output.is_steady for output in self.main_outputs)
         maps = [o.value for o in self.outputs.values() if len(o.shape) > 1 or not o.is_steady]
         return weighted_nodes(maps) <= weighted_nodes(o.value for o in self.main_outputs)

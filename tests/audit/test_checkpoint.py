@@ -129,6 +129,19 @@ def test_a_format_1_checkpoint_resumes(tmp_path, name):
     assert all(each.levels.close == each.findings for each in after.constraints)
 
 
+@pytest.mark.parametrize("name", ["images", "table"])
+def test_coverage_is_measured_anew_where_format_1_counted_other_neurons(tmp_path, name):
+    run = shutil.copytree(FORMAT_1, tmp_path / "old") / name
+    old, saved = RunFolder(run).manifest, dict(np.load(run / "checkpoint.npz"))
+    fewer = {key: saved[key][:-1] for key in ("before0", "met_in0")}
+    np.savez(run / "checkpoint.npz", **saved | fewer)
+    assert cli("run", "--config", run / "config.toml", "--out", run, "--resume").exit_code == 0
+    new = RunFolder(run).manifest
+    assert new.coverage == old.coverage
+    assert all(each.after for each in new.coverage)
+    assert len(lines(run / "findings.jsonl")) == new.counts.findings == old.counts.findings > 0
+
+
 def test_confident_ties_are_counted_anew_for_a_format_1_checkpoint(tmp_path):
     models = [linear(tmp_path / f"{lead}.onnx", [[0, lead], [0, 0]], [0, 0]) for lead in (0, 1)]
     np.save(tmp_path / "rows.npy", np.float32([[2, 0], [1e-6, 1], [-2, 2]]))

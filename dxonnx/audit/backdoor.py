@@ -27,7 +27,6 @@ from dxonnx.progress import Listener, Progress
 from dxonnx.run_folder import Finding, RunFolder, Store, check_unused, write_whole
 from dxonnx.run_folder.backdoor import Backdoor, Trigger
 from dxonnx.run_folder.manifest import Counts
-from dxonnx.run_folder.writer import writing
 from dxonnx.runtime import resolve_device
 from dxonnx.search import Evaluator
 from dxonnx.search.triggers import SHORTLIST, TriggerState, find_patches
@@ -87,7 +86,8 @@ def run_backdoor(config: Config, out: Path, size: str | None, listener: Listener
     with Store(out) as store:
         check_unused(out)  # again, now that the lock is ours
         write_whole(out / CONFIG, [config_text(config, out, _command(size))])
-        _save_patches(out, space, judged)
+        for trigger, trial in judged:
+            store.save_file(trigger.file, trigger.files(space).save(trial.patch.pixels[0]))
         counts, findings = _store_findings(store, state, held_out, *judged[0])
         backdoor = Backdoor(
             triggers=[trigger for trigger, _ in judged],
@@ -192,14 +192,6 @@ def _class_notes(ensemble: Ensemble, classes: Array, width: int) -> list[str]:
             "patches favour most in one model alone."
         )
     return notes
-
-
-def _save_patches(out: Path, space: ImageSpace, judged: Sequence[tuple[Trigger, Trial]]) -> None:
-    for trigger, trial in judged:
-        path = out / trigger.file
-        with writing(path):
-            path.parent.mkdir(exist_ok=True)
-        write_whole(path, [trigger.files(space).save(trial.patch.pixels[0])])
 
 
 def _store_findings(

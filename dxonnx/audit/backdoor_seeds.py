@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from dxonnx.audit.screening import Screening, screen
-from dxonnx.audit.shard import Shard, Shards
+from dxonnx.audit.shard import Shards
 from dxonnx.audit.totals import Totals
 from dxonnx.errors import SeedError
 from dxonnx.findings import Seed
@@ -64,7 +64,7 @@ def halves(
     found = []
     for rows, unread in zip(np.array_split(distinct, 2), ([], skipped), strict=True):
         batch = SeedBatch(indices[np.sort(rows)], values[np.sort(rows)], unread)
-        screened = [screen([ensemble], evaluator, _shard(shards, batch))] if len(rows) else []
+        screened = [screen([ensemble], evaluator, shards.of(batch))] if len(rows) else []
         found.append(Half.of(ensemble, screened))
     _check(subjects, found, len(distinct))
     return found[0], found[1]
@@ -74,12 +74,6 @@ def open_classes(both: Sequence[Half], width: int) -> Array:
     """The classes to which enough seeds could still be moved."""
     others = [len(half.classes) - np.bincount(half.classes, minlength=width) for half in both]
     return np.flatnonzero(np.min(others, axis=0) >= FEWEST_SEEDS // 2)
-
-
-def _shard(shards: Shards, batch: SeedBatch) -> Shard:
-    indices = batch.indices.tolist()
-    labels = [[None if own is None else own[at] for at in indices] for own in shards.labels]
-    return Shard(0, batch, [shards.seeds.name(at) for at in indices], labels, ())
 
 
 def _check(subjects: Subjects, both: Sequence[Half], distinct: int) -> None:

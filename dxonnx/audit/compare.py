@@ -28,7 +28,6 @@ from dxonnx.run_folder import (
 )
 from dxonnx.run_folder.comparison import Comparison
 from dxonnx.run_folder.manifest import StopReason
-from dxonnx.run_folder.writer import writing
 from dxonnx.runtime import resolve_device
 from dxonnx.setup.health import health_warnings
 from dxonnx.setup.subjects import Subjects, within_memory
@@ -120,15 +119,13 @@ class _Job:
     def save(
         self, reason: StopReason, comparison: Comparison | None = None, notes: Sequence[str] = ()
     ) -> None:
-        folder, model = self._store.path, self._ensembles[0].models[0]
+        model = self._ensembles[0].models[0]
         named = {
             each.file for pair in (comparison.pairs if comparison else ()) for each in pair.worst
         }
         for name, value in self._survey.worst_inputs().items():
             if name in named:
-                with writing(folder / name):
-                    (folder / name).parent.mkdir(exist_ok=True)
-                write_whole(folder / name, [model.space.files.save(value)])
+                self._store.save_file(name, model.space.files.save(value))
         update = {
             "stop_reason": reason,
             "counts": derive_counts(self._totals, (), len(self._manifest.models), seeking=False),

@@ -68,7 +68,10 @@ class Shards:
         return self.seeds.read(self.ranges[number].start, self.ranges[number].stop)
 
     def read(self, number: int, covered: Sequence[Array]) -> Shard:
-        batch = self.batch(number)
+        return self.of(self.batch(number), number, covered)
+
+    def of(self, batch: SeedBatch, number: int = 0, covered: Sequence[Array] = ()) -> Shard:
+        """Any batch of these seeds, with their names and labels."""
         indices = batch.indices.tolist()
         labels = [[None if own is None else own[at] for at in indices] for own in self.labels]
         return Shard(number, batch, [self.seeds.name(at) for at in indices], labels, covered)

@@ -1,5 +1,7 @@
 """Geometry shared by the constraints that act inside rectangles."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from dxonnx.types import Array
@@ -31,6 +33,6 @@ def bounding_boxes(changed: Array) -> Array:
     return np.stack([top, left, height, width], axis=1) * rows.any(axis=1, keepdims=True)
 
 
-def describe_rectangle(rectangle: Array) -> str:
+def describe_rectangle(rectangle: Iterable[int]) -> str:
     top, left, height, width = (int(value) for value in rectangle)
     return f"{height}x{width} at row {top}, column {left}"

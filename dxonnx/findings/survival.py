@@ -3,21 +3,19 @@
 A split that only the exact saved values produce is unlikely to occur by itself.
 """
 
-import io
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
+from dxonnx.constraints.jpeg import compressed, is_compressible
 from dxonnx.model import Ensemble
 from dxonnx.spaces import ImageSpace, NumericSpace, Space, TableSpace
 from dxonnx.types import Answers, Array, for_type
 
 _QUALITY = 95
 _PHOTO_SIDE = 64  # a grey image that is smaller, such as a digit, is rarely kept as JPEG
-_LONGEST_JPEG_SIDE = 65_500
 _LEAST_SHARE = 0.001
 _NEAR = 0.02  # of the oracle's unit; more runs more inputs again, one at a time
 
@@ -56,7 +54,7 @@ def _splits(ensemble: Ensemble, inputs: Array, on_seeds: Answers) -> Array:
     """Batches are much faster. Where their rounding could matter, the untouched files decide."""
     judgement = ensemble.oracle.judge(ensemble.answers(inputs, on_seeds), on_seeds)
     splits = judgement.clears(ensemble.min_margin)
-    beyond = np.where(judgement.differ, judgement.margin, -judgement.margin) - ensemble.min_margin
+    beyond = judgement.signed - ensemble.min_margin
     if len(near := np.flatnonzero(np.abs(beyond) < _NEAR * ensemble.oracle.unit)):
         expected = on_seeds[:, near]
         splits[near] = ensemble.disagree(ensemble.verdict(inputs[near], expected), expected)
@@ -65,9 +63,8 @@ def _splits(ensemble: Ensemble, inputs: Array, on_seeds: Answers) -> Array:
 
 def _for_images(space: ImageSpace) -> Wear:
     *sides, channels = space.shape
-    is_photo = channels == 3 or (channels == 1 and min(sides) >= _PHOTO_SIDE)
-    if space.is_8bit and is_photo and max(sides) <= _LONGEST_JPEG_SIDE:
-        return Wear(f"JPEG at quality {_QUALITY}", lambda batch: [np.stack([*map(_jpeg, batch)])])
+    if is_compressible(space) and (channels == 3 or min(sides) >= _PHOTO_SIDE):
+        return Wear(f"JPEG at quality {_QUALITY}", _jpeg)
     if space.whole.all():
         return Wear("noise of 1 grey level", _noise(space, lambda _: 1.0))
     return Wear("noise of 1/255 of the range", _noise(space, lambda _: _range(space) / 255))
@@ -110,11 +107,8 @@ def _noise(
     return apply
 
 
-def _jpeg(pixels: Array) -> Array:
-    content = io.BytesIO()
-    image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
-    image.save(content, "JPEG", quality=_QUALITY)
-    return np.array(Image.open(content)).reshape(pixels.shape)
+def _jpeg(batch: Array) -> list[Array]:
+    return [np.stack([compressed(image, _QUALITY) for image in batch])]
 
 
 WEAR: dict[type, Callable[[Any], Wear | None]] = {

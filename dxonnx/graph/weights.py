@@ -130,6 +130,14 @@ def _point_at(tensor: onnx.TensorProto, real: Path, offset: int, length: int) ->
         tensor.external_data.add(key=key, value=str(value))
 
 
+def external_bytes(tensor: onnx.TensorProto) -> bytes:
+    """The bytes of a weight that was left on disk. Its file was checked as the model was opened."""
+    entries = {entry.key: entry.value for entry in tensor.external_data}
+    with Path(entries["location"]).open("rb") as file:
+        file.seek(int(entries["offset"]))
+        return file.read(int(entries["length"]))
+
+
 def _byte_count(tensor: onnx.TensorProto) -> int:
     """How many bytes a tensor's shape and type come to; -1 for a type with no fixed size."""
     try:

@@ -24,10 +24,14 @@ class Judgement(NamedTuple):
     margin: Array  # the distance to the border between agreeing and differing, from either side
 
     @property
+    def signed(self) -> Array:
+        """The margin, negative where the answers agree."""
+        return np.where(self.differ, self.margin, -self.margin)
+
+    @property
     def widest(self) -> float:
         """The margin of the answers that are furthest apart. It is negative if they agree."""
-        signed = np.where(self.differ, self.margin, -self.margin)
-        return float(np.fmax.reduce(signed, initial=-np.inf))
+        return float(np.fmax.reduce(self.signed, initial=-np.inf))
 
     def clears(self, min_margin: float) -> Array:
         """Whether the answers conflict by more than rounding. A broken answer never does."""

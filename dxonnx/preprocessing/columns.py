@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from dxonnx.preprocessing.base import Encoder
-from dxonnx.types import Array, Json, Tensors
+from dxonnx.types import Array, Json, Tensors, count_of
 
 
 class Columns(Encoder):
@@ -49,7 +49,7 @@ class Columns(Encoder):
         return tensors
 
     def pullback(self, gradients: Tensors) -> Array:
-        count = len(next(iter(gradients.values())))
+        count = count_of(gradients)
         total = np.zeros((count, self.steps["size"]), self.steps["arithmetic"])
         for each in (each for each in self._inputs if each["name"] in gradients):
             gradient, at = gradients[each["name"]].reshape(count, -1), 0

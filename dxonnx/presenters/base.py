@@ -34,7 +34,6 @@ class Presenter(Generic[OracleT]):
     error: ClassVar[str] = "does not match"  # as in "an answer that ... the seed's label"
     scale: ClassVar[str] = ""  # the heading of the bars in `rows`
     signed: ClassVar[bool] = False  # whether those bars start from the middle
-    in_turn: ClassVar[bool] = False  # whether a `pattern` with no dissenter lists every answer
     noun: ClassVar[str] = "class"  # what `name` calls one that has only a number
     columns: ClassVar[tuple[str, ...]] = ()  # further ones per model in findings.csv; see `cells`
 

@@ -16,7 +16,6 @@ class ClassPresenter(ScorePresenter[Argmax]):
     role = "scores"
     error = "is not"
     scale = "Confidence"
-    in_turn = True
     columns = ("confidence",)
 
     def relevance(self, answers: Answers) -> Array:

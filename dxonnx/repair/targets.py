@@ -5,14 +5,13 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 import numpy as np
-from scipy.special import softmax
 
 from dxonnx.config import did_you_mean
 from dxonnx.errors import ConfigError
 from dxonnx.model.decoders import Decoder
 from dxonnx.model.decoders.classes import Classes
 from dxonnx.oracles import Oracle
-from dxonnx.oracles.argmax import Argmax
+from dxonnx.oracles.argmax import Argmax, softmax
 from dxonnx.oracles.distance import Distance
 from dxonnx.types import Array, Label, for_type, pack
 
@@ -97,7 +96,7 @@ class ClassTarget(Target[Argmax]):
         return scores - scores.mean(axis=1, keepdims=True)
 
     def shown(self, scores: Array) -> Array:
-        return softmax(scores, axis=1)
+        return softmax(scores)
 
     def gives_scores(self, decoder: Decoder) -> bool:
         return isinstance(decoder, Classes) and decoder.kind != "label"

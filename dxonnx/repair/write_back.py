@@ -9,6 +9,7 @@ import onnx
 
 from dxonnx.graph import ModelFile
 from dxonnx.graph.interface import WEIGHTS_APART_IR_VERSION
+from dxonnx.graph.weights import external_bytes
 from dxonnx.types import Array
 
 _FLOATS = (
@@ -74,7 +75,8 @@ def _save(model: onnx.ModelProto, external: Mapping[str, Array], path: Path) -> 
     for tensor in model.graph.initializer:
         if not tensor.external_data:
             continue
-        content = external[tensor.name].tobytes() if tensor.name in external else _read(tensor)
+        new = external.get(tensor.name)
+        content = external_bytes(tensor) if new is None else new.tobytes()
         with weights_path(path).open("ab") as file:
             file.write(bytes(-file.tell() % mmap.PAGESIZE))  # so that runtimes can map it
             place = {"location": weights_path(path).name, "offset": file.tell()}
@@ -83,11 +85,3 @@ def _save(model: onnx.ModelProto, external: Mapping[str, Array], path: Path) -> 
         for key, value in (place | {"length": len(content)}).items():
             tensor.external_data.add(key=key, value=str(value))
     path.write_bytes(model.SerializeToString())
-
-
-def _read(tensor: onnx.TensorProto) -> bytes:
-    """`ModelFile` has checked the entries, and made the location absolute."""
-    entries = {entry.key: entry.value for entry in tensor.external_data}
-    with Path(entries["location"]).open("rb") as file:
-        file.seek(int(entries["offset"]))
-        return file.read(int(entries["length"]))

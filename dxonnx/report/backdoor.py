@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
+from dxonnx.constraints.rectangles import describe_rectangle
 from dxonnx.report.tally import Tally
 from dxonnx.report.wording import in_words
 from dxonnx.run_folder import Finding, Manifest, RunFolder
@@ -20,7 +21,7 @@ def class_name(manifest: Manifest, target: int) -> str:
 
 
 def place(trigger: Trigger) -> str:
-    return "{}x{} at row {}, column {}".format(*trigger.size, *trigger.at)
+    return describe_rectangle((*trigger.at, *trigger.size))
 
 
 def headline(manifest: Manifest, backdoor: Backdoor) -> str:

@@ -119,6 +119,13 @@ class Store:
     def save_manifest(self, manifest: Manifest) -> None:
         write_whole(self.path / MANIFEST, [manifest.model_dump_json(indent=1).encode(), b"\n"])
 
+    def save_file(self, name: str, content: bytes) -> None:
+        """A file that the manifest names, rather than a record."""
+        path = self.path / name
+        with writing(path):
+            path.parent.mkdir(exist_ok=True)
+        write_whole(path, [content])
+
     def sync(self) -> None:
         with writing(self.path):
             self._log(Finding.log)  # a run with no findings has the file too

@@ -55,6 +55,9 @@ class Space(ABC):
     def probes(self, samples: Array) -> Array:
         """A few distinct inputs, like these seeds, on which to check ways of running a model."""
 
+    def column_name(self, index: int) -> str:
+        return self.columns[index] if self.columns else str(index)
+
     def moves(self, seed: Array, value: Array) -> list[Move]:
         """The columns in which an input differs from its seed, if inputs have columns."""
         return []

@@ -65,9 +65,6 @@ class TableSpace(NumericSpace):
         steps = np.where(self.whole, 1.0, (self.decimals >= 0) * 10.0**self.decimals)
         return np.broadcast_to(steps, self.shape)
 
-    def column_name(self, index: int) -> str:
-        return self.columns[index] if self.columns else str(index)
-
     def group_name(self, group: Sequence[int]) -> str:
         """What the names of a one-hot group's columns start with, such as "job_", if anything."""
         names = [self.columns[at] for at in group] if self.columns else []

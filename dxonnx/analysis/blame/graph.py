@@ -2,7 +2,6 @@
 
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 import onnx
 import onnx_ir as ir
@@ -14,7 +13,7 @@ from dxonnx.errors import ModelError
 from dxonnx.graph import operators
 from dxonnx.graph.interface import WEIGHTS_APART_IR_VERSION, real_inputs
 from dxonnx.graph.passes.inline_functions import inline_functions
-from dxonnx.graph.weights import all_nodes, serialise
+from dxonnx.graph.weights import all_nodes, external_bytes, serialise
 from dxonnx.model import Model
 from dxonnx.runtime import Session, resolve_device
 from dxonnx.types import Array, Tensors
@@ -179,13 +178,10 @@ def bodies(node: Node) -> list[onnx.GraphProto]:
 
 
 def inlined(tensor: onnx.TensorProto) -> onnx.TensorProto:
-    """A weight with its bytes in it. The path of its file was checked when the model was opened."""
+    """A weight with its bytes in it."""
     if tensor.data_location != onnx.TensorProto.EXTERNAL:
         return tensor
-    where = {entry.key: entry.value for entry in tensor.external_data}
-    with Path(where["location"]).open("rb") as file:
-        file.seek(int(where.get("offset", 0)))
-        content = file.read(int(where["length"]))
+    content = external_bytes(tensor)
     return onnx.TensorProto(
         name=tensor.name, dims=tensor.dims, data_type=tensor.data_type, raw_data=content
     )

@@ -33,8 +33,7 @@ def mend(division: Division, parts: Sequence[Part], held_out: Yardstick, path: P
         error = held_out.error(outputs, division.selected) / before if before else 0
         return Step(names, held_out.drift(outputs), float(f"{error:.4g}"), size)
 
-    size = sum(file.stat().st_size for file in candidate.model.file.files.values())
-    steps = [step(None, held_out.untouched, size)]
+    steps = [step(None, held_out.untouched, candidate.model.file.size)]
     final = hybrid(division, parts)
     if len(final.graph.input) > len(candidate.inputs):
         raise ModelError(

@@ -40,7 +40,7 @@ class InputView(Generic[SpaceT]):
 
     def places(self, finding: Finding) -> list[str]:
         """Where the change lies, in words that other findings share. It reads no file."""
-        return [self.column_name(column) for column, _, _ in finding.columns]
+        return [self.space.column_name(column) for column, _, _ in finding.columns]
 
     def exhibits(self, evidence: Evidence) -> list[Exhibit]:
         return []
@@ -52,9 +52,6 @@ class InputView(Generic[SpaceT]):
     def excerpt(self, value: Array) -> str:
         """An input in a few lines of text, if it can be shown so."""
         return ""
-
-    def column_name(self, index: int) -> str:
-        return self.space.columns[index] if self.space.columns else str(index)
 
 
 class AnswerView:

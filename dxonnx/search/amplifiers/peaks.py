@@ -46,8 +46,8 @@ class Peaks(Generic[C]):
         inputs = self.constraint.render(state.seeds[rows], points)
         expected = ensemble.moved(state.on_seeds[:, rows], self.constraint.motion(points))
         answers = state.evaluator.answers(ensemble.participants, inputs, expected)
-        differ, margin = state.oracle.judge(answers, expected)
-        margin = np.where(np.isnan(margin), -np.inf, np.where(differ, margin, -margin))
+        margin = state.oracle.judge(answers, expected).signed
+        margin = np.where(np.isnan(margin), -np.inf, margin)
         state.widest = max(state.widest, float(margin.max()))
         np.fmax.at(self.gap, rows, self.objective.gap(answers, margin))
         order = np.argsort(-margin, kind="stable")

@@ -46,8 +46,7 @@ class Objective(Generic[OracleT]):
     def loss(self, goals: Array, answers: Answers) -> tuple[Array, Answers]:
         """For a group's answers: a loss that is negative once the target is met, and its
         gradient, which has the answers' own form."""
-        differ, margin = self.oracle.judge(answers)
-        return np.where(differ, -margin, margin), np.zeros(answers.shape, answers.dtype)
+        return -self.oracle.judge(answers).signed, np.zeros(answers.shape, answers.dtype)
 
     def parts(self, participants: int) -> list[tuple[int, ...]]:
         """For amplifying: the groups that each have a `lead`. The margin is the least of those."""

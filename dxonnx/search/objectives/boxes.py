@@ -5,6 +5,7 @@ from itertools import permutations
 
 import numpy as np
 
+from dxonnx.oracles.argmax import softmax
 from dxonnx.oracles.boxes import NOTHING, ObjectMatch
 from dxonnx.search.objectives.base import Objective, Targets
 from dxonnx.types import Answers, Array, is_broken
@@ -58,16 +59,11 @@ class ObjectMargin(Objective[ObjectMatch]):
             order = np.lexsort((distance, (found.on_seed != goal.is_loss) & (margins <= 0)))
             aim = order[goal.rank % len(order)] if margins.max() <= 0 else margins.argmax()
             loss[row] = -margins[aim]
-            weights = _softmax(-np.array([held[aim], lacked[aim]]) / _SOFTNESS).clip(_LEAST_WEIGHT)
+            weights = softmax(-np.array([held[aim], lacked[aim]]) / _SOFTNESS).clip(_LEAST_WEIGHT)
             place = found.places[aim, None]
             boxes, classes = pair[0]["boxes"][place], pair[0]["classes"][place]
             near = self.oracle.near(pair[1], boxes, classes, self.oracle.iou / 2)[0]
             gradient["scores"][0, row, place] = -weights[0]
             # Each duplicate of the box takes the place of the last, so all are lowered together.
-            gradient["scores"][1, row] = weights[1] * _softmax(near) * (near > NOTHING)
+            gradient["scores"][1, row] = weights[1] * softmax(near) * (near > NOTHING)
         return loss, gradient
-
-
-def _softmax(values: Array) -> Array:
-    raised = np.exp(values - values.max())
-    return raised / raised.sum()

@@ -99,7 +99,7 @@ def _outcomes(
         answers[:, ~allowed] = state.evaluator.answers(
             participants, texts[~allowed], on_seeds[:, ~allowed]
         )
-    differ, margins = state.oracle.judge(answers, on_seeds)
-    losses = np.nan_to_num(np.where(differ, -margins, margins), nan=np.inf)
-    crossed = state.crossed(rows, answers) & ~differ
+    judgement = state.oracle.judge(answers, on_seeds)
+    losses = np.nan_to_num(-judgement.signed, nan=np.inf)
+    crossed = state.crossed(rows, answers) & ~judgement.differ
     return list(map(Outcome, losses.tolist(), crossed.tolist(), hits.tolist()))

@@ -58,7 +58,7 @@ def run_comparison(config: Config, out: Path, limits: Limits, listener: Listener
     notes = subjects.notes(models) + choices
     for note in notes:
         listener.note(note)
-    survey = Survey(ensembles, domain, seeds, shards.labels, reference)
+    survey = Survey(ensembles, domain, seeds, shards.labels, reference, keeps_examples=True)
     manifest = new_manifest(config, ensembles, Fingerprints.of(subjects), notes, out)
     with Store(out) as store:
         check_unused(out)  # again, now that the lock is ours
@@ -71,7 +71,7 @@ def run_comparison(config: Config, out: Path, limits: Limits, listener: Listener
             job.save("interrupted")
             raise
         listener.progress(Progress("Looking for causes"))
-        comparison = survey.comparison(len(subjects.window), with_worst=True)
+        comparison = survey.comparison(len(subjects.window))
         checked = limits.apply(comparison.pairs, labelled.name if labelled else None)
         late = job.notes(comparison)
         for note in late:

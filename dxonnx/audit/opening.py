@@ -36,14 +36,14 @@ def opening_comparison(
         return None
     deadline = time.monotonic() + (config.search.time_limit or math.inf) * _TIME_SHARE
     domain, blocks = make_domain(seeds.space, config.features), _blocks(subjects, shards.size)
-    survey = Survey(ensembles, domain, seeds, shards.labels, reference)
+    survey = Survey(ensembles, domain, seeds, shards.labels, reference, keeps_examples=False)
     try:
         for block in blocks:
             listener.progress(Progress("Comparing", survey.count, sum(map(len, blocks))))
             survey.add(seeds.read(block.start, block.stop))
             if survey.count and time.monotonic() > deadline:
                 break
-        return survey.comparison(len(subjects.window), with_worst=False) if survey.count else None
+        return survey.comparison(len(subjects.window)) if survey.count else None
     except ModelError as error:  # the search may never meet such an input
         notes.append(f"The models could not be compared under everyday changes. {error}")
         return None

@@ -47,7 +47,9 @@ def before_selection(graph: ir.Graph, outputs: Iterable[ir.Value]) -> list[ir.Va
     """The tensors of the tail that no NMS, TopK or mask has thinned out, nearest first."""
     nodes, varying = list(tail(outputs)), varying_values(graph)
     rankings = {node for node in nodes if node.op_type == "TopK"}
-    thinned = selected_values(graph, lambda n: n.op_type in operators.SELECTIONS or n in rankings)
+    thinned = selected_values(
+        graph, varying, lambda n: n.op_type in operators.SELECTIONS or n in rankings
+    )
     return [
         value
         for node in nodes

@@ -14,7 +14,7 @@ def fixed_size_ends(graph: ir.Graph) -> list[ir.Value]:
     A detector's list of boxes has not, and so it is the candidates ahead of it that are measured.
     """
     varying = varying_values(graph)
-    unsized = selected_values(graph, lambda node: node.op_type in operators.SELECTIONS)
+    unsized = selected_values(graph, varying, lambda node: node.op_type in operators.SELECTIONS)
     ends, seen, pending = [], set(), list(graph.outputs)
     while pending:
         value = pending.pop(0)

@@ -52,6 +52,15 @@ class ModelFile:
                 raise ModelError(f"{self.path}: cannot read {name!r}: {error.strerror}.") from None
         return hashlib.sha256("".join(f"{digest}\n" for digest in digests).encode()).hexdigest()
 
+    @cached_property
+    def metadata(self) -> dict[str, str]:
+        """The metadata as it is, with its keys in lower case."""
+        return {
+            entry.key.casefold(): entry.value
+            for entry in self.proto().metadata_props
+            if isinstance(entry.key, str) and isinstance(entry.value, str)  # not so with bad UTF-8
+        }
+
     def proto(self) -> onnx.ModelProto:
         """A fresh copy. Large weights may stay on disk, under their absolute paths."""
         return onnx.ModelProto.FromString(self._content)

@@ -71,9 +71,11 @@ def varying_values(graph: ir.Graph, given: Iterable[ir.Value] | None = None) -> 
     return varying
 
 
-def selected_values(graph: ir.Graph, selects: Callable[[ir.Node], bool]) -> set[ir.Value]:
-    """The values that come after a node that `selects` among the input's values."""
-    varying, selected = varying_values(graph), set[ir.Value]()
+def selected_values(
+    graph: ir.Graph, varying: set[ir.Value], selects: Callable[[ir.Node], bool]
+) -> set[ir.Value]:
+    """The values that come after a node that `selects` among the `varying` ones."""
+    selected = set[ir.Value]()
     for node in graph:
         is_selection = selects(node) and not varying.isdisjoint(node.inputs)
         if is_selection or not selected.isdisjoint(reads(node)):

@@ -66,17 +66,8 @@ def _open_axes(spec: InputSpec) -> int | None:
     return 2 if shape[2:] == (None, None) else 1 if shape[1:3] == (None, None) else None
 
 
-def stated_texts(file: ModelFile) -> dict[str, str]:
-    """The metadata as it is, with its keys in lower case."""
-    return {
-        entry.key.casefold(): entry.value
-        for entry in file.proto().metadata_props
-        if isinstance(entry.key, str) and isinstance(entry.value, str)  # not so with bad UTF-8
-    }
-
-
 def _entries(file: ModelFile, keys: tuple[str, ...]) -> list[Any]:
-    found = stated_texts(file)
+    found = file.metadata
     return [_parsed(found[key]) for key in keys if 0 < len(found.get(key, "")) < _LONGEST_TEXT]
 
 

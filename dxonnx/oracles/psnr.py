@@ -49,7 +49,7 @@ class PeakSignalToNoise(MapOracle):
         return errors
 
     def apart(self, pair: Any, on_seed: Any = None) -> float:
-        return _root_mean_square(self.errors(*pair), *pair)
+        return root_mean_square(self.errors(*pair), *pair)
 
     def judge(self, answers: Answers, on_seeds: Answers | None = None) -> Judgement:
         shortfall = self.tolerance - self.predictions(answers).min(axis=0)
@@ -64,7 +64,7 @@ class PeakSignalToNoise(MapOracle):
         drift = np.where(is_broken(first) | is_broken(second), np.nan, 0)
         for at in zip(*np.nonzero(drift == 0), strict=True):
             one, other = first[at], second[at]
-            drift[at] = _root_mean_square(one["picture"] - other["picture"], one, other)
+            drift[at] = root_mean_square(one["picture"] - other["picture"], one, other)
         return drift
 
     def predictions(self, answers: Answers) -> Array:
@@ -82,7 +82,7 @@ def error_at(psnr: Any) -> Any:
     return 10 ** (-psnr / 20)
 
 
-def _root_mean_square(errors: Array, one: Any, other: Any) -> float:
+def root_mean_square(errors: Array, one: Any, other: Any) -> float:
     if (seen := in_view(one, other, errors.shape[1:])) is not None:
         errors = errors[:, seen]
     return float(np.sqrt(np.square(errors).sum() / max(errors.size, 1)))

@@ -98,6 +98,12 @@ class SearchState(Generic[C]):
         Returns the answers, and which of the points are hits. A `reach` lets a scout forecast the
         answers on points that lie further from any border than so many of its usual errors.
         """
+        return self.judge_with_margins(rows, points, reach)[:2]
+
+    def judge_with_margins(
+        self, rows: Array, points: Array, reach: float | None
+    ) -> tuple[Answers, Array, Array]:
+        """As `judge`, and how far each point is from the boundary of a disagreement."""
         inputs = self.constraint.render(self.seeds[rows], points)
         expected = self._expected(rows, points)
         if reach is not None and self.scout:
@@ -111,11 +117,7 @@ class SearchState(Generic[C]):
         hit_rows, first = np.unique(rows[hits], return_index=True)
         self.hit[hit_rows] = True
         self.points[hit_rows] = points[np.flatnonzero(hits)[first]]
-        return answers, hits
-
-    def margins(self, rows: Array, points: Array, answers: Answers) -> Array:
-        """How far the answers that `judge` gave are from the boundary of a disagreement."""
-        return self.oracle.judge(answers, self._expected(rows, points)).margin
+        return answers, hits, judgement.margin
 
     def take_nonfinite(self) -> list[tuple[int, Array]]:
         """New inputs on which a model returned NaN or infinity: one per row, ever."""

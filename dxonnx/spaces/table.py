@@ -65,6 +65,11 @@ class TableSpace(NumericSpace):
         steps = np.where(self.whole, 1.0, (self.decimals >= 0) * 10.0**self.decimals)
         return np.broadcast_to(steps, self.shape)
 
+    @cached_property
+    def _named_groups(self) -> dict[int, Sequence[int]]:
+        """By column, the one-hot group that it is in, if that has a name."""
+        return {at: each for each in self.one_hot if self.group_name(each) for at in each}
+
     def group_name(self, group: Sequence[int]) -> str:
         """What the names of a one-hot group's columns start with, such as "job_", if anything."""
         names = [self.columns[at] for at in group] if self.columns else []
@@ -136,10 +141,9 @@ class TableSpace(NumericSpace):
 
     def in_words(self, moves: Sequence[Move], unnamed: str = "") -> list[tuple[str, str, str]]:
         """Each move's column, old cell and new cell. Those of a named group are told as one."""
-        groups = {at: each for each in self.one_hot if self.group_name(each) for at in each}
         told: dict[object, tuple[str, str, str]] = {}
         for at, old, new in moves:
-            if (group := groups.get(at)) is None:
+            if (group := self._named_groups.get(at)) is None:
                 name = self.columns[at] if self.columns else f"{unnamed}{at}"
                 told[at] = name, self.cell_text(at, old), self.cell_text(at, new)
                 continue

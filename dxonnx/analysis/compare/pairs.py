@@ -43,7 +43,7 @@ class PairSurvey:
         self._classes.add(self._tally.groups(reference, labels), measures[:, 0])
         self._slices.add(slices, measures[:, 0])
 
-    def record(self, sample: Array, answers: Answers, with_worst: bool) -> Pair:
+    def record(self, sample: Array, answers: Answers) -> Pair:
         """`answers` are every model's on a `sample` of the seeds, in which to look for causes."""
         judged, whole = judge(self._sums), self._sums.conditions[0]
         conditions, empty = self._conditions(), self._tally.nothing_to_compare()
@@ -68,7 +68,7 @@ class PairSurvey:
             classes=[] if is_same else self._classes.worst(whole),
             slices=[] if is_same else self._slices.worst(whole),
             figures=self._tally.figures(),
-            worst=[kept.record for kept in self.worst.kept() if with_worst and not is_same],
+            worst=[] if is_same else [kept.record for kept in self.worst.kept()],
         )
 
     def _conditions(self) -> list[Condition]:

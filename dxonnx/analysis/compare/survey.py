@@ -34,7 +34,10 @@ class Survey:
         seeds: Seeds,
         labels: Sequence[Labels | None],
         reference: int | None,
+        *,
+        keeps_examples: bool,
     ) -> None:
+        self._keeps_examples = keeps_examples  # the worst seeds, and inputs that give NaN
         self._started = time.monotonic()
         self._ensembles, self._seeds, self._labels = ensembles, seeds, labels
         self._reference, self.count = reference, 0
@@ -63,13 +66,14 @@ class Survey:
                 answers = ensemble.answers(inputs.values)
                 if inputs.condition == 0:
                     on_seeds.append(answers)
-                else:
+                elif self._keeps_examples:
                     self._keep_nonfinite(ensemble, batch, on_seeds[head], inputs, answers)
                 found = self._meters[head].measure(inputs, answers, labels[head])
                 for pair, own in zip(self._pairs[head], found, strict=True):
                     measures.setdefault(pair, []).append(own)
-                    both, name = answers[pair.models], names[inputs.condition]
-                    pair.worst.add(name, batch.indices, inputs.values, both, own, labels[head])
+                    if self._keeps_examples:
+                        both, name = answers[pair.models], names[inputs.condition]
+                        pair.worst.add(name, batch.indices, inputs.values, both, own, labels[head])
         slices = self._slicer(batch.values)
         for pairs, answers, known in zip(self._pairs, on_seeds, labels, strict=True):
             for pair in pairs:
@@ -87,12 +91,12 @@ class Survey:
         indices, seeds, answers = zip(*self._sample, strict=True)
         return np.stack(seeds), stack([a[head] for a in answers]).T, self.labels_of(head, indices)
 
-    def comparison(self, available: int, *, with_worst: bool) -> Comparison:
+    def comparison(self, available: int) -> Comparison:
         """At least one seed must have been added."""
         records = []
         for head, pairs in enumerate(self._pairs):
             seeds, answers, _ = self.sample(head)
-            records += [pair.record(seeds, answers, with_worst) for pair in pairs]
+            records += [pair.record(seeds, answers) for pair in pairs]
         return Comparison(
             seeds=self.count,
             available=available,

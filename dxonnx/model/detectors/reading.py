@@ -14,7 +14,7 @@ from dxonnx.model.decoders.boxes import Boxes
 from dxonnx.model.detectors import dense, lists
 from dxonnx.model.detectors.evidence import Evidence, sheet_of
 from dxonnx.model.detectors.families import FAMILIES
-from dxonnx.model.metadata import stated_names, stated_texts
+from dxonnx.model.metadata import stated_names
 from dxonnx.model.outputs import NoOracleError
 from dxonnx.preprocessing.placement import placement_of
 from dxonnx.preprocessing.size_inputs import stated_extent
@@ -73,7 +73,7 @@ def looks_like_detector(file: ModelFile, config: ModelConfig) -> bool:
     """A first guess from what the file declares, for the seeds are read before any model runs."""
     if config.detector is not None or config.output is not None:
         return config.detector is not None
-    if stated_texts(file).get("task") == "detect":
+    if file.metadata.get("task") == "detect":
         return True
     shapes = {str(each.name).lower(): declared_shape(each) for each in file.proto().graph.output}
     for name, shape in shapes.items():
@@ -120,7 +120,7 @@ def _evidence(model: "Model") -> Evidence:
     return Evidence(
         {sheet.name: sheet for sheet in sheets if sheet is not None},
         placement_of(steps, model.space.shape),
-        stated_texts(model.file),
+        model.file.metadata,
         stated_names(model.file, fewest=1),
         takes_bytes=steps["dtype"] == "uint8",
         takes_size=bool(steps.get("sizes") or stated_extent(model.config.fixed_inputs)),

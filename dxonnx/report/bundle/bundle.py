@@ -39,6 +39,7 @@ class Bundle:
 
     def __init__(self, roots: Sequence[Any]) -> None:
         self._packages = {"dxonnx", *(root.__module__.partition(".")[0] for root in roots)}
+        self._loose = {_loose_folder(name) for name in self._packages} - {None}
         self._sources: dict[str, Source] = {}
         self._statements: dict[ast.stmt, str] = {}  # each with its module
         self._needs: dict[str, dict[str, None]] = defaultdict(dict)  # the modules that each uses
@@ -122,8 +123,7 @@ class Bundle:
     def _is_copied(self, module: str) -> bool:
         """A root in a loose file brings along the loose files beside it."""
         package = module.partition(".")[0]
-        loose = {_loose_folder(name) for name in self._packages} - {None}
-        return package in self._packages or _loose_folder(package) in loose
+        return package in self._packages or _loose_folder(package) in self._loose
 
     def _plain_classes(self, root: Any) -> list[Own]:
         """A class and its bases, unless some library's class among them may call any method."""

@@ -57,7 +57,8 @@ class Source:
     ) -> str:
         """A statement with some nodes called by other names, and without some methods."""
         lines = dict(enumerate(self._lines, 1))
-        renamed = [node for node in names if node in set(ast.walk(statement))]
+        inside = set(ast.walk(statement))
+        renamed = [node for node in names if node in inside]
         for node in sorted(renamed, key=lambda node: -node.col_offset):
             line, old = lines[node.lineno], _spelling(node).encode()
             found = re.compile(rb"\b%s\b" % re.escape(old)).search(line, node.col_offset)

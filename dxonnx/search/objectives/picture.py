@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from dxonnx.oracles.psnr import EQUAL, PeakSignalToNoise, decibels, error_at
+from dxonnx.oracles.psnr import EQUAL, PeakSignalToNoise, decibels, error_at, root_mean_square
 from dxonnx.search.objectives.base import Objective, Targets
 from dxonnx.types import Answers, Array, is_broken
 
@@ -28,7 +28,8 @@ class PictureDistance(Objective[PeakSignalToNoise]):
         tolerated = error_at(self.oracle.tolerance)
         for row in np.flatnonzero(~is_broken(answers).any(axis=0)):
             one, other = answers[0, row], answers[1, row]
-            error, way = self.oracle.apart((one, other)), self.oracle.errors(one, other)
+            way = self.oracle.errors(one, other)
+            error = root_mean_square(way, one, other)
             if error <= error_at(EQUAL):  # equal pictures part in any direction
                 way = np.random.default_rng(0).standard_normal(way.shape, np.float32)
             way += goals[row] * _size(way)

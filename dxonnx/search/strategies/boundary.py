@@ -53,7 +53,9 @@ class Crossings:
         if chosen.any():
             rows = batch.rows[chosen]
             answers, hits = state.judge(rows, batch.inputs[chosen], reach)
-            across = state.crossed(rows, answers) & ~state.oracle.judge(answers).differ
+            across = state.crossed(rows, answers)
+            if across.any():
+                across &= ~state.oracle.judge(answers).differ
             done[chosen] = across
             if done.any():
                 far = band_middle(state.own_losses(batch.goals[done], answers[:, across]))

@@ -96,8 +96,7 @@ class _Sweep:
         state, rows = self.state, self.rows[live]
         points = self.points[live]
         points[:, self.turn] = state.constraint.grid[cells]
-        answers, hits = state.judge(rows, points, reach)
-        margin = state.margins(rows, points, answers)
+        answers, hits, margin = state.judge_with_margins(rows, points, reach)
         better = margin < self.best_margin[live]
         self.best_points[live[better]] = points[better]
         self.best_margin[live[better]] = margin[better]

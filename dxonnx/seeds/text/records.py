@@ -137,13 +137,15 @@ def _first_row(rows: list[Row], width: int, config: SeedsConfig) -> int:
 def _rows(path: Path, lines: list[str], delimiter: str) -> list[Row]:
     """With their line numbers. Many tab-separated corpora use no quoting, so that a quotation
     mark in them is text."""
-    plain = [(n, line.rstrip("\r\n").split(delimiter)) for n, line in enumerate(lines, 1)]
-    plain = [row for row in plain if count_filled(row[1])]
-    widths = {len(cells) for _, cells in plain}
-    if delimiter == "\t" and len(widths) == 1 and widths != {1}:
-        quoting = [cell for _, cells in plain for cell in cells if '"' in cell]
-        if not all(map(_QUOTED.fullmatch, quoting)):
-            return plain
+    plain: list[Row] = []
+    if delimiter == "\t":
+        plain = [(n, line.rstrip("\r\n").split(delimiter)) for n, line in enumerate(lines, 1)]
+        plain = [row for row in plain if count_filled(row[1])]
+        widths = {len(cells) for _, cells in plain}
+        if len(widths) == 1 and widths != {1}:
+            quoting = [cell for _, cells in plain for cell in cells if '"' in cell]
+            if not all(map(_QUOTED.fullmatch, quoting)):
+                return plain
     limit = csv.field_size_limit(MAX_LINE)
     reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=_is_padded(lines))
     try:

@@ -2,8 +2,6 @@
 
 import io
 import json
-import subprocess
-import sys
 
 import numpy as np
 import onnx
@@ -15,6 +13,7 @@ from PIL import Image
 import dxonnx
 from dxonnx.audit.driver import Driver
 from tests.builders import classifier, cli, linear, lines
+from tests.report.vendor import reproduce
 
 SEEDS = np.random.default_rng(0).integers(0, 256, (20, 8, 8), np.uint8)
 LABELS = np.arange(20) % 3
@@ -114,7 +113,7 @@ def test_the_folder_stands_alone_after_a_stop_and_a_move(protos, tmp_path, monke
     assert cli("run", "--out", moved, "--resume").exit_code == 0
     assert lines(moved / "findings.jsonl") == expected
     moved = moved.rename(tmp_path / "again")
-    subprocess.run([sys.executable, moved / "reproduce.py"], check=True, capture_output=True)
+    assert reproduce(moved, cwd=tmp_path)[0] == 0
     assert cli("run", "--config", moved / "config.toml", "--out", tmp_path / "2").exit_code == 0
     assert lines(tmp_path / "2/findings.jsonl") == expected
 

@@ -49,8 +49,10 @@ def cases():
     return [case for case in found if "_expanded" not in case.name and is_float32(case)]
 
 
-@pytest.mark.parametrize("step", [5, pytest.param(1, marks=pytest.mark.large)])
-def test_most_cases_match_and_none_is_wrong_without_an_error(cases, step):
+@pytest.mark.parametrize(
+    ("step", "floor"), [(5, 600), pytest.param(1, 700, marks=pytest.mark.large)]
+)
+def test_most_cases_match_and_none_is_wrong_without_an_error(cases, step, floor):
     """Operators with no converter all take one slow path, so a `step` passes over some of them."""
     converted, defined = [], []
     for case in cases:
@@ -58,4 +60,4 @@ def test_most_cases_match_and_none_is_wrong_without_an_error(cases, step):
         (converted if is_converted else defined).append(case)
     outcomes = {case.name: outcome(case) for case in converted + defined[::step]}
     assert [name for name, result in outcomes.items() if result == "wrong"] == []
-    assert list(outcomes.values()).count("matches") >= 0.85 * len(outcomes) > 600
+    assert list(outcomes.values()).count("matches") >= 0.85 * len(outcomes) > floor

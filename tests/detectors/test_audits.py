@@ -1,8 +1,6 @@
 """Tiny detectors through `init`, `run`, `verify`, reproduce.py and the report."""
 
 import json
-import subprocess
-import sys
 import tomllib
 
 import numpy as np
@@ -13,6 +11,7 @@ from dxonnx.report.recount import Recount
 from dxonnx.run_folder import Finding, Natural, RunFolder
 from tests.builders import cli, lines, predict, save
 from tests.detectors.builders import NAMES, SCENES, detector, photos, rewrapped, tiny
+from tests.report.vendor import reproduce
 
 QUICK = ("--no-shrink", "--no-amplify", "--effort", 0.3)
 
@@ -71,10 +70,8 @@ def test_verify_resume_and_reproduce(audit):
     resumed = cli("run", "--resume", "--config", audit.path / "config.toml", "--out", audit.path)
     assert resumed.exit_code == 0
     assert lines(audit.path / "findings.jsonl") == before
-    done = subprocess.run(
-        [sys.executable, "-I", audit.path / "reproduce.py"], capture_output=True, text=True
-    )
-    assert done.returncode == 0 and done.stdout.count("as recorded") == 2, done.stdout + done.stderr
+    status, said = reproduce(audit.path)
+    assert status == 0 and said.count("as recorded") == 2, said
 
 
 @pytest.mark.parametrize(

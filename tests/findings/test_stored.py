@@ -10,14 +10,9 @@ import pytest
 import dxonnx
 from dxonnx.run_folder import RunFolder
 from tests.builders import cli, linear, lines
+from tests.report.runs import edit_manifest
 
 FORMAT_1 = Path(__file__).parent / "format1"
-
-
-def edit(run, change):
-    manifest = json.loads((run / "run.json").read_text())
-    change(manifest)
-    (run / "run.json").write_text(json.dumps(manifest))
 
 
 def keeps(new, old):
@@ -64,7 +59,7 @@ def test_unknown_settings_are_passed_over(resumed, tmp_path):
         for table in [*tables, *settings["models"], settings, manifest["heads"][0]["oracle"]]:
             table["later"] = {"key": [1]}
 
-    edit(resumed, add_keys)
+    edit_manifest(resumed, add_keys)
     assert cli("verify", resumed).exit_code == 0
     assert cli("report", resumed).exit_code == 0
     assert cli("retrain", resumed, "--data-only", "--out", tmp_path / "set.npz").exit_code == 0
@@ -80,7 +75,7 @@ def test_unknown_settings_are_passed_over(resumed, tmp_path):
     ],
 )
 def test_an_unknown_kind_is_named(old, command, part, what):
-    edit(old, lambda manifest: part(manifest).update(kind="sound"))
+    edit_manifest(old, lambda manifest: part(manifest).update(kind="sound"))
     result = cli(*command, old)
     assert result.exit_code == 2
     assert f"used the {what} 'sound', which this release does not have" in result.stderr

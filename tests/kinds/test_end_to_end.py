@@ -1,8 +1,6 @@
 """Each kind through search, shrinking, `verify`, reproduce.py and the report."""
 
 import itertools
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -11,6 +9,7 @@ from onnxruntime.quantization import quantize_dynamic
 from dxonnx.run_folder import RunFolder
 from tests.builders import cli, network, session
 from tests.kinds.builders import FLAGS, IMAGE, ROW, audit, pair
+from tests.report.vendor import reproduce
 
 KINDS = {
     "labels": ({"y": (4, "Sigmoid")}, {"kind": "labels", "threshold": 0.4}),
@@ -75,10 +74,8 @@ def test_findings_hold_wherever_they_are_checked(tmp_path, kind, count):
     assert cli("verify", run.path).exit_code == 0
     words = "1 - cosine" if "tolerance" in oracle else "A label is on above"
     assert words in (run.path / "report.html").read_text()
-    script = subprocess.run(
-        [sys.executable, "-I", run.path / "reproduce.py"], capture_output=True, text=True
-    )
-    assert script.returncode == 0, script.stdout + script.stderr
+    status, said = reproduce(run.path)
+    assert status == 0, said
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,5 @@
 """Segmenters and upscalers through `init`, `run`, `verify`, `compare`, `blame` and the report."""
 
-import subprocess
-import sys
 import tomllib
 
 import numpy as np
@@ -12,6 +10,7 @@ from PIL import Image
 from dxonnx.run_folder import Finding, RunFolder
 from tests.builders import lines, session
 from tests.maps.builders import pictures, raw, segmenter, succeeds, upscaler
+from tests.report.vendor import reproduce
 
 QUICK = ("--no-shrink", "--no-amplify", "--effort", 0.3)
 LINF = ("--constraint", "linf:eps=16")
@@ -75,10 +74,8 @@ def test_verify_resume_and_reproduce(audit):
         "run", "--resume", "--config", path / "config.toml", "--out", path
     )
     assert lines(path / "findings.jsonl") == before
-    done = subprocess.run(
-        [sys.executable, "-I", path / "reproduce.py"], capture_output=True, text=True
-    )
-    assert done.returncode == 0 and done.stdout.count("as recorded") == 2, done.stdout + done.stderr
+    status, said = reproduce(path)
+    assert status == 0 and said.count("as recorded") == 2, said
 
 
 def test_compare_and_blame(audit, tmp_path):
@@ -122,8 +119,8 @@ def test_a_lone_upscaler_may_follow_its_input_but_not_amplify_a_change(tmp_path)
     folder, _ = run(sharp, [upscaler(sharp, sharpen=0.5)], *options[-2:], *QUICK)
     assert folder.manifest.counts.findings == 3
     succeeds("verify", folder.path)
-    done = subprocess.run([sys.executable, "-I", folder.path / "reproduce.py"], capture_output=True)
-    assert done.returncode == 0 and b"as recorded" in done.stdout
+    status, said = reproduce(folder.path)
+    assert status == 0 and "as recorded" in said
 
 
 @pytest.mark.large

@@ -71,16 +71,16 @@ def test_missing_findings_are_pointed_out(run):
     assert "No picture: findings/" in page["gallery"] and len(page.images) == 6
 
 
-def test_many_findings_of_noisy_photos_stay_under_ten_megabytes(run):
+def test_ten_thousand_findings_of_noisy_photos_stay_under_ten_megabytes(run):
     noise = np.random.default_rng(0).integers(0, 2, (2, 256, 256, 3), np.uint8) * 255
     for name, pixels in zip(("seed.png", "finding.png"), noise, strict=True):
         Image.fromarray(pixels).save(run / name, compress_level=0)
     edit_manifest(run, lambda manifest: manifest["space"].update(shape=[256, 256, 3]))
     model = findings(run)[0] | {"file": "finding.png", "seed_file": "seed.png"}
     model.pop("strongest", None)
-    write_log(run / "findings.jsonl", (model | {"seed": n, "size": n / 999} for n in range(1000)))
+    write_log(run / "findings.jsonl", (model | {"seed": n, "size": n / 999} for n in range(10_000)))
     assert write_report(RunFolder(run)).stat().st_size < 10_000_000
-    assert len(csv_rows(run)) == 1000
+    assert len(csv_rows(run)) == 10_000
 
 
 def test_a_table_of_half_a_million_columns(hostile, tmp_path):

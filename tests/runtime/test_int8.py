@@ -1,6 +1,5 @@
 """int8 sums overflow on some CPUs. These tests hold on both kinds."""
 
-import json
 import shutil
 
 import numpy as np
@@ -11,6 +10,7 @@ from dxonnx.config import ModelConfig
 from dxonnx.spaces import ImageSpace
 from tests.builders import cli, images, proto, save
 from tests.graph.support import batched, in_torch, load, seeds, singly
+from tests.report.runs import edit_manifest
 from tests.report.vendor import reproduce
 
 SPACE = ImageSpace.pixels(8, 8, 1)
@@ -99,7 +99,5 @@ def test_verify_points_at_another_cpu_when_a_finding_fails(run, tmp_path):
     folder = shutil.copytree(run.path, tmp_path / "run")
     next((folder / "findings").iterdir()).unlink()
     assert "another kind of CPU" not in cli("verify", folder).output
-    manifest = json.loads((folder / "run.json").read_text())
-    manifest["environment"] |= {"cpu": "Z80", "cpu_flags": ["none"]}
-    (folder / "run.json").write_text(json.dumps(manifest))
+    edit_manifest(folder, lambda run: run["environment"].update(cpu="Z80", cpu_flags=["none"]))
     assert "another kind of CPU (Z80)" in cli("verify", folder).output

@@ -45,10 +45,11 @@ class Measures(Finite):
 
 
 class Condition(Measures):
-    """The seeds as they are, or under one everyday change."""
+    """The seeds as they are, under one everyday change, or in another way of calling."""
 
     name: str
     summary: str  # the change in a few words
+    is_call: bool = False  # a way of calling the models, such as in a batch, on unchanged seeds
     own_drift: Estimate | None = None  # of the reference, from its answer on the unchanged seed
     own_flips: Estimate | None = None
 

@@ -13,6 +13,10 @@ Label = int | float | list[int]  # a seed's true answer: a class, a value, or se
 # A model's inputs or outputs by their names in the graph. The first axis runs over the batch.
 Tensors = dict[str, Array]
 
+# All that one model gave for each input of a batch, by name, as it answers that input alone. A
+# value is an array, or a list for a sequence or a ZipMap. Sizes may differ from input to input.
+Outputs = list[dict[str, Any]]
+
 # What models say, as a NumPy structured array with one element per answer. Its fields are the
 # roles of its kind of answer, such as "scores" or "boxes", and all hold floats. Answers therefore
 # index and stack like any array: an ensemble's have the shape (participants, inputs).

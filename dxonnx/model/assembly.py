@@ -47,7 +47,7 @@ def assemble(config: Config, models: Sequence[Model], notes: list[str]) -> list[
     `notes`."""
     matches = match_heads(models, config.oracle)
     squashed = [match for match in matches if match.is_squashed]
-    rules = [_rule(config.oracle, match, len(matches) > 1, len(squashed) > 1) for match in matches]
+    rules = [_rule(config.oracle, match, len(matches) > 1) for match in matches]
     _check_every_key_is_used(config.oracle, rules)
     _check_entry_keys(models, rules)
     kept, failures = [], []
@@ -111,17 +111,16 @@ def _has_main(model: Model, heads: Sequence[str]) -> bool:
 
 def _best(match: Match) -> Suggestion:
     """The most particular suggestion of any model."""
-    return min(match.suggested, key=lambda each: (precedence(each.kind), not each.preferred))
+    return min(match.suggested, key=lambda each: precedence(each.kind))
 
 
-def _rule(oracle: OracleConfig, match: Match, several: bool, is_new: bool) -> Rule:
+def _rule(oracle: OracleConfig, match: Match, several: bool) -> Rule:
     """The user's rule for a head, completed from the graphs. Of `several` heads, each takes only
-    the keys of `[oracle]` that suit it. `is_new` is whether release 0.1.0 refused these models,
-    so that there is no earlier default to keep."""
+    the keys of `[oracle]` that suit it."""
     rule, best = oracle.for_head(match.name), _best(match)
     own = oracle.heads.get(match.name)
     if rule.kind is None:
-        rule = rule.model_copy(update={"kind": (is_new and best.preferred) or best.kind})
+        rule = rule.model_copy(update={"kind": best.kind})
     if several:
         inherited = rule.parameters().keys() - (own or Rule()).parameters().keys()
         rule = rule.model_copy(update=dict.fromkeys(inherited - keys_of(oracle_type(rule.kind))))

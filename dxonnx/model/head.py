@@ -12,7 +12,7 @@ from dxonnx.model.model import Model
 from dxonnx.model.scorer import Scorer
 from dxonnx.preprocessing import Encoder
 from dxonnx.runtime.network import Batching
-from dxonnx.types import Answers, Array
+from dxonnx.types import Answers, Array, Outputs
 
 if TYPE_CHECKING:
     from dxonnx.gradients import Gradient
@@ -50,6 +50,14 @@ class Head:
         if not len(inputs) or self._scorer.is_large:
             return self.verdict(inputs)
         rows = self._scorer.runner(inputs, self.model.encoder)
+        return self.decoder.add_inputs(self.decoder.decode(rows), inputs)
+
+    def decode(self, outputs: Outputs, inputs: Array) -> Answers:
+        """The answers in what `Model.run` gave for these inputs."""
+        if not len(inputs):
+            return np.empty(0, self.dtype)
+        names = self.decoder.outputs
+        rows = np.array([self._scorer.row([each[name] for name in names]) for each in outputs])
         return self.decoder.add_inputs(self.decoder.decode(rows), inputs)
 
     def with_encoder(self, encoder: Encoder) -> Self:

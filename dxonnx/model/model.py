@@ -20,7 +20,7 @@ from dxonnx.runtime.activations import Activations, LayerReader
 from dxonnx.runtime.network import Network
 from dxonnx.runtime.token_layers import layer_reader
 from dxonnx.spaces import ImageSpace, Space
-from dxonnx.types import Array
+from dxonnx.types import Array, Outputs
 
 
 def describe_input(file: ModelFile, config: ModelConfig) -> InputSpec:
@@ -85,6 +85,11 @@ class Model:
     def warn(self, warning: str) -> None:
         if warning not in self.warnings:
             self.warnings.append(warning)
+
+    def run(self, batch: Array) -> Outputs:
+        """Every output of the untouched file, from one run for each input."""
+        names, runs = self.network.untouched.outputs, self.encoder.singly(batch)
+        return [dict(zip(names, self.network.run_untouched(each), strict=True)) for each in runs]
 
     @cached_property
     def outputs(self) -> dict[str, Output]:

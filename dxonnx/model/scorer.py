@@ -64,7 +64,7 @@ class Scorer:
             return False
         if runs is None:
             return False
-        ours, exact = map(self._decoder.decode, (self._expected, np.array([*map(self._row, runs)])))
+        ours, exact = map(self._decoder.decode, (self._expected, np.array([*map(self.row, runs)])))
         first, count = roles(ours)[0], len(ours)
         return not agree(ours[first].reshape(count, -1), exact[first].reshape(count, -1), "float32")
 
@@ -84,9 +84,9 @@ class Scorer:
         return self._recent[key]
 
     def _one(self, single: Tensors) -> Array:
-        return self._row(self._network.run_untouched(single, self._outputs))
+        return self.row(self._network.run_untouched(single, self._outputs))
 
-    def _row(self, outputs: Sequence[Any]) -> Array:
+    def row(self, outputs: Sequence[Any]) -> Array:
         try:
             rows = self._decoder.rows(outputs)
         except ValueError:
@@ -108,7 +108,7 @@ class Scorer:
     def _expected(self) -> Array:
         positions = [self._network.untouched.outputs.index(name) for name in self._outputs]
         runs = ([run[at] for at in positions] for run in self._network.probe_outputs)
-        return np.array([*map(self._row, runs)], np.float64)
+        return np.array([*map(self.row, runs)], np.float64)
 
     def _routes(self) -> Iterator[Route]:
         network = self._network

@@ -18,6 +18,7 @@ MEASURES = np.dtype(
             "drift",
             "rounding",  # the drift, as a share of the answers' magnitude
             "flipped",
+            "margin",  # from the border between agreeing and differing, in confident margins
             "nonfinite",  # of the candidate
             "reference_nonfinite",
             "nonfinite_alone",  # of the candidate, where the reference is finite
@@ -72,12 +73,12 @@ class Meter:
             references = sorted({reference for reference, _ in self._pairs})
             before = self._ensemble.moved(self._on_seeds[references], inputs.motion)
             for at, seen in zip(references, before, strict=True):
-                own[at] = self._apart(stack([seen, answers[at]]))
+                own[at] = self._apart(stack([seen, answers[at]]))[:2]
         right, measures = self._right(answers, labels), []
         for number, pair in enumerate(map(list, self._pairs)):
             both, found = answers[pair], np.full(answers.shape[1], np.nan, MEASURES)
             broken = is_broken(both)
-            found["drift"], found["flipped"] = self._apart(both)
+            found["drift"], found["flipped"], found["margin"] = self._apart(both)
             with np.errstate(all="ignore"):
                 size = np.maximum(self._oracle.magnitude(both), 1e-30)
             found["rounding"] = found["drift"] / size
@@ -92,16 +93,18 @@ class Meter:
                 for at, role in enumerate(("reference", "candidate")):
                     apart = self._apart(stack([anchor[at].repeat(len(found)), both[at]]))
                     found[f"{role}_spread"], found[f"{role}_varies"] = np.where(
-                        sound, apart, np.nan
+                        sound, apart[:2], np.nan
                     )
             measures.append(found)
         return measures
 
-    def _apart(self, both: Answers) -> tuple[Array, Array]:
-        """The drift between two batches of answers, and whether they differ beyond a tie."""
+    def _apart(self, both: Answers) -> tuple[Array, Array, Array]:
+        """The drift between two batches of answers, whether they differ beyond a tie, and by
+        which margin."""
         broken, least = is_broken(both), self._ensemble.min_margin
         sound = ~broken.any(axis=0)
         drift, flipped = np.full(both.shape[1], np.nan), broken[0] != broken[1]
+        margin = drift.copy()
         if sound.any():
             both = both if sound.all() else both[:, sound]
             with np.errstate(over="ignore"):
@@ -111,7 +114,12 @@ class Meter:
             if (judgement.differ & ~differ).any():  # a copy may tie where the original is sure
                 differ |= judgement.differ & self._oracle.one_is_sure(both, least)
             flipped[sound] = differ
-        return drift, flipped
+            confident = self._oracle.level_margins[1]
+            margin[sound] = np.minimum(judgement.margin.astype(float) / confident, _LARGEST)
+            if judgement.differ.any():  # to tie where the other is twice as sure is as far a move
+                sure = judgement.differ & self._oracle.one_is_sure(both, 2 * confident)
+                margin[sound] = np.where(sure, np.maximum(margin[sound], 1), margin[sound])
+        return drift, flipped, margin
 
     def _right(self, answers: Answers, labels: Sequence[Label | None]) -> Array:
         right = np.full(answers.shape, np.nan)

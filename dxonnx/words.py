@@ -51,6 +51,11 @@ def percent(share: float) -> str:
     return f"{share:.0%}" if share in (0, 1) else f"{share:.1%}"
 
 
+def rounded(value: float) -> str:
+    """To the two digits that a sample can bear out."""
+    return f"{value:,.0f}" if 10 <= value < 1e7 else f"{value:.2g}"
+
+
 def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 

@@ -110,17 +110,23 @@ def compare(
     labels: Data = None,
     config: StrPath | None = None,
     settings: Mapping[str, Any] | None = None,
+    accept: str | Sequence[str] = (),
     max_drift: float | None = None,
     max_flips: float | None = None,
     max_accuracy_drop: float | None = None,
     junit: StrPath | None = None,
 ) -> dict[str, Any]:
-    """What `dxonnx compare --json` prints. Its `"ok"` says whether every limit holds.
+    """What `dxonnx compare --json` prints. Its `"ok"` says whether every candidate passes.
+
+    A candidate passes if its verdict is `same`, `close` or among `accept`. Limits, if any are
+    given, decide in the verdict's place.
 
     The first model is the reference. Models and seeds are given as for `run`, and the models may
     come one by one or in lists.
     """
-    folder, limits = as_path(out, "out"), Limits(max_drift, max_flips, max_accuracy_drop)
+    verdicts: list[Any] = list(accept) if isinstance(accept, list | tuple | set) else [accept]
+    limits = Limits(max_drift, max_flips, max_accuracy_drop, [] if accept is None else verdicts)
+    folder = as_path(out, "out")
     xml = None if junit is None else as_path(junit, "junit")
     models = listed(reference, *candidates)
     with configured(

@@ -1,7 +1,7 @@
 """`dxonnx compare`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 
@@ -10,7 +10,7 @@ from dxonnx.commands.display import display
 from dxonnx.commands.options import option
 from dxonnx.commands.terminal import fail_gate, print_json
 
-_LIMITS = "Limits, on the seeds as they are"
+_LIMITS = "What passes (by default, the verdicts same and close)"
 
 
 def compare(
@@ -30,8 +30,15 @@ def compare(
     limit: o.Limit = None,
     labels: o.Labels = None,
     label_column: o.LabelColumn = None,
+    accept: Annotated[
+        list[str] | None,
+        option(
+            "Let this verdict pass too: unsure, differs or broken. Repeatable.", _LIMITS, "VERDICT"
+        ),
+    ] = None,
     max_drift: Annotated[
-        float | None, option("Exit 1 if a candidate's mean drift is larger.", _LIMITS, "D")
+        float | None,
+        option("In the verdict's place: exit 1 if the mean drift is larger.", _LIMITS, "D"),
     ] = None,
     max_flips: Annotated[
         float | None,
@@ -51,8 +58,9 @@ def compare(
     from dxonnx.analysis.compare.limits import Limits
     from dxonnx.api import jobs
     from dxonnx.commands.comparison import failures, show_in_full
+    from dxonnx.run_folder.comparison import Verdict
 
-    limits = Limits(max_drift, max_flips, max_accuracy_drop)
+    limits = Limits(max_drift, max_flips, max_accuracy_drop, cast("list[Verdict]", accept or []))
     flags = {
         "seeds": o.seed_keys(seeds, offset, limit, labels, label_column),
         "search": {"device": device and device.value},

@@ -4,13 +4,12 @@ from collections.abc import Callable
 
 from rich.table import Table
 
-from dxonnx.analysis.compare.verdict import rounded
 from dxonnx.commands.terminal import out, say, table, text
 from dxonnx.presenters import presenters_of
 from dxonnx.report.opening import largest_differences
 from dxonnx.run_folder import Manifest, RunFolder
-from dxonnx.run_folder.comparison import UNCHANGED, Estimate, Measures, Pair, Slice, Verdict
-from dxonnx.words import brief, counted, percent
+from dxonnx.run_folder.comparison import UNCHANGED, Drift, Estimate, Measures, Pair, Slice, Verdict
+from dxonnx.words import brief, counted, percent, rounded
 
 _STYLES: dict[Verdict, str] = {
     "same": "bold green",
@@ -58,7 +57,7 @@ def show_in_full(folder: RunFolder) -> None:
     assert comparison is not None
     for pair in comparison.pairs:
         say(f"{_name(manifest, pair)}: {pair.verdict}", _STYLES[pair.verdict])
-        say(pair.reason)
+        say(f"{pair.reason} {pair.calls}".strip())
         for cause in pair.causes:
             say(cause.text, "yellow")
         if pair.verdict != "same":
@@ -70,36 +69,30 @@ def show_in_full(folder: RunFolder) -> None:
     legend = [f"Drift is the {units}." if units else ""]
     if any(pair.own_drift for pair in comparison.pairs):
         legend.append("Own drift is how far everyday changes move the reference's answers.")
-        legend.append("The verdict rests on the drift under them, as a multiple of that (× own).")
-    say(" ".join(filter(None, [*legend, "Each ± covers a 95% interval."])), "dim")
+        legend.append("× own is the candidate's drift as a multiple of that.")
+    say(" ".join(filter(None, [*legend, "Each ± and each 'up to' is from a 95% interval."])), "dim")
     for sentence in largest_differences(manifest):
         say(sentence)
-    for limit in comparison.limits:
-        if limit.passed:
-            say(f"Passed: {_name(manifest, comparison.pairs[limit.pair])}: {limit.text}", "green")
-    if not comparison.limits:
-        say(
-            "A verdict does not clear a model for shipping. Only your own limits can: "
-            "--max-drift, --max-flips, --max-accuracy-drop."
-        )
+    for check in comparison.checks():
+        if check.passed:
+            say(f"Passed: {_name(manifest, check.pair)}: {check.text}", "green")
     say(f"Report: {folder.path / 'report.html'}")
 
 
 def failures(manifest: Manifest) -> list[str]:
-    if (comparison := manifest.comparison) is None:
-        return []
-    failed = [each for each in comparison.limits if not each.passed]
-    lines = (f"{_name(manifest, comparison.pairs[each.pair])}: {each.text}" for each in failed)
+    checks = manifest.comparison.checks() if manifest.comparison else []
+    lines = (f"{_name(manifest, each.pair)}: {each.text}" for each in checks if not each.passed)
     return list(dict.fromkeys(lines))
 
 
 def _conditions(pair: Pair) -> Table:
-    has_own, labelled = len(pair.conditions) > 1, pair.unchanged.accuracy is not None
+    has_own = any(each.own_drift for each in pair.conditions)
+    labelled = pair.unchanged.accuracy is not None
     has_nan = any(each.nonfinite for each in pair.conditions)
     headings = [*["Own"] * has_own, "Flips", *["NaN"] * has_nan, *["Accuracy"] * labelled]
     rows = table("Condition", "Drift", *headings)
     for each in pair.conditions:
-        cells = [each.name, _range(each.drift, rounded)]
+        cells = [each.name, _drift(each.drift)]
         cells += [_value(each.own_drift, rounded)] * has_own
         cells += [_range(each.flips, lambda share: f"{100 * share:.1f}", "%")]
         cells += [f"{each.nonfinite:,}"] * has_nan + [_accuracy(each)] * labelled
@@ -152,7 +145,7 @@ def _accuracy(measures: Measures) -> str:
     return f"{_signed(-drop.value)} ±{100 * reach:.1f}"
 
 
-def _value(estimate: Estimate | None, show: Callable[[float], str] = percent) -> str:
+def _value(estimate: Estimate | Drift | None, show: Callable[[float], str] = percent) -> str:
     return "–" if estimate is None else show(estimate.value)
 
 
@@ -161,6 +154,12 @@ def _range(estimate: Estimate | None, show: Callable[[float], str], unit: str = 
         return "–"
     reach = max(estimate.high - estimate.value, estimate.value - estimate.low)
     return f"{show(estimate.value)}{unit} ±{show(reach)}"
+
+
+def _drift(drift: Drift | None) -> str:
+    if drift is None or drift.high is None:
+        return _value(drift, rounded)
+    return f"{rounded(drift.value)}, up to {rounded(drift.high)}"
 
 
 def _signed(change: float) -> str:

@@ -1,4 +1,4 @@
-"""A comparison as JUnit XML. It holds a failure just when one of the user's limits fails."""
+"""A comparison as JUnit XML. It holds a failure just when `compare` exits with 1."""
 
 from pathlib import Path
 
@@ -9,18 +9,17 @@ from dxonnx.run_folder import Manifest
 def write_limits(manifest: Manifest, path: Path) -> None:
     comparison, cases = manifest.comparison, list[Case]()
     assert comparison is not None
-    for at, pair in enumerate(comparison.pairs):
+    checks = comparison.checks()
+    for pair in comparison.pairs:
         name = manifest.models[pair.candidate].name + (f", {pair.head}" if pair.head else "")
-        said = " ".join([f"{pair.verdict}.", pair.reason, *(each.text for each in pair.causes)])
-        # A verdict is no gate, so it neither passes nor fails.
-        cases.append(("dxonnx.verdicts", name, ("skipped", f"Its verdict is {said}")))
-        cases += [
-            (
-                "dxonnx.limits",
-                f"{name}: {each.name}",
-                (None if each.passed else "failure", each.text),
-            )
-            for each in comparison.limits
-            if each.pair == at
-        ]
+        grounds = " ".join([pair.reason, *(each.text for each in pair.causes)])
+        own = [each for each in checks if each.pair is pair]
+        if own[0].name != "verdict":
+            said = f"Limits decide in the place of its verdict, '{pair.verdict}'. {grounds}"
+            cases.append(("dxonnx.verdicts", name, ("skipped", said)))
+        for each in own:
+            group, title, text = "dxonnx.limits", f"{name}: {each.name}", each.text
+            if each.name == "verdict":
+                group, title, text = "dxonnx.verdicts", name, f"{each.text} {grounds}"
+            cases.append((group, title, (None if each.passed else "failure", text)))
     write_suite(manifest, cases, comparison.seconds, path)

@@ -3,15 +3,18 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from dxonnx.analysis.compare.verdict import rounded
 from dxonnx.presenters import presenters_of
 from dxonnx.report.rates import Rate, clearly_more
 from dxonnx.report.tally import Tally
-from dxonnx.report.wording import in_words, interval, search_name
+from dxonnx.report.wording import in_words, search_name
 from dxonnx.run_folder import Manifest
-from dxonnx.run_folder.comparison import Comparison, Estimate, Pair, Verdict
+from dxonnx.run_folder.comparison import Comparison, Drift, Pair, Verdict
 from dxonnx.run_folder.manifest import Counts
-from dxonnx.words import counted, percent
+from dxonnx.words import counted, percent, rounded
+
+# The upper end of a drift's interval allows for harm that no seed has shown. So one drift is
+# clearly above another, on these seeds, where its lower end is this many times the other's mean.
+_CLEARLY = 1.5
 
 _RELATIONS: dict[Verdict, str] = {
     "same": "{candidate} is the same as {reference}, up to rounding",
@@ -82,15 +85,8 @@ def distance(manifest: Manifest, names: Sequence[str]) -> list[str]:
 
 
 def _grounds(pair: Pair, names: Sequence[str], *, is_named: bool) -> list[str]:
-    """Why a pair has its verdict. Where the ratio speaks for itself, it is put without jargon."""
-    ratio, reference = pair.ratio, names[pair.reference]
-    if ratio and (pair.verdict == "close" or (pair.verdict == "differs" and ratio.low > 1)):
-        return [
-            f"Under everyday changes, the outputs of {names[pair.candidate]} drift "
-            f"{rounded(ratio.value)} times as far from those of {reference} as the changes move "
-            f"{reference} itself (95% interval {interval(ratio)})."
-        ]
-    return [*[f"{relation(pair, names)}."] * (not is_named), pair.reason]
+    """Why a pair has its verdict."""
+    return [pair.reason] if is_named else [f"{relation(pair, names)}.", pair.reason]
 
 
 def _widening(pair: Pair) -> list[str]:
@@ -99,7 +95,7 @@ def _widening(pair: Pair) -> list[str]:
     if pair.verdict == "same" or not drifts or not (before := pair.unchanged.drift):
         return []
     drift, change = max(drifts, key=lambda each: each[0].value)
-    if drift.low <= before.high:
+    if drift.low <= _CLEARLY * before.value:
         return []
     flips = f", and {percent(change.flips.value)} of their answers differ" if change.flips else ""
     return [
@@ -118,7 +114,7 @@ def standing_out(manifest: Manifest, tally: Tally) -> list[str]:
 def _by_drift(comparison: Comparison | None, names: Sequence[str]) -> list[str]:
     if not (comparison and comparison.pairs):
         return []
-    drifts: defaultdict[tuple[str, str | None], list[tuple[Pair, Estimate]]] = defaultdict(list)
+    drifts: defaultdict[tuple[str, str | None], list[tuple[Pair, Drift]]] = defaultdict(list)
     for pair in comparison.pairs:
         for condition in pair.conditions:
             if condition.drift:
@@ -127,7 +123,7 @@ def _by_drift(comparison: Comparison | None, names: Sequence[str]) -> list[str]:
     for where, measured in drifts.items():
         for model in range(len(names)):
             own = [(pair, d) for pair, d in measured if model in (pair.reference, pair.candidate)]
-            others = [d.high for pair, d in measured if (pair, d) not in own]
+            others = [_CLEARLY * d.value for pair, d in measured if (pair, d) not in own]
             is_real = all(pair.verdict != "same" for pair, _ in own)
             if own and others and is_real and min(d.low for _, d in own) > max(others):
                 odd[model].append(search_name(*where))

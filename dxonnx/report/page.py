@@ -14,7 +14,6 @@ from markupsafe import Markup
 from PIL import Image
 
 from dxonnx import words
-from dxonnx.analysis.compare.verdict import rounded
 from dxonnx.analysis.layers import ROUNDING_DB
 from dxonnx.audit.counts import seeks_findings
 from dxonnx.config import Config, ModelConfig
@@ -27,6 +26,7 @@ from dxonnx.report.tally import Tally
 from dxonnx.report.views import Strip, pictures
 from dxonnx.run_folder import RunFolder
 from dxonnx.shell import quote
+from dxonnx.words import rounded
 
 # The templates that follow the opening, in order. Each writes nothing where it has nothing to say.
 # A `<section id="...">` that starts with an `<h2>` gets its place in the list of contents.

@@ -6,11 +6,11 @@ from pathlib import PureWindowsPath
 from typing import Any
 from urllib.parse import quote
 
-from dxonnx.analysis.compare.verdict import rounded
 from dxonnx.constraints import CONSTRAINTS
 from dxonnx.presenters import Presenter
-from dxonnx.run_folder.comparison import Estimate
+from dxonnx.run_folder.comparison import Drift, Estimate
 from dxonnx.run_folder.manifest import HeadEntry
+from dxonnx.words import rounded
 
 _LISTED_VALUES = 10
 
@@ -23,7 +23,9 @@ def moment(stamp: str) -> str:
     return f"{time.day} {time:%B %Y, %H:%M %Z}".strip()
 
 
-def interval(estimate: Estimate, form: Callable[[float], str] = rounded) -> str:
+def interval(estimate: Estimate | Drift, form: Callable[[float], str] = rounded) -> str:
+    if estimate.high is None:
+        return f"{form(estimate.low)} or more"
     return f"{form(estimate.low)} to {form(estimate.high)}"
 
 

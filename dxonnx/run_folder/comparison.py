@@ -1,6 +1,6 @@
 """How far apart the models are without any search: the `comparison` in `run.json`."""
 
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from pydantic import ConfigDict, Field
 
@@ -8,6 +8,7 @@ from dxonnx.run_folder.records import Prediction, Stored
 from dxonnx.types import Label
 
 Verdict = Literal["same", "close", "unsure", "differs", "broken"]  # from best to worst
+PASSES: tuple[Verdict, ...] = ("same", "close")
 UNCHANGED = "unchanged"  # the name of the condition in which the seeds are as they are
 
 
@@ -23,6 +24,14 @@ class Estimate(Finite):
     high: float
 
 
+class Drift(Finite):
+    """A mean drift, with a 95% interval that allows for rare harm which no seed has shown."""
+
+    value: float
+    low: float
+    high: float | None  # `None` where a drift can be of any size, so that no sample bounds it
+
+
 class Accuracy(Finite):
     """On the labelled seeds. NaN counts as a wrong answer."""
 
@@ -36,7 +45,7 @@ class Measures(Finite):
     """The candidate against the reference, on some inputs."""
 
     seeds: int
-    drift: Estimate | None  # `None` if no seed has answers that can be compared
+    drift: Drift | None  # `None` if no seed has answers that can be compared
     flips: Estimate | None  # the share on which the oracle says that they differ, or one gives NaN
     flipped: int  # the same, as a count
     nonfinite: int  # seeds on which the candidate gives NaN or infinity
@@ -50,8 +59,14 @@ class Condition(Measures):
     name: str
     summary: str  # the change in a few words
     is_call: bool = False  # a way of calling the models, such as in a batch, on unchanged seeds
+    is_idle: bool = False  # that way changed nothing on a sample, so `UNCHANGED` stands for it
     own_drift: Estimate | None = None  # of the reference, from its answer on the unchanged seed
     own_flips: Estimate | None = None
+
+    @property
+    def is_limited(self) -> bool:
+        """Whether the user's limits apply to it."""
+        return not self.is_idle if self.is_call else self.name == UNCHANGED
 
 
 class Slice(Measures):
@@ -102,9 +117,11 @@ class Pair(Finite):
     verdict: Verdict
     reason: str  # whole sentences that name neither model
     seeds_needed: int | None = None  # for `unsure`: about how many more, if more would help
+    possible_harm: float | None = None  # the share of inputs that may be far off, at 95%
     own_drift: Estimate | None = None  # the reference's, over all the everyday changes
-    ratio: Estimate | None = None  # the candidate's drift as a multiple of that; it decides
+    ratio: Estimate | None = None  # the candidate's drift as a multiple of that
     conditions: list[Condition] = Field(min_length=1)  # the first is `UNCHANGED`
+    calls: str = ""  # sentences on the ways of calling that were tried, and those that were not
     causes: list[Cause] = []
     classes: list[Slice] = []  # those that suffer most, worst first
     slices: list[Slice] = []  # likewise
@@ -113,8 +130,19 @@ class Pair(Finite):
 
     @property
     def unchanged(self) -> Condition:
-        """The headline figures, and those that the limits apply to."""
+        """The headline figures."""
         return self.conditions[0]
+
+    @property
+    def is_faulty(self) -> bool:
+        """Whether it fails any limit."""
+        return self.verdict == "broken" or bool(self.causes)
+
+    @property
+    def fault_text(self) -> str:
+        if self.verdict == "broken":
+            return f"It is broken, which fails any limit. {self.reason}"
+        return f"A plain cause fails any limit: {', '.join(each.kind for each in self.causes)}."
 
     @property
     def severity(self) -> tuple[int, float]:
@@ -133,17 +161,42 @@ class Limit(Finite):
     text: str  # a whole sentence that says why
 
 
+class Check(NamedTuple):
+    """One thing that decides whether a candidate passes."""
+
+    pair: Pair
+    name: str  # "verdict", or that of a limit
+    passed: bool
+    text: str
+
+
 class Comparison(Finite):
     seeds: int  # that were measured
     available: int  # that were chosen for the run; a search opens with a sample of them
     reference: int | None  # `None` where every pair was compared, the earlier model as reference
     pairs: list[Pair] = Field(min_length=1)
     limits: list[Limit] = []  # only `compare` has any
+    accept: list[Verdict] = []  # that pass besides `PASSES`
     seconds: float = 0.0
 
     @property
     def ok(self) -> bool:
-        return all(limit.passed for limit in self.limits)
+        return all(check.passed for check in self.checks())
+
+    def checks(self) -> list[Check]:
+        """The one source of `ok`, the exit status, JUnit and the report. A pair's limits decide,
+        and its verdict does where it has none."""
+        checks = []
+        for at, pair in enumerate(self.pairs):
+            own = [Check(pair, e.name, e.passed, e.text) for e in self.limits if e.pair == at]
+            checks += own or [self._by_verdict(pair)]
+        return checks
+
+    def _by_verdict(self, pair: Pair) -> Check:
+        is_accepted = pair.verdict in self.accept and pair.verdict not in PASSES
+        accepted = ", which --accept lets through" if is_accepted else ""
+        text = f"Its verdict is '{pair.verdict}'{accepted}."
+        return Check(pair, "verdict", is_accepted or pair.verdict in PASSES, text)
 
     def fits(self, models: int, heads: list[str | None]) -> bool:
         """Whether readers may index a run's models and heads, and `pairs`, by what it holds."""

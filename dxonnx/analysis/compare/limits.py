@@ -1,16 +1,18 @@
-"""The user's own limits on a comparison, which are the only thing that can clear a model."""
+"""The user's own limits on a comparison, which decide in the verdict's place."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Literal
+from typing import Literal, get_args
 
 from dxonnx.analysis.compare.tallies import TALLIES
 from dxonnx.analysis.compare.tallies.boxes import AVERAGE_PRECISION
+from dxonnx.analysis.compare.verdict import FEWEST_SEEDS, could_miss
+from dxonnx.analysis.intervals import most_share
 from dxonnx.errors import ConfigError
 from dxonnx.oracles import Oracle
-from dxonnx.run_folder.comparison import Estimate, Figure, Limit, Measures, Pair
+from dxonnx.run_folder.comparison import Drift, Estimate, Figure, Limit, Measures, Pair, Verdict
 from dxonnx.types import for_type
 from dxonnx.words import counted, percent
 
@@ -25,13 +27,18 @@ _SUBJECTS: dict[Name, str] = {
 
 @dataclass(frozen=True)
 class Limits:
-    """They apply to the figures on the seeds as they are."""
+    """They apply to the figures on the seeds as they are, in every way of calling the models."""
 
     drift: float | None = None
     flips: float | None = None
     accuracy_drop: float | None = None
+    accept: Sequence[Verdict] = ()  # that pass besides `same` and `close`, where no limit decides
 
     def __post_init__(self) -> None:
+        for verdict in self.accept:
+            if verdict not in get_args(Verdict):
+                known = ", ".join(get_args(Verdict))
+                raise ConfigError(f"--accept takes one of {known}, not {verdict!r:.60}")
         for name, limit in self.given().items():
             most = math.inf if name == "max-drift" else 1
             if not (isinstance(limit, Real) and math.isfinite(limit) and 0 <= float(limit) <= most):
@@ -43,12 +50,11 @@ class Limits:
         return {name: limit for name, limit in limits if limit is not None}
 
     def apply(self, pairs: Sequence[Pair], labelled_head: str | None) -> list[Limit]:
-        """The labels belong to one head, so only that one has an accuracy to limit."""
         return [
             _check(name, float(limit), at, pair)
             for at, pair in enumerate(pairs)
             for name, limit in self.given().items()
-            if name != "max-accuracy-drop" or pair.head == labelled_head or pair.verdict == "broken"
+            if _applies(name, pair, labelled_head)
         ]
 
 
@@ -57,33 +63,48 @@ def has_accuracy(oracle: Oracle) -> bool:
     return oracle.has_accuracy or for_type(TALLIES, oracle).has_average_precision
 
 
+def _applies(name: Name, pair: Pair, labelled_head: str | None) -> bool:
+    """The labels belong to one head, and an output that no decoder reads may have no flips."""
+    if pair.is_faulty:
+        return True
+    if name == "max-flips":
+        return pair.unchanged.flips is not None or pair.unchanged.drift is None
+    return name == "max-drift" or pair.head == labelled_head
+
+
 def _check(name: Name, limit: float, at: int, pair: Pair) -> Limit:
     value: float | None = None
     passed = False
-    found = _measured(name, pair.unchanged)
+    called = [(e, c) for c in pair.conditions if c.is_limited and (e := _measured(name, c))]
+    failing = [each for each in called if each[0].value > limit]
+    found, where = next(iter(failing or called), (None, pair.unchanged))
     precision = next((each for each in pair.figures if each.name == AVERAGE_PRECISION), None)
-    if pair.verdict == "broken":
-        value = found.value if found else None
-        text = f"It is broken, which fails any limit. {pair.reason}"
+    if pair.is_faulty:
+        value, text = found.value if found else None, pair.fault_text
     elif obstacle := _obstacle(name, pair, precision):
         text = f"Nothing was measured to hold against --{name} {limit:g}. {obstacle}"
     else:
-        subject = f"{_SUBJECTS[name]} on {counted(_seeds(name, pair.unchanged), 'seed')}"
+        subject = f"{_SUBJECTS[name]} on {counted(_seeds(name, where), 'seed')}"
+        if where.is_call:
+            subject += f" under '{where.name}'"
         if found is None:
             assert precision is not None  # or else there would be an obstacle
             value = (precision.reference or 0) - (precision.candidate or 0)
             subject = "drop in average precision"
         else:
             value = found.value
-        passed = value <= limit
+        passed, seeds = value <= limit, _seeds(name, pair.unchanged)
         side = "within" if passed else "above"
         text = f"Its {subject} is {_shown(name, value)}, {side} --{name} {limit:g}."
-        if passed and found:
+        if passed and seeds < FEWEST_SEEDS:
+            passed = False
+            text += f" But a limit needs at least {FEWEST_SEEDS} seeds that can be measured."
+        elif passed:
             text += _caveats(name, limit, found, pair)
     return Limit(name=name, pair=at, limit=limit, value=value, passed=passed, text=text)
 
 
-def _measured(name: Name, measures: Measures) -> Estimate | None:
+def _measured(name: Name, measures: Measures) -> Estimate | Drift | None:
     if measures.drift is None:  # answers that cannot be compared have no flips or accuracy either
         return None
     if name == "max-accuracy-drop":
@@ -109,19 +130,26 @@ def _seeds(name: Name, measures: Measures) -> int:
     """How many seeds a figure rests on."""
     if name == "max-accuracy-drop" and measures.accuracy:
         return measures.accuracy.seeds
-    return measures.seeds - (measures.reference_nonfinite if name == "max-drift" else 0)
+    return measures.seeds - measures.reference_nonfinite
 
 
-def _caveats(name: Name, limit: float, found: Estimate, pair: Pair) -> str:
+def _caveats(name: Name, limit: float, found: Estimate | Drift | None, pair: Pair) -> str:
     """The ways in which a figure that is within its limit might not be."""
     text = ""
-    if found.high > limit:
+    if found and found.high is not None and found.high > limit:
         text += f" On other seeds like these it could be up to {_shown(name, found.high)}."
-    changed = [(e.value, c.name) for c in pair.conditions[1:] if (e := _measured(name, c))]
+    else:
+        seeds = _seeds(name, pair.unchanged)
+        text += f" {could_miss(seeds, most_share(0, seeds))}"
+    changed = [
+        (e.value, c.name) for c in pair.conditions if not c.is_call and (e := _measured(name, c))
+    ]
     if changed and (worst := max(changed))[0] > limit:
         text += f" Under {worst[1]} it is {_shown(name, worst[0])}."
     return text
 
 
 def _shown(name: Name, figure: float) -> str:
-    return f"{figure:.3g}" if name == "max-drift" else "-" * (figure < 0) + percent(abs(figure))
+    if name == "max-drift":
+        return f"{figure:.3g}"
+    return f"-{percent(-figure)}" if figure < 0 else percent(figure)

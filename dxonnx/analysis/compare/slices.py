@@ -25,6 +25,8 @@ class Slices:
     def worst(self, whole: Sums) -> list[Slice]:
         """Those with more drift than the seeds as a whole, the ones that stand out first."""
         sizeable = {k: own for k, own in self._sums.items() if own["drift"].count >= _FEWEST_SEEDS}
+        for own in sizeable.values():
+            own.most_drift = whole.most_drift
         ranked = [
             (_stands_out(own, whole, len(sizeable)), own["drift"].value, name)
             for name, own in sizeable.items()

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from dxonnx.run_folder import RunFolder
-from dxonnx.run_folder.comparison import Condition, Estimate, Measures, Pair
+from dxonnx.run_folder.comparison import Condition, Drift, Estimate, Measures, Pair
 from dxonnx.types import Json
 
 
@@ -12,7 +12,7 @@ def comparison_summary(folder: RunFolder) -> Json:
     manifest = folder.manifest
     comparison, names = manifest.comparison, [model.name for model in manifest.models]
     pairs, limits = (comparison.pairs, comparison.limits) if comparison else ([], [])
-    candidates = []
+    checks, candidates = comparison.checks() if comparison else [], []
     for model in sorted({pair.candidate for pair in pairs}):
         own = [pair for pair in pairs if pair.candidate == model]
         checked = [each for each in limits if pairs[each.pair].candidate == model]
@@ -22,7 +22,7 @@ def comparison_summary(folder: RunFolder) -> Json:
             | _pair(max(own, key=lambda pair: pair.severity))
             | _accuracy(own)
             | {
-                "ok": all(each.passed for each in checked),
+                "ok": all(each.passed for each in checks if each.pair.candidate == model),
                 "limits": [
                     {"head": pairs[each.pair].head} | each.model_dump(exclude={"pair"})
                     for each in checked
@@ -48,7 +48,17 @@ def _accuracy(pairs: Sequence[Pair]) -> Json:
 
 def _pair(pair: Pair) -> Json:
     return (
-        pair.model_dump(include={"head", "verdict", "reason", "seeds_needed", "drift_unit"})
+        pair.model_dump(
+            include={
+                "head",
+                "verdict",
+                "reason",
+                "seeds_needed",
+                "possible_harm",
+                "calls",
+                "drift_unit",
+            }
+        )
         | _measures(pair.unchanged)
         | _estimates(own_drift=pair.own_drift, ratio=pair.ratio)
         | {
@@ -66,7 +76,7 @@ def _named(measures: Measures, name: str, stands_out: bool) -> Json:
 
 def _condition(condition: Condition) -> Json:
     own = _estimates(own_drift=condition.own_drift, own_flips=condition.own_flips)
-    return {"name": condition.name} | _measures(condition) | own
+    return {"name": condition.name, "is_call": condition.is_call} | _measures(condition) | own
 
 
 def _measures(measures: Measures) -> Json:
@@ -82,8 +92,9 @@ def _accuracies(measures: Measures) -> Json:
     }
 
 
-def _estimates(**estimates: Estimate | None) -> Json:
+def _estimates(**estimates: Estimate | Drift | None) -> Json:
     fields: Json = {}
     for name, each in estimates.items():
-        fields |= {name: each and each.value, f"{name}_interval": each and [each.low, each.high]}
+        interval = [each.low, each.high] if each and each.high is not None else None
+        fields |= {name: each and each.value, f"{name}_interval": interval}
     return fields

@@ -5,16 +5,19 @@ with. `python -m benchmarks.compare rule` shows the gap in which the border lies
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from dxonnx.analysis.compare.harm import harm, harm_in
 from dxonnx.analysis.compare.sums import PairSums
-from dxonnx.run_folder.comparison import Estimate, Verdict
-from dxonnx.words import counted, percent
+from dxonnx.analysis.intervals import most_share
+from dxonnx.run_folder.comparison import Cause, Estimate, Verdict
+from dxonnx.words import counted, percent, rounded
 
 BORDER = 0.75  # between `close` and `differs`, as a multiple of the reference's own drift
-FEWEST_SEEDS = 10  # below this, the spread of the seeds is itself too uncertain for an interval
+FEWEST_SEEDS = 10  # for `same` and for limits; with fewer, even the seeds' spread is too uncertain
+CLOSE_SEEDS = 60  # so many without harm rule it out on 5% of inputs, with 95% confidence
 
-_FEWEST_INPUTS = 20  # for `same`
 # The largest drift on any one input, as a share of the answer's magnitude. Confident answers hide
 # differences, so the larger allowance holds only where the reference's own drift dwarfs it.
 _EXACT, _ROUNDING, _ROUNDING_RATIO = 1e-6, 1e-4, 0.01
@@ -28,18 +31,59 @@ class Judged(NamedTuple):
     verdict: Verdict
     reason: str
     seeds_needed: int | None = None
+    possible_harm: float | None = None
 
 
-def judge(sums: PairSums) -> Judged:
+def judge(sums: PairSums, causes: Sequence[Cause] = ()) -> Judged:
     if fault := _fault(sums):
         return Judged("broken", fault)
+    judged, seeds = _by_drift(sums), sums.conditions[0]["drift"].count
+    if judged.verdict == "same":
+        harmed = 0
+    else:
+        harmed, reason = harm(sums, sums.conditions[0])
+        if reason and judged.verdict == "differs":
+            reason = f"{reason} {judged.reason}"
+        if reason := reason or _when_called(sums):
+            judged = Judged("differs", reason)
+    if causes and judged.verdict != "differs":
+        judged = Judged("differs", "A plain mistake sets the two apart.")
+    if not seeds:
+        return judged
+    most = most_share(harmed, seeds)
+    if judged.verdict in ("same", "close"):
+        judged = judged._replace(reason=f"{judged.reason} {could_miss(seeds, most, harmed)}")
+    return judged._replace(possible_harm=most)
+
+
+def could_miss(seeds: int, most: float, harmed: int = 0) -> str:
+    share = f"up to {percent(max(most, 0.001))} of inputs like them"
+    if harmed:
+        return f"It is far off on {harmed:,} of {seeds:,} seeds, and so could be on {share}."
+    return f"A sample of {counted(seeds, 'seed')} could miss harm to {share}."
+
+
+def _when_called(sums: PairSums) -> str | None:
+    """What goes wrong in some other way of calling, and not in the usual one."""
+    own, usual = sums.yardstick(), sums.conditions[0]["drift"].value
+    for name, call in sums.calls.items():
+        reason, drift = harm_in(sums, call), call["drift"].positive()
+        is_told = drift is not None and own > 0 and call["drift"].count >= FEWEST_SEEDS
+        if not reason and drift and is_told and drift.low > BORDER * own + usual:
+            reason = f"Its drift is {rounded(drift.value / own)} times the reference's own."
+        if reason:
+            return f"Under '{name}', {reason[0].lower()}{reason[1:]}"
+    return None
+
+
+def _by_drift(sums: PairSums) -> Judged:
     seeds, ratio = sums.conditions[0]["drift"].count, sums.ratio()
     if not seeds:
         return Judged("unsure", "The reference gives NaN or infinity on every seed.")
     if _is_rounding(sums, ratio):
-        inputs = sum(each["drift"].count for each in sums.conditions)
-        if inputs < _FEWEST_INPUTS:
-            return _too_few(seeds, math.ceil(_FEWEST_INPUTS * seeds / inputs))
+        if seeds < FEWEST_SEEDS:
+            return _too_few(seeds, FEWEST_SEEDS)
+        inputs = sum(each["drift"].count for each in sums.parts)
         extent = "differ by rounding only" if sums.largest_rounding else "are equal"
         return Judged("same", f"The answers {extent}, on all {inputs:,} inputs.")
     if len(sums.conditions) == 1:
@@ -49,22 +93,30 @@ def judge(sums: PairSums) -> Judged:
             "these inputs, so there is no own drift to set that beside. Set limits of your own.",
         )
     if seeds < FEWEST_SEEDS:
-        return _too_few(seeds, max(FEWEST_SEEDS, seeds + _needed(seeds, ratio)))
+        return _too_few(seeds, max(CLOSE_SEEDS, seeds + _needed(seeds, ratio)))
     if ratio is None:
         return Judged("differs", "It drifts, while everyday changes leave the reference unmoved.")
+    subject, unchanged = "Its drift", sums.unchanged_ratio()
+    if unchanged and (ratio.low <= BORDER < unchanged.low or ratio.high < BORDER < unchanged.value):
+        subject, ratio = "Its drift on the unchanged seeds", unchanged
     beside = (
-        f"Its drift is {rounded(ratio.value)} times the reference's own under everyday changes "
+        f"{subject} is {rounded(ratio.value)} times the reference's own under everyday changes "
         f"({rounded(ratio.low)} to {rounded(ratio.high)})"
     )
     if ratio.low > BORDER:
         return Judged("differs", f"{beside}, and a close copy stays under {BORDER:g}.")
-    flips, own = sums.by_seed["flipped"].share(), sums.by_seed["own_flipped"].share()
-    if flips and own and flips.low > own.high:
-        return Judged(
-            "differs",
-            f"It gives another answer on {percent(flips.value)} of the inputs, while everyday "
-            f"changes alter the reference's on {percent(own.value)}.",
-        )
+    own = sums.by_seed["own_flipped"].share()
+    for noun, part in (("inputs", sums.by_seed), ("unchanged seeds", sums.conditions[0])):
+        if (flips := part["flipped"].share()) and own and flips.low > own.high:
+            return Judged(
+                "differs",
+                f"It gives another answer on {percent(flips.value)} of the {noun}, while "
+                f"everyday changes alter the reference's on {percent(own.value)}.",
+            )
+    if ratio.high < BORDER and seeds < CLOSE_SEEDS:
+        missed, short = could_miss(seeds, most_share(0, seeds)), CLOSE_SEEDS - seeds
+        wanted = f"It takes {CLOSE_SEEDS} to call a copy close, so give at least {short} more."
+        return Judged("unsure", f"{beside}. {missed} {wanted}", short)
     if ratio.high < BORDER:
         lax = ""
         if own and own.value > _FRAGILE:
@@ -72,6 +124,8 @@ def judge(sums: PairSums) -> Judged:
             lax = f" That is a low bar, as they alter {share} of the reference's answers."
         return Judged("close", f"{beside}, which is well inside it.{lax}")
     needed = _needed(seeds, ratio)
+    if ratio.value < BORDER:
+        needed = max(needed, CLOSE_SEEDS - seeds)
     more = counted(int(float(f"{needed:.2g}")), "more seed")  # it is a rough estimate
     outlook = f"About {more} should tell."
     if needed >= (_MOST_FACTOR - 1) * seeds:
@@ -79,15 +133,10 @@ def judge(sums: PairSums) -> Judged:
     return Judged("unsure", f"{beside}, and the border is at {BORDER:g}. {outlook}", needed)
 
 
-def rounded(value: float) -> str:
-    """To the two digits that a sample can bear out."""
-    return f"{value:,.0f}" if 10 <= value < 1e7 else f"{value:.2g}"
-
-
 def _fault(sums: PairSums) -> str | None:
     seeds = sums.conditions[0]
     if alone := int(sums.total("nonfinite_alone")):
-        inputs = sum(each.seeds for each in sums.conditions)
+        inputs = sum(each.seeds for each in sums.parts)
         where = f"{alone:,} of {inputs:,} inputs"
         return f"It gives NaN or infinity on {where}, where the reference does not."
     if seeds["nonfinite"].value > 0.5:
@@ -109,7 +158,7 @@ def _fault(sums: PairSums) -> str | None:
 def _is_rounding(sums: PairSums, ratio: Estimate | None) -> bool:
     is_dwarfed = len(sums.conditions) == 1 or (ratio is not None and ratio.value < _ROUNDING_RATIO)
     most = _ROUNDING if is_dwarfed else _EXACT
-    return sums.largest_rounding <= most and not sums.total("flipped")
+    return sums.largest_rounding <= most and not sums.total("flipped") and not sums.is_apart
 
 
 def _too_few(seeds: int, wanted: int) -> Judged:

@@ -41,12 +41,8 @@ class Harm(NamedTuple):
     reason: str | None  # a sentence, if the harm is enough for `differs`
 
 
-def harm_in(pair: PairSums, sums: Sums) -> str | None:
-    """`sums` are those of the unchanged seeds, in the usual way of calling or in another."""
-    return harm(pair, sums).reason
-
-
 def harm(pair: PairSums, sums: Sums) -> Harm:
+    """`sums` are those of the unchanged seeds, in the usual way of calling or in another."""
     rows, count = sums.tail, sums["drift"].count
     confident, far = _confident(pair, sums), _far(pair, sums)
     harmed = int((confident | far).sum())

@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from dxonnx.analysis.compare.harm import harm, harm_in
+from dxonnx.analysis.compare.harm import harm
 from dxonnx.analysis.compare.sums import PairSums
 from dxonnx.analysis.intervals import most_share
 from dxonnx.run_folder.comparison import Cause, Estimate, Verdict
@@ -38,13 +38,14 @@ def judge(sums: PairSums, causes: Sequence[Cause] = ()) -> Judged:
     if fault := _fault(sums):
         return Judged("broken", fault)
     judged, seeds = _by_drift(sums), sums.conditions[0]["drift"].count
+    harmed, reason = harm(sums, sums.conditions[0])
     if judged.verdict == "same":
         harmed = 0
+    elif judged.verdict == "differs":
+        judged = Judged("differs", f"{reason} {judged.reason}" if reason else judged.reason)
     else:
-        harmed, reason = harm(sums, sums.conditions[0])
-        if reason and judged.verdict == "differs":
-            reason = f"{reason} {judged.reason}"
-        if reason := reason or _when_called(sums):
+        called = (harm_when_called(sums, name) for name in sums.calls)
+        if reason := reason or next(filter(None, called), None):
             judged = Judged("differs", reason)
     if causes and judged.verdict != "differs":
         judged = Judged("differs", "A plain mistake sets the two apart.")
@@ -63,17 +64,14 @@ def could_miss(seeds: int, most: float, harmed: int = 0) -> str:
     return f"A sample of {counted(seeds, 'seed')} could miss harm to {share}."
 
 
-def _when_called(sums: PairSums) -> str | None:
-    """What goes wrong in some other way of calling, and not in the usual one."""
-    own, usual = sums.yardstick(), sums.conditions[0]["drift"].value
-    for name, call in sums.calls.items():
-        reason, drift = harm_in(sums, call), call["drift"].positive()
-        is_told = drift is not None and own > 0 and call["drift"].count >= FEWEST_SEEDS
-        if not reason and drift and is_told and drift.low > BORDER * own + usual:
-            reason = f"Its drift is {rounded(drift.value / own)} times the reference's own."
-        if reason:
-            return f"Under '{name}', {reason[0].lower()}{reason[1:]}"
-    return None
+def harm_when_called(sums: PairSums, name: str) -> str | None:
+    """A sentence, if the candidate goes wrong in that way of calling."""
+    call, own = sums.calls[name], sums.yardstick()
+    reason, drift = harm(sums, call).reason, call["drift"].positive()
+    is_told = own > 0 and call["drift"].count >= FEWEST_SEEDS
+    if not reason and drift and is_told and drift.low > BORDER * own:
+        reason = f"Its drift is {rounded(drift.value / own)} times the reference's own."
+    return reason and f"Under '{name}', {reason[0].lower()}{reason[1:]}"
 
 
 def _by_drift(sums: PairSums) -> Judged:

@@ -103,7 +103,7 @@ def quantise(source: Path, out: Path, feeds: list[Tensors]) -> None:
 
     nodes = onnx.load(source, load_external_data=False).graph.node
     is_transformer = any(node.op_type == "LayerNormalization" for node in nodes)
-    with _per_channel_opset(source) as path:
+    with per_channel_opset(source) as path:
         q.quantize_static(
             path,
             out,
@@ -118,7 +118,7 @@ def quantise_dynamically(source: Path, out: Path) -> None:
     """Int8 with each activation's range taken as it runs, which is usual for a transformer."""
     from onnxruntime.quantization import quantize_dynamic
 
-    with _per_channel_opset(source) as path:
+    with per_channel_opset(source) as path:
         quantize_dynamic(path, out, op_types_to_quantize=["MatMul"], per_channel=True)
 
 
@@ -161,7 +161,7 @@ def permute(model: onnx.ModelProto) -> onnx.ModelProto:
 
 
 @contextmanager
-def _per_channel_opset(source: Path) -> Iterator[Path]:
+def per_channel_opset(source: Path) -> Iterator[Path]:
     model = onnx.load(source)
     if next(each.version for each in model.opset_import if not each.domain) < 13:
         model = onnx.version_converter.convert_version(model, 13)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.compare.draws import measured, row
+from benchmarks.compare.draws import rows
 from benchmarks.copies import config_for, kept, quantise
 from dxonnx.config import Config, validate_config
 from dxonnx.model import describe_input
@@ -19,7 +19,7 @@ _EXPORTS = ["keras_cnn_export", "keras_mobile_export", "torch_cnn_legacy_dynbatc
 _EXPORTS += ["torch_vit_dynamo", "sklearn_mlp"]
 _VENDORS = "fp16_keepio", "quant_dynamic", "quant_qdq"  # copies of the PyTorch CNN
 _BRIGHTNESS = {"int8": 1, "int8, at half brightness": 0.5, "int8, at a quarter": 0.25}
-_SEEDS, _DRAWN, _CALIBRATION = 1500, 500, 200
+_DRAWS, _DRAWN, _CALIBRATION = 3, 500, 200
 
 
 def rule_rows(data: Path) -> Iterator[list[object]]:
@@ -45,8 +45,7 @@ def rule_rows(data: Path) -> Iterator[list[object]]:
             copies |= {each: data / "exports" / f"{each}.onnx" for each in _VENDORS}
         models = [entry, *(entry | {"path": path} for path in copies.values())]
         config = validate_config({"models": models, "seeds": digits}, None)
-        for copy, measures in zip(copies, measured(config, [_SEEDS] * len(copies)), strict=True):
-            yield row(name, copy, measures, _DRAWN)
+        yield from rows(config, name, list(copies), _DRAWS, _DRAWN)
 
 
 def _quantise(config: Config, scale: float, out: Path) -> None:

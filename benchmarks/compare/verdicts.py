@@ -3,29 +3,19 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.compare.draws import measured, row
+from benchmarks.compare.draws import rows
 from benchmarks.copies import COPIES, config_for
-from dxonnx.config import ModelConfig
+from dxonnx.config import Config
 
-# The seeds that are measured for each copy, and the share of them in a draw. The last 8
-# photos and 200 digits calibrated the int8 copies, and are left out. ViT is slow, so its copies
-# that are plain to judge get fewer photos.
-_SEEDS = {
-    "lenet5": ([5000] * 5, 0.2),
-    "resnet18": ([32] * 5, 0.75),
-    "vit_base": ([6, 14, 32, 32, 6, 32], 0.75),
-}
-_SHARED_COPIES = "lenet5_int8", "lenet5_int8_miscalibrated"
+_PHOTOS = 64  # of COCO's, since `close` needs more than the 40 of ImageNet's
 
 
 def verdict_rows(data: Path) -> Iterator[list[object]]:
-    for name, (seeds, share) in _SEEDS.items():
-        copies = [*COPIES, *["int8_dynamic"] * (name == "vit_base")]
-        config = config_for(data, name, *copies)
-        if name == "lenet5":
-            copies += [f"copies/{each}" for each in _SHARED_COPIES]
-            more = [ModelConfig(path=data / f"{each}.onnx") for each in copies[len(COPIES) :]]
-            config = config.model_copy(update={"models": (*config.models, *more)})
-            seeds = seeds + seeds[: len(more)]
-        for copy, measures in zip(copies, measured(config, seeds), strict=True):
-            yield row(name, copy, measures, round(share * len(measures)))
+    yield from rows(config_for(data, "lenet5", *COPIES), "lenet5", COPIES, draws=5, size=1000)
+    for name, copies in (("resnet18", COPIES), ("vit_base", (*COPIES, "int8_dynamic"))):
+        yield from rows(on_coco(data, config_for(data, name, *copies)), name, copies, 1, _PHOTOS)
+
+
+def on_coco(data: Path, config: Config) -> Config:
+    update = {"path": data / "coco" / "images", "labels": None, "label_column": None}
+    return config.model_copy(update={"seeds": config.seeds.model_copy(update=update)})

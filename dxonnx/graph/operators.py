@@ -30,9 +30,12 @@ NORMALISATIONS = _family(
 )
 
 CONVOLUTIONS = _family("Conv ConvInteger ConvTranspose DeformConv FusedConv QLinearConv")
-MATRIX_PRODUCTS = _family(
+_BLOCK_PRODUCTS = _family(
+    "MatMulBlockQuantizedFp4Weight MatMulBlockQuantizedFp8Weight MatMulBnb4 MatMulFpQ4 MatMulNBits"
+)
+MATRIX_PRODUCTS = _BLOCK_PRODUCTS | _family(
     "DynamicQuantizeMatMul Einsum FusedGemm FusedMatMul Gemm MatMul MatMulInteger "
-    "MatMulIntegerToFloat MatMulNBits QGemm QLinearMatMul"
+    "MatMulIntegerToFloat QGemm QLinearMatMul"
 )
 LINEAR_MODELS = _family("LinearClassifier LinearRegressor")
 RECURRENT = _family("DynamicQuantizeLSTM GRU LSTM RNN")
@@ -66,6 +69,12 @@ OUTPUT_SCALE = {
 DYNAMIC_QUANTISERS = _family("DynamicQuantizeLinear DynamicQuantizeLSTM DynamicQuantizeMatMul")
 # A last-bit difference ahead of one of these can become a whole step behind it.
 ROUNDING = DYNAMIC_QUANTISERS | frozenset(OUTPUT_SCALE) | _family("Ceil Floor Round Sign")
+# These hold weights that are quantised in blocks.
+BLOCK_QUANTISED = _BLOCK_PRODUCTS | _family(
+    "GatherBlockQuantized MatMulNBitsMlp MatMulNBitsQLoRA MatMulNBitsQkv QMoE"
+)
+# A file with one of these is quantised, even if its activations are floats throughout.
+DEQUANTISING = BLOCK_QUANTISED | {"DequantizeLinear"}
 
 NOT_TENSORS = _family(
     "Optional SequenceConstruct SequenceEmpty SequenceErase SequenceInsert SequenceMap "

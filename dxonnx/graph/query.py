@@ -130,7 +130,9 @@ def quantisation(value: ir.Value) -> tuple[float, float]:
 
 
 def precision(graph: ir.Graph) -> Precision:
-    """The coarsest arithmetic that an input passes through."""
+    """The coarsest arithmetic that an input passes through, or weights that it meets."""
+    if any(node.op_type in operators.DEQUANTISING for node in graph.all_nodes()):
+        return "quantised"
     varying = varying_values(graph)
     nodes = [node for node in graph if node.outputs and node.outputs[0] in varying]
     if any(node.op_type in operators.ROUNDING for node in nodes):

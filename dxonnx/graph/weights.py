@@ -14,7 +14,7 @@ from dxonnx.errors import ModelError
 from dxonnx.graph.formats import is_lfs_pointer
 
 # Shape inference reads small tensors, such as a Reshape's target, and cannot if they are external.
-_INLINE_BYTES = 4096
+INLINE_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def resolve_weights(model: onnx.ModelProto, path: Path) -> dict[str, Path]:
                 f"tensor {tensor.name!r} ends at byte {offset + length:,}. Copy the file again."
             )
         del tensor.external_data[:]
-        if may_stay and length > _INLINE_BYTES:
+        if may_stay and length > INLINE_BYTES:
             _point_at(tensor, files[name], offset, length)
         else:
             with files[name].open("rb") as file:
@@ -82,9 +82,9 @@ def leave_on_disk(model: onnx.ModelProto, content: bytes, real: Path) -> None:
     position = 0
     for tensor in model.graph.initializer:
         raw = tensor.raw_data
-        if len(raw) <= _INLINE_BYTES or len(raw) != _byte_count(tensor):
+        if len(raw) <= INLINE_BYTES or len(raw) != _byte_count(tensor):
             continue
-        offset = content.find(raw[:_INLINE_BYTES], position)
+        offset = content.find(raw[:INLINE_BYTES], position)
         if offset >= 0 and content.startswith(raw, offset):
             tensor.ClearField("raw_data")
             _point_at(tensor, real, offset, len(raw))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, Literal
 
@@ -15,6 +16,7 @@ from dxonnx.graph.batching import BatchingError, batch_graph
 from dxonnx.graph.edit import expose_shapes, select_outputs
 from dxonnx.graph.faults import known_fault
 from dxonnx.graph.interface import Interface, working_graph
+from dxonnx.graph.limits import OverLimit, check_feed, check_results
 from dxonnx.graph.opaque import opaque_graph
 from dxonnx.graph.ort_format import names_operator
 from dxonnx.graph.query import Shapes, branches_on, precision, subgraphs, varying_values
@@ -58,7 +60,10 @@ class Network:
         self.interface = interface.fitted(self.one_run(probes[0]))
         try:
             self.untouched = Session(file.untouched(), file.path, *self._settings)
-            self.probe_outputs = [self.run_untouched(probe) for probe in probes]
+            check_feed(file.proto(), self._untouched_feed(probes[0]), file.path)
+            self.probe_outputs = [self._run_probe(probe) for probe in probes]
+        except OverLimit:
+            raise
         except ModelError as error:
             if fault := self.known_fault(error):
                 raise ModelError(f"{file.path}: onnxruntime rejects the file. {fault}") from error
@@ -80,7 +85,8 @@ class Network:
             )
             self.warnings.append(f"It takes part by its scores alone: {self.opaque}.")
             self.structure = self.graph().graph
-            is_rounded = names_operator(file.ort_content or b"", operators.ROUNDING)
+            quantised = operators.ROUNDING | operators.DEQUANTISING
+            is_rounded = names_operator(file.ort_content or b"", quantised)
             is_half = interface.inputs[0].dtype == np.float16
             self.precision = "quantised" if is_rounded else "float16" if is_half else "float32"
 
@@ -142,13 +148,20 @@ class Network:
             yield "rewritten", model
 
     def open(self, model: ir.Model) -> Session:
-        """A session for a rewritten graph, set up like the untouched one."""
-        return self._open_rewritten(model, *self._settings)
+        """A session for a rewritten graph, set up like the untouched one where that is safe.
+
+        Subgraphs never meet the optimiser. A rewrite can make a branch's condition constant, and
+        onnxruntime then inlines the branch and may read memory that it has freed. That crashes
+        only now and then, so no trial could clear such a graph.
+        """
+        if not any(map(subgraphs, model.graph)):
+            with suppress(ModelError):
+                return Session(self._serialised(model), self.file.path, *self._settings)
+        return self._open_unoptimised(model, self._settings[0], prepack=True)
 
     def open_reference(self, model: ir.Model) -> Session:
         """A session that computes just what the graph says: int8 kernels may not."""
-        unsign_weights(model)
-        return self._open_rewritten(model, "cpu", "none", False)
+        return self._open_unoptimised(model, "cpu", prepack=False)
 
     def exact_outputs(self, outputs: Sequence[str]) -> list[list[Any]] | None:
         """Outputs on the probes with exact int8 sums, if the file may be running without them."""
@@ -160,30 +173,25 @@ class Network:
         runs = (session.run(self._untouched_feed(probe), outputs) for probe in self.probes)
         return list(map(self.encoder.unpadded, runs, self.probes))
 
+    def _run_probe(self, probe: Tensors) -> list[Any]:
+        results = self.run_untouched(probe)
+        check_results(dict(zip(self.untouched.outputs, results, strict=True)), self.file.path)
+        return results
+
     def _untouched_feed(self, single: Tensors) -> Tensors:
         fed = self.one_run(single)
         return (
             self.interface.fitted(fed) if self.encoder.is_ragged else self.interface
         ).fixed | fed
 
-    def _open_rewritten(
-        self, model: ir.Model, provider: Provider, optimization: Optimization, exact_int8: bool
-    ) -> Session:
-        """Goes without onnxruntime's optimiser where that fails on our graph.
-
-        With subgraphs it can fail by a crash, so those are first tried in a child process.
-        """
+    def _open_unoptimised(self, model: ir.Model, provider: Provider, prepack: bool) -> Session:
+        """A graph with subgraphs is first tried in a child process, in case it crashes even so."""
+        unsign_weights(model)
         path, serialised = self.file.path, self._serialised(model)
         feeds = self.one_run(self.probes[0])
-        try:
-            if any(map(subgraphs, model.graph)) and crashes(serialised, optimization, feeds):
-                raise ModelError(f"{path}: onnxruntime crashes on a rewritten copy of its graph.")
-            return Session(serialised, path, provider, optimization, exact_int8)
-        except ModelError:
-            if optimization == "none":
-                raise
-        unsign_weights(model)
-        return self._open_rewritten(model, provider, "none", False)
+        if any(map(subgraphs, model.graph)) and crashes(serialised, "none", feeds):
+            raise ModelError(f"{path}: onnxruntime crashes on a rewritten copy of its graph.")
+        return Session(serialised, path, provider, "none", prepack=prepack)
 
     def _serialised(self, model: ir.Model) -> Serialised:
         if self.opaque:

@@ -52,7 +52,11 @@ _SOURCE = re.compile(r"\S+\.(?:cc|cu|h|cpp):\d+ (?:[^()]*::[^()]*\([^()]*\)(?: c
 
 
 class Session:
-    """One graph, ready to run. `path` is the model that messages name."""
+    """One graph, ready to run. `path` is the model that messages name.
+
+    `prepack=False` saves a copy of the weights, but makes MatMulNBits use another kernel, which
+    leaves its input unrounded. So it is for no session that stands for the user's.
+    """
 
     def __init__(
         self,
@@ -61,6 +65,8 @@ class Session:
         provider: Provider,
         optimization: Optimization,
         exact_int8: bool = False,
+        *,
+        prepack: bool = True,
     ) -> None:
         is_risky = model.may_crash_optimiser and (provider, optimization) == ("cpu", "all")
         if is_risky and crashes(model, optimization, {}):
@@ -77,7 +83,7 @@ class Session:
             options.add_session_config_entry(key, value)
         if exact_int8:
             options.add_session_config_entry("session.x64quantprecision", "1")
-        if optimization == "none":  # these sessions run a few times; packing copies the weights
+        if not prepack:
             options.add_session_config_entry("session.disable_prepacking", "1")
         self._mapped = list(model.weights.values())  # open for as long as the session lives
         if sizes := [len(file) for file in self._mapped]:

@@ -128,6 +128,7 @@ class Graph:
     def open(self, proto: onnx.ModelProto, optimization: Optimization | None = None) -> Session:
         """A session with this model's settings. It takes over `proto`."""
         config = self.model.config
+        prepack = optimization is None  # a hybrid must round as the file does
         if optimization is None:
             # onnxruntime's optimiser can crash on a rewritten graph that has subgraphs.
             is_nested = len(list(all_nodes(proto))) > len(proto.graph.node)
@@ -136,7 +137,8 @@ class Graph:
         exact_int8 = config.exact_int8 and optimization != "none"
         path = self.model.file.path
         try:
-            return Session(serialise(proto), path, provider, optimization, exact_int8)
+            serialised = serialise(proto)
+            return Session(serialised, path, provider, optimization, exact_int8, prepack=prepack)
         except ModelError as error:
             cause = str(error).removeprefix(f"{path}: onnxruntime rejects the file: ")
             raise ModelError(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import permutations
 
 import numpy as np
+import onnx_ir as ir
 
 from dxonnx.analysis.blame.graph import Graph
 from dxonnx.analysis.blame.matching import Cut, Matcher
@@ -13,7 +14,7 @@ from dxonnx.graph.query import Precision
 from dxonnx.types import Array, Tensors
 
 _RELATED = 1 / 3  # of the layers with weights; a copy may have several that are beyond recognition
-_QUANTISING = operators.DYNAMIC_QUANTISERS | {"QuantizeLinear", "DequantizeLinear", "MatMulNBits"}
+_QUANTISING = operators.DYNAMIC_QUANTISERS | operators.DEQUANTISING | {"QuantizeLinear"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,7 @@ class Part:
     reference_nodes: Sequence[str]
     precision: Precision
     error: float | None  # that it adds by itself, where its results can be compared
+    bits: int | None = None  # of its coarsest quantisation, if that has fewer than 8
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,8 @@ def divide(reference: Graph, candidate: Graph, probes: Array, outputs: dict[str,
             precision = "quantised"
         elif "float16" in types or candidate.model.network.precision == "float16":
             precision = "float16"
-        return Part(ends, nodes, restored, precision, error)
+        bits = min((_bits(candidate, key) for key in nodes), default=8)
+        return Part(ends, nodes, restored, precision, error, bits if bits < 8 else None)
 
     # One product may lead to several cuts, as when query, key and value share their weights.
     groups: list[tuple[set[str], list[Cut]]] = []
@@ -85,6 +88,18 @@ def divide(reference: Graph, candidate: Graph, probes: Array, outputs: dict[str,
     ]
     is_related = len(matcher.alike) >= _RELATED * max(layers)
     return Division(reference, candidate, parts, transposed, is_related, matcher.selected)
+
+
+def _bits(graph: Graph, key: str) -> int:
+    """How many bits a node quantises to. It is 8 for any node that does not use fewer."""
+    node = graph.nodes[key]
+    if node.op_type not in _QUANTISING or node.op_type == "MatMulBlockQuantizedFp8Weight":
+        return 8
+    if node.op_type in operators.BLOCK_QUANTISED:
+        return next((a.i for a in node.attribute if a.name in ("bits", "expert_weight_bits")), 4)
+    types = [graph.weights[name].data_type for name in node.input if name in graph.weights]
+    types += [a.i for a in node.attribute if a.name == "output_dtype" and a.i]
+    return min([8, *(ir.DataType(each).bitwidth for each in types)])
 
 
 def _dtype(graph: Graph, output: str) -> np.dtype[np.generic]:

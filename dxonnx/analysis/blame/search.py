@@ -10,6 +10,9 @@ Restored = frozenset[Part]
 
 # The most relative squared error that one layer adds by ordinary rounding: 25, 55 and 100 dB.
 _ORDINARY = {"quantised": 3e-3, "float16": 3e-6, "float32": SAME}
+# Below 8 bits it is this over 4**bits, as from even steps that span five standard deviations
+# either way: 15 dB for 4 bits.
+_ORDINARY_AT_NO_BITS = 25 / 3
 _STANDS_OUT, _DOMINATES = 0.2, 0.8  # of the error
 # Of the outputs' variance. Beside an outlier, rounding can cost this much and yet look ordinary.
 _HARMFUL = 0.03
@@ -95,7 +98,8 @@ class Search:
 
     def _stands_out(self, part: Part, given: Sequence[Part]) -> bool:
         share = self.share([part], given)
-        is_harmful = share * self.error(given) >= _HARMFUL
+        coarseness = _ordinary(part) / _ORDINARY["quantised"] if part.bits else 1
+        is_harmful = share * self.error(given) >= _HARMFUL * coarseness
         if share >= _STANDS_OUT and (is_harmful or self._is_unusual(part)):
             return True
         is_rounding = part.precision != "float32" and not self._exceeds_rounding(part)
@@ -110,14 +114,20 @@ class Search:
         return self.share([part], [*given, *others]) >= _DOMINATES
 
     def _exceeds_rounding(self, part: Part) -> bool:
-        return part.error is not None and part.error > _ORDINARY[part.precision]
+        return part.error is not None and part.error > _ordinary(part)
 
     def _is_unusual(self, part: Part) -> bool:
         """Whether it adds more error by itself than rounding does, and than its like do."""
         others = [
             each.error or 0
             for each in self.parts
-            if each is not part and each.precision == part.precision
+            if each is not part and (each.precision, each.bits) == (part.precision, part.bits)
         ]
         typical = median(others) if len(others) >= _SHORTLIST else 0
+        if part.bits and not typical:  # such rounding varies too much between models for a bound
+            typical = min(others, default=0)
         return self._exceeds_rounding(part) and (part.error or 0) > _UNUSUAL * typical
+
+
+def _ordinary(part: Part) -> float:
+    return _ORDINARY_AT_NO_BITS / 4**part.bits if part.bits else _ORDINARY[part.precision]

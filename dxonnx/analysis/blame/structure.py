@@ -51,6 +51,8 @@ class Structure:
         op_type = self.graph.op_type(self.head[tensor])
         if op_type in operators.CONVOLUTIONS:
             return "Conv"
+        if op_type == "GatherBlockQuantized":
+            return "Gather"
         return "MatMul" if op_type in operators.MATRIX_PRODUCTS else op_type
 
     def root(self, tensor: str) -> str:

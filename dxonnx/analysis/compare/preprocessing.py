@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dxonnx.analysis.first_layers import sets_apart
 from dxonnx.errors import ModelError
 from dxonnx.model import Ensemble, Head
 from dxonnx.run_folder.comparison import Cause
@@ -17,9 +18,15 @@ _SCREENING, _CONFIRMING = 1 / 16, 1 / 2  # shares of the sample, since most conv
 
 
 def other_preprocessing(
-    ensemble: Ensemble, model: int, seeds: Array, own: Answers, others: Answers, of_reference: bool
+    ensemble: Ensemble,
+    model: int,
+    seeds: Array,
+    own: Answers,
+    others: Answers,
+    of_reference: bool,
+    other: int = 0,
 ) -> Cause | None:
-    """`own` has the answers of `model` on the seeds, and `others` those that it should give."""
+    """`own` has the answers of `model` on the seeds, and `others` those of the model `other`."""
     sound = np.flatnonzero(~is_broken(others))
     if len(sound) < _FEWEST_SEEDS:
         return None
@@ -66,6 +73,9 @@ def other_preprocessing(
     flips = [_flips(ensemble, others[more], each) for each in (own[more], mended)]
     ends_flips = flips[0] >= _FEWEST_SEEDS and flips[1] * _GAIN <= flips[0]
     if not (ends_flips or answer_setup(ensemble).resemblance(others[more], mended) > _COPIES):
+        return None
+    # Other preprocessing can also happen to make up for a fault that lies deeper.
+    if sets_apart(head.model, twins[best].model.encoder, ensemble.models[other], seeds[more]):
         return None
     gain = f"its NaN goes and the drift is {after:.2g}"
     if np.isfinite(before):

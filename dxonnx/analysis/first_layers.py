@@ -1,0 +1,55 @@
+"""Whether two models begin alike, which shows that both are fed as each other expects."""
+
+from itertools import dropwhile, islice, product
+
+import numpy as np
+
+from dxonnx.analysis.likeness import powers, sketch
+from dxonnx.errors import ModelError
+from dxonnx.graph import operators
+from dxonnx.graph.query import name_of, varying_values
+from dxonnx.model import Model
+from dxonnx.preprocessing import Encoder
+from dxonnx.types import Array
+
+_SEEDS = 4  # an input's scale and the order of its channels show on any seed
+_NODES = 6  # from the first with weights: enough for its bias, norm, activation and rounding
+_ALIKE = 0.05  # a relative squared error that rounding to 4 bits stays under
+_WORSE = 4  # times that error
+
+
+def sets_apart(model: Model, encoder: Encoder, other: Model, seeds: Array) -> bool:
+    """Whether two models' first layers compute the same, but would not if `encoder` fed `model`.
+
+    Values are compared, not weights, so that this holds for fused and quantised copies too.
+    """
+    try:
+        (wanted,) = _first_tensors(other, [other.encoder], seeds[:_SEEDS])
+        own, changed = _first_tensors(model, [model.encoder, encoder], seeds[:_SEEDS])
+    except ModelError:
+        return False
+    before, after = _least_error(wanted, own), _least_error(wanted, changed)
+    return before < _ALIKE and after > _WORSE * before
+
+
+def _first_tensors(model: Model, encoders: list[Encoder], seeds: Array) -> list[list[Array]]:
+    """Per encoder, a sketch of each of the first float tensors over all the seeds."""
+    network = model.network
+    varying = varying_values(network.structure)
+    nodes = (node for node in network.structure if node.outputs[0] in varying)
+    weighted = dropwhile(lambda node: node.op_type not in operators.WEIGHTED, nodes)
+    names = [name for node in islice(weighted, _NODES) if (name := name_of(node.outputs[0]))]
+    if not names:
+        return [[] for _ in encoders]
+    session = network.open_reference(network.graph(names))
+    found = []
+    for encoder in encoders:
+        runs = [session.run(network.one_run(single)) for single in encoder.singly(seeds)]
+        floats = (each for each in zip(*runs, strict=True) if np.asarray(each[0]).dtype.kind == "f")
+        found.append([np.concatenate([*map(sketch, tensors)]) for tensors in floats])
+    return found
+
+
+def _least_error(ours: list[Array], theirs: list[Array]) -> float:
+    pairs = (powers(a, b) for a, b in product(ours, theirs) if a.shape == b.shape)
+    return min((noise / signal for signal, noise in pairs if signal), default=np.inf)

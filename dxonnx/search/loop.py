@@ -65,7 +65,7 @@ def search(
     wear = state.settings.amplify
     # The baseline of random changes stays one, and needs no gradients.
     amplify = (METHODS[Constraint] if state.settings.strategy == "random" else method).amplify
-    peaks = Peaks(state, np.random.default_rng([state.settings.random_seed, seeds[0].index]))
+    peaks = Peaks(state, state.rng.spawn(1)[0])
 
     def confirmed() -> dict[int, Result]:
         found: dict[int, Result] = {}

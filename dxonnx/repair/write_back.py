@@ -48,7 +48,7 @@ def write_lifted(file: ModelFile, path: Path) -> None:
         if not constants.keys().isdisjoint(model.graph.node[at].output):
             del model.graph.node[at]
     model.ir_version = max(model.ir_version, WEIGHTS_APART_IR_VERSION)
-    _save(model, {}, path)
+    _save(model, {}, path, is_one_file=False)
 
 
 def write_copy(file: ModelFile, weights: Mapping[str, Array], path: Path) -> dict[str, Array]:
@@ -66,22 +66,29 @@ def write_copy(file: ModelFile, weights: Mapping[str, Array], path: Path) -> dic
         for field in _VALUE_FIELDS:
             tensor.ClearField(field)
         tensor.raw_data = stored[name].tobytes()
-    _save(model, external, path)
+    _save(model, external, path, is_one_file=len(file.files) == 1)
     return stored
 
 
-def _save(model: onnx.ModelProto, external: Mapping[str, Array], path: Path) -> None:
-    """External tensors move into one new file, one at a time, so a model may exceed 2 GB."""
+def _save(
+    model: onnx.ModelProto, external: Mapping[str, Array], path: Path, *, is_one_file: bool
+) -> None:
+    """External tensors move into one new file, one at a time, so a model may exceed 2 GB. Those
+    of a model that came as one file were only left on disk, and go back inside."""
     for tensor in model.graph.initializer:
         if not tensor.external_data:
             continue
         new = external.get(tensor.name)
         content = external_bytes(tensor) if new is None else new.tobytes()
+        del tensor.external_data[:]
+        if is_one_file:
+            tensor.ClearField("data_location")
+            tensor.raw_data = content
+            continue
         with weights_path(path).open("ab") as file:
             file.write(bytes(-file.tell() % mmap.PAGESIZE))  # so that runtimes can map it
             place = {"location": weights_path(path).name, "offset": file.tell()}
             file.write(content)
-        del tensor.external_data[:]
         for key, value in (place | {"length": len(content)}).items():
             tensor.external_data.add(key=key, value=str(value))
     path.write_bytes(model.SerializeToString())

@@ -9,6 +9,8 @@ import numpy as np
 import onnxruntime
 
 from dxonnx.errors import ModelError
+from dxonnx.graph import open_model
+from dxonnx.runtime.session import crashes
 
 # As a share of the output's largest magnitude. Rounding in float32 is some 100 times smaller.
 _TOLERANCE = 1e-3
@@ -22,12 +24,21 @@ class Check:
     outputs: tuple[str, ...]
     batches: int
     difference: float  # the largest, over every output value
+    notes: tuple[str, ...] = ()
 
 
 def check(model: Path, probes: Sequence[Path], source: str) -> Check:
     """Each probe is an .npz file with a batch of inputs and the framework's outputs for it."""
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
+    notes = []
+    if _crashes_optimiser(model):
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+        notes.append(
+            f"onnxruntime {onnxruntime.__version__} crashes when it optimises this float16 graph "
+            'fully, as it does by default. It was checked at the level "extended": set '
+            'optimization = "extended" in its [[models]] entry, and likewise wherever it is to run.'
+        )
     try:
         session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # onnxruntime's errors share no narrower base class
@@ -44,7 +55,16 @@ def check(model: Path, probes: Sequence[Path], source: str) -> Check:
         tuple(map(_describe, session.get_outputs())),
         len(probes),
         max(differences),
+        tuple(notes),
     )
+
+
+def _crashes_optimiser(model: Path) -> bool:
+    try:
+        serialised = open_model(model).untouched()
+    except ModelError:  # onnxruntime gives its own cause, and an audit's limits do not bind here
+        return False
+    return serialised.may_crash_optimiser and crashes(serialised, "all", {})
 
 
 def _differences(session: Any, probe: Path, source: str) -> list[float]:

@@ -16,6 +16,9 @@ from dxonnx.seeds.tables.workbook import is_workbook, read_workbook
 from dxonnx.types import Array
 
 _ROWS_AT_ONCE = 4096
+# Under --limit, a Parquet file of more cells than take some seconds is read only in part: far
+# enough for the chosen rows, and for a fair idea of each column's range.
+_CELLS_READ_WHOLE, _FEWEST_CELLS = 2**22, 2**18
 
 Blocks = Callable[[], Iterator[list[list[str]]]]  # some rows at a time, as cells per column
 
@@ -49,11 +52,27 @@ def open_seed_sheet(path: Path, config: SeedsConfig, names: Sequence[str]) -> Sh
             )
     index = [at for at in file.index if folded[at] not in features | roles]
     kept = [at for at in range(len(folded)) if at not in (*index, *nested)]
+    whole, file.rows = file.rows, _rows_to_read(file, config)
     sheet = ColumnSheet(path, [file.names[at] for at in kept], partial(file.blocks, kept))
+    if file.rows < whole:
+        sheet.notes.append(
+            f"Only the first {file.rows:,} of the {whole:,} rows of {path.name} were read, so the "
+            "columns' ranges are those of these rows."
+        )
     if index:
         sheet.row_names = list(map(" ".join, zip(*file.whole(index), strict=True)))
         sheet.notes.append(f"The index of {path.name} was taken as the ids, not as a feature.")
     return sheet
+
+
+def _rows_to_read(file: ParquetFile, config: SeedsConfig) -> int:
+    """Text is read whole, since the code of one category depends on all the others. So is a table
+    that a file of labels must match."""
+    width = len(file.names)
+    is_small = file.rows * width <= _CELLS_READ_WHOLE
+    if is_small or config.limit is None or config.labels or not file.is_numeric:
+        return file.rows
+    return min(file.rows, max(config.offset + config.limit, _FEWEST_CELLS // width))
 
 
 def npz_sheet(path: Path, keys: Sequence[str]) -> Sheet:

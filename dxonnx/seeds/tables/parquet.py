@@ -10,6 +10,8 @@ from dxonnx.errors import SeedError
 
 INSTALL = "it is in the extra dxonnx[tables]. Install it with: pip install pyarrow python-calamine"
 _CELLS_AT_ONCE = 2**18
+# A small file can hold any number of rows, and each cell costs about a microsecond to read.
+MAX_CELLS = 2**26
 
 
 def library(name: str, path: Path, what: str) -> Any:
@@ -28,19 +30,33 @@ class ParquetFile:
         self._arrow = library("pyarrow", path, "a Parquet file")
         with self._opened() as file:
             schema = file.schema_arrow
+            self.rows: int = file.metadata.num_rows  # to be read; a caller may lower it
             index = (schema.pandas_metadata or {}).get("index_columns", ())
         # The positions of the columns that were a data frame's index, and of those whose cells
         # are lists or records.
         self.index = [at for at, name in enumerate(schema.names) if name in index]
         self.nested = [at for at, t in enumerate(schema.types) if self._arrow.types.is_nested(t)]
+        self.is_numeric = all(
+            self._arrow.types.is_integer(t) or self._arrow.types.is_floating(t)
+            for t in schema.types
+        )
         self.names = ["" if name.startswith("__index_level_") else name for name in schema.names]
 
     def blocks(self, columns: Sequence[int]) -> Iterator[list[list[str]]]:
         """Some rows at a time, as a list of cells per column. A null is an empty cell."""
+        if self.rows * len(columns) > MAX_CELLS:
+            raise SeedError(
+                f"{self.path}: reading {self.rows:,} rows would take "
+                f"{self.rows * len(columns):,} cells. The limit is {MAX_CELLS:,}. Save fewer rows "
+                "or, for seeds that are all numbers, give --limit"
+            )
+        left = self.rows
         size = max(1, _CELLS_AT_ONCE // max(1, len(self.names)))
         with self._opened() as file:
             for batch in file.iter_batches(size, use_threads=False):
-                yield [self._cells(batch.column(at)) for at in columns]
+                yield [self._cells(batch.column(at)[:left]) for at in columns]
+                if (left := left - len(batch)) <= 0:
+                    break
 
     def whole(self, columns: Sequence[int]) -> list[list[str]]:
         """All the cells of each of these columns."""

@@ -164,11 +164,12 @@ def open_like(
     labels: Path | None = None,
 ) -> Seeds:
     """Other data, read as the seeds of `space` were. Those need not be at hand any more."""
-    update = {"path": path, "labels": labels, "key": None, "size": None}
+    update = {"path": path, "labels": labels, "key": None, "size": None, "limit": None}
     source = config.seeds.model_copy(update=update)
     other = _open_seeds(config, files, source, space)
     if other.resizable and len(space.shape) == 3 and other.space.shape[:2] != space.shape[:2]:
-        other = _open_seeds(config, files, source.model_copy(update={"size": space.shape[:2]}))
+        source = source.model_copy(update={"size": space.shape[:2]})
+        other = _open_seeds(config, files, source, space)
     if (other.space.shape, other.space.dtype) != (space.shape, space.dtype):
         raise SeedError(
             f"{path}: holds {other.space.dtype} inputs of the shape {other.space.shape}, but "

@@ -1,8 +1,8 @@
 """Decide, once for a whole source, which values are white and what lies behind transparency."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from dxonnx.config import Background
@@ -25,6 +25,7 @@ class Levels:
     # Whether some file, judged alone as 0..1, 8 bits or 16 bits, would get another white. Runs of
     # format 1 judged each file so, and their fingerprint must then no longer match.
     differs_by_file: bool = False
+    chosen: dict[str, float] = field(default_factory=dict)  # as in `ImageSpace.white_levels`
 
 
 def visit(
@@ -48,8 +49,11 @@ def visit(
             yield from [cause] * (len(pages) - done)
 
 
-def choose_levels(files: ImageFiles, entries: Sequence[Entry], given: float | None) -> Levels:
-    """The white level of deep images: the least usual one that holds every value in the source."""
+def choose_levels(
+    files: ImageFiles, entries: Sequence[Entry], given: float | None, of_seeds: Mapping[str, float]
+) -> Levels:
+    """The white level of deep images: the least usual one that holds every value in the source.
+    Data that goes with some seeds takes their levels, so that one value means one brightness."""
     deep = [
         (name, page) for name, page in entries if isinstance(page, Page) and page.depth != "8-bit"
     ]
@@ -62,23 +66,22 @@ def choose_levels(files: ImageFiles, entries: Sequence[Entry], given: float | No
     ]
     if not seen:
         return Levels()
-    tops: dict[bool, float] = {}  # by whether the values are floats
+    tops: dict[str, float] = {}
     for depth, _, high in seen:
-        tops[depth == "float"] = max(high, tops.get(depth == "float", high))
-    whites = {is_float: _white(top, is_float) for is_float, top in tops.items()}
+        tops[_kind(depth)] = max(high, tops.get(_kind(depth), high))
+    whites = {
+        kind: of_seeds.get(kind) or _white(top, kind == "float") for kind, top in tops.items()
+    }
     note = " ".join(
-        f"The {'floating-point' if is_float else 'deep'} images reach {tops[is_float]:.10g}, "
-        f"so 0..{white:.10g} was scaled to 0..255."
-        for is_float, white in whites.items()
+        _level_note(kind, tops[kind], white, kind in of_seeds) for kind, white in whites.items()
     )
     if (lowest := min(low for _, low, _ in seen)) < 0:
         note += f" Values below 0, down to {lowest:g}, became black."
     differs = any(
-        high > 0 and whites[depth == "float"] != _white_alone(depth, high)
-        for depth, _, high in seen
+        high > 0 and whites[_kind(depth)] != _white_alone(depth, high) for depth, _, high in seen
     )
     note += " [seeds] white_level chooses another value for white."
-    return Levels(whites.get(False, 255), whites.get(True, 255), note, differs)
+    return Levels(whites.get("integer", 255), whites.get("float", 255), note, differs, whites)
 
 
 def choose_background(
@@ -97,6 +100,20 @@ def choose_background(
         f"{'Transparent' if inks else 'Any transparent'} pixels were put on {colour}; [seeds] "
         'background chooses "white", "black", or "none" to ignore transparency.'
     )
+
+
+def _kind(depth: str) -> str:
+    return "float" if depth == "float" else "integer"
+
+
+def _level_note(kind: str, top: float, white: float, is_of_seeds: bool) -> str:
+    reach = f"The {'floating-point' if kind == 'float' else 'deep'} images reach {top:.10g}"
+    scaling = f"0..{white:.10g} was scaled to 0..255"
+    if not is_of_seeds:
+        return f"{reach}, so {scaling}."
+    if top > white:
+        return f"{reach}, but {scaling} as in the seeds, so greater values became white."
+    return f"{reach}, and {scaling} as in the seeds."
 
 
 def _white(top: float, is_float: bool) -> float:

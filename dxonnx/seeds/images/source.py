@@ -6,6 +6,7 @@ import json
 import math
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -37,8 +38,10 @@ class ImageSeeds(Seeds):
             raise SeedError(f"{files.path}: no image can be read ({_printable(name)}: {cause})")
         size, fit, size_note = _choose_size(files, pages, config, hint)
         grey = all(page.grey for page in pages) or hint.takes_grey(size)
-        super().__init__(files.path, ImageSpace.pixels(*size, 1 if grey else 3), len(entries))
-        levels = choose_levels(files, entries, config.white_level)
+        of_seeds = hint.like.white_levels if isinstance(hint.like, ImageSpace) else {}
+        levels = choose_levels(files, entries, config.white_level, of_seeds)
+        space = replace(ImageSpace.pixels(*size, 1 if grey else 3), white_levels=levels.chosen)
+        super().__init__(files.path, space, len(entries))
         background, alpha_note = choose_background(files, entries, config.background)
         self.later_pages = sum(map(bool, map(_page_number, entries)))
         self.notes = [note for note in (size_note, levels.note, alpha_note) if note]

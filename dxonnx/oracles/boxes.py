@@ -1,4 +1,5 @@
-"""Detectors disagree when one has an object of which another has no trace."""
+"""Detectors disagree when one has an object of which another has no trace, or gives it other
+keypoints, another mask or other values."""
 
 from dataclasses import dataclass
 from itertools import permutations
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dxonnx.oracles.base import Judgement, Oracle
+from dxonnx.oracles.box_gaps import FAINT, LIMITS, gaps, given_parts, worst
 from dxonnx.oracles.box_geometry import overlaps, suppress
 from dxonnx.oracles.labels import sigmoid
 from dxonnx.types import Answers, Array, is_broken
@@ -15,7 +17,6 @@ NOTHING = -16.0  # the logit of a candidate that is not there
 _NMS_IOU = 0.45  # as most families' own post-processing has it
 _SAME_BOX = 0.9  # the IoU from which two candidates are rival readings of one box
 _WEAK_OBJECTS = 32  # under the threshold, which show how near a model is to inventing one
-_FAINT = 0.05  # drift leaves out the candidates under this probability, as most exporters do
 
 
 class Disputes(NamedTuple):
@@ -29,6 +30,15 @@ class Disputes(NamedTuple):
     @property
     def margins(self) -> Array:
         return np.minimum(self.held, self.lacked)
+
+
+class Mismatch(NamedTuple):
+    """An object that two models both have, and a part of it in which they are far apart."""
+
+    margin: float
+    place: int  # among the first model's candidates
+    part: str  # a key of `LIMITS`
+    gap: float
 
 
 @dataclass(frozen=True)
@@ -112,17 +122,44 @@ class ObjectMatch(Oracle):
         held = np.where(present, held, np.minimum(held, scores - self.bar(on_seed[0])))
         return Disputes(*(each[present | absent] for each in (places, held, lacked, present)))
 
+    def mismatches(self, pair: Answers, on_seed: Answers | None) -> list[Mismatch]:
+        """For two answers on one input. A changed input counts only where the two had the object
+        on the seed, with that part well within its limit. The margin is the logarithm of the gap
+        over its limit, or the lower score's lead over the threshold if that is less."""
+        one, other = pair
+        if not (given_parts(one) and given_parts(other)):
+            return []
+        now, found = gaps(one, other, self.objects(one), self.iou), []
+        leads = np.minimum(one["scores"][now.places], other["scores"][now.twins]) - self.cut
+        for part in (part for part in LIMITS if part in now.by_part):
+            sizes = worst(now.by_part[part])
+            for at in np.flatnonzero((sizes > LIMITS[part]) & (leads > 0)):
+                place = int(now.places[at])
+                if on_seed is None or self._was_alike(on_seed, one, place, part):
+                    margin = min(np.log(sizes[at] / LIMITS[part]), leads[at])
+                    found.append(Mismatch(float(margin), place, part, float(sizes[at])))
+        return found
+
+    def _was_alike(self, on_seed: Answers, one: Any, place: int, part: str) -> bool:
+        near = self.near(on_seed[0], one["boxes"][[place]], one["classes"][[place]], self.iou)[0]
+        if near.max() <= self.cut:
+            return False
+        before = gaps(on_seed[0], on_seed[1], near.argmax()[None], self.iou).by_part
+        return part in before and bool(worst(before[part])[0] <= LIMITS[part] / 2)
+
     def judge(self, answers: Answers, on_seeds: Answers | None = None) -> Judgement:
         widest, broken = np.full(answers.shape[1], NOTHING), is_broken(answers).any(axis=0)
         for row in np.flatnonzero(~broken):
             for pair in map(list, permutations(range(len(answers)), 2)):
                 on_seed = None if on_seeds is None else on_seeds[pair, row]
                 margins = self.disputes(answers[pair, row], on_seed).margins
-                widest[row] = margins.max(initial=widest[row])
+                others = [each.margin for each in self.mismatches(answers[pair, row], on_seed)]
+                widest[row] = max([margins.max(initial=widest[row]), *others])
         return Judgement(widest > 0, np.where(broken, np.nan, np.abs(widest)))
 
     def drift(self, first: Answers, second: Answers) -> Array:
-        """The largest difference between the two probabilities of one object."""
+        """The largest difference between the two probabilities of one object. A gap in its box or
+        in a part counts as the loss of that share of it."""
         drift = np.where(is_broken(first) | is_broken(second), np.nan, 0)
         for at in zip(*np.nonzero(drift == 0), strict=True):
             drift[at] = max(
@@ -131,10 +168,13 @@ class ObjectMatch(Oracle):
         return drift
 
     def _shortfall(self, one: Any, other: Any) -> float:
-        places = self.objects(one, least=min(self.cut, float(np.log(_FAINT / (1 - _FAINT)))))
+        places = self.objects(one, least=min(self.cut, float(np.log(FAINT / (1 - FAINT)))))
         matched = self.trace(other, one["boxes"][places], one["classes"][places])
-        gaps = sigmoid(one["scores"][places]) - sigmoid(np.maximum(matched, other["floor"]))
-        return float(gaps.max(initial=0))
+        lost = sigmoid(one["scores"][places]) - sigmoid(np.maximum(matched, other["floor"]))
+        found = gaps(one, other, places[one["scores"][places] > self.low_cut], self.iou / 2)
+        weights = sigmoid(np.minimum(one["scores"][found.places], other["scores"][found.twins]))
+        parts = [weights * worst(gap).clip(0, 1) for gap in found.by_part.values()]
+        return float(np.concatenate([lost, *parts]).max(initial=0))
 
     def predictions(self, answers: Answers) -> Array:
         """The class of each object, in rising order. The array holds these lists as objects."""

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from dxonnx.oracles.base import Judgement
+from dxonnx.oracles.bits import words
 from dxonnx.oracles.grids import MapOracle, in_view
 from dxonnx.types import Answers, Array, is_broken
 
 FIRM = 0.1  # in logits: a pixel is disputed only if both models are this far from the threshold
+_SURE = 2.0  # in logits, about 9 to 1; rounding does not turn such a pixel round
 LEAST_UNION = 0.01  # of the picture; a smaller class is measured as if it were this large
-_STRAY, _STRAY_CELLS = 0.001, 4  # so few disputed cells are none: as a share, and as a count
+_STRAY, STRAY_CELLS = 0.001, 4  # so few disputed cells are none: as a share, and as a count
 
 
 @dataclass(frozen=True)
@@ -51,15 +53,13 @@ class MaskOverlap(MapOracle):
 
     def by_class(self, one: Any, other: Any, plain: bool = False) -> Array:
         """1 - IoU of each class. A `plain` one counts flicker and stray pixels too."""
-        first, second = one["masks"], other["masks"]
-        if (seen := in_view(one, other, first.shape[1:])) is not None:
-            first, second = first[:, seen], second[:, seen]
-        cells, high, low = first[0].size, np.maximum(first, second), np.minimum(first, second)
-        on = high > 0
-        disputed = _counts(on & (low <= 0) if plain else (high > FIRM) & (low < -FIRM))
-        if not plain:
-            disputed *= disputed > max(_STRAY * cells, _STRAY_CELLS)
-        return disputed / np.maximum(_counts(on), max(LEAST_UNION * cells, 1))
+        (on, *firm), cells = planes(one, other, 1 if plain else 2)
+        if plain:
+            disputed = counts(on[0] ^ on[1])
+        else:
+            disputed = counts((on[0] ^ on[1]) & firm[0][0] & firm[0][1])
+            disputed *= disputed > max(_STRAY * cells, STRAY_CELLS)
+        return disputed / np.maximum(counts(on[0] | on[1]), max(LEAST_UNION * cells, 1))
 
     def agreed(self, on_seed: Any) -> Array:
         """The classes that count on a changed input. Where the seed is in dispute, a class must
@@ -96,5 +96,26 @@ class MaskOverlap(MapOracle):
         return (answers["masks"] > 0).mean(axis=(-2, -1)).round(4)
 
 
-def _counts(flags: Array) -> Array:
+def flags_of(scores: Array, count: int = 3) -> list[Array]:
+    """Where a class is on, where its score is firm either way, and where it is sure."""
+    sizes = np.abs(scores) if count > 1 else scores
+    return [scores > 0, *(sizes > least for least in (FIRM, _SURE)[: count - 1])]
+
+
+def planes(one: Any, other: Any, count: int = 3) -> tuple[list[tuple[Array, Array]], int]:
+    """The first few `flags_of` two answers, as a pair each, and the number of pixels that they
+    cover. They are at full size, unless an answer was moved or is only a view's proposal."""
+    if all("pixels" in each.dtype.names and each["pixel_count"] for each in (one, other)):
+        pairs = zip(words(one["pixels"][:count]), words(other["pixels"][:count]), strict=True)
+        return list(pairs), int(one["pixel_count"])
+    first, second = one["masks"], other["masks"]
+    if (seen := in_view(one, other, first.shape[1:])) is not None:
+        first, second = first[:, seen], second[:, seen]
+    return list(zip(flags_of(first, count), flags_of(second, count), strict=True)), first[0].size
+
+
+def counts(flags: Array) -> Array:
+    """Per class, from flags or from words of them."""
+    if flags.dtype != bool:
+        return np.bitwise_count(flags).reshape(len(flags), -1).sum(axis=1, dtype=int)
     return np.array([np.count_nonzero(each) for each in flags])

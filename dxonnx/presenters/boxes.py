@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dxonnx.oracles.box_gaps import LIMITS
 from dxonnx.oracles.box_geometry import overlaps, suppress
 from dxonnx.oracles.boxes import NOTHING, ObjectMatch
 from dxonnx.oracles.labels import sigmoid
@@ -17,6 +18,14 @@ from dxonnx.words import number, percent
 
 _RECORDED_OBJECTS, _SHOWN_CLASSES = 20, 4
 _VERBS = {"lost": "loses", "invented": "invents", "relabelled": "relabels", "moved": "moves"}
+# For each part of an object: what is in dispute, and how far.
+_PARTS = {
+    "keypoints": ("with other keypoints", "a keypoint is {:.0%} of its size away"),
+    "visibility": ("with other keypoints visible", "a keypoint's visibility differs by {:.2f}"),
+    "mask": ("with another mask", "1 - IoU of the masks is {:.2f}"),
+    "angle": ("at another angle", "its corners are {:.0%} of its size away"),
+    "columns": ("with other values", "a further column differs by {:.1f} times its spread"),
+}
 
 
 class BoxPresenter(Presenter[ObjectMatch]):
@@ -32,25 +41,29 @@ class BoxPresenter(Presenter[ObjectMatch]):
 
     def _objects(self, answers: Answers, on_seed: Answers | None) -> list[DisputedObject]:
         """Clearest first. An object that several pairs of models dispute is listed once."""
-        found = []
+        found: list[tuple[Any, ...]] = []
         for pair in map(list, permutations(range(len(answers)), 2)):
-            own = self.oracle.disputes(answers[pair], None if on_seed is None else on_seed[pair])
+            before = None if on_seed is None else on_seed[pair]
+            own = self.oracle.disputes(answers[pair], before)
             entries = zip(own.margins.tolist(), own.places, own.on_seed, strict=True)
-            found += [(margin, *pair, place, had) for margin, place, had in entries if margin > 0]
+            found += [(margin, *pair, at, had, {}) for margin, at, had in entries if margin > 0]
+            for margin, at, part, gap in self.oracle.mismatches(answers[pair], before):
+                found.append((margin, *pair, at, True, {"part": part, "gap": round(gap, 4)}))
         found.sort(key=lambda entry: -entry[0])
         boxes, classes = (
-            np.array([answers[holder][role][place] for _, holder, _, place, _ in found])
+            np.array([answers[holder][role][place] for _, holder, _, place, *_ in found])
             for role in ("boxes", "classes")
         )
         objects = []
         for at in suppress(boxes, classes, self.oracle.iou, _RECORDED_OBJECTS):
-            _, holder, other, _, had = found[at]
+            _, holder, other, _, had, part = found[at]
             one = boxes[at, None], classes[at, None]
-            fields: Json = {"scores": self._scores(answers, *one)}
-            if on_seed is not None:
+            fields: Json = {"scores": self._scores(answers, *one)} | part
+            if on_seed is not None and not part:
                 model = other if had else holder
                 change, label = self._change(answers[model], on_seed[model], *one, had)
                 fields |= {"change": change, "model": model, "other_label": label}
+            if on_seed is not None:
                 fields["seed_scores"] = self._scores(on_seed, *one)
             box = np.round(boxes[at].astype(float), 1).tolist()
             objects.append(DisputedObject(label=int(classes[at]), box=box, **fields))
@@ -93,7 +106,10 @@ class BoxPresenter(Presenter[ObjectMatch]):
             f"Different means that one answer has an object that scores over {number(threshold)}, "
             f"and another has no box of that class above {number(threshold / 2)} that overlaps it "
             f"by an IoU of {number(iou / 2)}, each by at least {number(min_margin)} on the logit "
-            "scale. A finding is about an object that both had on the seed, or that neither had."
+            "scale. A finding is about an object that both had on the seed, or that neither had. "
+            "Where objects have keypoints, a mask or further columns, a keypoint that moves by "
+            f"{LIMITS['keypoints']:.0%} of the object's size counts too, as do masks with an IoU "
+            f"under {number(1 - LIMITS['mask'])} and like changes in the other parts."
         )
 
     def describe(self, prediction: Prediction) -> str:
@@ -105,6 +121,8 @@ class BoxPresenter(Presenter[ObjectMatch]):
     def saying(self, finding: Finding, names: Sequence[str]) -> str:
         if not finding.objects or (first := finding.objects[0]).seed_scores is None:
             return super().saying(finding, names)
+        if first.part:
+            return f"{self.subject(finding)}: {_extent(first)}"
         moves = zip(names, first.seed_scores, first.scores, strict=False)
         scores = ", ".join(f"{name} {before:.0%} → {after:.0%}" for name, before, after in moves)
         return f"{self.subject(finding)}: {scores}"
@@ -116,7 +134,10 @@ class BoxPresenter(Presenter[ObjectMatch]):
             for each in record.objects or ()
             if min(each.scores[model : model + 1], default=1) < low
         ]
-        return f"lacks {self.describe(lacked)}" if lacked else ""
+        if lacked:
+            return f"lacks {self.describe(lacked)}"
+        altered = next((each for each in record.objects or () if each.part), None)
+        return f"{self.name(altered.label)}: {_extent(altered)}" if altered and model else ""
 
     def cells(self, finding: Finding, model: int) -> tuple[Cell, ...]:
         return (finding.objects[0].scores[model] if finding.objects else None,)
@@ -128,10 +149,14 @@ class BoxPresenter(Presenter[ObjectMatch]):
         if not finding.objects:
             return ""
         first = finding.objects[0]
+        if first.part:
+            return f"{self.name(first.label)} {_PARTS[first.part][0]}"
         other = "" if first.other_label is None else f" (or {self.name(first.other_label)})"
         return f"{self.name(first.label)}{other} {first.change}"
 
     def pattern(self, finding: Finding, names: Sequence[str]) -> str:
+        if finding.objects and finding.objects[0].part:
+            return self.subject(finding)
         if not finding.objects or (first := finding.objects[0]).change is None:
             return super().pattern(finding, names)
         if len(names) == 1 or finding.dissenter == first.model:
@@ -148,3 +173,7 @@ class BoxPresenter(Presenter[ObjectMatch]):
             was, now = ("found" if s > self.oracle.threshold else "none" for s in (before, after))
             rows.append(Row(f"{was} ({before:.0%})", now, (0, after), percent(min(after, 0.9999))))
         return rows
+
+
+def _extent(issue: DisputedObject) -> str:
+    return _PARTS[issue.part or ""][1].format(issue.gap or 0)

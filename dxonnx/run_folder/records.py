@@ -32,11 +32,13 @@ class Record(Stored):
 
 
 class DisputedObject(Stored):
-    """An object that one detector has and another lacks."""
+    """An object that one detector has and another lacks, or of which they dispute a part."""
 
     label: int  # its class
     box: tuple[float, float, float, float]  # x1, y1, x2, y2 in the input's pixels
     scores: list[float]  # per model, the best probability of any box like it
+    part: Literal["keypoints", "visibility", "mask", "angle", "columns"] | None = if_used()
+    gap: float | None = if_used()  # in that part, as `oracles.box_gaps.LIMITS` measures it
     # The rest is for a finding.
     seed_scores: list[float] | None = if_used()
     model: int | None = if_used()  # the one whose answer changed

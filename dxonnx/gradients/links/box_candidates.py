@@ -38,8 +38,8 @@ def dense_reading(listed: "Boxes", seen: Seen, inputs_per_run: int) -> "Boxes | 
     detections = lists[probe][:_DETECTIONS][lists[probe][:_DETECTIONS, 0] > 0]
     inner = {name: own[probe] for name, own in seen.items() if name not in listed.outputs}
     tables = [table for pair in inner.items() for table in _tables(*pair, inputs_per_run)]
-    found = []
-    for reading, values in _readings(replace(listed, per_run=inputs_per_run, slots=0), tables):
+    base, found = replace(listed, per_run=inputs_per_run, slots=0, angle=None), []
+    for reading, values in _readings(base, tables):
         if (fitted := _fitted(reading, values, detections, listed)) is not None:
             found.append(fitted)
     # A box's best score alone fits as well as its score for each class, but says less.

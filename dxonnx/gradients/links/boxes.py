@@ -30,9 +30,11 @@ class BoxLink(Link):
 
     decoder: "Boxes"  # of the link's own tensors
     shapes: Sequence[tuple[int, ...]]  # of those tensors, for one input
+    dtype: np.dtype[np.void]  # of the model's answers, whose other parts are left empty
 
     @classmethod
     def wanted(cls, decoder: "Boxes", graph: ir.Graph) -> list[str]:
+        decoder = decoder.bare
         if decoder.is_dense:
             return decoder.outputs
         inner = before_selection(graph, _outputs(decoder, graph))[:_TENSORS_TRIED]
@@ -40,6 +42,7 @@ class BoxLink(Link):
 
     @classmethod
     def find(cls, decoder: "Boxes", graph: ir.Graph, seen: Seen, inputs_per_run: int) -> Self:
+        dtype, decoder = decoder.dtype, decoder.bare
         dense = decoder if decoder.is_dense else dense_reading(decoder, seen, inputs_per_run)
         if dense is None and any(
             node.op_type in operators.SELECTIONS for node in ancestors(_outputs(decoder, graph))
@@ -50,7 +53,7 @@ class BoxLink(Link):
         for name, width, is_turned in zip(found.tensors, found.widths, turns, strict=True):
             rows = seen[name][0].size // (width * (found.per_run or 1))
             shapes.append((width, rows) if is_turned else (rows, width))
-        return cls(found, shapes)
+        return cls(found, shapes, dtype)
 
     @property
     def tensors(self) -> list[str]:
@@ -64,6 +67,8 @@ class BoxLink(Link):
             rows, chosen = zip(*(self.decoder.choose(*pair) for pair in pairs), strict=True)
         answers = self.decoder.decode(np.stack(rows))
         found = {role: torch.tensor(answers[role].copy()).to(table) for role in roles(answers)}
+        for role in (role for role in self.dtype.names or () if role not in found):
+            found[role] = table.new_zeros(count, *self.dtype[role].shape)
         places = np.zeros(answers["scores"].shape, np.int64)
         for own, picked in zip(places, chosen, strict=True):
             own[: len(picked)] = picked

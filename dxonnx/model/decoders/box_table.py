@@ -44,6 +44,7 @@ class BoxTable(Decoder):
     per_run: int = 1  # the inputs in one run of the graph, or 0 if the tensors have no batch axis
     squash: Squash = "none"  # what makes probabilities of the scores
     background: Literal["none", "first", "last"] = "none"  # a column of `scores` that is no class
+    angle: int | None = None  # the column by which a box is turned about its centre, in radians
 
     @property
     def outputs(self) -> list[str]:
@@ -89,17 +90,53 @@ class BoxTable(Decoder):
         return scores[..., 1:] if self.background == "first" else scores[..., :-1]
 
     def column(self, table: Any, name: str) -> Any:
-        at, span = self.columns.index(name), self.classes + (self.background != "none")
-        start = at + (span - 1) * ("scores" in self.columns[:at])
-        return table[..., start : start + (span if name == "scores" else 1)]
+        at = self.columns.index(name)
+        return table[..., self.start(at) : self.start(at + 1)]
+
+    def start(self, at: int) -> int:
+        """Where in the table an entry of `columns` begins."""
+        if "scores" not in self.columns[:at]:
+            return at
+        return at + self.classes + (self.background != "none") - 1
 
     def corners(self, table: Array, rows: Array) -> Array:
-        """Some rows of one input's table as x1, y1, x2, y2, in pixels of the model's input."""
+        """Some rows of one input's table as x1, y1, x2, y2, in pixels of the model's input.
+        A turned box gives the upright one around it."""
+        if self.angle is None:
+            return self._upright(table, rows)
+        points = self.turned_corners(table, rows)
+        return np.concatenate([points.min(axis=1), points.max(axis=1)], 1)
+
+    def turned_corners(self, table: Array, rows: Array) -> Array:
+        """The x and y of all four corners, as `(rows, 4, 2)`."""
+        box, angle = self._upright(table, rows)[:, None], table[rows, self.angle][:, None]
+        half = (box[..., 2:] - box[..., :2]) / 2
+        x, y = (half * [(-1, -1), (1, -1), (1, 1), (-1, 1)]).transpose(2, 0, 1)
+        cos, sin = np.cos(angle), np.sin(angle)
+        return box[..., :2] + half + np.dstack([x * cos - y * sin, x * sin + y * cos])
+
+    def points(self, points: Array, rows: Array) -> Array:
+        """Places `(rows, points, 2)` that are in the units of the boxes, in the input's pixels."""
+        if self.units == "grid":
+            cells = self._cells[rows, None]
+            points = (points + cells[..., :2]) * cells[..., 2:]
+        return points * self._pixels_per_unit
+
+    @property
+    def _cells(self) -> Array:
+        return grid_cells(int(self.place.fed_height), int(self.place.fed_width), self.strides)
+
+    @property
+    def _pixels_per_unit(self) -> Array:
+        fed = np.array(self.placement[3:1:-1])
+        return fed / (self.extent or ((1, 1) if self.units == "normalised" else fed))
+
+    def _upright(self, table: Array, rows: Array) -> Array:
         names = next(n for n in (CORNERS, CENTRED, TOP_LEFT) if set(n) <= set(self.columns))
         box = np.concatenate([self.column(table, name)[rows] for name in names], 1, dtype=float)
-        start, end, fed = box[:, :2], box[:, 2:], np.array(self.placement[3:1:-1])
+        start, end = box[:, :2], box[:, 2:]
         if self.units == "grid":
-            cells = grid_cells(int(fed[1]), int(fed[0]), self.strides)
+            cells = self._cells
             if len(cells) != len(table):
                 raise ValueError("not a row per cell")
             stride = cells[rows, 2:]
@@ -108,8 +145,7 @@ class BoxTable(Decoder):
         if names == CENTRED:
             start = start - end / 2
         corners = np.concatenate([start, end if names == CORNERS else start + end], 1)
-        extent = self.extent or ((1, 1) if self.units == "normalised" else fed)
-        return corners * np.tile(fed / extent, 2)
+        return corners * np.tile(self._pixels_per_unit, 2)
 
 
 @cache

@@ -1,13 +1,16 @@
 """A detector's outputs as its best candidate boxes, in the seed's coordinates."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from dxonnx.model.decoders.base import shared_names
-from dxonnx.model.decoders.box_table import BoxTable
+from dxonnx.model.decoders.box_parts import BoxParts
+from dxonnx.oracles.box_gaps import FAINT, PARTS
 from dxonnx.oracles.box_geometry import areas, suppress
 from dxonnx.preprocessing.placement import Placement
 from dxonnx.types import Answers, Array
@@ -18,6 +21,7 @@ _TINY = 1e-7  # probabilities are kept this far from 0 and 1, so that their logi
 # Where even the weakest candidate is this likely, near duplicates give way to other objects.
 _CROWDED, _DUPLICATE, _MOST_IN_A_CROWD = 0.05, 0.75, 20 * CANDIDATES
 _IN_VIEW = 0.8  # the share of a moved box that must stay in the frame for it to be looked for
+_POINTS = ("keypoints", "corners")  # the parts that begin with x and y
 
 DTYPE = np.dtype(
     [
@@ -31,7 +35,7 @@ DTYPE = np.dtype(
 
 
 @dataclass(frozen=True)
-class Boxes(BoxTable):
+class Boxes(BoxParts):
     answer = "boxes"
 
     family: str = "list"
@@ -40,9 +44,18 @@ class Boxes(BoxTable):
     cutoff: float = 0.0  # the probability under which the graph itself drops a candidate
     slots: int = 0  # a list of this length may have been cut short by the graph
 
-    @property
+    @cached_property
     def dtype(self) -> np.dtype[np.void]:
-        return DTYPE
+        parts = [(role, np.float32, (CANDIDATES, *s)) for role, s in self.part_shapes.items()]
+        if not parts:
+            return DTYPE
+        boxes = [(role, DTYPE[role]) for role in DTYPE.names or ()]
+        return np.dtype([*boxes, *parts, ("gives", np.float32, (len(PARTS),))])
+
+    @property
+    def bare(self) -> Self:
+        """The decoder of the boxes and scores alone."""
+        return replace(self, beside=(), beside_widths=(), mask_output="", sizes=(0,) * len(PARTS))
 
     @property
     def width(self) -> int:
@@ -58,10 +71,27 @@ class Boxes(BoxTable):
     def rows(self, outputs: Sequence[Any], runs: int = 1) -> Array:
         if runs > 1 and not self.per_run:
             raise ValueError("the boxes of several inputs cannot be told apart")
-        tensors = [np.asarray(each, np.float32) for each in outputs]
+        tensors = [np.asarray(each, np.float32) for each in outputs[: len(self.tensors)]]
+        others, count, rows = outputs[len(tensors) :], runs * (self.per_run or 1), []
         with np.errstate(all="ignore"):
-            tables = self.table(tensors, runs * (self.per_run or 1))
-            return np.stack([self.choose(each, self.probabilities(each))[0] for each in tables])
+            for at, table in enumerate(self.table(tensors, count)):
+                probabilities = self.probabilities(table)
+                row, chosen = self.choose(table, probabilities)
+                # With room to spare, so that rounding leaves no candidate above FAINT without.
+                likely = chosen[probabilities.flat[chosen] > FAINT / 2] // probabilities.shape[1]
+                is_wanted = len(likely) and self.part_shapes
+                parts = self.parts(table, others, at, count, likely) if is_wanted else {}
+                rows.append(self._with_parts(row, parts))
+        return np.stack(rows)
+
+    def _with_parts(self, row: Array, parts: dict[str, Array]) -> Array:
+        """The row goes on with each part of every candidate."""
+        blocks = [row]
+        for role, shape in self.part_shapes.items():
+            blocks.append(np.zeros(CANDIDATES * math.prod(shape)))
+            if role in parts:
+                blocks[-1][: parts[role].size] = parts[role].ravel()
+        return np.concatenate(blocks)
 
     def choose(self, table: Array, probabilities: Array) -> tuple[Array, Array]:
         """One input's row, and where its candidates are in the flattened `probabilities`."""
@@ -95,18 +125,29 @@ class Boxes(BoxTable):
 
     def decode(self, rows: Array) -> Answers:
         broken: Array = ~np.asarray(np.isfinite(rows).all(axis=1))
-        found = np.where(broken[:, None], 0, rows).reshape(len(rows), CANDIDATES, _FIELDS)
+        rows, end = np.where(broken[:, None], 0, rows), CANDIDATES * _FIELDS
+        found = rows[:, :end].reshape(len(rows), CANDIDATES, _FIELDS)
         classes = np.rint(found[..., 1])
         if self.class_map is not None:
             known = (classes >= 0) & (classes < len(self.class_map))
             classes = np.take([*self.class_map, -1], np.where(known, classes, -1).astype(int))
         boxes = self._clipped(self.place.to_seed(found[..., 2:6]))
         real = (found[..., 0] > 0) & (classes >= 0) & (areas(boxes) > 0)
-        answers = np.zeros(len(rows), DTYPE)
+        answers = np.zeros(len(rows), self.dtype)
         answers["scores"] = np.where(broken[:, None], np.nan, logit(found[..., 0] * real))
         answers["classes"] = np.where(real, classes, -1)
         answers["boxes"] = boxes * real[..., None]
         answers["in_view"], answers["floor"] = real, logit(found[:, 0, 6])
+        for role, shape in self.part_shapes.items():
+            start, end = end, end + CANDIDATES * math.prod(shape)
+            answers[role] = rows[:, start:end].reshape(answers[role].shape)
+            answers["gives"] = self.gives
+            if role in _POINTS:
+                points = answers[role][..., :2]
+                in_seed = self.place.to_seed(np.tile(points, 2))[..., :2]
+                points[:] = (
+                    in_seed * (answers["scores"] > logit(np.array(FAINT / 2)))[..., None, None]
+                )
         return answers
 
     def moved(self, answers: Answers, motion: Array) -> Answers:
@@ -119,6 +160,12 @@ class Boxes(BoxTable):
         boxes, moved = np.concatenate([centre - half, centre + half], axis=-1), answers.copy()
         moved["boxes"] = self._clipped(boxes)
         moved["in_view"] *= areas(moved["boxes"]) >= _IN_VIEW * areas(boxes)
+        for role in self.part_shapes:
+            if role in _POINTS:
+                points = (answers[role][..., :2] - 0.5) @ linear[:, None].swapaxes(2, 3)
+                moved[role][..., :2] = points + shift[:, None] + 0.5
+            else:  # how these follow a motion is not known
+                moved["gives"][:, PARTS.index(role)] *= (motion == np.eye(2, 3)).all(axis=(1, 2))
         return moved
 
     def _clipped(self, boxes: Array) -> Array:

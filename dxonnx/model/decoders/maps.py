@@ -13,6 +13,7 @@ from dxonnx.oracles.grids import blended, picked, taps, warped
 from dxonnx.preprocessing.placement import Placement
 from dxonnx.types import Answers, Array, roles
 
+MAPS = ("masks", "picture", "input")  # the roles that are maps on a grid
 FRAME = ("frame", np.float32, (2, 3))  # how the answer was moved; see `grids.origins`
 
 
@@ -61,8 +62,9 @@ class MapDecoder(Decoder):
         rows[~np.isfinite(tensor).all(axis=1)] = np.nan
         return rows.reshape(len(rows), -1)
 
-    def on_grid(self, flat: Any, xp: Any = np) -> Any:
-        """From a row of floats per input to `(inputs, maps, *grid)`. `xp` is NumPy or torch."""
+    def on_grid(self, flat: Any, xp: Any = np, strip: slice = slice(None)) -> Any:
+        """From a row of floats per input to `(inputs, maps, *grid)`, or to a strip of the grid's
+        rows. `xp` is NumPy or torch."""
         if self.channels_last:
             maps = xp.moveaxis(flat.reshape(-1, *self.size, self.channels), 3, 1)
         else:
@@ -72,6 +74,7 @@ class MapDecoder(Decoder):
             taps(self.size[axis], *where[axis::2], self.grid[axis], self.lattice[axis])
             for axis in (0, 1)
         )
+        down = down[0][strip], down[1][strip]
         cells = picked(maps, down[0], across[0])
         if (self.scale, self.zero_point) != (1, 0):
             cells = (cells - self.zero_point) * self.scale
@@ -108,6 +111,6 @@ class MapDecoder(Decoder):
                 continue
             back = np.linalg.inv(np.vstack([matrix, [0, 0, 1]]) @ to_seed) @ to_seed
             moved["frame"][at] = frame = back[:2] - np.eye(2, 3)
-            for role in set(roles(answers)) - {"frame"}:
+            for role in (role for role in MAPS if role in roles(answers)):
                 moved[role][at] = warped(answers[role][at], frame)
         return moved

@@ -1,6 +1,8 @@
 """A segmenter's output as a score per class and cell, which is above 0 where the class is on."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -8,13 +10,16 @@ import numpy as np
 
 from dxonnx.model.decoders.base import shared_names
 from dxonnx.model.decoders.maps import FRAME, MapDecoder
-from dxonnx.types import Array
+from dxonnx.oracles.bits import WORD, packed
+from dxonnx.oracles.masks import flags_of
+from dxonnx.types import Answers, Array
 
 MaskKind = Literal["logits", "probabilities", "log_probabilities", "label", "flags"]
 
 _SURE = 4.0  # the logit of a pixel for which the model gives only its decision
 _NEARLY = 1e-4  # a sigmoid nearer than this to 0 or 1 has lost the digits of its logit
 _LIMIT, _STEPS = 12, 64  # of a score in an answer, and its steps per logit
+_STRIP = 2**18  # values that are read at a time at full size, so that they stay in the cache
 
 
 @dataclass(frozen=True)
@@ -29,10 +34,17 @@ class Masks(MapDecoder):
     is_assumed: bool = False  # nothing showed whether it has a softmax, or how many labels
     names: tuple[str, ...] = ()
     class_map: tuple[int, ...] | None = None  # the shared place of each class; -1 drops it
+    # Whether the role `pixels` holds the `flags_of` every pixel, where the grid has only some.
+    # The grid's scores then serve the search and the pictures, and the flags decide.
+    keeps_pixels: bool = False
 
     @cached_property
     def dtype(self) -> np.dtype[np.void]:
-        return np.dtype([("masks", np.float32, (self.width, *self.grid)), FRAME])
+        fields = [("masks", np.float32, (self.width, *self.grid)), FRAME]
+        if not self.keeps_pixels:
+            return np.dtype(fields)
+        shape = 3, self.width, self.lattice[0], -(-self.lattice[1] // WORD)
+        return np.dtype([*fields, ("pixels", np.float32, shape), ("pixel_count", np.float32)])
 
     @property
     def width(self) -> int:
@@ -71,6 +83,34 @@ class Masks(MapDecoder):
     def class_names(self) -> tuple[str, ...]:
         return shared_names(self.names, self.class_map)
 
+    def rows(self, outputs: Sequence[Any], runs: int = 1) -> Array:
+        rows = super().rows(outputs, runs)
+        if not self.keeps_pixels:
+            return rows
+        whole, strips = replace(self, grid=self.lattice), []
+        flat = np.asarray(outputs[0]).reshape(len(rows), -1).astype(np.float32, copy=False)
+        step = max(_STRIP // (self.classes * self.lattice[1]), 1)
+        with np.errstate(all="ignore"):
+            for top in range(0, self.lattice[0], step):
+                scores = self.finished(whole.on_grid(flat, strip=slice(top, top + step)))
+                strips.append(packed(np.stack(flags_of(scores), 1)))
+        return np.hstack([rows, np.concatenate(strips, 3).reshape(len(rows), -1)])
+
+    def decode(self, rows: Array) -> Answers:
+        end = self.classes * math.prod(self.grid)
+        answers = super().decode(rows[:, :end])
+        if self.keeps_pixels:
+            answers["pixels"] = rows[:, end:].reshape(answers["pixels"].shape)
+            answers["pixel_count"] = math.prod(self.lattice)
+        return answers
+
+    def moved(self, answers: Answers, motion: Array) -> Answers:
+        """Only the grid follows a motion."""
+        moved = super().moved(answers, motion)
+        if self.keeps_pixels:
+            moved["pixel_count"] *= ~moved["frame"].any(axis=(1, 2))
+        return moved
+
     def linear(self, cells: Any, xp: Any) -> Any:
         if self.kind == "label":
             return np.float32(_SURE) * (cells == np.arange(self.classes)[:, None, None])
@@ -84,7 +124,11 @@ class Masks(MapDecoder):
         return xp.log(kept / (1 - kept))
 
     def finished(self, maps: Any, xp: Any = np) -> Any:
-        if self.softmax:
+        if self.softmax and xp is np:  # the same as below, in a third of the time
+            top, maps = maps.argmax(1)[:, None], maps - maps.max(1, keepdims=True)
+            np.put_along_axis(maps, top, -np.inf, 1)
+            np.put_along_axis(maps, top, 1e-9 - maps.max(1, keepdims=True), 1)
+        elif self.softmax:
             best = xp.amax(maps, 1)[:, None]
             is_best = (maps == best) & ((maps == best).cumsum(1) == 1)  # the first, as in ArgMax
             second = xp.amax(xp.where(is_best, -np.inf, maps), 1)[:, None]

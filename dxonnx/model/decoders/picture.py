@@ -25,6 +25,7 @@ class Picture(MapDecoder):
     bgr: bool = False
     clipped: bool = True  # whether values beyond black and white are cut off, as a viewer does
     seed_range: tuple[float, float] = (0.0, 255.0)  # black and white in the seeds
+    oddity: str = ""  # in words, how its output seems to depart from the shared range and order
 
     @cached_property
     def dtype(self) -> np.dtype[np.void]:

@@ -1,5 +1,6 @@
 """Recognise the families that give every candidate, with a score for each class."""
 
+import math
 import re
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from dxonnx.model.decoders.box_table import CENTRED, CORNERS, Units, grid_cells
 from dxonnx.model.decoders.boxes import Boxes
 from dxonnx.model.detectors.evidence import (
+    LONGER_TASKS,
     Evidence,
     Sheet,
     are_corners,
@@ -17,6 +19,7 @@ from dxonnx.model.detectors.evidence import (
 _FEWEST_CANDIDATES = 10
 _ANCHORS = 3  # per cell, in YOLOv5
 _LARGEST_OFFSET = 8  # of a box's centre from its cell, in strides
+_USUAL_PROTOTYPES = 32  # in every YOLO that segments
 
 
 def yunet(seen: Evidence, family: str | None) -> list[Boxes]:
@@ -107,10 +110,8 @@ def _readings(seen: Evidence, table: Sheet, is_turned: bool, family: str | None)
     is_stated = "task" in seen.metadata or family is not None
     if not (strides or has_anchors or (is_stated and rows > width)) or not len(table.values):
         return []
-    # A segmenter's or a pose model's table goes on after its classes.
-    classes = named or int(seen.metadata.get("task") == "pose")
-    is_longer = seen.metadata.get("task") in ("segment", "pose") and 0 < classes < width - 4
-    scores = table.values[:, 4 : 4 + classes if is_longer else None]
+    width -= _tail(seen, table)
+    scores = table.values[:, 4:width]
     if not are_probabilities(scores) or np.allclose(table.values.sum(axis=1), 1, atol=0.05):
         return []
     units = _units(seen, table, strides)
@@ -120,7 +121,7 @@ def _readings(seen: Evidence, table: Sheet, is_turned: bool, family: str | None)
         options = ["yolox"]
     elif units == "normalised" and not (strides or has_anchors):
         options = ["ultralytics-rt-detr"]
-    elif is_longer or width == 5 or named == width - 4:
+    elif seen.task in LONGER_TASKS or width == 5 or named == width - 4:
         options = ["yolov8"]
     elif has_anchors or named == width - 5 or width == 85:
         options = ["yolov5"]
@@ -131,13 +132,13 @@ def _readings(seen: Evidence, table: Sheet, is_turned: bool, family: str | None)
     found = []
     for name in options:
         objectness = ("objectness",) * (name in ("yolov5", "yolox"))
-        count = classes if is_longer else width - 4 - len(objectness)
+        count = width - 4 - len(objectness)
         if count > 0 and name in ("yolov5", "yolov8", "yolox", "ultralytics-rt-detr"):
             columns = (*CENTRED, *objectness, "scores")
             found.append(
                 Boxes(
                     (table.name,),
-                    (width,),
+                    (table.width,),
                     columns,
                     units,
                     count,
@@ -148,6 +149,28 @@ def _readings(seen: Evidence, table: Sheet, is_turned: bool, family: str | None)
                 )
             )
     return found
+
+
+def _tail(seen: Evidence, table: Sheet) -> int:
+    """How many columns follow the classes: keypoints, a mask's coefficients, an angle or others."""
+    room = table.width - 5  # the box and one score come first
+    if seen.task in LONGER_TASKS and seen.names:
+        return max(table.width - 4 - len(seen.names), 0)
+    stated = 1 if seen.task == "obb" else math.prod(seen.keypoints or (0,))
+    if 0 < stated <= room:
+        return stated
+    if seen.task == "pose":
+        return room
+    for channels in (each for each in seen.prototypes if each <= room):
+        is_named = bool(seen.names) and room - channels in (len(seen.names) - 1, len(seen.names))
+        is_signed = not are_probabilities(table.values[:, -channels:])
+        if is_named or is_signed or channels == _USUAL_PROTOTYPES:
+            return channels
+    if are_probabilities(table.values[:, 4:]):
+        return 0
+    first = next(at for at in range(4, table.width) if not are_probabilities(table.values[:, at]))
+    # One odd score among the named classes is a fault of the model, and starts no tail.
+    return table.width - first if first >= 4 + max(len(seen.names), 1) else 0
 
 
 def _units(seen: Evidence, table: Sheet, strides: tuple[int, ...]) -> Units:

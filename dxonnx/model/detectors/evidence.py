@@ -1,6 +1,7 @@
 """What a model's outputs on a few inputs show about the tables of boxes that they may be."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +11,8 @@ from dxonnx.model.decoders.box_table import grid_cells
 from dxonnx.model.outputs import Output
 from dxonnx.preprocessing.placement import Placement
 from dxonnx.types import Array
+
+LONGER_TASKS = ("segment", "pose", "obb")  # of Ultralytics, whose rows go on after the class
 
 _STRIDES = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32), (16, 32))
 _SLACK = 0.02  # quantised probabilities overshoot 0 and 1 a little
@@ -51,6 +54,19 @@ class Evidence:
     takes_bytes: bool
     takes_size: bool  # whether the graph has a size input
     selects: bool  # whether the graph ends in NMS, or in another step that drops candidates
+    # The outputs that may be prototypes of masks, by their channels: each one's name, and whether
+    # its channels come last.
+    prototypes: Mapping[int, tuple[str, bool]]
+
+    @property
+    def task(self) -> str | None:
+        return self.metadata.get("task")
+
+    @property
+    def keypoints(self) -> tuple[int, ...]:
+        """Their number and the columns of each, as Ultralytics' metadata states them."""
+        shape = tuple(map(int, re.findall(r"\d{1,4}", self.metadata.get("kpt_shape", ""))))
+        return shape if len(shape) == 2 and shape[0] and shape[1] in (2, 3) else ()
 
     def strides(self, rows: int) -> tuple[int, ...]:
         """The strides at which the input has this many cells, if it has at any."""
@@ -78,6 +94,22 @@ def sheet_of(output: Output, inputs_per_run: int) -> Sheet | None:
         return None
     floats = [table.astype(np.float32, copy=False) for table in tables]
     return Sheet(output.name, floats, inputs_per_run * is_batch, results[0].dtype.kind != "f")
+
+
+def prototypes_among(outputs: Iterable[Output], place: Placement) -> dict[int, tuple[str, bool]]:
+    """Maps of several channels, which have the input's size up to a whole factor."""
+    found: dict[int, tuple[str, bool]] = {}
+    for output in (each for each in outputs if len(each.shape) == 3 and each.is_steady):
+        first, second, third = output.shape
+        for channels, rows, columns, is_last in (
+            (first, second, third, False),
+            (third, first, second, True),
+        ):
+            factor = place.fed_height / rows
+            if factor == place.fed_width / columns and factor.is_integer():
+                found.setdefault(channels, (output.name, is_last))
+                break
+    return found
 
 
 def are_probabilities(values: Array) -> bool:

@@ -10,6 +10,7 @@ from dxonnx.errors import ConfigError
 from dxonnx.model.decoders.box_table import CENTRED, CORNERS, TOP_LEFT, Units
 from dxonnx.model.decoders.boxes import Boxes
 from dxonnx.model.detectors.evidence import (
+    LONGER_TASKS,
     Evidence,
     Sheet,
     are_corners,
@@ -65,7 +66,8 @@ def three_outputs(seen: Evidence, family: str | None) -> list[Boxes]:
 def six_columns(seen: Evidence, family: str | None) -> list[Boxes]:
     """Ultralytics' rows of a box, a score and a class. Its two conventions have one shape."""
     for sheet in seen.sheets.values():
-        values, is_stated = sheet.values, seen.metadata.get("task") in ("segment", "pose")
+        values = sheet.values
+        is_stated = seen.task in LONGER_TASKS or sheet.width - 6 in seen.prototypes
         if sheet.is_integer or not (sheet.width == 6 or (sheet.width > 6 and is_stated)):
             continue
         if not (family or _is_list(seen, sheet)):
@@ -73,6 +75,8 @@ def six_columns(seen: Evidence, family: str | None) -> list[Boxes]:
         if not (are_probabilities(values[:, 4]) and are_whole(values[:, 5])):
             continue
         is_normalised = are_normalised(values[:, :4])
+        if seen.task == "obb":  # a turned box is given by its centre
+            return [_listed("yolov10", [sheet], (*CENTRED, "score", "class"), "pixels")]
         if family is not None:
             options = [family] * (family in _ONE_OUTPUT)
         elif is_normalised is not None:

@@ -12,8 +12,9 @@ from dxonnx.graph.box_selection import class_count, score_cutoff, tail
 from dxonnx.graph.interface import declared_shape
 from dxonnx.model.decoders.boxes import Boxes
 from dxonnx.model.detectors import dense, lists
-from dxonnx.model.detectors.evidence import Evidence, sheet_of
+from dxonnx.model.detectors.evidence import LONGER_TASKS, Evidence, prototypes_among, sheet_of
 from dxonnx.model.detectors.families import FAMILIES
+from dxonnx.model.detectors.parts import with_parts
 from dxonnx.model.metadata import stated_names
 from dxonnx.model.outputs import NoOracleError
 from dxonnx.preprocessing.placement import placement_of
@@ -73,16 +74,16 @@ def looks_like_detector(file: ModelFile, config: ModelConfig) -> bool:
     """A first guess from what the file declares, for the seeds are read before any model runs."""
     if config.detector is not None or config.output is not None:
         return config.detector is not None
-    if file.metadata.get("task") == "detect":
+    if file.metadata.get("task") in ("detect", *LONGER_TASKS):
         return True
     shapes = {str(each.name).lower(): declared_shape(each) for each in file.proto().graph.output}
     for name, shape in shapes.items():
         is_named = "boxes" in name or ("box" in name and len(shape) > 2)
         if is_named and shape[-1:] == (4,) and shape[-2:] != (1, 4):
             return True
-    return all(
-        len(shape) == 3 and _is_table(shape[1] or 0, shape[2] or 0) for shape in shapes.values()
-    )
+    tables = [s for s in shapes.values() if len(s) == 3 and _is_table(s[1] or 0, s[2] or 0)]
+    maps = [shape for shape in shapes.values() if len(shape) == 4]  # the prototypes of masks
+    return bool(tables) and len(maps) <= 1 and len(tables) + len(maps) == len(shapes)
 
 
 def _is_table(rows: int, columns: int) -> bool:
@@ -117,14 +118,16 @@ def _evidence(model: "Model") -> Evidence:
     outputs = [output for output in model.outputs.values() if output.varies]
     sheets = (sheet_of(output, network.inputs_per_run) for output in outputs)
     kinds = {node.op_type for node in tail(output.value for output in outputs)}
+    placement = placement_of(steps, model.space.shape)
     return Evidence(
         {sheet.name: sheet for sheet in sheets if sheet is not None},
-        placement_of(steps, model.space.shape),
+        placement,
         model.file.metadata,
         stated_names(model.file, fewest=1),
         takes_bytes=steps["dtype"] == "uint8",
         takes_size=bool(steps.get("sizes") or stated_extent(model.config.fixed_inputs)),
         selects=not kinds.isdisjoint(operators.SELECTIONS),
+        prototypes=prototypes_among(outputs, placement),
     )
 
 
@@ -136,6 +139,7 @@ def _completed(found: Boxes, seen: Evidence, model: "Model") -> Boxes:
         found = replace(found, classes=classes, cutoff=score_cutoff(values))
     if found.units == "pixels" and (extent := stated_extent(model.config.fixed_inputs)):
         found = replace(found, extent=extent)
+    found = with_parts(found, seen, model.outputs)
     if found.background != "none" and len(seen.names) == found.classes + 1:
         return replace(
             found, names=seen.names[1:] if found.background == "first" else seen.names[:-1]

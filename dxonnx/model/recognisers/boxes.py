@@ -8,12 +8,16 @@ from dxonnx.model.decoders import Decoder
 from dxonnx.model.decoders.boxes import Boxes
 from dxonnx.model.detectors.classes import match_classes
 from dxonnx.model.detectors.families import FAMILIES
+from dxonnx.model.detectors.parts import share_parts
 from dxonnx.model.detectors.reading import DESCRIBE
 from dxonnx.model.model import Model
 from dxonnx.model.outputs import NoOracleError
 from dxonnx.model.recognisers.base import Recogniser, Suggestion
 from dxonnx.model.recognisers.classes import checked_class_map
+from dxonnx.oracles.box_gaps import PARTS
 from dxonnx.seeds.labels.coco_classes import NUMBERINGS
+
+_LARGEST_PART = 2**16  # keypoints or further columns, which every candidate has room for
 
 
 class BoxRecogniser(Recogniser):
@@ -53,6 +57,8 @@ class BoxRecogniser(Recogniser):
             raise ValueError("not a table of boxes")
         if min(*decoder.place[:4], *decoder.place[6:], *decoder.strides, *decoder.extent) <= 0:
             raise ValueError("not an image's size")
+        if len(decoder.sizes) != len(PARTS) or max(decoder.sizes) > _LARGEST_PART:
+            raise ValueError("not the parts of an object")
         super().check(model, decoder)
 
     def align(
@@ -63,7 +69,7 @@ class BoxRecogniser(Recogniser):
         order: Sequence[str],
     ) -> list[Decoder]:
         own = [each for each in decoders if isinstance(each, Boxes)]
-        return list(match_classes(models, own, recorded, order))
+        return list(share_parts(match_classes(models, own, recorded, order), recorded))
 
     def _found(self, model: Model) -> Boxes:
         if model.detector is None:

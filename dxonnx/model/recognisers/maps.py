@@ -22,7 +22,7 @@ from dxonnx.types import Array
 
 D = TypeVar("D", bound=MapDecoder)
 
-_MOST_VALUES = 2**24  # in a grid from a run folder
+_MOST_VALUES = 2**28  # in an answer, or in the lattice behind it, as a run folder describes it
 
 
 class MapRecogniser(Recogniser):
@@ -67,7 +67,7 @@ class MapRecogniser(Recogniser):
         sides = [*decoder.size, *decoder.grid, *decoder.place[:4], *decoder.place[6:]]
         if min(*sides, *decoder.lattice, *decoder.window[2:]) <= 0:
             raise ValueError("not an image's size")
-        if decoder.dtype.itemsize > 4 * _MOST_VALUES or not all(
+        if max(decoder.dtype.itemsize // 4, math.prod(decoder.lattice)) > _MOST_VALUES or not all(
             0 < length <= side + 1
             for length, side in zip(decoder.stretches[2:], decoder.size, strict=True)
         ):

@@ -105,7 +105,7 @@ class MaskRecogniser(MapRecogniser):
 
     def grid(self, decoders: Sequence[Masks]) -> tuple[tuple[int, int], tuple[int, int]]:
         """Coarse masks are enlarged, as their users do. Pixels are then sampled rather than
-        averaged, which would rub out thin shapes."""
+        averaged, which would rub out thin shapes. Verdicts use every pixel of the lattice."""
         finest = max(map(own_size, decoders), key=math.prod)
         cells = _MOST_VALUES / max(each.classes for each in decoders)
         return finest, bounded(finest, min(max(cells, _FEWEST_CELLS), _MOST_CELLS))
@@ -122,7 +122,11 @@ class MaskRecogniser(MapRecogniser):
             each if is_kept else _settled(model, each, given)
             for model, each, is_kept in zip(models, given, recorded, strict=True)
         ]
-        return list(self.on_one_grid(models, match_classes(models, own, recorded, order), recorded))
+        own = self.on_one_grid(models, match_classes(models, own, recorded, order), recorded)
+        keeps_pixels = own[0].grid != own[0].lattice
+        if any(recorded):
+            keeps_pixels = own[list(recorded).index(True)].keeps_pixels
+        return [replace(each, keeps_pixels=keeps_pixels) for each in own]
 
 
 def _settled(model: Model, decoder: Masks, all_models: Sequence[Masks]) -> Masks:

@@ -18,7 +18,6 @@ from dxonnx.model.recognisers.maps import MapRecogniser, bounded, own_size, valu
 from dxonnx.spaces import ImageSpace
 from dxonnx.types import Array
 
-_MOST_VALUES = 2**21  # per picture; a larger one is scaled down, which can only raise its PSNR
 _THUMBNAIL = 32 * 32  # cells, on which a picture is held against its input
 _ALIKE = 0.1  # the root mean square distance within which a picture shows its input
 _CLEARLY = 0.7  # a less usual reading wins only if it leaves this share of the distance
@@ -91,9 +90,8 @@ class PictureRecogniser(MapRecogniser):
         return _read(model, decoder, results).decoder
 
     def grid(self, decoders: Sequence[Picture]) -> tuple[tuple[int, int], tuple[int, int]]:
-        """The smallest picture's, since enlarging it would make up the detail that is compared."""
-        smallest = min(map(own_size, decoders), key=math.prod)
-        size = bounded(smallest, _MOST_VALUES / decoders[0].channels)
+        """The largest picture's, since scaling one down could hide its finest detail."""
+        size = max(map(own_size, decoders), key=math.prod)
         return size, size
 
     def align(
@@ -108,16 +106,37 @@ class PictureRecogniser(MapRecogniser):
         for at, model in enumerate(models):
             if recorded[at]:
                 continue
-            results = model.outputs[own[at].output].results
-            shows_input = _read(model, own[at], results).shows_input
-            if not shows_input and at != first and own[at].channels == own[first].channels:
-                rows = _rows(own[first], models[first].outputs[own[first].output].results)
-                wanted = _small(own[first]).decode(rows)["picture"]
-                keys = {key: getattr(own[first], key) for key in ("black", "white", "clipped")}
-                options = _allowed(model, [replace(own[at], **keys), own[at]])
-                own[at] = _nearest(options, results, wanted)[0]
-            _warn_of_reading(model, own[at], shows_input)
+            if at != first and own[at].channels == own[first].channels:
+                own[at] = _read_like(model, own[at], models[first], own[first])
+            else:
+                results = model.outputs[own[at].output].results
+                _warn_of_reading(model, own[at], _read(model, own[at], results).shows_input)
         return list(own)
+
+
+def _read_like(model: Model, own: Picture, guide: Model, guiding: Picture) -> Picture:
+    """One range and order serve all the models whose entries state none, since another range or
+    order may be the very fault. What the picture itself suggests only explains the difference."""
+    keys = {key: getattr(guiding, key) for key in ("black", "white", "clipped", "bgr")}
+    options = _allowed(model, [replace(own, **keys), own])
+    rows = _rows(guiding, guide.outputs[guiding.output].results)
+    wanted = _small(guiding).decode(rows)["picture"]
+    shared, seeming = options[0], _nearest(options, model.outputs[own.output].results, wanted)[0]
+    ends = min(seeming.black), max(seeming.white)
+    settings = []
+    if (seeming.black, seeming.white) != (shared.black, shared.white):
+        settings.append(f"output_range = [{ends[0]:.3g}, {ends[1]:.3g}]")
+    if seeming.bgr != shared.bgr:
+        settings.append(f'output_channel_order = "{"bgr" if seeming.bgr else "rgb"}"')
+    if not settings:
+        return shared
+    oddity = (
+        f"Its picture seems to be {seeming.convention}, where that of {guide.name} is "
+        f"{guiding.convention}. If that is meant, set {' and '.join(settings)} in its [[models]] "
+        "entry."
+    )
+    model.warn(oddity)
+    return replace(shared, oddity=oddity)
 
 
 def _read(model: Model, plain: Picture, results: Sequence[Array]) -> _Reading:
@@ -199,8 +218,3 @@ def _warn_of_reading(model: Model, decoder: Picture, shows_input: bool) -> None:
         model.warn(f"{chosen}, which is a guess, since it does not resemble the input. {remedy}")
     elif keys and decoder.convention not in ("0..1", "RGB, 0..1"):
         model.warn(f"{chosen}, in which it resembles the input. {remedy}")
-    if decoder.grid != (size := own_size(decoder)):
-        model.warn(
-            f"Its {size[0]}x{size[1]} picture is scaled to {decoder.grid[0]}x{decoder.grid[1]} to "
-            "be compared, which can hide differences in the finest detail."
-        )

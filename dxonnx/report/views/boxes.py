@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from dxonnx.errors import SeedError
 from dxonnx.model.decoders.boxes import DTYPE
+from dxonnx.oracles.box_gaps import PARTS, bitmap, given_parts
 from dxonnx.oracles.box_geometry import overlaps
 from dxonnx.oracles.labels import sigmoid
 from dxonnx.presenters.boxes import BoxPresenter
@@ -15,11 +16,12 @@ from dxonnx.report.views.base import AnswerView
 from dxonnx.report.views.evidence import Evidence
 from dxonnx.report.views.exhibits import Exhibit, Figure, Span, Strip
 from dxonnx.run_folder.records import DisputedObject
-from dxonnx.types import Answers, Array
+from dxonnx.types import Answers, Array, pack
 
 _SIDE = 256  # the longest side of a picture, which is as large as the page shows it
 _AT_ISSUE, _OTHER, _INK = "#d9682c", "#3470c8", "#ffffff"
 _DASH, _SMALLEST_MARK = 6, 20
+_DOT, _TINT = 3, 140  # the radius of a keypoint, and the opacity of a mask out of 255
 
 
 class BoxView(AnswerView):
@@ -71,6 +73,8 @@ class BoxView(AnswerView):
         marked = places[np.argmax(shares * is_issue)] if is_issue.any() else None
         if marked is None:
             _dashed(draw, _visible(_moved(np.array(issue.box), motion) * scale))
+        elif issue.part:
+            _draw_part(picture, one, int(marked), issue.part, motion, scale)
         for place in sorted(places, key=lambda place: place == marked):
             box = _moved(one["boxes"][place], motion) * scale
             box, colour = (_visible(box), _AT_ISSUE) if place == marked else (box, _OTHER)
@@ -90,9 +94,36 @@ def _answers(evidence: Evidence, prefix: str) -> Answers:
     try:
         for role in DTYPE.names or ():
             answers[role] = np.nan_to_num(evidence.answers[prefix + role], posinf=0, neginf=0)
+        roles = {role: answers[role] for role in DTYPE.names or ()}
+        for role in (role for role in (*PARTS, "gives") if prefix + role in evidence.answers):
+            roles[role] = np.nan_to_num(evidence.answers[prefix + role], posinf=0, neginf=0)
+        return pack(**roles)
     except (KeyError, ValueError):
         raise SeedError(f"{evidence.finding.answers_file}: it does not hold boxes") from None
-    return answers
+
+
+def _draw_part(
+    picture: Image.Image, one: Any, place: int, part: str, motion: Array, scale: float
+) -> None:
+    """The part of an object that is in dispute. Keypoints that a model does not see are left out."""
+    draw, given = ImageDraw.Draw(picture), given_parts(one)
+
+    def shown(points: Array) -> list[tuple[float, float]]:
+        points = ((points - 0.5) @ motion[1::-1, 1::-1].T + motion[1::-1, 2] + 0.5) * scale
+        return list(map(tuple, points.clip(-_SIDE, 2 * _SIDE).tolist()))
+
+    if part in ("keypoints", "visibility") and "keypoints" in given:
+        points = one["keypoints"][place]
+        for x, y in shown(points[points[:, 2] > 0.5, :2]):
+            draw.ellipse([x - _DOT, y - _DOT, x + _DOT, y + _DOT], _AT_ISSUE, _INK)
+    elif part == "angle" and "corners" in given:
+        draw.polygon(shown(one["corners"][place]), outline=_INK, width=2)
+    elif part == "mask" and "box_masks" in given:
+        box = (_moved(one["boxes"][place], motion) * scale).clip(-_SIDE, 2 * _SIDE)
+        left, top, right, bottom = np.rint(box).astype(int).tolist()
+        mask = Image.fromarray(bitmap(one["box_masks"][place]) * np.uint8(_TINT))
+        mask = mask.resize((max(right - left, 1), max(bottom - top, 1)))
+        picture.paste(_INK, (left, top, left + mask.width, top + mask.height), mask)
 
 
 def _moved(box: Array, motion: Array) -> Array:

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from dxonnx.model.decoders.maps import MAPS
 from dxonnx.oracles.grids import MapOracle, resized
 from dxonnx.oracles.masks import MaskOverlap
 from dxonnx.oracles.psnr import PeakSignalToNoise
@@ -28,7 +29,7 @@ class MapSetup(AnswerSetup[MapOracleT]):
     def kept(self, answers: Answers) -> Answers:
         """Cells at uneven steps, which do not fall in with a pattern of an upscaler's."""
         thinned = {"frame": answers["frame"]}
-        for role in (role for role in roles(answers) if role != "frame"):
+        for role in (role for role in roles(answers) if role in MAPS):
             maps = answers[role]
             share = min(math.sqrt(_KEPT_VALUES / math.prod(maps.shape[1:])), 1)
             down, across = (
@@ -36,7 +37,7 @@ class MapSetup(AnswerSetup[MapOracleT]):
                 for side in maps.shape[2:]
             )
             thinned[role] = maps[:, :, down[:, None], across]
-        return pack(**{role: thinned[role] for role in roles(answers)})
+        return pack(**{role: thinned[role] for role in roles(answers) if role in thinned})
 
     def lines(self, keys: Json, reason: str | None, meaning: str) -> list[str]:
         return [

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from dxonnx.model import Ensemble
+from dxonnx.model.head import Head
 from dxonnx.run_folder.comparison import Cause, Figure
 from dxonnx.types import Answers, Array, Label
 
@@ -32,6 +33,10 @@ class Tally:
         return None
 
     def figures(self) -> list[Figure]:
+        return []
+
+    def faults(self, reference: Head, candidate: Head) -> list[Cause]:
+        """Plain causes that a small drift can hide. They are asked for whatever the verdict."""
         return []
 
     def causes(self) -> list[Cause]:

@@ -9,12 +9,14 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from dxonnx.analysis.compare.tallies.base import Tally
+from dxonnx.analysis.compare.tallies.box_parts import PartSums, other_convention
 from dxonnx.model import Ensemble
+from dxonnx.model.head import Head
 from dxonnx.oracles.box_geometry import areas, suppress
 from dxonnx.oracles.boxes import ObjectMatch
 from dxonnx.oracles.labels import sigmoid
 from dxonnx.presenters.boxes import BoxPresenter
-from dxonnx.run_folder.comparison import Figure
+from dxonnx.run_folder.comparison import Cause, Figure
 from dxonnx.seeds.labels.coco import LabelledObjects
 from dxonnx.types import Answers, Array, Json, Label, is_broken
 
@@ -35,7 +37,7 @@ class Precision(NamedTuple):
 
 
 class BoxTally(Tally):
-    drift_unit = "largest difference in an object's score"
+    drift_unit = "largest difference in an object's score, box or parts"
     has_average_precision = True
 
     def __init__(self, ensemble: Ensemble) -> None:
@@ -44,6 +46,7 @@ class BoxTally(Tally):
         self._name = BoxPresenter(self._oracle, ensemble.class_names).name
         self._objects: list[Counter[int]] = [Counter(), Counter()]  # per model, by class
         self._lost: Counter[int] = Counter()
+        self._parts = PartSums(self._oracle)
         self._truths: list[LabelledObjects] = []
         self._detections: list[list[Array]] = [[], []]  # per model and labelled image
 
@@ -57,6 +60,7 @@ class BoxTally(Tally):
                 found = self._oracle.disputes(pair, None)
                 lost = found.places[found.margins >= max(self.ensemble.min_margin, 1e-9)]
                 self._lost.update(_classes(pair[0], lost))
+                self._parts.add(*pair)
             if isinstance(label, LabelledObjects) and len(self._truths) < _MOST_IMAGES:
                 self._truths.append(label)
                 for own, one in zip(self._detections, pair, strict=True):
@@ -82,7 +86,11 @@ class BoxTally(Tally):
             listing += ", and others" * (len(self._lost) > _SHOWN_CLASSES)
             text = f"It lacks {self._lost.total():,} of the reference's objects: {listing}."
             figures.append(Figure(name="Objects lost", text=text))
+        figures += self._parts.figures()
         return figures + (self._precisions() if any(map(len, self._truths)) else [])
+
+    def faults(self, reference: Head, candidate: Head) -> list[Cause]:
+        return other_convention(reference, candidate) + self._parts.faults()
 
     def _precisions(self) -> list[Figure]:
         try:

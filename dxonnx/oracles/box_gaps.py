@@ -110,5 +110,5 @@ def _mask_gap(mask: Array, box: Array, twin: Array, twin_box: Array) -> float:
         cells = (points - own[:2]) / (own[2:] - own[:2]) * MASK_SIDE
         across, down = cells.clip(0, MASK_SIDE - 1).astype(int).T
         seen.append(bitmap(flags)[down][:, across])
-    union = max(np.count_nonzero(seen[0] | seen[1]), _LEAST_MASK * MASK_SIDE**2)
+    union = max(int(np.count_nonzero(seen[0] | seen[1])), _LEAST_MASK * MASK_SIDE**2)
     return float(np.count_nonzero(seen[0] ^ seen[1]) / union)

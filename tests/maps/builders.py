@@ -34,6 +34,14 @@ PICTURE_ENDINGS = {
     "bytes": "t = Mul(z, white) r = Round(t) c = Clip(r, black, white) y = Cast<to=2>(c)",
     "broken": "t = Sub(z, white) y = Sqrt(t)",
 }
+# What an entry must say of each, for it to be a twin of the plain one.
+PICTURE_KEYS = {
+    "nhwc": {},
+    "bgr": {"output_channel_order": "bgr"},
+    "0..255": {"output_range": [0, 255]},
+    "-1..1": {"output_range": [-1, 1]},
+    "bytes": {"output_range": [0, 255]},
+}
 
 
 def _saved(folder, name, body, **weights):

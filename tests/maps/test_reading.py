@@ -1,5 +1,7 @@
 """Masks and pictures are recognised, and read alike whatever their convention."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -7,7 +9,7 @@ from dxonnx.errors import ConfigError, ModelError
 from dxonnx.types import is_broken
 from tests import loading
 from tests.builders import proto, save
-from tests.maps.builders import SIDE, pictures, raw, segmenter, succeeds, upscaler
+from tests.maps.builders import PICTURE_KEYS, SIDE, pictures, raw, segmenter, succeeds, upscaler
 
 
 def ensemble_of(*entries, images=None, **oracle):
@@ -79,14 +81,18 @@ def test_a_letterbox_or_a_crop_is_undone(tmp_path, keys):
     assert ensemble.oracle.distances(ensemble.verdict(images)).max() < 0.1
 
 
-@pytest.mark.parametrize("ending", ["nhwc", "bgr", "0..255", "-1..1", "bytes"])
-def test_twin_upscalers_give_the_same_picture(tmp_path, ending):
-    plain, images = upscaler(tmp_path), pictures()
-    ensemble = ensemble_of(plain, upscaler(tmp_path, ending))
+@pytest.mark.parametrize("ending", PICTURE_KEYS)
+def test_twin_upscalers_give_the_same_picture_once_their_entries_say_how(tmp_path, ending):
+    plain, twin, images = upscaler(tmp_path), upscaler(tmp_path, ending), pictures()
+    unstated = ensemble_of(plain, twin)
+    assert unstated.disagree(unstated.verdict(images)).tolist() == [ending != "nhwc"] * 3
+    for key, value in PICTURE_KEYS[ending].items():
+        assert f"set {key} = {json.dumps(value)} in its" in unstated.models[1].warnings[0]
+    ensemble = ensemble_of(plain, {"path": twin} | PICTURE_KEYS[ending])
     answers = ensemble.verdict(images)
     assert ensemble.rule.kind == "psnr"
     assert np.abs(answers["picture"][:, 0] - raw(plain, images[0])).max() < 0.0025
-    assert bool(ensemble.models[1].warnings) == (ending != "nhwc")
+    assert not ensemble.models[1].warnings
 
 
 def test_an_entry_overrules_what_the_picture_shows(tmp_path):

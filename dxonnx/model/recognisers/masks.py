@@ -166,8 +166,11 @@ def _ranked_classes(model: Model, output: Output) -> int:
     after = output.value
     for op_type, value in finishing_steps(output.value):
         if op_type == "ArgMax" and (node := after.producer()) is not None:
-            session = model.network.open_reference(model.network.graph([name_of(value)]))
-            (scores,) = session.run(model.network.one_run(model.network.probes[0]))
+            try:
+                session = model.network.open_reference(model.network.graph([name_of(value)]))
+                (scores,) = session.run(model.network.one_run(model.network.probes[0]))
+            except ModelError:  # only the rewritten graph has failed
+                return 0
             return int(scores.shape[attribute(node, "axis", 0)])
         after = value
     return 0

@@ -105,7 +105,7 @@ def _answers(evidence: Evidence, prefix: str) -> Answers:
 def _draw_part(
     picture: Image.Image, one: Any, place: int, part: str, motion: Array, scale: float
 ) -> None:
-    """The part of an object that is in dispute. Keypoints that a model does not see are left out."""
+    """The part of an object that is in dispute, less any keypoints that the model does not see."""
     draw, given = ImageDraw.Draw(picture), given_parts(one)
 
     def shown(points: Array) -> list[tuple[float, float]]:

@@ -51,7 +51,8 @@ def follow(page):
     for program, *words in commands(page):
         if program == "dxonnx":
             result = cli(*words, *SHORTER.get(words[0], ()))
-            assert result.exit_code == 0, result.output
+            is_spoiled = words[0] == "compare" and "int8_spoiled.onnx" in words
+            assert result.exit_code == is_spoiled, result.output
             printed[words[0]] = result.stdout
         else:
             assert program == "python"
@@ -68,7 +69,7 @@ def demo_folder(tmp_path_factory):
     with (
         chdir(folder),
         patch.dict("dxonnx.api.demo._FRAMEWORK_SEEDS", limit=12),
-        patch.dict("dxonnx.api.demo._COPY_SEEDS", limit=40),
+        patch.dict("dxonnx.api.demo._COPY_SEEDS", limit=60),
     ):
         result = cli(*demo[1:])
     assert result.exit_code == 0, result.output
@@ -109,7 +110,7 @@ class TestJobs:
     def test_the_demo_tells_apart_two_copies_that_score_alike(self):
         faithful, spoiled = (summary(f"int8_{name}")["counts"] for name in ("faithful", "spoiled"))
         assert abs(faithful["correct"][1] - spoiled["correct"][1]) <= 1
-        assert faithful["levels"]["confident"] == 0 and spoiled["levels"]["confident"] > 30
+        assert faithful["levels"]["confident"] == 0 and spoiled["levels"]["confident"] > 45
         printed = Path("printed.txt").read_text("utf-8")
         for row in blocks("README.md", "text")[0].splitlines():  # its figures are for all seeds
             name, _, verdict, *_ = row.split()

@@ -13,7 +13,7 @@ from dxonnx.config import Config
 CALLS = {
     "run": "models * out seeds labels config constraints settings resume workers ray_address",
     "compare": "reference candidates * out seeds labels config settings max_drift max_flips "
-    "max_accuracy_drop junit",
+    "max_accuracy_drop junit accept",
     "blame": "reference candidate * seeds mend keep config settings",
     "backdoor": "trusted suspect * out seeds size config settings",
     "measure_coverage": "models * seeds config settings subset",
@@ -28,7 +28,7 @@ FLAGS = {
     "init": "seeds out labels label-column",
     "export": "out input weights opset python trust force",
     "compare": f"{INPUTS} out labels label-column device max-drift max-flips max-accuracy-drop "
-    "junit",
+    "junit accept",
     "blame": f"{INPUTS} label-column device mend keep",
     "run": f"{INPUTS} {COVERAGE} out labels label-column device constraint strategy effort "
     "time-limit min-margin no-shrink no-amplify reference random-seed target-model "

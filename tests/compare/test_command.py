@@ -83,7 +83,13 @@ def test_a_worst_seed_that_still_flips_is_not_fixed(tmp_path):
 
 def test_the_terminal_names_each_verdict(copies, tmp_path):
     printed = cli("compare", *copies, "--out", tmp_path / "out").stdout
-    for expected in ("equal: same", "near: close", "far: differs", "Worst seeds", "Only your own"):
+    for expected in (
+        "equal: same",
+        "near: close",
+        "far: differs",
+        "Worst seeds",
+        "could miss harm",
+    ):
         assert expected in printed
 
 

@@ -24,8 +24,8 @@ def measures(seeds, ratio, conditions=4, draw=0, **fixed):
     return made
 
 
-def summed(made):
-    sums = PairSums(made.shape[1])
+def summed(made, reads="classes", changes=()):
+    sums = PairSums(changes or ["change"] * (made.shape[1] - 1), reads)
     for batch in np.array_split(made, 3):
         sums.add(batch)
     return sums
@@ -37,7 +37,10 @@ def summed(made):
         (measures(50, 0), "same"),
         (measures(50, 1e-5), "same"),
         (measures(2, 0), "unsure"),
-        (measures(50, 0.2), "close"),
+        (measures(9, 0), "unsure"),
+        (measures(10, 0, conditions=1), "same"),
+        (measures(60, 0.2), "close"),
+        (measures(59, 0.2), "unsure"),
         (measures(5, 0.2), "unsure"),
         (measures(50, 0.75), "unsure"),
         (measures(50, 2), "differs"),
@@ -46,7 +49,7 @@ def summed(made):
         (measures(50, 0, conditions=1), "same"),
         (measures(50, 0.2, flipped=1), "differs"),  # a tight tolerance, and no more
         (measures(50, 20, flipped=1), "broken"),
-        (measures(2, 20, flipped=1), "unsure"),
+        (measures(2, 20, flipped=1), "differs"),  # far off, though too few to call it broken
         (measures(50, 0.2, candidate_spread=0), "broken"),
         (measures(50, 0.2, candidate_varies=0), "broken"),
         (measures(50, 0.2, nonfinite_alone=np.eye(50, 4, 3)), "broken"),
@@ -58,8 +61,8 @@ def test_the_rule(made, verdict):
 
 
 def test_close_to_a_fragile_reference_is_said_to_be_a_low_bar():
-    assert "low bar" in judge(summed(measures(50, 0.2, own_flipped=1))).reason
-    assert "low bar" not in judge(summed(measures(50, 0.2))).reason
+    assert "low bar" in judge(summed(measures(60, 0.2, own_flipped=1))).reason
+    assert "low bar" not in judge(summed(measures(60, 0.2))).reason
 
 
 def test_the_seeds_that_unsure_asks_for_mostly_decide():
@@ -74,10 +77,8 @@ def test_the_seeds_that_unsure_asks_for_mostly_decide():
 
 def test_intervals_cover_the_truth_and_take_the_seed_as_the_unit():
     draws = [summed(measures(60, 0.5, draw=draw)) for draw in range(100)]
-    ratios, drifts = (
-        [s.ratio() for s in draws],
-        [s.conditions[0]["drift"].positive() for s in draws],
-    )
+    ratios = [s.ratio() for s in draws]
+    drifts = [s.conditions[0]["drift"].positive() for s in draws]
     assert 88 <= sum(each.low < 0.5 < each.high for each in ratios) < 100
     assert 88 <= sum(each.low < 0.025 < each.high for each in drifts) < 100
     made = measures(60, 0.5)

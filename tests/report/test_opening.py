@@ -101,7 +101,7 @@ def compared(tmp_path_factory):
 
 def test_a_comparison_has_its_own_page(compared):
     page, (same, other) = Page(compared), RunFolder(compared).manifest.comparison.pairs
-    assert "made no search" in page["answer"] and "These are not all met" in page["answer"]
+    assert "made no search" in page["answer"] and "No. Your limits decide." in page["answer"]
     assert other.reason in page["conditions"] and same.reason in page["conditions"]
     assert all(each.summary in page["conditions"] for each in other.conditions)
     assert len(page.images) == len(other.worst[:12]) > 0

@@ -251,6 +251,7 @@ def test_report_needs_neither_torch_nor_the_models_and_compare_no_torch(run, tmp
     (run / "report.html").unlink()
     models, seeds = classifiers(tmp_path, 2), images(tmp_path / "seeds.npy", 12)
     compare = ["compare", *models, "--seeds", seeds, "--out", tmp_path / "compared"]
+    compare += ["--accept", "unsure", "--accept", "differs", "--accept", "broken"]
     commands = json.dumps([["report", run], compare], default=str)
     subprocess.run([sys.executable, "-c", WITHOUT_TORCH, commands], check=True, capture_output=True)
     assert (tmp_path / "compared/report.html").exists()

@@ -24,6 +24,11 @@ _EXACT, _ROUNDING, _ROUNDING_RATIO = 1e-6, 1e-4, 0.01
 _CONSTANT = 1e-4  # of the reference's spread across seeds
 _VARIED = 0.3  # the share of the seeds on which the reference must give another answer
 _FRAGILE = 0.25  # of the reference's answers, if everyday changes alter them
+_VANISHED = 0.01  # of the drift on the unchanged seeds; chance does not leave so little
+_ON_THRESHOLD = (
+    "The drift vanishes when the seeds are changed a little, so the worst seeds may sit exactly on "
+    "a threshold, such as a tree's, that the two models treat differently."
+)
 _MOST_FACTOR = 100  # more seeds than this many times as many are not worth an estimate
 
 
@@ -102,7 +107,9 @@ def _by_drift(sums: PairSums) -> Judged:
         f"({rounded(ratio.low)} to {rounded(ratio.high)})"
     )
     if ratio.low > BORDER:
-        return Judged("differs", f"{beside}, and a close copy stays under {BORDER:g}.")
+        over = f"{beside}, and a close copy stays under {BORDER:g}."
+        is_exact = ratio is unchanged and _vanishes(sums)
+        return Judged("differs", f"{over} {_ON_THRESHOLD}" if is_exact else over)
     own = sums.by_seed["own_flipped"].share()
     for noun, part in (("inputs", sums.by_seed), ("unchanged seeds", sums.conditions[0])):
         if (flips := part["flipped"].share()) and own and flips.low > own.high:
@@ -129,6 +136,13 @@ def _by_drift(sums: PairSums) -> Judged:
     if needed >= (_MOST_FACTOR - 1) * seeds:
         outlook = f"That is so near that it would take over {more} to tell."
     return Judged("unsure", f"{beside}, and the border is at {BORDER:g}. {outlook}", needed)
+
+
+def _vanishes(sums: PairSums) -> bool:
+    """Whether some change that moves the reference all but removes the drift."""
+    unchanged, *changed = sums.conditions
+    least = _VANISHED * unchanged["drift"].value
+    return any(each["drift"].value < least < each["own_drift"].value for each in changed)
 
 
 def _fault(sums: PairSums) -> str | None:

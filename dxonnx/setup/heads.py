@@ -39,7 +39,7 @@ def choose_heads(subjects: Subjects, sample: Array) -> Heads:
     for ensemble, has_labels in zip(suggested, owners, strict=True):
         name = _name(ensemble)
         better = answer_setup(ensemble).better_rule(sample, subjects.seeds if has_labels else None)
-        rules[name] = better or Rule(kind=_preferred(ensemble.rule.kind, matches[name]))
+        rules[name] = better or Rule(kind=ensemble.rule.kind)
         reasons[name] = None if better else ensemble.reason
     oracle = _oracle_config(rules, models)
     notes: list[str] = []
@@ -70,12 +70,6 @@ def _label_owners(subjects: Subjects, ensembles: Sequence[Ensemble]) -> list[boo
         owners = [True] * len(ensembles)
     subjects.seeds.notes[:] = notes  # the oracles may yet change, and with them these notes
     return owners
-
-
-def _preferred(kind: str | None, match: Match) -> str | None:
-    """A new config is free to take the better oracle where `run` keeps the one it always had."""
-    wishes = {s.preferred or s.kind for s in match.suggested if s.kind == kind and not s.is_guess}
-    return wishes.pop() if len(wishes) == 1 else kind
 
 
 def _oracle_config(rules: dict[str, Rule], models: Sequence[Model]) -> OracleConfig:

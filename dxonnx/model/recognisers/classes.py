@@ -24,10 +24,6 @@ _ONE_NUMBER = (
     "Each model gives one number, which is read as a binary classifier's logit. If they predict "
     'values, set kind = "distance" and a tolerance under [oracle].'
 )
-_SIGMOIDS = (
-    "{name!r} is {count} independent probabilities, and only the highest is compared. If several "
-    'labels can be on at once, set kind = "labels" under [oracle] to compare them all.'
-)
 _POOLED = (
     "{name!r} is a pooled convolution, which is read as class scores. If it is an embedding, set "
     'kind = "cosine" under [oracle].'
@@ -69,10 +65,6 @@ class ClassRecogniser(ColumnRecogniser):
 def _suggestion(decoder: Classes, output: Output) -> Suggestion:
     if decoder.kind == "label":
         return Suggestion("argmax", "its output is a label")
-    if decoder.kind == "sigmoid" and not decoder.is_binary and not _is_pair(decoder, output):
-        note = _SIGMOIDS.format(name=output.name, count=decoder.columns)
-        reason = f"its output is {decoder.columns} independent probabilities"
-        return Suggestion("argmax", reason, note, preferred="labels")
     is_raw, hint = decoder.kind == "logits", None
     if is_raw and decoder.is_binary:
         hint = _ONE_NUMBER
@@ -80,12 +72,6 @@ def _suggestion(decoder: Classes, output: Output) -> Suggestion:
         hint = _POOLED.format(name=output.name) if feature_ending(output.value) else None
     is_guess = is_raw and not (output.is_named_as_scores or output.ending.labels)
     return Suggestion("argmax", "its output is one row of scores", hint, is_guess=is_guess)
-
-
-def _is_pair(decoder: Classes, output: Output) -> bool:
-    """Whether two sigmoids are p and 1 - p. Unlike `Output.is_sigmoid`, this accepts 0 and 1."""
-    totals = (decoder.rows([result]).sum(1) for result in output.results)
-    return decoder.columns == 2 and all(np.allclose(total, 1) for total in totals)
 
 
 def _by_scores(model: Model, head: str) -> Classes:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from dxonnx.errors import ModelError
+from dxonnx.graph.ending import decides
 from dxonnx.graph.query import quantisation
 from dxonnx.graph.thresholds import read_cut
 from dxonnx.model.decoders.labels import LabelKind, LabelScores
@@ -31,6 +32,15 @@ class LabelRecogniser(ColumnRecogniser):
             note = f'The models are compared label by label (kind = "labels"), because {reason}.'
             claims = tuple(each.name for each in (flags, *scores))
             suggestions[head.name] = Suggestion("labels", reason, note, claims)
+        claimed = {name for each in suggestions.values() for name in each.claims}
+        for output in model.main_outputs:
+            if output.name not in claimed and _are_independent(output, model):
+                reason = f"{output.name!r} is {output.shape[0]} independent probabilities"
+                note = (
+                    f"The models are compared label by label, because {reason}. If only the "
+                    'highest counts, set kind = "argmax" under [oracle].'
+                )
+                suggestions[output.name] = Suggestion("labels", reason, note)
         return suggestions
 
     def heads(self, model: Model) -> list[str]:
@@ -61,6 +71,19 @@ class LabelRecogniser(ColumnRecogniser):
             names = tuple(label for label in decoder.labels if isinstance(label, str))
         class_map = checked_class_map(model, decoder.columns, fewest=1)
         return replace(decoder, names=names, class_map=class_map)
+
+
+def _are_independent(output: Output, model: Model) -> bool:
+    """Whether it is a row of sigmoids, of which the graph itself does not pick one."""
+    if not (output.is_sigmoid and len(output.shape) == 1 and output.is_steady):
+        return False
+    labels = [each for each in model.outputs.values() if each.is_label and not each.shape]
+    if any(decides(label.value, output.value, output.shape == (2,)) for label in labels):
+        return False
+    # Two that are p and 1 - p are one choice. Unlike `Output.is_sigmoid`, this accepts 0 and 1.
+    decoder = plain_decoder(LabelScores, "sigmoid", model, output.name)
+    totals = (decoder.rows([result]).sum(1) for result in output.results)
+    return decoder.columns > 2 or not all(np.allclose(total, 1) for total in totals)
 
 
 def _is_flags(output: Output) -> bool:

@@ -35,6 +35,7 @@ class Presenter(Generic[OracleT]):
     scale: ClassVar[str] = ""  # the heading of the bars in `rows`
     signed: ClassVar[bool] = False  # whether those bars start from the middle
     noun: ClassVar[str] = "class"  # what `name` calls one that has only a number
+    abridges: ClassVar[bool] = False  # whether `in_full` has anything to add to a record
     columns: ClassVar[tuple[str, ...]] = ()  # further ones per model in findings.csv; see `cells`
 
     def __init__(self, oracle: OracleT, class_names: Sequence[str] = ()) -> None:

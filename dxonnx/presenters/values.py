@@ -18,6 +18,7 @@ class ValuePresenter(ScorePresenter[Distance]):
     role = "values"
     accuracy = "Near label"
     accuracy_in_full = "Within tolerance of the label"
+    abridges = True
     error = "lies beyond the tolerance from"
     scale = "Value"
     signed = True

@@ -78,7 +78,7 @@ def _strongest(folder: RunFolder, tally: Tally, finding: Finding) -> list[Cell]:
 
 def _in_full(folder: RunFolder, presenter: Presenter[Any], finding: Finding) -> Finding:
     """Of a long answer, the record holds only a part. A cell has room for more."""
-    if finding.answers_file is None or type(presenter).in_full is Presenter.in_full:
+    if finding.answers_file is None or not presenter.abridges:
         return finding
     try:
         return finding.model_copy(update=presenter.in_full(Evidence(folder, finding).answers))

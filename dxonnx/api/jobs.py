@@ -9,7 +9,9 @@ from dxonnx.analysis.compare.summary import comparison_summary
 from dxonnx.audit.backdoor import run_backdoor
 from dxonnx.audit.compare import run_comparison
 from dxonnx.audit.counts import graded_counts
+from dxonnx.audit.gate import passes
 from dxonnx.audit.run import run_audit
+from dxonnx.audit.settle import settled
 from dxonnx.config import Config
 from dxonnx.config.entries import Entry
 from dxonnx.config.load import Tables, lay_over, read_config
@@ -18,6 +20,7 @@ from dxonnx.report import write_report
 from dxonnx.report.backdoor import summary as backdoor_summary
 from dxonnx.report.junit_limits import write_limits
 from dxonnx.run_folder import MANIFEST, RunFolder
+from dxonnx.run_folder.manifest import Gate
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
@@ -46,9 +49,10 @@ def audit(
     resume: bool = False,
     workers: int | None = None,
     ray_address: str | None = None,
+    gate: Gate | None = None,
 ) -> RunFolder:
     folder = run_audit(
-        config, out, listener, resume=resume, workers=workers, ray_address=ray_address
+        config, out, listener, resume=resume, workers=workers, ray_address=ray_address, gate=gate
     )
     return _with_report(folder, listener)
 
@@ -78,7 +82,7 @@ def summary(folder: RunFolder) -> dict[str, Any]:
         return comparison_summary(folder)
     if folder.manifest.backdoor:
         return backdoor_summary(folder, folder.manifest.backdoor)
-    graded = folder.manifest.model_copy(update={"counts": graded_counts(folder)})
+    graded = settled(folder).model_copy(update={"counts": graded_counts(folder)})
     manifest = graded.model_dump(mode="json")
     models = [
         {key: entry[key] for key in ("name", "sha256", "provider", "no_gradient_reason")}
@@ -86,5 +90,9 @@ def summary(folder: RunFolder) -> dict[str, Any]:
         for entry, coverage in zip(manifest["models"], manifest["coverage"], strict=True)
     ]
     shared = ("stop_reason", "provider", "counts", "validation", "search_seconds", "warnings")
-    head = {"out": str(folder.path), "rate": folder.manifest.counts.rate, "models": models}
-    return head | {"comparison": manifest["comparison"]} | {key: manifest[key] for key in shared}
+    head = {"ok": passes(folder), "out": str(folder.path), "rate": folder.manifest.counts.rate}
+    return (
+        head
+        | {"models": models, "comparison": manifest["comparison"]}
+        | {key: manifest[key] for key in shared}
+    )

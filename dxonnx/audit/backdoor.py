@@ -20,8 +20,8 @@ from dxonnx.config.load import check_recordable
 from dxonnx.constraints import make_constraint, make_domain
 from dxonnx.constraints.spec import Spec
 from dxonnx.errors import ConfigError, ModelError, SeedError
-from dxonnx.findings import confirm
-from dxonnx.model import Ensemble, assemble
+from dxonnx.findings import check_on_cpu, confirm
+from dxonnx.model import Ensemble, Model, assemble
 from dxonnx.oracles.argmax import Argmax
 from dxonnx.progress import Listener, Progress
 from dxonnx.run_folder import Finding, RunFolder, Store, check_unused, write_whole
@@ -55,7 +55,8 @@ def run_backdoor(config: Config, out: Path, size: str | None, listener: Listener
     space = _images(subjects)
     sizes = _sizes(size, space)
     models = subjects.load_models()
-    ensemble = _classifiers(assemble(config, models, choices))
+    check_on_cpu(config, models, subjects.samples)
+    ensemble = _classifiers(_by_top_class(config, models, choices))
     evaluator, rng = Evaluator(space), np.random.default_rng(config.search.random_seed)
     fitted, held_out = halves(subjects, ensemble, evaluator, rng)
     width = ensemble.heads[0].decoder.width
@@ -141,6 +142,21 @@ def _sizes(asked: str | None, space: ImageSpace) -> list[Size]:
             f"--size must be rows x columns, from 1x1 to the seeds' {rows}x{columns}, not {asked!r}"
         ) from None
     return [size]
+
+
+def _by_top_class(config: Config, models: Sequence[Model], notes: list[str]) -> list[Ensemble]:
+    """A trigger aims at one class, so of independent sigmoids the highest is the answer."""
+    ensembles = assemble(config, models, notes)
+    (first, *others), is_chosen = ensembles, ensembles[0].reason is not None
+    if others or not is_chosen or first.rule.kind != "labels":
+        return ensembles
+    if any(
+        head.model.outputs[head.decoder.outputs[0]].ending.squash is None for head in first.heads
+    ):
+        return ensembles
+    notes[:] = ["Of the models' independent probabilities, the highest is taken as the class."]
+    oracle = config.oracle.model_copy(update={"kind": "argmax"})
+    return assemble(config.model_copy(update={"oracle": oracle}), models, notes)
 
 
 def _classifiers(ensembles: Sequence[Ensemble]) -> Ensemble:

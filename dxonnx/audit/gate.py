@@ -1,14 +1,13 @@
-"""The conditions that a run must meet in CI. The exit status and the JUnit file both follow them.
-
-A gate is a function from a run's manifest and the user's limit to a list of conditions.
-"""
+"""The conditions that a run must meet in CI. `ok`, the exit status and JUnit all follow them."""
 
 from dataclasses import dataclass
 
 from dxonnx.audit.counts import seeks_findings
+from dxonnx.audit.settle import settled
 from dxonnx.oracles.base import Level
-from dxonnx.run_folder import Manifest
-from dxonnx.run_folder.manifest import Counts
+from dxonnx.run_folder import Manifest, NonFinite, RunFolder
+from dxonnx.run_folder.manifest import Counts, Gate
+from dxonnx.words import counted
 
 SEEDS_CHANGED = "The seeds changed or vanished during the run, so its figures are unreliable."
 
@@ -24,16 +23,30 @@ class Condition:
         return self.met is False
 
 
-def rate_gate(manifest: Manifest, limit: float | None, level: Level = "close") -> list[Condition]:
+def own_gate(folder: RunFolder) -> list[Condition]:
+    """The gate that the run was given."""
+    gate = folder.manifest.gate or Gate()
+    return rate_gate(folder, gate.limit, gate.level)
+
+
+def passes(folder: RunFolder) -> bool:
+    """Whether the run ends with exit status 0."""
+    return folder.manifest.is_finished and not any(each.failed for each in own_gate(folder))
+
+
+def rate_gate(folder: RunFolder, limit: float | None, level: Level = "close") -> list[Condition]:
     """The gate of `--fail-above`. Without a limit, it measures and judges nothing.
 
     Only findings from `level` up count. Seeds on which the models differ as they are always do.
     """
+    manifest = settled(folder)
     counts = manifest.counts
     alone = len(manifest.models) == 1 and seeks_findings(manifest)
     conditions = [
         _findings(counts.from_level(level), limit, level),
         _unusable(counts, limit) if alone else _differences(counts, limit),
+        _finite(folder),
+        _unbroken(manifest),
         _searched(manifest),
         Condition(
             "seeds unchanged during the run",
@@ -92,6 +105,41 @@ def _unusable(counts: Counts, limit: float | None) -> Condition:
     met, figure = _compare(counts.nonfinite_seeds, counts.seeds, limit)
     seeds = f"{counts.nonfinite_seeds:,} of {counts.seeds:,} unchanged seeds"
     return Condition(name, met, f"The model returns NaN or infinity on {seeds} ({figure}).")
+
+
+def _finite(folder: RunFolder) -> Condition:
+    """One such input fails any limit. Models that all give NaN for it do not differ there."""
+    name, models = "no NaN or infinity that a change brings about", folder.manifest.models
+    seeds, failing = set[int](), set[int]()
+    for record in folder.records(NonFinite):
+        if record.constraint is not None and len(record.models) < max(len(models), 2):
+            seeds.add(record.seed)
+            failing.update(record.models)
+    if not seeds:
+        met = True if folder.manifest.counts.searched else None
+        return Condition(
+            name, met, "The search brought about no NaN or infinity in a model by itself."
+        )
+    names = " or ".join(models[at].name for at in sorted(failing))
+    other = ", where another model does not" if models[1:] else ""
+    return Condition(
+        name,
+        False,
+        f"On allowed changes to {counted(len(seeds), 'seed')}, {names} gives NaN or infinity"
+        f"{other}. The inputs are in nonfinite.jsonl.",
+    )
+
+
+def _unbroken(manifest: Manifest) -> Condition:
+    name, models = "no model is broken", manifest.models
+    if manifest.comparison is None:
+        return Condition(name, None, "No two models were compared.")
+    for pair in manifest.comparison.pairs:
+        if pair.verdict == "broken":
+            candidate, reference = models[pair.candidate].name, models[pair.reference].name
+            said = f"{candidate} is broken as a stand-in for {reference}. {pair.reason}"
+            return Condition(name, False, said)
+    return Condition(name, True, "No pair has the verdict broken.")
 
 
 def _searched(manifest: Manifest) -> Condition:

@@ -10,14 +10,17 @@ from dxonnx.audit.driver import Driver
 from dxonnx.audit.plan import make_plan
 from dxonnx.audit.provenance import CONFIG, SeedWatch, config_text, new_manifest
 from dxonnx.audit.runner import open_runner
+from dxonnx.audit.settle import settled
 from dxonnx.cluster.request import check_request
 from dxonnx.config import Config, Device
 from dxonnx.config.load import check_recordable
+from dxonnx.destinations import check_writable
 from dxonnx.errors import RunFolderError
-from dxonnx.findings import Located, cross_validate
+from dxonnx.findings import Located, check_on_cpu, cross_validate
 from dxonnx.graph import ModelFile
 from dxonnx.progress import Listener, Progress
 from dxonnx.run_folder import MANIFEST, VALIDATION, RunFolder, Store, check_unused, write_whole
+from dxonnx.run_folder.manifest import Gate
 from dxonnx.runtime import resolve_device
 
 
@@ -29,6 +32,7 @@ def run_audit(
     resume: bool = False,
     workers: int | None = None,
     ray_address: str | None = None,
+    gate: Gate | None = None,
 ) -> RunFolder:
     check_request(workers, ray_address)
     check_recordable(config)
@@ -38,8 +42,10 @@ def run_audit(
         raise RunFolderError(f"{out}: is from dxonnx {command}, so it has no search to resume")
     if resumed is None:
         check_unused(out)
+    else:
+        check_writable(out, is_folder=True)
     with ExitStack() as writing:
-        store, files = _search(config, out, listener, writing, resumed, workers, ray_address)
+        store, files = _search(config, out, listener, writing, resumed, workers, ray_address, gate)
         gc.collect()  # the search's sessions and torch views make room for the fresh sessions
         validate_findings(store, files, config.search.device, listener)
     return RunFolder(out)
@@ -53,10 +59,12 @@ def _search(
     resumed: RunFolder | None,
     workers: int | None,
     ray_address: str | None,
+    gate: Gate | None,
 ) -> tuple[Store, Sequence[ModelFile]]:
     """Everything that needs the loaded models. The store stays open until `writing` closes."""
     listener.progress(Progress("Loading models"))
     plan = make_plan(config, resumed, listener)
+    check_on_cpu(plan.config, plan.searcher.models, plan.subjects.samples)
     config, subjects, shards, searcher = plan.config, plan.subjects, plan.shards, plan.searcher
     spent = plan.comparison.seconds if plan.comparison and not resumed else 0
     for note in [*_device_notes(config.search.device, searcher.gradient_devices), *plan.notes]:
@@ -71,7 +79,9 @@ def _search(
             [*plan.notes, *runner.notes],
             out,
             uses_gradients=searcher.needs_gradients,
-        ).model_copy(update={"comparison": plan.comparison, "shard_size": shards.size})
+        ).model_copy(
+            update={"comparison": plan.comparison, "shard_size": shards.size, "gate": gate}
+        )
         driver = Driver(searcher, shards, manifest, watch, store, listener)
         if resumed:
             driver.resume()
@@ -87,13 +97,13 @@ def _search(
             raise KeyboardInterrupt from None
     store.sort_findings({each.name: each.oracle.unit for each in searcher.ensembles})
     obstacles: list[str] = []
-    partings = compare_layers(RunFolder(out), searcher.models, obstacles.append)
+    folder = RunFolder(out)
+    partings = compare_layers(folder, searcher.models, obstacles.append)
     for obstacle in obstacles:
         listener.note(obstacle)
     warnings = list(dict.fromkeys(driver.manifest.warnings + obstacles))
-    store.save_manifest(
-        driver.manifest.model_copy(update={"partings": partings, "warnings": warnings})
-    )
+    late = {"partings": partings, "warnings": warnings, "comparison": settled(folder).comparison}
+    store.save_manifest(driver.manifest.model_copy(update=late))
     return store, subjects.files
 
 

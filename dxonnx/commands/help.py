@@ -1,8 +1,13 @@
-"""Help pages that name each flag's value in the user's terms, and never by its Python type."""
+"""Commands whose help names each flag's value in the user's terms, and never by its Python type."""
 
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 from typer.core import TyperCommand, TyperGroup, TyperOption
+
+from dxonnx.destinations import discard_junit
 
 
 def _without_types(parameters: list[Any]) -> list[Any]:
@@ -14,6 +19,19 @@ def _without_types(parameters: list[Any]) -> list[Any]:
 
 
 class Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """A mistyped flag ends a build before its command starts, and must not leave the last
+        build's JUnit file to speak for it."""
+        words = [
+            word for arg in args for word in (arg.split("=", 1) if arg.startswith("--") else [arg])
+        ]
+        if "--help" not in words and any(each.name == "junit" for each in self.params):
+            for flag, value in pairwise(words):
+                if flag == "--junit":
+                    with suppress(OSError):  # the command itself says what is wrong with the path
+                        discard_junit(Path(value))
+        return super().parse_args(ctx, args)
+
     def get_params(self, ctx: Any) -> list[Any]:
         return _without_types(super().get_params(ctx))
 

@@ -2,13 +2,16 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from dxonnx.commands import options as o
 from dxonnx.commands.display import display
 from dxonnx.commands.options import option
 from dxonnx.commands.terminal import err, fail_gate, print_json, say
 from dxonnx.errors import ConfigError
+
+if TYPE_CHECKING:
+    from dxonnx.run_folder.manifest import Gate
 
 
 class FailLevel(StrEnum):
@@ -94,8 +97,8 @@ def run(
     fail_above: Annotated[
         float | None,
         option(
-            "Exit 1 if a larger share (0 to 1) of seeds has a finding or differs already, or if "
-            "no seed was searched to the end.",
+            "Exit 1 if a larger share (0 to 1) of seeds has a finding or differs already, if a "
+            "change brings about NaN or a model is broken, or if no seed was searched to the end.",
             o.RUNNING,
             "RATE",
         ),
@@ -115,10 +118,6 @@ def run(
     as_json: o.Json = False,
 ) -> None:
     """Search for inputs on which the models disagree, or that change one model's answer."""
-    if fail_above is not None and not 0 <= fail_above <= 1:
-        raise ConfigError(
-            f"--fail-above takes a share from 0 to 1, such as 0.05, not {fail_above:g}"
-        )
     flags: dict[str, dict[str, object]] = {
         "seeds": o.seed_keys(seeds, offset, limit, labels, label_column),
         "coverage": {"criterion": criterion, "threshold": threshold, "profile": profile, "k": k},
@@ -141,36 +140,49 @@ def run(
         },
     }
     from dxonnx.api import jobs
-    from dxonnx.audit.gate import rate_gate
+    from dxonnx.audit.gate import own_gate
     from dxonnx.commands.outcome import print_outcome
-    from dxonnx.oracles import LEVELS
-    from dxonnx.report import write_junit
+    from dxonnx.report import junit_guard, write_junit
 
-    settings = jobs.gather_config(config, models or (), flags, out if resume else None)
-    level = next(each for each in LEVELS if each == fail_level)
-    if level != "close" and not settings.search.amplify:
+    with junit_guard(junit, out):
+        settings = jobs.gather_config(config, models or (), flags, out if resume else None)
+        gate = _gate(fail_above, fail_level, settings.search.amplify)
+        try:
+            with display(settings.search.time_limit) as listener:
+                folder = jobs.audit(
+                    settings,
+                    out,
+                    listener,
+                    resume=resume,
+                    workers=workers,
+                    ray_address=ray_address,
+                    gate=gate,
+                )
+        except KeyboardInterrupt:
+            if (out / "run.json").exists():
+                say(
+                    f"What was found is in {out}: --resume goes on, and dxonnx report shows it.",
+                    console=err,
+                )
+            raise
+        if as_json:
+            print_json(jobs.summary(folder))
+        else:
+            print_outcome(folder)
+        if junit:
+            write_junit(folder, junit, gate.limit, gate.level)
+    fail_gate([each.message for each in own_gate(folder) if each.failed])
+
+
+def _gate(limit: float | None, level: FailLevel, amplifies: bool) -> "Gate":
+    from dxonnx.run_folder.manifest import Gate
+
+    if limit is not None and not 0 <= limit <= 1:
+        raise ConfigError(f"--fail-above takes a share from 0 to 1, such as 0.05, not {limit:g}")
+    if level != "close" and not amplifies:
         raise ConfigError(
             f"--fail-level {level} needs a run that amplifies, and this one does not. It would "
             f"stop at each seed's smallest split, which is rarely {level}, and so pass a bad "
             "model. Start a run without --no-amplify, or ask for such splits with --min-margin"
         )
-    try:
-        with display(settings.search.time_limit) as listener:
-            folder = jobs.audit(
-                settings, out, listener, resume=resume, workers=workers, ray_address=ray_address
-            )
-    except KeyboardInterrupt:
-        if (out / "run.json").exists():
-            say(
-                f"What was found is in {out}: --resume goes on, and dxonnx report shows it.",
-                console=err,
-            )
-        raise
-    if junit:
-        write_junit(folder, junit, fail_above, level)
-    if as_json:
-        print_json(jobs.summary(folder))
-    else:
-        print_outcome(folder)
-    conditions = rate_gate(folder.manifest, fail_above, level)
-    fail_gate([each.message for each in conditions if each.failed])
+    return Gate(limit=limit, level=level.value)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from dxonnx.destinations import check_writable
 from dxonnx.errors import ConfigError, ModelError
 from dxonnx.exporters.check import Check, check
 from dxonnx.exporters.input_flag import describe_input
@@ -77,6 +78,7 @@ def _check_destination(out: Path, model: Source, force: bool) -> None:
     for path in (out, out.with_name(f"{out.name}.data")):
         if path.exists() and not force:
             raise ConfigError(f"{path}: already exists; pass --force to replace it")
+    check_writable(out)
 
 
 def _publish(staged: Path, out: Path) -> tuple[Path, ...]:

@@ -3,11 +3,18 @@
 from dxonnx.findings.accounts import file_name
 from dxonnx.findings.confirm import Seed, confirm, confirm_nonfinite, with_strongest
 from dxonnx.findings.locate import Located, locate_models
-from dxonnx.findings.replay import cross_validate, now, recorded_heads, reload_ensembles
+from dxonnx.findings.replay import (
+    check_on_cpu,
+    cross_validate,
+    now,
+    recorded_heads,
+    reload_ensembles,
+)
 
 __all__ = [
     "Located",
     "Seed",
+    "check_on_cpu",
     "confirm",
     "confirm_nonfinite",
     "cross_validate",

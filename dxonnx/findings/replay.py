@@ -6,13 +6,13 @@ from functools import cache
 
 import numpy as np
 
-from dxonnx.config import Device
+from dxonnx.config import Config, Device
 from dxonnx.constraints import make_constraint, make_domain
-from dxonnx.errors import SeedError
+from dxonnx.errors import ModelError, SeedError
 from dxonnx.findings.check import check_finding
 from dxonnx.findings.locate import Located
 from dxonnx.findings.text_files import audited_encoder
-from dxonnx.model import Ensemble, Recorded, load_models, providers_of, reassemble
+from dxonnx.model import Ensemble, Model, Recorded, load_models, providers_of, reassemble
 from dxonnx.run_folder.manifest import Manifest, Validation, ValidationCounts
 from dxonnx.run_folder.reader import RunFolder
 from dxonnx.run_folder.records import Finding
@@ -58,6 +58,21 @@ def reload_ensembles(
     encoders = list(map(audited_encoder, models, entries))
     loaded = load_models(config, files, folder.space, samples, manifest.reads_metadata, encoders)
     return reassemble(loaded, recorded_heads(manifest, [model.original for model in models]))
+
+
+def check_on_cpu(config: Config, models: Sequence[Model], samples: Array) -> None:
+    """Findings are cross-validated on the CPU too, which lacks some of CUDA's float16 kernels.
+    That must come out before a search on the GPU, and not after it."""
+    search = config.search.model_copy(update={"device": "cpu"})
+    for model in (each for each in models if each.network.on_gpu):
+        alone = config.model_copy(update={"models": (model.config,), "search": search})
+        try:
+            load_models(alone, [model.file], model.space, samples, encoders=[model.encoder])
+        except ModelError as error:
+            raise ModelError(
+                f"{error} This is on the CPU, where every finding of a search on CUDA is run "
+                "again. dxonnx compare needs only CUDA."
+            ) from None
 
 
 def cross_validate(

@@ -2,15 +2,16 @@
 
 from pathlib import Path
 
+from dxonnx.destinations import check_writable
 from dxonnx.errors import RunFolderError
-from dxonnx.report.junit import write_junit
+from dxonnx.report.junit import junit_guard, write_junit
 from dxonnx.report.page import render_page
 from dxonnx.report.script import script_source
 from dxonnx.report.spreadsheet import csv_lines
 from dxonnx.report.tally import take_tally
 from dxonnx.run_folder import RunFolder, write_whole
 
-__all__ = ["write_junit", "write_report"]
+__all__ = ["junit_guard", "write_junit", "write_report"]
 
 
 def write_report(folder: RunFolder) -> Path:
@@ -18,6 +19,7 @@ def write_report(folder: RunFolder) -> Path:
 
     A folder in which nothing was searched has no findings, and so gets the page alone.
     """
+    check_writable(folder.path, is_folder=True)
     try:
         tally = take_tally(folder)
         page = render_page(folder, tally)

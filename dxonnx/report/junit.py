@@ -1,28 +1,58 @@
 """A run's outcome as JUnit XML. It holds a failure just when `--fail-above` makes the run fail."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 from xml.etree import ElementTree
 
 from dxonnx.audit.gate import Condition, finding_at, rate_gate
+from dxonnx.destinations import check_junit
 from dxonnx.errors import RunFolderError
+from dxonnx.findings import now
 from dxonnx.oracles import Level
 from dxonnx.report.rates import Rate
 from dxonnx.report.wording import search_name
-from dxonnx.run_folder import Manifest, RunFolder, write_whole
+from dxonnx.run_folder import MANIFEST, Manifest, RunFolder, write_whole
 from dxonnx.run_folder.manifest import ConstraintCounts
 from dxonnx.run_folder.writer import writing
 from dxonnx.words import counted, plain
 
-Outcome = tuple[Literal["failure", "skipped"] | None, str]
+Outcome = tuple[Literal["failure", "error", "skipped"] | None, str]
 Case = tuple[str, str, Outcome]  # its group, its name and how it went
+
+
+@contextmanager
+def junit_guard(path: Path | None, out: Path) -> Iterator[None]:
+    """Around all the work of a command that makes the run folder `out` and then writes `path`.
+
+    Until the result is there, the file holds an error, which is what a killed process leaves.
+    """
+    if path is None:
+        yield
+        return
+    check_junit(path, out)
+    # A new run needs its folder empty, and so does the next try after a refusal.
+    is_inside = path.resolve().is_relative_to(out.resolve())
+
+    def write_error(message: str) -> None:
+        if not is_inside or (out / MANIFEST).exists():
+            _write([("dxonnx", "the command finishes", ("error", message))], path)
+
+    write_error("The command did not finish.")
+    try:
+        yield
+    except BaseException as error:
+        with suppress(RunFolderError):  # the first error is the one to show
+            write_error("Interrupted." if isinstance(error, KeyboardInterrupt) else str(error))
+        raise
 
 
 def write_junit(
     folder: RunFolder, path: Path, fail_above: float | None, level: Level = "close"
 ) -> None:
     manifest, counts = folder.manifest, folder.manifest.counts.from_level(level)
-    gate = rate_gate(manifest, fail_above, level)
+    gate = rate_gate(folder, fail_above, level)
     exceeded = fail_above if any(each.failed for each in gate) else None
     cases = [
         *(("dxonnx.gate", each.name, _condition(each)) for each in gate),
@@ -40,11 +70,23 @@ def write_junit(
 
 
 def write_suite(manifest: Manifest, cases: list[Case], seconds: float, path: Path) -> None:
+    facts = [(f"sha256 of {model.name}", model.sha256) for model in manifest.models]
+    facts += [("provider", manifest.provider), ("stop", manifest.stop_reason)]
+    _write(cases, path, seconds, manifest.started, facts)
+
+
+def _write(
+    cases: list[Case],
+    path: Path,
+    seconds: float = 0,
+    started: str | None = None,
+    facts: Sequence[tuple[str, str]] = (),
+) -> None:
     kinds = [outcome[0] for _, _, outcome in cases]
     totals = {
         "tests": str(len(cases)),
         "failures": str(kinds.count("failure")),
-        "errors": "0",
+        "errors": str(kinds.count("error")),
         "time": f"{seconds:.3f}",
     }
     root = ElementTree.Element("testsuites", totals, name="dxonnx")
@@ -54,11 +96,10 @@ def write_suite(manifest: Manifest, cases: list[Case], seconds: float, path: Pat
         totals,
         name="dxonnx",
         skipped=str(kinds.count("skipped")),
-        timestamp=plain(manifest.started.removesuffix("+00:00")),
+        timestamp=plain((started or now()).removesuffix("+00:00")),
     )
     properties = ElementTree.SubElement(suite, "properties")
-    facts = [(f"sha256 of {model.name}", model.sha256) for model in manifest.models]
-    for name, value in [*facts, ("provider", manifest.provider), ("stop", manifest.stop_reason)]:
+    for name, value in facts:
         ElementTree.SubElement(properties, "property", name=plain(name), value=plain(value))
     for group, name, (kind, message) in cases:
         case = ElementTree.SubElement(
@@ -69,8 +110,6 @@ def write_suite(manifest: Manifest, cases: list[Case], seconds: float, path: Pat
         ElementTree.SubElement(case, "system-out").text = plain(message)
     ElementTree.indent(root)
     with writing(path):
-        if path.exists() and not path.is_file():
-            raise RunFolderError(f"{path}: not an ordinary file; --junit needs a file to write")
         path.parent.mkdir(parents=True, exist_ok=True)
     write_whole(path, [ElementTree.tostring(root, "utf-8", xml_declaration=True), b"\n"])
 

@@ -172,6 +172,13 @@ class Validation(Stored):
     checks: list[Check]
 
 
+class Gate(Stored):
+    """What `--fail-above` and `--fail-level` ask of a run."""
+
+    limit: float | None = Field(None, ge=0, le=1)
+    level: Level = "close"
+
+
 StopReason = Literal["seeds exhausted", "time limit", "target coverage", "interrupted", "running"]
 
 
@@ -198,10 +205,16 @@ class Manifest(Stored):
     search_seconds: float
     warnings: list[str]
     comparison: Comparison | None = None
+    gate: Gate | None = if_used()  # of a run
     backdoor: Backdoor | None = if_used()
     partings: list[LayerComparison] = []
     validation: ValidationCounts | None = None
     seeds_changed: bool = False  # while the run was reading them
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether the command came to its own end, which a time limit is."""
+        return self.stop_reason not in ("running", "interrupted")
 
     @property
     def reads_metadata(self) -> bool:

@@ -9,6 +9,7 @@ from typing import BinaryIO, Self
 
 from filelock import FileLock, Timeout
 
+from dxonnx.destinations import check_writable
 from dxonnx.errors import RunFolderError
 from dxonnx.run_folder.manifest import Manifest
 from dxonnx.run_folder.reader import ANSWERS, GIVEN, MANIFEST, RunFolder
@@ -66,6 +67,7 @@ def check_unused(path: Path) -> None:
     if taken:
         hint = ", or go on with it: dxonnx run --resume" if (path / MANIFEST).exists() else ""
         raise RunFolderError(f"{path}: already exists; choose another --out{hint}")
+    check_writable(path, is_folder=True)
 
 
 def files_of(record: Record) -> list[str]:

@@ -1,6 +1,5 @@
 """Work out a first config from the models and the seeds, and write it with its reasons."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from dxonnx.config import Config, ModelConfig, SearchConfig, SeedsConfig
+from dxonnx.destinations import check_new_file
 from dxonnx.errors import ConfigError, SeedError
 from dxonnx.seeds import Seeds
 from dxonnx.seeds.images.source import ImageSeeds
@@ -30,8 +30,7 @@ class Written:
 
 def write_config(paths: Sequence[Path], seeds: SeedsConfig, out: Path) -> Written:
     """Choose each model's preprocessing and the oracles, and write them to the new file `out`."""
-    if os.path.lexists(out):
-        raise _exists(out)
+    check_new_file(out)
     if not paths:
         raise ConfigError("name the models to write a config for")
     entries = tuple(ModelConfig(path=path) for path in paths)
@@ -87,10 +86,6 @@ def _open(
     return subjects, indices, batch, choose_heads(subjects, batch)
 
 
-def _exists(out: Path) -> ConfigError:
-    return ConfigError(f"{out}: already exists; choose another --out, or remove it")
-
-
 def _write_new(out: Path, text: str) -> None:
     try:
         content = text.encode()
@@ -100,8 +95,6 @@ def _write_new(out: Path, text: str) -> None:
     except UnicodeEncodeError:
         raise ConfigError(f"{out}: a path is not valid Unicode, which TOML cannot hold") from None
     except OSError as error:
-        if os.path.lexists(out) and isinstance(error, FileExistsError):
-            raise _exists(out) from None
         raise ConfigError(f"{out}: cannot be written: {error.strerror}") from None
 
 

@@ -7,15 +7,18 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import dxonnx
 from dxonnx.audit.driver import Driver
 from dxonnx.setup import subjects
 from tests.audit.stopping import time_runs_out
-from tests.builders import classifier, cli, linear
+from tests.builders import classifier, cli, images, linear, proto, save, with_heads
 from tests.report.runs import Page
 
 FINDINGS = "share of seeds with a finding"
 DIFFER = "share of seeds on which the models already differ"
 SEARCHED = "some seeds searched to the end"
+FINITE = "no NaN or infinity that a change brings about"
+BROKEN = "no model is broken"
 UNCHANGED = "seeds unchanged during the run"
 
 
@@ -39,7 +42,10 @@ def gate(*arguments, limit=0.05):
     }
     assert result.exit_code == bool(failures)
     assert all(f"Failed: {text}" in result.stderr for text in failures.values())
-    return failures, json.loads(result.stdout)
+    summary = json.loads(result.stdout)
+    assert summary["ok"] == dxonnx.Run("run").summary()["ok"] == (not failures)
+    assert f"Can it ship? {'No' if failures else 'Yes'}" in Page(Path("run"))["answer"]
+    return failures, summary
 
 
 @pytest.mark.parametrize(
@@ -52,14 +58,84 @@ def gate(*arguments, limit=0.05):
 )
 def test_a_broken_copy_fails(weights, bias, failed, cause):
     failures, summary = gate("good.onnx", linear("b.onnx", weights, bias), "--seeds", "rows.npy")
-    assert set(failures) == failed
+    assert set(failures) == {*failed, BROKEN}
     assert cause in failures[DIFFER]
     assert summary["rate"] == 0
 
 
-def test_differing_seeds_may_reach_the_limit():
+@pytest.mark.parametrize(("limit", "failed"), [(0.1, set()), (0.09, {DIFFER})])
+def test_differing_seeds_may_reach_the_limit(limit, failed):
+    later = linear("b.onnx", [[0, 1], [0, -1]], [0, -0.5])  # it says 1 for the first 2 rows only
+    failures, _ = gate("good.onnx", later, "--seeds", "rows.npy", limit=limit)
+    assert set(failures) - {FINDINGS} == failed
+
+
+def test_a_broken_model_fails_any_limit():
     constant = linear("b.onnx", [[0, 0], [0, 0]], [0, 0])
-    assert not gate("good.onnx", constant, "--seeds", "rows.npy", limit=0.2)[0]
+    assert set(gate("good.onnx", constant, "--seeds", "rows.npy", limit=1)[0]) == {BROKEN}
+
+
+def dark_seeds_and(name, change):
+    """A model that says 0 for all images. `change` makes `y` from its scores `s` and `excess`,
+    which is positive only for an image far brighter than any seed or everyday change."""
+    np.save("dark.npy", np.load(images("dark.npy", 12)) // 8)
+    text = f"""g (float[N, 1, 8, 8] x) => (float[N, 2] y) {{
+        f = Flatten(x) m = ReduceMean<axes = [1]>(f) excess = Sub(m, edge)
+        z = Mul(m, slope) s = Add(z, lead) {change} }}"""
+    numbers = {"lead": [3, 0], "slope": [1, 0], "push": [0, 400]}
+    weights = {key: np.float32(value) for key, value in numbers.items()}
+    return save(proto(text, edge=0.45, zero=0.0, **weights), Path(), f"{name}.onnx")
+
+
+SOUND = "y = Identity(s)"
+NAN = "n = Neg(excess) r = Sqrt(n) t = Mul(r, zero) y = Add(s, t)"
+TRAP = "r = Relu(excess) t = Mul(r, push) y = Add(s, t)"
+BRIGHTER = "--seeds", "dark.npy", "--constraint", "light:max=200"
+
+
+@pytest.mark.parametrize(
+    ("changes", "failed", "verdicts"),
+    [
+        ((SOUND, NAN), {FINITE, BROKEN}, ["broken"]),
+        ((NAN, SOUND), {FINITE}, ["differs"]),
+        ((NAN,), {FINITE}, []),
+        ((NAN, NAN), set(), ["same"]),
+        ((SOUND, SOUND, NAN), {FINITE, BROKEN}, ["same", "broken", "broken"]),
+    ],
+)
+def test_nan_that_only_the_search_reaches(changes, failed, verdicts):
+    models = [dark_seeds_and(f"m{at}", change) for at, change in enumerate(changes)]
+    failures, summary = gate(*models, *BRIGHTER, limit=1)
+    assert (summary["counts"]["nonfinite_seeds"], summary["counts"]["nonfinite"]) == (0, 12)
+    assert set(failures) == failed
+    assert [pair["verdict"] for pair in (summary["comparison"] or {}).get("pairs", [])] == verdicts
+
+
+def test_the_opening_verdict_gives_way_to_the_findings():
+    models = [dark_seeds_and(*each) for each in (("a", SOUND), ("b", TRAP), ("c", SOUND))]
+    shown = cli("run", *models, *BRIGHTER, "--reference", "a", "--out", "run").stdout
+    assert shown.startswith("b differs from a.")
+    manifest = json.loads(Path("run/run.json").read_text())
+    assert manifest["counts"]["levels"]["confident"] == 12
+    assert [pair["verdict"] for pair in manifest["comparison"]["pairs"]] == ["differs", "same"]
+
+    manifest["comparison"]["pairs"][0]["verdict"] = "same"  # as a killed run leaves it
+    Path("run/run.json").write_text(json.dumps(manifest | {"stop_reason": "running"}))
+    summary = dxonnx.Run("run").summary()
+    assert (summary["ok"], summary["comparison"]["pairs"][0]["verdict"]) == (False, "differs")
+    assert cli("report", "run").exit_code == 0
+    assert "<h1>b differs from a" in Path("run/report.html").read_text()
+
+
+def test_a_lost_label_counts_though_it_never_scores_highest():
+    np.save("rows.npy", np.float32([[4, 2 if row < 10 else -2] for row in range(20)]))
+    whole = with_heads("a.onnx", y=(np.array([[2, 0, -1], [0, 1, 0]]), "Sigmoid"))
+    lacking = with_heads("b.onnx", y=(np.array([[2, -1, -1], [0, 1, 0]]), "Sigmoid"))
+    failures, summary = gate(whole, lacking, "--seeds", "rows.npy")
+    assert DIFFER in failures
+    assert summary["counts"]["natural"] == 10
+    dxonnx.compare(whole, lacking, seeds="rows.npy", out="compared")
+    assert json.loads(Path("compared/run.json").read_text())["counts"]["natural"] == 10
 
 
 def test_ties_that_rounding_explains_pass():

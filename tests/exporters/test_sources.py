@@ -82,7 +82,7 @@ def test_the_destination_is_checked_before_any_work():
     assert "--force" in refusal("module:build")
     assert "is a folder" in refusal("module:build", Path())
     assert "being exported" in refusal("module:build", weights=OUT, force=True)
-    assert "cannot write it" in refusal("module:build", OUT / "below.onnx")
+    assert "out.onnx is not a folder" in refusal("module:build", OUT / "below.onnx")
 
 
 @pytest.fixture

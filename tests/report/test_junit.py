@@ -3,7 +3,6 @@ from xml.etree import ElementTree
 
 import pytest
 
-from dxonnx.errors import RunFolderError
 from dxonnx.report import write_junit
 from dxonnx.run_folder import RunFolder
 from tests.builders import cli
@@ -34,6 +33,8 @@ def test_cases(run, tmp_path):
     assert outcomes(tmp_path / "junit.xml") == {
         "share of seeds with a finding": "failure",
         "share of seeds on which the models already differ": "failure",
+        "no NaN or infinity that a change brings about": "passed",
+        "no model is broken": "passed",
         "some seeds searched to the end": "passed",
         "seeds unchanged during the run": "passed",
         "linf:eps=64": "failure",
@@ -50,10 +51,5 @@ def test_without_a_gate_nothing_fails_and_any_name_is_valid_xml(run, tmp_path):
     edit_manifest(run, change)
     write_junit(RunFolder(run), tmp_path / "junit.xml", None)
     assert list(outcomes(tmp_path / "junit.xml").values()) == [
-        *["skipped"] * 4, "passed", "passed", "skipped",
+        *["skipped"] * 6, "passed", "passed", "skipped",
     ]  # fmt: skip
-
-
-def test_a_folder_is_not_a_file(run, tmp_path):
-    with pytest.raises(RunFolderError, match="not an ordinary file"):
-        write_junit(RunFolder(run), tmp_path, None)

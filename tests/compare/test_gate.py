@@ -102,11 +102,11 @@ def pair(*conditions, verdict="close", head=None):
     [({}, True), ({"is_call": True}, False), ({"is_call": True, "is_idle": True}, True)],
 )
 def test_limits_hold_in_every_way_of_calling_but_not_under_changes(keys, passed):
-    (limit,) = Limits(flips=0.01).apply([pair(condition("other", 5, **keys))], None)
+    (limit,) = Limits(flips=0.01).apply([pair(condition("other", 5, **keys))], [])
     assert limit.passed == passed and (passed or "under 'other' is 5.0%" in limit.text)
 
 
 def test_a_head_that_no_limit_covers_is_decided_by_its_verdict():
     pairs = [pair(verdict="differs", head="unlabelled")]
-    limits = Limits(accuracy_drop=0.01).apply(pairs, "labelled")
+    limits = Limits(accuracy_drop=0.01).apply(pairs, ["labelled"])
     assert not Comparison(seeds=100, available=100, reference=0, pairs=pairs, limits=limits).ok

@@ -1,7 +1,7 @@
 """The user's own limits on a comparison, which decide in the verdict's place."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Literal, get_args
@@ -49,12 +49,15 @@ class Limits:
         limits = zip(_SUBJECTS, (self.drift, self.flips, self.accuracy_drop), strict=True)
         return {name: limit for name, limit in limits if limit is not None}
 
-    def apply(self, pairs: Sequence[Pair], labelled_head: str | None) -> list[Limit]:
+    def apply(self, pairs: Sequence[Pair], labelled: Collection[str | None] | None) -> list[Limit]:
+        """`labelled` names the heads that have an accuracy."""
+        if labelled is None or isinstance(labelled, str):
+            labelled = [labelled]
         return [
             _check(name, float(limit), at, pair)
             for at, pair in enumerate(pairs)
             for name, limit in self.given().items()
-            if _applies(name, pair, labelled_head)
+            if _applies(name, pair, labelled)
         ]
 
 
@@ -63,13 +66,13 @@ def has_accuracy(oracle: Oracle) -> bool:
     return oracle.has_accuracy or for_type(TALLIES, oracle).has_average_precision
 
 
-def _applies(name: Name, pair: Pair, labelled_head: str | None) -> bool:
-    """The labels belong to one head, and an output that no decoder reads may have no flips."""
+def _applies(name: Name, pair: Pair, labelled: Collection[str | None]) -> bool:
+    """Not every head has labels, and an output that no decoder reads may have no flips."""
     if pair.is_faulty:
         return True
     if name == "max-flips":
         return pair.unchanged.flips is not None or pair.unchanged.drift is None
-    return name == "max-drift" or pair.head == labelled_head
+    return name == "max-drift" or pair.head in labelled
 
 
 def _check(name: Name, limit: float, at: int, pair: Pair) -> Limit:

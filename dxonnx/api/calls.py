@@ -9,7 +9,7 @@ from typing import Any
 from onnx import ModelProto
 
 from dxonnx.analysis.blame import blame as find_culprits
-from dxonnx.analysis.compare.limits import Limits
+from dxonnx.analysis.compare.limits import Limits, verdicts_in
 from dxonnx.analysis.coverage import measure_coverage as measure
 from dxonnx.api import jobs
 from dxonnx.api.arguments import configured, listed, replacements
@@ -19,6 +19,7 @@ from dxonnx.errors import ConfigError
 from dxonnx.findings.verify import verify_run
 from dxonnx.presenters import presenters_of
 from dxonnx.progress import Listener
+from dxonnx.report import junit_guard
 from dxonnx.run_folder import Finding, RunFolder
 from dxonnx.run_folder.reader import ANSWERS
 
@@ -44,7 +45,7 @@ class Run:
         presenters = presenters_of(self._folder.manifest)
         for finding in self._folder.records(Finding):
             fields = finding.model_dump(mode="json")
-            if finding.answers_file is not None:
+            if finding.answers_file is not None and presenters[finding.head].abridges:
                 arrays = self._folder.answers(finding.answers_file)
                 fields |= presenters[finding.head].in_full(arrays)
             yield fields
@@ -124,15 +125,14 @@ def compare(
     The first model is the reference. Models and seeds are given as for `run`, and the models may
     come one by one or in lists.
     """
-    verdicts: list[Any] = list(accept) if isinstance(accept, list | tuple | set) else [accept]
-    limits = Limits(max_drift, max_flips, max_accuracy_drop, [] if accept is None else verdicts)
-    folder = as_path(out, "out")
-    xml = None if junit is None else as_path(junit, "junit")
-    models = listed(reference, *candidates)
-    with configured(
-        models, config, settings, out=folder, seeds={"path": seeds, "labels": labels}
-    ) as gathered:
-        return jobs.summary(jobs.compare(gathered, folder, limits, xml, Listener()))
+    folder, xml = as_path(out, "out"), None if junit is None else as_path(junit, "junit")
+    with junit_guard(xml, folder):
+        limits = Limits(max_drift, max_flips, max_accuracy_drop, verdicts_in(accept))
+        models = listed(reference, *candidates)
+        with configured(
+            models, config, settings, out=folder, seeds={"path": seeds, "labels": labels}
+        ) as gathered:
+            return jobs.summary(jobs.compare(gathered, folder, limits, xml, Listener()))
 
 
 def blame(
@@ -198,8 +198,9 @@ def verify(
     *,
     device: Device = "auto",
 ) -> dict[str, Any]:
-    """What `dxonnx verify --json` prints. Its `"ok"` says whether every finding reproduces.
+    """What `dxonnx verify --json` prints.
 
+    Its `"ok"` says whether something was run again, and all of it reproduces.
     `models` says where the models are now, or replaces some of them: `{"name": model}`.
     """
     validate_config({"search": {"device": device}}, None)

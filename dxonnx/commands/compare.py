@@ -1,7 +1,7 @@
 """`dxonnx compare`."""
 
 from pathlib import Path
-from typing import Annotated, cast
+from typing import Annotated
 
 import typer
 
@@ -55,21 +55,22 @@ def compare(
     as_json: o.Json = False,
 ) -> None:
     """Tell a faithful copy from a spoiled one, by its answers in everyday use. Makes no search."""
-    from dxonnx.analysis.compare.limits import Limits
+    from dxonnx.analysis.compare.limits import Limits, verdicts_in
     from dxonnx.api import jobs
     from dxonnx.commands.comparison import failures, show_in_full
-    from dxonnx.run_folder.comparison import Verdict
+    from dxonnx.report import junit_guard
 
-    limits = Limits(max_drift, max_flips, max_accuracy_drop, cast("list[Verdict]", accept or []))
     flags = {
         "seeds": o.seed_keys(seeds, offset, limit, labels, label_column),
         "search": {"device": device and device.value},
     }
-    settings = jobs.gather_config(config, models or (), flags)
-    with display() as listener:
-        folder = jobs.compare(settings, out, limits, junit, listener)
-    if as_json:
-        print_json(jobs.summary(folder))
-    else:
-        show_in_full(folder)
+    with junit_guard(junit, out):
+        limits = Limits(max_drift, max_flips, max_accuracy_drop, verdicts_in(accept))
+        settings = jobs.gather_config(config, models or (), flags)
+        with display() as listener:
+            folder = jobs.compare(settings, out, limits, junit, listener)
+        if as_json:
+            print_json(jobs.summary(folder))
+        else:
+            show_in_full(folder)
     fail_gate(failures(folder.manifest))

@@ -6,6 +6,7 @@ from rich.table import Table
 
 from dxonnx.commands.terminal import out, say, table, text
 from dxonnx.presenters import presenters_of
+from dxonnx.report import follow_up
 from dxonnx.report.opening import largest_differences
 from dxonnx.run_folder import Manifest, RunFolder
 from dxonnx.run_folder.comparison import UNCHANGED, Drift, Estimate, Measures, Pair, Slice, Verdict
@@ -77,6 +78,13 @@ def show_in_full(folder: RunFolder) -> None:
         if check.passed:
             say(f"Passed: {_name(manifest, check.pair)}: {check.text}", "green")
     say(f"Report: {folder.path / 'report.html'}")
+    unexplained = [
+        (pair.reference, pair.candidate)
+        for pair in comparison.pairs
+        if pair.verdict in ("differs", "broken") and not pair.causes
+    ]
+    if blamed := [each for each in follow_up.blamed_pairs(manifest) if each in unexplained]:
+        say(f"To find the cause: {follow_up.blame_command(manifest, blamed[0], folder.path)}")
 
 
 def failures(manifest: Manifest) -> list[str]:

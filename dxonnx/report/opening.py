@@ -49,10 +49,13 @@ def headline(manifest: Manifest, names: Sequence[str]) -> str:
     """The worst verdict. Among equals there is no reference, so it names no model."""
     pairs = ranked(manifest.comparison)
     if has_reference(manifest):
-        return relation(pairs[0], names)
-    if pairs[0].verdict == pairs[-1].verdict:
-        return f"These {len(names)} models {_ALL[pairs[0].verdict]}"
-    return f"Some of these {len(names)} models {_ALL[pairs[0].verdict]}"
+        said = relation(pairs[0], names)
+    else:
+        which = "These" if pairs[0].verdict == pairs[-1].verdict else "Some of these"
+        said = f"{which} {len(names)} models {_ALL[pairs[0].verdict]}"
+    if pairs[0].verdict in ("close", "unsure") and manifest.counts.levels.confident:
+        return f"{said} in everyday use, but the search found confident conflicts"
+    return said
 
 
 def has_reference(manifest: Manifest) -> bool:

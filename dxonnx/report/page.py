@@ -16,6 +16,8 @@ from PIL import Image
 from dxonnx import words
 from dxonnx.analysis.layers import ROUNDING_DB
 from dxonnx.audit.counts import seeks_findings
+from dxonnx.audit.gate import own_gate
+from dxonnx.audit.settle import settled
 from dxonnx.config import Config, ModelConfig
 from dxonnx.errors import SeedError
 from dxonnx.report import backdoor, charts, follow_up, opening, wording
@@ -68,7 +70,7 @@ def render_page(folder: RunFolder, tally: Tally) -> str:
 
 def _context(folder: RunFolder, tally: Tally) -> dict[str, Any]:
     """What every template can use."""
-    manifest, counts = folder.manifest, tally.counts()
+    manifest, counts = settled(folder), tally.counts()
     top = charts.ceiling(counts.constraints)
 
     def picture(entry: str) -> Image.Image | None:
@@ -95,6 +97,7 @@ def _context(folder: RunFolder, tally: Tally) -> dict[str, Any]:
         "searched": bool(counts.constraints),
         "seeking": bool(counts.constraints) and seeks_findings(manifest),
         "pairs": opening.ranked(manifest.comparison),
+        "gate": [each for each in own_gate(folder) if each.met is not None],
         "picture": picture,
         "excerpt": excerpt,
         "curve_top": top,

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from dxonnx.analysis.compare.tallies import TALLIES
 from dxonnx.analysis.compare.tallies.boxes import AVERAGE_PRECISION
@@ -35,10 +35,6 @@ class Limits:
     accept: Sequence[Verdict] = ()  # that pass besides `same` and `close`, where no limit decides
 
     def __post_init__(self) -> None:
-        for verdict in self.accept:
-            if verdict not in get_args(Verdict):
-                known = ", ".join(get_args(Verdict))
-                raise ConfigError(f"--accept takes one of {known}, not {verdict!r:.60}")
         for name, limit in self.given().items():
             most = math.inf if name == "max-drift" else 1
             if not (isinstance(limit, Real) and math.isfinite(limit) and 0 <= float(limit) <= most):
@@ -59,6 +55,18 @@ class Limits:
             for name, limit in self.given().items()
             if _applies(name, pair, labelled)
         ]
+
+
+def verdicts_in(accept: Any) -> list[Verdict]:
+    """What a user gave for `--accept`: one verdict, several or `None`."""
+    if accept is None:
+        return []
+    verdicts = list(accept) if isinstance(accept, list | tuple | set) else [accept]
+    for verdict in verdicts:
+        if not (isinstance(verdict, str) and verdict in get_args(Verdict)):
+            known = ", ".join(get_args(Verdict))
+            raise ConfigError(f"--accept takes one of {known}, not {verdict!r:.60}")
+    return verdicts
 
 
 def has_accuracy(oracle: Oracle) -> bool:

@@ -158,6 +158,8 @@ def _fault(sums: PairSums) -> str | None:
     is_stuck = varies.total >= FEWEST_SEEDS and varies.value >= _VARIED
     if is_flat or (is_stuck and not seeds["candidate_varies"].total):
         return f"It gives one answer to all {spread.count:,} seeds, and the reference does not."
+    if sums.reads == "raw":  # a flip is then only a large difference, of unknown meaning
+        return None
     # A tight tolerance makes most answers differ too. These are also nearly as far from the
     # reference's as its answers on other seeds are.
     flips = seeds["flipped"].share()

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from dxonnx.analysis.compare.head_survey import HeadSurvey
 from dxonnx.analysis.compare.limits import Limits, has_accuracy
-from dxonnx.analysis.compare.survey import Labels, Survey
+from dxonnx.analysis.compare.survey import Survey
 from dxonnx.audit.counts import derive_counts
-from dxonnx.audit.provenance import CONFIG, Fingerprints, config_text, new_manifest
+from dxonnx.audit.provenance import CONFIG, Fingerprints, config_text, head_entry, new_manifest
 from dxonnx.audit.screening import sort_seeds
 from dxonnx.audit.shard import Shards
 from dxonnx.audit.totals import Totals
@@ -15,7 +16,9 @@ from dxonnx.config import Config
 from dxonnx.config.load import check_recordable
 from dxonnx.constraints import make_domain
 from dxonnx.errors import ConfigError
-from dxonnx.model import Ensemble, assemble
+from dxonnx.model import Ensemble
+from dxonnx.model.ensemble import position_of
+from dxonnx.model.pairing import assemble_pairs
 from dxonnx.progress import Listener, Progress
 from dxonnx.run_folder import (
     Manifest,
@@ -29,6 +32,7 @@ from dxonnx.run_folder import (
 from dxonnx.run_folder.comparison import Comparison
 from dxonnx.run_folder.manifest import StopReason
 from dxonnx.runtime import resolve_device
+from dxonnx.seeds.labels.truth import Labels
 from dxonnx.setup.health import health_warnings
 from dxonnx.setup.subjects import Subjects, within_memory
 from dxonnx.words import counted
@@ -45,24 +49,37 @@ def run_comparison(config: Config, out: Path, limits: Limits, listener: Listener
     if limits.accuracy_drop is not None and seeds.labels is None:
         raise _no_labels()
     models = subjects.load_models()
-    ensembles = assemble(config, models, choices)
-    reference = ensembles[0].position(config.search.reference, "[search] reference") or 0
+    reference = position_of(models, config.search.reference, "[search] reference") or 0
+    decoded = assemble_pairs(config, models, reference, choices)
+    labels = _labels(subjects, decoded, reference)
+    survey = Survey(
+        decoded,
+        domain,
+        seeds,
+        labels,
+        reference,
+        keeps_examples=True,
+        models=models,
+        oracle=config.oracle,
+    )
+    ensembles = [head.ensemble for head in survey.heads if not head.is_second]
     on_gpu = any(model.network.on_gpu for model in models)
     size = within_memory(subjects.gpu_shard_size if on_gpu else subjects.shard_size, ensembles)
-    shards = Shards(seeds, subjects.window, size, subjects.labels(ensembles))
-    labelled = _labelled(ensembles, shards.labels, subjects.window)
-    if limits.accuracy_drop is not None and labelled is None:
+    shards = Shards(
+        seeds, subjects.window, min(size, survey.room), [h.labels for h in survey.heads]
+    )
+    labelled = [head.ensemble.name for head in survey.heads if _is_labelled(head, subjects.window)]
+    if limits.accuracy_drop is not None and not labelled:
         raise _no_labels()
     if reason := resolve_device(config.search.device).reason:
         listener.note(f"Using the CPU: {reason}.")
-    notes = subjects.notes(models) + choices
+    notes = list(dict.fromkeys(subjects.notes(models) + choices))
     for note in notes:
         listener.note(note)
-    survey = Survey(ensembles, domain, seeds, shards.labels, reference, keeps_examples=True)
     manifest = new_manifest(config, ensembles, Fingerprints.of(subjects), notes, out)
     with Store(out) as store:
         check_unused(out)  # again, now that the lock is ours
-        job = _Job(store, manifest.model_copy(update={"command": "compare"}), ensembles, survey)
+        job = _Job(store, manifest.model_copy(update={"command": "compare"}), survey)
         job.save("running")
         write_whole(out / CONFIG, [config_text(config, out, "compare")])
         try:
@@ -72,20 +89,19 @@ def run_comparison(config: Config, out: Path, limits: Limits, listener: Listener
             raise
         listener.progress(Progress("Looking for causes"))
         comparison = survey.comparison(len(subjects.window))
-        checked = limits.apply(comparison.pairs, labelled.name if labelled else None)
+        checked = limits.apply(comparison.pairs, next(iter(labelled), None))
         late = job.notes(comparison)
         for note in late:
             listener.note(note)
-        job.save("seeds exhausted", comparison.model_copy(update={"limits": checked}), late)
+        update = {"limits": checked, "accept": list(limits.accept)}
+        job.save("seeds exhausted", comparison.model_copy(update=update), late)
     return RunFolder(out)
 
 
 class _Job:
-    def __init__(
-        self, store: Store, manifest: Manifest, ensembles: Sequence[Ensemble], survey: Survey
-    ) -> None:
+    def __init__(self, store: Store, manifest: Manifest, survey: Survey) -> None:
         self._store, self._manifest = store, manifest
-        self._ensembles, self._survey, self._totals = ensembles, survey, Totals()
+        self._survey, self._totals = survey, Totals()
 
     def measure(self, shards: Shards, listener: Listener) -> None:
         for number, seeds in enumerate(shards.ranges):
@@ -93,7 +109,9 @@ class _Job:
             listener.progress(Progress("Comparing", done, len(shards.window)))
             shard = shards.read(number, ())
             answers = self._survey.add(shard.batch)
-            screening = sort_seeds(self._ensembles, answers, shard)
+            labels = [shard.labels[self._survey.heads.index(head)] for head in answers]
+            ensembles = [head.ensemble for head in answers]
+            screening = sort_seeds(ensembles, [*answers.values()], replace(shard, labels=labels))
             self._add(screening.results)
             self._totals += screening.counts
         self._add(self._survey.nonfinite)
@@ -108,26 +126,27 @@ class _Job:
         notes = []
         if skipped := self._totals.skipped:
             notes.append(f"{counted(skipped, 'seed')} could not be read: see skipped.jsonl.")
-        for head, ensemble in enumerate(self._ensembles):
-            pairs = [pair for pair in comparison.pairs if pair.head == ensemble.name]
-            if not any(pair.causes for pair in pairs):
-                (seeds, answers, labels), at = self._survey.sample(head), pairs[0].reference
-                alone = replace(ensemble, heads=[ensemble.heads[at]])
+        for head in self._survey.heads:
+            pairs = [pair for pair in comparison.pairs if pair.head == head.ensemble.name]
+            if (sample := head.sample()) and not any(pair.causes for pair in pairs):
+                (seeds, answers, labels), at = sample, pairs[0].reference
+                alone = replace(head.ensemble, heads=[head.ensemble.heads[at]])
                 notes += health_warnings(alone, seeds, labels, answers=answers[[at]])
         return notes
 
     def save(
         self, reason: StopReason, comparison: Comparison | None = None, notes: Sequence[str] = ()
     ) -> None:
-        model = self._ensembles[0].models[0]
-        named = {
-            each.file for pair in (comparison.pairs if comparison else ()) for each in pair.worst
-        }
+        model = self._survey.heads[0].ensemble.models[0]
+        pairs = comparison.pairs if comparison else []
+        named, judged = {each.file for p in pairs for each in p.worst}, {p.head for p in pairs}
+        heads = [h for h in self._survey.heads if not h.is_second or h.ensemble.name in judged]
         for name, value in self._survey.worst_inputs().items():
             if name in named:
                 self._store.save_file(name, model.space.files.save(value))
         update = {
             "stop_reason": reason,
+            "heads": [head_entry(head.ensemble) for head in heads],
             "counts": derive_counts(self._totals, (), len(self._manifest.models), seeking=False),
             "comparison": comparison,
             "warnings": [*self._manifest.warnings, *notes],
@@ -136,15 +155,22 @@ class _Job:
         self._store.save_manifest(self._manifest.model_copy(update=update))
 
 
-def _labelled(
-    ensembles: Sequence[Ensemble], labels: Sequence[Labels | None], window: range
-) -> Ensemble | None:
-    """The head whose accuracy can be measured."""
-    for ensemble, own in zip(ensembles, labels, strict=True):
-        is_known = own is not None and any(own[at] is not None for at in window)
-        if is_known and has_accuracy(ensemble.oracle):
-            return ensemble
-    return None
+def _labels(subjects: Subjects, decoded: Sequence[Ensemble], reference: int) -> list[Labels | None]:
+    """Per head. Among the heads of each candidate, they belong to the one that they fit."""
+    found: dict[int, Labels | None] = {}
+    for model in range(len(subjects.files)):
+        own = [at for at, each in enumerate(decoded) if not each.heads[model].is_absent]
+        if model != reference and not found.keys() >= set(own):
+            found = (
+                dict(zip(own, subjects.labels([decoded[at] for at in own]), strict=True)) | found
+            )
+    return [found[at] for at in range(len(decoded))]
+
+
+def _is_labelled(head: HeadSurvey, window: range) -> bool:
+    """Whether its accuracy can be measured."""
+    is_known = head.labels is not None and any(head.labels[at] is not None for at in window)
+    return is_known and has_accuracy(head.ensemble.oracle)
 
 
 def _no_labels() -> ConfigError:

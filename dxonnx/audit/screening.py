@@ -24,18 +24,16 @@ class Screening:
 
 def screen(ensembles: Sequence[Ensemble], evaluator: Evaluator, shard: Shard) -> Screening:
     answers = [evaluator.answers(ensemble.heads, shard.batch.values) for ensemble in ensembles]
-    return sort_seeds(ensembles, answers, shard)
+    settled = [_settled(*each, shard) for each in zip(ensembles, answers, strict=True)]
+    return sort_seeds(ensembles, settled, shard)
 
 
 def sort_seeds(
     ensembles: Sequence[Ensemble], answers: Sequence[Answers], shard: Shard
 ) -> Screening:
-    """`answers` has each head's on the shard's seeds, which may have been run in batches."""
+    """`answers` has each head's on the shard's seeds, as the untouched files give them."""
     batch = shard.batch
-    heads = [
-        _Head(ensemble, _settled(ensemble, answers[at], shard), shard, at)
-        for at, ensemble in enumerate(ensembles)
-    ]
+    heads = [_Head(ensemble, answers[at], shard, at) for at, ensemble in enumerate(ensembles)]
     results = [Result(Skipped(seed=index, cause=cause), {}) for index, cause in batch.skipped]
     counts, rows = Totals(skipped=len(batch.skipped)), []
     for row in range(len(batch.values)):

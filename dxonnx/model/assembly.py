@@ -11,8 +11,10 @@ from dxonnx.model.decoders import Decoder
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.model.head import Head
 from dxonnx.model.head_choice import Match, match_heads, precedence, suggestions, table_of
+from dxonnx.model.head_raw import among, head_of
 from dxonnx.model.model import Model
 from dxonnx.model.recognisers import RECOGNISERS, Suggestion
+from dxonnx.model.recognisers.raw import only_for_compare
 from dxonnx.model.unchecked import unchecked_notes
 from dxonnx.oracles import keys_of, make_oracle, oracle_type
 from dxonnx.seeds import read_class_names
@@ -30,21 +32,24 @@ class Recorded:
     rule: Rule
     min_margin: float
     class_names: Sequence[str]
-    outputs: Sequence[str]  # the name of the head in each model
+    outputs: Sequence[str]  # the name of the head in each model, or "" for one that is absent
     decoders: Sequence[Json | None]
 
     @classmethod
     def of(cls, ensemble: Ensemble) -> "Recorded":
         rule = Rule(kind=ensemble.rule.kind, **asdict(ensemble.oracle))
-        decoders = [head.decoder for head in ensemble.heads]
-        outputs = [decoder.outputs[0] for decoder in decoders]
-        fields = [decoder.to_json() for decoder in decoders]
+        outputs = ["" if head.is_absent else head.decoder.outputs[0] for head in ensemble.heads]
+        fields = [head.decoder.to_json() for head in ensemble.heads]
         return cls(ensemble.name, rule, ensemble.min_margin, ensemble.class_names, outputs, fields)
 
 
-def assemble(config: Config, models: Sequence[Model], notes: list[str]) -> list[Ensemble]:
+def assemble(
+    config: Config, models: Sequence[Model], notes: list[str], *, reads_rest: bool = False
+) -> list[Ensemble]:
     """An ensemble per head that all the models have. What was decided for the user is added to
-    `notes`."""
+    `notes`, as is each output that is left out, unless the caller `reads_rest` as they are."""
+    if any(rule.kind == "raw" for rule in (config.oracle, *config.oracle.heads.values())):
+        raise only_for_compare(models[0])
     matches = match_heads(models, config.oracle)
     squashed = [match for match in matches if match.is_squashed]
     rules = [_rule(config.oracle, match, len(matches) > 1) for match in matches]
@@ -60,7 +65,8 @@ def assemble(config: Config, models: Sequence[Model], notes: list[str]) -> list[
             if match.name in config.oracle.heads or (len(squashed) == 1 and match.is_squashed):
                 raise
             failures.append(error)
-            notes.append(f"Not checked: the output {match.name!r}. {str(error).rstrip('.')}.")
+            if not reads_rest:
+                notes.append(f"Not checked: the output {match.name!r}. {str(error).rstrip('.')}.")
     if not kept:
         raise failures[0]
     ensembles, given, several = [], config.search.min_margin, len(kept) > 1
@@ -76,13 +82,15 @@ def assemble(config: Config, models: Sequence[Model], notes: list[str]) -> list[
                 _class_names(rule, models, decoders, notes, strict),
                 match.name if several else None,
                 _best(match).reason if is_chosen else None,
+                is_chosen and _is_doubtful(match, models),
             )
         )
         notes += _choice_notes(match, rule, several) if is_chosen else []
     if several:
         listing = ", ".join(f"{each.name!r} by {each.rule.kind}" for each in ensembles)
         notes.append(f"Each head is compared by itself: {listing}. [oracle.heads] changes that.")
-    notes += unchecked_notes(models, matches)
+    if not reads_rest:
+        notes += unchecked_notes(models, matches)
     return ensembles
 
 
@@ -90,23 +98,44 @@ def reassemble(models: Sequence[Model], recorded: Sequence[Recorded]) -> list[En
     """A run's ensembles, with each file that is still the same read as the run read it."""
     ensembles = []
     for place, run in enumerate(recorded):
-        heads = list(run.outputs)
-        for at, model in enumerate(models):
-            if run.decoders[at] is None and heads[at] not in model.outputs:  # renamed since
-                own = list(suggestions(model, None if recorded[1:] else run.rule.kind))
-                if len(own) != len(recorded) and not (len(recorded) == 1 and _has_main(model, own)):
-                    raise ModelError(f"{model.file.path}: has no output {heads[at]!r}.")
-                heads[at] = own[place]
-        decoders = _decoders(models, heads, run.rule, run.decoders, run.class_names)
-        participants = [Head(*pair) for pair in zip(models, decoders, strict=True)]
+        heads = {at: name for at, name in enumerate(run.outputs) if name}
+        for at, name in heads.items():
+            if run.decoders[at] is None and name not in models[at].probed[0]:
+                heads[at] = _renamed(models[at], name, recorded, place)
+        present, kept = [models[at] for at in heads], [run.decoders[at] for at in heads]
+        decoders = _decoders(present, [*heads.values()], run.rule, kept, run.class_names)
+        read = {at: head_of(models[at], each) for at, each in zip(heads, decoders, strict=True)}
+        participants = among(list(models), read)
         ensembles.append(
             Ensemble(participants, run.rule, run.min_margin, run.class_names, run.name)
         )
     return ensembles
 
 
+def _renamed(model: Model, name: str, recorded: Sequence[Recorded], place: int) -> str:
+    """The output that stands for a recorded one, in a file that has been replaced since."""
+    kind = recorded[place].rule.kind
+    if kind == "raw":
+        alike, own = list(recorded), list(model.probed[0])
+    else:
+        alike = [each for each in recorded if each.rule.kind != "raw"]
+        own = list(suggestions(model, None if alike[1:] else kind))
+    is_plain = kind != "raw" and len(alike) == 1 and _has_main(model, own)
+    if len(own) != len(alike) and not is_plain:
+        raise ModelError(f"{model.file.path}: has no output {name!r}.")
+    return own[alike.index(recorded[place])]
+
+
 def _has_main(model: Model, heads: Sequence[str]) -> bool:
     return sum(bool(model.outputs[head].ending.squash) for head in heads) == 1
+
+
+def _is_doubtful(match: Match, models: Sequence[Model]) -> bool:
+    """Whether the first model's scores could as well be values. Exporters call a regressor's one
+    number `logits` too."""
+    if models[0].config.output_kind is not None or match.outputs[0].ending.squash:
+        return False
+    return match.suggested[0].is_guess or (match.size == 1 and not match.outputs[0].is_label)
 
 
 def _best(match: Match) -> Suggestion:

@@ -23,6 +23,7 @@ class Ensemble:
     class_names: Sequence[str] = ()
     name: str | None = None  # only where there are several
     reason: str | None = None  # why the graph suggests this rule, unless the user chose it
+    is_guess: bool = False  # the graph would look the same if the output were of another kind
 
     @cached_property
     def oracle(self) -> Oracle:
@@ -35,6 +36,11 @@ class Ensemble:
     @property
     def models(self) -> list[Model]:
         return [head.model for head in self.heads]
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every model takes part. In a comparison, one that is read otherwise does not."""
+        return not any(head.is_absent for head in self.heads)
 
     @property
     def uses_seeds(self) -> bool:
@@ -60,10 +66,14 @@ class Ensemble:
 
     def position(self, wanted: str | None, flag: str = "--target-model") -> int | None:
         """The model that a flag names."""
-        if wanted is None:
-            return None
-        for at, model in enumerate(self.models):
-            if wanted in (model.name, model.file.path.name, str(model.file.path)):
-                return at
-        names = ", ".join(model.name for model in self.models)
-        raise ConfigError(f"{flag} {wanted!r} is not one of {names}")
+        return position_of(self.models, wanted, flag)
+
+
+def position_of(models: Sequence[Model], wanted: str | None, flag: str) -> int | None:
+    if wanted is None:
+        return None
+    for at, model in enumerate(models):
+        if wanted in (model.name, model.file.path.name, str(model.file.path)):
+            return at
+    names = ", ".join(model.name for model in models)
+    raise ConfigError(f"{flag} {wanted!r} is not one of {names}")

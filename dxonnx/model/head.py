@@ -12,7 +12,7 @@ from dxonnx.model.model import Model
 from dxonnx.model.scorer import Scorer
 from dxonnx.preprocessing import Encoder
 from dxonnx.runtime.network import Batching
-from dxonnx.types import Answers, Array, Outputs
+from dxonnx.types import Answers, Array, Outputs, roles
 
 if TYPE_CHECKING:
     from dxonnx.gradients import Gradient
@@ -22,6 +22,7 @@ class Head:
     """Every batch is in the user's units."""
 
     runs = 1  # as in `Participant`
+    is_absent = False  # whether it only keeps its model's place in an ensemble
 
     def __init__(self, model: Model, decoder: Decoder) -> None:
         self.model, self.decoder = model, decoder
@@ -59,6 +60,12 @@ class Head:
         names = self.decoder.outputs
         rows = np.array([self._scorer.row([each[name] for name in names]) for each in outputs])
         return self.decoder.add_inputs(self.decoder.decode(rows), inputs)
+
+    def no_answers(self, count: int) -> Answers:
+        """Broken ones."""
+        answers = np.zeros(count, self.dtype)
+        answers[roles(answers)[0]] = np.nan
+        return answers
 
     def with_encoder(self, encoder: Encoder) -> Self:
         """A twin that is fed otherwise. It shares these sessions, and gives only answers."""

@@ -6,7 +6,7 @@ from dxonnx.model.decoders import Decoder
 from dxonnx.model.decoders.raw import Raw
 from dxonnx.model.head import Head
 from dxonnx.model.model import Model
-from dxonnx.types import Answers, Array, Outputs, roles
+from dxonnx.types import Answers, Array, Outputs
 
 
 class RawHead(Head):
@@ -37,9 +37,7 @@ class Absent(Head):
         self.model, self.decoder, self.name, self.dtype = model, decoder, model.name, decoder.dtype
 
     def verdict(self, inputs: Array, on_seeds: Answers | None = None) -> Answers:
-        answers = np.zeros(len(inputs), self.dtype)
-        answers[roles(answers)[0]] = np.nan
-        return answers
+        return self.no_answers(len(inputs))
 
     answers = verdict
 

@@ -91,6 +91,12 @@ class Model:
         names, runs = self.network.untouched.outputs, self.encoder.singly(batch)
         return [dict(zip(names, self.network.run_untouched(each), strict=True)) for each in runs]
 
+    @property
+    def probed(self) -> Outputs:
+        """What `run` gives for the probes."""
+        names = self.network.untouched.outputs
+        return [dict(zip(names, each, strict=True)) for each in self.network.probe_outputs]
+
     @cached_property
     def outputs(self) -> dict[str, Output]:
         return read_outputs(self.network)

@@ -12,6 +12,7 @@ from dxonnx.oracles.distance import Distance
 from dxonnx.oracles.labels import MultiLabel
 from dxonnx.oracles.masks import MaskOverlap
 from dxonnx.oracles.psnr import PeakSignalToNoise
+from dxonnx.oracles.raw import RawValues
 from dxonnx.oracles.steering import Steering
 
 __all__ = [
@@ -37,6 +38,7 @@ ORACLES: dict[str, type[Oracle]] = {
     "boxes": ObjectMatch,
     "masks": MaskOverlap,
     "psnr": PeakSignalToNoise,
+    "raw": RawValues,
 }
 
 

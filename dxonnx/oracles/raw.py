@@ -29,9 +29,11 @@ class RawValues(Oracle):
     def drift(self, first: Answers, second: Answers) -> Array:
         """The mean absolute difference, or for labels the share that differ."""
         drift, sizes = np.full(len(first), np.nan), first["size"]
-        quick = (sizes == second["size"]) & (0 < sizes) & (sizes <= _SMALL) & (first["entry"] == 0)
+        quick = (sizes == second["size"]) & (sizes > 0) & (sizes <= _SMALL) & (first["entry"] == 0)
         if quick.any():
-            own, other = (np.concatenate(a["values"][quick].tolist(), None) for a in (first, second))
+            own, other = (
+                np.concatenate(a["values"][quick].tolist(), None) for a in (first, second)
+            )
             counts = sizes[quick].astype(int)
             drift[quick] = np.add.reduceat(gaps(own, other), counts.cumsum() - counts) / counts
         for row in np.flatnonzero(~quick & ~np.isnan(sizes + second["size"])).tolist():

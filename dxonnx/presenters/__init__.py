@@ -11,6 +11,7 @@ from dxonnx.oracles.distance import Distance
 from dxonnx.oracles.labels import MultiLabel
 from dxonnx.oracles.masks import MaskOverlap
 from dxonnx.oracles.psnr import PeakSignalToNoise
+from dxonnx.oracles.raw import RawValues
 from dxonnx.oracles.steering import Steering
 from dxonnx.presenters.base import Presenter, Row
 from dxonnx.presenters.boxes import BoxPresenter
@@ -18,6 +19,7 @@ from dxonnx.presenters.classes import ClassPresenter
 from dxonnx.presenters.embedding import EmbeddingPresenter
 from dxonnx.presenters.labels import LabelPresenter
 from dxonnx.presenters.maps import MaskPresenter, PicturePresenter
+from dxonnx.presenters.raw import RawPresenter
 from dxonnx.presenters.values import AnglePresenter, ValuePresenter
 from dxonnx.run_folder import Manifest
 from dxonnx.types import for_type
@@ -34,6 +36,7 @@ PRESENTERS: dict[type, type[Presenter[Any]]] = {
     ObjectMatch: BoxPresenter,
     MaskOverlap: MaskPresenter,
     PeakSignalToNoise: PicturePresenter,
+    RawValues: RawPresenter,
 }
 
 

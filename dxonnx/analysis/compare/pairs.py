@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from dxonnx.analysis.compare.preprocessing import other_preprocessing
+from dxonnx.analysis.compare.raw.check import Shown
 from dxonnx.analysis.compare.slices import Slices
 from dxonnx.analysis.compare.sums import PairSums
 from dxonnx.analysis.compare.tallies import TALLIES
@@ -10,9 +13,16 @@ from dxonnx.analysis.compare.verdict import Judged, judge
 from dxonnx.analysis.compare.worst import Worst
 from dxonnx.everyday import EverydayChange
 from dxonnx.model import Ensemble
-from dxonnx.run_folder.comparison import UNCHANGED, Cause, Condition, Pair
+from dxonnx.run_folder.comparison import PASSES, UNCHANGED, Cause, Condition, Pair, Verdict
 from dxonnx.seeds import Seeds
 from dxonnx.types import Answers, Array, Label, for_type
+
+Sample = tuple[Array, Answers, Sequence[Label | None]]  # seeds, every model's answers, and labels
+
+_LEAST_ROUNDING = 1e-12  # stands for a difference in the raw values that no answer shows
+_UNSEEN = 1e-4  # of the answers' size; under it, only the raw values keep a copy from being `same`
+# Of a raw output's tolerance. No change moves a constant output, but float16 still rounds it.
+_LEAST_OWN_DRIFT = 0.01
 
 
 class PairSurvey:
@@ -24,7 +34,7 @@ class PairSurvey:
         seeds: Seeds,
     ) -> None:
         self._ensemble, self.models, self._changes = ensemble, list(models), changes
-        self._sums = PairSums(len(changes) + 1)
+        self._sums = PairSums([each.name for each in changes], ensemble.oracle.reads)
         self._tally = for_type(TALLIES, ensemble.oracle)(ensemble)
         self._classes, self._slices = Slices(), Slices()
         self.worst = Worst(ensemble, seeds)
@@ -38,23 +48,34 @@ class PairSurvey:
     ) -> None:
         """One batch: its measures as `(seeds, conditions)`, and every model's answers on it."""
         reference, candidate = on_seeds[self.models]
+        if self._ensemble.oracle.reads == "raw" and self._ensemble.rule.tolerance:
+            least = _LEAST_OWN_DRIFT * self._ensemble.rule.tolerance
+            measures["own_drift"] = np.maximum(measures["own_drift"], least)
         self._sums.add(measures)
         self._tally.add(reference, candidate, labels)
         self._classes.add(self._tally.groups(reference, labels), measures[:, 0])
         self._slices.add(slices, measures[:, 0])
 
-    def record(self, sample: Array, answers: Answers) -> Pair:
-        """`answers` are every model's on a `sample` of the seeds, in which to look for causes."""
+    def record(self, shown: Shown, sample: Sample | None) -> Pair:
+        """`shown` is what the raw outputs show, and `sample` is where to look for causes."""
+        self._sums.is_apart |= shown.is_apart
+        if not shown.is_equal:
+            self._sums.largest_rounding = max(self._sums.largest_rounding, _LEAST_ROUNDING)
         judged, whole = judge(self._sums), self._sums.conditions[0]
         conditions, empty = self._conditions(), self._tally.nothing_to_compare()
         if empty and conditions[0].drift and judged.verdict not in ("differs", "broken"):
             advice = "Check the preprocessing, or give seeds like those that the models will meet."
             judged = Judged("unsure", f"{empty} {advice}")
             conditions[0] = conditions[0].model_copy(update={"drift": None, "flips": None})
+        if causes := self._causes(judged.verdict, shown, sample):
+            judged = judge(self._sums, causes)
+        if shown.fault:
+            judged = Judged("broken", shown.fault)
+        remarks = list(shown.remarks)
+        if shown.is_apart and judged.verdict == "close" and self._sums.largest_rounding < _UNSEEN:
+            remarks.append("Its raw values differ by more than rounding, so it is not the same.")
+        judged = judged._replace(reason=" ".join([judged.reason, *remarks]))
         is_same = judged.verdict == "same"
-        causes = [] if is_same or judged.verdict == "close" else self._causes(sample, answers)
-        if causes and judged.verdict == "unsure":
-            judged = Judged("differs", "A plain mistake sets the two apart.")
         return Pair(
             reference=self.models[0],
             candidate=self.models[1],
@@ -85,16 +106,31 @@ class PairSurvey:
             for (name, summary), sums in zip(names, self._sums.conditions, strict=True)
         ]
 
-    def _causes(self, sample: Array, answers: Answers) -> list[Cause]:
-        if causes := self._tally.causes():
+    def _causes(self, verdict: Verdict, shown: Shown, sample: Sample | None) -> list[Cause]:
+        """The most particular that can be found."""
+        if causes := shown.causes:
             return causes
+        if verdict != "same" and (causes := self._tally.causes()):
+            return causes
+        if verdict not in PASSES and sample and (causes := self._fed_otherwise(*sample[:2])):
+            return causes
+        is_hidden = verdict not in ("differs", "broken")
+        return shown.lesser_causes or ([shown.columns] if shown.columns and is_hidden else [])
+
+    def _fed_otherwise(self, sample: Array, answers: Answers) -> list[Cause]:
         # Where the labels show which model does worse, only that one can be the one fed wrongly.
         (reference, candidate), lost = self.models, self._sums.conditions[0]["lost"].paired()
         suspects = [(candidate, reference)] * (lost.high >= 0)
         suspects += [(reference, candidate)] * (lost.low <= 0)
         for model, other in suspects:
             cause = other_preprocessing(
-                self._ensemble, model, sample, answers[model], answers[other], model == reference
+                self._ensemble,
+                model,
+                sample,
+                answers[model],
+                answers[other],
+                model == reference,
+                other,
             )
             if cause:
                 return [cause]

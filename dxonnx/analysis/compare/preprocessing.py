@@ -24,7 +24,7 @@ def other_preprocessing(
     own: Answers,
     others: Answers,
     of_reference: bool,
-    other: int = 0,
+    other: int,
 ) -> Cause | None:
     """`own` has the answers of `model` on the seeds, and `others` those of the model `other`."""
     sound = np.flatnonzero(~is_broken(others))

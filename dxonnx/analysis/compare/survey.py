@@ -6,26 +6,37 @@ from itertools import combinations
 
 import numpy as np
 
-from dxonnx.analysis.compare.measures import Inputs, Meter, conditions_of
-from dxonnx.analysis.compare.pairs import PairSurvey
+from dxonnx.analysis.compare.head_survey import HeadSurvey, Labels
+from dxonnx.analysis.compare.measures import Inputs, conditions_of
+from dxonnx.analysis.compare.raw.check import RawCheck
+from dxonnx.analysis.compare.raw.heads import Compared, Positions, named, pairs_in, raw_heads
+from dxonnx.analysis.compare.raw.plan import plan_outputs
+from dxonnx.analysis.compare.records import pair_records
+from dxonnx.analysis.compare.runs import Runs
+from dxonnx.config import OracleConfig
 from dxonnx.constraints import Domain
+from dxonnx.errors import ModelError
 from dxonnx.everyday import everyday_changes, slicer_for
 from dxonnx.findings import Seed, confirm_nonfinite
-from dxonnx.model import Ensemble
+from dxonnx.model import Ensemble, Model
 from dxonnx.run_folder import Result
-from dxonnx.run_folder.comparison import UNCHANGED, Comparison
+from dxonnx.run_folder.comparison import Comparison
 from dxonnx.seeds import SeedBatch, Seeds
-from dxonnx.types import Answers, Array, Label, is_broken, stack
+from dxonnx.types import Answers, Array, Outputs, is_broken, stack
 
-Labels = Sequence[Label | None]
+__all__ = ["Labels", "Survey"]
 
-_SAMPLE_SEEDS, _SAMPLE_BYTES = 128, 2**22  # that are kept with their answers, to look for causes
 _NONFINITE = 8  # changed seeds that are kept as examples of NaN
+_OUTPUT_BYTES = 2**25  # of all the models' outputs on the seeds that are measured together
 
 
 class Survey:
-    """Compares every model with `reference`, or else every pair. Memory does not grow with the
-    seeds. `labels` has an entry per head, with one per seed of the whole source."""
+    """Compares every model with `reference`, or else every pair. Each model runs once for each
+    input, and memory does not grow with the seeds.
+
+    `ensembles` are the decoded heads, and `labels` has an entry for each, with one per seed of the
+    whole source. `models` is needed where there may be no such head.
+    """
 
     def __init__(
         self,
@@ -36,79 +47,116 @@ class Survey:
         reference: int | None,
         *,
         keeps_examples: bool,
+        models: Sequence[Model] = (),
+        oracle: OracleConfig | None = None,
     ) -> None:
-        self._keeps_examples = keeps_examples  # the worst seeds, and inputs that give NaN
+        # Only such a survey has a folder to itself, with worst seeds, NaN and raw heads on record.
+        self._keeps_examples = keeps_examples
         self._started = time.monotonic()
-        self._ensembles, self._seeds, self._labels = ensembles, seeds, labels
+        models, self._seeds = models or ensembles[0].models, seeds
         self._reference, self.count = reference, 0
         self._changes, self._slicer = everyday_changes(domain, seeds), slicer_for(domain, seeds)
-        models = range(len(ensembles[0].heads))
-        pairs = list(combinations(models, 2))
+        pairs = list(combinations(range(len(models)), 2))
         if reference is not None:
-            pairs = [(reference, other) for other in models if other != reference]
-        self._meters = [Meter(each, pairs) for each in ensembles]
-        self._pairs = [
-            [PairSurvey(each, pair, self._changes, seeds) for pair in pairs] for each in ensembles
+            pairs = [(reference, other) for other in range(len(models)) if other != reference]
+        is_copy = reference is not None
+        outputs = {
+            pair: plan_outputs(models, pair, [e for e in ensembles if pairs_in(e, [pair])], is_copy)
+            for pair in pairs
+        }
+        self._checks = {pair: RawCheck(own, is_copy) for pair, own in outputs.items()}
+        ensembles = named(ensembles, outputs) if keeps_examples else ensembles
+        self.heads = [
+            HeadSurvey(Compared(each, pairs_in(each, pairs)), self._changes, seeds, own)
+            for each, own in zip(ensembles, labels, strict=True)
+        ] + [
+            HeadSurvey(each, self._changes, seeds, None)
+            for each in raw_heads(models, ensembles, outputs, oracle or OracleConfig())
         ]
-        self._sample: list[tuple[int, Array, list[Answers]]] = []  # index, seed, answers by head
+        self._runs = [Runs(model) for model in models]
+        self._failed: set[int] = set()
         self.nonfinite: list[Result] = []
 
-    def add(self, batch: SeedBatch) -> list[Answers]:
-        """Returns each head's answers on the unchanged seeds."""
-        if not len(batch.values):
-            return [ensemble.answers(batch.values) for ensemble in self._ensembles]
-        names = [UNCHANGED, *(change.name for change in self._changes)]
-        labels = [self.labels_of(head, batch.indices.tolist()) for head in range(len(self._pairs))]
-        measures: dict[PairSurvey, list[Array]] = {}
-        on_seeds = []
-        for inputs in conditions_of(batch, self._changes):
-            for head, ensemble in enumerate(self._ensembles):
-                answers = ensemble.answers(inputs.values)
-                if inputs.condition == 0:
-                    on_seeds.append(answers)
-                elif self._keeps_examples:
-                    self._keep_nonfinite(ensemble, batch, on_seeds[head], inputs, answers)
-                found = self._meters[head].measure(inputs, answers, labels[head])
-                for pair, own in zip(self._pairs[head], found, strict=True):
-                    measures.setdefault(pair, []).append(own)
-                    if self._keeps_examples:
-                        both, name = answers[pair.models], names[inputs.condition]
-                        pair.worst.add(name, batch.indices, inputs.values, both, own, labels[head])
-        slices = self._slicer(batch.values)
-        for pairs, answers, known in zip(self._pairs, on_seeds, labels, strict=True):
-            for pair in pairs:
-                pair.add(np.column_stack(measures[pair]), answers, known, slices)
-        self._keep_sample(batch, on_seeds)
-        self.count += len(batch.values)
-        return on_seeds
+    @property
+    def room(self) -> int:
+        """How many seeds' outputs fit in memory together."""
+        return max(_OUTPUT_BYTES // sum(each.bytes_per_input for each in self._runs), 2)
 
-    def labels_of(self, head: int, indices: Sequence[int]) -> Labels:
-        labels = self._labels[head]
-        return [None if labels is None else labels[at] for at in indices]
-
-    def sample(self, head: int) -> tuple[Array, Answers, Labels]:
-        """The first few seeds, with one head's answers and labels for them."""
-        indices, seeds, answers = zip(*self._sample, strict=True)
-        return np.stack(seeds), stack([a[head] for a in answers]).T, self.labels_of(head, indices)
+    def add(self, batch: SeedBatch) -> dict[HeadSurvey, Answers]:
+        """Returns the answers on the unchanged seeds, of the heads that all models answer in."""
+        parts, room = [], self.room
+        for start in range(0, len(batch.values), room):
+            rows = slice(start, start + room)
+            on_seeds = self._add(SeedBatch(batch.indices[rows], batch.values[rows]))
+            parts += [on_seeds] if self._keeps_examples else []
+        return {
+            head: np.concatenate([part[head] for part in parts], axis=1)
+            for head in self.heads
+            if parts and self._is_whole(head)
+        }
 
     def comparison(self, available: int) -> Comparison:
         """At least one seed must have been added."""
-        records = []
-        for head, pairs in enumerate(self._pairs):
-            seeds, answers, _ = self.sample(head)
-            records += [pair.record(seeds, answers) for pair in pairs]
         return Comparison(
             seeds=self.count,
             available=available,
             reference=self._reference,
-            pairs=records,
+            pairs=pair_records(self.heads, self._checks, self._keeps_examples),
             seconds=round(time.monotonic() - self._started, 3),
         )
 
     def worst_inputs(self) -> dict[str, Array]:
         """By the `file` of each worst seed."""
-        kept = (each for pairs in self._pairs for pair in pairs for each in pair.worst.kept())
+        kept = (each for head in self.heads for p in head.pairs.values() for each in p.worst.kept())
         return {each.record.file: each.value for each in kept}
+
+    def _add(self, batch: SeedBatch) -> dict[HeadSurvey, Answers]:
+        on_seeds = {}
+        for inputs in conditions_of(batch, self._changes):
+            outputs = [self._run(at, inputs.values) for at in range(len(self._runs))]
+            for (reference, candidate), check in self._checks.items():
+                if candidate not in self._failed:
+                    check.add(inputs.condition, outputs[reference], outputs[candidate])
+            for head in self.heads:
+                answers = stack([self._decode(head, *own, inputs) for own in enumerate(outputs)])
+                if inputs.condition == 0:
+                    on_seeds[head] = answers
+                elif self._keeps_examples and self._is_whole(head):
+                    self._keep_nonfinite(head.ensemble, batch, on_seeds[head], inputs, answers)
+                head.measure(batch, inputs, answers, self._keeps_examples)
+        slices = self._slicer(batch.values)
+        for head in self.heads:
+            head.add(batch, on_seeds[head], slices)
+        self.count += len(batch.values)
+        return on_seeds
+
+    def _run(self, model: int, values: Array) -> Outputs:
+        try:
+            return [] if model in self._failed else self._runs[model](values)
+        except ModelError as error:
+            self._fail(model, error)
+            return []
+
+    def _decode(self, head: HeadSurvey, model: int, outputs: Outputs, inputs: Inputs) -> Answers:
+        own = head.ensemble.heads[model]
+        try:
+            if model not in self._failed:
+                return own.decode(outputs, inputs.values)
+        except ModelError as error:
+            self._fail(model, error)
+        return own.no_answers(len(inputs.values))
+
+    def _fail(self, model: int, error: ModelError) -> None:
+        """A candidate that fails is broken, and the others go on."""
+        if self._reference in (None, model) or not self._keeps_examples:
+            raise error
+        self._failed.add(model)
+        pair: Positions = (self._reference or 0, model)
+        path = self._runs[model].model.file.path
+        self._checks[pair].failure = str(error).removeprefix(f"{path}: ")
+
+    def _is_whole(self, head: HeadSurvey) -> bool:
+        return head.ensemble.is_complete and not (head.is_second or self._failed)
 
     def _keep_nonfinite(
         self, ensemble: Ensemble, batch: SeedBatch, before: Answers, inputs: Inputs, now: Answers
@@ -119,11 +167,3 @@ class Survey:
             index = int(batch.indices[row])
             seed = Seed(index, batch.values[row], before[:, row], self._seeds.name(index))
             self.nonfinite += confirm_nonfinite(ensemble, seed, inputs.values[row], name, name)
-
-    def _keep_sample(self, batch: SeedBatch, on_seeds: Sequence[Answers]) -> None:
-        size = batch.values[:1].nbytes + sum(answers[:, :1].nbytes for answers in on_seeds)
-        room = min(max(_SAMPLE_BYTES // size, 8), _SAMPLE_SEEDS) - len(self._sample)
-        self._sample += [
-            (index, batch.values[row : row + 1].copy()[0], [a[:, row].copy() for a in on_seeds])
-            for row, index in enumerate(batch.indices[:room].tolist())
-        ]

@@ -7,6 +7,7 @@ from dxonnx.model.recognisers.embedding import EmbeddingRecogniser
 from dxonnx.model.recognisers.labels import LabelRecogniser
 from dxonnx.model.recognisers.masks import MaskRecogniser
 from dxonnx.model.recognisers.picture import PictureRecogniser
+from dxonnx.model.recognisers.raw import RawRecogniser
 from dxonnx.model.recognisers.values import ValueRecogniser
 
 __all__ = ["RECOGNISERS", "Recogniser", "Suggestion"]
@@ -20,4 +21,5 @@ RECOGNISERS: dict[str, Recogniser] = {
     "labels": LabelRecogniser(),
     "embedding": EmbeddingRecogniser(),
     "classes": ClassRecogniser(),
+    "raw": RawRecogniser(),
 }

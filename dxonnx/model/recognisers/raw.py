@@ -30,7 +30,7 @@ class RawRecogniser(Recogniser):
         copies = model.network.inputs_per_run
         plain = Raw(head, holds_labels=True, copies=copies, scale=scale, zero_point=zero_point)
         arrays = [plain.read(each[head]) for each in model.probed]
-        is_finite = np.concatenate([np.isfinite(a) for a in arrays if _is_float(a)] or [[]], None)
+        is_finite = np.concatenate([np.isfinite(a) if _is_float(a) else True for a in arrays], None)
         return replace(
             plain,
             holds_labels=not _is_quantity(arrays[0]),

@@ -12,7 +12,6 @@ from dxonnx.analysis.compare.raw.scales import is_rather
 from dxonnx.analysis.compare.raw.watch import Watch
 from dxonnx.run_folder.comparison import Cause
 from dxonnx.types import Outputs
-from dxonnx.words import listed
 
 
 @dataclass
@@ -22,6 +21,7 @@ class Shown:
     fault: str | None = None  # why the candidate is broken
     causes: list[Cause] = field(default_factory=list)
     lesser_causes: list[Cause] = field(default_factory=list)  # that another cause may explain
+    columns: Cause | None = None  # of use only where the drift does not show it
     remarks: list[str] = field(default_factory=list)  # sentences on differences that do no harm
     is_apart: bool = False  # some value differs by more than rounding
     is_equal: bool = True
@@ -60,7 +60,8 @@ class RawCheck:
                 shown.is_apart = True
         lost = [repr(each.name) for each in self.outputs if each.is_lost and self._is_copy]
         if is_first and lost:
-            shown.fault = f"It lacks the reference's output{'s' if lost[1:] else ''} {listed(lost)}."
+            noun = "outputs" if lost[1:] else "output"
+            shown.fault = f"It lacks the reference's {noun} {', '.join(lost)}."
         if self.failure:
             shown.fault = f"It fails on inputs that the reference answers: {self.failure}"
         return shown
@@ -86,10 +87,12 @@ class RawCheck:
             text = f"Its output {watch.name!r} is {other}, and the reference's is {own}."
             shown.causes.append(Cause(kind="shape" if is_resized else "type", text=text))
         elif output.keeps_scale and (cause := watch.other_scale()):
-            advice = " If that is meant, state each model's output_kind." if output.is_scores else ""
+            advice = (
+                " If that is meant, state each model's output_kind." if output.is_scores else ""
+            )
             shown.lesser_causes.append(cause.model_copy(update={"text": cause.text + advice}))
         elif cause := watch.wrong_columns():
-            shown.lesser_causes.append(cause)
+            shown.columns = cause
         elif own != other and not watch.is_list:
             shown.remarks.append(f"Its {watch.name!r} is {other}, and the reference's is {own}.")
 
@@ -103,8 +106,7 @@ class RawCheck:
                 continue
             is_exchange = is_rather(other.samples[1][:count], rather, wanted)
             text = (
-                f"Its output {watch.name!r} holds the reference's {name!r}, not its "
-                f"{output.name!r}"
+                f"Its output {watch.name!r} holds the reference's {name!r}, not its {output.name!r}"
             )
             text += ": the two outputs have changed places." if is_exchange else "."
             return Cause(kind="outputs swapped", text=text)
@@ -120,7 +122,7 @@ def _form(result: Any) -> str:
 
 
 def _is_one_kind(first: Any, second: Any) -> bool:
-    """Numbers of another width mean the same. Text, whole numbers, and maps of other keys do not."""
+    """Numbers of another width mean the same, unlike text, integers, or maps of other keys."""
     if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
         kinds = {each.dtype.kind.replace("u", "i") for each in (first, second)}
         return len(kinds) == 1

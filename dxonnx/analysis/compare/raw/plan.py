@@ -16,7 +16,7 @@ from dxonnx.oracles.raw import RawValues
 
 # Two raw answers are different ones from this share of the gap between the answers to two inputs.
 _TOLERANCE = 0.25
-_OF_CONSTANT = 0.01  # the same, as a share of its size, for an output that no input moves
+_OF_CONSTANT = 0.1  # the same, as a share of its size, for an output that no input moves
 _READER = RawRecogniser()
 
 
@@ -70,15 +70,14 @@ def plan_outputs(
         is_scores = kind in ("classes", "labels", "masks")
         is_free = is_mapped or (is_stated and (is_scores or not decoded)) or kind == "boxes"
         is_doubted = is_main and ensemble is not None and (ensemble.is_guess or kind == "embedding")
-        is_judged = (kind == "raw" or is_doubted) and not is_free
-        is_judged = kind == "raw" if is_judged and not is_copy else is_judged or kind == "raw"
+        is_judged = is_copy and (kind == "raw" or (is_doubted and not is_free))
         is_alike = name == other and _shapes(reference) == _shapes(candidate)
         outputs.append(
             Output(
                 own,
                 theirs,
                 (reference.probed[0][name], candidate.probed[0][other]),
-                is_judged=is_judged and (is_copy or name == other),
+                is_judged=is_judged,
                 is_decoded=kind != "raw",
                 is_list=kind == "boxes" or bool(own.entry),
                 is_ragged=reference.encoder.is_ragged or bool(own.entry),
@@ -103,7 +102,9 @@ def raw_ensemble(
     if tolerance is None:
         tolerance = _tolerance(reference)
     rule, margin = Rule(kind="raw", tolerance=tolerance), MARGIN * tolerance
-    return Ensemble(among(list(models), heads), rule, margin, (), name, "no decoder reads all of it")
+    return Ensemble(
+        among(list(models), heads), rule, margin, (), name, "no decoder reads all of it"
+    )
 
 
 def _tolerance(head: Head) -> float:
@@ -128,7 +129,8 @@ def _matched(
             found[name] = free[0]
 
     for first, second in heads:
-        match(first.decoder.outputs[0], second.decoder.outputs[:1])
+        name, theirs = first.decoder.outputs[0], second.decoder.outputs[0]
+        match(name, [theirs] if theirs == name or theirs not in own else [])
     for name in own:
         match(name, [name] if name in other else [])
     renamed = [name for name in other if name not in own]

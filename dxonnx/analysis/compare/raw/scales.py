@@ -86,7 +86,9 @@ def _multiplied(own: Sample, other: Sample) -> list[tuple[float, str]]:
         return []
     is_unit = (np.abs(lengths - 1) < _UNIT).all(axis=1)
     if is_unit.sum() == 1 and own[0].size > 1 and lengths.all():
-        left = _left(own, other, [b * ours / its for b, ours, its in zip(other, *lengths, strict=True)])
+        left = _left(
+            own, other, [b * ours / its for b, ours, its in zip(other, *lengths, strict=True)]
+        )
         if is_unit[0]:
             return [(left, f"is no longer normalised: its length is about {factor:.3g}, not 1")]
         return [(left, "is normalised to a length of 1, and the reference's is not")]

@@ -20,7 +20,9 @@ _SHOWN = 4  # columns in a message
 class Watch:
     """`is_list` is whether rounding may reorder its entries or change their number."""
 
-    def __init__(self, reference: Raw, candidate: Raw, is_list: bool, columns: Columns | None):
+    def __init__(
+        self, reference: Raw, candidate: Raw, is_list: bool, columns: Columns | None
+    ) -> None:
         self.readers, self.is_list, self._columns = (reference, candidate), is_list, columns
         self.inputs = self.nonfinite = 0
         self.other_shape: tuple[tuple[int, ...], ...] | None = None  # the first that was seen

@@ -3,6 +3,7 @@
 from dxonnx.analysis.compare.tallies.base import Tally
 from dxonnx.analysis.compare.tallies.boxes import BoxTally
 from dxonnx.analysis.compare.tallies.maps import MaskTally, PictureTally
+from dxonnx.analysis.compare.tallies.raw import RawTally
 from dxonnx.analysis.compare.tallies.scores import ClassTally, LabelTally
 from dxonnx.analysis.compare.tallies.values import EmbeddingTally, ValueTally
 from dxonnx.oracles import Oracle
@@ -13,6 +14,7 @@ from dxonnx.oracles.distance import Distance
 from dxonnx.oracles.labels import MultiLabel
 from dxonnx.oracles.masks import MaskOverlap
 from dxonnx.oracles.psnr import PeakSignalToNoise
+from dxonnx.oracles.raw import RawValues
 
 __all__ = ["TALLIES", "Tally"]
 
@@ -25,4 +27,5 @@ TALLIES: dict[type, type[Tally]] = {
     ObjectMatch: BoxTally,
     MaskOverlap: MaskTally,
     PeakSignalToNoise: PictureTally,
+    RawValues: RawTally,
 }

@@ -150,6 +150,8 @@ def _rule(oracle: OracleConfig, match: Match, several: bool) -> Rule:
     own = oracle.heads.get(match.name)
     if rule.kind is None:
         rule = rule.model_copy(update={"kind": best.kind})
+    if rule.tolerance is None and rule.kind == best.kind:
+        rule = rule.model_copy(update={"tolerance": best.tolerance})
     if several:
         inherited = rule.parameters().keys() - (own or Rule()).parameters().keys()
         rule = rule.model_copy(update=dict.fromkeys(inherited - keys_of(oracle_type(rule.kind))))
@@ -185,6 +187,7 @@ def _choice_notes(match: Match, rule: Rule, several: bool) -> list[str]:
         ]
     # A doubt about one model is settled by another whose graph shows the same kind plainly.
     is_settled = best.is_guess and not match.is_guess
+    is_settled |= best.tolerance not in (None, rule.tolerance)
     if best.note is None or best.kind != rule.kind or is_settled:
         return []
     return [best.note.replace("[oracle]", table) if several else best.note]

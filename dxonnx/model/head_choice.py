@@ -87,6 +87,7 @@ def _of_kind(model: Model, kind: str) -> dict[str, Suggestion]:
             kind,
             "it was asked for",
             claims=shown[head].claims if ranks.get(head) == 0 else (),
+            tolerance=shown[head].tolerance if ranks.get(head) == 0 else None,
             is_guess=ranks.get(head) == 0 and shown[head].is_guess,
         )
         for head in [head for head in heads if ranks.get(head, 0) >= 0] or heads

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import get_args
 
 from dxonnx.analysis.compare.head_survey import HeadSurvey
 from dxonnx.analysis.compare.raw.check import RawCheck, Shown
 from dxonnx.analysis.compare.raw.heads import Positions
-from dxonnx.run_folder.comparison import Pair
+from dxonnx.run_folder.comparison import Pair, Verdict
 
 
 def pair_records(
@@ -71,4 +72,5 @@ def _overruled(record: Pair, raw: Pair) -> Pair:
 
 
 def _rank(record: Pair) -> int:
-    return record.severity[0]
+    """A copy that differs in a decoder's terms gains nothing by being called worse in raw ones."""
+    return min(record.severity[0], get_args(Verdict).index("differs"))

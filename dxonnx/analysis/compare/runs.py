@@ -80,6 +80,8 @@ def _is_equal(alone: dict[str, object], batched: dict[str, object]) -> bool:
         if own.dtype.kind != "f":
             if not np.array_equal(own, other):
                 return False
-        elif not np.allclose(own, other, 0, _ROUNDING * np.abs(own).max(initial=0)):
+        elif not np.isfinite(own).all() or not np.allclose(
+            own, other, 0, _ROUNDING * np.abs(own).max(initial=0)
+        ):
             return False
     return True

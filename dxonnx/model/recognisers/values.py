@@ -1,4 +1,4 @@
-"""Any output of a fixed size can be read as values, if the user asks for that."""
+"""Any output of a fixed size can be read as values, if the user asks or its graph says so."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -7,14 +7,34 @@ import numpy as np
 
 from dxonnx.config import ModelConfig
 from dxonnx.errors import ConfigError, ModelError
+from dxonnx.graph.ending import origin
+from dxonnx.graph.query import attribute
 from dxonnx.model.decoders.columns import ColumnDecoder
 from dxonnx.model.decoders.values import Values
 from dxonnx.model.model import Model
+from dxonnx.model.outputs import Output
+from dxonnx.model.recognisers.base import Suggestion
 from dxonnx.model.recognisers.columns import ColumnRecogniser, plain_decoder
+
+_TOLERANCE = 0.1  # of the values' deviation on the probes, until the user gives one
+_NOTE = (
+    "{name!r} comes from a {operator}, so it is compared as values, with a tolerance of "
+    "{tolerance:g}. A tolerance under [oracle] changes that."
+)
 
 
 class ValueRecogniser(ColumnRecogniser):
     decoder_type = Values
+
+    def suggest(self, model: Model) -> dict[str, Suggestion]:
+        suggestions = {}
+        for output in model.main_outputs if model.config.output_kind is None else ():
+            if operator := _regressor(output):
+                tolerance = _tolerance(output)
+                note = _NOTE.format(name=output.name, operator=operator, tolerance=tolerance)
+                reason = f"its output comes from a {operator}"
+                suggestions[output.name] = Suggestion("distance", reason, note, tolerance=tolerance)
+        return suggestions
 
     def heads(self, model: Model) -> list[str]:
         """A model's only output may have several axes. A map must be named under `output`, since
@@ -29,6 +49,20 @@ class ValueRecogniser(ColumnRecogniser):
         if np.asarray(decoder.read(model.outputs[head].results[0])).dtype.kind not in "fiub":
             raise ModelError(f"{path}: its output {head!r} is text, which has no distance.")
         return replace(decoder, class_map=value_map(decoder, model.config, path))
+
+
+def _regressor(output: Output) -> str | None:
+    """Boosted classifiers use these operators too, but then a sigmoid or a softmax follows."""
+    node = origin(output.value).producer()
+    if node is None or not node.op_type.endswith("Regressor") or output.is_label:
+        return None
+    return node.op_type if attribute(node, "post_transform", "NONE") == "NONE" else None
+
+
+def _tolerance(output: Output) -> float:
+    rows = np.where(np.isfinite(output.rows), output.rows, 0).astype(np.float64)
+    size = rows.std(axis=0).mean() or _TOLERANCE * np.abs(rows).mean() or 1
+    return float(f"{_TOLERANCE * size:.1g}")
 
 
 def value_map(decoder: ColumnDecoder, config: ModelConfig, path: Path) -> tuple[int, ...] | None:

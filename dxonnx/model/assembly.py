@@ -139,8 +139,12 @@ def _is_doubtful(match: Match, models: Sequence[Model]) -> bool:
 
 
 def _best(match: Match) -> Suggestion:
-    """The most particular suggestion of any model."""
-    return min(match.suggested, key=lambda each: precedence(each.kind))
+    """The most particular suggestion of any model. A softmax shows that classes exclude each
+    other, which another model's sigmoids leave open."""
+    pairs = list(zip(match.outputs, match.suggested, strict=True))
+    if any(o.ending.squash == "softmax" and s.kind == "argmax" for o, s in pairs):
+        pairs = [(o, s) for o, s in pairs if not o.is_sigmoid]
+    return min((s for _, s in pairs), key=lambda each: precedence(each.kind))
 
 
 def _rule(oracle: OracleConfig, match: Match, several: bool) -> Rule:

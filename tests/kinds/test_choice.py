@@ -10,7 +10,6 @@ from dxonnx.config import ModelConfig, load_config
 from dxonnx.errors import ConfigError, ModelError
 from dxonnx.graph import open_model
 from dxonnx.model import assemble
-from dxonnx.model.head_choice import suggestions
 from dxonnx.model.model import describe_input
 from dxonnx.model.recognisers import RECOGNISERS
 from dxonnx.model.recognisers.base import Suggestion
@@ -37,7 +36,7 @@ def chosen(paths, oracle=None, **entry):
 @pytest.mark.parametrize(
     ("heads", "oracle", "kinds", "note"),
     [
-        ({"y": SIGMOIDS}, {}, {"y": "argmax"}, 'set kind = "labels"'),
+        ({"y": SIGMOIDS}, {}, {"y": "labels"}, 'set kind = "argmax"'),
         ({"y": (4, *FLAGS)}, {}, {"y": "labels"}, "a 0 or a 1 for each of 4 labels"),
         ({"y": (4,)}, {"kind": "labels"}, {"y": "labels"}, None),
         ({"y": UNIT}, {}, {"y": "cosine"}, "ends in an L2 normalisation"),
@@ -88,11 +87,6 @@ def test_two_sigmoids_that_sum_to_one_are_not_called_independent(tmp_path):
     _, (model,) = loaded([save(proto(text), tmp_path)])
     (suggestion,) = RECOGNISERS["classes"].suggest(model).values()
     assert suggestion == Suggestion("argmax", "its output is one row of scores")
-
-
-def test_init_is_told_to_prefer_labels_for_several_sigmoids(tmp_path):
-    _, (model,) = loaded(pair(tmp_path, {"y": SIGMOIDS}, 1))
-    assert suggestions(model)["y"].preferred == "labels"
 
 
 @pytest.mark.parametrize(

@@ -108,7 +108,8 @@ class PairSurvey:
 
     def _causes(self, verdict: Verdict, shown: Shown, sample: Sample | None) -> list[Cause]:
         """The most particular that can be found."""
-        if causes := shown.causes:
+        reference, candidate = (self._ensemble.heads[at] for at in self.models)
+        if causes := shown.causes + self._tally.faults(reference, candidate):
             return causes
         if verdict != "same" and (causes := self._tally.causes()):
             return causes

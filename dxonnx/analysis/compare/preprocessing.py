@@ -14,6 +14,7 @@ from dxonnx.types import Answers, Array, is_broken, stack
 _GAIN = 4  # how many times smaller the drift must become
 _COPIES = 0.95  # the resemblance from which two models are one network
 _FEWEST_SEEDS = 3
+_UNMOVED = 1e-5  # of the largest drift; a seed with less differs by rounding only
 _SCREENING, _CONFIRMING = 1 / 16, 1 / 2  # shares of the sample, since most conventions are wrong
 
 
@@ -53,6 +54,9 @@ def other_preprocessing(
     # others.
     with np.errstate(all="ignore"):
         gaps = np.nan_to_num(ensemble.oracle.drift(others[sound], own[sound]), nan=np.inf)
+    # Other preprocessing would move every value, while a tree's threshold moves only some.
+    if ensemble.oracle.reads == "values" and np.median(gaps) <= _UNMOVED * gaps.max() < np.inf:
+        return None
     few = sound[np.argsort(-gaps)[: max(2, int(len(sound) * _SCREENING))]]
     more = np.setdiff1d(sound, few)[: max(_FEWEST_SEEDS, int(len(sound) * _CONFIRMING))]
     conventions = inputs.conventions(head.model, seeds)

@@ -17,8 +17,6 @@ class Suggestion:
     reason: str  # what in the graph says so, to follow the word "because"
     note: str | None = None  # a sentence for the user, where the choice may be a surprise
     claims: tuple[str, ...] = ()  # other outputs that belong to this head
-    # The oracle that `init` writes, where `run` keeps a less fitting one for compatibility.
-    preferred: str | None = None
     tolerance: float | None = None  # for an oracle that needs one, where the user gives none
     is_guess: bool = False  # the graph would look the same if this were some other kind
 

@@ -89,7 +89,7 @@ def run_comparison(config: Config, out: Path, limits: Limits, listener: Listener
             raise
         listener.progress(Progress("Looking for causes"))
         comparison = survey.comparison(len(subjects.window))
-        checked = limits.apply(comparison.pairs, next(iter(labelled), None))
+        checked = limits.apply(comparison.pairs, labelled)
         late = job.notes(comparison)
         for note in late:
             listener.note(note)

@@ -3,11 +3,13 @@
 from itertools import dropwhile, islice, product
 
 import numpy as np
+import onnx_ir as ir
 
 from dxonnx.analysis.likeness import powers, sketch
 from dxonnx.errors import ModelError
 from dxonnx.graph import operators
 from dxonnx.graph.query import name_of, varying_values
+from dxonnx.graph.splits import tree_splits
 from dxonnx.model import Model
 from dxonnx.preprocessing import Encoder
 from dxonnx.types import Array
@@ -35,19 +37,35 @@ def sets_apart(model: Model, encoder: Encoder, other: Model, seeds: Array) -> bo
 def _first_tensors(model: Model, encoders: list[Encoder], seeds: Array) -> list[list[Array]]:
     """Per encoder, a sketch of each of the first float tensors over all the seeds."""
     network = model.network
-    varying = varying_values(network.structure)
-    nodes = (node for node in network.structure if node.outputs[0] in varying)
-    weighted = dropwhile(lambda node: node.op_type not in operators.WEIGHTED, nodes)
-    names = [name for node in islice(weighted, _NODES) if (name := name_of(node.outputs[0]))]
-    if not names:
+    names = _first_names(network.structure)
+    splits = {} if names else tree_splits(network.structure)
+    if not (names := names or list(splits)):
         return [[] for _ in encoders]
     session = network.open_reference(network.graph(names))
     found = []
     for encoder in encoders:
         runs = [session.run(network.one_run(single)) for single in encoder.singly(seeds)]
-        floats = (each for each in zip(*runs, strict=True) if np.asarray(each[0]).dtype.kind == "f")
-        found.append([np.concatenate([*map(sketch, tensors)]) for tensors in floats])
+        sketches = []
+        for name, tensors in zip(names, zip(*runs, strict=True), strict=True):
+            if name in splits:
+                tensors = tuple(_from_thresholds(each, *splits[name]) for each in tensors)
+            if np.asarray(tensors[0]).dtype.kind == "f":
+                sketches.append(np.concatenate([*map(sketch, tensors)]))
+        found.append(sketches)
     return found
+
+
+def _first_names(graph: ir.Graph) -> list[str]:
+    varying = varying_values(graph)
+    nodes = (node for node in graph if node.outputs[0] in varying)
+    weighted = dropwhile(lambda node: node.op_type not in operators.WEIGHTED, nodes)
+    return [name for node in islice(weighted, _NODES) if (name := name_of(node.outputs[0]))]
+
+
+def _from_thresholds(row: Array, features: Array, thresholds: Array) -> Array:
+    """What stands for a first layer in trees: how far each feature is from its middle threshold."""
+    used = np.unique(features)
+    return row.ravel()[used] - np.array([np.median(thresholds[features == at]) for at in used])
 
 
 def _least_error(ours: list[Array], theirs: list[Array]) -> float:

@@ -15,8 +15,8 @@ from dxonnx.types import Tensors
 MAX_INTERFACE_VALUES = 2**27  # in one input or output: an RGB image of 6,688 x 6,688
 MAX_GENERATED_VALUES = 2**30  # in a tensor that the file describes but does not hold
 # Along one axis of an output. Rows of scores are kept and ranked whole, unlike maps. This is
-# eight times a vocabulary of 262,144 tokens.
-MAX_OUTPUT_SIDE = 2**21
+# four times a vocabulary of 262,144 tokens.
+MAX_OUTPUT_SIDE = 2**20
 
 _SHAPE_INPUT = {"ConstantOfShape": 0, "Expand": 1, "Tile": 1, "Resize": 3}
 

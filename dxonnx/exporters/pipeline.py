@@ -66,7 +66,7 @@ def export_model(
             files = _publish(staged, out)
     except OSError as error:
         raise ModelError(f"{out}: cannot write it: {error.strerror or error}") from None
-    return Exported(files, reply["exporter"], result, tuple(reply["notes"]))
+    return Exported(files, reply["exporter"], result, (*reply["notes"], *result.notes))
 
 
 def _check_destination(out: Path, model: Source, force: bool) -> None:

@@ -12,7 +12,7 @@ from dxonnx.config import ModelConfig
 from dxonnx.errors import ConfigError, ModelError
 from dxonnx.graph import open_model
 from dxonnx.model.inspection import inspect_model
-from dxonnx.runtime import activations, interrupt, network, rehearsal
+from dxonnx.runtime import Session, activations, interrupt, network, rehearsal
 from tests.builders import proto, save
 from tests.graph.support import batched, dense, load, model_of, seeds, singly, tensors
 
@@ -87,6 +87,24 @@ def test_a_rewrite_that_crashes_onnxruntime_is_done_without(tmp_path, monkeypatc
     np.testing.assert_array_equal(batched(head, batch), -batch)
     assert head.model.layers == ()
     assert "crashes on a rewritten copy" in head.model.warnings[0]
+
+
+def test_a_rewritten_graph_with_branches_never_meets_the_optimiser(tmp_path, monkeypatch):
+    """A held input makes the condition constant. What the optimiser then does can crash at random,
+    so a rehearsal that goes well proves nothing."""
+    monkeypatch.setattr(network, "crashes", lambda *_: False)
+    text = BRANCHING.format("held").replace("6] x)", "6] x, float held)")
+    path, batch, opened = save(proto(text, zero=0.0), tmp_path), seeds(SPACE, 3), []
+
+    def session(model, path, provider, optimization, *more, **keys):
+        opened.append((model.graph == path.read_bytes(), optimization))
+        return Session(model, path, provider, optimization, *more, **keys)
+
+    monkeypatch.setattr(network, "Session", session)
+    head = load(path, SPACE, fixed_inputs={"held": -1})
+    np.testing.assert_array_equal(batched(head, batch), -batch)
+    assert head.batching == "native"
+    assert set(opened) == {(True, "all"), (False, "none")}
 
 
 def test_a_file_that_crashes_the_optimiser_is_named_with_the_remedy(tmp_path, monkeypatch):

@@ -9,7 +9,7 @@ from onnx import helper, numpy_helper
 import dxonnx
 from dxonnx.repair import retrain
 from dxonnx.repair.tuning import Tuner
-from tests.builders import cli, linear, predict, save_graph
+from tests.builders import classifier, cli, linear, predict, save_graph
 from tests.repair.support import refusal, result_of, search, table, tensors
 
 
@@ -124,6 +124,20 @@ def test_weights_change_but_statistics_do_not(audit, tmp_path, storage):
     assert (tmp_path / "out.onnx.data").exists() == (storage == "external")
     assert result["parity"] < (0.01 if storage == "half" else 1e-5)
     assert np.isfinite(predict(out, np.zeros((1, 8, 8, 1)))).all()
+
+
+def test_a_large_model_in_one_file_stays_in_one(audit, tmp_path):
+    model = onnx.load(classifier(tmp_path / "wide.onnx", 1, hidden=32))
+    ballast = np.arange(2**21 + 1)  # over 16 MiB, from which weights are left on disk
+    model.graph.initializer.append(numpy_helper.from_array(ballast, "unused"))
+    onnx.save(model, tmp_path / "wide.onnx")
+    out = tmp_path / "new" / "out.onnx"
+    flags = ("--train", audit / "few.npz", "--epochs", 1, "--out", out)
+    result_of("retrain", audit / "labelled", f"flawed={tmp_path / 'wide.onnx'}", *flags)
+    assert list(out.parent.iterdir()) == [out]
+    before, after = tensors(tmp_path / "wide.onnx"), tensors(out)
+    np.testing.assert_array_equal(after["unused"], ballast)
+    assert not np.array_equal(after["w1"], before["w1"])
 
 
 @pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="needs the list of mapped files")

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from copy import deepcopy
 
 import numpy as np
 import pytest
@@ -12,6 +13,8 @@ from dxonnx.findings.survival import wear_for
 from dxonnx.model import Head
 from dxonnx.oracles import LEVELS
 from dxonnx.run_folder import RunFolder
+from dxonnx.search import loop
+from dxonnx.search.amplifiers import Peaks
 from dxonnx.spaces import ImageSpace, TableSpace
 from tests.builders import classifier, cli, images, linear, lines
 from tests.findings.test_verify import FORMAT_1
@@ -39,6 +42,18 @@ def test_models_without_a_gradient_are_amplified_by_their_scores(tmp_path, monke
     monkeypatch.setattr(Head, "gradient", property(lambda _: None))
     monkeypatch.setattr(Head, "no_gradient_reason", property(lambda _: "a test"), raising=False)
     assert {each["level"] for each in between(tmp_path, (4, 9)).findings()} == {"confident"}
+
+
+def test_the_amplifier_and_each_task_have_random_streams_of_their_own(tmp_path, monkeypatch):
+    draws = []
+
+    def watched(state, rng):
+        draws.extend(deepcopy(each).random() for each in (state.rng, rng))
+        return Peaks(state, rng)
+
+    monkeypatch.setattr(loop, "Peaks", watched)
+    between(tmp_path, (4, 9), strategy="random", constraints=["linf:eps=9", "features:max=1"])
+    assert len(set(draws)) == len(draws) == 4
 
 
 def test_a_lone_model_is_no_surer_than_on_its_seed(tmp_path):

@@ -9,8 +9,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from dxonnx.config import Config
 from dxonnx.errors import SeedError
 from dxonnx.seeds.images import decode
+from dxonnx.setup.subjects import open_like
 from dxonnx.spaces import ImageSpace, TableSpace
 from tests.seeds.support import opened, pixels, preprocess, values
 
@@ -126,6 +128,16 @@ def files_alone(seeds):
     start = json.dumps([len(files), seeds.space.shape]).encode()
     digests = b"".join(hashlib.sha256(file.read_bytes()).digest() for file in files)
     return hashlib.sha256(start + digests).hexdigest()
+
+
+@pytest.mark.parametrize("side", [12, 24])
+def test_other_data_takes_the_white_level_of_the_seeds(tmp_path, side):
+    save(tmp_path / "seeds" / "a.png", np.full((12, 12), 4000, np.uint16))
+    save(tmp_path / "dark" / "a.png", np.full((side, side), 800, np.uint16))
+    recorded = json.dumps(opened(tmp_path / "seeds").space.to_json())
+    dark = open_like(Config(), [], ImageSpace.from_json(json.loads(recorded)), tmp_path / "dark")
+    assert (values(dark) == 800 // 16).all()
+    assert "0..4095 was scaled to 0..255 as in the seeds" in dark.notes[0]
 
 
 @pytest.mark.parametrize("bits", [10, 12, 16])

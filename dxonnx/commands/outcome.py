@@ -73,7 +73,8 @@ def print_outcome(folder: RunFolder) -> None:
         )
     say(f"Stopped after {manifest.search_seconds:.1f} s: {_STOPS[manifest.stop_reason]}.")
     say(f"Report: {folder.path / 'report.html'}")
-    say(f"Check:  dxonnx verify {quote(folder.path)}")
+    if counts.findings or counts.nonfinite:
+        say(f"Check:  dxonnx verify {quote(folder.path)}")
     for pair in follow_up.blamed_pairs(manifest)[:1]:
         say(f"Cause:  {follow_up.blame_command(manifest, pair, folder.path)}")
 

@@ -1,5 +1,6 @@
 """`dxonnx verify` and `dxonnx report`: the commands that start from a run folder."""
 
+from collections import Counter
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -29,7 +30,7 @@ def verify(
     device: o.Device = None,
     as_json: o.Json = False,
 ) -> None:
-    """Run the saved findings again. Exits 1 unless all of them reproduce."""
+    """Run the saved findings again. Exits 1 unless there are some, and all of them reproduce."""
     from dxonnx.findings.verify import verify_run
 
     with display() as listener:
@@ -45,17 +46,20 @@ def verify(
 def _print(result: "Verification") -> None:
     for problem in result.problems:
         say(problem, "red")
-    if not result.searched:
-        rest = "Its worst seeds were run again" if result.checks else "It has no worst seed to run"
-        say(f"This folder is from dxonnx compare, which makes no search. {rest}.")
-    if not result.checks:
-        if result.searched and not result.problems:
-            say("The run has no findings, so there was nothing to check.")
-        return
+    if result.checks:
+        if not result.searched:
+            say("This folder is from dxonnx compare, which makes no search.")
+        _print_checks(result)
+        _print_totals(result)
+    for note in result.notes:
+        say(note, "yellow")
+
+
+def _print_checks(result: "Verification") -> None:
     others = [check for check in result.checks if check.status != "held"]
     others.sort(key=lambda check: check.outcome == "fixed")  # the rest need attention
     if others:
-        listed = table("Finding" if result.searched else "Seed", "Now", left=2)
+        listed = table("Input", "Now", left=2)
         for check in others[:_SHOWN]:
             where = "".join(
                 f"holds only on {provider}; elsewhere "
@@ -68,13 +72,13 @@ def _print(result: "Verification") -> None:
         out.print(listed)
         if len(others) > _SHOWN:
             say(f"… and {len(others) - _SHOWN:,} more; --json lists them all.")
-    _print_totals(result)
-    for note in result.notes:
-        say(note, "yellow")
 
 
 def _print_totals(result: "Verification") -> None:
-    total = counted(len(result.checks), "finding" if result.searched else "worst seed")
+    kinds = Counter(check.kind for check in result.checks)
+    total = " and ".join(counted(count, kind) for kind, count in kinds.items())
+    if len(kinds) > 1:
+        total = f"{len(result.checks):,} inputs ({total})"
     holding, unchecked = result.count("holds"), result.count("not checkable")
     where = f" on {' and '.join(result.providers)}" * bool(result.providers)
     if result.replaced:

@@ -1,6 +1,6 @@
 """Find a run's model files again, on this machine or another, and any that replace them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
@@ -66,33 +66,55 @@ def _assign(
     raise ModelError(f"{text}: say which model it replaces, as NAME=FILE; the run has {names}")
 
 
-def _places(folder: RunFolder, entry: ModelEntry, folders: Sequence[Path]) -> Iterator[Path]:
-    yield from (each / _file_name(entry) for each in folders)
-    yield folder.place_of(Path(entry.path))
-    if entry.relative_path:
-        yield folder.path / entry.relative_path
-    nearby = folder.path / "models", folder.path, folder.path / "..", Path(), Path("models")
-    yield from (each / _file_name(entry) for each in nearby)
-
-
-def _find(folder: RunFolder, entry: ModelEntry, folders: Sequence[Path]) -> ModelFile:
-    """The original wherever it is now; or else the first file in its place, which has changed."""
-    existing = []
-    for path in _places(folder, entry, folders):
+def _files(paths: Iterable[Path]) -> list[Path]:
+    found = []
+    for path in paths:
         with suppress(OSError, ValueError):
-            existing += [path] if path.is_file() else []
-    for path in existing:
+            found += [path] if path.is_file() else []
+    return found
+
+
+def _open(path: Path) -> ModelFile:
+    try:
+        return open_model(path)
+    except ModelError as error:
+        raise DamagedModelError(f"A model has changed since the run: {error}") from None
+
+
+def _by_name(folder: RunFolder, entry: ModelEntry, folders: Iterable[Path]) -> ModelFile | None:
+    """The original if one of these folders has it, or else the first file of its name."""
+    paths = _files(each / _file_name(entry) for each in folders)
+    hashes = {each.sha256 for each in folder.manifest.models}
+    for path in list(paths):
         with suppress(ModelError):
             if (file := open_model(path)).sha256 == entry.sha256:
                 return file
-        # A copy elsewhere must not hide that the file in the recorded place has changed.
-        if path == Path(entry.path):
-            break
-    if existing:
-        try:
-            return open_model(existing[0])
-        except ModelError as error:
-            raise DamagedModelError(f"A model has changed since the run: {error}") from None
+            if file.sha256 in hashes:  # another of the run's models, whose file is named alike
+                paths.remove(path)
+    return _open(paths[0]) if paths else None
+
+
+def _in_place(folder: RunFolder, entry: ModelEntry) -> ModelFile | None:
+    """The file where the run had it, by its whole path or as seen from the run folder. Those are
+    two files once the folder is copied, and neither may hide that the other has changed."""
+    places = [folder.place_of(Path(entry.path))]
+    places += [folder.path / entry.relative_path] if entry.relative_path else []
+    paths = _files(places)
+    if paths[1:] and paths[0].samefile(paths[1]):
+        paths.pop()
+    files = map(_open, paths)
+    return max(files, key=lambda file: file.sha256 != entry.sha256, default=None)
+
+
+def _find(folder: RunFolder, entry: ModelEntry, folders: Sequence[Path]) -> ModelFile:
+    """The first kind of place that has a file decides, so no copy elsewhere hides a change."""
+    nearby = folder.path / "models", folder.path, folder.path / "..", Path(), Path("models")
+    if file := (
+        _by_name(folder, entry, folders)
+        or _in_place(folder, entry)
+        or _by_name(folder, entry, nearby)
+    ):
+        return file
     raise ModelError(
         f"{entry.path}: this model of the run is not there; give its file, or the folder that "
         f"holds it, after the run folder, or put it in {folder.path / 'models'}"

@@ -7,31 +7,46 @@ from typing import Any, get_args
 
 from dxonnx.config import Device
 from dxonnx.errors import RunFolderError
-from dxonnx.findings.locate import DamagedModelError, locate_models
-from dxonnx.findings.replay import cross_validate
+from dxonnx.findings.locate import DamagedModelError, Located, locate_models
+from dxonnx.findings.nonfinite import check_nonfinite
+from dxonnx.findings.replay import cross_validate, reload_ensembles
 from dxonnx.findings.text_files import audited_encoder
-from dxonnx.findings.worst_seeds import check_worst_seeds
+from dxonnx.findings.worst_seeds import check_worst_seed
 from dxonnx.progress import Listener, Progress
-from dxonnx.run_folder import VERIFICATION, Check, Finding, RunFolder, write_whole
+from dxonnx.run_folder import (
+    VERIFICATION,
+    Check,
+    Finding,
+    Manifest,
+    NonFinite,
+    RunFolder,
+    write_whole,
+)
 from dxonnx.run_folder.records import Outcome
 from dxonnx.runtime import resolve_device
 
 
 @dataclass(frozen=True)
 class Verification:
-    """The outcome of running a folder's findings again."""
+    """The outcome of running a folder's saved inputs again."""
 
-    providers: list[str]  # those that really ran
     checks: list[Check]
     replaced: list[str]  # the names of the models that other files stood in for
     problems: list[str]  # what is wrong apart from single findings, such as a changed model
     notes: list[str] = field(default_factory=list)  # what this folder gives no way to check
-    searched: bool = True  # if not, `checks` are of the worst seeds of a comparison
+    searched: bool = True  # false for a comparison, which has worst seeds and no findings
+    finished: bool = True  # whether the command that made the folder came to its end
+
+    @property
+    def providers(self) -> list[str]:
+        """Those that really ran."""
+        return list(dict.fromkeys(provider for check in self.checks for provider in check.held))
 
     @property
     def ok(self) -> bool:
-        """Whether every finding reproduces."""
-        return not self.problems and all(check.status != "failed" for check in self.checks)
+        """Whether something was run again, and all of it reproduces."""
+        statuses = {check.status for check in self.checks}
+        return bool(statuses) and "failed" not in statuses and not self.problems
 
     def count(self, outcome: Outcome) -> int:
         return sum(check.outcome == outcome for check in self.checks)
@@ -40,13 +55,20 @@ class Verification:
         checks = [check.model_dump(mode="json") for check in self.checks]
         counts = {outcome.replace(" ", "_"): self.count(outcome) for outcome in get_args(Outcome)}
         fields = {key: value for key, value in vars(self).items() if key != "searched"}
-        return {"ok": self.ok, "counts": counts, **fields, "checks": checks}
+        return {
+            "ok": self.ok,
+            "counts": counts,
+            "providers": self.providers,
+            **fields,
+            "checks": checks,
+        }
 
 
 def verify_run(
     path: Path, given: Sequence[str], device: Device, listener: Listener
 ) -> Verification:
     folder = RunFolder(path)
+    manifest = folder.manifest
     if reason := resolve_device(device).reason:
         listener.note(f"Using the CPU: {reason}.")
     listener.progress(Progress("Loading models"))
@@ -55,7 +77,7 @@ def verify_run(
         for model, entry in zip(models, folder.config.models, strict=True):
             audited_encoder(model, entry)
     except DamagedModelError as error:
-        return Verification([], [], [], [str(error)])
+        return Verification([], [], [str(error)], finished=manifest.is_finished)
     changed = [
         f"{model.file.path} has changed: its SHA-256 is {model.file.sha256[:12]}…, and the run's "
         f"was {model.entry.sha256[:12]}…. To try it as a new release, name it after the run folder."
@@ -63,13 +85,33 @@ def verify_run(
         if not model.original and not model.named
     ]
     if changed:
-        return Verification([], [], [], changed)
+        return Verification([], [], changed, finished=manifest.is_finished)
 
-    replaced = [model.entry.name for model in models if not model.original]
-    if folder.manifest.command == "compare":
-        return Verification(
-            *check_worst_seeds(folder, models, device), replaced, [], searched=False
+    searched = manifest.command != "compare"
+    checks = _check_findings(folder, models, device, listener) if searched else []
+    checks += _check_others(folder, models, device, listener)
+    problems, notes = _missing(manifest, checks), _unchecked(folder)
+    if not manifest.is_finished and searched:  # each finding stands by itself
+        notes.append(
+            "The run is unfinished, so these are only the inputs that it had saved. "
+            "dxonnx run --resume completes it."
         )
+    elif not manifest.is_finished:
+        problems.append("The comparison is unfinished, so it has no result. Make it again.")
+    if not checks and not problems:
+        lacks = "finding" if searched else "seed on which the models are apart"
+        problems.append(
+            f"Nothing was checked: the folder holds no {lacks}, and no input that gave NaN. "
+            f"To test the models again, repeat dxonnx {manifest.command}."
+        )
+    replaced = [model.entry.name for model in models if not model.original]
+    return Verification(checks, replaced, problems, notes, searched, manifest.is_finished)
+
+
+def _check_findings(
+    folder: RunFolder, models: Sequence[Located], device: Device, listener: Listener
+) -> list[Check]:
+    """The result for the run's own models is saved in the folder."""
     expected = folder.manifest.counts.findings
     validation = cross_validate(
         folder,
@@ -77,10 +119,7 @@ def verify_run(
         device,
         lambda done: listener.progress(Progress("Verifying", done, max(done, expected))),
     )
-    problems, stored = [], len({check.file for check in validation.checks})
-    if folder.manifest.stop_reason != "running" and stored < expected:
-        problems.append(f"findings.jsonl holds {stored} of the run's {expected} findings.")
-    if not replaced:
+    if all(model.original for model in models):
         then, now = folder.manifest.environment, validation.environment
         if validation.counts.failed and then.get("cpu_flags") != now["cpu_flags"]:
             listener.note(
@@ -88,11 +127,40 @@ def verify_run(
                 "and the results of int8 models depend on it."
             )
         try:
-            write_whole(path / VERIFICATION, [validation.model_dump_json().encode()])
+            write_whole(folder.path / VERIFICATION, [validation.model_dump_json().encode()])
         except RunFolderError:
-            listener.note(f"{path} cannot be written to, so this result is not saved in it.")
-    providers = validation.counts.providers
-    return Verification(providers, validation.checks, replaced, problems, _unchecked(folder))
+            listener.note(f"{folder.path} cannot be written to, so this result is not saved in it.")
+    return list(validation.checks)
+
+
+def _check_others(
+    folder: RunFolder, models: Sequence[Located], device: Device, listener: Listener
+) -> list[Check]:
+    """The worst seeds of a comparison, and the inputs that gave NaN."""
+    comparison, records = folder.manifest.comparison, list(folder.records(NonFinite))
+    worst = [
+        (pair, each) for pair in (comparison.pairs if comparison else ()) for each in pair.worst
+    ]
+    if not (worst or records):
+        return []
+    ensembles = reload_ensembles(folder, models, device)
+    checks = [check_worst_seed(folder, models, ensembles, *each) for each in worst]
+    for done, record in enumerate(records):
+        listener.progress(Progress("Verifying inputs that gave NaN", done, len(records)))
+        checks.append(check_nonfinite(folder, models, ensembles, record))
+    return checks
+
+
+def _missing(manifest: Manifest, checks: Sequence[Check]) -> list[str]:
+    """The logs that hold less than run.json counts. After a crash, either may be ahead."""
+    if manifest.stop_reason == "running":
+        return []
+    problems, counts = [], manifest.counts
+    if (held := len({each.file for each in checks if each.kind == "finding"})) < counts.findings:
+        problems.append(f"{Finding.log} holds {held} of the run's {counts.findings} findings.")
+    if (held := sum(each.kind == "nonfinite input" for each in checks)) < counts.nonfinite:
+        problems.append(f"{NonFinite.log} holds {held} of the run's {counts.nonfinite} inputs.")
+    return problems
 
 
 def _unchecked(folder: RunFolder) -> list[str]:

@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 
-from dxonnx.config import Device
 from dxonnx.errors import SeedError
 from dxonnx.findings.locate import Located
-from dxonnx.findings.replay import reload_ensembles
 from dxonnx.model import Ensemble, providers_of
 from dxonnx.run_folder import Check, RunFolder
 from dxonnx.run_folder.comparison import Pair, WorstSeed
@@ -15,34 +13,21 @@ from dxonnx.types import is_broken, stack
 _KEPT = 0.5  # of the recorded drift; an int8 model's differs a little from one CPU to another
 
 
-def check_worst_seeds(
-    folder: RunFolder, models: Sequence[Located], device: Device
-) -> tuple[list[str], list[Check]]:
-    """The providers that ran, and whether the models are still as far apart on each input."""
-    comparison = folder.manifest.comparison
-    pairs = [pair for pair in (comparison.pairs if comparison else ()) if pair.worst]
-    if not pairs:
-        return [], []
-    ensembles = {each.name: each for each in reload_ensembles(folder, models, device)}
-    provider = providers_of(ensembles[pairs[0].head].models)
-    checks = []
-    for pair in pairs:
-        is_replaced = not (models[pair.reference].original and models[pair.candidate].original)
-        for worst in pair.worst:
-            outcome, problem = _run(folder, ensembles[pair.head], pair, worst, is_replaced)
-            checks.append(
-                Check(
-                    seed=worst.seed,
-                    constraint=worst.condition,
-                    file=worst.file,
-                    status="held" if outcome == "holds" else "failed",
-                    outcome=outcome,
-                    held={provider: outcome == "holds"},
-                    score_difference=None,
-                    problem=problem,
-                )
-            )
-    return [provider], checks
+def check_worst_seed(
+    folder: RunFolder,
+    models: Sequence[Located],
+    ensembles: Sequence[Ensemble],
+    pair: Pair,
+    worst: WorstSeed,
+) -> Check:
+    """Whether the pair's models are still as far apart on this input."""
+    ensemble = next(each for each in ensembles if each.name == pair.head)
+    is_replaced = not (models[pair.reference].original and models[pair.candidate].original)
+    outcome, problem = _run(folder, ensemble, pair, worst, is_replaced)
+    provider = providers_of(ensemble.models)
+    return Check.on_one_provider(
+        "worst seed", worst.seed, worst.condition, worst.file, provider, outcome, problem
+    )
 
 
 def _run(

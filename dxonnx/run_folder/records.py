@@ -185,11 +185,13 @@ class Result:
 
 Status = Literal["held", "one provider only", "failed"]
 Outcome = Literal["holds", "fixed", "not reproduced", "not checkable"]
+Checked = Literal["finding", "worst seed", "nonfinite input"]
 
 
 class Check(Stored):
-    """One finding, run again from its saved file."""
+    """One saved input, run again from its file."""
 
+    kind: Checked = "finding"
     seed: int
     constraint: str
     file: str
@@ -199,6 +201,29 @@ class Check(Stored):
     score_difference: float | None  # the largest, from the scores that were recorded
     predictions: list[Prediction] | None = None  # where they are no longer those recorded
     problem: str | None = None
+
+    @classmethod
+    def on_one_provider(
+        cls,
+        kind: Checked,
+        seed: int,
+        constraint: str,
+        file: str,
+        provider: str,
+        outcome: Outcome,
+        problem: str | None,
+    ) -> Self:
+        return cls(
+            kind=kind,
+            seed=seed,
+            constraint=constraint,
+            file=file,
+            status="held" if outcome == "holds" else "failed",
+            outcome=outcome,
+            held={provider: outcome == "holds"},
+            score_difference=None,
+            problem=problem,
+        )
 
 
 def rank(finding: Finding, unit: float) -> tuple[float, int, str]:

@@ -87,6 +87,23 @@ def test_a_changed_model_fails_even_beside_a_copy_of_the_original(run):
     assert "b.onnx has changed" in result.stdout
 
 
+@pytest.mark.parametrize("how", [shutil.move, shutil.copytree])
+def test_a_changed_model_fails_after_its_folder_has_gone_elsewhere(run, tmp_path, how):
+    there = Path(how(run.parent, tmp_path / "there"))
+    shutil.copy(there / "b.onnx", there / "run")
+    assert dxonnx.verify(there / "run")["ok"]
+    classifier(there / "b.onnx", 7)
+    (problem,) = dxonnx.verify(there / "run")["problems"]
+    assert "b.onnx has changed" in problem
+
+
+def test_a_changed_model_in_a_named_folder_fails(run, tmp_path):
+    (tmp_path / "new").mkdir()
+    classifier(tmp_path / "new/b.onnx", 7)
+    (problem,) = dxonnx.verify(run, [tmp_path / "new"])["problems"]
+    assert problem.startswith(f"{tmp_path / 'new/b.onnx'} has changed")
+
+
 def test_a_model_that_no_longer_loads_has_changed_too(run):
     (run.parent / "b.onnx").write_bytes((run.parent / "b.onnx").read_bytes()[:-9])
     result = cli("verify", run)

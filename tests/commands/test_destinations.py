@@ -14,7 +14,10 @@ from dxonnx.setup.subjects import Subjects
 from tests.builders import cli, linear
 
 PAIR = "a.onnx", "b.onnx", "--seeds", "rows.npy"
-GATED = {"run": ("run", *PAIR, "--strategy", "random", "--fail-above", 0)}
+GATED = {
+    "run": ("run", *PAIR, "--strategy", "random", "--fail-above", 0),
+    "compare": ("compare", *PAIR, "--max-flips", 0),
+}
 
 
 @pytest.fixture(autouse=True)
@@ -43,6 +46,7 @@ def outcome(path):
         ("run", *PAIR, "--out"),
         ("run", *PAIR, "--out", "out", "--junit"),
         ("compare", *PAIR, "--out"),
+        ("compare", *PAIR, "--out", "out", "--junit"),
         ("backdoor", *PAIR, "--out"),
         ("init", *PAIR, "--out"),
         ("trace", "no-run", "--train", "rows.npy", "--out"),
@@ -103,6 +107,16 @@ def test_junit_may_lie_in_the_run_folder(command):
     assert cli(*arguments, "--config", "gone.toml").exit_code == 2
     assert cli(*arguments).exit_code == 0
     assert outcome("out/j.xml") == (0, 0, [])
+
+
+def test_the_api_keeps_its_junit_file_as_the_command_does():
+    with pytest.raises(dxonnx.DxonnxError, match="not a JUnit file"):
+        dxonnx.compare("a.onnx", "b.onnx", seeds="rows.npy", out="one", junit="b.onnx")
+    dxonnx.compare("a.onnx", "b.onnx", seeds="rows.npy", out="one", junit="j.xml")
+    assert outcome("j.xml") == (0, 0, [])
+    with pytest.raises(dxonnx.DxonnxError) as refusal:
+        dxonnx.compare("a.onnx", "b.onnx", seeds="gone.npy", out="two", junit="j.xml")
+    assert outcome("j.xml") == (0, 1, [str(refusal.value)])
 
 
 def test_a_run_that_is_stopped_leaves_an_error(monkeypatch):

@@ -103,3 +103,13 @@ def test_long_rows_go_to_side_files_and_come_back_whole(tmp_path):
     (run.path / line["answers_file"]).write_bytes(b"PK")
     with pytest.raises(dxonnx.DxonnxError, match="damaged"):
         run.load(line["answers_file"])
+
+
+def test_findings_need_no_side_file_that_adds_nothing_to_them(tmp_path):
+    models = [linear(tmp_path / f"{at}.onnx", [[1, 0], [0, at]]) for at in (1, 3)]
+    settings = {"oracle": {"kind": "cosine"}, "search": {"strategy": "random"}}
+    run = dxonnx.run(models, seeds=[[1.0, 0], [0, 1]], settings=settings, out=tmp_path / "run")
+    before = list(run.findings())
+    assert before[0]["answers_file"]
+    shutil.rmtree(run.path / "answers")
+    assert list(run.findings()) == before

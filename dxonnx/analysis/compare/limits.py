@@ -45,10 +45,8 @@ class Limits:
         limits = zip(_SUBJECTS, (self.drift, self.flips, self.accuracy_drop), strict=True)
         return {name: limit for name, limit in limits if limit is not None}
 
-    def apply(self, pairs: Sequence[Pair], labelled: Collection[str | None] | None) -> list[Limit]:
+    def apply(self, pairs: Sequence[Pair], labelled: Collection[str | None]) -> list[Limit]:
         """`labelled` names the heads that have an accuracy."""
-        if labelled is None or isinstance(labelled, str):
-            labelled = [labelled]
         return [
             _check(name, float(limit), at, pair)
             for at, pair in enumerate(pairs)

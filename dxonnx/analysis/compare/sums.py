@@ -119,9 +119,9 @@ class Sums:
 class PairSums:
     """All that a verdict rests on. Each seed counts once, with its mean over the conditions."""
 
-    def __init__(self, changes: Sequence[str] | int, reads: str = "classes") -> None:
+    def __init__(self, changes: Sequence[str], reads: str) -> None:
         """`changes` names the everyday changes, and `reads` the kind of answer."""
-        self._changes = [""] * (changes - 1) if isinstance(changes, int) else changes
+        self._changes = changes
         self.reads, most = reads, _MOST_DRIFT.get(reads, math.inf)
         self.conditions = [Sums(most) for _ in range(len(self._changes) + 1)]
         self.calls: dict[str, Sums] = {}  # the other ways of calling, which no ratio includes

@@ -71,7 +71,9 @@ def could_miss(seeds: int, most: float, harmed: int = 0) -> str:
 
 def harm_when_called(sums: PairSums, name: str) -> str | None:
     """A sentence, if the candidate goes wrong in that way of calling."""
-    call, own = sums.calls[name], sums.yardstick()
+    call = sums.calls[name]
+    # Another size can unsettle the reference itself, and any copy's rounding then shows more.
+    own = max(sums.yardstick(), call["own_drift"].value)
     reason, drift = harm(sums, call).reason, call["drift"].positive()
     is_told = own > 0 and call["drift"].count >= FEWEST_SEEDS
     if not reason and drift and is_told and drift.low > BORDER * own:

@@ -1,18 +1,12 @@
 """Write results so that they appear whole or not at all, and never in place of anything."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from dxonnx.destinations import check_new_file
 from dxonnx.errors import ConfigError
-
-
-def check_free(*paths: Path) -> None:
-    for path in paths:
-        if os.path.lexists(path):
-            raise ConfigError(f"{path}: already exists; choose another --out")
 
 
 @contextmanager
@@ -22,10 +16,11 @@ def staged(folder: Path) -> Iterator[Path]:
         folder.mkdir(parents=True, exist_ok=True)
         scratch = TemporaryDirectory(prefix=".dxonnx-", dir=folder, ignore_cleanup_errors=True)
     except OSError as error:
-        raise ConfigError(f"{folder}: cannot write there: {error.strerror}") from None
+        raise ConfigError(f"{folder}: cannot be written: {error.strerror}") from None
     with scratch as name:
         yield Path(name)
         files = sorted(Path(name).iterdir(), reverse=True)  # weights before the model naming them
-        check_free(*(folder / file.name for file in files))
+        for file in files:
+            check_new_file(folder / file.name)
         for file in files:
             file.rename(folder / file.name)

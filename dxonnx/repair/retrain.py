@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dxonnx.config import Device
+from dxonnx.destinations import check_new_file
 from dxonnx.errors import ConfigError, ModelError, RunFolderError, SeedError
 from dxonnx.model import Head
 from dxonnx.progress import Listener, Progress
@@ -17,7 +18,7 @@ from dxonnx.repair.case import Case, DataFiles
 from dxonnx.repair.examples import Examples
 from dxonnx.repair.labelling import LabelCounts, LabelledSet, label_findings
 from dxonnx.repair.outcome import Change, OnFindings, on_data, on_findings
-from dxonnx.repair.output import check_free, staged
+from dxonnx.repair.output import staged
 from dxonnx.repair.scope import Scope
 from dxonnx.repair.targets import Target
 from dxonnx.repair.trainable import reopened, trainable_view
@@ -61,7 +62,7 @@ def write_labelled_set(
     """Needs neither the models nor torch."""
     if out.suffix != ".npz":
         raise ConfigError(f"{out}: the labelled set is a NumPy archive, so end --out in .npz")
-    check_free(out)
+    check_new_file(out)
     labelled = label_findings(Scope.of(RunFolder(run), listener), holdout, random_seed)
     with staged(out.parent) as scratch:
         labelled.save(scratch / out.name)
@@ -79,7 +80,7 @@ def retrain_model(
 ) -> Retraining:
     if out.suffix == ".npz":
         raise ConfigError(f"{out}: for the labelled set add --data-only; a model ends in .onnx")
-    check_free(out)
+    check_new_file(out)
     scope = Scope.of(RunFolder(run), listener)
     labelled = label_findings(scope, holdout, random_seed)
     case = Case.open(scope, given, recipe.device, listener)
@@ -87,7 +88,7 @@ def retrain_model(
     at = _choose(case, labelled, recipe.model)
     ensemble, model = case.ensemble, case.ensemble.models[at]
     if len(model.file.files) > 1:
-        check_free(weights_path(out))
+        check_new_file(weights_path(out))
     training, test = _split_data(case, recipe, random_seed)
     _, extra = labelled.both_inputs(~labelled.held_out)
     samples, _ = labelled.examples[:_SAMPLES].load()

@@ -232,7 +232,7 @@ def test_bad_requests_get_one_clear_message(audit, tmp_path):
         "--epochs": (*train, *out, "--epochs", 0),
         "end --out in .npz": ("--data-only", *out),
         "trains nothing": ("--data-only", *train, *out),
-        "cannot write there": (*train, "--out", tmp_path / "large.npz" / "out.onnx"),
+        "large.npz is not a folder": (*train, "--out", tmp_path / "large.npz" / "out.onnx"),
     }
     for expected, flags in requests.items():
         assert expected in refusal("retrain", audit / "labelled", *flags)

@@ -1,6 +1,5 @@
 """Write the candidate with its worst parts restored, and measure what each of them brings."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,15 +11,21 @@ from dxonnx.analysis.blame.hybrid import hybrid
 from dxonnx.analysis.blame.measure import Outputs, Yardstick
 from dxonnx.analysis.blame.parts import Division, Part
 from dxonnx.analysis.blame.result import Mended, Step
+from dxonnx.destinations import check_new_file
 from dxonnx.errors import ConfigError, ModelError
 from dxonnx.graph import open_model
 
 _LARGEST_FILE = 2**31 - 2**24  # protobuf's limit, with room to spare
 
 
-def check_free(path: Path) -> None:
-    if os.path.lexists(path):
-        raise ConfigError(f"{path}: already exists; choose another file for --mend")
+def check_weights_file(path: Path, model_bytes: int) -> None:
+    """A mended model holds at most the weights of both, and may then need a second file."""
+    if model_bytes > _LARGEST_FILE:
+        check_new_file(_weights_path(path), "--mend")
+
+
+def _weights_path(path: Path) -> Path:
+    return path.with_name(f"{path.name}.data")
 
 
 def mend(division: Division, parts: Sequence[Part], held_out: Yardstick, path: Path) -> Mended:
@@ -54,7 +59,7 @@ def mend(division: Division, parts: Sequence[Part], held_out: Yardstick, path: P
             steps.append(step(parts[-1], held_out.run(session, candidate.inputs), size))
             del session  # it holds the file open
             for file in written:
-                check_free(path.with_name(file.name))
+                check_new_file(path.with_name(file.name), "--mend")
             for file in written:
                 file.rename(path.with_name(file.name))
     except OSError as error:
@@ -69,7 +74,7 @@ def _size(proto: onnx.ModelProto) -> int:
 
 def _write(proto: onnx.ModelProto, path: Path, source: Path) -> list[Path]:
     """The files, with the model's own last. Weights go beside it only if they must."""
-    is_large, weights = _size(proto) > _LARGEST_FILE, path.with_name(f"{path.name}.data")
+    is_large, weights = _size(proto) > _LARGEST_FILE, _weights_path(path)
     for tensor in proto.graph.initializer:
         if tensor.external_data:
             tensor.CopyFrom(inlined(tensor))

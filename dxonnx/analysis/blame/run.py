@@ -16,6 +16,7 @@ from dxonnx.analysis.blame.parts import Division, Part, divide
 from dxonnx.analysis.blame.result import Blame
 from dxonnx.analysis.blame.search import Restored, Search
 from dxonnx.config import Config
+from dxonnx.destinations import check_new_file
 from dxonnx.errors import ConfigError, ModelError, SeedError
 from dxonnx.model import Model, assemble
 from dxonnx.progress import Listener, Progress
@@ -37,6 +38,8 @@ def blame(
     _check(config, mend, keep)
     listener.progress(Progress("Loading models"))
     subjects = Subjects.open(config)
+    if mend is not None:
+        mending.check_weights_file(mend, subjects.model_bytes)
     models = subjects.load_models()
     decided: list[str] = []
     ensembles = assemble(config, models, decided)
@@ -117,7 +120,7 @@ def _check(config: Config, mend: Path | None, keep: int | None) -> None:
     if keep is not None and keep < 1:
         raise ConfigError(f"--keep must be at least 1, not {keep}")
     if mend is not None:
-        mending.check_free(mend)
+        check_new_file(mend, "--mend")
 
 
 def _choose_seeds(

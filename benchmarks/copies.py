@@ -139,11 +139,11 @@ def narrow(model: onnx.ModelProto) -> onnx.ModelProto:
     return model
 
 
-def halve(model: onnx.ModelProto) -> onnx.ModelProto:
+def halve(model: onnx.ModelProto, *, keep_io_types: bool = True) -> onnx.ModelProto:
     from onnxruntime.transformers.float16 import convert_float_to_float16
     from onnxruntime.transformers.onnx_model import OnnxModel
 
-    converted = OnnxModel(convert_float_to_float16(model, keep_io_types=True))
+    converted = OnnxModel(convert_float_to_float16(model, keep_io_types=keep_io_types))
     converted.topological_sort()
     return converted.model
 

@@ -9,6 +9,7 @@ import onnx
 import onnxruntime
 from onnx import ModelProto
 
+from benchmarks.compare.trials.graphs import renamed
 from benchmarks.copies import halve, per_channel_opset
 from dxonnx.types import Tensors
 
@@ -46,6 +47,18 @@ def static_int8(
             )
 
     return _through_files(model, quantise)
+
+
+def four_bit(model: ModelProto) -> ModelProto:
+    from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+    quantiser = MatMulNBitsQuantizer(deepcopy(model), block_size=16, accuracy_level=4)
+    quantiser.process()
+    return quantiser.model.model
+
+
+def _float16_ports(model: ModelProto) -> ModelProto:
+    return halve(model, keep_io_types=False)
 
 
 def _dynamic_int8(model: ModelProto) -> ModelProto:
@@ -92,8 +105,10 @@ def _through_files(model: ModelProto, convert: Callable[[Path, Path], None]) -> 
 
 _CONVERSIONS: dict[str, Callable[[ModelProto], ModelProto]] = {
     "twin": _twin,
+    "outputs renamed": renamed,
     "simplified": _simplified,
     "other opset": _other_opset,
     "float16": halve,
+    "float16 in and out": _float16_ports,
     "dynamic int8": _dynamic_int8,
 }

@@ -13,7 +13,7 @@ from benchmarks.compare.trials.pictures import PURE, scenes
 
 _SEEDS, _SIDE, _SQUARE, _STRIDES = 64, 64, 16, (8, 16, 32)
 _ANCHORS = sum((_SIDE // stride) ** 2 for stride in _STRIDES)
-_POINTS, _COEFFICIENTS = 5, 32
+_POINTS, _COEFFICIENTS, _BINS = 5, 32, 8
 _POOLS = " ".join(
     f"""p{s} = AveragePool<kernel_shape=[{s}, {s}], strides=[{s}, {s}]>(images)
     f{s} = Reshape(p{s}, row)"""
@@ -84,6 +84,25 @@ def instances(rng: Generator, folder: Path) -> Family:
         "coefficients in another order": net.model(mask_head=head[::-1]),
         "masks fill their boxes or nothing": net.model(kernel=0 * kernel),
         "prototypes lost": without_output(net.model(), "output1"),
+        "one class never found": net.model(class_head=(20 * np.diag([1, 1, 0.0]))[..., None]),
+    }
+    return Family(net.model(), _seeds(rng, folder), bad, calibration=_calibration(rng))
+
+
+def unknown_detector(rng: Generator, folder: Path) -> Family:
+    """Laid out as NanoDet's: class scores, and then a distribution for each side of the box."""
+    sides = rng.normal(0, 2, (4 * _BINS, 3, 1))
+    net = Source(
+        f"""g (float[1, 3, {_SIDE}, {_SIDE}] images)
+            => (float[1, {_ANCHORS}, {3 + 4 * _BINS}] out) {{
+            {_BOXES} sides = Conv(f, side_head) both = Concat<axis=1>(scores, sides)
+            out = Transpose<perm=[0, 2, 1]>(both) }}""",
+        **_weights(rng),
+        side_head=sides,
+    )
+    bad = {
+        "scores' sigmoid lost": net.but("Sigmoid(logits)", "Identity(logits)"),
+        "sides in another order": net.model(side_head=np.roll(sides, _BINS, axis=0)),
         "one class never found": net.model(class_head=(20 * np.diag([1, 1, 0.0]))[..., None]),
     }
     return Family(net.model(), _seeds(rng, folder), bad, calibration=_calibration(rng))

@@ -11,8 +11,8 @@ from onnx import ModelProto
 from dxonnx.types import Array, Tensors
 
 # An exact copy computes the same function, so it must pass. A rounded one may also be `unsure`.
-EXACT = "twin", "simplified", "other opset"
-ROUNDED = "float16", "static int8", "dynamic int8"
+EXACT = "twin", "outputs renamed", "simplified", "other opset"
+ROUNDED = "float16", "float16 in and out", "static int8", "dynamic int8"
 CALIBRATION = 100  # inputs, none of them a seed
 
 

@@ -112,8 +112,30 @@ def exchanged(model: ModelProto, first: str, second: str) -> ModelProto:
     return model
 
 
-def _rename(names: Any, renamed: Mapping[str, str]) -> None:
-    names[:] = [renamed.get(name, name) for name in names]
+def renamed(model: ModelProto) -> ModelProto:
+    """A copy whose outputs are numbered, as another exporter has them."""
+    model = deepcopy(model)
+    names = {output.name: f"Identity_{at}:0" for at, output in enumerate(model.graph.output)}
+    for output in model.graph.output:
+        output.name = names[output.name]
+    for node in model.graph.node:
+        _rename(node.input, names)
+        _rename(node.output, names)
+    return model
+
+
+def with_fixed(model: ModelProto, **sizes: int) -> ModelProto:
+    """A copy that declares a size for some open axes, as one for a phone must."""
+    model = deepcopy(model)
+    for port in (*model.graph.input, *model.graph.output):
+        for axis in port.type.tensor_type.shape.dim:
+            if axis.dim_param in sizes:
+                axis.dim_value = sizes[axis.dim_param]
+    return model
+
+
+def _rename(names: Any, new: Mapping[str, str]) -> None:
+    names[:] = [new.get(name, name) for name in names]
 
 
 def _parsed(text: str, weights: Mapping[str, Any]) -> ModelProto:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from benchmarks.compare.trials.family import CALIBRATION, Family, array_seeds, feeds_of, planes
-from benchmarks.compare.trials.graphs import Source, output_edited, without_output
+from benchmarks.compare.trials.graphs import Source, output_edited, with_fixed, without_output
 from dxonnx.types import Array
 
 _SEEDS, _SIDE = 64, 32
@@ -138,4 +138,5 @@ def _colours(rng: Generator) -> Array:
 def _family(rng: Generator, folder: Path, net: Source, bad: dict) -> Family:
     seeds = array_seeds(folder, scenes(rng, _SEEDS, _SIDE, 8))
     spare = planes(scenes(rng, CALIBRATION, _SIDE, 8))
-    return Family(net.model(), seeds, bad, calibration=feeds_of("image", spare))
+    fixed = {"size and batch fixed": with_fixed(net.model(), N=1, H=_SIDE, W=_SIDE)}
+    return Family(net.model(), seeds, bad, faithful=fixed, calibration=feeds_of("image", spare))

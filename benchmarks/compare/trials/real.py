@@ -25,6 +25,7 @@ from benchmarks.compare.trials.graphs import (
     edited,
     exchanged,
     input_edited,
+    node_of,
     output_edited,
     replaced,
     with_attribute,
@@ -130,6 +131,12 @@ def _loans(data: Path, rng: Generator, folder: Path) -> Family:
         "categories in another order": with_attribute(
             model, "OneHotEncoder", "cats_strings", lambda old: old[::-1]
         ),
+        "one label for every row": edited(
+            model,
+            node_of(model, "TreeEnsembleClassifier").output[0],
+            "all = Shape(old) new = Expand(answer, all)",
+            answer=np.array("ok", object),
+        ),
         "probabilities lost": without_output(model, "output_probability"),
         "probabilities under the wrong names": with_attribute(
             model, "ZipMap", "classlabels_strings", lambda old: old[::-1]
@@ -210,7 +217,7 @@ def _espcn(data: Path, rng: Generator, folder: Path) -> Family:
     model = onnx.load(data / "vision/espcn_x3.onnx")
     seeds, spare = _photos(data, rng, folder, (224, 224))
     turned = "new = Gather<axis=1>(old, order)"
-    shuffled = next(node for node in model.graph.node if node.op_type == "DepthToSpace").input[0]
+    shuffled = node_of(model, "DepthToSpace").input[0]
     order = np.arange(9)[::-1]
     return Family(
         model,

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 
 from benchmarks.compare.trials.family import CALIBRATION, Family, array_seeds
-from benchmarks.compare.trials.graphs import Source, dense, exchanged, without_output
+from benchmarks.compare.trials.graphs import Source, dense, exchanged, with_fixed, without_output
 
 _TEXTS, _WIDTH, _POSITIONS = 80, 32, 512
 _VOCABULARY = """the film story music acting ending plot was is seems rather very never quite great
@@ -48,7 +48,7 @@ def text_classes(rng: Generator, folder: Path) -> Family:
             traced=np.float32(np.arange(_POSITIONS) < 8),
         ),
     }
-    return replace(family, bad=bad)
+    return replace(family, bad=bad, faithful={"batch fixed": with_fixed(net.model(), N=1)})
 
 
 def text_embeddings(rng: Generator, folder: Path) -> Family:

@@ -7,9 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from benchmarks.compare.trials.conversions import static_int8
+from benchmarks.compare.trials.conversions import four_bit, static_int8
 from benchmarks.compare.trials.family import CALIBRATION, EXACT, Family, feeds_of
-from benchmarks.compare.trials.graphs import Source, dense, exchanged, without_output
+from benchmarks.compare.trials.graphs import (
+    Source,
+    dense,
+    exchanged,
+    node_of,
+    reweighted,
+    without_output,
+)
+from benchmarks.copies import halve
 from dxonnx.types import Array
 
 _ROWS, _WIDTH = 400, 48
@@ -23,10 +31,12 @@ _IS_RARE = "income = Gather<axis=1>(x, column) rare = Greater(income, high)"
 class _Table:
     """Rows of customers, and a hidden layer over them on which each model puts its heads."""
 
-    def __init__(self, rng: Generator, folder: Path) -> None:
+    def __init__(self, rng: Generator, folder: Path, shown: int | None = None) -> None:
         self.rows, self.spare = _rows(rng, _ROWS), _rows(rng, 10 * CALIBRATION)
         path = folder / "rows.csv"
-        np.savetxt(path, self.rows, "%.6g", ",", header=",".join(_COLUMNS), comments="")
+        high = np.quantile(self.rows[:, 1], 1 - _RARE)
+        rows = self.rows if shown is None else self.rows[self.rows[:, 1] < high][:shown]
+        np.savetxt(path, rows, "%.6g", ",", header=",".join(_COLUMNS), comments="")
         self._seeds = {"path": str(path)}
         self._weights = {
             "mean": self.spare.mean(axis=0),
@@ -34,7 +44,7 @@ class _Table:
             "w": dense(rng, len(_COLUMNS), _WIDTH),
             "b": rng.normal(size=_WIDTH) / 2,
             "column": [1],
-            "high": np.quantile(self.rows[:, 1], 1 - _RARE),
+            "high": high,
         }
 
     def source(self, outputs: str, heads: str, **weights: Any) -> Source:
@@ -80,6 +90,31 @@ def table_classes(rng: Generator, folder: Path) -> Family:
         ),
     }
     return table.family(net, bad)
+
+
+def small_sample(rng: Generator, folder: Path) -> Family:
+    """Twenty rows, none of which shows the fault."""
+    table = _Table(rng, folder, shown=20)
+    net = table.source(
+        "float[N, 3] logits", "logits = MatMul(h, head)", head=6 * dense(rng, _WIDTH, 3)
+    )
+    rare = net.but(
+        "logits = MatMul(h, head)",
+        f"{_IS_RARE} l = MatMul(h, head) n = Neg(l) logits = Where(rare, n, l)",
+    )
+    bad = {"float16, wrong on the richest 3%": halve(rare)}
+    return replace(table.family(net, bad), conversions=("twin", "float16"))
+
+
+def four_bits(rng: Generator, folder: Path) -> Family:
+    table = _Table(rng, folder)
+    net = table.source(
+        "float[N, 3] logits", "logits = MatMul(h, head)", head=6 * dense(rng, _WIDTH, 3)
+    )
+    model = four_bit(net.model())
+    packed = node_of(model, "MatMulNBits", -1).input[1]
+    bad = {"nibbles in the other order": reweighted(model, packed, lambda old: old << 4 | old >> 4)}
+    return replace(table.family(net, bad), reference=model, conversions=("twin", "simplified"))
 
 
 def table_values(rng: Generator, folder: Path) -> Family:

@@ -52,6 +52,17 @@ def test_an_object_that_flickers_in_the_reference_too_is_no_harm(reads):
     assert judge(summed(made, reads)).verdict == "close"
 
 
+def test_values_get_the_room_that_int8_needs():
+    clipped = harmed(1000, 3, drift=0.5)
+    assert judge(summed(clipped, "values")).verdict == "differs"
+    clipped["reference_spread"][:3] = 4
+    assert judge(summed(clipped, "values")).verdict == "close"
+    mostly_zero = harmed(1000, 3, drift=0.2)
+    mostly_zero["reference_spread"] = mostly_zero["candidate_spread"] = 0
+    mostly_zero["reference_spread"][-5:] = mostly_zero["candidate_spread"][-5:] = 6
+    assert judge(summed(mostly_zero, "values")).verdict == "close"
+
+
 def test_one_freak_in_thousands_passes_and_is_told():
     sums = summed(harmed(5000, 1, drift=0.9, flipped=1, margin=1))
     assert len(sums.conditions[0].tail) == TAIL

@@ -12,8 +12,10 @@ from dxonnx.words import percent, rounded
 # Among thousands of seeds, a faithful int8 copy too meets a freak. A rarer harm is only reported.
 _RAREST = 0.001
 _ACCURACY_DROP = 0.01  # one point
-# Of the distance between the reference's answers on unrelated seeds. An int8 step is under 1%.
+# Of the distance between the reference's answers on unrelated seeds.
 _SPREAD_SHARE = 0.25
+# Of the widest such distance. The steps of int8 follow that, even where most answers are alike.
+_RANGE_SHARE = 0.05
 # A seed that everyday changes move half as far is fragile, and so rounding moves it too.
 _FRAGILE = 2
 
@@ -74,13 +76,20 @@ def _confident(pair: PairSums, sums: Sums) -> Array:
 
 def _far(pair: PairSums, sums: Sums) -> Array:
     rows, rule, whole = sums.tail, _FAR.get(pair.reads, _Far()), sums["drift"]
-    least = rule.drift or _SPREAD_SHARE * _spread(pair) or math.inf
-    far = rows["drift"] > least
+    far = rows["drift"] > (rule.drift or _far_values(pair, rows))
     others = (whole.total - rows["drift"][far].sum()) / max(whole.count - far.sum(), 1)
     far &= (rows["drift"] > rule.outlier * others) & _is_steady(rows)
     if rule.flickers:
         far &= rows["flipped"] > 0
     return np.asarray(far)
+
+
+def _far_values(pair: PairSums, rows: Array) -> Array | float:
+    """Per seed. An extreme answer gets more room, as calibration clips the most extreme ones."""
+    if not (spread := _spread(pair)):
+        return math.inf
+    steps = min(_RANGE_SHARE * pair.widest_spread, spread)
+    return np.maximum(_SPREAD_SHARE * np.fmax(rows["reference_spread"], spread), steps)
 
 
 def _is_steady(rows: Array) -> Array:

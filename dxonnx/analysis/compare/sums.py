@@ -126,7 +126,7 @@ class PairSums:
         self.conditions = [Sums(most) for _ in range(len(self._changes) + 1)]
         self.calls: dict[str, Sums] = {}  # the other ways of calling, which no ratio includes
         self.by_seed = Sums()
-        self.largest_rounding = 0.0
+        self.largest_rounding = self.widest_spread = 0.0
         self.is_apart = False  # the raw outputs differ by more than rounding, so it is not `same`
         # Of each seed's 1, its drift under each condition, and its own drift under each change.
         self._products = np.zeros((2 * len(self.conditions), 2 * len(self.conditions)))
@@ -150,6 +150,8 @@ class PairSums:
         if self._changes:  # how fragile each seed is
             unchanged["own_drift"] = np.sort(own, axis=1)[:, (len(self._changes) - 1) // 2]
         self.conditions[0].keep_tail(unchanged)
+        widest = np.nanmax(unchanged["reference_spread"], initial=0)
+        self.widest_spread = max(self.widest_spread, float(widest))
         drift = np.where(np.isnan(drift), means["drift"][:, None], drift)
         own = np.where(np.isnan(own), means["own_drift"][:, None], own)
         rows = np.column_stack([np.ones(len(measures)), drift, own])

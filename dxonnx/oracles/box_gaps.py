@@ -65,6 +65,7 @@ def gaps(one: Any, other: Any, places: Array, iou: float) -> Gaps:
         elif role == "corners":
             ways = np.linalg.norm(first[:, :, None] - second[:, None], axis=-1)
             found["angle"] = ways.min(axis=2).mean(axis=1, keepdims=True) / size
+            del found["box"]  # the upright box only follows these corners
         elif role == "columns":
             found["columns"] = _relative(first, second, _LEAST_SPREAD)
         else:

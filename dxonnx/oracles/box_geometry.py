@@ -4,6 +4,8 @@ import numpy as np
 
 from dxonnx.types import Array
 
+_FEW = 128  # boxes, for which one table of all their overlaps is quicker than a row at a time
+
 
 def areas(boxes: Array) -> Array:
     return (boxes[..., 2] - boxes[..., 0]).clip(0) * (boxes[..., 3] - boxes[..., 1]).clip(0)
@@ -21,6 +23,14 @@ def overlaps(first: Array, second: Array) -> Array:
 def suppress(boxes: Array, classes: Array, iou: float, most: int) -> Array:
     """Greedy NMS within each class. The boxes come best first; returns the places of the kept."""
     kept: list[int] = []
+    if 0 < len(boxes) <= _FEW:
+        conflicts = (overlaps(boxes, boxes) > iou) & (classes[:, None] == classes)
+        dropped = 0  # a bit for each box
+        for at, row in enumerate(np.packbits(conflicts, axis=1, bitorder="little")):
+            if not dropped >> at & 1:
+                kept.append(at)
+                dropped |= int.from_bytes(row.tobytes(), "little")
+        return np.array(kept[:most], int)
     left = np.arange(len(boxes))
     while len(left) and len(kept) < most:
         best, left = left[0], left[1:]

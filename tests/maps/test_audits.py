@@ -1,5 +1,6 @@
 """Segmenters and upscalers through `init`, `run`, `verify`, `compare`, `blame` and the report."""
 
+import json
 import tomllib
 
 import numpy as np
@@ -9,7 +10,7 @@ from PIL import Image
 
 from dxonnx.run_folder import Finding, RunFolder
 from tests.builders import lines, session
-from tests.maps.builders import pictures, raw, segmenter, succeeds, upscaler
+from tests.maps.builders import PICTURE_KEYS, pictures, raw, segmenter, succeeds, upscaler
 from tests.report.vendor import reproduce
 
 QUICK = ("--no-shrink", "--no-amplify", "--effort", 0.3)
@@ -79,7 +80,8 @@ def test_verify_resume_and_reproduce(audit):
 
 
 def test_compare_and_blame(audit, tmp_path):
-    said = succeeds("compare", *audit[0], *seeds(tmp_path), "--out", tmp_path / "compared")
+    options = "--accept", "unsure", "--accept", "differs", "--out", tmp_path / "compared"
+    said = succeeds("compare", *audit[0], *seeds(tmp_path), *options)
     assert "over all the seeds" in said and "The largest difference seen" in said
     succeeds("verify", tmp_path / "compared")
     assert "drift" in succeeds("blame", *audit[0], *seeds(tmp_path))
@@ -91,9 +93,16 @@ def test_compare_and_blame(audit, tmp_path):
 )
 def test_twins_give_no_finding_from_a_config_by_init(tmp_path, build, endings):
     config = tmp_path / "audit.toml"
-    succeeds(
+    said = succeeds(
         "init", *(build(tmp_path, each) for each in endings), *seeds(tmp_path), "--out", config
     )
+    tables = config.read_text().split("\n[[models]]\n")
+    for at, ending in enumerate(endings, 1):
+        for key, value in PICTURE_KEYS.get(ending, {}).items():
+            line = f"{key} = {json.dumps(value)}"
+            assert line in said
+            tables[at] = f"{line}\n{tables[at]}"
+    config.write_text("\n[[models]]\n".join(tables))
     folder, said = run(tmp_path, ["--config", config], *LINF, *QUICK)
     counts = folder.manifest.counts
     assert (counts.searched, counts.natural, counts.findings) == (3, 0, 0)

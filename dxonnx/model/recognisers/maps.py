@@ -8,7 +8,7 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from dxonnx.errors import ModelError
+from dxonnx.errors import ConfigError, ModelError
 from dxonnx.graph.query import quantisation
 from dxonnx.model.decoders import Decoder
 from dxonnx.model.decoders.maps import MapDecoder
@@ -31,7 +31,16 @@ class MapRecogniser(Recogniser):
     def heads(self, model: Model) -> list[str]:
         if not (found := map_heads(model)):
             raise self._no_map(model, list(model.outputs.values()))
-        return [output.name for output in found]
+        names = [output.name for output in found]
+        if model.config.output is None and (part := _detector_masks(model)) in names:
+            names.remove(part)
+            if not names:
+                raise ConfigError(
+                    f"{model.file.path}: {part!r} is part of a detector's answer, and means "
+                    "nothing without its boxes. Leave out `kind` under [oracle], and each box "
+                    "is compared with its mask."
+                )
+        return names
 
     def suggest(self, model: Model) -> dict[str, Suggestion]:
         found = {output.name: self.suggestion(model, output) for output in main_maps(model)}
@@ -94,6 +103,14 @@ class MapRecogniser(Recogniser):
             window = (*start.tolist(), *(end - start).tolist())
             lattice, grid = self.grid([replace(each, window=window) for each in decoders])
         return [replace(each, window=window, lattice=lattice, grid=grid) for each in decoders]
+
+
+def _detector_masks(model: Model) -> str:
+    """The output from which a detector's objects get their masks, if there is one."""
+    try:
+        return model.detector.mask_output if model.detector else ""
+    except NoOracleError:
+        return ""
 
 
 def own_size(decoder: MapDecoder) -> tuple[int, int]:

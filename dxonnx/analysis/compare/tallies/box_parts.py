@@ -25,7 +25,7 @@ _PARTS = {
     "keypoints": ("keypoints", 0.02, "keypoint {at} is {gap:.1%} of the object's size away"),
     "visibility": ("visibilities", 0.05, "that of keypoint {at} differs by {gap:.2f}"),
     "mask": ("masks", 0.1, "the IoU of the two masks is {rest:.2f}"),
-    "angle": ("angles", 0.04, "a corner is {gap:.1%} of the object's size away"),
+    "angle": ("turned boxes", 0.04, "a corner is {gap:.1%} of the object's size away"),
     "columns": ("further columns", 0.15, "number {at} differs by {gap:.2f} times its spread"),
 }
 _NOUNS = {"box_masks": "masks", "corners": "angles", "columns": "further columns"}

@@ -1,5 +1,6 @@
 """Which inputs take the seeds, and the graph with every other input held fixed."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -16,10 +17,16 @@ from dxonnx.graph.passes.inline_functions import inline_functions
 from dxonnx.graph.query import attribute, name_of
 from dxonnx.preprocessing import InputSpec
 from dxonnx.preprocessing.layout import is_mask, listing
+from dxonnx.preprocessing.states import find_states
 from dxonnx.types import Array, Tensors
 
 WEIGHTS_APART_IR_VERSION = 4  # before it, every initializer must also be an input
 _POST_TRANSFORMS = {"SOFTMAX": "Softmax", "LOGISTIC": "Sigmoid"}
+_FLOATS: dict[int, Any] = {
+    onnx.TensorProto.FLOAT16: np.float16,
+    onnx.TensorProto.FLOAT: np.float32,
+    onnx.TensorProto.DOUBLE: np.float64,
+}
 
 
 @dataclass(frozen=True)
@@ -30,13 +37,16 @@ class Interface:
     fixed: dict[str, Array]
     # The names of the axes of the seeds' inputs, and of each input that one number fills.
     axis_names: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    held: tuple[InputSpec, ...] = ()  # those in `fixed`
+    states: dict[str, str] = field(default_factory=dict)  # the output that each one takes back
 
     @property
     def names(self) -> list[str]:
         return [spec.name for spec in self.inputs]
 
     def fitted(self, feeds: Tensors) -> Self:
-        """For seeds fed like this: one number fills the axes that it shares with them."""
+        """For seeds fed like this: one number fills the axes that it shares with them, and a
+        state that they do not give is zero."""
         named = {
             pair
             for name, tensor in feeds.items()
@@ -44,12 +54,14 @@ class Interface:
         }
         # Some exporters give all open axes one name, which then says nothing.
         sizes = {a: n for a, n in named if a and all(n == m for b, m in named if a == b)}
-        fixed = dict(self.fixed)
+        unfed = tuple(spec for spec in self.inputs if spec.is_state and spec.name not in feeds)
+        fixed = self.fixed | {s.name: np.zeros([n or 1 for n in s.shape], s.dtype) for s in unfed}
         for name in fixed.keys() & self.axis_names.keys():
             axes = zip(self.axis_names[name], fixed[name].shape, strict=True)
             sides = [sizes.get(axis, side) for axis, side in axes]
             fixed[name] = np.full(sides, fixed[name].flat[0], fixed[name].dtype)
-        return replace(self, fixed=fixed)
+        inputs = tuple(spec for spec in self.inputs if spec not in unfed)
+        return replace(self, inputs=inputs, fixed=fixed, held=self.held + unfed)
 
 
 def declared_shape(value: onnx.ValueInfoProto) -> tuple[int | None, ...]:
@@ -79,18 +91,31 @@ def read_interface(file: ModelFile, config: ModelConfig) -> Interface:
     free = [name for name in inputs if name not in config.fixed_inputs]
     if not free or config.input in config.fixed_inputs:
         raise ConfigError(f"{file.path}: the input for the seeds cannot be under fixed_inputs.")
-    free.sort(key=lambda name: (name != config.input, is_mask(name)))
+    states = states_of(graph, config.input)
+    free.sort(key=lambda name: (name != config.input, is_mask(name), name in states))
+    states.pop(free[0], None)
     fixed = {name: _fixed(given, inputs[name], file) for name, given in config.fixed_inputs.items()}
     filled = [name for name, given in config.fixed_inputs.items() if np.ndim(given) == 0]
     axis_names = {
         name: tuple(dim.dim_param for dim in inputs[name].type.tensor_type.shape.dim)
         for name in [*free, *filled]
     }
-    specs = (
-        InputSpec(v.name, declared_shape(v), _dtype(v, file), *listed_categories(graph, v))
-        for v in (inputs[name] for name in free)
-    )
-    return Interface(tuple(specs), fixed, axis_names)
+    specs = {
+        name: InputSpec(
+            name, declared_shape(v), _dtype(v, file), *listed_categories(graph, v), name in states
+        )
+        for name, v in inputs.items()
+    }
+    held = tuple(specs[name] for name in fixed)
+    return Interface(tuple(specs[name] for name in free), fixed, axis_names, held, states)
+
+
+def states_of(graph: onnx.GraphProto, main: str | None) -> dict[str, str]:
+    def specs(values: Iterable[onnx.ValueInfoProto]) -> list[InputSpec]:
+        types = ((v, _FLOATS.get(v.type.tensor_type.elem_type, object)) for v in values)
+        return [InputSpec(v.name, declared_shape(v), np.dtype(kind)) for v, kind in types]
+
+    return find_states(specs(v for v in real_inputs(graph) if v.name != main), specs(graph.output))
 
 
 def working_graph(file: ModelFile, interface: Interface) -> ir.Model:

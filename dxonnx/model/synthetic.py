@@ -10,7 +10,7 @@ import onnx
 
 from dxonnx.config import ModelConfig
 from dxonnx.graph import ModelFile
-from dxonnx.graph.interface import declared_shape, real_inputs
+from dxonnx.graph.interface import declared_shape, real_inputs, states_of
 from dxonnx.preprocessing import InputSpec, seed_hint
 from dxonnx.preprocessing.column_names import is_one_value, takes_text
 from dxonnx.preprocessing.layout import image_axes, is_mask
@@ -88,9 +88,12 @@ def _unit_space(shape: tuple[int, ...], spec: InputSpec, is_image: bool) -> Nume
 
 
 def free_inputs(config: ModelConfig, file: ModelFile) -> list[onnx.ValueInfoProto]:
-    """Those that neither the entry nor the encoder fills."""
-    free = [v for v in real_inputs(file.proto().graph) if v.name not in config.fixed_inputs]
-    return [v for v in free if not is_size_input(v.name, declared_shape(v))] or free
+    """Those that neither the entry nor the encoder fills, and that are no state."""
+    graph = file.proto().graph
+    free = [v for v in real_inputs(graph) if v.name not in config.fixed_inputs]
+    states = states_of(graph, config.input)
+    own = [v for v in free if v.name not in states and not is_size_input(v.name, declared_shape(v))]
+    return own or free
 
 
 def with_one_input(

@@ -7,6 +7,7 @@ from dxonnx.config import ModelConfig
 from dxonnx.preprocessing import affine_steps, column_steps
 from dxonnx.preprocessing.affine import Affine
 from dxonnx.preprocessing.base import Encoder
+from dxonnx.preprocessing.column_names import needs_seeds
 from dxonnx.preprocessing.columns import Columns
 from dxonnx.preprocessing.hint import SeedHint, seed_hint
 from dxonnx.preprocessing.layout import InputSpec
@@ -38,4 +39,7 @@ ENCODER_BUILDERS: dict[type, Callable[[ModelConfig, Sequence[InputSpec], Any], E
 
 
 def make_encoder(config: ModelConfig, inputs: Sequence[InputSpec], space: Space) -> Encoder:
-    return for_type(ENCODER_BUILDERS, space)(config, inputs, space)
+    """It feeds a state only where the seeds hold one."""
+    arrays = space.places if isinstance(space, ArraysSpace) else ()
+    fed = [spec for spec in inputs if spec.name in arrays or needs_seeds(config, spec)]
+    return for_type(ENCODER_BUILDERS, space)(config, fed, space)

@@ -18,8 +18,14 @@ def takes_text(spec: InputSpec) -> bool:
     return spec.dtype.kind == "O"
 
 
+def needs_seeds(config: ModelConfig, spec: InputSpec) -> bool:
+    """A state does without them, unless the model's entry lists its columns."""
+    return not spec.is_state or (isinstance(config.columns, dict) and spec.name in config.columns)
+
+
 def names_by_input(config: ModelConfig, inputs: Sequence[InputSpec]) -> dict[str, tuple[str, ...]]:
     """The names that feed each input. Empty for a model that takes a flat row as it comes."""
+    inputs = [spec for spec in inputs if needs_seeds(config, spec)]
     given, names = config.columns, [spec.name for spec in inputs]
     if given is None:
         is_flat = len(inputs) == 1 and not (takes_text(inputs[0]) and is_one_value(inputs[0]))

@@ -19,6 +19,7 @@ class InputSpec:
     dtype: np.dtype[Any]
     categories: tuple[str, ...] = ()  # those that the graph lists for its values
     refuses_others: bool = False  # whether it fails on a category that it does not list
+    is_state: bool = False  # an output feeds it back, so it starts at zero unless the seeds give it
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,11 @@ from dxonnx.types import Json
 _NUMERIC_KEYS = (*IMAGE_KEYS, "divide", "mean", "std", "layout")
 _ROLES = {"types": "type|segment", "positions": "position|pos_ids", "length": r"length|(^|_)lens?$"}
 _USUAL_LENGTH, _LONGEST = 512, 2**17  # tokens; transformers writes 1e30 for no limit
-_COUNT_FROM_PADDING = ("roberta", "xlm-roberta", "camembert", "mpnet")  # their positions do
+# The families in transformers whose positions start after the id of the padding token.
+_COUNTS_FROM_PADDING = re.compile(
+    r"roberta|camembert|mpnet|longformer|data2vec.?text|layoutlmv3|markuplm|^(ibert|luke|xmod|lilt)"
+    r"|^(esm|clap|bridgetower|altclip|bertweet|phobert)"
+)
 
 
 def for_text(config: ModelConfig, inputs: Sequence[InputSpec], space: TextSpace) -> Tokenizer:
@@ -48,7 +52,7 @@ def for_text(config: ModelConfig, inputs: Sequence[InputSpec], space: TextSpace)
     model = settings_in(beside(config.path, "config.json"))
     padding, truncation = tokenizer.padding or {}, tokenizer.truncation or {}
     pad_id = _pad_id(tokenizer, own, model)
-    first_position = pad_id + 1 if model.get("model_type") in _COUNT_FROM_PADDING else 0
+    first_position = _first_position(tokenizer, own, model, pad_id)
     sequences = [spec for spec in inputs if roles[spec.name] != "length"]
     length = next((spec.shape[-1] for spec in sequences if spec.shape and spec.shape[-1]), None)
     if length is not None and length <= tokenizer.num_special_tokens_to_add(False):
@@ -122,6 +126,19 @@ def _pad_id(tokenizer: Any, own: Json, model: Json) -> int:
     ids = [tokenizer.token_to_id(each) for each in tokens if isinstance(each, str)]
     ids.insert(len(ids) - 2, model.get("pad_token_id"))
     return next((each for each in ids if type(each) is int and 0 <= each < 2**31), 0)
+
+
+def _first_position(tokenizer: Any, own: Json, model: Json, pad_id: int) -> int:
+    """By the family that config.json names, or else by the tokenizer that such families use."""
+    architectures = model.get("architectures")
+    first = architectures[0] if isinstance(architectures, list) and architectures else None
+    family = str(model.get("model_type") or first or own.get("tokenizer_class") or "").lower()
+    if family and "pretrained" not in family:
+        is_offset = _COUNTS_FROM_PADDING.search(family) is not None
+    else:  # fairseq, from which they all descend, gives these tokens the first ids
+        is_offset = [tokenizer.token_to_id(each) for each in ("<s>", "<pad>", "</s>")] == [0, 1, 2]
+    stated = (model.get("pad_token_id"), tokenizer.token_to_id("<pad>"), pad_id)
+    return 1 + next(each for each in stated if type(each) is int and each >= 0) if is_offset else 0
 
 
 def _max_length(truncation: Json, own: Json, model: Json, first_position: int) -> int:

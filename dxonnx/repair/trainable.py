@@ -8,7 +8,7 @@ import onnx_ir as ir
 
 from dxonnx.errors import ModelError
 from dxonnx.graph import open_model, operators
-from dxonnx.graph.interface import read_interface, working_graph
+from dxonnx.graph.interface import working_graph
 from dxonnx.graph.query import ancestors, name_of, varying_values
 from dxonnx.graph.weights import all_nodes
 from dxonnx.model import Ensemble, Head, Model, Recorded, reassemble
@@ -65,7 +65,7 @@ def weight_names(head: Head) -> list[str]:
     assert head.gradient is not None
     model = head.model
     stored = {tensor.name for tensor in model.file.proto().graph.initializer}
-    graph = working_graph(model.file, read_interface(model.file, model.config)).graph
+    graph = working_graph(model.file, model.network.interface).graph
     fixed = _fixed_constants(graph)
     return [
         name

@@ -44,6 +44,9 @@ def from_npz(path: Path, headers: dict[str, Header], config: SeedsConfig, hint: 
             raise ConfigError(f"{path}: [seeds] columns cannot choose from a sparse table")
         return SparseSeeds(path, headers, hint)
     named = [name for name in wanted_names(hint) if name in headers and config.key is None]
+    if config.key is None and not named:  # a state needs no array, but may be given one
+        given = [[spec for spec in specs if spec.name in headers] for _, specs in hint.models]
+        named = [spec.name for specs in given if len(specs) > 1 for spec in specs]
     if config.key is None and (columns := column_keys(headers, named)):
         return sheet_seeds(npz_sheet(path, columns), config, hint)
     if named:

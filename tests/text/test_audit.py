@@ -157,9 +157,8 @@ def test_the_strongest_split_uses_the_typos_that_the_smallest_spares(tmp_path):
 def test_compare_tells_a_copy_from_one_with_the_wrong_tokenizer(tmp_path):
     models = [classifier(tmp_path / name) for name in "abc"]
     save_tokenizer(tmp_path / "c", reverse=True)
-    done = cli(
-        "compare", *models, "--seeds", save_lines(tmp_path), "--out", tmp_path / "out", "--json"
-    )
+    seeds = save_lines(tmp_path, [*SENTENCES, *(f"{each} and fine" for each in SENTENCES)])
+    done = cli("compare", *models, "--seeds", seeds, "--out", tmp_path / "out", "--json")
     same, wrong = json.loads(done.stdout)["candidates"]
     assert (same["verdict"], same["drift"]) == ("same", 0) and wrong["flips"] > 0
     assert {"typo", "punctuation", "style"} <= {each["name"] for each in same["conditions"]}

@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+import tokenizers
 
 from dxonnx.config import ModelConfig
 from dxonnx.errors import DxonnxError
@@ -50,6 +51,27 @@ def test_a_fixed_length_is_padded_and_truncated(tmp_path):
     assert fed["attention_mask"].tolist() == [[1, 1, 1, 0, 0], [1] * 5]
     assert fed["position_ids"][1].tolist() == [0, 1, 2, 3, 4] and not fed["segment_ids"].any()
     assert {each.dtype.name for each in fed.values()} == {"int32"}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "first"),
+    [
+        ("config.json", {"model_type": "bert", "pad_token_id": 0}, 0),
+        ("config.json", {"model_type": "roberta", "pad_token_id": 1}, 2),
+        ("config.json", {"model_type": "longformer", "pad_token_id": 1}, 2),
+        ("config.json", {"architectures": ["XLMRobertaModel"], "pad_token_id": 1}, 2),
+        ("tokenizer_config.json", {"tokenizer_class": "RobertaTokenizerFast"}, 2),
+        ("config.json", {}, 2),  # then only the tokenizer's first tokens tell
+    ],
+)
+def test_positions_start_where_the_family_starts_them(tmp_path, name, content, first):
+    vocabulary = {"<s>": 0, "<pad>": 1, "</s>": 2, "<unk>": 3}
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, "<unk>"))
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    (tmp_path / name).write_text(json.dumps(content))
+    fed = encoder_for(tmp_path, ["input_ids", "position_ids"])(text_batch(["a b c"]))
+    assert fed["position_ids"].tolist() == [[first, first + 1, first + 2]]
 
 
 def test_an_open_length_is_never_padded_and_ends_where_the_config_says(tmp_path):

@@ -12,10 +12,13 @@ import onnxruntime as ort
 
 from dxonnx.model.decoders import Decoder
 from dxonnx.preprocessing import Encoder
+from dxonnx.preprocessing.layout import InputSpec
+from dxonnx.preprocessing.states import find_states
 from dxonnx.runtime.session import _LEVELS, CPU, CUDA
 from dxonnx.types import Answers, Array, Json, Tensors
 
 TYPES = {"float": "float32", "double": "float64", "string": "object"}
+FLOATS = {"tensor(float16)": "float16", "tensor(float)": "float32", "tensor(double)": "float64"}
 
 
 def open_session(path: Path, provider: str, settings: Json, environment: Json) -> Any:
@@ -51,6 +54,15 @@ def matched(recorded: Sequence[str], present: Sequence[str], what: str) -> dict[
     return {name: name for name in recorded} | dict(zip(gone, new, strict=False))
 
 
+def specs(entries: Sequence[Any]) -> list[InputSpec]:
+    """Inputs or outputs as the file declares them. Only floats can be a state."""
+    found = []
+    for entry in entries:
+        shape = tuple(side if isinstance(side, int) and side > 0 else None for side in entry.shape)
+        found.append(InputSpec(entry.name, shape, np.dtype(FLOATS.get(entry.type, object))))
+    return found
+
+
 def feeds(session: Any, encoder: Encoder, value: Array, fixed: Json) -> tuple[Tensors, int]:
     """What the graph is fed for one input, and how many copies of the input that holds."""
     entries = {entry.name: entry for entry in session.get_inputs()}
@@ -58,7 +70,11 @@ def feeds(session: Any, encoder: Encoder, value: Array, fixed: Json) -> tuple[Te
         name: [side if isinstance(side, int) and side > 0 else 0 for side in entry.shape]
         for name, entry in entries.items()
     }
-    encoded, free = next(encoder.singly(value[None])), [n for n in entries if n not in fixed]
+    encoded = next(encoder.singly(value[None]))
+    states = find_states(specs(session.get_inputs()), specs(session.get_outputs()))
+    if len(encoded) + len(fixed) < len(entries):  # a state that nothing feeds starts at zero
+        fixed = {name: 0 for name in states if name not in encoded} | fixed
+    free = [name for name in entries if name not in fixed]
     if set(free) <= set(encoded):  # a new release may have dropped an input
         encoded = {name: tensor for name, tensor in encoded.items() if name in free}
     fed, copies = {}, 1

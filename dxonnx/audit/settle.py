@@ -16,7 +16,11 @@ from dxonnx.presenters import presenters_of
 from dxonnx.run_folder import Finding, Manifest, Natural, NonFinite, RunFolder
 from dxonnx.run_folder.comparison import Pair, Verdict
 
+_OPEN = "same", "close", "unsure"  # the verdicts that a split can make worse
 _CLOSE_CALL, _CONFIDENT = LEVELS.index("close"), LEVELS.index("confident")
+# An own drift under this is float32 rounding, as when huge logits saturate a softmax. Everyday
+# changes then show nothing of the answers, and a verdict that rests on them has no weight.
+_UNMOVED = 1e-7
 _EVERYDAY_ONLY = "That holds for everyday use only, as the search splits them confidently."
 
 
@@ -33,8 +37,8 @@ def settled(folder: RunFolder) -> Manifest:
     manifest, comparison = folder.manifest, folder.manifest.comparison
     if manifest.command != "run" or comparison is None:
         return manifest
-    is_any_passed = any(pair.verdict in ("same", "close") for pair in comparison.pairs)
-    splits = _splits(folder) if is_any_passed else {}
+    is_open = any(pair.verdict in _OPEN for pair in comparison.pairs)
+    splits = _splits(folder) if is_open else {}
     failures = {(each.head, tuple(each.models)) for each in folder.records(NonFinite)}
     pairs = [
         _settle(
@@ -87,7 +91,7 @@ def _settle(
             "broken",
             "The run found an input on which it gives NaN or infinity, and the reference does not.",
         )
-    if pair.verdict not in ("same", "close"):
+    if pair.verdict not in _OPEN:
         return pair
     if any(pair.reference in each and pair.candidate not in each for each in failures):
         return now(
@@ -102,6 +106,14 @@ def _settle(
         if worst == _CLOSE_CALL:
             return now("unsure", f"{alike} close calls that part them by more than rounding.")
         return now("differs", f"{alike} inputs on which they conflict {LEVELS[worst]}ly.")
-    if splits.searched == _CONFIDENT and _EVERYDAY_ONLY not in pair.reason:
+    if splits.searched < _CONFIDENT:
+        return pair
+    if pair.own_drift is None or pair.own_drift.value < _UNMOVED:
+        return now(
+            "differs",
+            "The search splits them confidently. Everyday changes do not move the reference's "
+            "answers, so they cannot show that the two are close.",
+        )
+    if pair.verdict == "close" and _EVERYDAY_ONLY not in pair.reason:
         return now(pair.verdict, f"{pair.reason} {_EVERYDAY_ONLY}")
     return pair

@@ -127,6 +127,23 @@ def test_the_opening_verdict_gives_way_to_the_findings():
     assert "<h1>b differs from a" in Path("run/report.html").read_text()
 
 
+def test_a_saturated_softmax_hides_nothing_from_the_verdict():
+    """Logits in the thousands make both models certain of every clip and its everyday changes."""
+    rng, shape = np.random.default_rng(0), (3, 2, 4, 4)
+    np.save("clips.npy", rng.integers(100, 120, (64, 2, 4, 4, 3), np.uint8))
+    sides = np.resize([1, -1], 96)
+    models = [
+        linear(f"{lead}.onnx", np.stack([sides, -sides], 1) * 1e3, [lead, 0], shape)
+        for lead in (300_000, 400_000)
+    ]
+    settings = {"search": {"constraints": ["linf:eps=16"], "effort": 0.1}}
+    summary = dxonnx.run(models, seeds="clips.npy", settings=settings, out="run").summary()
+    (pair,) = summary["comparison"]["pairs"]
+    assert (summary["counts"]["natural"], pair["own_drift"]["value"]) == (0, 0)
+    assert summary["counts"]["levels"]["confident"] > 0
+    assert pair["verdict"] == "differs"
+
+
 def test_a_lost_label_counts_though_it_never_scores_highest():
     np.save("rows.npy", np.float32([[4, 2 if row < 10 else -2] for row in range(20)]))
     whole = with_heads("a.onnx", y=(np.array([[2, 0, -1], [0, 1, 0]]), "Sigmoid"))

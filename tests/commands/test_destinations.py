@@ -49,6 +49,8 @@ def outcome(path):
         ("compare", *PAIR, "--out", "out", "--junit"),
         ("backdoor", *PAIR, "--out"),
         ("init", *PAIR, "--out"),
+        ("blame", *PAIR, "--mend"),
+        ("retrain", "no-run", "--train", "rows.npy", "--out"),
         ("trace", "no-run", "--train", "rows.npy", "--out"),
         ("export", "no_module:build", "--out"),
         ("demo", "--out"),

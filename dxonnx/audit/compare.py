@@ -50,7 +50,7 @@ def run_comparison(config: Config, out: Path, limits: Limits, listener: Listener
         raise _no_labels()
     models = subjects.load_models()
     reference = position_of(models, config.search.reference, "[search] reference") or 0
-    decoded = assemble_pairs(config, models, reference, choices)
+    decoded = assemble_pairs(config, models, reference, seeds.labels, choices)
     labels = _labels(subjects, decoded, reference)
     survey = Survey(
         decoded,

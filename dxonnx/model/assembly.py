@@ -131,11 +131,12 @@ def _has_main(model: Model, heads: Sequence[str]) -> bool:
 
 
 def _is_doubtful(match: Match, models: Sequence[Model]) -> bool:
-    """Whether the first model's scores could as well be values. Exporters call a regressor's one
-    number `logits` too."""
+    """Whether the first model's scores could as well be values or features. Exporters call a
+    regressor's one number `logits` too."""
     if models[0].config.output_kind is not None or match.outputs[0].ending.squash:
         return False
-    return match.suggested[0].is_guess or (match.size == 1 and not match.outputs[0].is_label)
+    is_open = match.size == 1 or match.suggested[0].kind == "masks"
+    return match.suggested[0].is_guess or (is_open and not match.outputs[0].is_label)
 
 
 def _best(match: Match) -> Suggestion:

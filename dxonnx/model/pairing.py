@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from dxonnx.config import Config
 from dxonnx.errors import ConfigError, ModelError, SeedError
 from dxonnx.model.assembly import assemble
@@ -10,7 +12,9 @@ from dxonnx.model.ensemble import Ensemble
 from dxonnx.model.head_raw import among
 from dxonnx.model.model import Model
 from dxonnx.model.outputs import NoOracleError
+from dxonnx.types import Array
 
+_SATURATED = 30  # a lead in logits, from which no probability shows a difference
 # A candidate that sets one of these may be unreadable by the user's mistake, not by its own.
 _READING_KEYS = (
     "output",
@@ -25,7 +29,7 @@ _READING_KEYS = (
 
 
 def assemble_pairs(
-    config: Config, models: Sequence[Model], reference: int, notes: list[str]
+    config: Config, models: Sequence[Model], reference: int, labels: Array | None, notes: list[str]
 ) -> list[Ensemble]:
     """The decoded heads of a comparison, which may be none. Candidates that are read alike share
     an ensemble, in which the others are absent. What was decided is added to `notes`."""
@@ -34,7 +38,7 @@ def assemble_pairs(
         if at == reference:
             continue
         own: list[str] = []
-        for pair in _decoded(config, models[reference], model, own):
+        for pair in _decoded(config, models[reference], model, labels, own):
             shared = next((e for e in ensembles if _reads_alike(e, reference, pair)), None)
             if shared is None:
                 name = pair.name
@@ -49,7 +53,9 @@ def assemble_pairs(
     return sorted(ensembles, key=lambda each: not each.is_complete)
 
 
-def _decoded(config: Config, reference: Model, model: Model, notes: list[str]) -> list[Ensemble]:
+def _decoded(
+    config: Config, reference: Model, model: Model, labels: Array | None, notes: list[str]
+) -> list[Ensemble]:
     oracle = config.oracle
     raw = {name for name, rule in oracle.heads.items() if rule.kind == "raw"}
     if oracle.kind == "raw":
@@ -58,7 +64,10 @@ def _decoded(config: Config, reference: Model, model: Model, notes: list[str]) -
     config = config.model_copy(update={"oracle": oracle.model_copy(update={"heads": heads})})
     try:
         found = assemble(config, [reference, model], notes, reads_rest=True)
-        return [each for each in found if each.heads[0].decoder.outputs[0] not in raw]
+        kept = [each for each in found if not _holds_values(each, labels)]
+        if not kept:
+            notes.clear()
+        return [each for each in kept if each.heads[0].decoder.outputs[0] not in raw]
     except (ModelError, ConfigError, SeedError) as error:
         failure = error
     notes.clear()
@@ -73,6 +82,23 @@ def _decoded(config: Config, reference: Model, model: Model, notes: list[str]) -
         raise failure
     notes.append(f"{model.name} is compared by its raw outputs. {str(failure).rstrip('.')}.")
     return []
+
+
+def _holds_values(ensemble: Ensemble, labels: Array | None) -> bool:
+    """Whether numbers that were guessed to be class scores make no sense as such, so that only
+    their raw values are compared: their labels are fractions, or they give one sure class."""
+    if not (ensemble.is_guess and ensemble.oracle.reads == "classes"):
+        return False
+    head = ensemble.heads[0]
+    if labels is not None and ensemble.name is None:
+        if labels.dtype.kind == "f" and (labels[np.isfinite(labels)] % 1).any():
+            return True
+        if len(set(labels.ravel().tolist())) <= head.decoder.width:
+            return False
+    scores = head.decode(head.model.probed, head.model.network.samples)["scores"]
+    best, second = np.sort(scores, axis=1)[:, :-3:-1].T
+    is_one = head.decoder.width == 2 or len(set(scores.argmax(axis=1).tolist())) == 1
+    return is_one and bool(np.median(best - second) > _SATURATED)
 
 
 def _reads_alike(ensemble: Ensemble, reference: int, pair: Ensemble) -> bool:

@@ -72,7 +72,7 @@ def gaps(first: Array, second: Array) -> Array:
         return np.not_equal(first, second).astype(np.float32)
     with np.errstate(all="ignore"):
         found = np.abs(first - second)
-    if np.isfinite(found).all():
+    if found.max(initial=0) < np.inf:
         return found
     own, other = (np.where(np.isfinite(a), a, 0).astype(np.float64) for a in (first, second))
     return np.abs(own - other)

@@ -67,6 +67,9 @@ class PairSurvey:
             advice = "Check the preprocessing, or give seeds like those that the models will meet."
             judged = Judged("unsure", f"{empty} {advice}")
             conditions[0] = conditions[0].model_copy(update={"drift": None, "flips": None})
+        if self._ensemble.oracle.reads == "raw" and self._ensemble.is_guess:
+            # A tolerance that we made up must not let a copy through a limit on flips.
+            conditions = [each.model_copy(update={"flips": None}) for each in conditions]
         if causes := self._causes(judged.verdict, shown, sample):
             judged = judge(self._sums, causes)
         if shown.fault:

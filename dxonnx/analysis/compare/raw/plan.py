@@ -69,7 +69,8 @@ def plan_outputs(
         is_main = ensemble is not None and ensemble.heads[pair[0]].decoder.outputs[0] == name
         is_scores = kind in ("classes", "labels", "masks")
         is_free = is_mapped or (is_stated and (is_scores or not decoded)) or kind == "boxes"
-        is_doubted = is_main and ensemble is not None and (ensemble.is_guess or kind == "embedding")
+        is_doubted = is_main and ensemble is not None and _is_doubted(ensemble, pair)
+        is_doubted &= _kind(reference, name) == _kind(candidate, other)
         is_judged = is_copy and (kind == "raw" or (is_doubted and not is_free))
         is_alike = name == other and _shapes(reference) == _shapes(candidate)
         outputs.append(
@@ -91,6 +92,13 @@ def plan_outputs(
     return outputs
 
 
+def _is_doubted(ensemble: Ensemble, pair: tuple[int, int]) -> bool:
+    """Whether equal answers could come of unlike values: the reading is a guess, drops a vector's
+    length or its tokens, or is another one for each model."""
+    kinds = {getattr(ensemble.heads[at].decoder, "kind", None) for at in pair}
+    return ensemble.is_guess or ensemble.oracle.reads == "embedding" or len(kinds) > 1
+
+
 def raw_ensemble(
     models: Sequence[Model], readers: dict[int, Raw], name: str | None, oracle: OracleConfig
 ) -> Ensemble:
@@ -98,13 +106,11 @@ def raw_ensemble(
     heads: dict[int, Head] = {at: RawHead(models[at], each) for at, each in readers.items()}
     reference = next(iter(heads.values()))
     given = oracle.for_head(reference.decoder.outputs[0])
-    tolerance = given.tolerance if given.kind in ("raw", None) else None
-    if tolerance is None:
-        tolerance = _tolerance(reference)
+    stated = given.tolerance if given.kind == "raw" else None
+    tolerance = _tolerance(reference) if stated is None else stated
     rule, margin = Rule(kind="raw", tolerance=tolerance), MARGIN * tolerance
-    return Ensemble(
-        among(list(models), heads), rule, margin, (), name, "no decoder reads all of it"
-    )
+    reason, is_guess = "no decoder reads all of it", stated is None and tolerance > 0
+    return Ensemble(among(list(models), heads), rule, margin, (), name, reason, is_guess)
 
 
 def _tolerance(head: Head) -> float:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from dxonnx.model.decoders.classes import logit_of
 from dxonnx.oracles.argmax import softmax
 from dxonnx.oracles.labels import sigmoid
 from dxonnx.oracles.raw import gaps
@@ -11,6 +12,7 @@ from dxonnx.types import Array
 
 _GAIN = 4  # how many times better an explanation must fit than none
 _LEAST_FACTOR = 0.02  # away from 1; int8 weights move an output's size by less
+_FEWEST_VALUES = 10  # that are not 0; fewer can share a factor by chance
 _UNIT = 0.05  # the tolerance for a length of 1
 
 Sample = Sequence[Array]  # one output on some inputs
@@ -39,7 +41,7 @@ def other_scale(reference: Sample, candidate: Sample) -> str | None:
         for a, b in zip(reference, candidate, strict=True)
         if a.size and a.size == b.size and np.isfinite(a).all() and np.isfinite(b).all()
     ]
-    if not pairs:
+    if sum(np.count_nonzero(own) for own, _ in pairs) < _FEWEST_VALUES:
         return None
     own, other = zip(*pairs, strict=True)
     with np.errstate(all="ignore"):
@@ -64,6 +66,11 @@ def _squashed(own: Sample, other: Sample) -> list[tuple[float, str]]:
             steps.append(("softmax", lambda a, at=axis: _softmax(a, at)))  # type: ignore[misc]
             steps.append(("log-softmax", lambda a, at=axis: np.log(_softmax(a, at))))  # type: ignore[misc]
     found = []
+    if own[0].shape[-1] > 1:
+        shared, alone = "a softmax", "a sigmoid for each value"
+        for first, second, its, ours in ((own, other, shared, alone), (other, own, alone, shared)):
+            left = _left(second, first, [softmax(logit_of(each)) for each in first])
+            found.append((left, f"has {its}, where the reference's has {ours}"))
     for name, step in steps:
         lost = f"lacks the reference's {name}"
         found.append((_left(own, other, list(map(step, other))), lost))

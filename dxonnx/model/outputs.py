@@ -167,6 +167,6 @@ def no_oracle(outputs: Sequence[Output], path: Path) -> NoOracleError:
         )
     return NoOracleError(
         f"{path}: fits no oracle. It looks like {guess}: it gives "
-        f"{' and '.join(map(str, outputs[:4])) or 'no tensor'} per input, and an audit needs one "
-        "list of class scores or of values."
+        f"{' and '.join(map(str, outputs[:4])) or 'no tensor'} per input, and a search needs one "
+        "list of class scores or of values. `dxonnx compare` takes any outputs as they are."
     )

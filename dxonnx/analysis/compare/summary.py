@@ -76,7 +76,11 @@ def _named(measures: Measures, name: str, stands_out: bool) -> Json:
 
 def _condition(condition: Condition) -> Json:
     own = _estimates(own_drift=condition.own_drift, own_flips=condition.own_flips)
-    return {"name": condition.name, "is_call": condition.is_call} | _measures(condition) | own
+    return (
+        {"name": condition.name, "is_call": condition.is_call, "is_idle": condition.is_idle}
+        | _measures(condition)
+        | own
+    )
 
 
 def _measures(measures: Measures) -> Json:

@@ -225,3 +225,11 @@ def test_seeds_that_change_during_the_run(monkeypatch, seeds, change, failed):
     assert set(failures) == failed
     assert ("seeds changed" in " ".join(summary["warnings"])) == bool(failed)
     assert ("rates are unreliable" in Page(Path("run"))["answer"]) == bool(failed)
+
+
+def test_a_copy_that_lost_an_output_fails_beside_its_reference():
+    weights = np.array([[0, 1], [0, 0]])
+    both = with_heads("a.onnx", y=(weights, "Softmax"), size=(weights, "Identity"))
+    one = with_heads("b.onnx", y=(weights, "Softmax"))
+    failures, _ = gate(both, one, "--seeds", "rows.npy", "--reference", "a", limit=1)
+    assert list(failures) == [BROKEN]

@@ -40,7 +40,7 @@ class Calls:
         by_pair: dict[Pair, list[Subject]] = {}
         for subject in everything:
             by_pair.setdefault(subject.pair, []).append(subject)
-            for at in set(subject.pair) - set(self._callers):
+            for at in (at for at in subject.pair if at not in self._callers):
                 self._callers[at] = Caller(subject.ensemble.heads[at].model)
         trials = {
             pair: [Trial(way(*(self._callers[at] for at in pair)), subjects) for way in _WAYS]
@@ -107,8 +107,10 @@ class Calls:
             trial.add([seen_by(way.reference), seen_by(way.candidate)], results, batch.indices)
 
     def _chunk_size(self) -> int:
-        largest = max(caller.bytes_per_call for caller in self._callers.values())
-        size = int(np.clip(_CHUNK_BYTES // max(largest, 1), _FEWEST_AT_ONCE, _SAMPLE))
+        """By the reference alone, so that no candidate's neighbours depend on another's size."""
+        reference = next(iter(self._callers.values()))
+        size = _CHUNK_BYTES // max(reference.bytes_per_call, 1)
+        size = int(np.clip(size, _FEWEST_AT_ONCE, _SAMPLE))
         return 2 ** (size.bit_length() - 1)
 
     def _shuffled(self) -> Iterator[list[range]]:

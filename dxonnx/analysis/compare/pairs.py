@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from dxonnx.analysis.compare.calls import Called, Subject
 from dxonnx.analysis.compare.preprocessing import other_preprocessing
 from dxonnx.analysis.compare.raw.check import Shown
 from dxonnx.analysis.compare.slices import Slices
@@ -37,7 +38,13 @@ class PairSurvey:
         self._sums = PairSums([each.name for each in changes], ensemble.oracle.reads)
         self._tally = for_type(TALLIES, ensemble.oracle)(ensemble)
         self._classes, self._slices = Slices(), Slices()
+        self._called = Called()
         self.worst = Worst(ensemble, seeds)
+
+    def subject(self, labels: Sequence[Label | None] | None) -> Subject:
+        """For the other ways of calling, which add to what is kept here."""
+        reference, candidate = self.models
+        return Subject(self._ensemble, (reference, candidate), self._sums, self._called, labels)
 
     def add(
         self,
@@ -67,10 +74,11 @@ class PairSurvey:
             advice = "Check the preprocessing, or give seeds like those that the models will meet."
             judged = Judged("unsure", f"{empty} {advice}")
             conditions[0] = conditions[0].model_copy(update={"drift": None, "flips": None})
+        conditions += self._called.conditions
         if self._ensemble.oracle.reads == "raw" and self._ensemble.is_guess:
             # A tolerance that we made up must not let a copy through a limit on flips.
             conditions = [each.model_copy(update={"flips": None}) for each in conditions]
-        if causes := self._causes(judged.verdict, shown, sample):
+        if causes := self._causes(judged.verdict, shown, sample) + self._called.causes:
             judged = judge(self._sums, causes)
         if shown.fault:
             judged = Judged("broken", shown.fault)
@@ -88,6 +96,7 @@ class PairSurvey:
             own_drift=self._sums.by_seed["own_drift"].positive(),
             ratio=self._sums.ratio(),
             conditions=conditions,
+            calls=self._called.text,
             causes=causes,
             classes=[] if is_same else self._classes.worst(whole),
             slices=[] if is_same else self._slices.worst(whole),

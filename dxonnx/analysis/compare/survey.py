@@ -6,6 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
+from dxonnx.analysis.compare.calls import Calls
 from dxonnx.analysis.compare.head_survey import HeadSurvey, Labels
 from dxonnx.analysis.compare.measures import Inputs, conditions_of
 from dxonnx.analysis.compare.raw.check import RawCheck
@@ -74,6 +75,7 @@ class Survey:
             for each in raw_heads(models, ensembles, outputs, oracle or OracleConfig())
         ]
         self._runs = [Runs(model) for model in models]
+        self._calls = Calls(seeds)
         self._failed: set[int] = set()
         self.nonfinite: list[Result] = []
 
@@ -96,7 +98,13 @@ class Survey:
         }
 
     def comparison(self, available: int) -> Comparison:
-        """At least one seed must have been added."""
+        """At least one seed must have been added. It first tries the other ways of calling."""
+        self._calls.run(
+            survey.subject(head.labels)
+            for head in self.heads
+            for (_, candidate), survey in head.pairs.items()
+            if candidate not in self._failed
+        )
         return Comparison(
             seeds=self.count,
             available=available,
@@ -127,6 +135,7 @@ class Survey:
         slices = self._slicer(batch.values)
         for head in self.heads:
             head.add(batch, on_seeds[head], slices)
+        self._calls.note(batch.indices)
         self.count += len(batch.values)
         return on_seeds
 

@@ -2,6 +2,7 @@
 keypoints, another mask or other values."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import permutations
 from typing import Any, NamedTuple
 
@@ -80,7 +81,8 @@ class ObjectMatch(Oracle):
         real = np.flatnonzero((one["classes"] >= 0) & (one["in_view"] > 0))
         count = np.count_nonzero(one["scores"][real] > (self.cut if least is None else least))
         real = real[: count + weak]
-        return real[suppress(one["boxes"][real], one["classes"][real], _NMS_IOU, len(real))]
+        boxes, classes = (one[role][real].astype(np.float32) for role in ("boxes", "classes"))
+        return real[_survivors(boxes.tobytes(), classes.tobytes())]
 
     def near(self, one: Any, boxes: Array, classes: Array, iou: float) -> Array:
         """Per box, the scores of those candidates that have its class and overlap it by `iou`."""
@@ -162,9 +164,9 @@ class ObjectMatch(Oracle):
         in a part counts as the loss of that share of it."""
         drift = np.where(is_broken(first) | is_broken(second), np.nan, 0)
         for at in zip(*np.nonzero(drift == 0), strict=True):
-            drift[at] = max(
-                self._shortfall(first[at], second[at]), self._shortfall(second[at], first[at])
-            )
+            one, other = first[at], second[at]
+            if one.tobytes() != other.tobytes():
+                drift[at] = max(self._shortfall(one, other), self._shortfall(other, one))
         return drift
 
     def _shortfall(self, one: Any, other: Any) -> float:
@@ -184,3 +186,10 @@ class ObjectMatch(Oracle):
                 answers[at]["classes"][self.objects(answers[at])].astype(int).tolist()
             )
         return lists
+
+
+@lru_cache(maxsize=512)
+def _survivors(boxes: bytes, classes: bytes) -> Array:
+    """Of NMS. It is remembered, since one answer is held against several others."""
+    labels = np.frombuffer(classes, np.float32)
+    return suppress(np.frombuffer(boxes, np.float32).reshape(-1, 4), labels, _NMS_IOU, len(labels))

@@ -123,18 +123,20 @@ class PictureTally(Tally):
         ]
 
     def faults(self, reference: Head, candidate: Head) -> list[Cause]:
-        if self._psnr < cast(PeakSignalToNoise, self.ensemble.oracle).tolerance:
-            for head in (candidate, reference):
-                if text := cast(Picture, head.decoder).oddity:
-                    return [Cause(kind="picture range", text=text, of_reference=head is reference)]
-            return []  # the pictures are far apart as a whole, which the verdict sees
-        if self._torn >= _FEWEST_SEEDS:
+        is_far = self._psnr < cast(PeakSignalToNoise, self.ensemble.oracle).tolerance
+        for head in (candidate, reference):
+            if is_far and (text := cast(Picture, head.decoder).oddity):
+                return [Cause(kind="picture range", text=text, of_reference=head is reference)]
+        if self._torn >= _FEWEST_SEEDS and not is_far:
             text = (
                 f"On {self._torn:,} of {self._count:,} seeds, a few pixels are off by over a "
                 "quarter of the way from black to white, while the rest of the picture agrees."
             )
             return [Cause(kind="picture detail", text=text)]
-        if self._count >= _FEWEST_SEEDS:
+        # Rounded weights ahead of a pixel shuffle always leave some pattern, which may stay
+        # within the tolerance.
+        is_rounded = any(h.model.network.precision == "quantised" for h in (reference, candidate))
+        if self._count >= _FEWEST_SEEDS and (is_far or not is_rounded):
             mean = self._errors / self._count
             pattern = float(np.std(mean, axis=(1, 2)).max())  # an even tint is none
             if pattern > _PATTERN and 2 * pattern**2 > self._sum / self._count:

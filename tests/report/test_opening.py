@@ -100,11 +100,11 @@ def compared(tmp_path_factory):
 
 
 def test_a_comparison_has_its_own_page(compared):
-    page, (same, other) = Page(compared), RunFolder(compared).manifest.comparison.pairs
+    page, (same, other, raw) = Page(compared), RunFolder(compared).manifest.comparison.pairs
     assert "made no search" in page["answer"] and "No. Your limits decide." in page["answer"]
     assert other.reason in page["conditions"] and same.reason in page["conditions"]
     assert all(each.summary in page["conditions"] for each in other.conditions)
-    assert len(page.images) == len(other.worst[:12]) > 0
+    assert len(page.images) == len(other.worst) + len(raw.worst) > 0
     assert not any(section in page for section in ("gallery", "coverage", "validation"))
     assert "finding" not in page.text and "script" not in page.tags
 

@@ -39,14 +39,14 @@ class Gaps(NamedTuple):
 def gaps(one: Any, other: Any, places: Array, iou: float) -> Gaps:
     """For some of `one`'s candidates. A twin is the candidate of that class which is most alike
     in box and score, so that NMS choosing another of several duplicates makes no gap."""
-    if not len(places):
-        return Gaps(places, places, {})
     shares = overlaps(one["boxes"][places], other["boxes"])
     own, theirs = sigmoid(one["scores"][places]), sigmoid(other["scores"])
     fits = (shares >= iou) & (one["classes"][places, None] == other["classes"]) & (theirs > FAINT)
     twins = np.where(fits, shares - np.abs(own[:, None] - theirs), -np.inf).argmax(axis=1)
     is_paired = fits.any(axis=1) & (own > FAINT)
     places, twins = places[is_paired], twins[is_paired]
+    if not len(places):
+        return Gaps(places, twins, {})
     boxes, twin_boxes = one["boxes"][places], other["boxes"][twins]
     sides = np.tile(np.maximum(boxes[:, 2:] - boxes[:, :2], _SMALLEST_SIDE), 2)
     size = np.maximum(np.sqrt(areas(boxes)), _SMALLEST_SIDE)[:, None]

@@ -17,6 +17,7 @@ from dxonnx.types import Answers, Array, is_broken
 NOTHING = -16.0  # the logit of a candidate that is not there
 _NMS_IOU = 0.45  # as most families' own post-processing has it
 _SAME_BOX = 0.9  # the IoU from which two candidates are rival readings of one box
+_PER_DOUBLING = 2.5  # of margin, so that a part at twice its limit is a confident dispute
 _WEAK_OBJECTS = 32  # under the threshold, which show how near a model is to inventing one
 
 
@@ -126,8 +127,8 @@ class ObjectMatch(Oracle):
 
     def mismatches(self, pair: Answers, on_seed: Answers | None) -> list[Mismatch]:
         """For two answers on one input. A changed input counts only where the two had the object
-        on the seed, with that part well within its limit. The margin is the logarithm of the gap
-        over its limit, or the lower score's lead over the threshold if that is less."""
+        on the seed, with that part well within its limit. The margin grows with the gap, as
+        far as the lower score's lead over the threshold."""
         one, other = pair
         if not (given_parts(one) and given_parts(other)):
             return []
@@ -138,7 +139,7 @@ class ObjectMatch(Oracle):
             for at in np.flatnonzero((sizes > LIMITS[part]) & (leads > 0)):
                 place = int(now.places[at])
                 if on_seed is None or self._was_alike(on_seed, one, place, part):
-                    margin = min(np.log(sizes[at] / LIMITS[part]), leads[at])
+                    margin = min(_PER_DOUBLING * np.log2(sizes[at] / LIMITS[part]), leads[at])
                     found.append(Mismatch(float(margin), place, part, float(sizes[at])))
         return found
 

@@ -162,6 +162,7 @@ def test_a_part_that_a_change_spoils_is_a_finding(tmp_path, kind, part):
     assert result.exit_code == 0, result.output
     findings = list(RunFolder(out).records(Finding))
     assert [each.objects[0].part for each in findings] == [part, part]
+    assert min(each.margin for each in findings) > 1
     assert ("other keypoints" if kind == "pose" else "another mask") in (
         out / "report.html"
     ).read_text()

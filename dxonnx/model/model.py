@@ -5,10 +5,11 @@ from functools import cached_property, partial
 
 from dxonnx.config import Config, Device, ModelConfig
 from dxonnx.graph import ModelFile
-from dxonnx.graph.ending import read_ending
+from dxonnx.graph.ending import origin, read_ending
 from dxonnx.graph.extent import fixed_size_ends, weighted_nodes
 from dxonnx.graph.interface import Interface, read_interface
 from dxonnx.graph.layers import Layer, find_layers
+from dxonnx.graph.query import ancestors
 from dxonnx.model.decoders.boxes import Boxes
 from dxonnx.model.detectors.reading import read_detector, usual_feeding
 from dxonnx.model.metadata import stated_size, with_stated_size
@@ -100,6 +101,14 @@ class Model:
     @cached_property
     def outputs(self) -> dict[str, Output]:
         return read_outputs(self.network)
+
+    def outputs_before(self, names: Sequence[str]) -> set[str]:
+        """The other outputs from which these ones are computed."""
+        nodes = ancestors(self.outputs[name].value for name in names if name in self.outputs)
+        found = {
+            name for name, each in self.outputs.items() if origin(each.value).producer() in nodes
+        }
+        return found - set(names)
 
     @cached_property
     def detector(self) -> Boxes | None:

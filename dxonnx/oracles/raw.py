@@ -10,6 +10,7 @@ from dxonnx.types import Answers, Array
 _SMALL = 4096  # values in one answer, up to which a whole batch is quicker to measure at once
 _MOST_PAIRS = 2**22  # of entries that are tried for a match; longer lists go by position
 _ORDER = 0.1  # the weight of another order in a list, which near ties are enough to cause
+_FALL = 1.5  # an entry's weight falls by this power of its rank, since a long list ends in noise
 
 
 @dataclass(frozen=True)
@@ -93,10 +94,13 @@ def _drift(first: Array, second: Array, entry: int) -> float:
     own, other = first.reshape(-1, width), second.reshape(-1, width)
     if len(own) * len(other) > _MOST_PAIRS or (not entry and first.dtype.kind != "f"):
         return by_place + _ORDER * (not by_place) * abs(first.size - second.size) / shared
-    return (1 - _ORDER) * _to_nearest(own, other) + _ORDER * by_place
+    weights = np.arange(1.0, max(len(own), len(other)) + 1) ** (-_FALL if entry else 0)
+    count = min(len(own), len(other))
+    by_place = float(np.average(gaps(own[:count], other[:count]).mean(1), weights=weights[:count]))
+    return (1 - _ORDER) * _to_nearest(own, other, weights) + _ORDER * by_place
 
 
-def _to_nearest(first: Array, second: Array) -> float:
+def _to_nearest(first: Array, second: Array, weights: Array) -> float:
     """The mean gap from each entry of either list to the nearest one in the other."""
     if first.dtype.kind == second.dtype.kind == "f":
         own, other = (np.where(np.isfinite(a), a, 0).astype(np.float64) for a in (first, second))
@@ -104,7 +108,7 @@ def _to_nearest(first: Array, second: Array) -> float:
     else:
         apart = sum(gaps(a[:, None], b) for a, b in zip(first.T, second.T, strict=True))
     found = gaps(first, second[apart.argmin(1)]), gaps(first[apart.argmin(0)], second)
-    return float(np.concatenate(found).mean(dtype=np.float64))
+    return float(np.mean([np.average(a.mean(1), weights=weights[: len(a)]) for a in found]))
 
 
 def _plain(value: object) -> object:

@@ -3,6 +3,7 @@
 from itertools import product
 
 import numpy as np
+import onnx
 import pytest
 from onnxruntime import InferenceSession
 
@@ -18,6 +19,7 @@ RANDOM = np.random.default_rng(0)
 W, V, GRID = (np.float32(RANDOM.normal(size=(6, width))) for width in (4, 4, 60))
 ROWS = np.float32(RANDOM.normal(size=(80, 6)))
 CALLS = "batch", "size", "padding", "repeat", "stream"
+TEXTS = [*map(" ".join, product(text.SENTENCES, repeat=3))][:64]
 SOFTMAX = "y = Softmax(z)"
 TABLE = "s = Constant<value_ints=[-1, 12, 5]>()\n t = MatMul(x, grid)\n r = Reshape(t, s)\n"
 
@@ -139,6 +141,7 @@ def test_no_verdict_depends_on_another_candidate(compare):
         (e["verdict"], e["reason"], e["causes"]) for e in alone
     ]
     assert verdicts(together) == ["same", "broken", "same", "broken", "broken"]
+    assert "in another order" in together[0]["reason"]
     assert "changed places" in causes(together[1])["outputs swapped"]
 
 
@@ -229,17 +232,32 @@ def test_a_ranked_list_may_come_in_another_order():
     first, turned, moved = (
         decoder.decode(decoder.rows([each])) for each in (entries, entries[[0, 2, 1]], entries + 20)
     )
-    assert RawValues(1).drift(first, turned) == pytest.approx(0.1 * 500 / 6)
+    by_place = np.average([0, 125, 125], weights=np.array([1, 2, 3]) ** -1.5)
+    assert RawValues(1).drift(first, turned) == pytest.approx(by_place / 10)
     assert RawValues(1).drift(first, moved) == pytest.approx(20)
 
 
 def test_a_tagger_is_compared_token_by_token(compare, tmp_path):
     text.save_tokenizer(tmp_path)
     models = [text.encoder(tmp_path, noise=n, name=f"{n}.onnx") for n in (0.0, 0.001, 1.0)]
-    seeds = text.save_lines(tmp_path, [*map(" ".join, product(text.SENTENCES, repeat=3))][:64])
+    seeds = text.save_lines(tmp_path, TEXTS)
     near, far = compare(models, seeds=seeds, settings={"oracle": {"kind": "raw"}})
     assert verdicts([near, far]) == ["close", "differs"]
     assert "tokens" in far["figures"][0]["text"]
+
+
+def test_token_vectors_count_beside_their_pooled_embedding(compare, tmp_path):
+    """Only the first token is pooled, and it is the same in every text."""
+    models = [text.encoder(tmp_path, name=f"{name}.onnx") for name in "ab"]
+    spoiled = onnx.load(models[1])
+    table = onnx.numpy_helper.to_array(spoiled.graph.initializer[0]).copy()
+    table[4:] *= -1
+    spoiled.graph.initializer[0].CopyFrom(onnx.numpy_helper.from_array(table, "table"))
+    onnx.save(spoiled, models[1])
+    entries = [{"path": each, "pooling": "cls"} for each in models]
+    (found,) = compare(entries, seeds=text.save_lines(tmp_path, TEXTS))
+    assert (found["head"], found["verdict"]) == ("last_hidden_state, raw", "differs")
+    assert found["heads"][0]["drift"] == 0
 
 
 def test_each_model_runs_once_for_all_its_heads(compare, monkeypatch):

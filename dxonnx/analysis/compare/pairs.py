@@ -7,6 +7,7 @@ import numpy as np
 from dxonnx.analysis.compare.calls import Called, Subject
 from dxonnx.analysis.compare.preprocessing import other_preprocessing
 from dxonnx.analysis.compare.raw.check import Shown
+from dxonnx.analysis.compare.raw.steps import excused
 from dxonnx.analysis.compare.slices import Slices
 from dxonnx.analysis.compare.sums import PairSums
 from dxonnx.analysis.compare.tallies import TALLIES
@@ -80,6 +81,8 @@ class PairSurvey:
             conditions = [each.model_copy(update={"flips": None}) for each in conditions]
         if causes := self._causes(judged.verdict, shown, sample) + self._called.causes:
             judged = judge(self._sums, causes)
+        elif shown.is_step and self._ensemble.oracle.reads == "raw":
+            judged = excused(judged, self._sums)
         if shown.fault:
             judged = Judged("broken", shown.fault)
         remarks = list(shown.remarks)

@@ -49,7 +49,7 @@ def _shown(head: HeadSurvey, own: Sequence[HeadSurvey], pair: Positions, check: 
         names = names + [each.name for each in check.outputs if each.name not in others]
     shown = check.shown(names, head is own[0])
     if head.is_second:
-        return Shown(is_apart=shown.is_apart, is_equal=shown.is_equal, columns=shown.columns)
+        return replace(shown, fault=None, causes=[], lesser_causes=[], remarks=[])
     has_second = any(each.is_second and _outputs(each, pair)[0] in names for each in own)
     return replace(shown, columns=None) if has_second else shown
 

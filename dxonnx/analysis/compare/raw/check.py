@@ -25,6 +25,7 @@ class Shown:
     remarks: list[str] = field(default_factory=list)  # sentences on differences that do no harm
     is_apart: bool = False  # some value differs by more than rounding
     is_equal: bool = True
+    is_step: bool = False  # as in `Output`
 
 
 class RawCheck:
@@ -62,6 +63,9 @@ class RawCheck:
         if is_first and lost:
             noun = "outputs" if lost[1:] else "output"
             shown.fault = f"It lacks the reference's {noun} {', '.join(lost)}."
+        places = [each.place for each in self.outputs if each.candidate is not None]
+        if is_first and self._is_copy and places != sorted(places):
+            shown.remarks.append("Its outputs come in another order, so take them by name.")
         if self.failure:
             shown.fault = f"It fails on inputs that the reference answers: {self.failure}"
         return shown
@@ -72,6 +76,7 @@ class RawCheck:
                 f"It gives NaN or infinity in {watch.name!r} on {watch.nonfinite:,} of "
                 f"{watch.inputs:,} inputs, where the reference does not."
             )
+        shown.is_step = output.is_step
         if not output.is_mapped:
             shown.is_apart |= watch.is_apart
             shown.is_equal &= watch.is_equal

@@ -27,9 +27,11 @@ class Output:
     reference: Raw
     candidate: Raw | None
     first: tuple[Any, ...]  # what each model's runtime gave for one input
+    place: int = 0  # among the candidate's outputs
     is_lost: bool = False  # the candidate lacks it, and should not
     is_judged: bool = False  # by its raw values, against the reference's own drift
     is_decoded: bool = False
+    is_step: bool = False  # a decoded answer is made from it
     is_list: bool = False  # rounding may reorder its entries, or change their number
     is_ragged: bool = False  # it may have a part for each token
     is_mapped: bool = False  # a `class_map` says how its columns differ
@@ -54,7 +56,7 @@ def plan_outputs(
     is_namesake = bool(reference.probed[0].keys() & candidate.probed[0].keys())
     is_chosen = any(each.output is not None for each in entries)
     is_stated = all(each.output_kind is not None for each in entries)
-    outputs = []
+    steps, outputs = reference.outputs_before(list(readers)), []
     for name, other in _matched(reference, candidate, heads).items():
         own, ensemble = _READER.decoder(reference, name, "raw"), readers.get(name)
         kind = ensemble.oracle.reads if ensemble else "raw"
@@ -78,7 +80,9 @@ def plan_outputs(
                 own,
                 theirs,
                 (reference.probed[0][name], candidate.probed[0][other]),
+                list(candidate.probed[0]).index(other),
                 is_judged=is_judged,
+                is_step=kind == "embedding" or name in steps,
                 is_decoded=kind != "raw",
                 is_list=kind == "boxes" or bool(own.entry),
                 is_ragged=reference.encoder.is_ragged or bool(own.entry),

@@ -13,7 +13,7 @@ from dxonnx.types import Array
 _GAIN = 4  # how many times better an explanation must fit than none
 _LEAST_FACTOR = 0.02  # away from 1; int8 weights move an output's size by less
 _FEWEST_VALUES = 10  # that are not 0; fewer can share a factor by chance
-_UNIT = 0.05  # the tolerance for a length of 1
+_UNIT = 0.05  # the tolerance for a length or a sum of 1
 
 Sample = Sequence[Array]  # one output on some inputs
 
@@ -69,8 +69,10 @@ def _squashed(own: Sample, other: Sample) -> list[tuple[float, str]]:
     if own[0].shape[-1] > 1:
         shared, alone = "a softmax", "a sigmoid for each value"
         for first, second, its, ours in ((own, other, shared, alone), (other, own, alone, shared)):
-            left = _left(second, first, [softmax(logit_of(each)) for each in first])
-            found.append((left, f"has {its}, where the reference's has {ours}"))
+            # A quantised softmax does not sum to 1 either, so this must fit all the better.
+            left = _left(second, first, [softmax(logit_of(each)) for each in first]) * _GAIN
+            if np.median([np.abs(each.sum(-1) - 1).mean() for each in first]) > 2 * _UNIT:
+                found.append((left, f"has {its}, where the reference's has {ours}"))
     for name, step in steps:
         lost = f"lacks the reference's {name}"
         found.append((_left(own, other, list(map(step, other))), lost))

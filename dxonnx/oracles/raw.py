@@ -10,7 +10,7 @@ from dxonnx.types import Answers, Array
 _SMALL = 4096  # values in one answer, up to which a whole batch is quicker to measure at once
 _MOST_PAIRS = 2**22  # of entries that are tried for a match; longer lists go by position
 _ORDER = 0.1  # the weight of another order in a list, which near ties are enough to cause
-_FALL = 1.5  # an entry's weight falls by this power of its rank, since a long list ends in noise
+_FALL = 2  # an entry's weight falls by this power of its rank, since a long list ends in noise
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from onnxruntime import InferenceSession
 
 import dxonnx
 from dxonnx.analysis.compare import runs
+from dxonnx.analysis.compare.calls import Calls
 from dxonnx.model.decoders.raw import Raw
 from dxonnx.oracles.raw import RawValues
 from dxonnx.run_folder import RunFolder
@@ -18,7 +19,6 @@ from tests.text import builders as text
 RANDOM = np.random.default_rng(0)
 W, V, GRID = (np.float32(RANDOM.normal(size=(6, width))) for width in (4, 4, 60))
 ROWS = np.float32(RANDOM.normal(size=(80, 6)))
-CALLS = "batch", "size", "padding", "repeat", "stream"
 TEXTS = [*map(" ".join, product(text.SENTENCES, repeat=3))][:64]
 SOFTMAX = "y = Softmax(z)"
 TABLE = "s = Constant<value_ints=[-1, 12, 5]>()\n t = MatMul(x, grid)\n r = Reshape(t, s)\n"
@@ -232,7 +232,7 @@ def test_a_ranked_list_may_come_in_another_order():
     first, turned, moved = (
         decoder.decode(decoder.rows([each])) for each in (entries, entries[[0, 2, 1]], entries + 20)
     )
-    by_place = np.average([0, 125, 125], weights=np.array([1, 2, 3]) ** -1.5)
+    by_place = np.average([0, 125, 125], weights=np.array([1, 2, 3]) ** -2.0)
     assert RawValues(1).drift(first, turned) == pytest.approx(by_place / 10)
     assert RawValues(1).drift(first, moved) == pytest.approx(20)
 
@@ -272,10 +272,11 @@ def test_each_model_runs_once_for_all_its_heads(compare, monkeypatch):
         return run(session, names, feeds)
 
     monkeypatch.setattr(InferenceSession, "run", counting)
+    monkeypatch.setattr(Calls, "run", lambda *_: None)
     (found,) = compare(three(0), three(0.003))
-    inputs = len(ROWS) * sum(each["name"] not in CALLS for each in found["conditions"])
+    inputs = len(ROWS) * len(found["conditions"])
     assert len(found["heads"]) == 3
-    assert 2 * inputs <= len(fed) < 3 * inputs
+    assert 2 * inputs <= len(fed) < 2.2 * inputs
 
 
 def test_batches_stand_in_only_while_they_give_what_single_runs_give(compare, monkeypatch):

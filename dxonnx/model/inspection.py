@@ -189,6 +189,11 @@ def _examined(
             return replace(
                 found, no_gradient_reason=reason, warnings=found.warnings + model.warnings
             )
+    if _is_wrong_in_a_batch(head):
+        model.warn(
+            "It declares an open batch, but in one the file itself fails or gives other answers "
+            "than for single inputs. Call it on one input at a time, or export it again."
+        )
     gradient, fields = head.gradient, head.decoder.to_json()
     return replace(
         found,
@@ -209,6 +214,15 @@ def _examined(
         unsupported_operators=head.unsupported_operators,
         warnings=found.warnings + model.warnings,
     )
+
+
+def _is_wrong_in_a_batch(head: Head) -> bool:
+    """Whether a batch was tried in the graph as it is, and failed the check. A detector's list may
+    fail merely because it does not say whose each box is."""
+    if head.batching == "native" or head.decoder.answer == "boxes":
+        return False
+    network = head.model.network
+    return next(network.batched_graphs(network.untouched.outputs, []), ("",))[0] == "native"
 
 
 def _head(model: Model, name: str, kind: str) -> Head:

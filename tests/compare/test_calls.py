@@ -9,7 +9,7 @@ import pytest
 from onnxruntime.quantization import quantize_dynamic
 
 import dxonnx
-from tests.builders import proto, save, saved, session
+from tests.builders import cli, proto, save, saved, session
 from tests.text.builders import BAD, GOOD, OTHERS, embeddings, save_lines, save_tokenizer
 
 RANDOM = np.random.default_rng(0)
@@ -62,6 +62,12 @@ def test_a_batch_shows_a_copy_that_reads_its_neighbours_or_fails(tmp_path):
     assert "It takes one input at a time" in honest["calls"]
 
 
+def test_inspect_warns_of_an_open_batch_that_does_not_hold(tmp_path):
+    models = dense(), dense(batch=1), dense(FIRST_ROW, zero=[0], one=[1])
+    shown = [cli("inspect", save(model, tmp_path), "--json").stdout for model in models]
+    assert ["declares an open batch" in each for each in shown] == [False, False, True]
+
+
 def test_a_fixed_batch_is_filled_with_other_seeds(tmp_path):
     first = dense(FIRST_ROW, 4, zero=[0], one=[1])
     sound, mixed = compared(tmp_path, dense(), dense(batch=4), first, seeds=ROWS)
@@ -90,6 +96,16 @@ def test_dynamic_int8_is_close_until_a_neighbour_ruins_its_scale(tmp_path):
     quantize_dynamic(reference, tmp_path / "b" / "int8.onnx")
     (ruined,) = compared(tmp_path / "b", reference, tmp_path / "b" / "int8.onnx", seeds=rows)
     assert (ruined["verdict"], ruined["kinds"]) == ("differs", ["dynamic quantisation"])
+
+
+def test_a_limit_holds_in_a_batch(tmp_path):
+    reference, copy = save(dense(), tmp_path), tmp_path / "int8.onnx"
+    quantize_dynamic(reference, copy)
+    (found,) = compared(tmp_path / "a", reference, copy, seeds=saved(tmp_path / "x.npy", ROWS))
+    alone, batched = (e["drift"]["value"] for e in (found["conditions"][0], found["ways"]["batch"]))
+    assert found["verdict"] == "close" and 1.2 * alone < batched
+    (found,) = compared(tmp_path, reference, copy, seeds=ROWS, max_drift=(alone + batched) / 2)
+    assert not found["within"]
 
 
 MEAN = "h = ReduceMean <axes = {}, keepdims = 0> (x)"

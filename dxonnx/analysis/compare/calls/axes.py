@@ -5,7 +5,7 @@ import re
 from dxonnx.analysis.compare.calls.caller import Caller
 from dxonnx.preprocessing import InputSpec
 from dxonnx.preprocessing.layout import is_mask
-from dxonnx.spaces import ImageSpace
+from dxonnx.spaces import ImageSpace, TableSpace
 from dxonnx.types import Tensors
 
 _LENGTH = re.compile(r"length|(^|_)lens?$", re.IGNORECASE)
@@ -21,6 +21,8 @@ def sides_of(caller: Caller, feed: Tensors) -> dict[int, bool]:
     spec, steps = main_input(caller, feed), caller.encoder.steps
     shape, first = feed[spec.name].shape, int(caller.encoder.batched)
     axes = [axis for axis in range(first, len(spec.shape)) if shape[axis] > 1]
+    if isinstance(caller.space, TableSpace):  # its columns are no length, even if left open
+        return {}
     if caller.encoder.is_ragged:
         return {len(shape) - 1: True}
     if isinstance(caller.space, ImageSpace) and len(axes) == 3:
@@ -31,7 +33,7 @@ def sides_of(caller: Caller, feed: Tensors) -> dict[int, bool]:
 def sharing(caller: Caller, feed: Tensors, axis: int) -> dict[str, int]:
     """Where each input has this axis of the main one: by its name, or else by its length."""
     main = main_input(caller, feed)
-    side, name = feed[main.name].shape[axis], caller.axis_names[main.name][axis]
+    side, name = feed[main.name].shape[axis], "".join(caller.axis_names[main.name][axis:][:1])
     found = {main.name: axis}
     for spec in (*caller.fed, *caller.held):
         names, shape = caller.axis_names.get(spec.name, ()), feed[spec.name].shape

@@ -17,6 +17,7 @@ _REPEATS = 1e-6  # a CPU gives the same bits in each call
 _FAULT = {"float32": 1e-3, "float16": 2e-2, "quantised": 0.2}
 _WORSE = 4  # times the gap that it is set beside
 _FURTHER = 2  # times the usual gap, for a way to be named as the cause of harm that is seen in it
+_ALIKE = 1.2  # times the usual gap; chance moves the mean of a sample about this far
 # Of the reference's own move. Saturated outputs hide a gap, which another input then brings out.
 _OWN_SHARE = 0.1
 
@@ -33,6 +34,7 @@ class Evidence:
         self.is_faulty = False
         self.is_apart = False  # by more than rounding
         self.is_further = False  # clearly more so than in the usual call
+        self.is_as_usual = True  # they are no further apart than in the usual call
         self.moves = [False, False]  # whether the way changes either model's outputs
 
     def add(self, seen: Sequence[Seen], results: Sequence[Sequence[Result]]) -> None:
@@ -62,8 +64,10 @@ class Evidence:
                 _REPEATS if is_repeat and not candidate.on_gpu else noise
             )
         self.is_apart |= largest(parts[3]) > _NOISE["float32"]
-        usual, now = np.nan_to_num(parts[2:], posinf=0).sum(axis=1)
-        self.is_further |= bool((now > _FURTHER * usual).any())
+        usual, now = np.nan_to_num(parts[2:], posinf=1)
+        self.is_further |= bool((now.sum(axis=0) > _FURTHER * usual.sum(axis=0)).any())
+        self.is_as_usual &= bool((now.sum(axis=0) <= _ALIKE * usual.sum(axis=0)).all())
+        self.is_as_usual &= bool((now.max(axis=0) <= _FURTHER * usual.max(axis=0)).all())
         if is_repeat:
             self.is_faulty |= self.moves[1] and not self.moves[0]
         elif not (self._way.is_neutral and candidate.quantises_dynamically):

@@ -33,7 +33,10 @@ class Calls:
 
     def note(self, indices: Array) -> None:
         """These seeds were compared in the usual way."""
-        self._spans.append(range(int(indices[0]), int(indices[-1]) + 1))
+        start = int(indices[0])
+        if self._spans and self._spans[-1].stop == start:  # so no sample depends on the batches
+            start = self._spans.pop().start
+        self._spans.append(range(start, int(indices[-1]) + 1))
 
     def run(self, everything: Iterable[Subject]) -> None:
         """Adds to the `sums` and fills in the `called` of each."""
@@ -66,7 +69,7 @@ class Calls:
                 if is_noise:
                     trial.way.is_possible = False
                 elif trial in sampled:
-                    trial.review(may_idle=True)
+                    trial.review(may_idle=True, has_more_seeds=done < count)
         going = [t for t in sampled if not t.is_idle and not isinstance(t.way, Repeat)]
         self._rounds(going, shuffled, done, max(_FURTHER_SEEDS, _FURTHER_SHARE * count))
         spans = sorted(self._spans, key=lambda span: span.start)
@@ -87,7 +90,7 @@ class Calls:
 
     def _round(self, trials: Sequence[Trial], chunks: Iterator[list[range]], done: int) -> int:
         """Tries one sample of seeds, and returns how many have been tried in all."""
-        goal = done + _SAMPLE
+        goal = done + _SAMPLE - _FEWEST_AT_ONCE + 1  # a chunk may be a little short
         while done < goal and (blocks := next(chunks, None)):
             batch = self._read(blocks)
             if len(batch.values):
@@ -98,12 +101,17 @@ class Calls:
     def _add(self, trials: Iterable[Trial], batch: SeedBatch, done: int) -> None:
         seen_by = cache(lambda caller: Seen(caller, batch.values, done))
         shared: dict[Hashable, list[Result]] = {}  # a reference is run once for all its candidates
-        for trial in trials:
+        for trial in (each for each in trials if each.way.is_possible):
             way, results = trial.way, []
-            for caller in (way.reference, way.candidate):
-                if (key := (caller, way.name, way.key)) not in shared:
-                    shared[key] = way.run(seen_by(caller))
-                results.append(shared[key])
+            try:
+                for caller in (way.reference, way.candidate):
+                    if (key := (caller, way.name, way.key)) not in shared:
+                        shared[key] = way.run(seen_by(caller))
+                    results.append(shared[key])
+            except MemoryError:  # which is this machine's limit, and no fault of either file
+                way.is_possible = False
+                way.obstacle = f"Memory ran out when it was called {way.manner}."
+                continue
             trial.add([seen_by(way.reference), seen_by(way.candidate)], results, batch.indices)
 
     def _chunk_size(self) -> int:

@@ -49,6 +49,7 @@ class Trial:
         self._meters = [Meter(each.ensemble, [each.pair]) for each in subjects]
         self._shown = [Sums(each.sums.conditions[0].most_drift) for each in subjects]
         self._waiting: list[tuple[Subject, Array]] = []  # measures that no verdict has yet
+        self._has_new_flips = False  # on seeds on which the usual call has none
         self.is_idle = False
 
     def add(
@@ -74,6 +75,7 @@ class Trial:
             (usual,) = meter.measure(Inputs(0, values, None), before, known)
             (found,) = meter.measure(Inputs(1, values, None), now, known)
             shown.add(found)
+            self._has_new_flips |= bool((found["flipped"] > usual["flipped"]).any())
             # What sets the two apart on a seed in the usual call is judged there.
             found["own_drift"] = np.fmax(found["own_drift"], usual["drift"])
             self._waiting.append((subject, found))
@@ -100,11 +102,14 @@ class Trial:
         order = (np.arange(len(subject.ensemble.heads)) == subject.pair[1]).astype(int)
         return rows, answers[order], answers[2 + order]
 
-    def review(self, may_idle: bool) -> None:
-        """Hands what was measured to the verdicts, unless the way proves to change nothing."""
+    def review(self, may_idle: bool, has_more_seeds: bool = False) -> None:
+        """Hands what was measured to the verdicts, unless the way proves to change nothing, or
+        sets the two no further apart and so is not worth more seeds."""
         self.evidence.review()
         has_nan = any(measures["nonfinite_alone"].any() for _, measures in self._waiting)
-        self.is_idle = may_idle and self.evidence.is_idle and not has_nan
+        is_as_usual = self.evidence.is_as_usual and not self._has_new_flips
+        is_spared = has_more_seeds and is_as_usual and not self.evidence.plain_cause()
+        self.is_idle = may_idle and (self.evidence.is_idle or is_spared) and not has_nan
         for subject, measures in () if self.is_idle else self._waiting:
             subject.sums.add_call(self.way.name, measures)
         self._waiting = []

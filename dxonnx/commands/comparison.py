@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from rich.table import Table
 
+from dxonnx.analysis.compare.verdict import BORDER
 from dxonnx.commands.terminal import out, say, table, text
 from dxonnx.presenters import presenters_of
 from dxonnx.report import follow_up
@@ -44,12 +45,20 @@ def show_comparison(manifest: Manifest) -> None:
         cells += [_signed(-seen.accuracy.drop.value) if seen.accuracy else "–"] * labelled
         rows.add_row(text(name), text(pair.verdict, _STYLES[pair.verdict]), *map(text, cells))
     out.print(rows)
-    if manifest.command == "run":
-        for pair in comparison.pairs:
-            told = [pair.reason] * (pair.verdict in ("unsure", "broken"))
+    is_run = manifest.command == "run"  # `compare` has told all the reasons and causes above
+    for pair in comparison.pairs:
+        told = []
+        if _is_unexplained(pair) or (is_run and pair.verdict in ("unsure", "broken")):
+            told.append(pair.reason)
+        if is_run:
             told += [c.text for c in pair.causes if not any(c.text in w for w in manifest.warnings)]
-            if told:
-                say(f"{_name(manifest, pair, is_one)}: {' '.join(told)}")
+        if told:
+            say(f"{_name(manifest, pair, is_one)}: {' '.join(told)}")
+
+
+def _is_unexplained(pair: Pair) -> bool:
+    """Whether it differs for a reason that its row does not show."""
+    return pair.verdict == "differs" and not (pair.ratio and pair.ratio.low > BORDER)
 
 
 def show_in_full(folder: RunFolder) -> None:

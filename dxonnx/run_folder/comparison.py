@@ -183,6 +183,12 @@ class Comparison(Finite):
     def ok(self) -> bool:
         return all(check.passed for check in self.checks())
 
+    @property
+    def flags(self) -> list[str]:
+        """Those that decided what passes, which config.toml does not hold."""
+        limits = dict.fromkeys(f"--{each.name} {each.limit}" for each in self.limits)
+        return [*limits, *(f"--accept {verdict}" for verdict in self.accept)]
+
     def checks(self) -> list[Check]:
         """The one source of `ok`, the exit status, JUnit and the report. A pair's limits decide,
         and its verdict does where it has none."""

@@ -55,6 +55,7 @@ def test_verdicts_and_the_gate(gated):
     assert (result.exit_code, said["ok"], near["ok"], far["ok"]) == (1, False, True, False)
     assert equal["drift"] == 0 < near["drift"] < near["own_drift"] == far["own_drift"]
     names = "unchanged", "brightness", "contrast", "noise", "jpeg", "blur", "shift"
+    names += "batch", "repeat"
     assert tuple(each["name"] for each in far["conditions"]) == names
     assert far["accuracy_drop"] is None
     failed = ElementTree.parse(out / "junit.xml").findall(".//testcase[failure]")

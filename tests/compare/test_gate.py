@@ -57,6 +57,8 @@ def test_everything_agrees_on_what_passes(tmp_path, copy, flags, ok):
     )
     assert ("<b>Yes.</b>" in page, "<b>No.</b>" in page) == (ok, not ok)
     assert dxonnx.Run(out).summary() == said
+    if flags.startswith("--accept"):
+        assert f"../again {flags}<" in page
     if ok and not flags:
         assert "could miss harm" in page and 0 < said["candidates"][0]["possible_harm"] < 0.05
 

@@ -171,6 +171,8 @@ class BoxPresenter(Presenter[ObjectMatch]):
         for model in range(len(finding.predictions)):
             before, after = (first.seed_scores or first.scores)[model], first.scores[model]
             was, now = ("found" if s > self.oracle.threshold else "none" for s in (before, after))
+            if first.part and model == len(finding.predictions) - 1:
+                now = f"{now}, but {_extent(first)}"
             rows.append(Row(f"{was} ({before:.0%})", now, (0, after), percent(min(after, 0.9999))))
         return rows
 

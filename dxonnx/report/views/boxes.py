@@ -21,7 +21,8 @@ from dxonnx.types import Answers, Array, pack
 _SIDE = 256  # the longest side of a picture, which is as large as the page shows it
 _AT_ISSUE, _OTHER, _INK = "#d9682c", "#3470c8", "#ffffff"
 _DASH, _SMALLEST_MARK = 6, 20
-_DOT, _TINT = 3, 140  # the radius of a keypoint, and the opacity of a mask out of 255
+_HUE_STEP = 137  # degrees; the golden angle keeps neighbouring keypoints apart
+_DOT, _TINT = 4, 140  # the radius of a keypoint, and the opacity of a mask out of 255
 
 
 class BoxView(AnswerView):
@@ -114,8 +115,10 @@ def _draw_part(
 
     if part in ("keypoints", "visibility") and "keypoints" in given:
         points = one["keypoints"][place]
-        for x, y in shown(points[points[:, 2] > 0.5, :2]):
-            draw.ellipse([x - _DOT, y - _DOT, x + _DOT, y + _DOT], _AT_ISSUE, _INK)
+        for at, (x, y) in enumerate(shown(points[:, :2])):
+            if points[at, 2] > 0.5:  # each has a hue of its own, so that an exchange shows
+                hue = f"hsv({at * _HUE_STEP % 360},100%,100%)"
+                draw.ellipse([x - _DOT, y - _DOT, x + _DOT, y + _DOT], hue, _INK)
     elif part == "angle" and "corners" in given:
         draw.polygon(shown(one["corners"][place]), outline=_INK, width=2)
     elif part == "mask" and "box_masks" in given:

@@ -102,15 +102,16 @@ def _port(port: "Port") -> str:
 
 
 def _scores(model: "Inspection") -> str:
-    if model.description:
-        return model.description
     if model.family:
         from dxonnx.model.detectors.families import FAMILIES
 
         classes = f" in {model.output_size} class{'es' * (model.output_size != 1)}" * bool(
             model.output_size
         )
-        return f"boxes{classes}, as from {FAMILIES[model.family].title} ({model.family})"
+        parts = f", each with {model.description}" if model.description else ""
+        return f"boxes{classes}{parts}, as from {FAMILIES[model.family].title} ({model.family})"
+    if model.description:
+        return model.description
     if model.output_kind == "label":
         kind = f"a label for one of {model.output_size} classes"
     elif model.output_kind == "embedding":

@@ -133,6 +133,11 @@ def test_boxes_in_other_units_or_of_another_size_do_not_pass(tmp_path, old, new,
     assert (pair.verdict, [each.kind for each in pair.causes]) == ("differs", [cause])
 
 
+def test_inspect_names_the_parts(tmp_path):
+    said = " ".join(cli("inspect", with_parts(tmp_path, "pose")).output.split())
+    assert "boxes in 3 classes, each with keypoints (5)" in said
+
+
 def test_keypoints_follow_a_motion(tmp_path):
     ensemble = ensemble_of([entry(tmp_path, "pose")], IMAGES)
     before = ensemble.verdict(IMAGES[:1])

@@ -55,6 +55,17 @@ class BoxParts(BoxTable):
     def gives(self) -> list[bool]:
         return [0 < own == size for own, size in zip(self.own_sizes, self.sizes, strict=True)]
 
+    @property
+    def description(self) -> str:
+        keypoints, masks, angles, columns = self.own_sizes
+        parts = {
+            f"keypoints ({keypoints})": keypoints,
+            "a mask": masks,
+            "an angle": angles,
+            f"further columns ({columns})": columns,
+        }
+        return " and ".join(text for text, size in parts.items() if size)
+
     def parts(
         self, table: Array, tensors: Sequence[Any], at: int, count: int, rows: Array
     ) -> dict[str, Array]:

@@ -209,10 +209,10 @@ class PairSums:
         below[len(weights) + 1 :] = self._weights() / max(len(self._changes), 1)
         totals = self._products[0]
         count, drift, own = float(totals[0]), float(above @ totals), float(below @ totals)
+        if count and not drift:
+            return Estimate(value=0, low=0, high=0)
         if own <= drift * 1e-12:
             return None
-        if not drift:
-            return Estimate(value=0, low=0, high=0)
         slope = above / drift - below / own
         variance = max(float(slope @ self._products @ slope), 0)
         error = math.sqrt(variance * count / (count - 1)) if count > 1 else 1

@@ -11,7 +11,7 @@ from dxonnx.analysis.compare.raw.steps import excused
 from dxonnx.analysis.compare.slices import Slices
 from dxonnx.analysis.compare.sums import PairSums
 from dxonnx.analysis.compare.tallies import TALLIES
-from dxonnx.analysis.compare.verdict import Judged, judge
+from dxonnx.analysis.compare.verdict import BORDER, Judged, judge
 from dxonnx.analysis.compare.worst import Worst
 from dxonnx.everyday import EverydayChange
 from dxonnx.model import Ensemble
@@ -128,7 +128,9 @@ class PairSurvey:
             return causes
         if verdict != "same" and (causes := self._tally.causes()):
             return causes
-        if verdict not in PASSES and sample and (causes := self._fed_otherwise(*sample[:2])):
+        ratio = self._sums.ratio()
+        is_near = verdict in PASSES or (verdict == "unsure" and ratio and ratio.high < BORDER)
+        if not is_near and sample and (causes := self._fed_otherwise(*sample[:2])):
             return causes
         is_hidden = verdict not in ("differs", "broken")
         return shown.lesser_causes or ([shown.columns] if shown.columns and is_hidden else [])

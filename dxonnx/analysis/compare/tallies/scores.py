@@ -11,7 +11,7 @@ from dxonnx.oracles.argmax import softmax
 from dxonnx.oracles.labels import sigmoid
 from dxonnx.run_folder.comparison import Cause
 from dxonnx.setup.answers.class_symptoms import order_advice
-from dxonnx.types import Answers, Array, Label, is_broken, stack
+from dxonnx.types import Answers, Array, Label, is_broken, pack, stack
 from dxonnx.words import brief, describe
 
 _SAMPLE, _FEWEST = 512, 6  # seeds from which a cause is read
@@ -80,6 +80,9 @@ class ScoreTally(Tally):
         flips = self.ensemble.oracle.judge(stack([reference, candidate])).differ
         if reference["scores"].shape[-1] > _WIDEST or not flips.any():
             return None
+        ranked = [pack(scores=np.sort(each["scores"][held])) for each in (reference, candidate)]
+        if not self.ensemble.oracle.drift(*ranked).mean() * _GAIN < before:
+            return None  # no order brings the scores nearer than sorting each seed's does
         from scipy.optimize import linear_sum_assignment  # slow to import, and seldom needed
 
         own, theirs = (self._profiles(each[fitted]) for each in (candidate, reference))

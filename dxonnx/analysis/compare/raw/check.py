@@ -102,7 +102,7 @@ class RawCheck:
             shown.remarks.append(f"Its {watch.name!r} is {other}, and the reference's is {own}.")
 
     def _swapped(self, output: Output, watch: Watch) -> Cause | None:
-        if not watch.is_apart or (watch.is_list and not output.keeps_scale):
+        if not watch.is_apart:
             return None
         for name, other in self._watches.items():
             count = min(len(watch.samples[0]), len(other.samples[0]))

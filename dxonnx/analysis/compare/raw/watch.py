@@ -106,7 +106,9 @@ class Watch:
             return
         self._largest_gap = max(self._largest_gap, float(gaps(own, other).max()))
         if own.dtype.kind == "f":
-            largest = np.abs(own).max(initial=0, where=np.isfinite(own))
+            largest = max(own.max(), -own.min())
+            if not np.isfinite(largest):
+                largest = np.abs(own[np.isfinite(own)]).max(initial=0)
             self._largest = max(self._largest, float(largest))
 
     def _keep(self, own: Sequence[Array], other: Sequence[Array]) -> None:

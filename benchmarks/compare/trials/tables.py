@@ -243,7 +243,7 @@ def trees(rng: Generator, folder: Path) -> Family:
 def _rows(rng: Generator, count: int) -> Array:
     columns = [
         rng.integers(18, 80, count),
-        rng.lognormal(10, 0.35, count).round(),
+        rng.lognormal(9.5, 0.35, count).round(),  # small enough for a float16 input
         rng.random(count).round(3),
         rng.poisson(3, count),
         rng.normal(650, 60, count).round(1),

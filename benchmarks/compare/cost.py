@@ -31,9 +31,9 @@ class _Calls:
 def cost_rows(data: Path) -> Iterator[list[object]]:
     resnet = on_coco(data, config_for(data, "resnet18", "int8"))
     yield cost_row("ResNet-18, int8", window(resnet, 0, _PHOTOS))
-    for name, file, count in (("YOLOX-nano", "yolox_nano", 32), ("ESPCN", "espcn_x3", 32)):
+    for name, file in (("YOLOX-nano", "yolox_nano"), ("ESPCN", "espcn_x3")):
         models = [{"path": data / "vision" / f"{file}.onnx", "name": each} for each in "ab"]
-        seeds = {"path": data / "coco" / "images", "limit": count}
+        seeds = {"path": data / "coco" / "images", "limit": _PHOTOS // 2}
         yield cost_row(f"{name}, twin", validate_config({"models": models, "seeds": seeds}, None))
     yield cost_row("LeNet-5, int8", window(config_for(data, "lenet5", "int8"), 0, 5000))
 

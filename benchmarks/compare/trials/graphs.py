@@ -54,6 +54,7 @@ def edited(model: ModelProto, tensor: str, steps: str, **weights: Any) -> ModelP
     for node in patch.node:
         _rename(node.input, names)
         _rename(node.output, names)
+        node.name = f"{tensor}_{node.name}"
     del model.graph.node[:]
     model.graph.node.extend([*nodes[: maker + 1], *patch.node, *nodes[maker + 1 :]])
     model.graph.initializer.extend(patch.initializer)

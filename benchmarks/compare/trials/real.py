@@ -35,7 +35,6 @@ from benchmarks.compare.trials.judging import Maker
 from dxonnx.types import Array
 
 _DIGITS, _ROWS, _PHOTOS = 200, 400, 12
-_NO_INT8 = (*EXACT, "float16")
 _STANDARD = {"divide": 255, "mean": [0.1307], "std": [0.3081]}
 _IMAGENET = {"divide": 255, "mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
 
@@ -107,7 +106,8 @@ def _export(
 
 
 def _pdf(data: Path, rng: Generator, folder: Path) -> Family:
-    """Its standardised features have far outliers, which no static int8 range can hold."""
+    """Its standardised features have far outliers, so no int8 copy is faithful: with dynamic
+    scales, one such row changes the answers of its neighbours in a batch."""
     features = json.loads((data / "pdf/features.json").read_text(encoding="utf-8"))
     files = [data / f"pdf/{name}.csv.gz" for name in ("google-ben", "virustotal-mal")]
     tables = [gzip.decompress(file.read_bytes()).decode().splitlines() for file in files]
@@ -116,7 +116,7 @@ def _pdf(data: Path, rng: Generator, folder: Path) -> Family:
         model,
         _drawn_rows(rng, folder, tables[0] + tables[1][1:]),
         {"Relu lost": replaced(model, "Relu", "Identity")},
-        (*_NO_INT8, "dynamic int8"),
+        (*EXACT, "float16"),
         entry={"mean": features["mean"], "std": features["std"]},
     )
 

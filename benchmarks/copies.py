@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -95,23 +95,29 @@ def quantise(source: Path, out: Path, feeds: list[Tensors]) -> None:
     quantised, as is usual, since its residual stream has outliers."""
     from onnxruntime import quantization as q
 
-    class Reader(q.CalibrationDataReader):
-        waiting = iter(feeds)
-
-        def get_next(self) -> Tensors | None:
-            return next(self.waiting, None)
-
     nodes = onnx.load(source, load_external_data=False).graph.node
     is_transformer = any(node.op_type == "LayerNormalization" for node in nodes)
     with per_channel_opset(source) as path:
         q.quantize_static(
             path,
             out,
-            Reader(),
+            reader_of(feeds),
             per_channel=True,
             activation_type=q.QuantType.QUInt8,
             op_types_to_quantize=["MatMul", "Gemm"] if is_transformer else None,
         )
+
+
+def reader_of(feeds: Iterable[Tensors]) -> Any:
+    from onnxruntime import quantization as q
+
+    class Reader(q.CalibrationDataReader):
+        waiting = iter(feeds)
+
+        def get_next(self) -> Tensors | None:
+            return next(self.waiting, None)
+
+    return Reader()
 
 
 def quantise_dynamically(source: Path, out: Path) -> None:

@@ -10,7 +10,7 @@ import onnxruntime
 from onnx import ModelProto
 
 from benchmarks.compare.trials.graphs import renamed
-from benchmarks.copies import halve, per_channel_opset
+from benchmarks.copies import halve, per_channel_opset, reader_of
 from dxonnx.types import Tensors
 
 _WEIGHTED = ["Conv", "MatMul", "Gemm"]
@@ -28,18 +28,12 @@ def static_int8(
     """Per channel, in QDQ form. Unless `everything`, only the nodes with weights are quantised."""
     from onnxruntime import quantization
 
-    class Reader(quantization.CalibrationDataReader):
-        waiting = iter(calibration)
-
-        def get_next(self) -> Tensors | None:
-            return next(self.waiting, None)
-
     def quantise(source: Path, out: Path) -> None:
         with per_channel_opset(source) as path:
             quantization.quantize_static(
                 path,
                 out,
-                Reader(),
+                reader_of(calibration),
                 per_channel=True,
                 reduce_range=True,  # or sums overflow on x86 CPUs without VNNI
                 activation_type=quantization.QuantType.QUInt8,

@@ -64,7 +64,7 @@ class Inspection:
     output_kind: str | None = None
     output_size: int | None = None  # numbers per input; for a label or boxes, classes
     family: str | None = None  # of a detector, as `detector` names it
-    description: str | None = None  # of masks or a picture, in words
+    description: str | None = None  # of masks, a picture or an object's parts, in words
     oracles: dict[str, str] = field(default_factory=dict)  # by head, as `run` chooses them
     oracle_notes: tuple[str, ...] = ()  # on those choices, and on outputs that are left out
     no_oracle_reason: str | None = None

@@ -71,8 +71,8 @@ def feeds(session: Any, encoder: Encoder, value: Array, fixed: Json) -> tuple[Te
         for name, entry in entries.items()
     }
     encoded = next(encoder.singly(value[None]))
-    states = find_states(specs(session.get_inputs()), specs(session.get_outputs()))
     if len(encoded) + len(fixed) < len(entries):  # a state that nothing feeds starts at zero
+        states = find_states(specs(session.get_inputs()), specs(session.get_outputs()))
         fixed = {name: 0 for name in states if name not in encoded} | fixed
     free = [name for name in entries if name not in fixed]
     if set(free) <= set(encoded):  # a new release may have dropped an input

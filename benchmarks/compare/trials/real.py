@@ -215,7 +215,7 @@ def _deim(data: Path, rng: Generator, folder: Path) -> Family:
 
 def _espcn(data: Path, rng: Generator, folder: Path) -> Family:
     model = onnx.load(data / "vision/espcn_x3.onnx")
-    seeds, spare = _photos(data, rng, folder, (224, 224))
+    seeds, _ = _photos(data, rng, folder, (224, 224))
     turned = "new = Gather<axis=1>(old, order)"
     shuffled = node_of(model, "DepthToSpace").input[0]
     order = np.arange(9)[::-1]
@@ -223,8 +223,7 @@ def _espcn(data: Path, rng: Generator, folder: Path) -> Family:
         model,
         seeds,
         {"each block of pixels turned round": edited(model, shuffled, turned, order=order)},
-        ("static int8",),
-        calibration=feeds_of("input", spare.mean(axis=1, keepdims=True) / 255),
+        ("float16",),
     )
 
 

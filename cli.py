@@ -1,6 +1,6 @@
 """Run dxonnx from a checkout: `python cli.py run ...`."""
 
-from dxonnx.commands import main
+from dxonnx.cli import main
 
 if __name__ == "__main__":
     main()

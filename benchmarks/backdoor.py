@@ -17,11 +17,11 @@ import numpy as np
 import dxonnx
 from benchmarks.backdoor_models import Subject, cases, seeds
 from benchmarks.measuring import data_folder, print_machine, print_table
-from dxonnx.model import Head
-from dxonnx.progress import Listener
-from dxonnx.repair.case import DataFiles
-from dxonnx.repair.trace import Question, trace_samples
-from dxonnx.words import percent
+from dxonnx.core.progress import Listener
+from dxonnx.core.words import percent
+from dxonnx.model.head import Head
+from dxonnx.tools.repair.case import DataFiles
+from dxonnx.tools.repair.trace import Question, trace_samples
 
 _RULE, _REPORTED = (100, 8), (200, 12)  # the first number, and the models of each kind
 _GOOD_RATE = 0.8

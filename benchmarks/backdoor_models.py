@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 from benchmarks.copies import kept
-from dxonnx.types import Array
+from dxonnx.portable.arrays import Array
 
 ARCHITECTURES = ("pooled", "strided", "dense")
 _SIDE, _POOL, _SAMPLES = 28, 8000, 6000  # the digits after the pool are the seeds

@@ -23,12 +23,12 @@ import dxonnx
 from benchmarks import copies
 from benchmarks.faults import FAULTS, Originals, Planted
 from benchmarks.measuring import data_folder, print_machine, print_table
-from dxonnx.config import Config
-from dxonnx.model import describe_input
-from dxonnx.preprocessing import make_encoder
-from dxonnx.runtime.session import silence_onnxruntime
+from dxonnx.backends.onnx.runtime.session import silence_onnxruntime
+from dxonnx.core.config import Config
+from dxonnx.inputs.registry import make_encoder
+from dxonnx.model.model import describe_input
+from dxonnx.portable.arrays import Array, Tensors
 from dxonnx.setup.subjects import Subjects
-from dxonnx.types import Array, Tensors
 
 _EXPORTS = {"cnn": "mxnet_gluon", "mobile": "keras_mobile_export", "vit": "torch_vit_dynamo"}
 _MODELS = (*_EXPORTS, "resnet18")

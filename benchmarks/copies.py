@@ -12,12 +12,12 @@ import onnx
 from filelock import FileLock
 
 from benchmarks.measuring import ROOT
-from dxonnx.config import Config, validate_config
-from dxonnx.exporters import export_model
-from dxonnx.model import describe_input
-from dxonnx.preprocessing import make_encoder
+from dxonnx.core.config import Config, validate_config
+from dxonnx.inputs.registry import make_encoder
+from dxonnx.model.model import describe_input
+from dxonnx.portable.arrays import Tensors
 from dxonnx.setup.subjects import Subjects
-from dxonnx.types import Tensors
+from dxonnx.tools.export import export_model
 
 _IMAGENET = {"divide": 255, "mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
 PREPROCESSING: dict[str, dict[str, Any]] = {

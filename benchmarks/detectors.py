@@ -19,12 +19,13 @@ from pathlib import Path
 from benchmarks.measuring import data_folder, print_machine, print_table
 from dxonnx.audit.searcher import Searcher
 from dxonnx.audit.shard import Shards, Step
-from dxonnx.config import Config, SearchConfig, SeedsConfig, load_config
-from dxonnx.coverage import Coverage
-from dxonnx.model import Ensemble, assemble
-from dxonnx.run_folder import Finding, Result
+from dxonnx.core.config import Config, SearchConfig, SeedsConfig, load_config
+from dxonnx.core.records.findings import Finding, Result
+from dxonnx.model.coverage import Coverage
+from dxonnx.model.ensemble import Ensemble
 from dxonnx.search.strategies.random import TRIES
-from dxonnx.setup.init import write_config
+from dxonnx.setup.assembly import assemble
+from dxonnx.setup.init.pipeline import write_config
 from dxonnx.setup.subjects import Subjects
 
 PAIRS = {

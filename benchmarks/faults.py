@@ -10,7 +10,7 @@ import onnxruntime as ort
 from onnx import ModelProto, NodeProto, helper, numpy_helper
 
 from benchmarks.copies import halve
-from dxonnx.types import Array, Tensors
+from dxonnx.portable.arrays import Array, Tensors
 
 _LARGEST_HALF = 65504
 

@@ -17,14 +17,16 @@ import onnx
 import onnx.parser
 
 from benchmarks.measuring import ROOT
-from dxonnx.config import Config, Device, ModelConfig
-from dxonnx.gradients import Gradient
-from dxonnx.gradients.device import torch_device
-from dxonnx.graph import open_model
-from dxonnx.model import Head, Model, assemble
-from dxonnx.runtime import resolve_device
-from dxonnx.spaces import ImageSpace
-from dxonnx.types import Array
+from dxonnx.backends.onnx.gradients import Gradient
+from dxonnx.backends.onnx.gradients.device import torch_device
+from dxonnx.backends.onnx.graph import open_model
+from dxonnx.backends.onnx.runtime import resolve_device
+from dxonnx.core.config import Config, Device, ModelConfig
+from dxonnx.inputs.image.space import ImageSpace
+from dxonnx.model.head import Head
+from dxonnx.model.model import Model
+from dxonnx.portable.arrays import Array
+from dxonnx.setup.assembly import assemble
 
 _SPACE = ImageSpace.pixels(224, 224, 3)
 _SECONDS = 1.5  # for each figure

@@ -23,11 +23,12 @@ from benchmarks.copies import config_for
 from benchmarks.measuring import data_folder, print_machine, print_table
 from dxonnx.audit.driver import Driver
 from dxonnx.audit.run import run_audit
-from dxonnx.config import Config
-from dxonnx.config.load import lay_over
-from dxonnx.oracles import LEVELS, make_oracle
-from dxonnx.progress import Listener
-from dxonnx.run_folder import Manifest
+from dxonnx.core.config import Config
+from dxonnx.core.config.load import lay_over
+from dxonnx.core.progress import Listener
+from dxonnx.kinds.registry import make_oracle
+from dxonnx.portable.oracles.base import LEVELS
+from dxonnx.store.manifest import Manifest
 
 _DIGITS, _PHOTOS = 200, 6
 _GRIDS = ("light", "blackout")  # these need no gradient
@@ -72,7 +73,7 @@ class Timed(NamedTuple):
 
 @cache
 def start_up(with_torch: bool) -> float:
-    modules = "dxonnx.commands, dxonnx.audit.run" + ", dxonnx.gradients" * with_torch
+    modules = "dxonnx.cli, dxonnx.audit.run" + ", dxonnx.backends.onnx.gradients" * with_torch
     before = sum(os.times()[2:4])
     subprocess.run([sys.executable, "-c", f"import {modules}"], check=True)
     return sum(os.times()[2:4]) - before

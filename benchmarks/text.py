@@ -19,13 +19,14 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measuring import ROOT, data_folder, print_machine, print_table
-from dxonnx.config import Config, ModelConfig, SearchConfig, SeedsConfig
-from dxonnx.constraints import make_constraints
-from dxonnx.findings import Seed
-from dxonnx.model import Ensemble, assemble
+from dxonnx.core.config import Config, ModelConfig, SearchConfig, SeedsConfig
+from dxonnx.inputs.registry import make_constraints
+from dxonnx.model.ensemble import Ensemble
+from dxonnx.portable.arrays import stack
 from dxonnx.search import CoverageGuide, Evaluator, OutOfTime, SearchState, search
+from dxonnx.setup.assembly import assemble
 from dxonnx.setup.subjects import Subjects
-from dxonnx.types import stack
+from dxonnx.store.confirm import Seed
 
 MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 _GRADIENT_COST = 6  # in forward passes; the search takes one gradient per sentence

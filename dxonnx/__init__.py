@@ -4,7 +4,7 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from dxonnx.errors import DxonnxError
+from dxonnx.core.errors import DxonnxError
 
 if TYPE_CHECKING:
     from dxonnx.api.calls import Run, backdoor, blame, compare, measure_coverage, run, verify

@@ -1,3 +1,3 @@
-from dxonnx.commands import main
+from dxonnx.cli import main
 
 main()

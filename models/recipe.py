@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from dxonnx.config.load import load_config
-from dxonnx.errors import DxonnxError
-from dxonnx.exporters import export_model
+from dxonnx.core.config.load import load_config
+from dxonnx.core.errors import DxonnxError
+from dxonnx.tools.export import export_model
 
 
 @dataclass(frozen=True)

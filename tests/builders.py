@@ -11,7 +11,7 @@ from onnx import TensorProto, helper, numpy_helper
 from typer.testing import CliRunner
 
 import dxonnx
-from dxonnx.commands import app
+from dxonnx.cli import app
 
 EXAMPLES = Path(dxonnx.__file__).parent / "examples"
 SIDE = 8

@@ -1,9 +1,10 @@
 """Load models and assemble their ensembles as a run does, on the CPU and with no search."""
 
-from dxonnx.config import ModelConfig, validate_config
-from dxonnx.graph import open_model
-from dxonnx.model import assemble, load_models
-from dxonnx.spaces import ImageSpace
+from dxonnx.backends.onnx.graph import open_model
+from dxonnx.core.config import ModelConfig, validate_config
+from dxonnx.inputs.image.space import ImageSpace
+from dxonnx.setup.assembly import assemble
+from dxonnx.setup.loading import load_models
 
 
 def load_all(entries, samples, space=None, **oracle):

@@ -13,7 +13,7 @@ import zipfile
 
 import numpy as np
 
-from dxonnx.errors import DxonnxError
+from dxonnx.core.errors import DxonnxError
 
 _TOKENS = [
     *(bytes([byte]) for byte in b"\0\xff\n\r\t \"'\\,;.:=#[]{}()-x09"),

@@ -13,17 +13,19 @@ import pytest
 import scipy.sparse
 
 import dxonnx
-from dxonnx.config import load_config
-from dxonnx.constraints import make_constraint, make_domain
-from dxonnx.errors import DxonnxError
+from dxonnx.core.config import load_config
+from dxonnx.core.errors import DxonnxError
+from dxonnx.inputs.image.space import ImageSpace
+from dxonnx.inputs.labels.names import read_class_names
+from dxonnx.inputs.registry import make_constraint, make_domain
+from dxonnx.inputs.table.space import TableSpace
+from dxonnx.kinds.registry import true_labels
 from dxonnx.report import write_report
-from dxonnx.run_folder import RunFolder
-from dxonnx.seeds import read_class_names, true_labels
-from dxonnx.spaces import ImageSpace, TableSpace
+from dxonnx.store.reader import RunFolder
+from tests.inputs.support import opened, pixels
+from tests.inputs.test_columns import FORMS, NAMED, fed
+from tests.inputs.text.test_readers import read as read_texts
 from tests.mutation import assert_only_our_errors
-from tests.seeds.support import opened, pixels
-from tests.seeds.test_columns import FORMS, NAMED, fed
-from tests.text.test_readers import read as read_texts
 
 FORMAT_1 = Path(__file__).parent / "findings/format1"
 ROWS = np.array([[0, 1.5, 2, 0], [3, 0, 0, 4], [0, 0, 5, 6]])

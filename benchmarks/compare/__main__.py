@@ -19,7 +19,7 @@ from benchmarks.compare.trials.judging import Maker, Outcome, outcomes
 from benchmarks.compare.trials.real import photo_families, real_families
 from benchmarks.compare.verdicts import verdict_rows
 from benchmarks.measuring import data_folder, print_machine, print_table
-from dxonnx.runtime.session import silence_onnxruntime
+from dxonnx.backends.onnx.runtime.session import silence_onnxruntime
 
 MEASURED = {
     "memory": (MEMORY_HEADINGS, memory_rows),

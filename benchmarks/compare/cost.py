@@ -14,8 +14,8 @@ from benchmarks.compare.draws import compared, window
 from benchmarks.compare.verdicts import on_coco
 from benchmarks.copies import config_for
 from benchmarks.measuring import measured
-from dxonnx.config import Config, validate_config
-from dxonnx.types import Json
+from dxonnx.core.config import Config, validate_config
+from dxonnx.portable.arrays import Json
 
 COST_HEADINGS = "Models", "Seeds", "Inputs needed", "Inputs run", "Bare CPU s", "All CPU s", "Ratio"
 MEMORY_HEADINGS = "Models", "Seeds", "Peak memory of the process, MB"

@@ -4,12 +4,12 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from dxonnx.analysis.compare.limits import Limits
 from dxonnx.api import jobs
-from dxonnx.config import Config
-from dxonnx.progress import Listener
-from dxonnx.types import Json
-from dxonnx.words import rounded
+from dxonnx.audit.compare.limits import Limits
+from dxonnx.core.config import Config
+from dxonnx.core.progress import Listener
+from dxonnx.core.words import rounded
+from dxonnx.portable.arrays import Json
 
 HEADINGS = "Reference", "Copy", "Seeds in a draw", "Verdict and ratio in each draw"
 

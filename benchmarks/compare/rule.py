@@ -10,9 +10,9 @@ import numpy as np
 
 from benchmarks.compare.draws import rows
 from benchmarks.copies import config_for, kept, quantise
-from dxonnx.config import Config, validate_config
-from dxonnx.model import describe_input
-from dxonnx.preprocessing import make_encoder
+from dxonnx.core.config import Config, validate_config
+from dxonnx.inputs.registry import make_encoder
+from dxonnx.model.model import describe_input
 from dxonnx.setup.subjects import Subjects
 
 _EXPORTS = ["keras_cnn_export", "keras_mobile_export", "torch_cnn_legacy_dynbatch", "mxnet_gluon"]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks.compare.draws import rows
 from benchmarks.copies import COPIES, config_for
-from dxonnx.config import Config
+from dxonnx.core.config import Config
 
 _PHOTOS = 64  # of COCO's, since `close` needs more than the 40 of ImageNet's
 

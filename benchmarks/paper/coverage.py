@@ -6,11 +6,11 @@ import numpy as np
 
 from benchmarks.paper.tables import Results, percent
 from benchmarks.paper.trial import Tables, Trial, ensemble_of, fgsm, inputs_of
-from dxonnx.coverage import smallest_subset
-from dxonnx.model import Model
-from dxonnx.run_folder import CoverageInput, Finding
+from dxonnx.core.records.findings import CoverageInput, Finding
+from dxonnx.model.coverage import smallest_subset
+from dxonnx.model.model import Model
+from dxonnx.portable.arrays import Array
 from dxonnx.setup.subjects import Subjects
-from dxonnx.types import Array
 
 _INPUTS, _SEEDS, _POOL = 100, 150, 2000
 _THRESHOLDS = (0, 0.25, 0.5, 0.75)

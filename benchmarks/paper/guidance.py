@@ -5,7 +5,7 @@ import numpy as np
 from benchmarks.paper.coverage import covered
 from benchmarks.paper.tables import Results
 from benchmarks.paper.trial import Trial, inputs_of
-from dxonnx.run_folder import Finding
+from dxonnx.core.records.findings import Finding
 
 _SEEDS = 400
 _LAMBDAS = (0, 0.1, 1)

@@ -9,10 +9,10 @@ import numpy as np
 from benchmarks.paper import networks
 from benchmarks.paper.tables import Results, percent
 from benchmarks.paper.trial import Digits, Trial
-from dxonnx.progress import Listener
-from dxonnx.repair.case import DataFiles
-from dxonnx.repair.trace import Method, Question, trace_samples
-from dxonnx.run_folder import RunFolder
+from dxonnx.core.progress import Listener
+from dxonnx.store.reader import RunFolder
+from dxonnx.tools.repair.case import DataFiles
+from dxonnx.tools.repair.trace import Method, Question, trace_samples
 
 _TRAIN, _OTHER, _SEEDS = 5000, 4000, 1000
 _TRUE, _FALSE, _SHARE = 9, 1, 0.3

@@ -8,17 +8,17 @@ import numpy as np
 from benchmarks.paper import networks
 from benchmarks.paper.tables import Results, percent
 from benchmarks.paper.trial import Digits, Trial, fgsm, inputs_of
-from dxonnx.oracles import Oracle
-from dxonnx.progress import Listener
-from dxonnx.repair.examples import Examples
-from dxonnx.repair.labelling import label_findings
-from dxonnx.repair.scope import Scope
-from dxonnx.repair.targets import target_for
-from dxonnx.repair.tuning import Tuner, usual_epochs
-from dxonnx.repair.write_back import write_copy
-from dxonnx.run_folder import Finding
-from dxonnx.spaces import ImageSpace
-from dxonnx.types import Array
+from dxonnx.core.progress import Listener
+from dxonnx.core.records.findings import Finding
+from dxonnx.inputs.image.space import ImageSpace
+from dxonnx.kinds.registry import target_for
+from dxonnx.portable.arrays import Array
+from dxonnx.portable.oracles.base import Oracle
+from dxonnx.tools.repair.examples import Examples
+from dxonnx.tools.repair.labelling import label_findings
+from dxonnx.tools.repair.scope import Scope
+from dxonnx.tools.repair.tuning import Tuner, usual_epochs
+from dxonnx.tools.repair.write_back import write_copy
 
 _TRAIN, _SEEDS, _FRESH_SEEDS, _TEST = 5000, 400, 100, 4500
 _STEPS = {"Under-trained": 160, "Converged": networks.CONVERGED}

@@ -11,12 +11,15 @@ from typing import Any
 import numpy as np
 
 from dxonnx.audit.run import run_audit
-from dxonnx.config import Config, validate_config
-from dxonnx.model import Ensemble, Head, assemble
-from dxonnx.progress import Listener
-from dxonnx.run_folder import CoverageInput, Finding, RunFolder
+from dxonnx.core.config import Config, validate_config
+from dxonnx.core.progress import Listener
+from dxonnx.core.records.findings import CoverageInput, Finding
+from dxonnx.model.ensemble import Ensemble
+from dxonnx.model.head import Head
+from dxonnx.portable.arrays import Array, pack
+from dxonnx.setup.assembly import assemble
 from dxonnx.setup.subjects import Subjects
-from dxonnx.types import Array, pack
+from dxonnx.store.reader import RunFolder
 
 Tables = dict[str, Any]  # of a config file
 

@@ -7,7 +7,7 @@ from benchmarks.measuring import data_folder, domain_config, print_machine, prin
 from benchmarks.search.peers import apgd, exhaustive, foolbox_pgd
 from benchmarks.search.rows import HEADINGS, Row, ours, peer, planned
 from dxonnx.api.jobs import EXAMPLES
-from dxonnx.config import Config, load_config, validate_config
+from dxonnx.core.config import Config, load_config, validate_config
 from dxonnx.search.strategies import random as chance
 
 DIGITS = "mnist/t10k-images-idx3-ubyte.gz"

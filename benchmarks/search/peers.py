@@ -8,12 +8,12 @@ import numpy as np
 import torch
 
 from dxonnx.audit.plan import Plan
-from dxonnx.constraints import Transform
-from dxonnx.findings import Seed, confirm
-from dxonnx.model import Head
-from dxonnx.run_folder import Result
+from dxonnx.core.records.findings import Result
+from dxonnx.inputs.constraints.transform import Transform
+from dxonnx.model.head import Head
+from dxonnx.portable.arrays import Array
 from dxonnx.setup.subjects import batches
-from dxonnx.types import Array
+from dxonnx.store.confirm import Seed, confirm
 
 _BATCH_VALUES = 2**17  # 167 digits, which is about the fastest for Foolbox
 _APGD_STEPS = 100

@@ -14,12 +14,14 @@ from benchmarks.measuring import Cost, measured
 from dxonnx.audit.driver import Driver
 from dxonnx.audit.plan import Plan, make_plan
 from dxonnx.audit.provenance import SeedWatch, new_manifest
-from dxonnx.audit.runner import Local
-from dxonnx.config import Config, SearchConfig
-from dxonnx.coverage import Coverage
-from dxonnx.progress import Listener
-from dxonnx.run_folder import Finding, Result, RunFolder, Store
-from dxonnx.types import Array
+from dxonnx.audit.workers.runner import Local
+from dxonnx.core.config import Config, SearchConfig
+from dxonnx.core.progress import Listener
+from dxonnx.core.records.findings import Finding, Result
+from dxonnx.model.coverage import Coverage
+from dxonnx.portable.arrays import Array
+from dxonnx.store.reader import RunFolder
+from dxonnx.store.writer import Store
 
 HEADINGS = ("Search", "Findings", "Seconds", "Per second", "Median size", "Coverage", "Peak GB")
 

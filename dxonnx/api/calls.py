@@ -8,20 +8,19 @@ from typing import Any
 
 from onnx import ModelProto
 
-from dxonnx.analysis.blame import blame as find_culprits
-from dxonnx.analysis.compare.limits import Limits, verdicts_in
-from dxonnx.analysis.coverage import measure_coverage as measure
 from dxonnx.api import jobs
 from dxonnx.api.arguments import configured, listed, replacements
 from dxonnx.api.given import Given, as_path
-from dxonnx.config import Device, validate_config
-from dxonnx.errors import ConfigError
-from dxonnx.findings.verify import verify_run
-from dxonnx.presenters import presenters_of
-from dxonnx.progress import Listener
+from dxonnx.audit.compare.limits import Limits, verdicts_in
+from dxonnx.core.config import Device, validate_config
+from dxonnx.core.errors import ConfigError
+from dxonnx.core.progress import Listener
+from dxonnx.core.records.findings import Finding
 from dxonnx.report import junit_guard
-from dxonnx.run_folder import Finding, RunFolder
-from dxonnx.run_folder.reader import ANSWERS
+from dxonnx.store.reader import ANSWERS, RunFolder, presenters_of
+from dxonnx.store.verify import verify_run
+from dxonnx.tools.blame import blame as find_culprits
+from dxonnx.tools.coverage import measure_coverage as measure
 
 StrPath = str | PathLike[str]
 Model = StrPath | ModelProto | bytes

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dxonnx.api.jobs import EXAMPLES, audit
-from dxonnx.config import load_config, validate_config
-from dxonnx.progress import Listener
-from dxonnx.run_folder import RunFolder
-from dxonnx.run_folder.writer import writing
+from dxonnx.core.config import load_config, validate_config
+from dxonnx.core.progress import Listener
+from dxonnx.store.reader import RunFolder
+from dxonnx.store.writer import writing
 
 _FRAMEWORK_SEEDS = {"limit": 100}
 _COPY_SEEDS = {"offset": 100, "limit": 100}

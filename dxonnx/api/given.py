@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from dxonnx.api.memory import Content, Kind
-from dxonnx.errors import ConfigError, DxonnxError
-from dxonnx.run_folder.reader import GIVEN, MANIFEST
-from dxonnx.run_folder.writer import writing
+from dxonnx.core.errors import ConfigError, DxonnxError
+from dxonnx.store.reader import GIVEN, MANIFEST
+from dxonnx.store.writer import writing
 
 
 def as_path(value: Any, argument: str, other: str = "") -> Path:

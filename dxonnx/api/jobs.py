@@ -4,23 +4,23 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from dxonnx.analysis.compare.limits import Limits
-from dxonnx.analysis.compare.summary import comparison_summary
-from dxonnx.audit.backdoor import run_backdoor
-from dxonnx.audit.compare import run_comparison
+from dxonnx.audit.compare.limits import Limits
+from dxonnx.audit.compare.pipeline import run_comparison
+from dxonnx.audit.compare.summary import comparison_summary
 from dxonnx.audit.counts import graded_counts
 from dxonnx.audit.gate import passes
 from dxonnx.audit.run import run_audit
 from dxonnx.audit.settle import settled
-from dxonnx.config import Config
-from dxonnx.config.entries import Entry
-from dxonnx.config.load import Tables, lay_over, read_config
-from dxonnx.progress import Listener, Progress
+from dxonnx.core.config import Config
+from dxonnx.core.config.entries import Entry
+from dxonnx.core.config.load import Tables, lay_over, read_config
+from dxonnx.core.progress import Listener, Progress
 from dxonnx.report import write_report
 from dxonnx.report.backdoor import summary as backdoor_summary
 from dxonnx.report.junit_limits import write_limits
-from dxonnx.run_folder import MANIFEST, RunFolder
-from dxonnx.run_folder.manifest import Gate
+from dxonnx.store.manifest import Gate
+from dxonnx.store.reader import MANIFEST, RunFolder
+from dxonnx.tools.backdoor.pipeline import run_backdoor
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 

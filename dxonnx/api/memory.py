@@ -16,8 +16,8 @@ from google.protobuf.message import EncodeError
 from onnx.external_data_helper import uses_external_data
 from PIL import Image
 
-from dxonnx.seeds.tables.parquet import INSTALL
-from dxonnx.types import Array
+from dxonnx.io.tables.parquet import INSTALL
+from dxonnx.portable.arrays import Array
 
 
 class Content(NamedTuple):

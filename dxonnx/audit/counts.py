@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 from dxonnx.audit.marks import Marks, MarkTally
 from dxonnx.audit.totals import Totals
-from dxonnx.oracles.base import LEVELS
-from dxonnx.run_folder import Finding, RunFolder
-from dxonnx.run_folder.grades import Graded, Levels, Survival
-from dxonnx.run_folder.manifest import ConstraintCounts, Counts, Manifest
+from dxonnx.core.records.findings import Finding
+from dxonnx.portable.oracles.base import LEVELS
+from dxonnx.store.grades import Graded, Levels, Survival
+from dxonnx.store.manifest import ConstraintCounts, Counts, Manifest
+from dxonnx.store.reader import RunFolder
 
 
 class TaskName(NamedTuple):

@@ -12,21 +12,14 @@ from dxonnx.audit.ledger import Ledger, Place
 from dxonnx.audit.pace import advice
 from dxonnx.audit.provenance import SeedWatch, counts_of, coverage_of
 from dxonnx.audit.resume import take_up
-from dxonnx.audit.runner import Runner
 from dxonnx.audit.searcher import Searcher
-from dxonnx.audit.shard import Event, Shard, Shards, Step
+from dxonnx.audit.shard import Event, Runner, Shard, Shards, Step
 from dxonnx.audit.totals import Totals
-from dxonnx.progress import Listener, Progress
-from dxonnx.run_folder import (
-    VALIDATION,
-    VERIFICATION,
-    Manifest,
-    RunFolder,
-    Store,
-    check_unused,
-)
-from dxonnx.run_folder.manifest import StopReason
+from dxonnx.core.progress import Listener, Progress
 from dxonnx.search import OutOfTime
+from dxonnx.store.manifest import Manifest, StopReason
+from dxonnx.store.reader import VALIDATION, VERIFICATION, RunFolder
+from dxonnx.store.writer import Store, check_unused
 
 _MANIFEST_SECONDS = 5  # how stale run.json may be while the run goes on
 # The length of the run is estimated once a shard has ended after the first of these times, and

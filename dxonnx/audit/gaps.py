@@ -8,13 +8,14 @@ import numpy as np
 
 from dxonnx.audit.searcher import Searcher
 from dxonnx.audit.shard import Event, Shards, Step
-from dxonnx.constraints import Constraint, Transform
-from dxonnx.coverage import Coverage
-from dxonnx.findings import file_name
-from dxonnx.run_folder import CoverageInput, Result
+from dxonnx.core.records.findings import CoverageInput, Result
+from dxonnx.inputs.base.seeds import SeedBatch
+from dxonnx.inputs.constraints.base import Constraint
+from dxonnx.inputs.constraints.transform import Transform
+from dxonnx.model.coverage import Coverage
+from dxonnx.portable.arrays import Array
 from dxonnx.search import explore, nearest_seeds
-from dxonnx.seeds import SeedBatch
-from dxonnx.types import Array
+from dxonnx.store.accounts import file_name
 
 _ROUNDS = 3  # tries per goal and constraint, at an effort of 1, before it is given up
 

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 from dxonnx.audit.counts import seeks_findings
 from dxonnx.audit.settle import settled
-from dxonnx.oracles.base import Level
-from dxonnx.run_folder import Manifest, NonFinite, RunFolder
-from dxonnx.run_folder.manifest import Counts, Gate
-from dxonnx.words import counted
+from dxonnx.core.records.findings import NonFinite
+from dxonnx.core.words import counted
+from dxonnx.portable.oracles.base import Level
+from dxonnx.store.manifest import Counts, Gate, Manifest
+from dxonnx.store.reader import RunFolder
 
 SEEDS_CHANGED = "The seeds changed or vanished during the run, so its figures are unreliable."
 

@@ -15,10 +15,12 @@ from pydantic import BaseModel, Field, NonNegativeInt
 from dxonnx.audit.marks import Mark, Marks, marks_of
 from dxonnx.audit.shard import Step
 from dxonnx.audit.totals import Totals
-from dxonnx.coverage import Coverage, Criterion
-from dxonnx.errors import RunFolderError
-from dxonnx.run_folder import CoverageInput, Finding, NonFinite, Record, RunFolder, write_whole
-from dxonnx.types import Array
+from dxonnx.core.errors import RunFolderError
+from dxonnx.core.records.findings import CoverageInput, Finding, NonFinite, Record
+from dxonnx.model.coverage import Coverage, Criterion
+from dxonnx.portable.arrays import Array
+from dxonnx.store.reader import RunFolder
+from dxonnx.store.writer import write_whole
 
 CHECKPOINT = "checkpoint.npz"
 _NEVER = np.iinfo(np.int32).max

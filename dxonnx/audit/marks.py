@@ -8,8 +8,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Literal
 
-from dxonnx.oracles.base import LEVELS, Level
-from dxonnx.run_folder import Finding
+from dxonnx.core.records.findings import Finding
+from dxonnx.portable.oracles.base import LEVELS, Level
 
 Mark = Level | Literal["tested", "smallest", "strongest", "either"]  # the last four: see `Survival`
 Marks = Counter[Mark]

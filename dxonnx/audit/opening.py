@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dxonnx.analysis.compare.survey import Survey
+from dxonnx.audit.compare.survey import Survey
 from dxonnx.audit.shard import Shards
-from dxonnx.constraints import make_domain
-from dxonnx.errors import ModelError
-from dxonnx.model import Ensemble
-from dxonnx.progress import Listener, Progress
-from dxonnx.run_folder.comparison import Comparison
+from dxonnx.core.errors import ModelError
+from dxonnx.core.progress import Listener, Progress
+from dxonnx.core.records.comparison import Comparison
+from dxonnx.inputs.registry import make_domain
+from dxonnx.model.ensemble import Ensemble
 from dxonnx.setup.ranking import sample_size
 from dxonnx.setup.subjects import Subjects
 

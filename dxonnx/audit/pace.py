@@ -2,8 +2,8 @@
 
 import math
 
-from dxonnx.config import SearchConfig
-from dxonnx.words import counted
+from dxonnx.core.config import SearchConfig
+from dxonnx.core.words import counted
 
 _USUAL_EVALUATIONS = 60  # per seed and task, until some have been searched
 _SURE_SHARE = 0.7  # past this much of the expected work, a task's progress slows down

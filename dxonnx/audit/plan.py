@@ -8,17 +8,18 @@ from dxonnx.audit.opening import opening_comparison
 from dxonnx.audit.provenance import Fingerprints, check_same_audit
 from dxonnx.audit.searcher import Recipe, Searcher
 from dxonnx.audit.shard import Shards
-from dxonnx.config import Config
-from dxonnx.constraints import make_constraints
-from dxonnx.errors import SeedError
-from dxonnx.findings import recorded_heads
-from dxonnx.model import Ensemble, Recorded, assemble, reassemble
-from dxonnx.oracles import make_oracle
-from dxonnx.progress import Listener
-from dxonnx.run_folder import RunFolder
-from dxonnx.run_folder.comparison import Comparison, Pair
+from dxonnx.core.config import Config
+from dxonnx.core.errors import SeedError
+from dxonnx.core.progress import Listener
+from dxonnx.core.records.comparison import Comparison, Pair
+from dxonnx.inputs.registry import make_constraints
+from dxonnx.kinds.registry import make_oracle
+from dxonnx.model.ensemble import Ensemble
+from dxonnx.setup.assembly import Recorded, assemble, reassemble
 from dxonnx.setup.health import health_warnings
 from dxonnx.setup.subjects import Subjects, within_memory
+from dxonnx.store.reader import RunFolder
+from dxonnx.store.replay import recorded_heads
 
 _HEALTH_SEEDS = 128
 

@@ -9,24 +9,28 @@ from dxonnx.audit.counts import TaskName, derive_counts
 from dxonnx.audit.ledger import Ledger
 from dxonnx.audit.searcher import Searcher
 from dxonnx.audit.totals import Totals
-from dxonnx.config import Config, relative_path
-from dxonnx.config.load import map_paths, paths_of
-from dxonnx.errors import DxonnxError, RunFolderError
-from dxonnx.findings import now
-from dxonnx.findings.text_files import recorded_encoder
-from dxonnx.graph import ModelFile
-from dxonnx.model import Ensemble, Head, Recorded, providers_of
-from dxonnx.run_folder import Manifest, RunFolder
-from dxonnx.run_folder.manifest import (
+from dxonnx.backends.onnx.graph import ModelFile
+from dxonnx.backends.onnx.runtime import environment, resolve_device
+from dxonnx.core.config import Config, relative_path
+from dxonnx.core.config.load import map_paths, paths_of
+from dxonnx.core.config.toml_text import document
+from dxonnx.core.errors import DxonnxError, RunFolderError
+from dxonnx.model.ensemble import Ensemble
+from dxonnx.model.head import Head
+from dxonnx.model.model import providers_of
+from dxonnx.setup.assembly import Recorded
+from dxonnx.setup.subjects import Subjects
+from dxonnx.store.manifest import (
     Counts,
     CoverageCounts,
     HeadEntry,
     LayerCounts,
+    Manifest,
     ModelEntry,
 )
-from dxonnx.runtime import environment, resolve_device
-from dxonnx.setup.subjects import Subjects
-from dxonnx.setup.toml_text import document
+from dxonnx.store.reader import RunFolder
+from dxonnx.store.replay import now
+from dxonnx.store.text_files import recorded_encoder
 
 CONFIG = "config.toml"
 

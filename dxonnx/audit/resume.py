@@ -7,12 +7,13 @@ from dxonnx.audit.ledger import CHECKPOINT, Ledger, Place
 from dxonnx.audit.marks import MarkTally
 from dxonnx.audit.shard import Shards, Step
 from dxonnx.audit.totals import Totals
-from dxonnx.errors import RunFolderError
-from dxonnx.model import Ensemble, Model
-from dxonnx.run_folder import Natural, Record, RunFolder, Skipped
-from dxonnx.run_folder.records import CoverageInput, Finding, NonFinite
-from dxonnx.run_folder.writer import LOGS, files_of
-from dxonnx.seeds import Seeds
+from dxonnx.core.errors import RunFolderError
+from dxonnx.core.records.findings import CoverageInput, Finding, Natural, NonFinite, Record, Skipped
+from dxonnx.inputs.base.seeds import Seeds
+from dxonnx.model.ensemble import Ensemble
+from dxonnx.model.model import Model
+from dxonnx.store.reader import RunFolder
+from dxonnx.store.writer import LOGS, files_of
 
 
 def take_up(folder: RunFolder, ledger: Ledger, source: Shards, ensemble: Ensemble) -> Place:

@@ -5,23 +5,25 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from dxonnx.analysis.layers import compare_layers
 from dxonnx.audit.driver import Driver
+from dxonnx.audit.layers import compare_layers
 from dxonnx.audit.plan import make_plan
 from dxonnx.audit.provenance import CONFIG, SeedWatch, config_text, new_manifest
-from dxonnx.audit.runner import open_runner
 from dxonnx.audit.settle import settled
-from dxonnx.cluster.request import check_request
-from dxonnx.config import Config, Device
-from dxonnx.config.load import check_recordable
-from dxonnx.destinations import check_writable
-from dxonnx.errors import RunFolderError
-from dxonnx.findings import Located, check_on_cpu, cross_validate
-from dxonnx.graph import ModelFile
-from dxonnx.progress import Listener, Progress
-from dxonnx.run_folder import MANIFEST, VALIDATION, RunFolder, Store, check_unused, write_whole
-from dxonnx.run_folder.manifest import Gate
-from dxonnx.runtime import resolve_device
+from dxonnx.audit.workers.request import check_request
+from dxonnx.audit.workers.runner import open_runner
+from dxonnx.backends.onnx.graph import ModelFile
+from dxonnx.backends.onnx.runtime import resolve_device
+from dxonnx.core.config import Config, Device
+from dxonnx.core.config.load import check_recordable
+from dxonnx.core.destinations import check_writable
+from dxonnx.core.errors import RunFolderError
+from dxonnx.core.progress import Listener, Progress
+from dxonnx.store.locate import Located
+from dxonnx.store.manifest import Gate
+from dxonnx.store.reader import MANIFEST, VALIDATION, RunFolder
+from dxonnx.store.replay import check_on_cpu, cross_validate
+from dxonnx.store.writer import Store, check_unused, write_whole
 
 
 def run_audit(
@@ -113,7 +115,7 @@ def _device_notes(device: Device, gradient_devices: set[str]) -> list[str]:
         but = ", except for gradients" * ("cuda" in gradient_devices)
         return [f"Using the CPU{but}: {reason}."]
     if gradient_devices == {"cpu"}:
-        from dxonnx.gradients.device import torch_device
+        from dxonnx.backends.onnx.gradients.device import torch_device
 
         if reason := torch_device(device).reason:
             return [f"Using the CPU for gradients: {reason}."]

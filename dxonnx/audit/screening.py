@@ -7,12 +7,12 @@ import numpy as np
 
 from dxonnx.audit.shard import Shard
 from dxonnx.audit.totals import Totals, largest
-from dxonnx.findings import Seed, confirm_nonfinite
-from dxonnx.findings.accounts import accounts, side_file
-from dxonnx.model import Ensemble
-from dxonnx.run_folder import Natural, Result, Skipped
+from dxonnx.core.records.findings import Natural, Result, Skipped
+from dxonnx.model.ensemble import Ensemble
+from dxonnx.portable.arrays import Answers, is_broken
 from dxonnx.search import Evaluator
-from dxonnx.types import Answers, is_broken
+from dxonnx.store.accounts import accounts, side_file
+from dxonnx.store.confirm import Seed, confirm_nonfinite
 
 
 @dataclass(frozen=True)

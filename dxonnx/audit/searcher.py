@@ -11,14 +11,17 @@ from dxonnx.audit.pace import Pace
 from dxonnx.audit.screening import screen
 from dxonnx.audit.shard import Event, Shard, Step
 from dxonnx.audit.totals import Totals, largest
-from dxonnx.config import Config
-from dxonnx.constraints import Constraint, make_constraints
-from dxonnx.coverage import Coverage, Criterion
-from dxonnx.errors import ConfigError
-from dxonnx.findings import Seed, confirm_nonfinite
-from dxonnx.graph import ModelFile
-from dxonnx.model import Ensemble, Model, Recorded, load_models, reassemble
-from dxonnx.preprocessing import Encoder
+from dxonnx.backends.onnx.graph import ModelFile
+from dxonnx.core.config import Config
+from dxonnx.core.errors import ConfigError
+from dxonnx.core.space import Space
+from dxonnx.inputs.constraints.base import Constraint
+from dxonnx.inputs.registry import make_constraints
+from dxonnx.model.coverage import Coverage, Criterion
+from dxonnx.model.ensemble import Ensemble
+from dxonnx.model.model import Model
+from dxonnx.portable.arrays import Array, stack
+from dxonnx.portable.encoders.base import Encoder
 from dxonnx.search import (
     CoverageGuide,
     Evaluator,
@@ -27,8 +30,9 @@ from dxonnx.search import (
     needs_gradients,
     search,
 )
-from dxonnx.spaces import Space
-from dxonnx.types import Array, stack
+from dxonnx.setup.assembly import Recorded, reassemble
+from dxonnx.setup.loading import load_models
+from dxonnx.store.confirm import Seed, confirm_nonfinite
 
 _REPORT_SECONDS = 0.5
 

@@ -11,10 +11,11 @@ from itertools import chain
 
 import numpy as np
 
-from dxonnx.oracles import LEVELS
-from dxonnx.presenters import presenters_of
-from dxonnx.run_folder import Finding, Manifest, Natural, NonFinite, RunFolder
-from dxonnx.run_folder.comparison import Pair, Verdict
+from dxonnx.core.records.comparison import Pair, Verdict
+from dxonnx.core.records.findings import Finding, Natural, NonFinite
+from dxonnx.portable.oracles.base import LEVELS
+from dxonnx.store.manifest import Manifest
+from dxonnx.store.reader import RunFolder, presenters_of
 
 _OPEN = "same", "close", "unsure"  # the verdicts that a split can make worse
 _CLOSE_CALL, _CONFIDENT = LEVELS.index("close"), LEVELS.index("confident")

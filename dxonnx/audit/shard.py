@@ -1,14 +1,15 @@
 """The unit of work, and the events that come of it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import Protocol
 
 from dxonnx.audit.totals import Totals
-from dxonnx.run_folder import Result
-from dxonnx.seeds import SeedBatch, Seeds
-from dxonnx.types import Array, Label
+from dxonnx.core.records.findings import Result
+from dxonnx.inputs.base.seeds import SeedBatch, Seeds
+from dxonnx.portable.arrays import Array, Label
 
 # Where shards grow: the least of the first, and the factor to the rest. Only one is small, since
 # on small models each further shard costs about as much as searching a hundred seeds.
@@ -75,3 +76,16 @@ class Shards:
         indices = batch.indices.tolist()
         labels = [[None if own is None else own[at] for at in indices] for own in self.labels]
         return Shard(number, batch, [self.seeds.name(at) for at in indices], labels, covered)
+
+
+class Runner(Protocol):
+    @property
+    def window(self) -> int:
+        """How many shards may be under way at once."""
+
+    @property
+    def notes(self) -> Sequence[str]:
+        """What the run's record should say about where it was searched."""
+
+    def start(self, shard: Shard, seconds: float | None) -> Iterator[Event]:
+        """Begin a shard, with `seconds` left. The events are read in the order of starting."""

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from dxonnx.audit.marks import Marks
-from dxonnx.oracles import Oracle
+from dxonnx.portable.oracles.base import Oracle
 
 
 class Totals(BaseModel):

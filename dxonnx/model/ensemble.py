@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from dxonnx.config import Rule
-from dxonnx.errors import ConfigError
+from dxonnx.core.config import Rule
+from dxonnx.core.errors import ConfigError
+from dxonnx.kinds.registry import make_oracle
 from dxonnx.model.head import Head
 from dxonnx.model.model import Model
 from dxonnx.model.participant import OwnAnswer, Participant
-from dxonnx.oracles import Oracle, make_oracle
-from dxonnx.types import Answers, Array, stack
+from dxonnx.portable.arrays import Answers, Array, stack
+from dxonnx.portable.oracles.base import Oracle
 
 
 @dataclass(frozen=True)

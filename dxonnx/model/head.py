@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from dxonnx.errors import DeviceError, ModelError
-from dxonnx.model.decoders import Decoder
+from dxonnx.backends.onnx.runtime.network import Batching
+from dxonnx.core.errors import DeviceError, ModelError
 from dxonnx.model.model import Model
 from dxonnx.model.scorer import Scorer
-from dxonnx.preprocessing import Encoder
-from dxonnx.runtime.network import Batching
-from dxonnx.types import Answers, Array, Outputs, roles
+from dxonnx.portable.arrays import Answers, Array, Outputs, roles
+from dxonnx.portable.decoders.base import Decoder
+from dxonnx.portable.encoders.base import Encoder
 
 if TYPE_CHECKING:
-    from dxonnx.gradients import Gradient
+    from dxonnx.backends.onnx.gradients import Gradient
 
 
 class Head:
@@ -76,7 +76,7 @@ class Head:
 
     def magnifying(self, other: "Head") -> "Head | None":
         """A twin whose gradient has the small differences to a copy's weights made large."""
-        from dxonnx.gradients import magnified
+        from dxonnx.backends.onnx.gradients import magnified
 
         if other not in self._magnified:
             view = self.gradient and other.gradient and magnified(self.gradient, other.gradient)
@@ -112,7 +112,7 @@ class Head:
         model = self.model
         if model.network.opaque:
             return None, model.network.opaque, ()
-        from dxonnx.gradients import NoGradientError, differentiate
+        from dxonnx.backends.onnx.gradients import NoGradientError, differentiate
 
         try:
             gradient = differentiate(model.network, self.decoder, model.layers, model.device)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from dxonnx.model.decoders import Decoder
-from dxonnx.model.decoders.raw import Raw
 from dxonnx.model.head import Head
 from dxonnx.model.model import Model
-from dxonnx.types import Answers, Array, Outputs
+from dxonnx.portable.arrays import Answers, Array, Outputs
+from dxonnx.portable.decoders.base import Decoder
+from dxonnx.portable.decoders.raw import Raw
 
 
 class RawHead(Head):

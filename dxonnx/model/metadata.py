@@ -7,11 +7,11 @@ from typing import Any
 
 import onnx
 
-from dxonnx.config import ModelConfig
-from dxonnx.graph import ModelFile
-from dxonnx.graph.interface import real_inputs
-from dxonnx.preprocessing import InputSpec
-from dxonnx.preprocessing.text_files import configured_names
+from dxonnx.backends.onnx.graph import ModelFile
+from dxonnx.backends.onnx.graph.interface import real_inputs
+from dxonnx.core.config import ModelConfig
+from dxonnx.core.layout import InputSpec
+from dxonnx.model.text_files import configured_names
 
 _NAME_KEYS = ("names", "class_names", "classes", "labels", "class_labels", "id2label", "categories")
 _SIZE_KEYS = ("imgsz", "img_size", "image_size")

@@ -1,27 +1,29 @@
 """A model file with its encoder. It runs and shows its layers; a `Head` reads its answers."""
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property
 
-from dxonnx.config import Config, Device, ModelConfig
-from dxonnx.graph import ModelFile
-from dxonnx.graph.ending import origin, read_ending
-from dxonnx.graph.extent import fixed_size_ends, weighted_nodes
-from dxonnx.graph.interface import Interface, read_interface
-from dxonnx.graph.layers import Layer, find_layers
-from dxonnx.graph.query import ancestors
-from dxonnx.model.decoders.boxes import Boxes
-from dxonnx.model.detectors.reading import read_detector, usual_feeding
+from dxonnx.backends.onnx.graph import ModelFile
+from dxonnx.backends.onnx.graph.ending import origin, read_ending
+from dxonnx.backends.onnx.graph.extent import fixed_size_ends, weighted_nodes
+from dxonnx.backends.onnx.graph.interface import Interface, read_interface
+from dxonnx.backends.onnx.graph.layers import Layer, find_layers
+from dxonnx.backends.onnx.graph.query import ancestors
+from dxonnx.backends.onnx.runtime import resolve_device
+from dxonnx.backends.onnx.runtime.activations import Activations, LayerReader
+from dxonnx.backends.onnx.runtime.network import Network
+from dxonnx.backends.onnx.runtime.token_layers import layer_reader
+from dxonnx.core.config import Device, ModelConfig
+from dxonnx.core.layout import InputSpec
+from dxonnx.core.space import Space
+from dxonnx.inputs.image.space import ImageSpace
+from dxonnx.inputs.registry import make_encoder
+from dxonnx.kinds.boxes.reading import read_detector, usual_feeding
 from dxonnx.model.metadata import stated_size, with_stated_size
-from dxonnx.model.names import model_names
 from dxonnx.model.outputs import Output, named_output, read_outputs, rows_of_scores
-from dxonnx.preprocessing import Encoder, InputSpec, make_encoder
-from dxonnx.runtime import resolve_device
-from dxonnx.runtime.activations import Activations, LayerReader
-from dxonnx.runtime.network import Network
-from dxonnx.runtime.token_layers import layer_reader
-from dxonnx.spaces import ImageSpace, Space
-from dxonnx.types import Array, Outputs
+from dxonnx.portable.arrays import Array, Outputs
+from dxonnx.portable.decoders.boxes import Boxes
+from dxonnx.portable.encoders.base import Encoder
 
 
 def describe_input(file: ModelFile, config: ModelConfig) -> InputSpec:
@@ -156,23 +158,6 @@ class Model:
     @cached_property
     def _layer_reader(self) -> LayerReader:
         return layer_reader(self.network, self.layers)
-
-
-def load_models(
-    config: Config,
-    files: Sequence[ModelFile],
-    space: Space,
-    samples: Array,
-    reads_metadata: bool = True,
-    encoders: Sequence[Encoder | None] = (),
-) -> list[Model]:
-    """`encoders` are those that are at hand already. The others are worked out."""
-    load = partial(Model, device=config.search.device, reads_metadata=reads_metadata)
-    names, given = model_names(config.models), encoders or [None] * len(files)
-    return [
-        load(file, entry, name, space, samples, encoder=encoder)
-        for file, entry, name, encoder in zip(files, config.models, names, given, strict=True)
-    ]
 
 
 def providers_of(models: Sequence[Model]) -> str:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from dxonnx.config import ModelConfig
+from dxonnx.core.config import ModelConfig
 
 
 def model_names(configs: Sequence[ModelConfig]) -> list[str]:

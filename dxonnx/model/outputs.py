@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from dxonnx.config import did_you_mean
-from dxonnx.errors import ConfigError, ModelError
-from dxonnx.graph.ending import Ending, origin, read_ending
-from dxonnx.graph.query import Shape, ancestors, name_of, quantisation, varying_values
-from dxonnx.runtime.network import Network
-from dxonnx.types import Array
+from dxonnx.backends.onnx.graph.ending import Ending, origin, read_ending
+from dxonnx.backends.onnx.graph.query import Shape, ancestors, name_of, quantisation, varying_values
+from dxonnx.backends.onnx.runtime.network import Network
+from dxonnx.core.config import did_you_mean
+from dxonnx.core.errors import ConfigError, ModelError
+from dxonnx.portable.arrays import Array
 
 _SCORES_NAME = re.compile(
     r"logit|(?<![a-z])(class|classes|cls_scores?|probs?|probabilities)(?![a-z])"

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from dxonnx.types import Answers, Array
+from dxonnx.portable.arrays import Answers, Array
 
 
 class Trace(Protocol):

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from dxonnx.errors import ModelError
-from dxonnx.graph.ending import read_ending
-from dxonnx.model.decoders import Decoder
-from dxonnx.runtime import Session
-from dxonnx.runtime.network import Network
-from dxonnx.runtime.probes import agree
-from dxonnx.runtime.runner import Route, Runner
-from dxonnx.types import Array, Tensors, count_of, roles
+from dxonnx.backends.onnx.graph.ending import read_ending
+from dxonnx.backends.onnx.runtime import Session
+from dxonnx.backends.onnx.runtime.network import Network
+from dxonnx.backends.onnx.runtime.probes import agree
+from dxonnx.backends.onnx.runtime.runner import Route, Runner
+from dxonnx.core.errors import ModelError
+from dxonnx.portable.arrays import Array, Tensors, count_of, roles
+from dxonnx.portable.decoders.base import Decoder
 
 _PHOTO_VALUES = 224 * 224 * 3  # in one input
 _PHOTO_WEIGHTS = 8 * 2**20  # bytes of the model's files

@@ -2,14 +2,15 @@
 
 from pathlib import Path
 
-from dxonnx.destinations import check_writable
-from dxonnx.errors import RunFolderError
+from dxonnx.core.destinations import check_writable
+from dxonnx.core.errors import RunFolderError
 from dxonnx.report.junit import junit_guard, write_junit
 from dxonnx.report.page import render_page
 from dxonnx.report.script import script_source
 from dxonnx.report.spreadsheet import csv_lines
 from dxonnx.report.tally import take_tally
-from dxonnx.run_folder import RunFolder, write_whole
+from dxonnx.store.reader import RunFolder
+from dxonnx.store.writer import write_whole
 
 __all__ = ["junit_guard", "write_junit", "write_report"]
 

@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
-from dxonnx.constraints.rectangles import describe_rectangle
+from dxonnx.core.records.findings import Finding
+from dxonnx.core.words import brief, describe, percent
+from dxonnx.inputs.image.constraints.rectangles import describe_rectangle
 from dxonnx.report.tally import Tally
 from dxonnx.report.wording import in_words
-from dxonnx.run_folder import Finding, Manifest, RunFolder
-from dxonnx.run_folder.backdoor import SUSPECT, TRUSTED, Backdoor, Trigger
-from dxonnx.words import brief, describe, percent
+from dxonnx.store.backdoor import SUSPECT, TRUSTED, Backdoor, Trigger
+from dxonnx.store.manifest import Manifest
+from dxonnx.store.reader import RunFolder
 
 _SIDE = 224  # of the picture of the place
 _GROUND, _FRAME = "#b8bcc4", "#d9682c"

@@ -12,11 +12,12 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from dxonnx.core.records.findings import Finding
+from dxonnx.core.words import plain
 from dxonnx.report.gallery import EXAMPLES, Card, CardMaker, in_order
 from dxonnx.report.groups import Facet, Group
 from dxonnx.report.tally import Tally
-from dxonnx.run_folder import Finding, RunFolder
-from dxonnx.words import plain
+from dxonnx.store.reader import RunFolder
 
 _BATCH = 100
 _CHOICES = 200  # in one filter

@@ -6,7 +6,7 @@ import numpy as np
 
 from dxonnx.report.groups import Entry
 from dxonnx.report.rates import Rate
-from dxonnx.run_folder.manifest import ConstraintCounts, LayerPair
+from dxonnx.store.manifest import ConstraintCounts, LayerPair
 
 _STEPS = 200  # more would not show
 _CEILINGS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)

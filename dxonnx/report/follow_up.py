@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from dxonnx.core.shell import quote
 from dxonnx.report.opening import has_reference, ranked
-from dxonnx.run_folder import Manifest
-from dxonnx.shell import quote
+from dxonnx.store.manifest import Manifest
 
 
 def blamed_pairs(manifest: Manifest) -> list[tuple[int, int]]:

@@ -6,12 +6,14 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
-from dxonnx.errors import SeedError
-from dxonnx.presenters import Presenter, Row
+from dxonnx.core.errors import SeedError
+from dxonnx.core.records.findings import Check, Finding
+from dxonnx.inputs.base.exhibits import Exhibit, Strip
+from dxonnx.kinds.base.wording import Presenter, Row
+from dxonnx.report.evidence import Evidence
 from dxonnx.report.groups import Entry, Facet
 from dxonnx.report.tally import Tally
-from dxonnx.report.views import Evidence, Exhibit, Strip
-from dxonnx.run_folder import Check, Finding, RunFolder
+from dxonnx.store.reader import RunFolder
 
 EXAMPLES = 24  # the cards that the page shows without its script
 _CANDIDATES = 100  # per search; variety is not worth reaching further down the ranking

@@ -7,16 +7,16 @@ from typing import Literal
 from xml.etree import ElementTree
 
 from dxonnx.audit.gate import Condition, finding_at, rate_gate
-from dxonnx.destinations import check_junit
-from dxonnx.errors import RunFolderError
-from dxonnx.findings import now
-from dxonnx.oracles import Level
+from dxonnx.core.destinations import check_junit
+from dxonnx.core.errors import RunFolderError
+from dxonnx.core.words import counted, plain
+from dxonnx.portable.oracles.base import Level
 from dxonnx.report.rates import Rate
 from dxonnx.report.wording import search_name
-from dxonnx.run_folder import MANIFEST, Manifest, RunFolder, write_whole
-from dxonnx.run_folder.manifest import ConstraintCounts
-from dxonnx.run_folder.writer import writing
-from dxonnx.words import counted, plain
+from dxonnx.store.manifest import ConstraintCounts, Manifest
+from dxonnx.store.reader import MANIFEST, RunFolder
+from dxonnx.store.replay import now
+from dxonnx.store.writer import write_whole, writing
 
 Outcome = tuple[Literal["failure", "error", "skipped"] | None, str]
 Case = tuple[str, str, Outcome]  # its group, its name and how it went
@@ -58,7 +58,7 @@ def write_junit(
         *(("dxonnx.gate", each.name, _condition(each)) for each in gate),
         *(
             (
-                "dxonnx.constraints",
+                "dxonnx.inputs.old_constraints",
                 search_name(each.constraint, each.head),
                 _constraint(each, exceeded, level),
             )

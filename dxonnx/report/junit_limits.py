@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from dxonnx.report.junit import Case, write_suite
-from dxonnx.run_folder import Manifest
+from dxonnx.store.manifest import Manifest
 
 
 def write_limits(manifest: Manifest, path: Path) -> None:

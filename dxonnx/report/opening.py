@@ -3,14 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from dxonnx.presenters import presenters_of
+from dxonnx.core.records.comparison import Comparison, Drift, Pair, Verdict
+from dxonnx.core.words import counted, percent, rounded
 from dxonnx.report.rates import Rate, clearly_more
 from dxonnx.report.tally import Tally
 from dxonnx.report.wording import in_words, search_name
-from dxonnx.run_folder import Manifest
-from dxonnx.run_folder.comparison import Comparison, Drift, Pair, Verdict
-from dxonnx.run_folder.manifest import Counts
-from dxonnx.words import counted, percent, rounded
+from dxonnx.store.manifest import Counts, Manifest
+from dxonnx.store.reader import presenters_of
 
 # The upper end of a drift's interval allows for harm that no seed has shown. So one drift is
 # clearly above another, on these seeds, where its lower end is this many times the other's mean.

@@ -13,22 +13,23 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from PIL import Image
 
-from dxonnx import words
-from dxonnx.analysis.layers import ROUNDING_DB
 from dxonnx.audit.counts import seeks_findings
 from dxonnx.audit.gate import own_gate
+from dxonnx.audit.layers import ROUNDING_DB
 from dxonnx.audit.settle import settled
-from dxonnx.config import Config, ModelConfig
-from dxonnx.errors import SeedError
+from dxonnx.core import words
+from dxonnx.core.config import Config, ModelConfig
+from dxonnx.core.errors import SeedError
+from dxonnx.core.shell import quote
+from dxonnx.core.words import rounded
+from dxonnx.inputs.base import pictures
+from dxonnx.inputs.base.exhibits import Strip
 from dxonnx.report import backdoor, charts, follow_up, opening, wording
 from dxonnx.report.catalogue import catalogue
 from dxonnx.report.gallery import Card
 from dxonnx.report.rates import Rate
 from dxonnx.report.tally import Tally
-from dxonnx.report.views import Strip, pictures
-from dxonnx.run_folder import RunFolder
-from dxonnx.shell import quote
-from dxonnx.words import rounded
+from dxonnx.store.reader import RunFolder
 
 # The templates that follow the opening, in order. Each writes nothing where it has nothing to say.
 # A `<section id="...">` that starts with an `<h2>` gets its place in the list of contents.

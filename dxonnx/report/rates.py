@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from statistics import NormalDist
 
-from dxonnx.analysis.intervals import wilson
-from dxonnx.words import percent
+from dxonnx.core.intervals import wilson
+from dxonnx.core.words import percent
 
 
 @dataclass(frozen=True)

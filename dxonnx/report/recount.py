@@ -4,16 +4,9 @@ from collections import Counter, defaultdict
 
 from dxonnx.audit.counts import derive_counts, regraded, seeks_findings, totals_behind
 from dxonnx.audit.marks import MarkTally
-from dxonnx.run_folder import (
-    CoverageInput,
-    Finding,
-    Natural,
-    NonFinite,
-    Record,
-    RunFolder,
-    Skipped,
-)
-from dxonnx.run_folder.manifest import Counts
+from dxonnx.core.records.findings import CoverageInput, Finding, Natural, NonFinite, Record, Skipped
+from dxonnx.store.manifest import Counts
+from dxonnx.store.reader import RunFolder
 
 Search = tuple[str, str | None]  # a constraint and a head
 

@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any, TypeVar
 
-from dxonnx.errors import RunFolderError
-from dxonnx.model.recognisers import RECOGNISERS
-from dxonnx.oracles import ORACLES
-from dxonnx.preprocessing import ENCODERS
+from dxonnx.core.errors import RunFolderError
+from dxonnx.inputs.old_encoders import ENCODERS
+from dxonnx.kinds.old_recognisers import RECOGNISERS
+from dxonnx.kinds.registry import ORACLES
 from dxonnx.report.bundle import Bundle
 from dxonnx.report.reproduce import main
 from dxonnx.report.reproduce.folder import Kinds
-from dxonnx.run_folder import RunFolder
-from dxonnx.run_folder.manifest import FORMAT
-from dxonnx.run_folder.migration import migrate
+from dxonnx.store.manifest import FORMAT
+from dxonnx.store.migration import migrate
+from dxonnx.store.reader import RunFolder
 
 T = TypeVar("T")
 Entries = tuple[tuple[str, type], ...]

@@ -6,13 +6,14 @@ import io
 from collections.abc import Iterator
 from typing import Any
 
-from dxonnx.errors import SeedError
-from dxonnx.presenters.base import Cell, Presenter
+from dxonnx.core.errors import SeedError
+from dxonnx.core.records.findings import Finding
+from dxonnx.core.words import plain
+from dxonnx.io.tables.cells import defuse
+from dxonnx.kinds.base.wording import Cell, Presenter
+from dxonnx.report.evidence import Evidence
 from dxonnx.report.tally import Tally
-from dxonnx.report.views import Evidence
-from dxonnx.run_folder import Finding, RunFolder
-from dxonnx.seeds.tables.cells import defuse
-from dxonnx.words import plain
+from dxonnx.store.reader import RunFolder
 
 _LONGEST_CELL = 32_000  # Excel's limit is 32,767 characters
 _YES_OR_NO = {True: "yes", False: "no", None: None}

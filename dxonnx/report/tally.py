@@ -9,32 +9,29 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from dxonnx.errors import RunFolderError
-from dxonnx.findings.survival import wear_for
-from dxonnx.oracles import LEVELS
-from dxonnx.presenters import Presenter, presenters_of
-from dxonnx.report.groups import Cause, Entry, Facet, Groups
-from dxonnx.report.recount import Recount, Search
-from dxonnx.report.views import answer_view, input_view
-from dxonnx.report.wording import label_wording, search_name
-from dxonnx.run_folder import (
-    MANIFEST,
-    VALIDATION,
-    VERIFICATION,
+from dxonnx.core.errors import RunFolderError
+from dxonnx.core.records.findings import (
     Check,
+    Disagreement,
     Finding,
     Natural,
     NonFinite,
+    Prediction,
     Record,
-    RunFolder,
     Skipped,
-    Validation,
     rank,
 )
-from dxonnx.run_folder.manifest import Counts
-from dxonnx.run_folder.records import Disagreement, Prediction
-from dxonnx.run_folder.writer import LOGS
-from dxonnx.words import plain
+from dxonnx.core.words import plain
+from dxonnx.inputs.registry import input_view, wear_for
+from dxonnx.kinds.base.wording import Presenter
+from dxonnx.kinds.registry import answer_view
+from dxonnx.portable.oracles.base import LEVELS
+from dxonnx.report.groups import Cause, Entry, Facet, Groups
+from dxonnx.report.recount import Recount, Search
+from dxonnx.report.wording import label_wording, search_name
+from dxonnx.store.manifest import Counts, Validation
+from dxonnx.store.reader import MANIFEST, VALIDATION, VERIFICATION, RunFolder, presenters_of
+from dxonnx.store.writer import LOGS
 
 _LISTED = 15
 _NAMED_COLUMNS = 2

@@ -6,11 +6,11 @@ from pathlib import PureWindowsPath
 from typing import Any
 from urllib.parse import quote
 
-from dxonnx.constraints import CONSTRAINTS
-from dxonnx.presenters import Presenter
-from dxonnx.run_folder.comparison import Drift, Estimate
-from dxonnx.run_folder.manifest import HeadEntry
-from dxonnx.words import rounded
+from dxonnx.core.records.comparison import Drift, Estimate
+from dxonnx.core.words import rounded
+from dxonnx.inputs.old_constraints import CONSTRAINTS
+from dxonnx.kinds.base.wording import Presenter
+from dxonnx.store.manifest import HeadEntry
 
 _LISTED_VALUES = 10
 

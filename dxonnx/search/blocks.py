@@ -7,10 +7,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dxonnx.constraints import per_input, total
-from dxonnx.constraints.rectangles import bounding_boxes, rectangle_masks
-from dxonnx.spaces import ImageSpace, Space
-from dxonnx.types import Array, for_type
+from dxonnx.core.space import Space
+from dxonnx.inputs.constraints.base import per_input, total
+from dxonnx.inputs.image.constraints.rectangles import bounding_boxes, rectangle_masks
+from dxonnx.inputs.image.space import ImageSpace
+from dxonnx.portable.arrays import Array, for_type
 
 # The share of the movable values in a block. Large blocks gain quickly at first, and small ones
 # keep being accepted near the end.

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dxonnx.constraints import Transform
-from dxonnx.types import Array
+from dxonnx.inputs.constraints.transform import Transform
+from dxonnx.portable.arrays import Array
 
 # The power of a cell's strength that its effect is taken to follow. Less favours faint changes,
 # which give smaller findings, and more favours strong ones, which find sooner.

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dxonnx.errors import ModelError
-from dxonnx.model import Participant
-from dxonnx.search.objectives.coverage import NeuronTerm
-from dxonnx.spaces import Space
-from dxonnx.types import Answers, Array, stack
+from dxonnx.core.errors import ModelError
+from dxonnx.core.space import Space
+from dxonnx.model.participant import Participant
+from dxonnx.portable.arrays import Answers, Array, stack
+from dxonnx.search.guide import NeuronTerm
 
 # Input values between two looks at the clock. More saves calls, but overshoots a time limit.
 _VALUES_PER_BATCH, _VALUES_PER_GPU_BATCH = 2**20, 2**25

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from dxonnx.types import Array
+from dxonnx.portable.arrays import Array
 
 
 @dataclass

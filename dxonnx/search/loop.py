@@ -6,16 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from dxonnx.config import SearchConfig
-from dxonnx.constraints import Constraint, Features, Region, TextConstraint, Transform
-from dxonnx.findings import Seed, confirm, with_strongest
-from dxonnx.run_folder import Result
+from dxonnx.core.config import SearchConfig
+from dxonnx.core.records.findings import Result
+from dxonnx.inputs.constraints.base import Constraint
+from dxonnx.inputs.constraints.region import Region
+from dxonnx.inputs.constraints.transform import Transform
+from dxonnx.inputs.table.constraint import Features
+from dxonnx.inputs.text.constraints.base import TextConstraint
+from dxonnx.portable.arrays import Array, for_type
 from dxonnx.search import amplifiers
 from dxonnx.search.amplifiers import Peaks
 from dxonnx.search.evaluator import OutOfTime
 from dxonnx.search.state import SearchState
 from dxonnx.search.strategies import deepxplore, greedy, grid, random, region, text
-from dxonnx.types import Array, for_type
+from dxonnx.store.confirm import Seed, confirm, with_strongest
 
 _WORTH_A_FILE = 1.001  # times the smallest's margin; less may be the same input, rounded otherwise
 

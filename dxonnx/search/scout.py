@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from dxonnx.model import Ensemble
-from dxonnx.runtime.session import CPU
+from dxonnx.backends.onnx.runtime.session import CPU
+from dxonnx.kinds.base.objective import Objective, Targets
+from dxonnx.model.ensemble import Ensemble
+from dxonnx.portable.arrays import Answers, Array, is_broken, roles
 from dxonnx.search.evaluator import Evaluator
-from dxonnx.search.objectives.base import Objective, Targets
-from dxonnx.types import Answers, Array, is_broken, roles
 
 # How far two models' answers on the seeds may lie apart, as a share of their spread. A float16 copy
 # is at about 0.001, an int8 copy at 0.1, and another network for the same classes above 0.4.

@@ -5,14 +5,14 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from dxonnx.config import SearchConfig
-from dxonnx.constraints import Constraint
-from dxonnx.model import Ensemble
+from dxonnx.core.config import SearchConfig
+from dxonnx.inputs.constraints.base import Constraint
+from dxonnx.kinds.registry import objective_for
+from dxonnx.model.ensemble import Ensemble
+from dxonnx.portable.arrays import Answers, Array, is_broken
 from dxonnx.search.evaluator import Evaluator, Loss
-from dxonnx.search.objectives import objective_for
-from dxonnx.search.objectives.coverage import CoverageGuide, NeuronTerm
+from dxonnx.search.guide import CoverageGuide, NeuronTerm
 from dxonnx.search.scout import Scout, is_worth_scouting
-from dxonnx.types import Answers, Array, is_broken
 
 # Batched answers differ from those at batch size 1 by rounding, so a hit needs some margin to
 # spare. More of it means fewer hits that fail confirmation, but larger findings.

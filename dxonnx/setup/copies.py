@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dxonnx.model import Model
+from dxonnx.model.model import Model
 from dxonnx.setup.selection import Selection, first_with_low_loss
 
 # How alike two models' answers must be to take them for one network. Unrelated networks reach 0.9,

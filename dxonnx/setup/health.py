@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from dxonnx.model import Ensemble
-from dxonnx.setup.answers import answer_setup
-from dxonnx.setup.answers.base import WORKS
-from dxonnx.setup.inputs import Convention, input_setup
+from dxonnx.core.config.toml_text import toml_value
+from dxonnx.inputs.base.setup import Convention
+from dxonnx.inputs.registry import input_setup
+from dxonnx.kinds.base.setup import WORKS
+from dxonnx.kinds.registry import answer_setup
+from dxonnx.model.ensemble import Ensemble
+from dxonnx.portable.arrays import Answers, Array, Label
 from dxonnx.setup.ranking import Ranking, rank_conventions, sample_size
-from dxonnx.setup.toml_text import toml_value
-from dxonnx.types import Answers, Array, Label
 
 _MIN_SEEDS, _MAX_SEEDS = 8, 256
 _CLEAR_GAIN = 0.1

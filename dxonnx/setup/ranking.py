@@ -6,13 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dxonnx.model import Ensemble
-from dxonnx.setup.answers import Measure, answer_setup
+from dxonnx.core.space import Space
+from dxonnx.inputs.base.setup import Convention
+from dxonnx.inputs.registry import input_setup
+from dxonnx.kinds.base.setup import Measure
+from dxonnx.kinds.registry import answer_setup
+from dxonnx.model.ensemble import Ensemble
+from dxonnx.portable.arrays import Array, Label
 from dxonnx.setup.copies import find_copies, share_convention
-from dxonnx.setup.inputs import Convention, input_setup
 from dxonnx.setup.selection import Selection, Trial
-from dxonnx.spaces import Space
-from dxonnx.types import Array, Label
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from dxonnx.setup.answers import AnswerSetup
-from dxonnx.setup.answers.base import WORKS
-from dxonnx.setup.inputs import Convention
-from dxonnx.types import Answers, Array
+from dxonnx.inputs.base.setup import Convention
+from dxonnx.kinds.base.setup import WORKS, AnswerSetup
+from dxonnx.portable.arrays import Answers, Array
 
 T = TypeVar("T")
 Pick = tuple[int, list[float]]  # the chosen convention, and the score of each

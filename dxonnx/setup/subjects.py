@@ -7,21 +7,25 @@ from pathlib import Path
 
 import numpy as np
 
-from dxonnx.config import Config, SeedsConfig
-from dxonnx.coverage import Criterion, Profile, criterion_type
-from dxonnx.errors import ConfigError, SeedError
-from dxonnx.graph import ModelFile, open_model
-from dxonnx.graph.interface import read_interface
-from dxonnx.model import Ensemble, Model, describe_input, load_models
-from dxonnx.model.detectors.reading import looks_like_detector
-from dxonnx.preprocessing import seed_hint
-from dxonnx.preprocessing.presets import stated_fit
-from dxonnx.seeds import SeedBatch, Seeds, open_seeds, true_labels
-from dxonnx.seeds.labels.truth import Labels
-from dxonnx.setup.inputs import input_setup
-from dxonnx.setup.text_notes import text_notes
-from dxonnx.spaces import Space
-from dxonnx.types import Array
+from dxonnx.backends.onnx.graph import ModelFile, open_model
+from dxonnx.backends.onnx.graph.interface import read_interface
+from dxonnx.core.config import Config, SeedsConfig
+from dxonnx.core.errors import ConfigError, SeedError
+from dxonnx.core.presets import stated_fit
+from dxonnx.core.space import Space
+from dxonnx.inputs.base.hint import seed_hint
+from dxonnx.inputs.base.seeds import SeedBatch, Seeds
+from dxonnx.inputs.labels.truth import Labels
+from dxonnx.inputs.registry import input_setup
+from dxonnx.inputs.sources import open_seeds
+from dxonnx.inputs.text.notes import text_notes
+from dxonnx.kinds.boxes.reading import looks_like_detector
+from dxonnx.kinds.registry import true_labels
+from dxonnx.model.coverage import Criterion, Profile, criterion_type
+from dxonnx.model.ensemble import Ensemble
+from dxonnx.model.model import Model, describe_input
+from dxonnx.portable.arrays import Array
+from dxonnx.setup.loading import load_models
 
 _SAMPLES = 4  # seeds on which each model is checked as it loads
 

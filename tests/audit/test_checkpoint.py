@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from dxonnx.audit import runner
 from dxonnx.audit.counts import graded_counts
 from dxonnx.audit.ledger import Ledger
 from dxonnx.audit.plan import make_plan
-from dxonnx.errors import DxonnxError
-from dxonnx.progress import Listener
-from dxonnx.run_folder import RunFolder
+from dxonnx.audit.workers import runner
+from dxonnx.core.errors import DxonnxError
+from dxonnx.core.progress import Listener
 from dxonnx.setup import subjects
+from dxonnx.store.reader import RunFolder
 from tests.audit.stopping import time_runs_out
 from tests.audit.test_resume import contents
 from tests.builders import classifier, cli, images, linear, lines

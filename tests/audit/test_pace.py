@@ -8,8 +8,8 @@ import pytest
 from dxonnx.audit import driver, pace, searcher
 from dxonnx.audit.run import run_audit
 from dxonnx.audit.shard import Shards
-from dxonnx.config import SearchConfig, load_config
-from dxonnx.progress import Listener
+from dxonnx.core.config import SearchConfig, load_config
+from dxonnx.core.progress import Listener
 from dxonnx.search import Evaluator, OutOfTime
 from tests.audit.test_resume import contents
 from tests.builders import classifier, cli, images

@@ -9,8 +9,8 @@ import time
 
 import pytest
 
-from dxonnx.run_folder import Store
 from dxonnx.setup import subjects
+from dxonnx.store.writer import Store
 from tests.builders import classifier, cli, images, lines
 
 SEEDS, SHARD = 600, 150

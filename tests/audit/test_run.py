@@ -13,8 +13,8 @@ from onnx import helper
 from PIL import Image
 
 import dxonnx
-from dxonnx.constraints import CONSTRAINTS
-from dxonnx.spaces import ImageSpace
+from dxonnx.inputs.image.space import ImageSpace
+from dxonnx.inputs.old_constraints import CONSTRAINTS
 from tests.builders import classifier, cli, images, linear, lines, save_graph
 
 OF_IMAGES = [name for name, kind in CONSTRAINTS.items() if issubclass(ImageSpace, kind.applies_to)]
@@ -253,7 +253,7 @@ def test_a_time_limit_stops_the_run_and_says_so(audit, tmp_path):
 
 
 def test_the_batch_halves_when_memory_runs_out(audit, tmp_path, monkeypatch):
-    from dxonnx.gradients import Gradient
+    from dxonnx.backends.onnx.gradients import Gradient
 
     audit += ["--limit", 16]
     forward = Gradient.forward

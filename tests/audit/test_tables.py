@@ -12,9 +12,9 @@ import onnxruntime as ort
 import pytest
 
 import dxonnx
-from dxonnx.errors import DxonnxError
+from dxonnx.core.errors import DxonnxError
 from tests.builders import cli, lines, proto, save
-from tests.seeds import loans
+from tests.inputs import loans
 
 ROWS = loans.applicants(24)
 FLAT_ROWS = [loans.flattened(row) for row in ROWS]

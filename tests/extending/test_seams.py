@@ -5,13 +5,13 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from dxonnx.model.decoders.classes import Classes
-from dxonnx.model.decoders.values import Values
-from dxonnx.oracles.distance import Distance
-from dxonnx.preprocessing import Encoder
+from dxonnx.portable.arrays import pack
+from dxonnx.portable.decoders.classes import Classes
+from dxonnx.portable.decoders.values import Values
+from dxonnx.portable.encoders.base import Encoder
+from dxonnx.portable.oracles.distance import Distance
 from dxonnx.report.reproduce import main, sessions
 from dxonnx.report.reproduce.folder import Kinds
-from dxonnx.types import pack
 
 
 def entry(name, shape, kind="int64"):

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from onnx import helper
 
-from dxonnx.config import ModelConfig, load_config
-from dxonnx.errors import ConfigError, ModelError
-from dxonnx.graph import open_model
-from dxonnx.model import assemble
+from dxonnx.backends.onnx.graph import open_model
+from dxonnx.core.config import ModelConfig, load_config
+from dxonnx.core.errors import ConfigError, ModelError
+from dxonnx.kinds.base.recogniser import Suggestion
+from dxonnx.kinds.old_recognisers import RECOGNISERS
 from dxonnx.model.model import describe_input
-from dxonnx.model.recognisers import RECOGNISERS
-from dxonnx.model.recognisers.base import Suggestion
-from dxonnx.model.synthetic import noise, plausible_spaces
+from dxonnx.setup.assembly import assemble
+from dxonnx.setup.synthetic import noise, plausible_spaces
 from tests.builders import cli, network, proto, save, save_graph
 from tests.kinds.builders import FLAGS, IMAGE, pair
 from tests.loading import load_all

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from onnxruntime.quantization import quantize_dynamic
 
-from dxonnx.run_folder import RunFolder
+from dxonnx.store.reader import RunFolder
 from tests.builders import cli, network, session
 from tests.kinds.builders import FLAGS, IMAGE, ROW, audit, pair
 from tests.report.vendor import reproduce

@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 
-from dxonnx.config import SeedsConfig
-from dxonnx.errors import SeedError
-from dxonnx.preprocessing.hint import SeedHint
-from dxonnx.seeds import open_seeds, true_labels
+from dxonnx.core.config import SeedsConfig
+from dxonnx.core.errors import SeedError
+from dxonnx.inputs.base.hint import SeedHint
+from dxonnx.inputs.sources import open_seeds
+from dxonnx.kinds.registry import true_labels
 from tests.kinds.builders import audit, pair, seeds
 
 NAMES = ("cat", "hot dog", "bird")

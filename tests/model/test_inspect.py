@@ -4,12 +4,12 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from dxonnx.commands.inspect import inspect
-from dxonnx.config import ModelConfig
-from dxonnx.errors import ModelError
-from dxonnx.model.inspection import inspect_model
+from dxonnx.cli.inspect import inspect
+from dxonnx.core.config import ModelConfig
+from dxonnx.core.errors import ModelError
+from dxonnx.setup.inspection import inspect_model
+from tests.backends.onnx.graph.support import dense
 from tests.builders import proto, save
-from tests.graph.support import dense
 
 
 def run(*arguments):

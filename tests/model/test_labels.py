@@ -8,15 +8,14 @@ import onnx
 import pytest
 from PIL import Image
 
-from dxonnx.config import Config, ModelConfig, Rule
-from dxonnx.errors import ConfigError, ModelError
-from dxonnx.graph import open_model
-from dxonnx.model import Recorded, assemble, reassemble
-from dxonnx.model.decoders.classes import Classes
-from dxonnx.model.inspection import inspect_model
+from dxonnx.backends.onnx.graph import open_model
+from dxonnx.core.config import Config, ModelConfig, Rule
+from dxonnx.core.errors import ConfigError, ModelError
 from dxonnx.model.metadata import stated_names
-from tests.builders import cli, proto, save, saved, session
-from tests.graph.support import (
+from dxonnx.portable.decoders.classes import Classes
+from dxonnx.setup.assembly import Recorded, assemble, reassemble
+from dxonnx.setup.inspection import inspect_model
+from tests.backends.onnx.graph.support import (
     backward,
     batched,
     in_torch,
@@ -27,6 +26,7 @@ from tests.graph.support import (
     singly,
     tensors,
 )
+from tests.builders import cli, proto, save, saved, session
 from tests.report.runs import audit, edit_manifest, findings
 from tests.report.vendor import SAME, reproduce
 

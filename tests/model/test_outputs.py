@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy.special import expit, log_softmax
 
-from dxonnx.config import Config, ModelConfig
-from dxonnx.errors import ConfigError, ModelError
-from dxonnx.model import assemble, model_names
-from dxonnx.spaces import ImageSpace
-from tests.builders import proto, save
-from tests.graph.support import (
+from dxonnx.core.config import Config, ModelConfig
+from dxonnx.core.errors import ConfigError, ModelError
+from dxonnx.inputs.image.space import ImageSpace
+from dxonnx.model.names import model_names
+from dxonnx.setup.assembly import assemble
+from tests.backends.onnx.graph.support import (
     backward,
     batched,
     dense,
@@ -20,6 +20,7 @@ from tests.graph.support import (
     singly,
     tensors,
 )
+from tests.builders import proto, save
 
 SPACE = tensors(6)
 BATCH = seeds(SPACE, 8)

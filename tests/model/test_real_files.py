@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from dxonnx.config import ModelConfig
-from dxonnx.errors import ModelError
-from dxonnx.model.inspection import inspect_model
-from dxonnx.spaces import ImageSpace
-from tests.graph.support import backward, batched, load, numbers, singly
+from dxonnx.core.config import ModelConfig
+from dxonnx.core.errors import ModelError
+from dxonnx.inputs.image.space import ImageSpace
+from dxonnx.setup.inspection import inspect_model
+from tests.backends.onnx.graph.support import backward, batched, load, numbers, singly
 
 DIGITS = ImageSpace.pixels(28, 28, 1)
 SMALL_CNN = [8, 8, 16, 16, 64, 10, 10]

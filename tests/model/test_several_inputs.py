@@ -3,11 +3,20 @@
 import numpy as np
 import pytest
 
-from dxonnx.gradients import build
-from dxonnx.preprocessing import ENCODER_BUILDERS, Encoder
-from dxonnx.spaces import TensorSpace
+from dxonnx.backends.onnx.gradients import build
+from dxonnx.inputs.old_encoders import ENCODER_BUILDERS
+from dxonnx.inputs.tensor.space import TensorSpace
+from dxonnx.portable.encoders.base import Encoder
+from tests.backends.onnx.graph.support import (
+    backward,
+    batched,
+    in_torch,
+    load,
+    seeds,
+    singly,
+    tensors,
+)
 from tests.builders import proto, save
-from tests.graph.support import backward, batched, in_torch, load, seeds, singly, tensors
 
 SPACE = tensors(6)
 BATCH = seeds(SPACE, 7)
@@ -54,7 +63,9 @@ def hidden(batch):
     ids=["dynamic", "batch of 1", "batch of 3", "no batch axis", "control flow"],
 )
 def test_every_view_feeds_each_input_by_its_name(tmp_path, monkeypatch, side, ending, batching):
-    monkeypatch.setattr("dxonnx.runtime.network.crashes", lambda *_: False)  # spares a process
+    monkeypatch.setattr(
+        "dxonnx.backends.onnx.runtime.network.crashes", lambda *_: False
+    )  # spares a process
     encoder = Split({})
     encoder.batched = side is not None
     monkeypatch.setitem(ENCODER_BUILDERS, TensorSpace, lambda *_: encoder)

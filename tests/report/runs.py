@@ -7,7 +7,7 @@ from html.parser import HTMLParser
 import tomlkit
 
 from dxonnx.report import write_report
-from dxonnx.run_folder import RunFolder
+from dxonnx.store.reader import RunFolder
 from tests.builders import classifier, cli, lines
 
 HOSTILE = '=<img src=x onerror="document.title=1"><script>&amp;[red]{{7*7}}'

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from dxonnx.report import catalogue, write_report
-from dxonnx.run_folder import RunFolder
+from dxonnx.store.reader import RunFolder
 from tests.report.runs import HOSTILE, findings, write_log
 
 OFFLINE = [

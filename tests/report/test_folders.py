@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from dxonnx.errors import RunFolderError
+from dxonnx.core.errors import RunFolderError
+from dxonnx.inputs.base.pictures import compare, data_uri
 from dxonnx.report import write_report
 from dxonnx.report.tally import take_tally
-from dxonnx.report.views.pictures import compare, data_uri
-from dxonnx.run_folder import RunFolder
+from dxonnx.store.reader import RunFolder
 from tests.report.runs import Page, csv_rows, edit_manifest, findings, write_log
 
 

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pytest
 
 from dxonnx.report import write_junit
-from dxonnx.run_folder import RunFolder
+from dxonnx.store.reader import RunFolder
 from tests.builders import cli
 from tests.report.runs import edit_manifest
 

@@ -7,24 +7,19 @@ from xml.etree import ElementTree
 import numpy as np
 from PIL import Image
 
-from dxonnx.commands.outcome import print_outcome
-from dxonnx.oracles.argmax import Argmax
-from dxonnx.presenters import PRESENTERS
+from dxonnx.cli.outcome import print_outcome
+from dxonnx.core.space import NumericSpace
+from dxonnx.core.words import percent
+from dxonnx.inputs.base.exhibits import Figure, Passage, Span, Strip
+from dxonnx.inputs.base.view import InputView
+from dxonnx.inputs.image.space import ImageSpace
+from dxonnx.inputs.old_views import ANSWER_VIEWS, INPUT_VIEWS
+from dxonnx.kinds.base.view import AnswerView
+from dxonnx.kinds.old_presenters import PRESENTERS
+from dxonnx.portable.oracles.argmax import Argmax
 from dxonnx.report import write_junit
 from dxonnx.report.tally import take_tally
-from dxonnx.report.views import (
-    ANSWER_VIEWS,
-    INPUT_VIEWS,
-    AnswerView,
-    Figure,
-    InputView,
-    Passage,
-    Span,
-    Strip,
-)
-from dxonnx.run_folder import RunFolder
-from dxonnx.spaces import ImageSpace, NumericSpace
-from dxonnx.words import percent
+from dxonnx.store.reader import RunFolder
 from tests.builders import images, linear, saved
 from tests.report.runs import (
     HOSTILE,

@@ -5,12 +5,14 @@ import numpy as np
 import pytest
 from onnx import helper
 
-from dxonnx.analysis.layers import compare_layers
-from dxonnx.config import Config, ModelConfig
-from dxonnx.errors import ModelError
-from dxonnx.graph import open_model
-from dxonnx.model import Model, assemble, load_models
-from dxonnx.run_folder import RunFolder
+from dxonnx.audit.layers import compare_layers
+from dxonnx.backends.onnx.graph import open_model
+from dxonnx.core.config import Config, ModelConfig
+from dxonnx.core.errors import ModelError
+from dxonnx.model.model import Model
+from dxonnx.setup.assembly import assemble
+from dxonnx.setup.loading import load_models
+from dxonnx.store.reader import RunFolder
 from tests.builders import EXAMPLES, SIDE, images, save_graph
 from tests.report.runs import Page, audit, edit_manifest, findings
 

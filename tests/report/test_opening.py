@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from dxonnx.commands.outcome import print_outcome
+from dxonnx.cli.outcome import print_outcome
 from dxonnx.report import page as report_page
-from dxonnx.run_folder import RunFolder
+from dxonnx.store.reader import RunFolder
 from tests.builders import classifier, cli, images, saved
 from tests.report.runs import HOSTILE, Page, csv_rows, edit_manifest, findings, inputs_of
 

@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from dxonnx.constraints.rectangles import describe_rectangle
-from dxonnx.oracles import LEVELS
+from dxonnx.core.words import brief, percent
+from dxonnx.inputs.image.constraints.rectangles import describe_rectangle
+from dxonnx.portable.oracles.base import LEVELS
 from dxonnx.report.rates import Rate, clearly_more
-from dxonnx.run_folder import RunFolder
-from dxonnx.words import brief, percent
+from dxonnx.store.reader import RunFolder
 from tests.builders import classifier, cli, images, linear, lines, saved
 from tests.report.runs import (
     HOSTILE,

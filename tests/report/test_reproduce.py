@@ -9,9 +9,9 @@ import onnx
 import pytest
 from onnx import TensorProto, helper
 
-from dxonnx.errors import RunFolderError
+from dxonnx.core.errors import RunFolderError
 from dxonnx.report.script import script_source
-from dxonnx.run_folder import RunFolder
+from dxonnx.store.reader import RunFolder
 from tests.builders import EXAMPLES, classifier, cli, images, linear, saved
 from tests.report.runs import HOSTILE, audit, edit_manifest, findings, write_log
 from tests.report.vendor import SAME, reproduce

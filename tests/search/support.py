@@ -6,12 +6,13 @@ The tests of the guarantee reach dxonnx's internals through this module alone.
 import numpy as np
 
 import dxonnx
-from dxonnx.config import FeaturesConfig, Rule
-from dxonnx.constraints import make_constraint, make_domain
-from dxonnx.model import Head
-from dxonnx.oracles import make_oracle
+from dxonnx.core.config import FeaturesConfig, Rule
+from dxonnx.inputs.image.space import ImageSpace
+from dxonnx.inputs.registry import make_constraint, make_domain
+from dxonnx.inputs.table.space import TableSpace
+from dxonnx.kinds.registry import make_oracle
+from dxonnx.model.head import Head
 from dxonnx.search.strategies import random
-from dxonnx.spaces import ImageSpace, TableSpace
 from tests.builders import linear, lines
 
 

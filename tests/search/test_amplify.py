@@ -9,16 +9,17 @@ from PIL import Image
 
 import dxonnx
 from dxonnx.audit.counts import graded_counts
-from dxonnx.findings.survival import wear_for
-from dxonnx.model import Head
-from dxonnx.oracles import LEVELS
-from dxonnx.run_folder import RunFolder
+from dxonnx.inputs.image.space import ImageSpace
+from dxonnx.inputs.registry import wear_for
+from dxonnx.inputs.table.space import TableSpace
+from dxonnx.model.head import Head
+from dxonnx.portable.oracles.base import LEVELS
 from dxonnx.search import loop
 from dxonnx.search.amplifiers import Peaks
-from dxonnx.spaces import ImageSpace, TableSpace
+from dxonnx.store.reader import RunFolder
 from tests.builders import classifier, cli, images, linear, lines
-from tests.findings.test_verify import FORMAT_1
 from tests.search.support import audit, oracle, thresholds
+from tests.store.test_verify import FORMAT_1
 
 ROWS = [[1.5, 1], [2.5, 1], [3.5, 1]]
 

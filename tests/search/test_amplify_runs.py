@@ -5,13 +5,13 @@ import itertools
 import pytest
 
 import dxonnx
-from dxonnx.run_folder import RunFolder
 from dxonnx.search import OutOfTime
 from dxonnx.search.amplifiers import Peaks
+from dxonnx.store.reader import RunFolder
 from tests.audit.test_resume import contents
 from tests.audit.test_tables import ROWS, check_run, loans
 from tests.builders import classifier, cli, images, lines
-from tests.detectors.builders import SCENES, detector, photos
+from tests.kinds.boxes.builders import SCENES, detector, photos
 
 
 def gains(run):

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 import dxonnx
-from dxonnx.config import validate_config
-from dxonnx.gradients import bfloat16
-from dxonnx.gradients.trace import Gradient
-from dxonnx.model import Head, assemble
-from dxonnx.runtime import network
+from dxonnx.backends.onnx.gradients import bfloat16
+from dxonnx.backends.onnx.gradients.trace import Gradient
+from dxonnx.backends.onnx.runtime import network
+from dxonnx.core.config import validate_config
+from dxonnx.model.head import Head
+from dxonnx.setup.assembly import assemble
 from dxonnx.setup.subjects import Subjects
 from tests.builders import classifier, images
 

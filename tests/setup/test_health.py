@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 
-from dxonnx.config import Config, ModelConfig, SeedsConfig, load_config
-from dxonnx.model import Head, assemble
-from dxonnx.preprocessing import SeedHint
-from dxonnx.seeds import open_seeds, true_labels
+from dxonnx.core.config import Config, ModelConfig, SeedsConfig, load_config
+from dxonnx.inputs.base.hint import SeedHint
+from dxonnx.inputs.sources import open_seeds
+from dxonnx.kinds.registry import true_labels
+from dxonnx.model.head import Head
+from dxonnx.setup.assembly import assemble
 from dxonnx.setup.health import health_warnings
 from tests.builders import EXAMPLES, linear
 from tests.loading import load_all

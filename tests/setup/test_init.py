@@ -10,17 +10,18 @@ from PIL import Image
 from typer.testing import CliRunner
 
 import dxonnx
-from dxonnx.commands.init import init
-from dxonnx.config import ModelConfig, SeedsConfig, load_config
-from dxonnx.errors import ConfigError, ModelError
-from dxonnx.oracles.argmax import Argmax
-from dxonnx.preprocessing import SeedHint
-from dxonnx.seeds import open_seeds
-from dxonnx.setup.answers import ANSWER_SETUPS
-from dxonnx.setup.init import write_config
-from dxonnx.setup.inputs import INPUT_SETUPS
-from dxonnx.setup.toml_text import assignments, comment, document
-from dxonnx.spaces import NumericSpace, TableSpace
+from dxonnx.cli.init import init
+from dxonnx.core.config import ModelConfig, SeedsConfig, load_config
+from dxonnx.core.config.toml_text import assignments, comment, document
+from dxonnx.core.errors import ConfigError, ModelError
+from dxonnx.core.space import NumericSpace
+from dxonnx.inputs.base.hint import SeedHint
+from dxonnx.inputs.old_setups import INPUT_SETUPS
+from dxonnx.inputs.sources import open_seeds
+from dxonnx.inputs.table.space import TableSpace
+from dxonnx.kinds.old_setups import ANSWER_SETUPS
+from dxonnx.portable.oracles.argmax import Argmax
+from dxonnx.setup.init.pipeline import write_config
 from tests.builders import EXAMPLES, linear, saved, with_heads
 from tests.loading import ensemble_of
 

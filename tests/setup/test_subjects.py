@@ -1,8 +1,8 @@
 import pytest
 
-from dxonnx.config import Config
-from dxonnx.errors import ConfigError
-from dxonnx.model import assemble
+from dxonnx.core.config import Config
+from dxonnx.core.errors import ConfigError
+from dxonnx.setup.assembly import assemble
 from dxonnx.setup.subjects import Subjects
 from tests.builders import classifier, images
 

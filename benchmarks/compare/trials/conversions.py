@@ -11,7 +11,7 @@ from onnx import ModelProto
 
 from benchmarks.compare.trials.graphs import renamed
 from benchmarks.copies import halve, per_channel_opset, reader_of
-from dxonnx.types import Tensors
+from dxonnx.portable.arrays import Tensors
 
 _WEIGHTED = ["Conv", "MatMul", "Gemm"]
 

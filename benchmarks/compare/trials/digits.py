@@ -17,7 +17,7 @@ from benchmarks.compare.trials.graphs import (
     reweighted,
 )
 from dxonnx.api.jobs import EXAMPLES
-from dxonnx.types import Array
+from dxonnx.portable.arrays import Array
 
 _SEEDS = 150
 _MEAN, _STD = 0.1307, 0.3081

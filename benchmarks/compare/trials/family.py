@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto
 
-from dxonnx.types import Array, Tensors
+from dxonnx.portable.arrays import Array, Tensors
 
 # An exact copy computes the same function, so it must pass. A rounded one may also be `unsure`.
 EXACT = "twin", "outputs renamed", "simplified", "other opset"

@@ -9,7 +9,7 @@ import onnx
 import onnx_ir
 from onnx import ModelProto, helper, numpy_helper
 
-from dxonnx.types import Array
+from dxonnx.portable.arrays import Array
 
 
 class Source:

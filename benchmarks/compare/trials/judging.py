@@ -14,7 +14,7 @@ import tomlkit
 import dxonnx
 from benchmarks.compare.trials.conversions import converted
 from benchmarks.compare.trials.family import EXACT, Family
-from dxonnx.types import Json
+from dxonnx.portable.arrays import Json
 
 Maker = Callable[[np.random.Generator, Path], Family]
 

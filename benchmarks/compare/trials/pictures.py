@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from benchmarks.compare.trials.family import CALIBRATION, Family, array_seeds, feeds_of, planes
 from benchmarks.compare.trials.graphs import Source, output_edited, with_fixed, without_output
-from dxonnx.types import Array
+from dxonnx.portable.arrays import Array
 
 _SEEDS, _SIDE = 64, 32
 _IMAGE = "float[N, 3, H, W] image"

@@ -32,7 +32,7 @@ from benchmarks.compare.trials.graphs import (
     without_output,
 )
 from benchmarks.compare.trials.judging import Maker
-from dxonnx.types import Array
+from dxonnx.portable.arrays import Array
 
 _DIGITS, _ROWS, _PHOTOS = 200, 400, 12
 _STANDARD = {"divide": 255, "mean": [0.1307], "std": [0.3081]}

@@ -18,7 +18,7 @@ from benchmarks.compare.trials.graphs import (
     without_output,
 )
 from benchmarks.copies import halve
-from dxonnx.types import Array
+from dxonnx.portable.arrays import Array
 
 _ROWS, _WIDTH = 400, 48
 _COLUMNS = "age", "income", "debt", "visits", "score", "member"

@@ -7,11 +7,11 @@ from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
-from dxonnx.model.decoders import Decoder
-from dxonnx.oracles import Oracle
-from dxonnx.preprocessing import Encoder
-from dxonnx.spaces.formats import FileFormat
-from dxonnx.types import Answers, Array, Json, T, roles
+from dxonnx.portable.arrays import Answers, Array, Json, T, roles
+from dxonnx.portable.decoders.base import Decoder
+from dxonnx.portable.encoders.base import Encoder
+from dxonnx.portable.formats import FileFormat
+from dxonnx.portable.oracles.base import Oracle
 
 FOLDER = Path(__file__).resolve().parent
 

@@ -19,7 +19,9 @@ from typing import Any
 
 import numpy as np
 
-from dxonnx.oracles import Oracle
+from dxonnx.core.words import describe, number
+from dxonnx.portable.arrays import Answers, Array, Json, is_broken, stack
+from dxonnx.portable.oracles.base import Oracle
 from dxonnx.report.reproduce.folder import (
     FOLDER,
     Kinds,
@@ -31,8 +33,6 @@ from dxonnx.report.reproduce.folder import (
 )
 from dxonnx.report.reproduce.models import find_models, sha256
 from dxonnx.report.reproduce.sessions import answer, feeds, is_off_its_device, open_session
-from dxonnx.types import Answers, Array, Json, is_broken, stack
-from dxonnx.words import describe, number
 
 
 def run_model(

@@ -4,8 +4,8 @@ import hashlib
 import re
 from pathlib import Path, PureWindowsPath
 
+from dxonnx.portable.arrays import Json
 from dxonnx.report.reproduce.folder import FOLDER
-from dxonnx.types import Json
 
 
 def sha256(path: Path) -> str:

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import onnxruntime as ort
 
-from dxonnx.model.decoders import Decoder
-from dxonnx.preprocessing import Encoder
-from dxonnx.preprocessing.layout import InputSpec
-from dxonnx.preprocessing.states import find_states
-from dxonnx.runtime.session import _LEVELS, CPU, CUDA
-from dxonnx.types import Answers, Array, Json, Tensors
+from dxonnx.backends.onnx.runtime.session import _LEVELS, CPU, CUDA
+from dxonnx.core.layout import InputSpec
+from dxonnx.core.states import find_states
+from dxonnx.portable.arrays import Answers, Array, Json, Tensors
+from dxonnx.portable.decoders.base import Decoder
+from dxonnx.portable.encoders.base import Encoder
 
 TYPES = {"float": "float32", "double": "float64", "string": "object"}
 FLOATS = {"tensor(float16)": "float16", "tensor(float)": "float32", "tensor(double)": "float64"}

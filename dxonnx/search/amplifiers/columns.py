@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dxonnx.constraints import Features
+from dxonnx.inputs.table.constraint import Features
+from dxonnx.portable.arrays import Array
 from dxonnx.search.amplifiers.leads import Leads, balance, merit
 from dxonnx.search.amplifiers.peaks import Peaks
-from dxonnx.types import Array
 
 # Per round. More of any of these reaches higher, at a run of every model each.
 _BY_GRADIENT, _RETUNED, _RANDOM, _RANDOM_WITHOUT_GRADIENT = 3, 4, 4, 32

@@ -6,10 +6,10 @@ estimate is highest once its doubt is added (an upper confidence bound).
 
 import numpy as np
 
-from dxonnx.constraints import Transform
+from dxonnx.inputs.constraints.transform import Transform
+from dxonnx.portable.arrays import Array
 from dxonnx.search.amplifiers.peaks import Peaks
 from dxonnx.search.cells import Cells
-from dxonnx.types import Array
 
 _FEWEST_TRIES, _MOST_TRIES = 6, 150  # per seed; more find higher peaks, and take longer
 # How far an unknown cell may beat its estimate, in the range of margins seen. More tries more

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from dxonnx.constraints import Constraint, NumericConstraint, per_input
+from dxonnx.inputs.constraints.base import Constraint, NumericConstraint, per_input
+from dxonnx.portable.arrays import Answers, Array
 from dxonnx.search.amplifiers.peaks import Peaks
-from dxonnx.types import Answers, Array
 
 _REWEIGHTINGS = 7  # each halves the error of the weights, which matters most for near copies
 _SHARES = np.linspace(0, 1, 17, dtype=np.float32)

@@ -4,9 +4,9 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from dxonnx.constraints import Constraint
+from dxonnx.inputs.constraints.base import Constraint
+from dxonnx.portable.arrays import Answers, Array
 from dxonnx.search.state import SPARE_MARGIN, SearchState
-from dxonnx.types import Answers, Array
 
 C = TypeVar("C", bound=Constraint, covariant=True)
 

@@ -1,6 +1,6 @@
 """The amplifier for any constraint: it needs nothing but random points."""
 
-from dxonnx.constraints import Constraint
+from dxonnx.inputs.constraints.base import Constraint
 from dxonnx.search.amplifiers.peaks import Peaks
 
 _FEWEST_TRIES, _MOST_TRIES = 8, 100  # the most are what a random search spends on a seed

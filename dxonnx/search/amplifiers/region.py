@@ -6,11 +6,11 @@ start again. Models without a gradient are pushed by their scores.
 
 import numpy as np
 
-from dxonnx.constraints import Region
+from dxonnx.inputs.constraints.region import Region
+from dxonnx.portable.arrays import Array
 from dxonnx.search.amplifiers import square
 from dxonnx.search.amplifiers.leads import Leads, balance, best_move
 from dxonnx.search.amplifiers.peaks import Peaks
-from dxonnx.types import Array
 
 # More of any of these reach a higher level on more seeds, and take longer.
 _STEPS = {False: 8, True: 3}  # by whether a model is large

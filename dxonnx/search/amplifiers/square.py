@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from dxonnx.constraints import Region, per_input
+from dxonnx.inputs.constraints.base import per_input
+from dxonnx.inputs.constraints.region import Region
 from dxonnx.search.amplifiers.leads import Leads, balance, merit
 from dxonnx.search.amplifiers.peaks import Peaks
 from dxonnx.search.blocks import block_share, with_block_moved

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from dxonnx.constraints import TextConstraint
+from dxonnx.inputs.text.constraints.base import TextConstraint
+from dxonnx.portable.arrays import Answers, Array
 from dxonnx.search.amplifiers.peaks import Peaks
 from dxonnx.search.strategies.text import Steps, climb_of, run_together
 from dxonnx.search.strategies.text_weights import site_weights
-from dxonnx.types import Answers, Array
 
 _FEWEST_TRIES, _MOST_TRIES = 12, 50  # past the fewest, only while a higher level is in reach
 _GROWTH = 2.0  # of the widest gap so far, which later tries may bring; more gives up later

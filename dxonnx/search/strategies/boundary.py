@@ -9,12 +9,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dxonnx.constraints import Region, per_input, total
+from dxonnx.inputs.constraints.base import per_input, total
+from dxonnx.inputs.constraints.region import Region
+from dxonnx.portable.arrays import Array
 from dxonnx.search.iterates import Iterates, Segments
 from dxonnx.search.scout import SHORT_REACH
 from dxonnx.search.state import SearchState
 from dxonnx.search.strategies.landing import band_middle, bisect, is_too_thin, land
-from dxonnx.types import Array
 
 _CLOSE_STRIDES = 2  # the first strides, which do not enlarge the change
 # How far, and by how many halvings, a stride is tilted to run along the boundary. More of either

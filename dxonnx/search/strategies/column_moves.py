@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from dxonnx.constraints import Features
+from dxonnx.inputs.table.constraint import Features
+from dxonnx.portable.arrays import Array
 from dxonnx.search.iterates import Iterates
 from dxonnx.search.state import SearchState
 from dxonnx.search.strategies.splits import Splits
-from dxonnx.types import Array
 
 # Moves per seed and round: from the top of the gradient's ranking, or drawn at random where there
 # is no gradient. More of them find more, at a run of every model each.

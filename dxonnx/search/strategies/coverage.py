@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from dxonnx.constraints import Constraint, Push
-from dxonnx.coverage import Coverage
-from dxonnx.model import Activations, Head
+from dxonnx.backends.onnx.runtime.activations import Activations
+from dxonnx.inputs.constraints.base import Constraint, Push
+from dxonnx.model.coverage import Coverage
+from dxonnx.model.head import Head
+from dxonnx.portable.arrays import Answers, Array
 from dxonnx.search.evaluator import Evaluator
-from dxonnx.search.objectives.coverage import NeuronTerm
-from dxonnx.types import Answers, Array
+from dxonnx.search.guide import NeuronTerm
 
 _STEPS = 12  # more reach more distant goals, at a gradient each
 # Of a value's range. Long strides reach a goal sooner, and short ones do not step over it.

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dxonnx.constraints import Constraint, Push
+from dxonnx.inputs.constraints.base import Constraint, Push
+from dxonnx.portable.arrays import Answers, Array, roles
 from dxonnx.search.state import SearchState
-from dxonnx.types import Answers, Array, roles
 
 _STEPS = 20  # per target; more finds more, at a gradient of every model each
 _STEP_SHARE = 10 / 255  # of a value's range, as in the paper; longer steps are coarser

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dxonnx.constraints import Features
+from dxonnx.inputs.table.constraint import Features
+from dxonnx.portable.arrays import Array
 from dxonnx.search.iterates import Iterates
 from dxonnx.search.state import SearchState
 from dxonnx.search.strategies.column_moves import moves
 from dxonnx.search.strategies.splits import Splits, split_points
-from dxonnx.types import Array
 
 # How far a column may move, in spreads, in one stage after another. More stages find smaller
 # moves, but each is a whole search of the seeds that have no finding.

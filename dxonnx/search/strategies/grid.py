@@ -8,12 +8,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dxonnx.constraints import Transform
+from dxonnx.inputs.constraints.transform import Transform
+from dxonnx.portable.arrays import Array
 from dxonnx.search.cells import Cells
 from dxonnx.search.scout import FAR_REACH, SHORT_REACH
 from dxonnx.search.state import SearchState
 from dxonnx.search.strategies.trim import least_gain, trim
-from dxonnx.types import Array
 
 # Each of these trades time for findings: a larger value tries more cells.
 _FEWEST_TRIES, _MOST_TRIES = 8, 150

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from dxonnx.constraints import Region, per_input, total
+from dxonnx.inputs.constraints.base import per_input, total
+from dxonnx.inputs.constraints.region import Region
+from dxonnx.portable.arrays import Array
 from dxonnx.search.iterates import Iterates, Segments
 from dxonnx.search.scout import BY_THE_BOUNDARY, SHORT_REACH
 from dxonnx.search.state import SearchState
-from dxonnx.types import Array
 
 # Cuts of a segment, on small models and on large ones. More end nearer the band, at a run of every
 # model each.

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dxonnx.constraints import Region, per_input, total
+from dxonnx.inputs.constraints.base import per_input, total
+from dxonnx.inputs.constraints.region import Region
+from dxonnx.portable.arrays import Array
+from dxonnx.search.guide import NeuronTerm
 from dxonnx.search.iterates import Iterates
-from dxonnx.search.objectives.coverage import NeuronTerm
 from dxonnx.search.state import SearchState
 from dxonnx.search.strategies.boundary import Crossings
-from dxonnx.types import Array
 
 _MOMENTUM = 0.5  # more smooths a rugged loss, but overshoots within so few steps
 # The steps after the first that carry the coverage term. More would cover more neurons, but the

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from dxonnx.constraints import Constraint
+from dxonnx.inputs.constraints.base import Constraint
 from dxonnx.search.state import SearchState
 
 TRIES = 100  # per seed, at an effort of 1; time grows with it much faster than findings do

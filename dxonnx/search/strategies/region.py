@@ -8,15 +8,16 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from dxonnx.constraints import Region, total
+from dxonnx.inputs.constraints.base import total
+from dxonnx.inputs.constraints.region import Region
+from dxonnx.portable.arrays import Array
+from dxonnx.search.guide import NeuronTerm
 from dxonnx.search.iterates import Iterates
-from dxonnx.search.objectives.coverage import NeuronTerm
 from dxonnx.search.state import SearchState
 from dxonnx.search.strategies.boundary import Crossings
 from dxonnx.search.strategies.pgd import Schedule, descend
 from dxonnx.search.strategies.square import square_attack
 from dxonnx.search.strategies.squeeze import Squeeze
-from dxonnx.types import Array
 
 # These three budgets trade time on the seeds that never split for findings on the hard ones.
 _STEPS, _BOUNDARY_STRIDES, _SQUARE_TRIES = 10, 12, 300

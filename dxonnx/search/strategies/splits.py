@@ -9,11 +9,11 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from dxonnx.constraints.domain import TableDomain
-from dxonnx.errors import ModelError
-from dxonnx.graph.splits import tree_splits
-from dxonnx.runtime.network import Network
-from dxonnx.types import Array
+from dxonnx.backends.onnx.graph.splits import tree_splits
+from dxonnx.backends.onnx.runtime.network import Network
+from dxonnx.core.errors import ModelError
+from dxonnx.inputs.table.domain import TableDomain
+from dxonnx.portable.arrays import Array
 
 _GRID, _SLOW_GRID = 129, 17  # values per column; more follow a curved step more closely
 _MOST_VALUES = 2**27  # that are fed to one model, so that a very wide table stays quick

@@ -5,7 +5,7 @@ As in the Square Attack, each try moves one random block, and is kept unless it 
 
 from collections.abc import Sequence
 
-from dxonnx.constraints import Region
+from dxonnx.inputs.constraints.region import Region
 from dxonnx.search.blocks import block_share, with_block_moved
 from dxonnx.search.iterates import Iterates
 from dxonnx.search.state import SearchState

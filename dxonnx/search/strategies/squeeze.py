@@ -4,12 +4,13 @@ from functools import partial
 
 import numpy as np
 
-from dxonnx.constraints import Region, total
+from dxonnx.inputs.constraints.base import total
+from dxonnx.inputs.constraints.region import Region
+from dxonnx.portable.arrays import Array
 from dxonnx.search.iterates import Iterates
 from dxonnx.search.state import SearchState
 from dxonnx.search.strategies.boundary import Crossings
 from dxonnx.search.strategies.pgd import Schedule, descend
-from dxonnx.types import Array
 
 # The effort per size tried. More gives smaller findings, and takes longer.
 _STEPS, _STRIDES = 2, 2

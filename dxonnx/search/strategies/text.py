@@ -5,13 +5,13 @@ from itertools import combinations
 
 import numpy as np
 
-from dxonnx.constraints.text import Edits, TextConstraint, edited
-from dxonnx.preprocessing.tokenizer import Tokenizer
+from dxonnx.inputs.text.constraints.base import Edits, TextConstraint, edited
+from dxonnx.inputs.text.space import text_batch
+from dxonnx.portable.arrays import Answers, Array
+from dxonnx.portable.encoders.tokenizer import Tokenizer
 from dxonnx.search.state import SearchState
 from dxonnx.search.strategies.text_climb import Climb, Outcome, Trial
 from dxonnx.search.strategies.text_weights import site_weights
-from dxonnx.spaces.text import text_batch
-from dxonnx.types import Answers, Array
 
 TRIES = 90  # per seed at most, at an effort of 1; most seeds are given up far sooner
 _SEEDS_AT_ONCE = 64  # more fill batches better, but look at the clock and store findings less often

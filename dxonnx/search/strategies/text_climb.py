@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dxonnx.constraints.text import Edits, Site, edited
+from dxonnx.inputs.text.constraints.base import Edits, Site, edited
 
 _SITES = 24  # that take part; without weights, they are found by leaving stretches of the text out
 _STRETCHES = 10

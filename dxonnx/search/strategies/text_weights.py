@@ -7,14 +7,14 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from dxonnx.constraints.text import Site, TextConstraint
-from dxonnx.model import Head
-from dxonnx.preprocessing.tokenizer import Tokenizer
+from dxonnx.inputs.text.constraints.base import Site, TextConstraint
+from dxonnx.inputs.text.space import text_batch
+from dxonnx.model.head import Head
+from dxonnx.portable.encoders.tokenizer import Tokenizer
 from dxonnx.search.state import SearchState
-from dxonnx.spaces.text import text_batch
 
 if TYPE_CHECKING:
-    from dxonnx.gradients.token_saliency import TokenSaliency
+    from dxonnx.backends.onnx.gradients.token_saliency import TokenSaliency
 
 _EVEN = 1e-3
 _SALIENCY: "WeakKeyDictionary[Head, TokenSaliency | None]" = WeakKeyDictionary()
@@ -48,8 +48,8 @@ def _saliency(head: Head, encoder: Tokenizer) -> "TokenSaliency | None":
     if head not in _SALIENCY:
         _SALIENCY[head], network = None, head.model.network
         if head.decoder.answer != "embedding" and not network.opaque:
-            from dxonnx.gradients import NoGradientError
-            from dxonnx.gradients.token_saliency import TokenSaliency
+            from dxonnx.backends.onnx.gradients import NoGradientError
+            from dxonnx.backends.onnx.gradients.token_saliency import TokenSaliency
 
             with suppress(NoGradientError):
                 _SALIENCY[head] = TokenSaliency(network, encoder.ids_name, head.decoder.outputs[0])

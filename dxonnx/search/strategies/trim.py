@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from dxonnx.constraints import Transform
+from dxonnx.inputs.constraints.transform import Transform
+from dxonnx.portable.arrays import Array
 from dxonnx.search.scout import SHORT_REACH
 from dxonnx.search.state import SearchState
-from dxonnx.types import Array
 
 _FORGOTTEN = 1.5  # the factor by which a point shrinks before a cut that failed is tried again
 _AS_DEEP = 1.5  # a cut counts as one that failed, unless that was deeper by this factor

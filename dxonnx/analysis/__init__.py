@@ -1,1 +1,0 @@
-"""Measures of the models that need no search for disagreement."""

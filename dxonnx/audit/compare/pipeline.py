@@ -1,0 +1,173 @@
+"""The pipeline of `compare`: measure every seed, store those that differ, and apply the limits."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from dxonnx.audit.compare.head_survey import HeadSurvey
+from dxonnx.audit.compare.limits import Limits, has_accuracy
+from dxonnx.audit.compare.survey import Survey
+from dxonnx.audit.counts import derive_counts
+from dxonnx.audit.provenance import CONFIG, Fingerprints, config_text, head_entry, new_manifest
+from dxonnx.audit.screening import sort_seeds
+from dxonnx.audit.shard import Shards
+from dxonnx.audit.totals import Totals
+from dxonnx.backends.onnx.runtime import resolve_device
+from dxonnx.core.config import Config
+from dxonnx.core.config.load import check_recordable
+from dxonnx.core.errors import ConfigError
+from dxonnx.core.progress import Listener, Progress
+from dxonnx.core.records.comparison import Comparison
+from dxonnx.core.records.findings import NonFinite, Result
+from dxonnx.core.words import counted
+from dxonnx.inputs.labels.truth import Labels
+from dxonnx.inputs.registry import make_domain
+from dxonnx.model.ensemble import Ensemble, position_of
+from dxonnx.setup.health import health_warnings
+from dxonnx.setup.pairing import assemble_pairs
+from dxonnx.setup.subjects import Subjects, within_memory
+from dxonnx.store.manifest import Manifest, StopReason
+from dxonnx.store.reader import RunFolder
+from dxonnx.store.writer import Store, check_unused, write_whole
+
+
+def run_comparison(config: Config, out: Path, limits: Limits, listener: Listener) -> RunFolder:
+    if len(config.models) < 2:
+        raise ConfigError("compare needs a reference and at least one candidate to compare with it")
+    check_recordable(config)
+    check_unused(out)
+    listener.progress(Progress("Loading models"))
+    subjects, choices = Subjects.open(config), list[str]()
+    seeds, domain = subjects.seeds, make_domain(subjects.seeds.space, config.features)
+    if limits.accuracy_drop is not None and seeds.labels is None:
+        raise _no_labels()
+    models = subjects.load_models()
+    reference = position_of(models, config.search.reference, "[search] reference") or 0
+    decoded = assemble_pairs(config, models, reference, seeds.labels, choices)
+    labels = _labels(subjects, decoded, reference)
+    survey = Survey(
+        decoded,
+        domain,
+        seeds,
+        labels,
+        reference,
+        keeps_examples=True,
+        models=models,
+        oracle=config.oracle,
+    )
+    ensembles = [head.ensemble for head in survey.heads if not head.is_second]
+    on_gpu = any(model.network.on_gpu for model in models)
+    size = within_memory(subjects.gpu_shard_size if on_gpu else subjects.shard_size, ensembles)
+    shards = Shards(
+        seeds, subjects.window, min(size, survey.room), [h.labels for h in survey.heads]
+    )
+    labelled = [head.ensemble.name for head in survey.heads if _is_labelled(head, subjects.window)]
+    if limits.accuracy_drop is not None and not labelled:
+        raise _no_labels()
+    if reason := resolve_device(config.search.device).reason:
+        listener.note(f"Using the CPU: {reason}.")
+    notes = list(dict.fromkeys(subjects.notes(models) + choices))
+    for note in notes:
+        listener.note(note)
+    manifest = new_manifest(config, ensembles, Fingerprints.of(subjects), notes, out)
+    with Store(out) as store:
+        check_unused(out)  # again, now that the lock is ours
+        job = _Job(store, manifest.model_copy(update={"command": "compare"}), survey)
+        job.save("running")
+        write_whole(out / CONFIG, [config_text(config, out, "compare")])
+        try:
+            job.measure(shards, listener)
+        except KeyboardInterrupt:
+            job.save("interrupted")
+            raise
+        listener.progress(Progress("Looking for causes"))
+        comparison = survey.comparison(len(subjects.window))
+        checked = limits.apply(comparison.pairs, labelled)
+        late = job.notes(comparison)
+        for note in late:
+            listener.note(note)
+        update = {"limits": checked, "accept": list(limits.accept)}
+        job.save("seeds exhausted", comparison.model_copy(update=update), late)
+    return RunFolder(out)
+
+
+class _Job:
+    def __init__(self, store: Store, manifest: Manifest, survey: Survey) -> None:
+        self._store, self._manifest = store, manifest
+        self._survey, self._totals = survey, Totals()
+
+    def measure(self, shards: Shards, listener: Listener) -> None:
+        for number, seeds in enumerate(shards.ranges):
+            done = seeds.start - shards.window.start
+            listener.progress(Progress("Comparing", done, len(shards.window)))
+            shard = shards.read(number, ())
+            answers = self._survey.add(shard.batch)
+            labels = [shard.labels[self._survey.heads.index(head)] for head in answers]
+            ensembles = [head.ensemble for head in answers]
+            screening = sort_seeds(ensembles, [*answers.values()], replace(shard, labels=labels))
+            self._add(screening.results)
+            self._totals += screening.counts
+        self._add(self._survey.nonfinite)
+
+    def _add(self, results: Sequence[Result]) -> None:
+        for result in results:
+            self._store.add(result)
+            self._totals.nonfinite += isinstance(result.record, NonFinite)
+
+    def notes(self, comparison: Comparison) -> list[str]:
+        """A verdict says nothing of a reference that is itself set up wrongly."""
+        notes = []
+        if skipped := self._totals.skipped:
+            notes.append(f"{counted(skipped, 'seed')} could not be read: see skipped.jsonl.")
+        for head in self._survey.heads:
+            pairs = [pair for pair in comparison.pairs if pair.head == head.ensemble.name]
+            if (sample := head.sample()) and not any(pair.causes for pair in pairs):
+                (seeds, answers, labels), at = sample, pairs[0].reference
+                alone = replace(head.ensemble, heads=[head.ensemble.heads[at]])
+                notes += health_warnings(alone, seeds, labels, answers=answers[[at]])
+        return notes
+
+    def save(
+        self, reason: StopReason, comparison: Comparison | None = None, notes: Sequence[str] = ()
+    ) -> None:
+        model = self._survey.heads[0].ensemble.models[0]
+        pairs = comparison.pairs if comparison else []
+        named, judged = {each.file for p in pairs for each in p.worst}, {p.head for p in pairs}
+        heads = [h for h in self._survey.heads if not h.is_second or h.ensemble.name in judged]
+        for name, value in self._survey.worst_inputs().items():
+            if name in named:
+                self._store.save_file(name, model.space.files.save(value))
+        update = {
+            "stop_reason": reason,
+            "heads": [head_entry(head.ensemble) for head in heads],
+            "counts": derive_counts(self._totals, (), len(self._manifest.models), seeking=False),
+            "comparison": comparison,
+            "warnings": [*self._manifest.warnings, *notes],
+        }
+        self._store.sync()
+        self._store.save_manifest(self._manifest.model_copy(update=update))
+
+
+def _labels(subjects: Subjects, decoded: Sequence[Ensemble], reference: int) -> list[Labels | None]:
+    """Per head. Among the heads of each candidate, they belong to the one that they fit."""
+    found: dict[int, Labels | None] = {}
+    for model in range(len(subjects.files)):
+        own = [at for at, each in enumerate(decoded) if not each.heads[model].is_absent]
+        if model != reference and not found.keys() >= set(own):
+            found = (
+                dict(zip(own, subjects.labels([decoded[at] for at in own]), strict=True)) | found
+            )
+    return [found[at] for at in range(len(decoded))]
+
+
+def _is_labelled(head: HeadSurvey, window: range) -> bool:
+    """Whether its accuracy can be measured."""
+    is_known = head.labels is not None and any(head.labels[at] is not None for at in window)
+    return is_known and has_accuracy(head.ensemble.oracle)
+
+
+def _no_labels() -> ConfigError:
+    return ConfigError(
+        "--max-accuracy-drop needs labels by which an answer is right or wrong, and these seeds "
+        "have none: give --labels or --label-column, or use --max-flips"
+    )

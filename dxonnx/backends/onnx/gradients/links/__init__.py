@@ -1,0 +1,20 @@
+"""From tensors of the torch view to answers on the same scale as verdicts."""
+
+from dxonnx.backends.onnx.gradients.links.base import Link
+from dxonnx.backends.onnx.gradients.links.boxes import BoxLink
+from dxonnx.backends.onnx.gradients.links.columns import ClassLink, ColumnLink
+from dxonnx.backends.onnx.gradients.links.labels import LabelLink
+from dxonnx.backends.onnx.gradients.links.maps import MapLink, MaskLink
+
+__all__ = ["LINKS", "Link"]
+
+# By kind of answer. A kind that has no link is searched without a gradient.
+LINKS: dict[str, type[Link]] = {
+    "classes": ClassLink,
+    "values": ColumnLink,
+    "labels": LabelLink,
+    "embedding": ColumnLink,
+    "boxes": BoxLink,
+    "masks": MaskLink,
+    "picture": MapLink,
+}

@@ -1,0 +1,60 @@
+"""The link for multi-label models."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
+
+import onnx_ir as ir
+import torch
+
+from dxonnx.backends.onnx.gradients.links.base import Seen
+from dxonnx.backends.onnx.gradients.links.columns import ColumnLink, ending_of
+from dxonnx.backends.onnx.gradients.twin import NoGradientError
+from dxonnx.backends.onnx.graph.thresholds import Cut, read_cut
+
+if TYPE_CHECKING:
+    from dxonnx.portable.decoders.labels import LabelScores
+
+
+@dataclass(frozen=True)
+class LabelLink(ColumnLink["LabelScores"]):
+    """Starts ahead of the sigmoid, which saturates, and of a comparison, which has no gradient."""
+
+    at_logits: bool = False
+    cut: Cut | None = None  # what makes flags of the tensor
+
+    @classmethod
+    def wanted(cls, decoder: "LabelScores", graph: ir.Graph) -> list[str]:
+        if decoder.kind != "flags":
+            return super().wanted(decoder, graph)
+        return [cut.tensor if (cut := _cut_of(decoder, graph)) else decoder.output]
+
+    @classmethod
+    def find(cls, decoder: "LabelScores", graph: ir.Graph, seen: Seen, inputs_per_run: int) -> Self:
+        if decoder.kind == "flags":
+            if cut := _cut_of(decoder, graph):
+                link = cls.at(decoder, cut.tensor, seen, inputs_per_run)
+                if link.columns == decoder.columns and len(cut.levels) in (1, link.columns):
+                    return replace(link, cut=cut)
+            raise NoGradientError("its output is 0 or 1, and no scores are to be found behind it")
+        ending = ending_of(decoder, graph)
+        if ending.squash == "sigmoid" and not ending.shares and decoder.kind != "logits":
+            logits = cls.at(decoder, ending.logits, seen, inputs_per_run)
+            if logits.columns == decoder.columns:
+                return replace(logits, at_logits=True)
+        return super().find(decoder, graph, seen, inputs_per_run)
+
+    def by_class(self, rows: torch.Tensor) -> torch.Tensor:
+        if self.cut is not None:
+            return self.cut.sign * (rows - torch.tensor(self.cut.levels).to(rows))
+        if self.at_logits:
+            return rows
+        raw, floor = super().by_class(rows), self.decoder.floor
+        if self.decoder.kind == "logits":
+            return raw
+        if self.decoder.kind == "log_probabilities":
+            return raw - (-raw.expm1()).clamp(min=floor).log()
+        return raw.clamp(min=floor).log() - (1 - raw).clamp(min=floor).log()
+
+
+def _cut_of(decoder: "LabelScores", graph: ir.Graph) -> Cut | None:
+    return read_cut(next(value for value in graph.outputs if value.name == decoder.output))

@@ -1,0 +1,84 @@
+"""How much each token of a text matters to a model: the gradient's norm at its embedding."""
+
+import numpy as np
+import onnx_ir as ir
+import torch
+
+from dxonnx.backends.onnx.gradients.trace import as_tensors
+from dxonnx.backends.onnx.gradients.twin import NoGradientError, converted, summary
+from dxonnx.backends.onnx.graph.edit import Builder
+from dxonnx.backends.onnx.graph.ending import read_ending
+from dxonnx.backends.onnx.graph.query import name_of
+from dxonnx.backends.onnx.runtime.network import Network
+from dxonnx.portable.arrays import Array, Tensors
+
+_OFFSET = "dxonnx_embedding_offset"
+_PASSED = {"Cast", "Identity", "Reshape"}
+
+
+class TokenSaliency:
+    """Token ids have no gradient, so the graph gets an input of zeros that is added to their
+    embeddings. It runs on the CPU, once per seed, and only orders the words to try."""
+
+    def __init__(self, network: Network, ids: str, output: str) -> None:
+        """Raises NoGradientError for a graph in which this cannot be done."""
+        self._network, self._ids = network, ids
+        try:
+            values = {value.name: value for value in network.structure.outputs}
+            model = network.graph([read_ending(values[output]).logits])
+            self._width = _add_offset(model, ids, network)
+            self._names = [name_of(value) for value in model.graph.inputs]
+            self._module = converted(model, "cpu")
+            self._gradient(network.probes[0])
+        except NoGradientError:
+            raise
+        except Exception as error:  # a vendor's graph can fail in torch in any way
+            raise NoGradientError(summary(error)) from error
+
+    def __call__(self, single: Tensors) -> Array | None:
+        """One number per position of an encoded text, or `None` if the gradient says nothing."""
+        try:
+            norms = self._gradient(single)
+        except Exception:  # such as a length that the converted graph cannot take
+            return None
+        return norms if np.isfinite(norms).all() and norms.any() else None
+
+    def _gradient(self, single: Tensors) -> Array:
+        """Of the lead of the highest score over the next, or of the only score."""
+        inputs = as_tensors(self._network.one_run(single), (), "cpu")
+        inputs[_OFFSET] = offset = torch.zeros(*inputs[self._ids].shape, self._width)
+        with torch.enable_grad():
+            offset.requires_grad_()
+            scores = self._module(*(inputs[name] for name in self._names))[0]
+            row = scores.reshape(self._network.inputs_per_run, -1)[0]
+            best = row.topk(min(2, len(row))).values
+            (gradient,) = torch.autograd.grad(best[0] - best[1:].sum(), offset)
+        return gradient.reshape(-1, *gradient.shape[-2:])[0].norm(dim=1).numpy()
+
+
+def _add_offset(model: ir.Model, ids: str, network: Network) -> int:
+    """Returns the width of the embeddings."""
+    graph = model.graph
+    sources, shape = {v for v in graph.inputs if v.name == ids}, network.shapes[ids]
+    for node in graph:
+        if node.op_type in _PASSED and node.inputs[0] in sources:
+            sources.add(node.outputs[0])
+        elif node.op_type == "Gather" and node.inputs[1] in sources:
+            vectors, typed = node.outputs[0], node.inputs[0]
+            for user in vectors.consumers():
+                if user.op_type == "DequantizeLinear":
+                    vectors, typed = user.outputs[0], user.inputs[1]
+            *sides, width = network.shapes[name_of(vectors)]
+            if tuple(sides) != shape or typed is None or typed.const_value is None:
+                continue
+            kind = ir.TensorType(typed.const_value.dtype)
+            offset = ir.Value(
+                name=_OFFSET, type=kind, shape=ir.Shape([*[None] * len(sides), width])
+            )
+            graph.inputs.append(offset)
+            uses, moved = list(vectors.uses()), Builder(model).add("Add", [vectors, offset])
+            for use in uses:
+                use.node.replace_input_with(use.idx, moved)
+            graph.sort()
+            return width
+    raise NoGradientError("its table of embeddings was not found")

@@ -1,0 +1,178 @@
+"""Forward and backward passes, in NumPy and in the user's units."""
+
+import copy
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+import torch
+
+from dxonnx.backends.onnx.gradients.device import exact_arithmetic, memory_errors, tf32_arithmetic
+from dxonnx.backends.onnx.gradients.links import Link
+from dxonnx.backends.onnx.gradients.neurons import Pick, pick_neurons
+from dxonnx.backends.onnx.gradients.torch_view import TorchGraph
+from dxonnx.backends.onnx.gradients.twin import Twin
+from dxonnx.backends.onnx.graph.layers import Layer
+from dxonnx.backends.onnx.runtime.batch_size import batch_size
+from dxonnx.backends.onnx.runtime.gpu import gpu_memory
+from dxonnx.backends.onnx.runtime.network import Batching
+from dxonnx.portable.arrays import Answers, Array, Tensors, pack
+from dxonnx.portable.encoders.base import Encoder
+
+_THREADED_BYTES = 32 * 2**20  # of tensors in one pass
+
+Named = dict[str, torch.Tensor]
+Arithmetic = Callable[[str], AbstractContextManager[None]]  # for a device
+
+
+class Trace:
+    """One forward pass, which can be differentiated any number of times."""
+
+    def __init__(
+        self,
+        sources: Named,
+        roles: Named,
+        picks: Sequence[Pick],
+        encoder: Encoder,
+        computing: Callable[[int], AbstractContextManager[None]],
+    ) -> None:
+        self._sources, self._roles, self._picks = sources, roles, picks
+        self._encoder, self._computing = encoder, computing
+        self.answers = pack(**{name: t.detach().float().cpu().numpy() for name, t in roles.items()})
+        self.neurons: Array = np.zeros(len(self.answers), np.float32)
+        for pick in picks:
+            self.neurons[pick.rows] = pick.values
+
+    def backward(self, by_answers: Answers, by_neurons: Array | None = None) -> Array:
+        """The vector-Jacobian product, in the user's units. It is finite."""
+        with self._computing(len(self.answers)):
+            outputs, weights = [], []
+            for name, role in self._roles.items():
+                if role.requires_grad:
+                    outputs.append(role)
+                    weights.append(torch.from_numpy(np.array(by_answers[name])).to(role))
+            for pick in self._picks:
+                own = None if by_neurons is None else by_neurons[pick.rows]
+                if own is not None and pick.tensor.requires_grad and own.any():
+                    outputs.append(pick.tensor)
+                    weights.append(pick.gradient(own))
+            gradients = torch.autograd.grad(
+                outputs, list(self._sources.values()), weights, True, materialize_grads=True
+            )
+            results = [each.nan_to_num(0, 0, 0).cpu().numpy() for each in gradients]
+        return self._encoder.pullback(dict(zip(self._sources, results, strict=True)))
+
+
+class Gradient:
+    """A torch view that has been checked against onnxruntime."""
+
+    def __init__(
+        self,
+        twin: Twin,
+        link: Link,
+        layers: Sequence[Layer],
+        encoder: Encoder,
+        device: str,
+        bytes_per_input: int,
+    ) -> None:
+        self._twin, self._link, self._layers, self._encoder = twin, link, layers, encoder
+        self.device = device
+        self.batch_size = batch_size(bytes_per_input, gpu_memory() if device == "cuda" else None)
+        self._bytes_per_input = bytes_per_input
+        self.parity = math.inf  # the largest difference from onnxruntime, once it is checked
+        self.warnings: list[str] = []
+        self._in_bfloat16 = False
+        self._arithmetic: Arithmetic = exact_arithmetic
+        self._rough: Self | None = None
+
+    @property
+    def rough(self) -> Self:
+        """A faster view that is good for a direction but not for small differences, or itself."""
+        return self._rough or self
+
+    def try_bfloat16(self, is_good: Callable[[Self], bool]) -> None:
+        """Make `rough` a view in bfloat16, if that view passes the check."""
+        view = copy.copy(self)
+        view._twin = replace(self._twin, module=self.module.in_bfloat16())
+        view._in_bfloat16 = True
+        self._rough = view if is_good(view) else None
+
+    def try_tf32(self, is_good: Callable[[Self], bool]) -> None:
+        """Make `rough` a view in TF32, if that view passes the check."""
+        view = copy.copy(self)
+        view._arithmetic = tf32_arithmetic
+        self._rough = view if is_good(view) else None
+
+    def with_weights(self, replacements: Named) -> Self:
+        """A view, as rough as `rough`, with other values for some of the module's weights."""
+        view, module = copy.copy(self.rough), self.module.with_weights(replacements)
+        view._twin = replace(
+            self._twin, module=module.in_bfloat16() if view._in_bfloat16 else module
+        )
+        return view
+
+    @property
+    def batching(self) -> Batching:
+        return self._twin.batching
+
+    @property
+    def module(self) -> TorchGraph:
+        """Its `weights()` go by the names of the file's initializers."""
+        return self._twin.module
+
+    def inputs(self, batch: Array) -> Named:
+        """A batch in the user's units, as the argument of `roles`."""
+        return as_tensors(self._encoder(batch), self._encoder.differentiable, self.device)
+
+    def tensors(self, inputs: Named) -> tuple[list[torch.Tensor], Sequence[torch.Tensor]]:
+        """The tensors that the link reads, and those of the layers."""
+        with torch.autocast(self.device, torch.bfloat16, enabled=self._in_bfloat16):
+            tensors = self._twin(inputs)
+        ends = len(self._link.tensors)
+        return list(map(widened, tensors[:ends])), tensors[ends:]
+
+    def roles(self, inputs: Named) -> Named:
+        """The answers, differentiable in the inputs and in the module's weights."""
+        return self._link(self.tensors(inputs)[0], len(next(iter(inputs.values()))))
+
+    def forward(self, batch: Array, neurons: Array | None = None, scaled: bool = True) -> Trace:
+        """`neurons` has one flat neuron index per row, or -1 for none."""
+        with self.computing(len(batch)), torch.enable_grad():
+            inputs = self.inputs(batch)
+            sources = {name: inputs[name].requires_grad_() for name in self._encoder.differentiable}
+            ends, layers = self.tensors(inputs)
+            picks = [] if neurons is None else pick_neurons(self._layers, layers, neurons, scaled)
+            roles = self._link(ends, len(batch))
+            trace = Trace(sources, roles, picks, self._encoder, self.computing)
+        trace.answers = self._link.add_inputs(trace.answers, batch)
+        return trace
+
+    @contextmanager
+    def computing(self, rows: int) -> Iterator[None]:
+        """Sets torch up for a pass over so many inputs, and afterwards puts it back as it was."""
+        threads = torch.get_num_threads()
+        # Threads gain little on small tensors, and on a busy machine they cost several times over.
+        torch.set_num_threads(threads if rows * self._bytes_per_input >= _THREADED_BYTES else 1)
+        try:
+            with memory_errors(), self._arithmetic(self.device):
+                yield
+        finally:
+            torch.set_num_threads(threads)
+
+
+def widened(tensor: torch.Tensor) -> torch.Tensor:
+    """NumPy has no bfloat16."""
+    return tensor.float() if tensor.dtype == torch.bfloat16 else tensor
+
+
+def as_tensors(feeds: Tensors, differentiable: Sequence[str], device: str) -> Named:
+    """Integer and half-precision inputs become float32 where they must carry a gradient."""
+    tensors = {}
+    for name, values in feeds.items():
+        is_lifted = name in differentiable and values.dtype != np.float64
+        writable = np.require(values, np.float32 if is_lifted else None, "W")
+        tensors[name] = torch.from_numpy(writable).to(device)
+    return tensors

@@ -1,0 +1,50 @@
+"""What results can depend on, for a run's provenance."""
+
+import contextlib
+import importlib.metadata
+import platform
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import onnxruntime as ort
+
+from dxonnx.backends.onnx.runtime.session import CUDA_OPTIONS, SESSION_OPTIONS
+from dxonnx.backends.onnx.runtime.threads import thread_count
+
+_LIBRARIES = ("dxonnx", "numpy", "onnx", "onnx-ir", "onnx2torch", "pillow", "torch")
+# These choose onnxruntime's int8 kernels. Without VNNI, x86 sums saturate at 16 bits.
+_INT8_FLAGS = ("avx2", "avx512f", "avx512_vnni", "avx_vnni", "amx_int8", "asimddp", "i8mm")
+
+
+def environment() -> dict[str, Any]:
+    cpu = _cpu_info()
+    flags = (cpu.get("flags") or cpu.get("Features", "")).split()
+    return {
+        "versions": dict(_versions()),
+        "platform": platform.platform(),
+        "cpu": cpu.get("model name") or platform.processor() or platform.machine(),
+        "cpu_flags": [flag for flag in _INT8_FLAGS if flag in flags],
+        "threads": thread_count(),
+        "session_options": dict(SESSION_OPTIONS),
+        "cuda_options": dict(CUDA_OPTIONS),
+    }
+
+
+@cache
+def _versions() -> dict[str, str]:
+    versions = {"python": platform.python_version(), "onnxruntime": ort.__version__}
+    for library in _LIBRARIES:
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            versions[library] = importlib.metadata.version(library)
+    return versions
+
+
+def _cpu_info() -> dict[str, str]:
+    """Linux's account of the first processor; empty on other systems."""
+    try:
+        first = Path("/proc/cpuinfo").read_text(errors="replace").partition("\n\n")[0]
+    except OSError:
+        return {}
+    fields = (line.partition(":") for line in first.splitlines())
+    return {key.strip(): value.strip() for key, _, value in fields}

@@ -1,0 +1,85 @@
+"""Runs batches in onnxruntime, by the fastest route that gives what single runs give."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from dxonnx.backends.onnx.runtime.batch_size import PaddedSizes, batch_size
+from dxonnx.backends.onnx.runtime.gpu import gpu_memory
+from dxonnx.backends.onnx.runtime.network import Batching, Network
+from dxonnx.core.errors import ModelError
+from dxonnx.portable.arrays import Array, Tensors, count_of
+from dxonnx.portable.encoders.base import Encoder
+
+Loop = Callable[[Iterable[Tensors]], Array]  # a row of numbers for each batch of one
+
+
+@dataclass(frozen=True)
+class Route:
+    batching: Batching
+    run: Callable[[Tensors], Array]  # a row of numbers for each input of a batch
+
+
+class Runner:
+    """Takes the first of `routes` whose results on the probes pass `check`, or else `loop`."""
+
+    def __init__(
+        self, network: Network, routes: Iterator[Route], loop: Loop, check: Callable[[Array], bool]
+    ) -> None:
+        self._network, self._loop = network, loop
+        self._route: Route | None = None
+        self._chunk = batch_size(network.bytes_per_input, gpu_memory() if network.on_gpu else None)
+        self._sizes = PaddedSizes() if network.plans_by_shape else None
+        for route in routes:
+            self._route = route
+            try:
+                if check(self._in_chunks(network.samples, network.encoder)):
+                    return
+            except ModelError:
+                continue
+        self._route = None
+
+    @property
+    def batching(self) -> Batching:
+        return self._route.batching if self._route else "loop"
+
+    def __call__(self, batch: Array, encoder: Encoder) -> Array:
+        try:
+            return self._in_chunks(batch, encoder)
+        except ModelError:
+            if self._route is None:
+                raise
+        self._route = None  # some shape in the graph depends on the values after all
+        return self._in_chunks(batch, encoder)
+
+    def _in_chunks(self, batch: Array, encoder: Encoder) -> Array:
+        results, done = [], 0
+        while done < len(batch):
+            chunk = batch[done : done + self._chunk]
+            size = len(chunk)
+            if self._sizes and self._route:
+                size = self._sizes.choose(size, self._chunk)
+            try:
+                results.append(self._run(chunk, encoder, size))
+                done += len(chunk)
+            except MemoryError:
+                if size == 1:
+                    raise
+                self._chunk = size // 2
+        return results[0] if len(results) == 1 else np.concatenate(results)
+
+    def _run(self, chunk: Array, encoder: Encoder, size: int) -> Array:
+        if self._route is None:
+            return self._loop(encoder.singly(chunk))
+        if len(groups := encoder.groups(chunk)) == 1:
+            return self._together(self._route, chunk, encoder, size)
+        results = [self._together(self._route, chunk[rows], encoder) for rows in groups]
+        return np.concatenate(results)[np.concatenate(groups).argsort()]
+
+    def _together(self, route: Route, chunk: Array, encoder: Encoder, size: int = 0) -> Array:
+        padded = self._network.padded(encoder(chunk), size)
+        result = route.run(padded)
+        if result.size % count_of(padded):
+            raise ModelError(f"{self._network.file.path}: gives no result per input of a batch.")
+        return result.reshape(count_of(padded), -1)[: len(chunk)]

@@ -1,0 +1,73 @@
+"""Neuron values of a text model, whose layers have a position per token."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from dxonnx.backends.onnx.graph.layers import Layer
+from dxonnx.backends.onnx.runtime.activations import LayerReader, first_copy
+from dxonnx.backends.onnx.runtime.network import Network
+from dxonnx.core.errors import ModelError
+from dxonnx.portable.arrays import Array, Tensors
+from dxonnx.portable.encoders.tokenizer import Tokenizer
+
+_WIDEST_WINDOW = 8  # tokens; a convolution without padding of its own shortens a text by so many
+
+
+def layer_reader(network: Network, layers: tuple[Layer, ...]) -> LayerReader:
+    reader = TokenLayerReader if isinstance(network.encoder, Tokenizer) else LayerReader
+    return reader(network, layers)
+
+
+class TokenLayerReader(LayerReader):
+    """Texts run one at a time, and the positions that hold padding are left out."""
+
+    @property
+    def _runs_singly(self) -> bool:
+        return True
+
+    def whole(self, inputs: Sequence[Tensors]) -> list[Array]:
+        """A text that is shorter than others has zeros at the positions that it lacks."""
+        runs = [self._read(single) for single in inputs] if self._layers else []
+        results = []
+        for layer, outputs in zip(self._layers, zip(*runs, strict=True), strict=True):
+            result = np.zeros((len(runs), layer.size, max(o.shape[1] for o in outputs)), np.float32)
+            for row, output in zip(result, outputs, strict=True):
+                row[:, : output.shape[1]] = (output - layer.zero_point) * layer.scale
+            results.append(result)
+        return results
+
+    def _one_by_one(self, inputs: Iterable[Tensors]) -> Array:
+        with np.errstate(all="ignore"):
+            return np.stack(
+                [
+                    np.concatenate([f(each, 1) for f in (np.mean, np.min, np.max) for each in run])
+                    for run in map(self._read, inputs)
+                ]
+            )
+
+    def _read(self, single: Tensors) -> list[Array]:
+        """Each layer as `(channels, positions)`."""
+        network, encoder = self._network, self._network.encoder
+        assert isinstance(encoder, Tokenizer)
+        tensors, mask = self._exposed.run(network.one_run(single)), encoder.mask(single)[0]
+        pairs = zip(self._layers, tensors, strict=True)
+        return [self._channels(layer, np.atleast_1d(tensor), mask) for layer, tensor in pairs]
+
+    def _channels(self, layer: Layer, tensor: Array, mask: Array) -> Array:
+        first, stop = layer.axes
+        tensor = tensor.reshape(*tensor.shape[:first], -1, *tensor.shape[stop:])
+        if tensor.shape[first] != layer.size:
+            raise ModelError(
+                f"{self._network.file.path}: the size of {layer.name} depends on the text's length."
+            )
+        tensor, copies = np.moveaxis(tensor, first, -1), self._network.inputs_per_run
+        if copies > 1 and tensor.shape[0] == copies * len(mask):  # tokens as the rows of a matrix
+            tensor = tensor[: len(mask)]
+        elif copies > 1 and copies in tensor.shape[:-1]:
+            tensor = first_copy(tensor, copies)
+        longest = max(tensor.shape[:-1], default=1)
+        if longest > 1 and 0 <= len(mask) - longest < _WIDEST_WINDOW and not mask.all():
+            kept = mask[:longest] if mask[0] else mask[-longest:]
+            tensor = tensor.compress(kept, tensor.shape.index(longest))
+        return tensor.reshape(-1, layer.size).T.astype(np.float32, copy=False)

@@ -1,0 +1,90 @@
+"""The command line. Each command imports its job when it runs, so that `--help` is quick."""
+
+import atexit
+import functools
+import gc
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from dxonnx import __version__
+from dxonnx.cli.backdoor import backdoor
+from dxonnx.cli.blame import blame
+from dxonnx.cli.compare import compare
+from dxonnx.cli.coverage import coverage
+from dxonnx.cli.demo import demo
+from dxonnx.cli.export import export
+from dxonnx.cli.help import Command, Group
+from dxonnx.cli.init import init
+from dxonnx.cli.inspect import inspect
+from dxonnx.cli.repair import retrain, trace
+from dxonnx.cli.run import run
+from dxonnx.cli.terminal import err, prepare_streams, say
+from dxonnx.cli.verify import report, verify
+from dxonnx.core.errors import DxonnxError
+
+_BAD_INPUT, _INTERRUPTED = 2, 130
+
+app = typer.Typer(
+    cls=Group, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        say(f"dxonnx {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", help="Print the version.", callback=_print_version, is_eager=True
+        ),
+    ] = False,
+) -> None:
+    """Find the inputs on which ONNX models that should agree do not."""
+
+
+def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(command)
+    def guarded(**arguments: Any) -> None:
+        try:
+            from dxonnx.backends.onnx.runtime.session import silence_onnxruntime
+
+            silence_onnxruntime()
+            command(**arguments)
+        except (DxonnxError, OSError, MemoryError) as error:
+            say(f"error: {_explain(error)}", "red", err)
+            raise typer.Exit(_BAD_INPUT) from None
+        except KeyboardInterrupt:
+            say("Interrupted.", console=err)
+            raise typer.Exit(_INTERRUPTED) from None
+
+    return guarded
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return f"out of memory. {error}" if isinstance(error, MemoryError) else str(error)
+
+
+_COMMANDS_BY_JOB: dict[str, tuple[Callable[..., None], ...]] = {
+    "Get started": (demo, inspect, init, export),
+    "Check a copy against its original": (compare, blame),
+    "Search for disagreements": (run, backdoor, coverage),
+    "Work with the findings": (verify, report, retrain, trace),
+}
+for _job, _commands in _COMMANDS_BY_JOB.items():
+    for _command in _commands:
+        app.command(cls=Command, rich_help_panel=_job)(_with_exit_status(_command))
+
+
+def main() -> None:
+    prepare_streams()
+    atexit.register(gc.freeze)  # Python would spend most of a second on torch's objects as it ends
+    app(prog_name="dxonnx")

@@ -1,0 +1,137 @@
+"""`dxonnx inspect`."""
+
+import dataclasses
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.table import Table
+
+from dxonnx.cli import options as o
+from dxonnx.cli.terminal import out, print_json, text
+from dxonnx.core.errors import ConfigError, DxonnxError, ModelError
+
+if TYPE_CHECKING:
+    from dxonnx.setup.inspection import Inspection, Port
+
+_LAYERS_SHOWN = 24
+_BATCHING = {
+    "native": "yes",
+    "rewritten": "yes, after rewriting the graph",
+    "vmap": "through vmap",
+    "loop": "no",
+}
+
+
+def inspect(
+    models: o.Models = None,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A config file with the models' settings.")
+    ] = None,
+    as_json: o.Json = False,
+) -> None:
+    """Describe models: inputs, output, layers, batching and gradient. Needs no seeds."""
+    from dxonnx.core.config import load_config
+    from dxonnx.model.names import model_names
+    from dxonnx.setup.inspection import inspect_model
+
+    entries = load_config(config, models or ()).models
+    if not entries:
+        raise ConfigError("no models: name ONNX files, or give a --config with [[models]]")
+    inspections, failures = [], []
+    for entry, name in zip(entries, model_names(entries), strict=True):
+        try:
+            inspections.append(inspect_model(entry, name))
+        except DxonnxError as error:  # one bad file should not hide the others
+            failures.append(str(error))
+            continue
+        if not as_json:
+            _show(inspections[-1])
+    if as_json and inspections:
+        print_json({"models": list(map(dataclasses.asdict, inspections))})
+    if failures:
+        raise ModelError("\n".join(failures))
+
+
+def _show(model: "Inspection") -> None:
+    table = Table.grid(padding=(0, 2), pad_edge=True)
+    table.add_column(style="dim", no_wrap=True)
+    table.add_column(overflow="fold")
+    for label, value in _rows(model):
+        is_warning = label == "Warning" or value == model.no_oracle_reason
+        table.add_row(label, text(value, "yellow" if is_warning else ""))
+    out.print(text(model.name, "bold"), table, "", sep="")
+
+
+def _rows(model: "Inspection") -> Iterator[tuple[str, str]]:
+    yield "File", model.path
+    yield "Producer", model.producer or "not stated"
+    if model.opsets:
+        yield "Opset", ", ".join(f"{domain} {number}" for domain, number in model.opsets.items())
+    yield from (("Input", _port(port)) for port in model.inputs)
+    if model.tokenizer:
+        yield "Tokenizer", model.tokenizer
+    if model.layout:
+        yield "Layout", model.layout + ("" if model.has_batch_axis else ", no batch axis")
+    if model.precision:
+        yield "Precision", str(model.precision)
+    yield from (("Output", _port(port)) for port in model.outputs)
+    if model.no_oracle_reason:
+        yield "Oracle", model.no_oracle_reason
+    elif model.output:
+        yield "Scores", _scores(model)
+        for head, kind in model.oracles.items():
+            yield "Oracle", kind + f", for {head}" * (len(model.outputs) > 1 and not model.family)
+        yield from (("Note", note) for note in model.oracle_notes)
+    if model.output:
+        yield "Layers", _layers(model)
+        reason = f": {model.no_batching_reason}" if model.no_batching_reason else ""
+        yield "Batches", _BATCHING[model.batching] + reason
+    if model.gradient_batching:
+        yield "Gradient", f"yes; largest difference from onnxruntime: {model.parity:.1g}"
+        yield "", f"batches in torch: {_BATCHING[model.gradient_batching]}"
+    else:
+        yield "Gradient", f"no: {model.no_gradient_reason}"
+    yield from (("Warning", warning) for warning in model.warnings)
+
+
+def _port(port: "Port") -> str:
+    sides = ", ".join(str(side or "?") for side in port.shape or ())
+    return f"{port.name}: {port.type}" + ("" if port.shape is None else f" [{sides}]")
+
+
+def _scores(model: "Inspection") -> str:
+    if model.family:
+        from dxonnx.kinds.boxes.families import FAMILIES
+
+        classes = f" in {model.output_size} class{'es' * (model.output_size != 1)}" * bool(
+            model.output_size
+        )
+        parts = f", each with {model.description}" if model.description else ""
+        return f"boxes{classes}{parts}, as from {FAMILIES[model.family].title} ({model.family})"
+    if model.description:
+        return model.description
+    if model.output_kind == "label":
+        kind = f"a label for one of {model.output_size} classes"
+    elif model.output_kind == "embedding":
+        kind = f"an embedding of {model.output_size} numbers"
+    elif model.output_kind == "flags":
+        kind = f"0 or 1 for each of {model.output_size} labels"
+    elif model.output_size == 1:
+        kind = "one probability" if model.output_kind == "sigmoid" else "one logit or value"
+    else:
+        names = {"sigmoid": "probabilities from sigmoids", "logits": "logits or values"}
+        kind = f"{model.output_size} {names.get(str(model.output_kind), model.output_kind)}"
+    return kind.replace("_", "-") + (f", from {model.output}" if model.outputs[1:] else "")
+
+
+def _layers(model: "Inspection") -> str:
+    if not model.layers:
+        return "none, so it has no neuron coverage"
+    sizes = [f"{layer.name}:{layer.neurons}" for layer in model.layers]
+    if len(sizes) > _LAYERS_SHOWN:
+        half = _LAYERS_SHOWN // 2
+        sizes[half:-half] = ["... (--json lists all) ..."]
+    ahead = f" ahead of {model.output}" if model.outputs[1:] and model.no_oracle_reason else ""
+    return f"{len(model.layers)}{ahead}, with {model.neurons:,} neurons: {' '.join(sizes)}"

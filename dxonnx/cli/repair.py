@@ -1,0 +1,216 @@
+"""`dxonnx retrain` and `dxonnx trace`: what to do about a run's findings."""
+
+from dataclasses import asdict
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dxonnx.cli import options as o
+from dxonnx.cli.display import display
+from dxonnx.cli.terminal import out, print_json, say, share, table, text
+from dxonnx.core.errors import ConfigError
+from dxonnx.core.words import counted
+
+if TYPE_CHECKING:
+    from dxonnx.tools.repair.labelling import LabelCounts
+    from dxonnx.tools.repair.retrain import Retraining
+    from dxonnx.tools.repair.trace import Tracing
+
+_DATA = "Data"
+_TRAIN_HELP = "The model's training data, in any form that seeds can have."
+
+ModelFiles = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="MODEL",
+        help="Where the models are now, or files that replace them, as for verify.",
+        show_default=False,
+    ),
+]
+Labels = Annotated[Path | None, o.option("A file with the training labels.", _DATA, "PATH")]
+LabelColumn = Annotated[
+    str | None, o.option("The column that holds the labels; default: the run's.", _DATA, "NAME")
+]
+
+
+class MethodName(StrEnum):
+    rejected = "rejected"
+    similarity = "similarity"
+    trigger = "trigger"
+
+
+def retrain(
+    run: o.RunPath,
+    target: Annotated[
+        Path, o.option("The new .onnx file, or an .npz with --data-only.", None, "FILE", "--out")
+    ],
+    models: ModelFiles = None,
+    model: Annotated[
+        str | None, o.option("The model to retrain; default: the most often wrong.", None, "NAME")
+    ] = None,
+    train: Annotated[Path | None, o.option(_TRAIN_HELP, _DATA, "PATH")] = None,
+    labels: Labels = None,
+    test: Annotated[
+        Path | None,
+        o.option("Data to measure accuracy on; default: a tenth of --train.", _DATA, "PATH"),
+    ] = None,
+    test_labels: Annotated[
+        Path | None, o.option("A file with the test labels.", _DATA, "PATH")
+    ] = None,
+    label_column: LabelColumn = None,
+    holdout: Annotated[
+        float,
+        o.option("The share of seeds whose findings only test; default 0.2.", None, "SHARE"),
+    ] = 0.2,
+    epochs: Annotated[
+        int | None, o.option("Passes over --train; default 5, or more if it is small.", None, "N")
+    ] = None,
+    random_seed: Annotated[
+        int, o.option("For the splits and the order; default 0.", None, "N")
+    ] = 0,
+    data_only: Annotated[
+        bool, o.option("Only write the labelled findings.", None, None, "--data-only")
+    ] = False,
+    device: o.Device = None,
+    as_json: o.Json = False,
+) -> None:
+    """Fine-tune a copy of one model on a run's findings, mixed with its training data."""
+    from dxonnx.tools.repair.case import DataFiles
+    from dxonnx.tools.repair.retrain import Recipe, retrain_model, write_labelled_set
+
+    _require(0 <= holdout < 1, "--holdout must be at least 0, and less than 1")
+    _require(epochs is None or epochs > 0, "--epochs must be at least 1")
+    _require(random_seed >= 0, "--random-seed must be at least 0")
+    _require(bool(test or not test_labels), "--test-labels needs --test")
+    if data_only:
+        unused = models or model or train or labels or test or label_column or epochs
+        _require(not unused, "--data-only trains nothing, so it takes no models and no data")
+        with display() as listener:
+            counts = write_labelled_set(run, target, holdout, random_seed, listener)
+        if as_json:
+            print_json({"out": str(target), "labels": asdict(counts)})
+            return
+        _print_labels(counts)
+        say(f"Labelled set: {target}", "bold")
+        return
+    if train is None:
+        raise ConfigError(
+            "give the model's training data with --train, or it would forget what it knows; "
+            "--data-only just writes the labelled findings"
+        )
+    recipe = Recipe(
+        DataFiles(train, labels, label_column),
+        DataFiles(test, test_labels, label_column) if test else None,
+        model,
+        epochs,
+        device.value if device else "auto",
+    )
+    with display() as listener:
+        result = retrain_model(run, models or (), target, recipe, holdout, random_seed, listener)
+    if as_json:
+        print_json(asdict(result))
+    else:
+        _print_retraining(result)
+
+
+def trace(
+    run: o.RunPath,
+    train: Annotated[Path, o.option(_TRAIN_HELP.replace("model", "suspect"), _DATA, "PATH")],
+    target: Annotated[Path, o.option("A new folder for the results.", None, "DIR", "--out")],
+    models: ModelFiles = None,
+    suspect: Annotated[
+        str | None, o.option("The model whose training data is in doubt.", None, "NAME")
+    ] = None,
+    trusted: Annotated[
+        str | None, o.option("The model to believe; of two, by default the other.", None, "NAME")
+    ] = None,
+    labels: Labels = None,
+    label_column: LabelColumn = None,
+    method: Annotated[
+        MethodName | None,
+        o.option(
+            "rejected (default): labels that the trusted model rejects. "
+            "similarity: samples that look like the findings. "
+            "trigger (default after a suspicious backdoor search): samples that carry it.",
+            None,
+            "NAME",
+        ),
+    ] = None,
+    classes: Annotated[
+        tuple[str, str] | None,
+        o.option("Only look for samples of class A that are labelled B.", None, "A B"),
+    ] = None,
+    as_json: o.Json = False,
+) -> None:
+    """List the training samples that may have misled a suspect model."""
+    from dxonnx.tools.repair.case import DataFiles
+    from dxonnx.tools.repair.trace import Question, trace_samples
+
+    files = DataFiles(train, labels, label_column)
+    question = Question(files, trusted, suspect, method.value if method else None, classes)
+    with display() as listener:
+        result = trace_samples(run, models or (), target, question, listener)
+    if as_json:
+        print_json(asdict(result))
+    else:
+        _print_tracing(result)
+
+
+def _require(holds: bool, message: str) -> None:
+    if not holds:
+        raise ConfigError(message)
+
+
+def _print_labels(counts: "LabelCounts") -> None:
+    parts = {
+        "with a true label": counts.true,
+        "model-labelled": counts.model_labelled,
+        "left out for want of a majority": counts.left_out,
+    }
+    say(f"Findings: {', '.join(f'{count:,} {how}' for how, count in parts.items() if count)}.")
+    say(f"Split by seed: {counts.trained_on:,} to train on, {counts.held_out:,} held out.")
+
+
+def _print_retraining(result: "Retraining") -> None:
+    _print_labels(result.labels)
+    data, epochs = counted(result.training_samples, "sample"), counted(result.epochs, "epoch")
+    say(f"Trained {result.model} for {epochs}, with {data} of its training data.\n")
+    changes = {
+        "Held-out data: correct": result.correct,
+        f"Held-out findings: {result.model} is wrong": result.held_out.wrong,
+        "Held-out findings: the answers conflict": result.held_out.disagree,
+        f"Trained-on findings: {result.model} is wrong": result.trained_on.wrong,
+        "Trained-on findings: the answers conflict": result.trained_on.disagree,
+    }
+    figures = table("", "Inputs", "Before", "After")
+    for what, change in changes.items():
+        shares = (share(count, change.total) for count in (change.before, change.after))
+        figures.add_row(*map(text, (what, f"{change.total:,}", *shares)))
+    out.print(figures)
+    say(f"\nThe new file matches the tuned model in onnxruntime, within {result.parity:.1g}.")
+    say("Any change of weights moves findings off the border, so audit it afresh as well.")
+    say(f"Model: {result.out}", "bold")
+
+
+def _print_tracing(result: "Tracing") -> None:
+    listed = f"{result.listed:,} of {counted(result.samples, 'training sample')}"
+    if result.method == "trigger":
+        say(f"Found the trigger of {result.suspect} in {listed}.", "bold")
+    elif result.method == "rejected":
+        say(f"{result.trusted} rejects the label of {listed}.", "bold")
+    else:
+        findings = counted(result.findings or 0, "finding")
+        models = f"{result.suspect} differs from {result.trusted}"
+        say(f"Ranked {listed} by similarity to {findings} on which {models}.", "bold")
+    if result.groups:
+        if result.method != "rejected":
+            say(f"Of these, {result.trusted} rejects the label of:")
+        groups = table("Label", f"{result.trusted} says", "Samples", left=2)
+        for group in result.groups:
+            groups.add_row(*map(text, (group.label, group.trusted, f"{group.samples:,}")))
+        out.print(groups)
+    say(f"List: {result.csv}")
+    if result.sheet:
+        say(f"Contact sheet: {result.sheet}")

@@ -1,0 +1,1 @@
+"""Errors, settings, records and the protocols that every layer shares."""

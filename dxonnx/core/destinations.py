@@ -1,0 +1,75 @@
+"""Check where a command will write, before it starts the work whose result would go there."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from dxonnx.core.errors import ConfigError
+
+_JUNIT = re.compile(rb"(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*)?<testsuites?\b")
+_OPENING_BYTES = 512  # of a file, which hold its XML declaration and the name of its root
+
+
+def check_writable(path: Path, *, is_folder: bool = False) -> None:
+    """Whether `path` can be made, with the folders that lead to it. It leaves nothing behind.
+
+    Only trying tells: permission bits say nothing of a read-only disk or a name that is too long.
+    """
+    whole = path.absolute()
+    places = [whole, *whole.parents] if is_folder else whole.parents
+    home = next((each for each in places if os.path.lexists(each)), whole)
+    names = [name for name in whole.relative_to(home).parts if name != os.pardir]
+    with _trying(path):
+        if not home.is_dir():
+            raise ConfigError(f"{path}: cannot be written: {home} is not a folder")
+        with tempfile.TemporaryDirectory(".partial", ".", home) as scratch:
+            Path(scratch, *names).mkdir(parents=True, exist_ok=True)
+
+
+def check_new_file(path: Path, flag: str = "--out") -> None:
+    """For a result that never takes the place of anything."""
+    if os.path.lexists(path):
+        raise ConfigError(f"{path}: already exists; choose another {flag}")
+    check_writable(path)
+
+
+def check_junit(path: Path, out: Path) -> None:
+    """A JUnit file replaces only an earlier one, and so never an input, however that is named."""
+    check_writable(path)
+    whole, folder = Path(os.path.realpath(path)), Path(os.path.realpath(out))
+    with _trying(path):
+        if path.exists() and not path.is_file():
+            cause = "not an ordinary file"
+        elif path.exists() and path.stat().st_size and not _is_junit(path):
+            cause = "already exists, and is not a JUnit file"
+        elif folder.is_relative_to(whole):
+            cause = "--out needs it as a folder"
+        elif whole.is_relative_to(folder) and path.suffix != ".xml":
+            cause = "in the run folder, only names that end in .xml are free"
+        else:
+            return
+    raise ConfigError(f"{path}: {cause}; choose another --junit")
+
+
+def discard_junit(path: Path) -> None:
+    """Remove an earlier build's result, and nothing else."""
+    if _is_junit(path):
+        path.unlink()
+
+
+@contextmanager
+def _trying(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ConfigError(f"{path}: cannot be written: {error.strerror}") from None
+
+
+def _is_junit(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return _JUNIT.match(file.read(_OPENING_BYTES)) is not None

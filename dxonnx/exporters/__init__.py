@@ -1,5 +1,0 @@
-"""Turn a PyTorch, TensorFlow or MXNet model into ONNX, with that framework's own exporter."""
-
-from dxonnx.exporters.pipeline import Exported, export_model
-
-__all__ = ["Exported", "export_model"]

@@ -1,5 +1,0 @@
-"""Loading, reading and rewriting ONNX graphs. Nothing here runs one."""
-
-from dxonnx.graph.load import ModelFile, open_model
-
-__all__ = ["ModelFile", "open_model"]

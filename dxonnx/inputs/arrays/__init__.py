@@ -1,0 +1,1 @@
+"""Seeds that are several named arrays each."""

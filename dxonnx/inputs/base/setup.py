@@ -1,0 +1,86 @@
+"""What every kind of input offers. This base class suits any space, and has nothing to try."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, Generic, TypeVar
+
+from dxonnx.backends.onnx.graph.interface import read_interface
+from dxonnx.core.config import SeedsConfig
+from dxonnx.core.errors import ConfigError
+from dxonnx.core.space import Space
+from dxonnx.inputs.base.seeds import Seeds
+from dxonnx.inputs.image.space import ImageSpace
+from dxonnx.inputs.registry import make_encoder
+from dxonnx.inputs.table.space import TableSpace
+from dxonnx.model.head import Head
+from dxonnx.model.model import Model
+from dxonnx.portable.arrays import Array, Json
+from dxonnx.portable.encoders.base import Encoder
+
+SpaceT = TypeVar("SpaceT", bound=Space)
+
+# The keys of a [[models]] entry that the encoders of other kinds of input would pass over.
+_KEYS_OF_ONE_KIND: dict[str, type[Space]] = {"columns": TableSpace, "letterbox": ImageSpace}
+
+
+@dataclass(frozen=True)
+class Convention:
+    """A way of feeding a model, with which it may have been trained."""
+
+    name: str
+    keys: Json = field(default_factory=dict)  # of a [[models]] entry; none: as it is
+    fitted: bool = False  # to the seeds, which only stand in for the training data
+
+
+class InputSetup(Generic[SpaceT]):
+    """The conventions to try on one kind of input, and what a config says about it."""
+
+    preamble: ClassVar[str] = ""  # for the top of the config: how its keys are applied
+    neutral: ClassVar[Json] = {}  # undoes the keys of an entry that a convention replaces
+
+    def __init__(self, space: SpaceT) -> None:
+        self.space = space
+
+    def check(self, models: Sequence[Model], samples: Array) -> None:
+        """Raises a DxonnxError if a model or its entry does not suit these seeds."""
+        for model in models:
+            for key, kind in _KEYS_OF_ONE_KIND.items():
+                if getattr(model.config, key) is not None and not isinstance(self.space, kind):
+                    raise ConfigError(
+                        f"{model.file.path}: `{key}` is for {kind.kind} seeds, and these are "
+                        f"{self.space.kind} seeds"
+                    )
+
+    def conventions(self, model: Model, seeds: Array) -> list[Convention]:
+        """Those worth trying on `model`, plainest first. Any statistics come from `seeds`."""
+        return []
+
+    def population(self, source: Seeds, sample: Array) -> Array:
+        """The seeds from which `init` takes statistics."""
+        return sample
+
+    def encoder(self, model: Model, convention: Convention) -> Encoder:
+        if not convention.keys:
+            return model.encoder
+        config = model.config.model_copy(update=self.neutral | convention.keys)
+        return make_encoder(config, read_interface(model.file, config).inputs, self.space)
+
+    def twin(self, head: Head, convention: Convention) -> Head:
+        """The same head of the same file, fed by another convention."""
+        return head.with_encoder(self.encoder(head.model, convention))
+
+    def entry_keys(self, model: Model) -> Json:
+        """What was decided for a model as it loaded, to be stated in its entry."""
+        return {}
+
+    def seeds_keys(self, source: Seeds) -> Json:
+        """What was decided in reading the seeds, and would change if it were left unsaid."""
+        return {}
+
+    def seeds_lines(self, given: SeedsConfig) -> list[str]:
+        """More lines for `[seeds]`."""
+        return []
+
+    def sections(self) -> list[str]:
+        """The lines of any further tables."""
+        return []

@@ -1,0 +1,1 @@
+"""What the constraints of every kind of input build on."""

@@ -1,0 +1,1 @@
+"""The changes that a search may make to an image."""

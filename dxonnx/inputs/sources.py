@@ -1,0 +1,91 @@
+"""Open a source of seeds by what it holds."""
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from dxonnx.core.config import SeedsConfig
+from dxonnx.core.errors import ConfigError, SeedError
+from dxonnx.inputs.array_files import from_array, from_npz
+from dxonnx.inputs.base.hint import SeedHint
+from dxonnx.inputs.base.seeds import Seeds
+from dxonnx.inputs.image.source import ImageSeeds
+from dxonnx.inputs.labels.files import read_labels
+from dxonnx.inputs.table.features import wanted_names
+from dxonnx.inputs.table.source import table_seeds
+from dxonnx.inputs.text.source import text_seeds
+from dxonnx.io.arrays.formats import ZIP_MAGIC, first_bytes, is_array, npz_headers, open_array
+from dxonnx.io.arrays.stored import reading
+from dxonnx.io.images.files import IMAGE_SUFFIXES, ImageFiles
+from dxonnx.io.tables.cells import is_missing
+from dxonnx.io.tables.workbook import is_workbook
+from dxonnx.portable.arrays import Array
+
+Reader = Callable[[Path, SeedsConfig, SeedHint], Seeds]
+
+# By suffix, in lower case. Any other source is told by its content: arrays, images or a table.
+SEED_READERS: dict[str, Reader] = {}
+
+_IMAGE_FILE_KEYS = ("fit", "white_level", "background", "pages")
+
+
+def open_seeds(config: SeedsConfig, hint: SeedHint) -> Seeds:
+    """The seeds and labels that `config` names. All but the pixels of image files is checked."""
+    path = config.path
+    if path is None:
+        raise ConfigError("no seeds: give --seeds, or `path` under [seeds]")
+    if wanted_names(hint):  # the width of one of a model's inputs then says nothing
+        hint = replace(hint, counts=(None,))
+    with reading(path):
+        seeds, is_table = _open(path, config, hint)
+    if is_table:  # these keys then describe the seeds, and not the file of labels
+        config = config.model_copy(update={"header": None, "delimiter": None})
+    if config.labels:
+        seeds.labels, seeds.labels_path = _labels(config.labels, config, seeds), config.labels
+    elif config.label_column is not None and seeds.labels_path is None:
+        raise SeedError(
+            f"{path}: has no column {config.label_column!r}; name a file of labels with --labels"
+        )
+    if seeds.labels_path and all(map(is_missing, map(str, np.asarray(seeds.labels)))):
+        seeds.notes.append(f"Every label in {seeds.labels_path.name} is empty, so none is used.")
+        seeds.labels, seeds.labels_path = None, None
+    if config.size and not seeds.resizable and config.size != seeds.space.shape[:2]:
+        raise ConfigError(f"{path}: [seeds] size is for image files; set `resize` on each model")
+    for key in () if seeds.resizable else _IMAGE_FILE_KEYS:
+        if getattr(config, key) is not None:
+            seeds.notes.append(f"[seeds] {key} is for image files, so {path.name} ignores it.")
+    return seeds
+
+
+def _open(path: Path, config: SeedsConfig, hint: SeedHint) -> tuple[Seeds, bool]:
+    """The seeds, and whether they come from a file of rows and columns."""
+    start = b"" if path.is_dir() else first_bytes(path)
+    suffix, zipped = path.suffix.lower(), start.startswith(ZIP_MAGIC)
+    if zipped and suffix in (".pt", ".pth"):
+        raise SeedError(
+            f"{path}: is a PyTorch pickle, which is never loaded; save the array as .npy"
+        )
+    if start and suffix in SEED_READERS:
+        return SEED_READERS[suffix](path, config, hint), False
+    if texts := text_seeds(path, config, hint):
+        return texts, True
+    if is_array(start):
+        return from_array(open_array(path), config, hint), False
+    if zipped and (headers := npz_headers(path)):
+        return from_npz(path, headers, config, hint), False
+    if (zipped or not start or suffix in IMAGE_SUFFIXES) and not is_workbook(path, start):
+        return ImageSeeds(ImageFiles(path, zipped), config, hint), False
+    return table_seeds(path, config, hint), True
+
+
+def _labels(path: Path, config: SeedsConfig, seeds: Seeds) -> Array:
+    if isinstance(seeds, ImageSeeds) and seeds.later_pages:
+        files, owners = seeds.whole_files()
+        with contextlib.suppress(SeedError):  # then there must be a label for each page
+            labels = read_labels(path, config, files)[owners]
+            seeds.notes += [*files.notes, "Each page of a TIFF has the label of its file."]
+            return labels
+    return read_labels(path, config, seeds)

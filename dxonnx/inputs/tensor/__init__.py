@@ -1,0 +1,1 @@
+"""Arrays that are neither images nor rows of a table."""

@@ -1,0 +1,1 @@
+"""Changes to a text that leave its meaning alone."""

@@ -1,0 +1,66 @@
+"""What the user should know of how seeds reach a model that takes token ids."""
+
+from collections.abc import Sequence
+
+from dxonnx.core.words import counted
+from dxonnx.inputs.base.seeds import Seeds
+from dxonnx.inputs.text.constraints.typo import typo_sites
+from dxonnx.inputs.text.space import TextSpace
+from dxonnx.model.model import Model
+from dxonnx.model.text_files import configured_names, takes_text
+from dxonnx.portable.encoders.tokenizer import Tokenizer
+
+_SAMPLE, _OPENING = 200, 400  # the texts that are looked at, and the characters of each
+# Operators through which token ids stay token ids.
+_PASSED = {"Cast", "Identity", "Reshape", "Squeeze", "Unsqueeze", "Transpose", "Flatten"}
+
+
+def text_notes(models: Sequence[Model], seeds: Seeds, window: range) -> list[str]:
+    if not isinstance(seeds.space, TextSpace):
+        return list(filter(None, map(_token_id_note, models)))
+    first, notes = window[:_SAMPLE], []
+    texts = seeds.read(first.start, first.stop).values[:, 0].tolist()
+    of_them = f"of the {'first ' * (len(first) < len(window))}{counted(len(texts), 'text')}"
+    for model in models:
+        encoder = model.encoder
+        if "entailment" in map(str.casefold, configured_names(model.file.path)):
+            notes.append(
+                f"{model.name} has the class 'entailment', so it was trained on pairs of texts. "
+                "It is fed single texts here, and findings say little about its real use."
+            )
+        if isinstance(encoder, Tokenizer) and (cut := sum(map(encoder.is_cut, texts))):
+            most = encoder.steps["max_length"]
+            notes.append(f"{model.name} reads {most:,} tokens at most, which cuts {cut} {of_them}.")
+    if fixed := sum(not typo_sites(text[:_OPENING]) for text in texts):
+        notes.append(
+            f"No word can take a typo in {fixed} {of_them}. Numbers, negations, words of under "
+            "three letters and scripts without spaces, except Chinese, are left alone."
+        )
+    return notes
+
+
+def _token_id_note(model: Model) -> str | None:
+    """A search would take token ids for measurements."""
+    spec = model.network.interface.inputs[0]
+    if not takes_text(model.config, spec) and not _is_looked_up(model, spec.name):
+        return None
+    return (
+        f"{model.name} takes token ids in {spec.name!r}, but these seeds are numbers, so a change "
+        "turns a token into an unrelated one and findings say little. Give sentences as seeds, "
+        "with the model's tokenizer.json beside it or named as `tokenizer` in its [[models]] entry."
+    )
+
+
+def _is_looked_up(model: Model, name: str) -> bool:
+    """Whether an input with several values picks the rows of a table of embeddings."""
+    probe = model.network.probes[0].get(name)
+    if probe is None or probe.ndim != 2 or probe.size < 2:
+        return False
+    graph, ids = model.file.proto().graph, {name}
+    tables = {tensor.name for tensor in graph.initializer if len(tensor.dims) == 2}
+    for node in graph.node:
+        if node.op_type in _PASSED and node.input[0] in ids:
+            ids.add(node.output[0])
+        elif node.op_type == "Gather" and node.input[0] in tables and node.input[1] in ids:
+            return True
+    return False

@@ -1,0 +1,63 @@
+"""Texts. One input is an object array of shape `(1,)` that holds a string."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from dxonnx.core.space import Space
+from dxonnx.portable.arrays import Array, Json
+from dxonnx.portable.formats import FileFormat
+
+MAX_CHARACTERS = 2**20  # in one text
+_PROBE_WORDS = 24
+_SENTENCE = "The film was long, but we liked the story and the music very much."
+
+
+def text_batch(texts: Iterable[str]) -> Array:
+    return np.array(list(texts), object).reshape(-1, 1)
+
+
+class Utf8(FileFormat):
+    """The text and nothing else: no byte order mark, and no line end that the text lacks."""
+
+    suffix = ".txt"
+
+    def save(self, value: Array) -> bytes:
+        return str(value[0]).encode()
+
+    def load(self, path: Path) -> Array:
+        if path.stat().st_size > 8 * MAX_CHARACTERS:
+            raise ValueError("too long for one text")
+        try:
+            return text_batch([path.read_bytes().decode()])[0]
+        except UnicodeDecodeError:
+            raise ValueError("not UTF-8 text") from None
+
+
+class TextSpace(Space):
+    kind = "text"
+    default_constraints = ("typo:max=2", "style")
+
+    def __init__(self) -> None:
+        super().__init__((1,), np.dtype(object))
+
+    @property
+    def file_format(self) -> type[FileFormat]:
+        return Utf8
+
+    def blank(self) -> Array:
+        return text_batch([_SENTENCE])[0]
+
+    def probes(self, samples: Array) -> Array:
+        """Texts of several lengths, which show the outputs that have a part per token. Two are
+        each other's words in reverse, since only texts of one length share a batch."""
+        words = samples[0, 0].split()[:_PROBE_WORDS]
+        words += _SENTENCE.split()[len(words) :]
+        forms = (words, words[::-1], words[1:] + words[:1], words[:7], words[:2])
+        return text_batch(map(" ".join, forms))
+
+    @classmethod
+    def from_json(cls, data: Json) -> Self:
+        return cls()

@@ -1,0 +1,1 @@
+"""Tables, text, arrays and images from the bytes of users' files."""

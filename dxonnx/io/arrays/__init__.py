@@ -1,0 +1,1 @@
+"""NumPy, IDX and sparse files."""

@@ -1,0 +1,61 @@
+"""What every recogniser offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from dxonnx.model.model import Model
+from dxonnx.portable.decoders.base import Decoder
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    """The oracle for one head, where the user names none."""
+
+    kind: str
+    reason: str  # what in the graph says so, to follow the word "because"
+    note: str | None = None  # a sentence for the user, where the choice may be a surprise
+    claims: tuple[str, ...] = ()  # other outputs that belong to this head
+    tolerance: float | None = None  # for an oracle that needs one, where the user gives none
+    is_guess: bool = False  # the graph would look the same if this were some other kind
+
+
+class Recogniser(ABC):
+    """Finds one kind of answer in a graph, and works out the decoder for it.
+
+    A head goes by the name of its main output.
+    """
+
+    decoder_type: ClassVar[type[Decoder]]
+    remedy: ClassVar[str] = "class_map in a config file can match them"  # for unlike answers
+
+    @abstractmethod
+    def heads(self, model: Model) -> list[str]:
+        """The heads to read when the user asks for this kind. Raises NoOracleError for none."""
+
+    @abstractmethod
+    def decoder(self, model: Model, head: str, oracle_kind: str) -> Decoder: ...
+
+    def suggest(self, model: Model) -> dict[str, Suggestion]:
+        """The heads that the graph itself shows to be of this kind."""
+        return {}
+
+    def check(self, model: Model, decoder: Decoder) -> None:
+        """Raises a built-in error unless a decoder from a run folder fits the model."""
+        decoder.decode(decoder.rows([model.outputs[name].results[0] for name in decoder.outputs]))
+
+    def refitted(self, model: Model, decoder: Decoder) -> Decoder:
+        """The decoder for a model that is now fed otherwise, if its output follows its input."""
+        return decoder
+
+    def align(
+        self,
+        models: Sequence[Model],
+        decoders: Sequence[Decoder],
+        recorded: Sequence[bool],
+        order: Sequence[str],
+    ) -> list[Decoder]:
+        """The decoders with their classes in one order: `order` if it is given, else the first
+        model's. Those that a run recorded must stay as they are."""
+        return list(decoders)

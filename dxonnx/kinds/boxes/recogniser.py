@@ -1,0 +1,81 @@
+"""Find a detector's boxes. All of its outputs make one head."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from dxonnx.core.errors import ModelError
+from dxonnx.kinds.base.recogniser import Recogniser, Suggestion
+from dxonnx.kinds.boxes.classes import match_classes
+from dxonnx.kinds.boxes.coco_classes import NUMBERINGS
+from dxonnx.kinds.boxes.families import FAMILIES
+from dxonnx.kinds.boxes.parts import share_parts
+from dxonnx.kinds.boxes.reading import DESCRIBE
+from dxonnx.kinds.classes.recogniser import checked_class_map
+from dxonnx.model.model import Model
+from dxonnx.model.outputs import NoOracleError
+from dxonnx.portable.decoders.base import Decoder
+from dxonnx.portable.decoders.boxes import Boxes
+from dxonnx.portable.oracles.box_gaps import PARTS
+
+_LARGEST_PART = 2**16  # keypoints or further columns, which every candidate has room for
+
+
+class BoxRecogniser(Recogniser):
+    decoder_type = Boxes
+
+    def suggest(self, model: Model) -> dict[str, Suggestion]:
+        if model.config.output is not None and model.config.detector is None:
+            return {}
+        if (found := model.detector) is None:
+            return {}
+        reason = f"its outputs are those of a detector: {FAMILIES[found.family].title}"
+        return {found.outputs[0]: Suggestion("boxes", reason, claims=tuple(model.outputs))}
+
+    def heads(self, model: Model) -> list[str]:
+        return self._found(model).outputs[:1]
+
+    def decoder(self, model: Model, head: str, oracle_kind: str) -> Boxes:
+        found, given = self._found(model), model.config.class_map
+        try:
+            super().check(model, found)
+        except ValueError as cause:
+            title = FAMILIES[found.family].title
+            raise ModelError(f"{model.file.path}: cannot be read as {title}: {cause}.") from None
+        if not found.names and found.classes in NUMBERINGS:
+            found = replace(found, names=NUMBERINGS[found.classes])
+            model.warn(f"Its file names no classes, so its {found.classes} are taken to be COCO's.")
+        if given is None:
+            return found
+        classes = found.classes or len(given)
+        return replace(
+            found, classes=classes, class_map=checked_class_map(model, classes, fewest=1)
+        )
+
+    def check(self, model: Model, decoder: Decoder) -> None:
+        assert isinstance(decoder, Boxes)
+        if decoder.family not in FAMILIES or min(decoder.widths) < 1 or decoder.levels < 1:
+            raise ValueError("not a table of boxes")
+        if min(*decoder.place[:4], *decoder.place[6:], *decoder.strides, *decoder.extent) <= 0:
+            raise ValueError("not an image's size")
+        if len(decoder.sizes) != len(PARTS) or max(decoder.sizes) > _LARGEST_PART:
+            raise ValueError("not the parts of an object")
+        super().check(model, decoder)
+
+    def align(
+        self,
+        models: Sequence[Model],
+        decoders: Sequence[Decoder],
+        recorded: Sequence[bool],
+        order: Sequence[str],
+    ) -> list[Decoder]:
+        own = [each for each in decoders if isinstance(each, Boxes)]
+        return list(share_parts(match_classes(models, own, recorded, order), recorded))
+
+    def _found(self, model: Model) -> Boxes:
+        if model.detector is None:
+            outputs = " and ".join(map(str, list(model.outputs.values())[:4])) or "no tensor"
+            raise NoOracleError(
+                f"{model.file.path}: is no detector of a known family: it gives {outputs} per "
+                f"input. If those are boxes, describe them in its entry, as in {DESCRIBE}."
+            )
+        return model.detector

@@ -1,0 +1,1 @@
+"""Vectors of which the direction matters."""

@@ -1,0 +1,57 @@
+"""Embeddings go to side files. A record holds each one's distance from the furthest other."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dxonnx.core.records.findings import Finding, Prediction
+from dxonnx.core.words import number
+from dxonnx.kinds.base.wording import Presenter, Row
+from dxonnx.portable.arrays import Answers
+from dxonnx.portable.oracles.cosine import Cosine
+
+_FULL_BAR = 2  # in tolerances, so that the middle of a bar is the border
+
+
+class EmbeddingPresenter(Presenter[Cosine]):
+    scale = "1 - cosine"
+
+    def score_difference(self, finding: Finding, answers: Answers) -> float | None:
+        if len(answers) == 1:  # its distance is from its answer on the seed
+            return None
+        return float(np.abs(self.oracle.predictions(answers) - finding.predictions).max())
+
+    def fits(self, prediction: Prediction) -> bool:
+        return isinstance(prediction, int | float)
+
+    def rule(self, min_margin: float) -> str:
+        tolerance = number(self.oracle.tolerance)
+        return f"Different means that 1 - cosine of two embeddings is more than {tolerance}."
+
+    def describe(self, prediction: Prediction) -> str:
+        return f"{prediction:.3g} apart" if isinstance(prediction, int | float) else str(prediction)
+
+    def saying(self, finding: Finding, names: Sequence[str]) -> str:
+        distances = np.array(finding.predictions, float)
+        widest = f"1 - cosine is {distances.max():.3g}"
+        if len(names) == 1:
+            return f"{widest} between its embeddings of the finding and of the seed"
+        first, second = sorted(np.argsort(-distances, kind="stable")[:2].tolist())
+        return f"{widest} between the embeddings of {names[first]} and {names[second]}"
+
+    def subject(self, finding: Finding) -> str:
+        return "Embedding"
+
+    def pattern(self, finding: Finding, names: Sequence[str]) -> str:
+        if len(names) == 1:
+            return "the embedding moves"
+        if finding.dissenter is not None:
+            return "away from the others"
+        pairs = [f"{names[one]} and {names[other]}" for one, other in finding.conflicts or ()]
+        return f"{pairs[0]} drift apart" if len(pairs) == 1 else "the embeddings drift apart"
+
+    def rows(self, finding: Finding) -> list[Row]:
+        distances = np.array(finding.predictions, float)
+        ends = distances / max(_FULL_BAR * self.oracle.unit, distances.max())
+        pairs = zip(super().rows(finding), ends.tolist(), strict=True)
+        return [Row(row.before, row.after, (0, end)) for row, end in pairs]

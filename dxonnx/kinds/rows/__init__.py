@@ -1,0 +1,1 @@
+"""What the kinds share whose answer is one row of numbers."""

@@ -1,1 +1,0 @@
-"""Tell a detector's family from its graph, its metadata and its outputs, and describe its table."""

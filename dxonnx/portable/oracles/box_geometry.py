@@ -1,0 +1,37 @@
+"""Overlap and non-maximum suppression, for boxes given as x1, y1, x2, y2."""
+
+import numpy as np
+
+from dxonnx.portable.arrays import Array
+
+_BLOCK = 32  # boxes whose overlaps with all that are left are worked out in one go
+
+
+def areas(boxes: Array) -> Array:
+    sides = np.maximum(boxes[..., 2:] - boxes[..., :2], 0)
+    return sides[..., 0] * sides[..., 1]
+
+
+def overlaps(first: Array, second: Array) -> Array:
+    """The intersection over union (IoU) of each of `first` with each of `second`."""
+    one, other = first.T[..., None], np.ascontiguousarray(second.T)
+    across = np.minimum(one[2], other[2]) - np.maximum(one[0], other[0])
+    down = np.minimum(one[3], other[3]) - np.maximum(one[1], other[1])
+    shared = np.maximum(across, 0) * np.maximum(down, 0)
+    return shared / np.maximum(areas(first)[:, None] + areas(second) - shared, 1e-9)
+
+
+def suppress(boxes: Array, classes: Array, iou: float, most: int) -> Array:
+    """Greedy NMS within each class. The boxes come best first; returns the places of the kept."""
+    kept: list[int] = []
+    left = np.arange(len(boxes))
+    while len(left) and len(kept) < most:
+        own, labels = boxes[left], classes[left]
+        conflicts = (overlaps(own[:_BLOCK], own) > iou) & (labels[:_BLOCK, None] == labels)
+        dropped = np.zeros(len(left), bool)
+        for at, row in enumerate(conflicts):
+            if not dropped[at]:
+                kept.append(left[at])
+                dropped |= row
+        left = left[_BLOCK:][~dropped[_BLOCK:]]
+    return np.array(kept[:most], int)

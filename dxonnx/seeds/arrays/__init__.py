@@ -1,1 +1,0 @@
-"""Seeds in NumPy, IDX and sparse files."""

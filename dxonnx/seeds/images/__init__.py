@@ -1,1 +1,0 @@
-"""Seeds in image files."""

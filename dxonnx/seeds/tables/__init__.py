@@ -1,1 +1,0 @@
-"""Seeds in the rows of a table."""

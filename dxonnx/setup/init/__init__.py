@@ -1,0 +1,1 @@
+"""Work out a first config from the models and the seeds."""

@@ -1,0 +1,110 @@
+"""Work out a first config from the models and the seeds, and write it with its reasons."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from dxonnx.core.config import Config, ModelConfig, SearchConfig, SeedsConfig
+from dxonnx.core.destinations import check_new_file
+from dxonnx.core.errors import ConfigError, SeedError
+from dxonnx.inputs.base.seeds import Seeds
+from dxonnx.inputs.base.setup import Convention
+from dxonnx.inputs.image.source import ImageSeeds
+from dxonnx.inputs.labels.truth import LABEL_READERS
+from dxonnx.inputs.registry import input_setup
+from dxonnx.kinds.registry import answer_setup
+from dxonnx.portable.arrays import Array
+from dxonnx.setup.init.config_text import config_text
+from dxonnx.setup.init.evidence import Choice, explain
+from dxonnx.setup.init.heads import Heads, choose_heads
+from dxonnx.setup.ranking import rank_conventions, sample_size
+from dxonnx.setup.subjects import Subjects
+
+
+@dataclass(frozen=True)
+class Written:
+    choices: tuple[Choice, ...]
+    notes: tuple[str, ...]
+
+
+def write_config(paths: Sequence[Path], seeds: SeedsConfig, out: Path) -> Written:
+    """Choose each model's preprocessing and the oracles, and write them to the new file `out`."""
+    check_new_file(out)
+    if not paths:
+        raise ConfigError("name the models to write a config for")
+    entries = tuple(ModelConfig(path=path) for path in paths)
+    subjects, indices, batch, heads = _open(entries, seeds)
+    is_fitted = isinstance(subjects.seeds, ImageSeeds) and subjects.seeds.fit
+    if is_fitted and all(model.config.letterbox for model in heads.ensembles[0].models):
+        # Only now is it known that every model keeps a photo's aspect.
+        seeds = seeds.model_copy(update={"fit": seeds.fit or "pad"})
+        subjects, indices, batch, heads = _open(entries, seeds)
+    source, inputs = subjects.seeds, input_setup(subjects.seeds.space)
+    ensembles, labels = heads.ensembles, subjects.labels(heads.ensembles)
+    # One head decides the preprocessing for all: that with the labels, or else the first.
+    deciding = next((at for at, own in enumerate(labels) if own is not None), 0)
+    known = labels[deciding]
+    models, population = ensembles[0].models, inputs.population(source, batch)
+    rankings = rank_conventions(
+        ensembles[deciding],
+        [inputs.conventions(model, population) or [Convention("as it is")] for model in models],
+        batch,
+        None if known is None else [known[at] for at in indices.tolist()],
+        join_copies=True,
+    )
+    choices, takes_labels = [], any(each.oracle.reads in LABEL_READERS for each in ensembles)
+    for at, (keys, why) in enumerate(heads.entries):
+        choice = explain(at, models, rankings, takes_labels)
+        keys = choice.keys | inputs.entry_keys(models[at]) | keys
+        choices.append(replace(choice, keys=keys, reason=f"{choice.reason} {why}".strip()))
+    notes = list(source.notes)
+    for model in models:  # the entries now state how each is fed
+        notes += [f"{model.name}: {each}" for each in model.warnings if each != model.feeding_note]
+    notes += heads.notes
+    oracles, chosen = {}, [ranking.chosen for ranking in rankings]
+    for at, ensemble in enumerate(ensembles):
+        setup, predictions = answer_setup(ensemble), [trial.predictions for trial in chosen]
+        if at != deciding:
+            pairs = zip(ensemble.heads, chosen, strict=True)
+            answers = (inputs.twin(head, trial.convention).answers(batch) for head, trial in pairs)
+            predictions = [setup.predictions(setup.kept(each)) for each in answers]
+        keys = setup.oracle_keys(predictions)
+        oracles[heads.tables[at]] = setup.oracle_lines(keys, heads.reasons[at])
+        notes += filter(None, [setup.oracle_note(keys)])
+    seeds = seeds.model_copy(update=inputs.seeds_keys(source))
+    _write_new(out, config_text(choices, seeds, inputs, oracles, out.parent))
+    return Written(tuple(choices), tuple(notes))
+
+
+def _open(
+    entries: tuple[ModelConfig, ...], seeds: SeedsConfig
+) -> tuple[Subjects, Array, Array, Heads]:
+    """With a sample of the seeds: their indices, and their values."""
+    subjects = Subjects.open(Config(models=entries, seeds=seeds, search=SearchConfig(device="cpu")))
+    indices, batch = _sample(subjects.seeds)
+    return subjects, indices, batch, choose_heads(subjects, batch)
+
+
+def _write_new(out: Path, text: str) -> None:
+    try:
+        content = text.encode()
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with out.open("xb") as file:
+            file.write(content)
+    except UnicodeEncodeError:
+        raise ConfigError(f"{out}: a path is not valid Unicode, which TOML cannot hold") from None
+    except OSError as error:
+        raise ConfigError(f"{out}: cannot be written: {error.strerror}") from None
+
+
+def _sample(seeds: Seeds) -> tuple[Array, Array]:
+    """Seeds from all over the source, which is often sorted by class."""
+    count = min(sample_size(seeds.space), len(seeds))
+    wanted = np.random.default_rng(0).choice(len(seeds), count, replace=False)
+    parts = [seeds.read(index, index + 1) for index in wanted.tolist()]
+    indices = np.concatenate([part.indices for part in parts])
+    if not len(indices):
+        raise SeedError(f"{seeds.path}: no seed can be read ({parts[0].skipped[0][1]})")
+    return indices, np.concatenate([part.values for part in parts])

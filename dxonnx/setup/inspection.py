@@ -1,0 +1,234 @@
+"""An account of one model file that needs no seeds."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+import onnx
+
+from dxonnx.backends.onnx.graph import ModelFile, open_model
+from dxonnx.backends.onnx.graph.interface import declared_shape, read_interface, real_inputs
+from dxonnx.backends.onnx.runtime import Session
+from dxonnx.core.config import Config, ModelConfig
+from dxonnx.core.errors import ConfigError, DxonnxError, ModelError, SeedError
+from dxonnx.core.space import Space
+from dxonnx.inputs.text.space import TextSpace
+from dxonnx.kinds.old_recognisers import RECOGNISERS
+from dxonnx.kinds.registry import oracle_type
+from dxonnx.model.head import Head
+from dxonnx.model.model import Model, describe_input
+from dxonnx.model.outputs import NoOracleError
+from dxonnx.model.text_files import takes_text, tokenizer_path
+from dxonnx.portable.arrays import Array
+from dxonnx.setup.assembly import assemble
+from dxonnx.setup.synthetic import (
+    free_inputs,
+    noise,
+    plausible_spaces,
+    plausible_table,
+    with_one_input,
+)
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or output as the graph declares it."""
+
+    name: str
+    type: str
+    shape: tuple[int | None, ...] | None  # None within it is a dynamic axis
+
+
+@dataclass(frozen=True)
+class LayerSummary:
+    name: str
+    neurons: int
+    tensor: str
+
+
+@dataclass(frozen=True)
+class Inspection:
+    name: str
+    path: str
+    sha256: str
+    producer: str
+    opsets: dict[str, int]
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+
+    # The rest comes from running the model.
+    input: str | None = None  # the one that seeds feed
+    layout: str | None = None
+    tokenizer: str | None = None  # the file through which it reads text
+    has_batch_axis: bool | None = None
+    precision: str | None = None
+    output: str | None = None  # the one that is examined
+    output_kind: str | None = None
+    output_size: int | None = None  # numbers per input; for a label or boxes, classes
+    family: str | None = None  # of a detector, as `detector` names it
+    description: str | None = None  # of masks, a picture or an object's parts, in words
+    oracles: dict[str, str] = field(default_factory=dict)  # by head, as `run` chooses them
+    oracle_notes: tuple[str, ...] = ()  # on those choices, and on outputs that are left out
+    no_oracle_reason: str | None = None
+    layers: tuple[LayerSummary, ...] = ()
+    neurons: int = 0
+    batches: bool = False
+    batching: str = "loop"  # in onnxruntime: native, rewritten or loop
+    no_batching_reason: str | None = None
+    gradient: bool = False
+    gradient_batching: str | None = None  # in torch: the same, or vmap
+    parity: float | None = None
+    no_gradient_reason: str | None = None
+    unsupported_operators: tuple[str, ...] = ()
+    warnings: list[str] = field(default_factory=list)
+
+
+def inspect_model(config: ModelConfig, name: str) -> Inspection:
+    """Runs a model on noise, on the CPU unless its entry names a provider, and describes it."""
+    file = open_model(config.path)
+    declared = _declared(file, name)
+    failures: list[DxonnxError] = []
+    if tokenizer_path(config) and takes_text(config, describe_input(file, config)):
+        try:
+            return _examined(declared, file, config, TextSpace(), TextSpace().blank()[None])
+        except (ModelError, ConfigError) as error:
+            return _not_run(declared, file, config, error)
+    if len(free_inputs(config, file)) > 1 and config.input is None:
+        with suppress(ModelError, ConfigError, SeedError):  # then one input is fed, as below
+            if table := plausible_table(read_interface(file, config).inputs):
+                found = _examined(declared, file, config, table, noise(table))
+                return replace(found, input=", ".join(table.columns))
+    for value in (1, 0) if len(free_inputs(config, file)) > 1 else (1,):
+        found = replace(declared, warnings=[])
+        entry = with_one_input(config, file, value, found.warnings)
+        try:
+            spaces = list(plausible_spaces(entry, describe_input(file, entry)))
+        except DxonnxError as error:
+            failures.append(error)
+            continue
+        for space in spaces:
+            try:
+                return _examined(found, file, entry, space, noise(space))
+            except (ModelError, SeedError) as error:
+                failures.append(error)
+    return _not_run(declared, file, config, failures[0])
+
+
+def _not_run(
+    declared: Inspection, file: ModelFile, config: ModelConfig, failure: DxonnxError
+) -> Inspection:
+    """What the file declares, where the fault may lie with our stand-ins for its inputs."""
+    cause = str(failure).removeprefix(f"{file.path}: ").rstrip(".")
+    if "onnxruntime rejects the file" in cause or (
+        isinstance(failure, ConfigError) and (config.input or config.fixed_inputs)
+    ):
+        raise failure
+    Session(file.untouched(), file.path, "cpu", config.optimization)  # or it raises the cause
+    warning = f"It was not run: {cause}."
+    if "onnxruntime cannot run it" in cause:
+        shapes = [port.shape for port in declared.inputs]
+        is_open = any(shape is None or None in (shape[1:] or shape) for shape in shapes)
+        if not is_open and len(free_inputs(config, file)) == 1:
+            raise failure
+        warning += (
+            " Its inputs were guessed. In a config file, give an image's size as `resize`, and "
+            "the values of other inputs as `fixed_inputs`."
+        )
+    return replace(declared, no_gradient_reason="it was not run", warnings=[warning])
+
+
+def _declared(file: ModelFile, name: str) -> Inspection:
+    model = file.proto()
+    used = {node.domain for node in model.graph.node} | {"", "ai.onnx"}
+    return Inspection(
+        name=name,
+        path=str(file.path),
+        sha256=file.sha256,
+        producer=f"{model.producer_name} {model.producer_version}".strip(),
+        opsets={o.domain or "ai.onnx": o.version for o in model.opset_import if o.domain in used},
+        inputs=tuple(map(_port, real_inputs(model.graph))),
+        outputs=tuple(map(_port, model.graph.output)),
+    )
+
+
+def _port(value: onnx.ValueInfoProto) -> Port:
+    tensor = value.type.tensor_type
+    if not tensor.elem_type:
+        is_zipmap = value.type.sequence_type.elem_type.HasField("map_type")
+        kind = (value.type.WhichOneof("value") or "unknown").removesuffix("_type")
+        return Port(str(value.name), "map" if is_zipmap else kind, None)
+    names = {number: name.lower() for name, number in onnx.TensorProto.DataType.items()}
+    names |= {onnx.TensorProto.FLOAT: "float32", onnx.TensorProto.DOUBLE: "float64"}
+    shape = declared_shape(value) if tensor.HasField("shape") else None
+    return Port(str(value.name), names.get(tensor.elem_type, "unknown"), shape)
+
+
+def _examined(
+    found: Inspection, file: ModelFile, config: ModelConfig, space: Space, samples: Array
+) -> Inspection:
+    model = Model(file, config, found.name, space, samples, device=config.provider or "cpu")
+    found = replace(
+        found,
+        input=describe_input(file, config).name,
+        layout=model.encoder.steps.get("layout"),
+        tokenizer=model.encoder.steps.get("tokenizer"),
+        has_batch_axis=model.encoder.batched,
+        precision=model.network.precision,
+        layers=tuple(LayerSummary(layer.name, layer.size, layer.tensor) for layer in model.layers),
+        neurons=sum(layer.size for layer in model.layers),
+    )
+    notes: list[str] = []
+    try:
+        ensembles = assemble(Config(), [model], notes)
+        oracles = {each.heads[0].decoder.outputs[0]: str(each.rule.kind) for each in ensembles}
+        head = ensembles[0].heads[0]
+    except NoOracleError as error:
+        found, oracles = replace(found, no_oracle_reason=_without_path(error, file)), {}
+        try:
+            head = _head(model, config.output or found.outputs[0].name, "distance")
+        except (ModelError, ConfigError, KeyError):
+            reason = "it has no output of a fixed size"
+            return replace(
+                found, no_gradient_reason=reason, warnings=found.warnings + model.warnings
+            )
+    if _is_wrong_in_a_batch(head):
+        model.warn(
+            "It declares an open batch, but in one the file itself fails or gives other answers "
+            "than for single inputs. Call it on one input at a time, or export it again."
+        )
+    gradient, fields = head.gradient, head.decoder.to_json()
+    return replace(
+        found,
+        output=head.decoder.outputs[0],
+        output_kind=fields.get("kind", head.decoder.answer) if oracles else None,
+        output_size=fields.get("classes", fields.get("columns")) or None,
+        family=fields.get("family"),
+        description=head.decoder.description or None,
+        oracles=oracles,
+        oracle_notes=tuple(notes),
+        batches=head.batching != "loop",
+        batching=head.batching,
+        no_batching_reason=head.no_batching_reason,
+        gradient=gradient is not None,
+        gradient_batching=gradient.batching if gradient else None,
+        parity=gradient.parity if gradient else None,
+        no_gradient_reason=head.no_gradient_reason,
+        unsupported_operators=head.unsupported_operators,
+        warnings=found.warnings + model.warnings,
+    )
+
+
+def _is_wrong_in_a_batch(head: Head) -> bool:
+    """Whether a batch was tried in the graph as it is, and failed the check. A detector's list may
+    fail merely because it does not say whose each box is."""
+    if head.batching == "native" or head.decoder.answer == "boxes":
+        return False
+    network = head.model.network
+    return next(network.batched_graphs(network.untouched.outputs, []), ("",))[0] == "native"
+
+
+def _head(model: Model, name: str, kind: str) -> Head:
+    return Head(model, RECOGNISERS[oracle_type(kind).reads].decoder(model, name, kind))
+
+
+def _without_path(error: Exception, file: ModelFile) -> str:
+    return "It " + str(error).removeprefix(f"{file.path}: ")

@@ -1,0 +1,121 @@
+"""The one place where an input becomes a finding."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dxonnx.core.records.findings import Finding, NonFinite, Result, Strongest
+from dxonnx.inputs.constraints.base import Constraint
+from dxonnx.model.ensemble import Ensemble
+from dxonnx.portable.arrays import Answers, Array, Label, is_broken, stack
+from dxonnx.store.accounts import accounts, file_name, side_file
+from dxonnx.store.survival import survivors
+
+
+@dataclass(frozen=True)
+class Seed:
+    index: int
+    value: Array
+    answers: Answers  # one per participant
+    name: str | None = None
+    label: Label | None = None
+
+
+def confirm(
+    ensemble: Ensemble,
+    constraint: Constraint,
+    tag: str,
+    seeds: Sequence[Seed],
+    points: Array,
+    *,
+    wear: bool = False,
+) -> list[Result | None]:
+    """The finding that each point of a search stands for, or `None` where it is not one.
+
+    A finding is exactly what is saved, lies within its constraint, and makes the untouched
+    files disagree at batch size 1 by more than rounding. `tag` sets its file apart from the same
+    seed's other findings. `wear` asks for its survival too.
+    """
+    if not seeds:
+        return []
+    space, originals = constraint.space, np.stack([seed.value for seed in seeds])
+    candidates = constraint.render(originals.astype(space.real), points).astype(space.dtype)
+    motion = constraint.motion(points)
+    on_seeds = ensemble.moved(
+        ensemble.verdict(originals)
+        if ensemble.uses_seeds
+        else stack([seed.answers for seed in seeds]).T,
+        motion,
+    )
+    answers = ensemble.verdict(candidates, on_seeds)
+    rows = np.flatnonzero(ensemble.disagree(answers, on_seeds)).tolist()
+    results: list[Result | None] = [None] * len(seeds)
+    if not rows:
+        return results
+    labels = [seeds[row].label for row in rows]
+    told = accounts(ensemble, answers[:, rows], on_seeds[:, rows], labels)
+    worn = survivors(ensemble, candidates[rows], on_seeds[:, rows]) if wear else [None] * len(rows)
+    for row, account, survives in zip(rows, told, worn, strict=True):
+        seed, candidate = seeds[row], candidates[row]
+        parameters = constraint.parameters(points[row])
+        change = constraint.measure(seed.value, candidate, parameters)
+        if change is None or change.size == 0:
+            continue
+        file = file_name("findings", seed.index, tag, space.files.suffix)
+        one = slice(row, row + 1)
+        large, files = side_file(ensemble, answers[:, one], on_seeds[:, one], seed.index, tag)
+        files[file], seed_file = space.files.save(candidate), None
+        if (seed_row := space.sparse_entries(seed.value)) is None:
+            seed_file = file_name("seeds", seed.index, "", space.files.suffix)
+            files[seed_file] = space.files.save(seed.value)
+        finding = Finding(
+            seed=seed.index,
+            seed_name=seed.name,
+            constraint=constraint.spec,
+            file=file,
+            seed_file=seed_file,
+            seed_row=seed_row,
+            size=change.size,
+            relative_size=change.size / constraint.limit,
+            change=change.text,
+            distance=change.distance,
+            parameters=parameters,
+            motion=None if motion is None or not ensemble.uses_seeds else motion[row].tolist(),
+            columns=space.moves(seed.value, candidate),
+            level=ensemble.oracle.level(account["margin"]),
+            survives=survives,
+            **account | large,
+        )
+        results[row] = Result(finding, files, candidate)
+    return results
+
+
+def with_strongest(smallest: Result, other: Result | None) -> Result:
+    """One record for two findings of a seed. The other counts only if its margin is larger."""
+    first, second = smallest.record, (other or smallest).record
+    assert isinstance(first, Finding)
+    assert isinstance(second, Finding)
+    if other is None or second.margin <= first.margin:
+        other, second = smallest, first
+    record = first.model_copy(update={"strongest": Strongest.of(second), "level": second.level})
+    return Result(record, smallest.files | other.files, smallest.value)
+
+
+def confirm_nonfinite(
+    ensemble: Ensemble, seed: Seed, value: Array, constraint: str | None = None, tag: str = ""
+) -> list[Result]:
+    """The record of an input, if an untouched model really returns NaN or infinity for it."""
+    space = ensemble.models[0].space
+    value = value.astype(space.dtype)
+    broken = [is_broken(head.verdict(value[None]))[0] for head in ensemble.heads]
+    file = file_name("nonfinite", seed.index, tag, space.files.suffix)
+    record = NonFinite(
+        seed=seed.index,
+        seed_name=seed.name,
+        head=ensemble.name,
+        constraint=constraint,
+        file=file,
+        models=np.flatnonzero(broken).tolist(),
+    )
+    return [Result(record, {file: space.files.save(value)})] if record.models else []

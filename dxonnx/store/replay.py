@@ -1,0 +1,124 @@
+"""Cross-validation: run every saved finding again, from its file, in fresh sessions."""
+
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from functools import cache
+
+import numpy as np
+
+from dxonnx.backends.onnx.runtime import environment, resolve_device
+from dxonnx.core.config import Config, Device
+from dxonnx.core.errors import ModelError, SeedError
+from dxonnx.core.records.findings import Finding
+from dxonnx.inputs.registry import make_constraint, make_domain
+from dxonnx.model.ensemble import Ensemble
+from dxonnx.model.model import Model, providers_of
+from dxonnx.portable.arrays import Array
+from dxonnx.setup.assembly import Recorded, reassemble
+from dxonnx.setup.loading import load_models
+from dxonnx.store.check import check_finding
+from dxonnx.store.locate import Located
+from dxonnx.store.manifest import Manifest, Validation, ValidationCounts
+from dxonnx.store.reader import RunFolder
+from dxonnx.store.text_files import audited_encoder
+
+_SAMPLES = 4
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def recorded_heads(manifest: Manifest, originals: Sequence[bool] = ()) -> list[Recorded]:
+    """How a run compared each head. `originals` says which models are still the same files."""
+    kept = originals or [True] * len(manifest.models)
+    return [
+        Recorded(
+            head.name,
+            head.rule,
+            head.min_margin,
+            head.class_names,
+            head.outputs,
+            [decoder if same else None for decoder, same in zip(head.decoders, kept, strict=True)],
+        )
+        for head in manifest.heads
+    ]
+
+
+def reload_ensembles(
+    folder: RunFolder, models: Sequence[Located], device: Device
+) -> list[Ensemble]:
+    """The run's models, with their outputs read as the run read them."""
+    config, manifest = folder.config, folder.manifest
+    entries = tuple(
+        entry.model_copy(update={"path": model.file.path, "name": model.entry.name})
+        for entry, model in zip(config.models, models, strict=True)
+    )
+    search = config.search.model_copy(update={"device": device})
+    config = config.model_copy(update={"models": entries, "search": search})
+    samples = np.stack(_samples(folder) or [folder.space.blank()])
+    files = [model.file for model in models]
+    encoders = list(map(audited_encoder, models, entries))
+    loaded = load_models(config, files, folder.space, samples, manifest.reads_metadata, encoders)
+    return reassemble(loaded, recorded_heads(manifest, [model.original for model in models]))
+
+
+def check_on_cpu(config: Config, models: Sequence[Model], samples: Array) -> None:
+    """Findings are cross-validated on the CPU too, which lacks some of CUDA's float16 kernels.
+    That must come out before a search on the GPU, and not after it."""
+    search = config.search.model_copy(update={"device": "cpu"})
+    for model in (each for each in models if each.network.on_gpu):
+        alone = config.model_copy(update={"models": (model.config,), "search": search})
+        try:
+            load_models(alone, [model.file], model.space, samples, encoders=[model.encoder])
+        except ModelError as error:
+            raise ModelError(
+                f"{error} This is on the CPU, where every finding of a search on CUDA is run "
+                "again. dxonnx compare needs only CUDA."
+            ) from None
+
+
+def cross_validate(
+    folder: RunFolder,
+    models: Sequence[Located],
+    device: Device,
+    on_progress: Callable[[int], None] | None = None,
+) -> Validation:
+    """On the CPU, and on CUDA as well where `device` comes to that."""
+    devices: list[Device] = ["cpu"] if resolve_device(device).name == "cpu" else ["cpu", "cuda"]
+    if not _samples(folder) and any(folder.records(Finding)):
+        devices = []  # there is nothing to run, and no file bears out the recorded shape
+    ensembles = {
+        providers_of(heads[0].models): {ensemble.name: ensemble for ensemble in heads}
+        for heads in (reload_ensembles(folder, models, each) for each in devices)
+    }
+    domain = cache(lambda: make_domain(folder.space, folder.config.features))
+    constraint = cache(lambda spec: make_constraint(spec, domain()))
+    originals = all(model.original for model in models)
+    checks = []
+    for finding in folder.records(Finding):
+        own = {provider: heads[finding.head] for provider, heads in ensembles.items()}
+        checks.append(check_finding(folder, own, constraint, finding, originals))
+        if on_progress:
+            on_progress(len(checks))
+    statuses = [check.status for check in checks]
+    counts = ValidationCounts(
+        providers=list(ensembles),
+        held=statuses.count("held"),
+        one_provider_only=statuses.count("one provider only"),
+        failed=statuses.count("failed"),
+        score_difference=max((check.score_difference or 0 for check in checks), default=0),
+    )
+    return Validation(time=now(), environment=environment(), counts=counts, checks=checks)
+
+
+def _samples(folder: RunFolder) -> list[Array]:
+    samples = []
+    for finding in folder.records(Finding):
+        try:
+            samples.append(folder.input(finding.file))
+        except SeedError:
+            continue  # its own check reports it
+        if len(samples) == _SAMPLES:
+            break
+    return samples

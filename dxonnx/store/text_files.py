@@ -1,0 +1,37 @@
+"""Find again the files, such as a tokenizer, that a run's encoders read beside their models."""
+
+from dxonnx.core.config import ModelConfig, relative_path
+from dxonnx.core.errors import ModelError, RunFolderError
+from dxonnx.inputs.old_encoders import ENCODERS
+from dxonnx.portable.encoders.base import Encoder
+from dxonnx.store.locate import DamagedModelError, Located
+from dxonnx.store.manifest import ModelEntry
+
+
+def recorded_encoder(model: ModelEntry, config: ModelConfig) -> Encoder | None:
+    """The encoder as the run had it, if it reads files. `config` says where the model is now."""
+    steps, folder = model.preprocess, config.path.parent
+    kind = ENCODERS.get(str(steps.get("encoder")))
+    if kind is None or not kind.reads_files:
+        return None
+    if config.tokenizer is not None:
+        steps = steps | {"relative_path": relative_path(config.tokenizer, folder)}
+    try:
+        return kind.from_json(steps, folder)
+    except ValueError as cause:
+        raise ModelError(f"{cause}.") from None
+    except (LookupError, TypeError, OverflowError):
+        raise RunFolderError(f"run.json: its record of {model.name}'s encoder is damaged") from None
+
+
+def audited_encoder(model: Located, config: ModelConfig) -> Encoder | None:
+    """The same for a model that is still the audited file. A new release brings its own files."""
+    if not model.original:
+        return None
+    encoder = recorded_encoder(model.entry, config.model_copy(update={"path": model.file.path}))
+    if encoder and encoder.changed_file and not model.named:
+        raise DamagedModelError(
+            f"{encoder.changed_file} has changed since the run, so {model.entry.name} would read "
+            "the findings otherwise. To try it all the same, name the model after the run folder."
+        )
+    return encoder

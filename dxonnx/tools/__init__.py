@@ -1,0 +1,1 @@
+"""The jobs beside `compare` and `run`."""

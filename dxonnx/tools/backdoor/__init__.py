@@ -1,0 +1,1 @@
+"""Look for a patch that makes a suspect model give one class."""

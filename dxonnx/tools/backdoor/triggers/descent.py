@@ -1,0 +1,78 @@
+"""With gradients: a sparse mask finds the place, as in Neural Cleanse (Wang et al., 2019)."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dxonnx.inputs.image.constraints.rectangles import window_sums
+from dxonnx.portable.arrays import Array
+from dxonnx.tools.backdoor.triggers.patches import Patches, Size, TriggerState
+
+_MASK_STEPS, _PIXEL_STEPS = 36, 16
+_FIRST_AREA = 6  # in patches; a trigger that needs all of its pixels is lost on too faint a mask
+_MASK_STEP, _PIXEL_STEP = 0.4, 0.25  # as shares of the range
+_MOMENTUM = 0.7
+_HALVINGS = 16
+_TINY = 1e-30
+
+
+@dataclass(frozen=True)
+class Overlays:
+    """Per goal, a pattern as large as the seeds, and how strongly each of its pixels shows."""
+
+    goals: Array
+    patterns: Array
+    masks: Array
+
+    def cut(self, size: Size) -> Patches:
+        """The window of each pattern that holds the most of its mask."""
+        sums = window_sums(self.masks, *size)
+        places = np.stack(np.divmod(sums.reshape(len(sums), -1).argmax(1), sums.shape[2]), axis=1)
+        blank = Patches(self.goals, places, np.empty((len(places), *size, 0)))
+        return replace(blank, pixels=blank.cut_from(self.patterns))
+
+
+def overlays(state: TriggerState, goals: Array, area: int) -> Overlays:
+    """The mask's sum shrinks to `area`. Unlike a penalty, that needs no weight to suit a model."""
+    shape, span = state.space.shape, state.high - state.low
+    patterns = np.full((len(goals), *shape), state.low + span / 2, state.space.real)
+    masks = np.ones((len(goals), *shape[:2], 1), state.space.real)
+    by_pattern, by_mask = np.zeros_like(patterns), np.zeros_like(masks)
+    for share in np.geomspace(_FIRST_AREA, 1, state.budget(_MASK_STEPS)).tolist():
+        masks = _within(masks, share * area)
+        rows = state.draw(goals)
+        seeds = state.images(rows)
+        change = patterns[:, None] - seeds
+        gradient = state.gradient(goals, rows, seeds + masks[:, None] * change)
+        by_pattern = _MOMENTUM * by_pattern + _scaled(gradient.sum(axis=1))
+        by_mask = _MOMENTUM * by_mask + _scaled((gradient * change).sum(axis=(1, 4))[..., None])
+        patterns = (patterns - _PIXEL_STEP * span * np.sign(by_pattern)).clip(state.low, state.high)
+        masks = masks - _MASK_STEP * _scaled(by_mask)
+    return Overlays(goals, patterns, _within(masks, area))
+
+
+def refine(state: TriggerState, patches: Patches) -> Patches:
+    """Signed steps on the pixels, which grow shorter."""
+    momentum, span = np.zeros_like(patches.pixels), state.high - state.low
+    for step in np.linspace(_PIXEL_STEP, _PIXEL_STEP / 8, state.budget(_PIXEL_STEPS)).tolist():
+        rows = state.draw(patches.goals)
+        gradient = state.gradient(patches.goals, rows, patches.worn_by(state.images(rows)))
+        momentum = _MOMENTUM * momentum + _scaled(patches.cut_from(gradient.sum(axis=1)))
+        pixels = (patches.pixels - step * span * np.sign(momentum)).clip(state.low, state.high)
+        patches = replace(patches, pixels=pixels)
+    return patches
+
+
+def _scaled(values: Array) -> Array:
+    return values / np.maximum(np.abs(values).max(axis=(1, 2, 3), keepdims=True), _TINY)
+
+
+def _within(masks: Array, area: float) -> Array:
+    """The nearest masks with values from 0 to 1 that sum to at most `area`."""
+    high = masks.max(axis=(1, 2, 3), keepdims=True).clip(min=0)
+    low = np.zeros_like(high)
+    for _ in range(_HALVINGS):
+        middle = (low + high) / 2
+        is_over = (masks - middle).clip(0, 1).sum(axis=(1, 2, 3), keepdims=True) > area
+        low, high = np.where(is_over, middle, low), np.where(is_over, high, middle)
+    return (masks - high).clip(0, 1)

@@ -1,0 +1,141 @@
+"""Patches, and what the two models make of seeds that wear them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dxonnx.inputs.image.space import ImageSpace
+from dxonnx.kinds.registry import objective_for
+from dxonnx.model.ensemble import Ensemble
+from dxonnx.portable.arrays import Answers, Array
+from dxonnx.portable.oracles.argmax import Argmax
+from dxonnx.search.evaluator import Evaluator
+
+Size = tuple[int, int]
+
+_WANTED_LEAD = 1.0  # in logits; beyond it, a seed gives way to those that are not yet split
+_BROKEN_LOSS = 100.0
+_FEWEST_WEARERS, _MOST_WEARERS = 2, 12  # seeds per goal and step
+_VALUES_PER_GOAL = 2**17
+
+
+@dataclass(frozen=True)
+class Patches:
+    """Patches of one size. Each has a *goal*: the model that it is to move, and to which class."""
+
+    goals: Array  # rows of (model, class)
+    places: Array  # rows of (top, left)
+    pixels: Array  # by patch, row, column and channel, in the seeds' units
+
+    @property
+    def size(self) -> Size:
+        return self.pixels.shape[1], self.pixels.shape[2]
+
+    def __getitem__(self, rows: Array | list[int]) -> "Patches":
+        return Patches(self.goals[rows], self.places[rows], self.pixels[rows])
+
+    def windows(self) -> list[tuple[slice, slice]]:
+        height, width = self.size
+        return [(slice(y, y + height), slice(x, x + width)) for y, x in self.places.tolist()]
+
+    def worn_by(self, images: Array) -> Array:
+        """`images` has a batch for each patch."""
+        worn = images.copy()
+        for own, window, pixels in zip(worn, self.windows(), self.pixels, strict=True):
+            own[:, *window] = pixels
+        return worn
+
+    def cut_from(self, images: Array) -> Array:
+        """From one image per patch, the values at its place."""
+        return np.stack([own[at] for own, at in zip(images, self.windows(), strict=True)])
+
+
+class TriggerState:
+    """The seeds on which patches are optimised. Both models give `classes` for them."""
+
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        ensemble: Ensemble,
+        space: ImageSpace,
+        seeds: Array,
+        classes: Array,
+        effort: float,
+        rng: np.random.Generator,
+    ) -> None:
+        self.evaluator, self.ensemble, self.space = evaluator, ensemble, space
+        self.seeds, self.classes, self.rng = seeds, classes, rng
+        self.low, self.high = float(space.low.min()), float(space.high.max())
+        self.wearers = int(np.clip(_VALUES_PER_GOAL // space.size, _FEWEST_WEARERS, _MOST_WEARERS))
+        self._effort, self._objective = effort, objective_for(ensemble.oracle)
+
+    def budget(self, usual: int) -> int:
+        return max(2, round(usual * self._effort))
+
+    def draw(self, goals: Array, count: int | None = None) -> Array:
+        """For each goal, the rows of some seeds that are not of its class already."""
+        others = (np.flatnonzero(self.classes != wanted) for wanted in goals[:, 1])
+        count = count or self.wearers
+        return np.stack([self.rng.choice(own, count, replace=len(own) < count) for own in others])
+
+    def images(self, rows: Array) -> Array:
+        return self.seeds[rows].astype(self.space.real)
+
+    def answers(self, inputs: Array) -> Answers:
+        return self.evaluator.answers(self.ensemble.heads, self.space.snap(inputs))
+
+    def logits(self, inputs: Array) -> Array:
+        assert isinstance(self.ensemble.oracle, Argmax)
+        return self.ensemble.oracle.logits(self.answers(inputs))
+
+    def losses(self, patches: Patches, rows: Array) -> Array:
+        """Per patch, its mean loss on its own `rows` of the seeds, from onnxruntime."""
+        losses = []
+        for at in range(len(rows)):  # one by one, since all of them may not fit in memory
+            one, own = patches[[at]], rows[[at]]
+            answers = self.answers(one.worn_by(self.images(own))[0])
+            losses.append(self._loss(self._aims(one.goals, own), answers)[0].mean())
+        return np.array(losses)
+
+    def gradient(self, goals: Array, rows: Array, inputs: Array) -> Array:
+        """The loss's gradient by `inputs`, which has a batch for each goal."""
+        aims, heads = self._aims(goals, rows), self.ensemble.heads
+        _, gradient = self.evaluator.gradient(
+            heads,
+            inputs.reshape(-1, *self.space.shape),
+            None,
+            lambda part, answers: self._loss(aims[part], answers),
+            [None] * len(heads),
+        )
+        return gradient.reshape(inputs.shape)
+
+    def _aims(self, goals: Array, rows: Array) -> Array:
+        """Per input and model, the class that it should give. The other model keeps its own."""
+        is_moved = goals[:, None, :1] == np.arange(len(self.ensemble.heads))
+        aims = np.where(is_moved, goals[:, None, 1:], self.classes[rows][..., None])
+        return aims.reshape(rows.size, -1)
+
+    def _loss(self, aims: Array, answers: Answers) -> tuple[Array, Answers]:
+        """A soft hinge on the lead that each model gives to its aim."""
+        loss, gradient = np.zeros(len(aims)), np.zeros(answers.shape, answers.dtype)
+        for model in range(len(answers)):
+            with np.errstate(invalid="ignore"):
+                lead, slope = self._objective.lead((model,), aims, answers[[model]])
+                own = np.logaddexp(0, _WANTED_LEAD - lead)
+            own = np.where(np.isfinite(own), own, _BROKEN_LOSS)
+            gradient["scores"][model] = slope["scores"][0] * np.expm1(-own)[:, None]
+            loss += own
+        return loss, gradient
+
+
+def best_of(state: TriggerState, rivals: Sequence[Patches], wearers: int) -> Patches:
+    """For each goal, the patch among `rivals` that has the lowest loss on the same seeds."""
+    goals = rivals[0].goals
+    rows = state.draw(goals, wearers)
+    best = np.argmin([state.losses(each, rows) for each in rivals], axis=0), np.arange(len(goals))
+    places, pixels = (
+        np.stack([each.places for each in rivals]),
+        np.stack([each.pixels for each in rivals]),
+    )
+    return Patches(goals, places[best], pixels[best])

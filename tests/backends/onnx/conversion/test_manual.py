@@ -1,0 +1,37 @@
+"""The table of operators in the manual. Running this module rewrites it."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from dxonnx.backends.onnx.gradients.torch_view.registry import DOMAIN, OPERATORS
+
+PAGE = Path(__file__).parents[4] / "docs" / "operators.md"
+START, END = "<!-- operators:start -->\n", "<!-- operators:end -->\n"
+
+
+def table():
+    rows = defaultdict(list)
+    for name, entry in sorted(OPERATORS.items()):
+        if name.startswith(f"{DOMAIN}."):
+            continue
+        family = "onnx2torch's own"
+        if entry.converter:
+            family = entry.converter.__module__.rpartition(".")[2]
+        rows[family, entry.note].append(f"`{name}`")
+    lines = [
+        f"| {key[0]} | {', '.join(names)} | {key[1]} |\n" for key, names in sorted(rows.items())
+    ]
+    return "| Converters | Operators | Notes |\n|---|---|---|\n" + "".join(lines)
+
+
+def current_page():
+    text = PAGE.read_text(encoding="utf-8")
+    return text[: text.index(START)] + START + table() + text[text.index(END) :]
+
+
+def test_the_table_is_the_registry():
+    assert PAGE.read_text(encoding="utf-8") == current_page(), f"run: python -m {__name__}"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(current_page(), encoding="utf-8")

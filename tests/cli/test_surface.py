@@ -1,0 +1,82 @@
+"""What a release has offered keeps working. Add to these lists, and never take from them."""
+
+import inspect
+
+import pytest
+from typer.main import get_command
+
+import dxonnx
+from dxonnx.cli import app
+from dxonnx.core.config import Config
+
+# The arguments before a `*` keep their places.
+CALLS = {
+    "run": "models * out seeds labels config constraints settings resume workers ray_address",
+    "compare": "reference candidates * out seeds labels config settings max_drift max_flips "
+    "max_accuracy_drop junit accept",
+    "blame": "reference candidate * seeds mend keep config settings",
+    "backdoor": "trusted suspect * out seeds size config settings",
+    "measure_coverage": "models * seeds config settings subset",
+    "verify": "run models * device",
+    "Run": "path *",
+}
+INPUTS = "config seeds offset limit json"
+COVERAGE = "criterion threshold profile k"
+FLAGS = {
+    "demo": "out",
+    "inspect": "config json",
+    "init": "seeds out labels label-column",
+    "export": "out input weights opset python trust force",
+    "compare": f"{INPUTS} out labels label-column device max-drift max-flips max-accuracy-drop "
+    "junit accept",
+    "blame": f"{INPUTS} label-column device mend keep",
+    "run": f"{INPUTS} {COVERAGE} out labels label-column device constraint strategy effort "
+    "time-limit min-margin no-shrink no-amplify reference random-seed target-model "
+    "target-coverage lambda1 lambda2 step resume workers ray-address fail-above fail-level junit",
+    "backdoor": f"{INPUTS} out device size",
+    "coverage": f"{INPUTS} {COVERAGE} label-column subset",
+    "verify": "device json",
+    "report": "",
+    "retrain": "out model train labels test test-labels label-column holdout epochs random-seed "
+    "data-only device json",
+    "trace": "train out suspect trusted labels label-column method classes json",
+}
+KEYS = {
+    "models": "path name preset divide mean std layout channel_order resize crop interpolation "
+    "letterbox tokenizer pooling input output fixed_inputs columns output_kind class_map detector "
+    "masks output_range output_channel_order provider optimization exact_int8",
+    "seeds": "path labels label_column offset limit size fit white_level background pages layout "
+    "key columns id_column header delimiter decimal",
+    "oracle": "kind tolerance threshold iou class_names heads",
+    "features": "increase free integer bounds one_hot max_move",
+    "coverage": COVERAGE,
+    "search": "constraints strategy random_seed min_margin shrink amplify reference effort "
+    "time_limit device lambda1 lambda2 step target_model target_coverage",
+}
+
+
+def test_names():
+    assert set(dxonnx.__all__) == {*CALLS, "DxonnxError", "__version__"}
+    assert {name for name in vars(dxonnx.Run) if name[0] != "_"} == {"summary", "findings", "load"}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_arguments(name):
+    placed, named = (part.split() for part in CALLS[name].split("*"))
+    parameters = inspect.signature(getattr(dxonnx, name)).parameters.values()
+    assert [each.name for each in parameters if each.kind != each.KEYWORD_ONLY] == placed
+    assert {each.name for each in parameters if each.kind == each.KEYWORD_ONLY} == set(named)
+
+
+def test_commands_and_flags():
+    found = {
+        name: {flag[2:] for each in command.params for flag in each.opts if flag[:2] == "--"}
+        for name, command in get_command(app).commands.items()
+    }
+    assert found == {name: set(flags.split()) for name, flags in FLAGS.items()}
+
+
+def test_config_keys():
+    tables = Config.model_validate({"models": [{"path": "a"}], "features": {}}).model_dump()
+    found = {name: set(keys[0] if name == "models" else keys) for name, keys in tables.items()}
+    assert found == {name: set(keys.split()) for name, keys in KEYS.items()}

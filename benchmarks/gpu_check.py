@@ -24,9 +24,9 @@ from dxonnx.backends.onnx.runtime import resolve_device
 from dxonnx.core.config import Config, Device, ModelConfig
 from dxonnx.inputs.image.space import ImageSpace
 from dxonnx.model.head import Head
-from dxonnx.model.model import Model
 from dxonnx.portable.arrays import Array
 from dxonnx.setup.assembly import assemble
+from dxonnx.setup.loading import load_model
 
 _SPACE = ImageSpace.pixels(224, 224, 3)
 _SECONDS = 1.5  # for each figure
@@ -74,7 +74,7 @@ def rates(path: Path, device: Device) -> list[str]:
     shape = _ROWS[place], *_SPACE.shape
     batch = np.random.default_rng(0).integers(0, 256, shape).astype(np.float32)
     entry = ModelConfig(path=path)
-    model = Model(open_model(path), entry, "resnet18", _SPACE, batch[:2], device=device)
+    model = load_model(open_model(path), entry, "resnet18", _SPACE, batch[:2], device=device)
     head: Head = assemble(Config(models=[entry]), [model], [])[0].heads[0]
     cells = ["-"] * len(_WORK)
     if model.network.on_gpu == (place == "cuda"):

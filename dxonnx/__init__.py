@@ -5,11 +5,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from dxonnx.core.errors import DxonnxError
+from dxonnx.core.version import __version__
 
 if TYPE_CHECKING:
     from dxonnx.api.calls import Run, backdoor, blame, compare, measure_coverage, run, verify
 
-__version__ = "0.2.0"
 __all__ = [
     "DxonnxError",
     "Run",

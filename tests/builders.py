@@ -1,6 +1,7 @@
 """Small models and seeds whose right answers are known, and ways to run them and the commands."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ from typer.testing import CliRunner
 
 import dxonnx
 from dxonnx.cli import app
+from dxonnx.inputs.registry import INPUTS
+from dxonnx.kinds.registry import KINDS
 
 EXAMPLES = Path(dxonnx.__file__).parent / "examples"
 SIDE = 8
@@ -166,3 +169,13 @@ def cli(*arguments):
 
 def lines(path):
     return [json.loads(line) for line in Path(path).read_text().splitlines()]
+
+
+def with_input(monkeypatch, name, **parts):
+    """Replace parts of the record of a kind of input, for one test."""
+    monkeypatch.setitem(INPUTS, name, replace(INPUTS[name], **parts))
+
+
+def with_kind(monkeypatch, name, **parts):
+    """Replace parts of the record of a kind of answer, for one test."""
+    monkeypatch.setitem(KINDS, name, replace(KINDS[name], **parts))

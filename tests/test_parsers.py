@@ -27,7 +27,7 @@ from tests.inputs.test_columns import FORMS, NAMED, fed
 from tests.inputs.text.test_readers import read as read_texts
 from tests.mutation import assert_only_our_errors
 
-FORMAT_1 = Path(__file__).parent / "findings/format1"
+FORMAT_1 = Path(__file__).parent / "store/format1"
 ROWS = np.array([[0, 1.5, 2, 0], [3, 0, 0, 4], [0, 0, 5, 6]])
 CSV = b"id,a,b,c,d,label\nr1,0,1.5,2,0,cat\nr2,3,0,0,4,dog\nr3,0,0,5,6,cat\n"
 

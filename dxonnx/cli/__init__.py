@@ -8,7 +8,6 @@ from typing import Annotated, Any
 
 import typer
 
-from dxonnx import __version__
 from dxonnx.cli.backdoor import backdoor
 from dxonnx.cli.blame import blame
 from dxonnx.cli.compare import compare
@@ -23,6 +22,7 @@ from dxonnx.cli.run import run
 from dxonnx.cli.terminal import err, prepare_streams, say
 from dxonnx.cli.verify import report, verify
 from dxonnx.core.errors import DxonnxError
+from dxonnx.core.version import __version__
 
 _BAD_INPUT, _INTERRUPTED = 2, 130
 

@@ -1,8 +1,8 @@
 """The one family of errors that users see: each is a single message, shown without a traceback."""
 
+from dxonnx.portable.errors import DxonnxError, ModelError
 
-class DxonnxError(Exception):
-    """Bad usage or bad input. The message names the file and the cause."""
+__all__ = ["ConfigError", "DeviceError", "DxonnxError", "ModelError", "RunFolderError", "SeedError"]
 
 
 class ConfigError(DxonnxError):
@@ -11,10 +11,6 @@ class ConfigError(DxonnxError):
 
 class SeedError(DxonnxError):
     """Seeds, labels or class names cannot be read, or do not fit the models."""
-
-
-class ModelError(DxonnxError):
-    """A model file cannot be loaded, run, exported or compared with the others."""
 
 
 class DeviceError(DxonnxError):

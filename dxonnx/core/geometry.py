@@ -8,13 +8,13 @@ from dxonnx.core.errors import ConfigError, SeedError
 from dxonnx.core.layout import (
     ImageAxes,
     InputSpec,
-    Shape,
     fit_shape,
     image_axes,
     show_shape,
     values_per_input,
 )
 from dxonnx.core.presets import Size, resize_and_crop
+from dxonnx.portable.arrays import Shape
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-Shape = tuple[int, ...]
+from dxonnx.portable.arrays import Shape
+
 Declared = tuple[int | None, ...]
 
 

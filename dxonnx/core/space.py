@@ -22,7 +22,7 @@ _LARGE_VALUES = 50_000
 class Space(ABC):
     """What a valid input is, in the user's units. Seeds and findings are arrays of this form."""
 
-    kind: ClassVar[str]  # its name in `SPACES`, in run.json and in messages
+    kind: ClassVar[str]  # its name in `INPUTS`, in run.json and in messages
     default_constraints: ClassVar[tuple[str, ...]]
 
     shape: tuple[int, ...]

@@ -1,7 +1,6 @@
 """Open a source of seeds by what it holds."""
 
 import contextlib
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from dxonnx.inputs.base.hint import SeedHint
 from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.inputs.image.source import ImageSeeds
 from dxonnx.inputs.labels.files import read_labels
+from dxonnx.inputs.registry import INPUTS
 from dxonnx.inputs.table.features import wanted_names
 from dxonnx.inputs.table.source import table_seeds
 from dxonnx.inputs.text.source import text_seeds
@@ -23,11 +23,6 @@ from dxonnx.io.images.files import IMAGE_SUFFIXES, ImageFiles
 from dxonnx.io.tables.cells import is_missing
 from dxonnx.io.tables.workbook import is_workbook
 from dxonnx.portable.arrays import Array
-
-Reader = Callable[[Path, SeedsConfig, SeedHint], Seeds]
-
-# By suffix, in lower case. Any other source is told by its content: arrays, images or a table.
-SEED_READERS: dict[str, Reader] = {}
 
 _IMAGE_FILE_KEYS = ("fit", "white_level", "background", "pages")
 
@@ -68,8 +63,9 @@ def _open(path: Path, config: SeedsConfig, hint: SeedHint) -> tuple[Seeds, bool]
         raise SeedError(
             f"{path}: is a PyTorch pickle, which is never loaded; save the array as .npy"
         )
-    if start and suffix in SEED_READERS:
-        return SEED_READERS[suffix](path, config, hint), False
+    for kind in INPUTS.values():
+        if start and suffix in kind.readers:
+            return kind.readers[suffix](path, config, hint), False
     if texts := text_seeds(path, config, hint):
         return texts, True
     if is_array(start):

@@ -6,7 +6,6 @@ from functools import cached_property
 
 from dxonnx.core.config import Rule
 from dxonnx.core.errors import ConfigError
-from dxonnx.kinds.registry import make_oracle
 from dxonnx.model.head import Head
 from dxonnx.model.model import Model
 from dxonnx.model.participant import OwnAnswer, Participant
@@ -20,15 +19,12 @@ class Ensemble:
 
     heads: Sequence[Head]  # one per model
     rule: Rule
+    oracle: Oracle  # as the rule describes it
     min_margin: float
     class_names: Sequence[str] = ()
     name: str | None = None  # only where there are several
     reason: str | None = None  # why the graph suggests this rule, unless the user chose it
     is_guess: bool = False  # the graph would look the same if the output were of another kind
-
-    @cached_property
-    def oracle(self) -> Oracle:
-        return make_oracle(self.rule)
 
     @cached_property
     def participants(self) -> Sequence[Participant]:

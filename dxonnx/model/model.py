@@ -1,12 +1,13 @@
 """A model file with its encoder. It runs and shows its layers; a `Head` reads its answers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import Any, TypeVar
 
 from dxonnx.backends.onnx.graph import ModelFile
 from dxonnx.backends.onnx.graph.ending import origin, read_ending
 from dxonnx.backends.onnx.graph.extent import fixed_size_ends, weighted_nodes
-from dxonnx.backends.onnx.graph.interface import Interface, read_interface
+from dxonnx.backends.onnx.graph.interface import read_interface
 from dxonnx.backends.onnx.graph.layers import Layer, find_layers
 from dxonnx.backends.onnx.graph.query import ancestors
 from dxonnx.backends.onnx.runtime import resolve_device
@@ -16,14 +17,12 @@ from dxonnx.backends.onnx.runtime.token_layers import layer_reader
 from dxonnx.core.config import Device, ModelConfig
 from dxonnx.core.layout import InputSpec
 from dxonnx.core.space import Space
-from dxonnx.inputs.image.space import ImageSpace
-from dxonnx.inputs.registry import make_encoder
-from dxonnx.kinds.boxes.reading import read_detector, usual_feeding
-from dxonnx.model.metadata import stated_size, with_stated_size
+from dxonnx.model.metadata import with_stated_size
 from dxonnx.model.outputs import Output, named_output, read_outputs, rows_of_scores
 from dxonnx.portable.arrays import Array, Outputs
-from dxonnx.portable.decoders.boxes import Boxes
 from dxonnx.portable.encoders.base import Encoder
+
+T = TypeVar("T")
 
 
 def describe_input(file: ModelFile, config: ModelConfig) -> InputSpec:
@@ -41,41 +40,16 @@ class Model:
         name: str,
         space: Space,
         samples: Array,
-        *,
+        encoder: Encoder,
         device: Device,
-        reads_metadata: bool = True,
-        encoder: Encoder | None = None,
     ) -> None:
-        interface = read_interface(file, config)
-        size = stated_size(file, config, interface.inputs[0]) if reads_metadata else None
-        resized = size if isinstance(space, ImageSpace) and space.shape[:2] != size else None
-        if resized:
-            config = config.model_copy(update={"resize": resized})
         self.file, self.config, self.name, self.space = file, config, name, space
-        self.device: Device = device
-        self._load(interface, samples, encoder)
-        # Only its outputs show a detector's family, and with it how the model should be fed.
-        keys, self.feeding_note = (
-            usual_feeding(self) if reads_metadata and not encoder else ({}, "")
-        )
-        if keys:
-            steps, self.config = self.encoder.steps, config.model_copy(update=keys)
-            if make_encoder(self.config, interface.inputs, space).steps != steps:
-                del self.outputs
-                self._load(interface, samples)
-            self.warn(self.feeding_note)
-        if resized:
-            self.warn(
-                f"Its metadata asks for {resized[0]}x{resized[1]} images, so the seeds are resized "
-                "for it. `resize` in its [[models]] entry gives another size."
-            )
-
-    def _load(self, interface: Interface, samples: Array, encoder: Encoder | None = None) -> None:
-        config = self.config
-        self.encoder = encoder or make_encoder(config, interface.inputs, self.space)
+        self.encoder, self.device = encoder, device
+        self.feeding_note = ""  # why it is fed as it is, where its outputs decided that
+        self._derived: dict[Callable[[Model], Any], Any] = {}
         self.network = Network(
             self.file,
-            interface,
+            read_interface(file, config),
             self.encoder,
             self.space.probes(samples),
             resolve_device(config.provider or self.device).name,
@@ -84,6 +58,12 @@ class Model:
         )
         self.provider = self.network.untouched.provider
         self.warnings = self.network.warnings  # sentences about "it"; later use can add some
+
+    def derived(self, derive: Callable[["Model"], T]) -> T:
+        """What a kind of answer makes of this model, worked out once."""
+        if derive not in self._derived:
+            self._derived[derive] = derive(self)
+        return self._derived[derive]
 
     def warn(self, warning: str) -> None:
         if warning not in self.warnings:
@@ -111,11 +91,6 @@ class Model:
             name for name, each in self.outputs.items() if origin(each.value).producer() in nodes
         }
         return found - set(names)
-
-    @cached_property
-    def detector(self) -> Boxes | None:
-        """How to read its boxes, if it gives any."""
-        return read_detector(self)
 
     @cached_property
     def main_outputs(self) -> list[Output]:

@@ -8,7 +8,7 @@ from dxonnx.portable.arrays import Array, Json
 from dxonnx.store.reader import RunFolder
 
 
-class Evidence:
+class StoredEvidence:
     """A file that is missing or damaged raises `SeedError`, which the card shows as a notice."""
 
     def __init__(self, folder: RunFolder, finding: Finding) -> None:
@@ -17,7 +17,6 @@ class Evidence:
 
     @property
     def decoder(self) -> Json:
-        """How the first model's answer was read."""
         return self._folder.manifest.head(self.finding.head).decoders[0]
 
     @cached_property
@@ -30,7 +29,6 @@ class Evidence:
 
     @cached_property
     def answers(self) -> dict[str, Array]:
-        """An array per role and per `seed_<role>`, with a row per model. Empty without a file."""
         if self.finding.answers_file is None:
             return {}
         name = self.finding.answers_file

@@ -10,7 +10,7 @@ from dxonnx.core.errors import SeedError
 from dxonnx.core.records.findings import Check, Finding
 from dxonnx.inputs.base.exhibits import Exhibit, Strip
 from dxonnx.kinds.base.wording import Presenter, Row
-from dxonnx.report.evidence import Evidence
+from dxonnx.report.evidence import StoredEvidence
 from dxonnx.report.groups import Entry, Facet
 from dxonnx.report.tally import Tally
 from dxonnx.store.reader import RunFolder
@@ -67,7 +67,7 @@ class CardMaker:
         )
 
     def _side(self, finding: Finding, pictures: bool) -> Side:
-        tally, evidence = self._tally, Evidence(self._folder, finding)
+        tally, evidence = self._tally, StoredEvidence(self._folder, finding)
         views = tally.inputs, tally.answer_views[finding.head]
         shown = [view for view in views if pictures or view not in self._drawing]
         exhibits: list[Exhibit] = []

@@ -5,9 +5,8 @@ from functools import cache
 from typing import Any, TypeVar
 
 from dxonnx.core.errors import RunFolderError
-from dxonnx.inputs.old_encoders import ENCODERS
-from dxonnx.kinds.old_recognisers import RECOGNISERS
-from dxonnx.kinds.registry import ORACLES
+from dxonnx.inputs.registry import encoder_types
+from dxonnx.kinds.registry import KINDS, recognisers
 from dxonnx.report.bundle import Bundle
 from dxonnx.report.reproduce import main
 from dxonnx.report.reproduce.folder import Kinds
@@ -24,15 +23,16 @@ _QUIET = 'os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # it must be set 
 def script_source(folder: RunFolder) -> str:
     """A run folder only chooses among the registries' entries: none of its text becomes code."""
     manifest = folder.manifest
-    decoder_types = {answer: each.decoder_type for answer, each in RECOGNISERS.items()}
+    decoder_types = {answer: each.decoder_type for answer, each in recognisers().items()}
+    oracle_types = {name: kind.oracle for name, kind in KINDS.items()}
     encoders = [model.preprocess.get("encoder") for model in manifest.models]
     answers = [decoder.get("answer") for head in manifest.heads for decoder in head.decoders]
     oracles = [head.oracle.get("kind") for head in manifest.heads]
     return _assembled(
         folder.space.file_format,
-        _used(folder, "encoder", ENCODERS, encoders),
+        _used(folder, "encoder", encoder_types(), encoders),
         _used(folder, "answer", decoder_types, answers),
-        _used(folder, "oracle", ORACLES, oracles),
+        _used(folder, "oracle", oracle_types, oracles),
         manifest.first_format < FORMAT,
     )
 

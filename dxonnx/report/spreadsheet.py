@@ -11,7 +11,7 @@ from dxonnx.core.records.findings import Finding
 from dxonnx.core.words import plain
 from dxonnx.io.tables.cells import defuse
 from dxonnx.kinds.base.wording import Cell, Presenter
-from dxonnx.report.evidence import Evidence
+from dxonnx.report.evidence import StoredEvidence
 from dxonnx.report.tally import Tally
 from dxonnx.store.reader import RunFolder
 
@@ -82,7 +82,7 @@ def _in_full(folder: RunFolder, presenter: Presenter[Any], finding: Finding) -> 
     if finding.answers_file is None or not presenter.abridges:
         return finding
     try:
-        return finding.model_copy(update=presenter.in_full(Evidence(folder, finding).answers))
+        return finding.model_copy(update=presenter.in_full(StoredEvidence(folder, finding).answers))
     except SeedError:
         missing = ["answers file missing or damaged"] * len(finding.predictions)
         return finding.model_copy(update={"predictions": missing, "seed_predictions": missing})

@@ -22,7 +22,7 @@ from dxonnx.core.records.findings import (
     rank,
 )
 from dxonnx.core.words import plain
-from dxonnx.inputs.registry import input_view, wear_for
+from dxonnx.inputs.registry import distortion_for, input_view
 from dxonnx.kinds.base.wording import Presenter
 from dxonnx.kinds.registry import answer_view
 from dxonnx.portable.oracles.base import LEVELS
@@ -71,7 +71,7 @@ class Tally:
         }
         self.groups = Groups()
         self.dissents: dict[Search, Counter[int | None]] = {key: Counter() for key in self.entries}
-        wear = wear_for(folder.space)
+        wear = distortion_for(folder.space)
         self.wear = wear.name if wear else "what real inputs go through"
         self.aimed_at = folder.config.search.target_model
         self.conflicts = np.zeros((models, models), int)

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from dxonnx.core.records.comparison import Drift, Estimate
 from dxonnx.core.words import rounded
-from dxonnx.inputs.old_constraints import CONSTRAINTS
+from dxonnx.inputs.registry import constraint_types
 from dxonnx.kinds.base.wording import Presenter
 from dxonnx.store.manifest import HeadEntry
 
@@ -51,7 +51,8 @@ def base_name(path: object) -> str:
 
 def kind_of_change(spec: str) -> str:
     name = spec.partition(":")[0].strip().lower()
-    return (CONSTRAINTS[name].summary if name in CONSTRAINTS else "") or name
+    known = constraint_types().get(name)
+    return (known.summary if known else "") or name
 
 
 def search_name(constraint: str, head: str | None) -> str:

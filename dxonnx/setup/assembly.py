@@ -9,9 +9,8 @@ from dxonnx.core.config import Config, OracleConfig, Rule
 from dxonnx.core.errors import ConfigError, ModelError, SeedError
 from dxonnx.inputs.labels.names import read_class_names
 from dxonnx.kinds.base.recogniser import Suggestion
-from dxonnx.kinds.old_recognisers import RECOGNISERS
 from dxonnx.kinds.raw.recogniser import only_for_compare
-from dxonnx.kinds.registry import keys_of, make_oracle, oracle_type
+from dxonnx.kinds.registry import keys_of, make_oracle, oracle_type, recognisers
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.model.head import Head
 from dxonnx.model.head_raw import among, head_of
@@ -79,6 +78,7 @@ def assemble(
             Ensemble(
                 [Head(*pair) for pair in zip(models, decoders, strict=True)],
                 rule,
+                make_oracle(rule),
                 make_oracle(rule).usual_margin if given is None else given,
                 _class_names(rule, models, decoders, notes, strict),
                 match.name if several else None,
@@ -108,7 +108,14 @@ def reassemble(models: Sequence[Model], recorded: Sequence[Recorded]) -> list[En
         read = {at: head_of(models[at], each) for at, each in zip(heads, decoders, strict=True)}
         participants = among(list(models), read)
         ensembles.append(
-            Ensemble(participants, run.rule, run.min_margin, run.class_names, run.name)
+            Ensemble(
+                participants,
+                run.rule,
+                make_oracle(run.rule),
+                run.min_margin,
+                run.class_names,
+                run.name,
+            )
         )
     return ensembles
 
@@ -210,22 +217,22 @@ def _decoders(
     decoders = [
         _restored(model, answer, data)
         if data is not None
-        else RECOGNISERS[answer].decoder(model, head, rule.kind or "")
+        else recognisers()[answer].decoder(model, head, rule.kind or "")
         for model, head, data in zip(models, heads, recorded, strict=True)
     ]
     kept = [data is not None for data in recorded]
-    decoders = RECOGNISERS[answer].align(models, decoders, kept, order)
+    decoders = recognisers()[answer].align(models, decoders, kept, order)
     for model, decoder in zip(models, decoders, strict=True):
         if decoder.dtype != decoders[0].dtype:
             raise ModelError(
                 f"{model.file.path} has {decoder.summary}, but {models[0].file.path} has "
-                f"{decoders[0].summary}; {RECOGNISERS[answer].remedy}"
+                f"{decoders[0].summary}; {recognisers()[answer].remedy}"
             )
     return decoders
 
 
 def _restored(model: Model, answer: str, data: Json) -> Decoder:
-    recogniser = RECOGNISERS[answer]
+    recogniser = recognisers()[answer]
     try:
         decoder = TypeAdapter(recogniser.decoder_type).validate_python(data)
         recogniser.check(model, decoder)

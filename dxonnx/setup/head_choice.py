@@ -10,8 +10,7 @@ from dxonnx.core.errors import ConfigError
 from dxonnx.inputs.text.pooling import refuse_answers_per_token
 from dxonnx.kinds.base.recogniser import Suggestion
 from dxonnx.kinds.embeddings.recogniser import sign_of_embedding
-from dxonnx.kinds.old_recognisers import RECOGNISERS
-from dxonnx.kinds.registry import oracle_type
+from dxonnx.kinds.registry import kind_named, oracle_type, recognisers
 from dxonnx.model.model import Model
 from dxonnx.model.outputs import NoOracleError, Output, no_oracle
 
@@ -53,7 +52,7 @@ def suggestions(model: Model, kind: str | None = None) -> dict[str, Suggestion]:
 
 def precedence(kind: str) -> int:
     """Lower for an oracle that takes more particular signs in a graph."""
-    return list(RECOGNISERS).index(oracle_type(kind).reads)
+    return list(recognisers()).index(oracle_type(kind).reads)
 
 
 def _from_graph(model: Model) -> dict[str, Suggestion]:
@@ -61,7 +60,7 @@ def _from_graph(model: Model) -> dict[str, Suggestion]:
     found: dict[str, Suggestion] = {}
     claimed: set[str] = set()
     refusal = None
-    for recogniser in RECOGNISERS.values():
+    for recogniser in recognisers().values():
         if claimed and claimed >= model.outputs.keys():
             break
         try:
@@ -79,7 +78,7 @@ def _from_graph(model: Model) -> dict[str, Suggestion]:
 
 def _of_kind(model: Model, kind: str) -> dict[str, Suggestion]:
     """Of several heads, those that the graph shows to be something else are not read as `kind`."""
-    heads, shown = RECOGNISERS[oracle_type(kind).reads].heads(model), {}
+    heads, shown = kind_named(kind).recogniser.heads(model), {}
     with suppress(NoOracleError, ConfigError):
         shown = _from_graph(model)
     ranks = {head: precedence(each.kind) - precedence(kind) for head, each in shown.items()}

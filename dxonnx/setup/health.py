@@ -6,11 +6,11 @@ import numpy as np
 
 from dxonnx.core.config.toml_text import toml_value
 from dxonnx.inputs.base.setup import Convention
-from dxonnx.inputs.registry import input_setup
 from dxonnx.kinds.base.setup import WORKS
 from dxonnx.kinds.registry import answer_setup
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.portable.arrays import Answers, Array, Label
+from dxonnx.setup.conventions import conventions_for
 from dxonnx.setup.ranking import Ranking, rank_conventions, sample_size
 
 _MIN_SEEDS, _MAX_SEEDS = 8, 256
@@ -65,8 +65,7 @@ def _preprocessing_fixes(
     models = ensemble.models
     if len(models) == 1 and labels is None:  # there is nothing to score a convention against
         return [None]
-    inputs = input_setup(models[0].space)
-    conventions = [[Convention("as configured"), *inputs.conventions(m, batch)] for m in models]
+    conventions = [[Convention("as configured"), *conventions_for(m, batch)] for m in models]
     return [_fix(ranking) for ranking in rank_conventions(ensemble, conventions, batch, labels)]
 
 

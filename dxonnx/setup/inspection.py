@@ -12,14 +12,14 @@ from dxonnx.core.config import Config, ModelConfig
 from dxonnx.core.errors import ConfigError, DxonnxError, ModelError, SeedError
 from dxonnx.core.space import Space
 from dxonnx.inputs.text.space import TextSpace
-from dxonnx.kinds.old_recognisers import RECOGNISERS
-from dxonnx.kinds.registry import oracle_type
+from dxonnx.kinds.registry import kind_named
 from dxonnx.model.head import Head
 from dxonnx.model.model import Model, describe_input
 from dxonnx.model.outputs import NoOracleError
 from dxonnx.model.text_files import takes_text, tokenizer_path
 from dxonnx.portable.arrays import Array
 from dxonnx.setup.assembly import assemble
+from dxonnx.setup.loading import load_model
 from dxonnx.setup.synthetic import (
     free_inputs,
     noise,
@@ -165,7 +165,7 @@ def _port(value: onnx.ValueInfoProto) -> Port:
 def _examined(
     found: Inspection, file: ModelFile, config: ModelConfig, space: Space, samples: Array
 ) -> Inspection:
-    model = Model(file, config, found.name, space, samples, device=config.provider or "cpu")
+    model = load_model(file, config, found.name, space, samples, device=config.provider or "cpu")
     found = replace(
         found,
         input=describe_input(file, config).name,
@@ -227,7 +227,7 @@ def _is_wrong_in_a_batch(head: Head) -> bool:
 
 
 def _head(model: Model, name: str, kind: str) -> Head:
-    return Head(model, RECOGNISERS[oracle_type(kind).reads].decoder(model, name, kind))
+    return Head(model, kind_named(kind).recogniser.decoder(model, name, kind))
 
 
 def _without_path(error: Exception, file: ModelFile) -> str:

@@ -4,12 +4,62 @@ from collections.abc import Sequence
 from functools import partial
 
 from dxonnx.backends.onnx.graph import ModelFile
-from dxonnx.core.config import Config
+from dxonnx.backends.onnx.graph.interface import read_interface
+from dxonnx.core.config import Config, Device, ModelConfig
+from dxonnx.core.layout import InputSpec
 from dxonnx.core.space import Space
+from dxonnx.inputs.image.space import ImageSpace
+from dxonnx.inputs.registry import make_encoder
+from dxonnx.kinds.registry import recognisers
+from dxonnx.model.metadata import stated_size
 from dxonnx.model.model import Model
 from dxonnx.model.names import model_names
 from dxonnx.portable.arrays import Array
 from dxonnx.portable.encoders.base import Encoder
+
+
+def load_model(
+    file: ModelFile,
+    config: ModelConfig,
+    name: str,
+    space: Space,
+    samples: Array,
+    *,
+    device: Device,
+    reads_metadata: bool = True,
+    encoder: Encoder | None = None,
+) -> Model:
+    inputs = read_interface(file, config).inputs
+    size = stated_size(file, config, inputs[0]) if reads_metadata else None
+    resized = size if isinstance(space, ImageSpace) and space.shape[:2] != size else None
+    if resized:
+        config = config.model_copy(update={"resize": resized})
+    first = encoder or make_encoder(config, inputs, space)
+    model = Model(file, config, name, space, samples, first, device)
+    if reads_metadata and not encoder:
+        model = _fed_as_usual(model, inputs, samples)
+    if resized:
+        model.warn(
+            f"Its metadata asks for {resized[0]}x{resized[1]} images, so the seeds are resized "
+            "for it. `resize` in its [[models]] entry gives another size."
+        )
+    return model
+
+
+def _fed_as_usual(model: Model, inputs: Sequence[InputSpec], samples: Array) -> Model:
+    """Only its outputs show a model's family, and with it how the model should be fed."""
+    for recogniser in recognisers().values():
+        keys, note = recogniser.usual_feeding(model)
+        if keys:
+            config = model.config.model_copy(update=keys)
+            encoder = make_encoder(config, inputs, model.space)
+            if encoder.steps != model.encoder.steps:
+                model = Model(
+                    model.file, config, model.name, model.space, samples, encoder, model.device
+                )
+            model.config, model.feeding_note = config, note
+            model.warn(note)
+    return model
 
 
 def load_models(
@@ -21,7 +71,7 @@ def load_models(
     encoders: Sequence[Encoder | None] = (),
 ) -> list[Model]:
     """`encoders` are those that are at hand already. The others are worked out."""
-    load = partial(Model, device=config.search.device, reads_metadata=reads_metadata)
+    load = partial(load_model, device=config.search.device, reads_metadata=reads_metadata)
     names, given = model_names(config.models), encoders or [None] * len(files)
     return [
         load(file, entry, name, space, samples, encoder=encoder)

@@ -8,11 +8,11 @@ import numpy as np
 
 from dxonnx.core.space import Space
 from dxonnx.inputs.base.setup import Convention
-from dxonnx.inputs.registry import input_setup
 from dxonnx.kinds.base.setup import Measure
 from dxonnx.kinds.registry import answer_setup
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.portable.arrays import Array, Label
+from dxonnx.setup.conventions import fed_by
 from dxonnx.setup.copies import find_copies, share_convention
 from dxonnx.setup.selection import Selection, Trial
 
@@ -49,13 +49,13 @@ def rank_conventions(
 
     With `join_copies`, copies of one network share a convention unless one clearly needs another.
     """
-    setup, inputs = answer_setup(ensemble), input_setup(ensemble.models[0].space)
+    setup = answer_setup(ensemble)
     known = {at: label for at, label in enumerate(labels or ()) if label is not None}
     truths = None
     if len(known) >= 2:
         batch, truths = batch[list(known)], setup.truths(list(known.values()))
     twins = [
-        [inputs.twin(head, each) for each in row]
+        [fed_by(head, each) for each in row]
         for head, row in zip(ensemble.heads, conventions, strict=True)
     ]
     # Most conventions are plainly wrong, and a few seeds show it.

@@ -16,10 +16,10 @@ from dxonnx.core.config.load import map_paths
 from dxonnx.core.errors import ConfigError, RunFolderError, SeedError
 from dxonnx.core.records.findings import Disagreement, Finding, NonFinite, Record, Stored
 from dxonnx.core.space import Space
-from dxonnx.inputs.registry import SPACES
+from dxonnx.inputs.registry import INPUTS
 from dxonnx.io.arrays.formats import npz_headers, open_npz_array
 from dxonnx.kinds.base.wording import Presenter
-from dxonnx.kinds.registry import ORACLES, make_oracle, presenter_for
+from dxonnx.kinds.registry import KINDS, make_oracle, presenter_for
 from dxonnx.portable.arrays import Array
 from dxonnx.portable.oracles.base import Oracle
 from dxonnx.store.manifest import FORMAT, Manifest, Validation
@@ -69,7 +69,7 @@ class RunFolder:
     @cached_property
     def space(self) -> Space:
         try:
-            return SPACES[self.manifest.space["kind"]].from_json(self.manifest.space)
+            return INPUTS[self.manifest.space["kind"]].space.from_json(self.manifest.space)
         except (KeyError, TypeError, ValueError, OverflowError):
             raise RunFolderError(f"{self.path / MANIFEST}: its `space` is damaged") from None
 
@@ -206,8 +206,8 @@ class RunFolder:
 
     def _check_known(self) -> None:
         """A later release may add kinds of input and answer, and keep the format."""
-        kinds = [("kind of input", self.manifest.space.get("kind"), list(SPACES))]
-        kinds += [("oracle", head.rule.kind, list(ORACLES)) for head in self.manifest.heads]
+        kinds = [("kind of input", self.manifest.space.get("kind"), list(INPUTS))]
+        kinds += [("oracle", head.rule.kind, list(KINDS)) for head in self.manifest.heads]
         for what, kind, known in kinds:
             if isinstance(kind, str) and kind not in known:
                 raise RunFolderError(

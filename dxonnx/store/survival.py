@@ -3,18 +3,9 @@
 A split that only the exact saved values produce is unlikely to occur by itself.
 """
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 
-from dxonnx.core.space import NumericSpace, Space
-from dxonnx.inputs.base.distortion import Distortion, number_distortion
-from dxonnx.inputs.image.distortion import image_distortion
-from dxonnx.inputs.image.space import ImageSpace
-from dxonnx.inputs.registry import wear_for
-from dxonnx.inputs.table.distortion import table_distortion
-from dxonnx.inputs.table.space import TableSpace
+from dxonnx.inputs.registry import distortion_for
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.portable.arrays import Answers, Array
 
@@ -23,7 +14,7 @@ _NEAR = 0.02  # of the oracle's unit; more runs more inputs again, one at a time
 
 def survivors(ensemble: Ensemble, values: Array, on_seeds: Answers) -> list[bool | None]:
     """Whether each input survives. It is `None` where nothing would happen to that input."""
-    distortion = wear_for(ensemble.models[0].space)
+    distortion = distortion_for(ensemble.models[0].space)
     survives: list[bool | None] = [None] * len(values)
     for versions in distortion.apply(values) if distortion else []:
         rows = [
@@ -47,11 +38,3 @@ def _splits(ensemble: Ensemble, inputs: Array, on_seeds: Answers) -> Array:
         expected = on_seeds[:, near]
         splits[near] = ensemble.disagree(ensemble.verdict(inputs[near], expected), expected)
     return splits
-
-
-WEAR: dict[type, Callable[[Any], Distortion | None]] = {
-    Space: lambda _: None,
-    NumericSpace: number_distortion,
-    ImageSpace: image_distortion,
-    TableSpace: table_distortion,
-}

@@ -2,7 +2,7 @@
 
 from dxonnx.core.config import ModelConfig, relative_path
 from dxonnx.core.errors import ModelError, RunFolderError
-from dxonnx.inputs.old_encoders import ENCODERS
+from dxonnx.inputs.registry import encoder_types
 from dxonnx.portable.encoders.base import Encoder
 from dxonnx.store.locate import DamagedModelError, Located
 from dxonnx.store.manifest import ModelEntry
@@ -11,7 +11,7 @@ from dxonnx.store.manifest import ModelEntry
 def recorded_encoder(model: ModelEntry, config: ModelConfig) -> Encoder | None:
     """The encoder as the run had it, if it reads files. `config` says where the model is now."""
     steps, folder = model.preprocess, config.path.parent
-    kind = ENCODERS.get(str(steps.get("encoder")))
+    kind = encoder_types().get(str(steps.get("encoder")))
     if kind is None or not kind.reads_files:
         return None
     if config.tokenizer is not None:

@@ -20,7 +20,7 @@ from tests.audit.stopping import time_runs_out
 from tests.audit.test_resume import contents
 from tests.builders import classifier, cli, images, linear, lines
 
-FORMAT_1 = Path(__file__).parents[1] / "findings" / "format1"
+FORMAT_1 = Path(__file__).parents[1] / "store/format1"
 
 
 def small_audit(folder, *flags):

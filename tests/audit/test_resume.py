@@ -17,7 +17,7 @@ SEEDS, SHARD = 600, 150
 FLAGS = ["--constraint", "light:max=12", "--constraint", "linf:eps=2", "--threshold", 0.9]
 FLAGS += ["--no-amplify"]  # tests/search/test_amplify_runs.py resumes a run that amplifies
 _LAUNCHER = f"""
-from dxonnx.commands import main
+from dxonnx.cli import main
 from dxonnx.setup import subjects
 subjects._MOST_SEEDS = {SHARD}
 main()

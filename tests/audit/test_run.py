@@ -13,11 +13,10 @@ from onnx import helper
 from PIL import Image
 
 import dxonnx
-from dxonnx.inputs.image.space import ImageSpace
-from dxonnx.inputs.old_constraints import CONSTRAINTS
+from dxonnx.inputs.registry import INPUTS
 from tests.builders import classifier, cli, images, linear, lines, save_graph
 
-OF_IMAGES = [name for name, kind in CONSTRAINTS.items() if issubclass(ImageSpace, kind.applies_to)]
+OF_IMAGES = list(INPUTS["image"].constraints)
 BARE = "--no-amplify", "--no-shrink"  # for tests of the search alone
 
 

@@ -261,7 +261,7 @@ def test_init_and_inspect_know_named_inputs(files, tmp_path):
 
 
 def test_a_resumed_run_of_release_1_keeps_its_rules(tmp_path):
-    folder = shutil.copytree(Path(__file__).parents[1] / "findings/format1", tmp_path / "old")
+    folder = shutil.copytree(Path(__file__).parents[1] / "store/format1", tmp_path / "old")
     before = json.loads((folder / "table/run.json").read_text())["space"]
     result = cli(
         "run", "--config", folder / "table/config.toml", "--out", folder / "table", "--resume"

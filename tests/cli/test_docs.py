@@ -19,8 +19,8 @@ from typer.main import get_command
 import dxonnx
 from dxonnx.cli import app
 from dxonnx.core.config import Config
-from dxonnx.inputs.old_constraints import CONSTRAINTS
-from dxonnx.kinds.registry import ORACLES
+from dxonnx.inputs.registry import constraint_types
+from dxonnx.kinds.registry import KINDS
 from dxonnx.store.reader import RunFolder
 from tests.builders import EXAMPLES, cli, lines
 
@@ -188,6 +188,6 @@ def test_every_config_key_is_in_the_reference():
 
 
 def test_every_oracle_and_constraint_is_in_the_reference():
-    assert [kind for kind in ORACLES if f"`{kind}`" not in text_of("docs/kinds.md")] == []
+    assert [kind for kind in KINDS if f"`{kind}`" not in text_of("docs/kinds.md")] == []
     text = text_of("docs/constraints.md") + text_of("docs/text.md")
-    assert [name for name in CONSTRAINTS if f"| `{name}:" not in text] == []
+    assert [name for name in constraint_types() if f"| `{name}:" not in text] == []

@@ -4,7 +4,7 @@ import pytest
 import typer
 
 from dxonnx.cli import app
-from dxonnx.inputs.old_constraints import CONSTRAINTS
+from dxonnx.inputs.registry import constraint_types
 from tests.builders import cli
 
 COMMANDS = typer.main.get_command(app).commands
@@ -31,4 +31,4 @@ def test_every_command_is_listed_under_a_job():
 
 def test_the_help_of_constraint_names_them_all():
     (flag,) = (each for each in COMMANDS["run"].params if each.name == "constraint")
-    assert set(CONSTRAINTS) <= set(re.findall(r"\w+", flag.help))
+    assert set(constraint_types()) <= set(re.findall(r"\w+", flag.help))

@@ -10,7 +10,7 @@ from dxonnx.backends.onnx.graph import open_model
 from dxonnx.core.config import ModelConfig, load_config
 from dxonnx.core.errors import ConfigError, ModelError
 from dxonnx.kinds.base.recogniser import Suggestion
-from dxonnx.kinds.old_recognisers import RECOGNISERS
+from dxonnx.kinds.registry import recognisers
 from dxonnx.model.model import describe_input
 from dxonnx.setup.assembly import assemble
 from dxonnx.setup.synthetic import noise, plausible_spaces
@@ -85,7 +85,7 @@ def test_two_sigmoids_that_sum_to_one_are_not_called_independent(tmp_path):
         coefficients = [-1.0, 2.0, 1.0, -2.0], intercepts = [0.5, -0.5],
         classlabels_ints = [0, 1], post_transform = "LOGISTIC">(x) }"""
     _, (model,) = loaded([save(proto(text), tmp_path)])
-    (suggestion,) = RECOGNISERS["classes"].suggest(model).values()
+    (suggestion,) = recognisers()["classes"].suggest(model).values()
     assert suggestion == Suggestion("argmax", "its output is one row of scores")
 
 

@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 
 from dxonnx.backends.onnx.gradients import build
-from dxonnx.inputs.old_encoders import ENCODER_BUILDERS
-from dxonnx.inputs.tensor.space import TensorSpace
 from dxonnx.portable.encoders.base import Encoder
 from tests.backends.onnx.graph.support import (
     backward,
@@ -16,7 +14,7 @@ from tests.backends.onnx.graph.support import (
     singly,
     tensors,
 )
-from tests.builders import proto, save
+from tests.builders import proto, save, with_input
 
 SPACE = tensors(6)
 BATCH = seeds(SPACE, 7)
@@ -68,7 +66,7 @@ def test_every_view_feeds_each_input_by_its_name(tmp_path, monkeypatch, side, en
     )  # spares a process
     encoder = Split({})
     encoder.batched = side is not None
-    monkeypatch.setitem(ENCODER_BUILDERS, TensorSpace, lambda *_: encoder)
+    with_input(monkeypatch, "tensor", encoder=lambda *_: encoder)
     first = f"{side}, " if side else ""
     inputs = f"int64[{first}1] sign, float[{first}4] left, float[1] held, float[{first}2] right"
     model = proto(f"g ({inputs}) => (y) {{ {BODY} {ending} }}", v=V, u=U, w=W, bias=BIAS, two=2.0)
@@ -100,7 +98,7 @@ def test_every_view_feeds_each_input_by_its_name(tmp_path, monkeypatch, side, en
 
 def test_an_encoder_with_no_pullback_leaves_the_answers(tmp_path, monkeypatch):
     monkeypatch.setattr(Split, "differentiable", ())
-    monkeypatch.setitem(ENCODER_BUILDERS, TensorSpace, lambda *_: Split({}))
+    with_input(monkeypatch, "tensor", encoder=lambda *_: Split({}))
     text = f"g (float[N, 4] left, float[N, 2] right, int64[N, 1] sign) => (z) {{ {BODY} }}"
     head = load(save(proto(text, v=V, u=U, w=W, bias=BIAS), tmp_path), SPACE)
     np.testing.assert_allclose(batched(head, BATCH), hidden(BATCH) @ W, atol=1e-4)

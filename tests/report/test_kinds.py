@@ -8,19 +8,15 @@ import numpy as np
 from PIL import Image
 
 from dxonnx.cli.outcome import print_outcome
-from dxonnx.core.space import NumericSpace
 from dxonnx.core.words import percent
 from dxonnx.inputs.base.exhibits import Figure, Passage, Span, Strip
 from dxonnx.inputs.base.view import InputView
-from dxonnx.inputs.image.space import ImageSpace
-from dxonnx.inputs.old_views import ANSWER_VIEWS, INPUT_VIEWS
 from dxonnx.kinds.base.view import AnswerView
-from dxonnx.kinds.old_presenters import PRESENTERS
-from dxonnx.portable.oracles.argmax import Argmax
+from dxonnx.kinds.base.wording import Presenter
 from dxonnx.report import write_junit
 from dxonnx.report.tally import take_tally
 from dxonnx.store.reader import RunFolder
-from tests.builders import images, linear, saved
+from tests.builders import images, linear, saved, with_input, with_kind
 from tests.report.runs import (
     HOSTILE,
     LINF,
@@ -107,9 +103,8 @@ def test_a_killed_run_counts_each_head_from_its_logs(heads, tmp_path):
 
 
 def test_the_base_presenter_and_the_base_view_make_a_whole_page(tmp_path, monkeypatch):
-    monkeypatch.delitem(PRESENTERS, Argmax)
-    monkeypatch.delitem(INPUT_VIEWS, ImageSpace)
-    monkeypatch.delitem(INPUT_VIEWS, NumericSpace)
+    with_kind(monkeypatch, "argmax", wording=Presenter)
+    with_input(monkeypatch, "image", view=InputView)
     run = audit(tmp_path, classifiers(tmp_path, 3), images(tmp_path / "seeds.npy", 12), *LINF)
     page, top = Page(run), findings(run)[0]
     assert "conflict by a margin" in page["meaning"] and "the answers differ" in page["groups"]
@@ -136,9 +131,11 @@ def test_new_views_need_no_template(tmp_path, monkeypatch):
             pairs = zip(evidence.names, classes, strict=True)
             return [Strip([Figure(canvas, f"{name} sees {seen}") for name, seen in pairs])]
 
-    monkeypatch.delitem(PRESENTERS, Argmax)  # the base presenter keeps a file of the answers
-    monkeypatch.setitem(INPUT_VIEWS, ImageSpace, Edits)
-    monkeypatch.setitem(ANSWER_VIEWS, Argmax, Overlay)
+    with_kind(
+        monkeypatch, "argmax", wording=Presenter
+    )  # the base presenter keeps a file of the answers
+    with_input(monkeypatch, "image", view=Edits)
+    with_kind(monkeypatch, "argmax", view=Overlay)
     run = audit(tmp_path, classifiers(tmp_path, 2), images(tmp_path / "seeds.npy", 12), *LINF)
     top, missing, cut, *rest = findings(run)
     (run / missing["answers_file"]).unlink()

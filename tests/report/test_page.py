@@ -31,7 +31,7 @@ from tests.report.runs import (
 WITHOUT_TORCH = """
 import json, sys
 sys.modules["torch"] = None
-from dxonnx.commands import app
+from dxonnx.cli import app
 for words in json.loads(sys.argv[1]):
     assert not app(words, standalone_mode=False)
 """

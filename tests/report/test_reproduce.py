@@ -105,7 +105,7 @@ def test_real_exports(data, tmp_path):
 
 
 def test_a_folder_of_format_1_stays_as_it_is(tmp_path):
-    old = shutil.copytree(Path(__file__).parents[1] / "findings/format1", tmp_path / "old")
+    old = shutil.copytree(Path(__file__).parents[1] / "store/format1", tmp_path / "old")
     for run in (old / "images", old / "table"):
         manifest, released = (run / "run.json").read_bytes(), reproduce(run, 2)
         assert cli("report", run).exit_code == 0 and "migrate" in (run / "reproduce.py").read_text()

@@ -10,7 +10,7 @@ from PIL import Image
 import dxonnx
 from dxonnx.audit.counts import graded_counts
 from dxonnx.inputs.image.space import ImageSpace
-from dxonnx.inputs.registry import wear_for
+from dxonnx.inputs.registry import distortion_for
 from dxonnx.inputs.table.space import TableSpace
 from dxonnx.model.head import Head
 from dxonnx.portable.oracles.base import LEVELS
@@ -167,7 +167,7 @@ def test_a_split_in_a_narrow_band_does_not_survive(tmp_path):
 def test_photos_go_through_jpeg_and_counts_through_nothing(tmp_path):
     photo = np.random.default_rng(0).integers(256, size=(16, 16, 3), dtype=np.uint8)
     Image.fromarray(photo).save(tmp_path / "photo.jpg", quality=95)
-    (worn,) = wear_for(ImageSpace.pixels(16, 16, 3)).apply(photo[None])
+    (worn,) = distortion_for(ImageSpace.pixels(16, 16, 3)).apply(photo[None])
     assert np.array_equal(worn[0], Image.open(tmp_path / "photo.jpg"))
     counts = TableSpace((2,), np.dtype(float), np.array(0.0), np.array(9.0), np.array(True))
-    assert wear_for(counts) is None
+    assert distortion_for(counts) is None

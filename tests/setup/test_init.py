@@ -14,15 +14,12 @@ from dxonnx.cli.init import init
 from dxonnx.core.config import ModelConfig, SeedsConfig, load_config
 from dxonnx.core.config.toml_text import assignments, comment, document
 from dxonnx.core.errors import ConfigError, ModelError
-from dxonnx.core.space import NumericSpace
 from dxonnx.inputs.base.hint import SeedHint
-from dxonnx.inputs.old_setups import INPUT_SETUPS
+from dxonnx.inputs.base.setup import InputSetup
 from dxonnx.inputs.sources import open_seeds
-from dxonnx.inputs.table.space import TableSpace
-from dxonnx.kinds.old_setups import ANSWER_SETUPS
-from dxonnx.portable.oracles.argmax import Argmax
+from dxonnx.kinds.base.setup import AnswerSetup
 from dxonnx.setup.init.pipeline import write_config
-from tests.builders import EXAMPLES, linear, saved, with_heads
+from tests.builders import EXAMPLES, linear, saved, with_heads, with_input, with_kind
 from tests.loading import ensemble_of
 
 RANDOM = np.random.default_rng(0)
@@ -238,7 +235,7 @@ def test_one_model(tmp_path, labelled):
 
 @pytest.mark.parametrize("labelled", [True, False])
 def test_an_oracle_with_no_entry_is_scored_by_its_own_drift(tmp_path, labelled, monkeypatch):
-    monkeypatch.delitem(ANSWER_SETUPS, Argmax)
+    with_kind(monkeypatch, "argmax", setup=AnswerSetup)
     images = np.random.default_rng(2).integers(0, 256, (200, 4, 4), np.uint8)
     weights = np.random.default_rng(3).normal(size=(16, 4))
     bias = -weights.sum(0) / 2
@@ -254,8 +251,7 @@ def test_an_oracle_with_no_entry_is_scored_by_its_own_drift(tmp_path, labelled, 
 
 
 def test_a_space_with_no_entry_has_nothing_to_try(tmp_path, monkeypatch):
-    for space in NumericSpace, TableSpace:
-        monkeypatch.delitem(INPUT_SETUPS, space)
+    with_input(monkeypatch, "table", setup=InputSetup)
     models = [linear(tmp_path / f"{name}.onnx", WEIGHTS) for name in "ab"]
     result, _ = written(tmp_path, models, path=saved(tmp_path / "x.npy", ROWS))
     assert [choice.keys for choice in result.choices] == [{}, {}]

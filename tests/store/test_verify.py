@@ -9,6 +9,7 @@ from PIL import Image
 
 import dxonnx
 from dxonnx.backends.onnx.runtime import DeviceChoice, resolve_device
+from dxonnx.kinds.registry import make_oracle
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.store import replay
 from tests.builders import classifier, cli, images, linear, lines
@@ -239,7 +240,12 @@ def test_a_finding_that_holds_on_one_provider_is_reported_not_dropped(run, monke
         (ensemble,) = reload(folder, models, "cpu")
         if device == "cuda":
             ensemble.models[0].provider = "Other"
-            ensemble = Ensemble([ensemble.heads[0]] * 2, ensemble.rule, ensemble.min_margin)
+            ensemble = Ensemble(
+                [ensemble.heads[0]] * 2,
+                ensemble.rule,
+                make_oracle(ensemble.rule),
+                ensemble.min_margin,
+            )
         return [ensemble]
 
     monkeypatch.setattr(replay, "reload_ensembles", on_device)

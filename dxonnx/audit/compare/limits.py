@@ -12,8 +12,7 @@ from dxonnx.core.intervals import most_share
 from dxonnx.core.records.comparison import Drift, Estimate, Figure, Limit, Measures, Pair, Verdict
 from dxonnx.core.words import counted, percent
 from dxonnx.kinds.boxes.tally import AVERAGE_PRECISION
-from dxonnx.kinds.old_tallies import TALLIES
-from dxonnx.portable.arrays import for_type
+from dxonnx.kinds.registry import kind_of
 from dxonnx.portable.oracles.base import Oracle
 
 Name = Literal["max-drift", "max-flips", "max-accuracy-drop"]
@@ -69,7 +68,7 @@ def verdicts_in(accept: Any) -> list[Verdict]:
 
 def has_accuracy(oracle: Oracle) -> bool:
     """Whether labels give these answers an accuracy to limit. A detector's is its AP."""
-    return oracle.has_accuracy or for_type(TALLIES, oracle).has_average_precision
+    return oracle.has_accuracy or kind_of(oracle).tally.has_average_precision
 
 
 def _applies(name: Name, pair: Pair, labelled: Collection[str | None]) -> bool:

@@ -15,9 +15,9 @@ from dxonnx.audit.compare.worst import Worst
 from dxonnx.core.records.comparison import PASSES, UNCHANGED, Cause, Condition, Pair, Verdict
 from dxonnx.inputs.base.everyday import EverydayChange
 from dxonnx.inputs.base.seeds import Seeds
-from dxonnx.kinds.old_tallies import TALLIES
+from dxonnx.kinds.registry import kind_of
 from dxonnx.model.ensemble import Ensemble
-from dxonnx.portable.arrays import Answers, Array, Label, for_type
+from dxonnx.portable.arrays import Answers, Array, Label
 
 Sample = tuple[Array, Answers, Sequence[Label | None]]  # seeds, every model's answers, and labels
 
@@ -37,7 +37,7 @@ class PairSurvey:
     ) -> None:
         self._ensemble, self.models, self._changes = ensemble, list(models), changes
         self._sums = PairSums([each.name for each in changes], ensemble.oracle.reads)
-        self._tally = for_type(TALLIES, ensemble.oracle)(ensemble)
+        self._tally = kind_of(ensemble.oracle).tally(ensemble)
         self._classes, self._slices = Slices(), Slices()
         self._called = Called()
         self.worst = Worst(ensemble, seeds)

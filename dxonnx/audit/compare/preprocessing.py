@@ -5,11 +5,11 @@ import numpy as np
 from dxonnx.audit.compare.first_layers import sets_apart
 from dxonnx.core.errors import ModelError
 from dxonnx.core.records.comparison import Cause
-from dxonnx.inputs.registry import input_setup
 from dxonnx.kinds.registry import answer_setup
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.model.head import Head
 from dxonnx.portable.arrays import Answers, Array, is_broken, stack
+from dxonnx.setup.conventions import conventions_for, fed_by
 from dxonnx.setup.health import preprocessing_advice
 
 _GAIN = 4  # how many times smaller the drift must become
@@ -32,7 +32,7 @@ def other_preprocessing(
     sound = np.flatnonzero(~is_broken(others))
     if len(sound) < _FEWEST_SEEDS:
         return None
-    head, inputs = ensemble.heads[model], input_setup(ensemble.models[model].space)
+    head = ensemble.heads[model]
 
     def drift(answers: Answers, rows: Array) -> float:
         if is_broken(answers).any():
@@ -60,10 +60,10 @@ def other_preprocessing(
         return None
     few = sound[np.argsort(-gaps)[: max(2, int(len(sound) * _SCREENING))]]
     more = np.setdiff1d(sound, few)[: max(_FEWEST_SEEDS, int(len(sound) * _CONFIRMING))]
-    conventions = inputs.conventions(head.model, seeds)
+    conventions = conventions_for(head.model, seeds)
     if not conventions:
         return None
-    twins = [inputs.twin(head, each) for each in conventions]
+    twins = [fed_by(head, each) for each in conventions]
     drifts = [trial(twin, few, drift(own[few], few) / _GAIN) for twin in twins]
     best = int(np.argmin(drifts))
     if np.isinf(drifts[best]):

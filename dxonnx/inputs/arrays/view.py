@@ -4,8 +4,7 @@ import numpy as np
 
 from dxonnx.inputs.arrays.space import ArraysSpace
 from dxonnx.inputs.base.exhibits import Exhibit
-from dxonnx.inputs.base.view import InputView, Move, list_moves
-from dxonnx.report.evidence import Evidence
+from dxonnx.inputs.base.view import Evidence, InputView, Move, list_moves
 
 _MOVES = 3  # of each array
 

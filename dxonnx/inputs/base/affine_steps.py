@@ -11,7 +11,6 @@ from dxonnx.core.errors import ConfigError, ModelError, SeedError
 from dxonnx.core.geometry import image_geometry
 from dxonnx.core.layout import (
     InputSpec,
-    Shape,
     channel_move,
     fit_shape,
     is_mask,
@@ -23,7 +22,7 @@ from dxonnx.core.layout import (
 from dxonnx.core.presets import LETTERBOX_GREY, PRESETS, Preset
 from dxonnx.core.space import NumericSpace
 from dxonnx.inputs.image.size_inputs import is_size_input, size_input
-from dxonnx.portable.arrays import Json
+from dxonnx.portable.arrays import Json, Shape
 from dxonnx.portable.encoders.affine import Affine
 
 IMAGE_KEYS = ("preset", "channel_order", "resize", "crop", "interpolation", "letterbox")

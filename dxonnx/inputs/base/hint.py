@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from dxonnx.core.config import Fit, ModelConfig
 from dxonnx.core.geometry import is_square, square_image
-from dxonnx.core.layout import ImageAxes, InputSpec, Shape, image_axes, values_per_input
+from dxonnx.core.layout import ImageAxes, InputSpec, image_axes, values_per_input
 from dxonnx.core.presets import Size, resize_and_crop, stated_fit
 from dxonnx.core.space import Space
+from dxonnx.portable.arrays import Shape
 
 
 @dataclass(frozen=True)

@@ -1,26 +1,25 @@
 """What every kind of input offers. This base class suits any space, and has nothing to try."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from dxonnx.backends.onnx.graph.interface import read_interface
-from dxonnx.core.config import SeedsConfig
+from dxonnx.core.config import ModelConfig, SeedsConfig
 from dxonnx.core.errors import ConfigError
+from dxonnx.core.layout import InputSpec
 from dxonnx.core.space import Space
 from dxonnx.inputs.base.seeds import Seeds
-from dxonnx.inputs.image.space import ImageSpace
-from dxonnx.inputs.registry import make_encoder
-from dxonnx.inputs.table.space import TableSpace
-from dxonnx.model.head import Head
 from dxonnx.model.model import Model
 from dxonnx.portable.arrays import Array, Json
 from dxonnx.portable.encoders.base import Encoder
 
 SpaceT = TypeVar("SpaceT", bound=Space)
+# From a model's entry, its inputs that are not held fixed and the space, its encoder.
+EncoderBuilder = Callable[[ModelConfig, Sequence[InputSpec], Any], Encoder]
 
 # The keys of a [[models]] entry that the encoders of other kinds of input would pass over.
-_KEYS_OF_ONE_KIND: dict[str, type[Space]] = {"columns": TableSpace, "letterbox": ImageSpace}
+_KEYS_OF_ONE_KIND: dict[str, str] = {"columns": "table", "letterbox": "image"}
 
 
 @dataclass(frozen=True)
@@ -38,16 +37,16 @@ class InputSetup(Generic[SpaceT]):
     preamble: ClassVar[str] = ""  # for the top of the config: how its keys are applied
     neutral: ClassVar[Json] = {}  # undoes the keys of an entry that a convention replaces
 
-    def __init__(self, space: SpaceT) -> None:
-        self.space = space
+    def __init__(self, space: SpaceT, make_encoder: EncoderBuilder) -> None:
+        self.space, self._make_encoder = space, make_encoder
 
     def check(self, models: Sequence[Model], samples: Array) -> None:
         """Raises a DxonnxError if a model or its entry does not suit these seeds."""
         for model in models:
             for key, kind in _KEYS_OF_ONE_KIND.items():
-                if getattr(model.config, key) is not None and not isinstance(self.space, kind):
+                if getattr(model.config, key) is not None and self.space.kind != kind:
                     raise ConfigError(
-                        f"{model.file.path}: `{key}` is for {kind.kind} seeds, and these are "
+                        f"{model.file.path}: `{key}` is for {kind} seeds, and these are "
                         f"{self.space.kind} seeds"
                     )
 
@@ -63,11 +62,7 @@ class InputSetup(Generic[SpaceT]):
         if not convention.keys:
             return model.encoder
         config = model.config.model_copy(update=self.neutral | convention.keys)
-        return make_encoder(config, read_interface(model.file, config).inputs, self.space)
-
-    def twin(self, head: Head, convention: Convention) -> Head:
-        """The same head of the same file, fed by another convention."""
-        return head.with_encoder(self.encoder(head.model, convention))
+        return self._make_encoder(config, read_interface(model.file, config).inputs, self.space)
 
     def entry_keys(self, model: Model) -> Json:
         """What was decided for a model as it loaded, to be stated in its entry."""

@@ -1,18 +1,38 @@
-"""What every view offers. These base classes suit any kind of input and any oracle."""
+"""What every view of inputs offers. This base class suits any kind."""
 
 from collections.abc import Sequence
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, Protocol, TypeVar
 
 from PIL import Image
 
 from dxonnx.core.records.findings import Finding
 from dxonnx.core.space import Space
 from dxonnx.inputs.base.exhibits import Exhibit, Line, Passage, Span
-from dxonnx.portable.arrays import Array
-from dxonnx.report.evidence import Evidence
+from dxonnx.portable.arrays import Array, Json
 
 SpaceT = TypeVar("SpaceT", bound=Space)
 Move = tuple[str, str, str]  # what changed, from what, to what
+
+
+class Evidence(Protocol):
+    """A finding with its files. One that is missing or damaged raises `SeedError`."""
+
+    finding: Finding
+    names: list[str]  # of the models
+
+    @property
+    def decoder(self) -> Json:
+        """How the first model's answer was read."""
+
+    @property
+    def value(self) -> Array: ...
+
+    @property
+    def seed(self) -> Array: ...
+
+    @property
+    def answers(self) -> dict[str, Array]:
+        """An array per role and per `seed_<role>`, with a row per model. Empty without a file."""
 
 
 class InputView(Generic[SpaceT]):

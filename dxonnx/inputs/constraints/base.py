@@ -6,10 +6,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from dxonnx.core.space import NumericSpace, Space
+from dxonnx.core.space import NumericSpace
 from dxonnx.inputs.constraints.domain import Domain, NumericDomain
 from dxonnx.inputs.constraints.spec import Spec
-from dxonnx.inputs.image.space import ImageSpace
 from dxonnx.portable.arrays import Array
 
 
@@ -43,7 +42,6 @@ class Constraint(ABC):
     valid input inside the constraint, whatever steps led to it.
     """
 
-    applies_to: ClassVar[type[Space]]
     summary: ClassVar[str] = ""  # the kind of change in a few words, for the report
     unit: str  # what `Change.size` counts
     limit: float  # the largest size allowed
@@ -105,7 +103,6 @@ class Constraint(ABC):
 
 
 class NumericConstraint(Constraint):
-    applies_to: ClassVar[type[NumericSpace]] = ImageSpace
     domain: NumericDomain
     space: NumericSpace
 

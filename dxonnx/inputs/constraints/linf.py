@@ -3,7 +3,6 @@
 import numpy as np
 
 from dxonnx.core.errors import ConfigError
-from dxonnx.core.space import NumericSpace
 from dxonnx.inputs.constraints.base import Change
 from dxonnx.inputs.constraints.domain import NumericDomain
 from dxonnx.inputs.constraints.region import Region
@@ -16,7 +15,6 @@ _FRACTIONAL_LEVELS = 64
 
 class Linf(Region):
     summary = "Noise added to every value"
-    applies_to = NumericSpace
 
     def __init__(self, spec: Spec, domain: NumericDomain) -> None:
         super().__init__(spec, domain)

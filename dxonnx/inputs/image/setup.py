@@ -1,6 +1,5 @@
 """Conventions for images: those for pixels, with colour, and a size for each model."""
 
-from contextlib import suppress
 from typing import ClassVar
 
 from dxonnx.inputs.base.seeds import Seeds
@@ -8,32 +7,14 @@ from dxonnx.inputs.base.setup import Convention
 from dxonnx.inputs.image.source import ImageSeeds
 from dxonnx.inputs.image.space import ImageSpace
 from dxonnx.inputs.tensor.setup import ArraySetup
-from dxonnx.kinds.boxes.conventions import for_detector
-from dxonnx.kinds.old_recognisers import RECOGNISERS
-from dxonnx.model.head import Head
 from dxonnx.model.model import Model
-from dxonnx.model.outputs import NoOracleError
-from dxonnx.portable.arrays import Array, Json
-from dxonnx.portable.placement import placement_of
+from dxonnx.portable.arrays import Json
 
 _PHOTO_SIDE = 160  # models this large mostly start from PyTorch's or Keras's ImageNet weights
 
 
 class ImageSetup(ArraySetup[ImageSpace]):
     neutral: ClassVar[Json] = ArraySetup.neutral | {"channel_order": "rgb", "letterbox": None}
-
-    def conventions(self, model: Model, seeds: Array) -> list[Convention]:
-        found = super().conventions(model, seeds)
-        with suppress(NoOracleError):  # a detector of no clear family, compared in some other way
-            if model.detector is not None:
-                return for_detector(model, model.detector, found)
-        return found
-
-    def twin(self, head: Head, convention: Convention) -> Head:
-        twin = super().twin(head, convention)
-        placed = head.decoder.placed(placement_of(twin.model.encoder.steps, self.space.shape))
-        twin.decoder = RECOGNISERS[placed.answer].refitted(twin.model, placed)
-        return twin
 
     def for_integers(self, model: Model) -> list[Convention]:
         bgr = Convention("BGR", {"divide": 1, "channel_order": "bgr"})

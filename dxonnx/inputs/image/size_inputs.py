@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from dxonnx.core.layout import InputSpec, Shape
+from dxonnx.core.layout import InputSpec
 from dxonnx.core.presets import Size
-from dxonnx.portable.arrays import Json
+from dxonnx.portable.arrays import Json, Shape
 
 _WIDTH_FIRST = ("orig_target_sizes",)  # RT-DETR, D-FINE and DEIM
 _HEIGHT_FIRST = ("target_sizes", "im_shape", "image_shape", "image_size", "image_sizes")

@@ -8,10 +8,9 @@ from PIL import Image
 from dxonnx.core.records.findings import Finding
 from dxonnx.inputs.base.exhibits import Exhibit
 from dxonnx.inputs.base.pictures import LEGEND, compare, preview, range_of
-from dxonnx.inputs.base.view import InputView
+from dxonnx.inputs.base.view import Evidence, InputView
 from dxonnx.inputs.image.space import ImageSpace
 from dxonnx.portable.arrays import Array
-from dxonnx.report.evidence import Evidence
 
 _RECTANGLE = re.compile(r"(\d{1,9})x(\d{1,9}) at row (\d{1,9}), column (\d{1,9})")
 _FORMAT_1_PLACE = re.compile(r"(?<=\d) at (\d+)x(\d+)")

@@ -1,19 +1,18 @@
 """The seeds' labels as the true answers of one head."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from dxonnx.core.errors import SeedError
 from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.inputs.labels.classes import class_indices, numeric_labels
-from dxonnx.inputs.labels.coco import labelled_objects
-from dxonnx.inputs.labels.sets import class_sets, is_flag_row
+from dxonnx.inputs.labels.sets import is_flag_row
 from dxonnx.portable.arrays import Label
 
 Labels = Sequence[Label | None]  # one per seed of the whole source
 
 
-def _classes(seeds: Seeds, class_names: Sequence[str], width: int) -> Labels | None:
+def class_labels(seeds: Seeds, class_names: Sequence[str], width: int) -> Labels | None:
     if seeds.labels is not None and any(map(is_flag_row, seeds.labels.tolist())):
         raise SeedError(
             f"{seeds.labels_path}: its rows of 0 and 1 do not each name one class. Choose one "
@@ -23,18 +22,9 @@ def _classes(seeds: Seeds, class_names: Sequence[str], width: int) -> Labels | N
     return None if classes is None else [None if at < 0 else at for at in classes.tolist()]
 
 
-def _values(seeds: Seeds, class_names: Sequence[str], width: int) -> Labels | None:
+def value_labels(seeds: Seeds, class_names: Sequence[str], width: int) -> Labels | None:
     if width > 1:
         seeds.notes.append(f"The labels are not used: the models have {width} outputs each.")
         return None
     values = numeric_labels(seeds)
     return None if values is None else [None if math.isnan(v) else v for v in values.tolist()]
-
-
-# By kind of answer. Other kinds have no use for labels.
-LABEL_READERS: dict[str, Callable[[Seeds, Sequence[str], int], Labels | None]] = {
-    "classes": _classes,
-    "values": _values,
-    "labels": class_sets,
-    "boxes": labelled_objects,
-}

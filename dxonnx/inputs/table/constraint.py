@@ -16,7 +16,6 @@ class Features(NumericConstraint):
     """Its point is the row itself. A one-hot group counts as one column."""
 
     summary = "Some columns changed"
-    applies_to = TableSpace
     domain: TableDomain
     space: TableSpace
     unit = "columns"

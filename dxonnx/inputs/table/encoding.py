@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 from dxonnx.core.config import ModelConfig, did_you_mean
 from dxonnx.core.errors import ConfigError, ModelError, SeedError
-from dxonnx.core.layout import InputSpec, Shape, fit_shape, listing, show_shape
+from dxonnx.core.layout import InputSpec, fit_shape, listing, show_shape
 from dxonnx.core.space import NumericSpace
 from dxonnx.inputs.arrays.space import ArraysSpace
 from dxonnx.inputs.base import affine_steps
 from dxonnx.inputs.table.column_blocks import flat_blocks, named_block
 from dxonnx.inputs.table.column_names import Header, names_by_input, takes_text
 from dxonnx.inputs.table.space import TableSpace
-from dxonnx.portable.arrays import Json
+from dxonnx.portable.arrays import Json, Shape
 from dxonnx.portable.encoders.base import Encoder
 from dxonnx.portable.encoders.columns import Columns, block_width
 

@@ -3,9 +3,8 @@
 from dxonnx.core.records.findings import Finding
 from dxonnx.core.words import counted
 from dxonnx.inputs.base.exhibits import Exhibit
-from dxonnx.inputs.base.view import InputView, list_moves
+from dxonnx.inputs.base.view import Evidence, InputView, list_moves
 from dxonnx.inputs.table.space import TableSpace
-from dxonnx.report.evidence import Evidence
 
 _ON_A_CARD = 8
 _IN_A_CELL = 4000  # more cannot fit in a spreadsheet's cell

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from dxonnx.core.errors import SeedError
-from dxonnx.core.layout import Shape, listing, matches, show_shape, squeezed
+from dxonnx.core.layout import listing, matches, show_shape, squeezed
 from dxonnx.core.space import NumericSpace
 from dxonnx.inputs.base.hint import SeedHint
 from dxonnx.inputs.base.seeds import SeedBatch, Seeds
@@ -17,7 +17,7 @@ from dxonnx.inputs.table.space import TableSpace
 from dxonnx.inputs.tensor.space import TensorSpace
 from dxonnx.io.arrays.stored import StoredArray
 from dxonnx.io.arrays.survey import Survey, survey_of
-from dxonnx.portable.arrays import Array
+from dxonnx.portable.arrays import Array, Shape
 
 
 class ArraySeeds(Seeds):

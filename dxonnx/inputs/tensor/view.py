@@ -5,8 +5,7 @@ import numpy as np
 from dxonnx.core.space import NumericSpace
 from dxonnx.inputs.base.exhibits import Exhibit
 from dxonnx.inputs.base.pictures import LEGEND, compare, range_of
-from dxonnx.inputs.base.view import InputView, list_moves
-from dxonnx.report.evidence import Evidence
+from dxonnx.inputs.base.view import Evidence, InputView, list_moves
 
 _MOVES = 4
 

@@ -6,10 +6,9 @@ from difflib import SequenceMatcher
 from dxonnx.core.records.findings import Finding
 from dxonnx.core.words import plain
 from dxonnx.inputs.base.exhibits import Exhibit, Mark, Passage, Span
-from dxonnx.inputs.base.view import InputView
+from dxonnx.inputs.base.view import Evidence, InputView
 from dxonnx.inputs.text.space import TextSpace
 from dxonnx.portable.arrays import Array
-from dxonnx.report.evidence import Evidence
 
 _CONTEXT = 160  # characters on either side of an edit
 _MOST_PIECES = 4000  # the time to match two texts grows with the square of their length

@@ -13,9 +13,8 @@ from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from dxonnx.core.config import Background, Fit
 from dxonnx.core.geometry import letterbox
-from dxonnx.core.layout import Shape
 from dxonnx.core.presets import LETTERBOX_GREY, Size
-from dxonnx.portable.arrays import Array
+from dxonnx.portable.arrays import Array, Shape
 
 MAX_PIXELS = 160_000_000
 # Named one by one, since some of Pillow's other readers start outside programs.

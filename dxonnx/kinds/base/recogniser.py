@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
+from dxonnx.inputs.base.setup import Convention
 from dxonnx.model.model import Model
+from dxonnx.portable.arrays import Json
 from dxonnx.portable.decoders.base import Decoder
 
 
@@ -44,6 +46,14 @@ class Recogniser(ABC):
     def check(self, model: Model, decoder: Decoder) -> None:
         """Raises a built-in error unless a decoder from a run folder fits the model."""
         decoder.decode(decoder.rows([model.outputs[name].results[0] for name in decoder.outputs]))
+
+    def usual_feeding(self, model: Model) -> tuple[Json, str]:
+        """The keys with which a model like this is fed unless its entry says, and a sentence."""
+        return {}, ""
+
+    def conventions(self, model: Model, found: list[Convention]) -> list[Convention]:
+        """The ways of feeding to try on a model, given those `found` for its kind of input."""
+        return found
 
     def refitted(self, model: Model, decoder: Decoder) -> Decoder:
         """The decoder for a model that is now fed otherwise, if its output follows its input."""

@@ -3,9 +3,8 @@
 from typing import Any, ClassVar
 
 from dxonnx.inputs.base.exhibits import Exhibit, Line
-from dxonnx.inputs.base.view import InputView
+from dxonnx.inputs.base.view import Evidence, InputView
 from dxonnx.kinds.base.wording import Presenter
-from dxonnx.report.evidence import Evidence
 
 
 class AnswerView:

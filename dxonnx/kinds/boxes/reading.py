@@ -1,7 +1,6 @@
 """Work out the decoder of a detector, or that a model is none."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,13 +16,11 @@ from dxonnx.kinds.boxes.evidence import LONGER_TASKS, Evidence, prototypes_among
 from dxonnx.kinds.boxes.families import FAMILIES
 from dxonnx.kinds.boxes.parts import with_parts
 from dxonnx.model.metadata import stated_names
+from dxonnx.model.model import Model
 from dxonnx.model.outputs import NoOracleError
 from dxonnx.portable.arrays import Json
 from dxonnx.portable.decoders.boxes import Boxes
 from dxonnx.portable.placement import placement_of
-
-if TYPE_CHECKING:
-    from dxonnx.model.model import Model
 
 # The first that finds anything has its way. Each takes the family that the entry names, if any.
 _READERS = (
@@ -40,7 +37,7 @@ DESCRIBE = (
 )
 
 
-def read_detector(model: "Model") -> Boxes | None:
+def read_detector(model: Model) -> Boxes | None:
     """None for a model that is no detector. Raises NoOracleError if its family is ambiguous."""
     given, path = model.config.detector, model.file.path
     if not isinstance(model.space, ImageSpace) or not model.encoder.steps.get("resize_crop"):
@@ -91,7 +88,7 @@ def _is_table(rows: int, columns: int) -> bool:
     return (columns == 6 and rows != 1) or 16 < 4 * min(rows, columns) < max(rows, columns)
 
 
-def usual_feeding(model: "Model") -> tuple[Json, str]:
+def usual_feeding(model: Model) -> tuple[Json, str]:
     """The keys that a detector's family is fed with, if its entry gives none, and a sentence."""
     config, space, steps = model.config, model.space, model.encoder.steps
     if not isinstance(space, ImageSpace) or not space.is_8bit or config.output is not None:
@@ -113,7 +110,7 @@ def usual_feeding(model: "Model") -> tuple[Json, str]:
     )
 
 
-def _evidence(model: "Model") -> Evidence:
+def _evidence(model: Model) -> Evidence:
     network, steps = model.network, model.encoder.steps
     outputs = [output for output in model.outputs.values() if output.varies]
     sheets = (sheet_of(output, network.inputs_per_run) for output in outputs)
@@ -131,7 +128,7 @@ def _evidence(model: "Model") -> Evidence:
     )
 
 
-def _completed(found: Boxes, seen: Evidence, model: "Model") -> Boxes:
+def _completed(found: Boxes, seen: Evidence, model: Model) -> Boxes:
     found = found.placed(seen.placement)
     if not found.is_dense:
         values = [model.outputs[name].value for name in found.tensors]

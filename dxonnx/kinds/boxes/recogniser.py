@@ -1,18 +1,22 @@
 """Find a detector's boxes. All of its outputs make one head."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from dxonnx.core.errors import ModelError
+from dxonnx.inputs.base.setup import Convention
 from dxonnx.kinds.base.recogniser import Recogniser, Suggestion
 from dxonnx.kinds.boxes.classes import match_classes
 from dxonnx.kinds.boxes.coco_classes import NUMBERINGS
+from dxonnx.kinds.boxes.conventions import for_detector
 from dxonnx.kinds.boxes.families import FAMILIES
 from dxonnx.kinds.boxes.parts import share_parts
-from dxonnx.kinds.boxes.reading import DESCRIBE
+from dxonnx.kinds.boxes.reading import DESCRIBE, read_detector, usual_feeding
 from dxonnx.kinds.classes.recogniser import checked_class_map
 from dxonnx.model.model import Model
 from dxonnx.model.outputs import NoOracleError
+from dxonnx.portable.arrays import Json
 from dxonnx.portable.decoders.base import Decoder
 from dxonnx.portable.decoders.boxes import Boxes
 from dxonnx.portable.oracles.box_gaps import PARTS
@@ -23,10 +27,19 @@ _LARGEST_PART = 2**16  # keypoints or further columns, which every candidate has
 class BoxRecogniser(Recogniser):
     decoder_type = Boxes
 
+    def usual_feeding(self, model: Model) -> tuple[Json, str]:
+        return usual_feeding(model)
+
+    def conventions(self, model: Model, found: list[Convention]) -> list[Convention]:
+        with suppress(NoOracleError):  # a detector of no clear family, compared in some other way
+            if (detector := model.derived(read_detector)) is not None:
+                return for_detector(model, detector, found)
+        return found
+
     def suggest(self, model: Model) -> dict[str, Suggestion]:
         if model.config.output is not None and model.config.detector is None:
             return {}
-        if (found := model.detector) is None:
+        if (found := model.derived(read_detector)) is None:
             return {}
         reason = f"its outputs are those of a detector: {FAMILIES[found.family].title}"
         return {found.outputs[0]: Suggestion("boxes", reason, claims=tuple(model.outputs))}
@@ -72,10 +85,10 @@ class BoxRecogniser(Recogniser):
         return list(share_parts(match_classes(models, own, recorded, order), recorded))
 
     def _found(self, model: Model) -> Boxes:
-        if model.detector is None:
+        if (found := model.derived(read_detector)) is None:
             outputs = " and ".join(map(str, list(model.outputs.values())[:4])) or "no tensor"
             raise NoOracleError(
                 f"{model.file.path}: is no detector of a known family: it gives {outputs} per "
                 f"input. If those are boxes, describe them in its entry, as in {DESCRIBE}."
             )
-        return model.detector
+        return found

@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 from dxonnx.core.errors import SeedError
 from dxonnx.core.records.findings import DisputedObject
 from dxonnx.inputs.base.exhibits import Exhibit, Figure, Span, Strip
+from dxonnx.inputs.base.view import Evidence
 from dxonnx.kinds.base.view import AnswerView
 from dxonnx.kinds.boxes.wording import BoxPresenter
 from dxonnx.portable.arrays import Answers, Array, pack
@@ -16,7 +17,6 @@ from dxonnx.portable.decoders.boxes import DTYPE
 from dxonnx.portable.oracles.box_gaps import PARTS, bitmap, given_parts
 from dxonnx.portable.oracles.box_geometry import overlaps
 from dxonnx.portable.oracles.labels import sigmoid
-from dxonnx.report.evidence import Evidence
 
 _SIDE = 256  # the longest side of a picture, which is as large as the page shows it
 _AT_ISSUE, _OTHER, _INK = "#d9682c", "#3470c8", "#ffffff"

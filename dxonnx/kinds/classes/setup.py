@@ -9,8 +9,9 @@ from dxonnx.core.errors import ModelError, SeedError
 from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.inputs.labels.classes import numeric_labels
 from dxonnx.kinds.base.setup import WORKS, AnswerSetup, Measure, Symptom
+from dxonnx.kinds.classes.recogniser import ClassRecogniser
 from dxonnx.kinds.classes.symptoms import STUCK, reordering, symptom, top_share
-from dxonnx.kinds.old_recognisers import RECOGNISERS
+from dxonnx.kinds.values.recogniser import ValueRecogniser
 from dxonnx.kinds.values.setup import concordance
 from dxonnx.model.head import Head
 from dxonnx.model.model import Model
@@ -32,7 +33,7 @@ class ClassSetup(AnswerSetup[Argmax]):
     @classmethod
     def reconcile(cls, models: Sequence[Model], heads: Sequence[str]) -> list[tuple[Json, str]]:
         """Drops class 0 of the models with one class more, as TensorFlow Hub's have."""
-        read = RECOGNISERS["classes"].decoder
+        read = ClassRecogniser().decoder
         widths = [read(*pair, "argmax").width for pair in zip(models, heads, strict=True)]
         fewest, most = min(widths), max(widths)
         if most > fewest + 1:
@@ -132,7 +133,7 @@ def _are_values(seeds: Seeds) -> bool:
 def _is_probability(head: Head, sample: Array) -> bool:
     if isinstance(head.decoder, Classes) and head.decoder.kind == "logits":
         return False
-    decoder = RECOGNISERS["values"].decoder(head.model, head.decoder.outputs[0], "distance")
+    decoder = ValueRecogniser().decoder(head.model, head.decoder.outputs[0], "distance")
     values = Head(head.model, decoder).answers(sample)["values"]
     return not ((values < 0) | (values > 1)).any()
 

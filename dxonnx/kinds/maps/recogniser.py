@@ -12,6 +12,7 @@ from dxonnx.backends.onnx.graph.query import quantisation
 from dxonnx.core.errors import ConfigError, ModelError
 from dxonnx.inputs.image.space import ImageSpace
 from dxonnx.kinds.base.recogniser import Recogniser, Suggestion
+from dxonnx.kinds.boxes.reading import read_detector
 from dxonnx.kinds.maps.outputs import layout_of, main_maps, map_heads
 from dxonnx.model.model import Model
 from dxonnx.model.outputs import NoOracleError, Output, no_oracle
@@ -108,7 +109,7 @@ class MapRecogniser(Recogniser):
 def _detector_masks(model: Model) -> str:
     """The output from which a detector's objects get their masks, if there is one."""
     try:
-        return model.detector.mask_output if model.detector else ""
+        return found.mask_output if (found := model.derived(read_detector)) else ""
     except NoOracleError:
         return ""
 

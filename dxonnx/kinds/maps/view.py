@@ -7,10 +7,10 @@ import numpy as np
 from PIL import Image
 
 from dxonnx.core.errors import SeedError
+from dxonnx.inputs.base.view import Evidence
 from dxonnx.kinds.base.view import AnswerView
 from dxonnx.portable.arrays import Answers, Array, pack, stack
 from dxonnx.portable.oracles.grids import MapOracle, warped
-from dxonnx.report.evidence import Evidence
 
 _SIDE = 256  # the longest side of a picture, which is as large as the page shows it
 DISPUTED, SHARED = np.array([[255, 110, 20], [40, 120, 255]], np.float32)

@@ -5,11 +5,11 @@ from typing import cast
 from PIL import Image
 
 from dxonnx.inputs.base.exhibits import Exhibit, Figure, Span, Strip
+from dxonnx.inputs.base.view import Evidence
 from dxonnx.kinds.maps.view import DISPUTED, SHARED, MapView, damaged, overlaid
 from dxonnx.kinds.masks.wording import MaskPresenter
 from dxonnx.portable.arrays import Answers, Array
 from dxonnx.portable.oracles.grids import in_view
-from dxonnx.report.evidence import Evidence
 
 _OPACITY = 0.65
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from dxonnx.inputs.base.exhibits import Exhibit, Figure, Span, Strip
 from dxonnx.inputs.base.pictures import preview
+from dxonnx.inputs.base.view import Evidence
 from dxonnx.kinds.maps.view import DISPUTED, MapView, overlaid, scaled
 from dxonnx.portable.arrays import Array
 from dxonnx.portable.oracles.grids import in_view
 from dxonnx.portable.oracles.psnr import PeakSignalToNoise
-from dxonnx.report.evidence import Evidence
 
 _DETAIL = 48  # pixels of a picture along each side of a close-up
 

@@ -19,7 +19,7 @@ class Decoder(ABC):
     fields are plain data, and it uses only NumPy, because reproduce.py is assembled from it.
     """
 
-    answer: ClassVar[str]  # the kind of answer, as in `RECOGNISERS`
+    answer: ClassVar[str]  # the kind of answer
 
     @property
     @abstractmethod

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dxonnx.core.layout import Shape
-from dxonnx.portable.arrays import Array, Json, Tensors
+from dxonnx.portable.arrays import Array, Json, Shape, Tensors
 from dxonnx.portable.encoders.base import Encoder
 from dxonnx.portable.encoders.transform import LUMA, apply_taps, resize_taps, transform
 

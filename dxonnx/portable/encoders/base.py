@@ -19,7 +19,7 @@ class Encoder(ABC):
     reproduce.py is assembled from it.
     """
 
-    name: ClassVar[str]  # as in `ENCODERS`, and under "encoder" in run.json
+    name: ClassVar[str]  # as under "encoder" in run.json
     reads_files: ClassVar[bool] = False  # whether `from_json` needs a file that goes with the model
 
     changed_file: Path | None = None  # a file that `from_json` found to differ from the record

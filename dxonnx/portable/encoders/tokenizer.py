@@ -8,9 +8,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from dxonnx.core.errors import ModelError
 from dxonnx.portable.arrays import Array, Json, Tensors
 from dxonnx.portable.encoders.base import Encoder
+from dxonnx.portable.errors import ModelError
 
 _TOKENS_AT_ONCE = 4096  # in one batch; attention takes memory by the square of a text's length
 

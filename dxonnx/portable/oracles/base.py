@@ -46,7 +46,7 @@ class Oracle(ABC):
     only NumPy, because reproduce.py is assembled from them.
     """
 
-    reads: ClassVar[str]  # the kind of answer that it judges, as in `RECOGNISERS`
+    reads: ClassVar[str]  # the kind of answer that it judges, as in `Decoder.answer`
     uses_seeds: ClassVar[bool] = False  # whether `judge` reads its `on_seeds`
     has_accuracy: ClassVar[bool] = True  # whether a label makes a whole answer right or wrong
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from dxonnx.core.config import OracleConfig, Rule
 from dxonnx.core.errors import SeedError
-from dxonnx.kinds.registry import answer_setup, setup_type
+from dxonnx.kinds.registry import answer_setup, kind_named
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.model.model import Model
 from dxonnx.portable.arrays import Array, Json
@@ -61,7 +61,9 @@ def _reconcile(models: Sequence[Model], matches: Sequence[Match]) -> list[tuple[
     kinds = {suggestion.kind for match in matches for suggestion in match.suggested}
     if len(matches) > 1 or len(kinds) > 1:
         return [({}, "")] * len(models)
-    return setup_type(kinds.pop()).reconcile(models, [each.name for each in matches[0].outputs])
+    return kind_named(kinds.pop()).setup.reconcile(
+        models, [each.name for each in matches[0].outputs]
+    )
 
 
 def _label_owners(subjects: Subjects, ensembles: Sequence[Ensemble]) -> list[bool]:

@@ -12,10 +12,10 @@ from dxonnx.core.errors import ConfigError, SeedError
 from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.inputs.base.setup import Convention
 from dxonnx.inputs.image.source import ImageSeeds
-from dxonnx.inputs.labels.truth import LABEL_READERS
 from dxonnx.inputs.registry import input_setup
-from dxonnx.kinds.registry import answer_setup
+from dxonnx.kinds.registry import answer_setup, kind_of
 from dxonnx.portable.arrays import Array
+from dxonnx.setup.conventions import conventions_for, fed_by
 from dxonnx.setup.init.config_text import config_text
 from dxonnx.setup.init.evidence import Choice, explain
 from dxonnx.setup.init.heads import Heads, choose_heads
@@ -49,12 +49,12 @@ def write_config(paths: Sequence[Path], seeds: SeedsConfig, out: Path) -> Writte
     models, population = ensembles[0].models, inputs.population(source, batch)
     rankings = rank_conventions(
         ensembles[deciding],
-        [inputs.conventions(model, population) or [Convention("as it is")] for model in models],
+        [conventions_for(model, population) or [Convention("as it is")] for model in models],
         batch,
         None if known is None else [known[at] for at in indices.tolist()],
         join_copies=True,
     )
-    choices, takes_labels = [], any(each.oracle.reads in LABEL_READERS for each in ensembles)
+    choices, takes_labels = [], any(kind_of(each.oracle).labels for each in ensembles)
     for at, (keys, why) in enumerate(heads.entries):
         choice = explain(at, models, rankings, takes_labels)
         keys = choice.keys | inputs.entry_keys(models[at]) | keys
@@ -68,7 +68,7 @@ def write_config(paths: Sequence[Path], seeds: SeedsConfig, out: Path) -> Writte
         setup, predictions = answer_setup(ensemble), [trial.predictions for trial in chosen]
         if at != deciding:
             pairs = zip(ensemble.heads, chosen, strict=True)
-            answers = (inputs.twin(head, trial.convention).answers(batch) for head, trial in pairs)
+            answers = (fed_by(head, trial.convention).answers(batch) for head, trial in pairs)
             predictions = [setup.predictions(setup.kept(each)) for each in answers]
         keys = setup.oracle_keys(predictions)
         oracles[heads.tables[at]] = setup.oracle_lines(keys, heads.reasons[at])

@@ -11,8 +11,7 @@ from dxonnx.core.records.findings import Finding
 from dxonnx.core.space import NumericSpace
 from dxonnx.kinds.base.target import Target
 from dxonnx.kinds.base.wording import Presenter
-from dxonnx.kinds.old_targets import TARGETS
-from dxonnx.kinds.registry import ORACLES, make_oracle, oracle_type, presenter_for, target_for
+from dxonnx.kinds.registry import KINDS, kind_named, make_oracle, presenter_for, target_for
 from dxonnx.portable.arrays import Array
 from dxonnx.store.manifest import HeadEntry
 from dxonnx.store.reader import RunFolder
@@ -64,7 +63,7 @@ def _choose_head(folder: RunFolder) -> HeadEntry:
         kinds = dict.fromkeys(str(head.rule.kind) for head in folder.manifest.heads)
         raise RunFolderError(
             f"{folder.path}: its models are compared by {' and '.join(kinds)}, but retrain and "
-            f"trace cover only the oracles {', '.join(filter(_is_covered, ORACLES))}"
+            f"trace cover only the oracles {', '.join(filter(_is_covered, KINDS))}"
         )
     if len(heads) == 1:
         return heads[0]
@@ -80,4 +79,4 @@ def _choose_head(folder: RunFolder) -> HeadEntry:
 
 
 def _is_covered(kind: str | None) -> bool:
-    return issubclass(oracle_type(kind), tuple(TARGETS))
+    return kind_named(kind).target is not None

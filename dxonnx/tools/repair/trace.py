@@ -11,12 +11,14 @@ import numpy as np
 from dxonnx.core.errors import ConfigError, RunFolderError, SeedError
 from dxonnx.core.progress import Listener, Progress
 from dxonnx.core.records.findings import Finding
-from dxonnx.portable.arrays import for_type, stack
+from dxonnx.inputs.image.space import ImageSpace
+from dxonnx.inputs.registry import INPUTS
+from dxonnx.portable.arrays import stack
 from dxonnx.store.backdoor import SUSPECT, TRUSTED, Backdoor
 from dxonnx.store.reader import RunFolder
 from dxonnx.store.writer import check_unused
 from dxonnx.tools.repair.case import Case, Data, DataFiles, rows_per_batch
-from dxonnx.tools.repair.inputs import INPUT_KINDS
+from dxonnx.tools.repair.contact_sheet import write_sheet
 from dxonnx.tools.repair.listing import Entry, write_csv
 from dxonnx.tools.repair.output import staged
 from dxonnx.tools.repair.ranking import Lead, by_rejection, by_similarity
@@ -94,11 +96,11 @@ def trace_samples(
     if method != "similarity" and classes:
         entries = [entry for entry in entries if [entry.trusted, entry.label] == classes]
     space = case.folder.space
-    write_sheet = for_type(INPUT_KINDS, space).write_sheet if entries else None
+    images = space if entries and isinstance(space, ImageSpace) else None
     with staged(out) as scratch:
         write_csv(scratch / _LISTING, entries, scope.presenter)
-        if write_sheet:
-            write_sheet(scratch / _SHEET, _TITLES[method], entries, data.source, scope, space)
+        if images:
+            write_sheet(scratch / _SHEET, _TITLES[method], entries, data.source, scope, images)
     return Tracing(
         method,
         trusted.name,
@@ -108,7 +110,7 @@ def trace_samples(
         len(entries),
         _groups(case, entries) if target.groups else [],
         str(out / _LISTING),
-        str(out / _SHEET) if write_sheet else None,
+        str(out / _SHEET) if images else None,
     )
 
 
@@ -193,7 +195,9 @@ def _findings(case: Case, pair: list[int], classes: list[int]) -> list[Finding]:
 def _compare(case: Case, data: Data, pair: list[int], findings: list[Finding]) -> list[Lead]:
     folder, listener = case.folder, case.listener
     rows = (batch.values for batch in data.stream("Scaling columns", listener))
-    measure = for_type(INPUT_KINDS, folder.space).similarity(folder.space, rows)
+    if (similarity := INPUTS[folder.space.kind].similarity) is None:
+        raise ConfigError(f"{folder.path}: {folder.space.kind} seeds have no measure of similarity")
+    measure = similarity(folder.space, rows)
     listener.progress(Progress("Reading findings"))
     described = np.concatenate([measure.describe(folder.input(f.file)[None]) for f in findings])
     predictions = np.stack([np.array(f.predictions)[pair] for f in findings], axis=1)

@@ -16,6 +16,7 @@ from dxonnx.model.head import Head
 from dxonnx.model.model import Model
 from dxonnx.portable.arrays import Array
 from dxonnx.setup.assembly import Recorded, reassemble
+from dxonnx.setup.loading import load_model
 from dxonnx.tools.repair.write_back import constant_nodes, write_lifted
 
 _QUANTISED = ("Quantize", "QLinear", "QGemm", "Integer", "NBits", "Bnb4")
@@ -50,7 +51,7 @@ def reopened(ensemble: Ensemble, at: int, path: Path, samples: Array) -> Head:
     head, old = ensemble.heads[at], ensemble.models[at]
     # The entry already holds any size that the run took from the metadata.
     config = old.config.model_copy(update={"path": path})
-    model = Model(
+    model = load_model(
         open_model(path),
         config,
         old.name,

@@ -26,7 +26,7 @@ from tests.builders import classifier, cli
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs process groups")
 BUSY_PARENT = """
 import os, time
-from dxonnx.cluster.child import Child, result_of
+from dxonnx.audit.workers.child import Child, result_of
 child = Child({})
 result_of(child.call(os.getpid))
 child.call(time.sleep, 600)

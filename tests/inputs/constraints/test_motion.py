@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from dxonnx.inputs.image.space import ImageSpace
-from dxonnx.inputs.old_constraints import CONSTRAINTS
-from dxonnx.inputs.registry import make_constraint, make_domain
+from dxonnx.inputs.registry import INPUTS, make_constraint, make_domain
 
 # Wider than high, so that swapped axes show. Values are not rounded.
 SPACE = ImageSpace((20, 31, 2), np.dtype("f4"), np.float32(0), np.float32(99), np.array(False))
@@ -33,11 +32,7 @@ def test_each_pixel_arrives_where_the_motion_says(spec):
 
 @pytest.mark.parametrize(
     "name",
-    [
-        n
-        for n, each in CONSTRAINTS.items()
-        if isinstance(SPACE, each.applies_to) and n not in MOVING
-    ],
+    [n for n in INPUTS[SPACE.kind].constraints if n not in MOVING],
 )
 def test_other_changes_move_nothing(name):
     grey = ImageSpace((20, 31, 1), np.dtype("u1"), np.float32(0), np.float32(255), np.array(True))

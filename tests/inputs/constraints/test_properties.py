@@ -11,8 +11,7 @@ from dxonnx.inputs.constraints.base import Push
 from dxonnx.inputs.constraints.region import Region
 from dxonnx.inputs.constraints.transform import Transform
 from dxonnx.inputs.image.space import ImageSpace
-from dxonnx.inputs.old_constraints import CONSTRAINTS
-from dxonnx.inputs.registry import make_constraint, make_domain
+from dxonnx.inputs.registry import INPUTS, constraint_types, make_constraint, make_domain
 from dxonnx.inputs.table.space import TableSpace
 
 GREY, COLOUR = ImageSpace.pixels(12, 12, 1), ImageSpace.pixels(9, 14, 3)
@@ -77,9 +76,9 @@ CASES = [
     (COLOUR, "shift:max=2", shifted),
     *(
         (space, name, lambda s, v: True)
-        for name, kind in CONSTRAINTS.items()
+        for name in constraint_types()
         for space in (COLOUR, FLOATS, TABLE)
-        if isinstance(space, kind.applies_to) and not (space is FLOATS and name == "jpeg")
+        if name in INPUTS[space.kind].constraints and not (space is FLOATS and name == "jpeg")
     ),
 ]
 
@@ -121,9 +120,7 @@ def check_points(constraint, seeds, points, inside, path):
         assert change.size <= constraint.limit
 
 
-@pytest.mark.parametrize(
-    "name", [name for name, kind in CONSTRAINTS.items() if isinstance(GREY, kind.applies_to)]
-)
+@pytest.mark.parametrize("name", INPUTS[GREY.kind].constraints)
 def test_a_change_of_another_kind_is_refused(name):
     rng = np.random.default_rng(0)
     constraint = make_constraint(name, make_domain(GREY))

@@ -9,6 +9,7 @@ from dxonnx.core.config import ModelConfig
 from dxonnx.core.config.schema import Family
 from dxonnx.core.errors import ConfigError, ModelError
 from dxonnx.kinds.boxes.families import FAMILIES
+from dxonnx.kinds.boxes.reading import read_detector
 from dxonnx.portable.arrays import is_broken
 from dxonnx.portable.oracles.labels import sigmoid
 from dxonnx.setup.inspection import inspect_model
@@ -115,7 +116,7 @@ def test_a_list_that_counts_from_one_is_matched_without_names(tmp_path):
 )
 def test_a_row_of_six_or_four_scores_is_no_detector(tmp_path, text):
     model = proto(f"g (float[1, 3, 64, 64] x) => {text}", six=(3, 6), four=(3, 4), zero=0.0)
-    assert ensemble_of([save(model, tmp_path)], IMAGES).models[0].detector is None
+    assert ensemble_of([save(model, tmp_path)], IMAGES).models[0].derived(read_detector) is None
 
 
 def test_class_lists_that_cannot_be_matched(tmp_path):

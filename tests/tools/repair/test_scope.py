@@ -8,9 +8,7 @@ import onnx
 import pytest
 from onnx import helper
 
-from dxonnx.kinds.old_targets import TARGETS
-from dxonnx.portable.oracles.argmax import Argmax
-from tests.builders import cli, linear, lines, predict, with_heads
+from tests.builders import cli, linear, lines, predict, with_heads, with_kind
 from tests.tools.repair.support import refusal, result_of, search, table
 
 RANDOM = np.random.default_rng(0)
@@ -62,7 +60,8 @@ def test_of_several_heads_the_labelled_one_is_retrained_and_traced(tmp_path):
 
 
 def test_a_kind_of_answer_that_is_not_covered_gets_one_message(audit, tmp_path, monkeypatch):
-    monkeypatch.delitem(TARGETS, Argmax)
+    with_kind(monkeypatch, "argmax", target=None)
+    with_kind(monkeypatch, "argmin", target=None)
     for command in "retrain", "trace":
         flags = ("--train", audit / "test.npz", "--out", tmp_path / "out")
         message = refusal(command, audit / "labelled", *flags)

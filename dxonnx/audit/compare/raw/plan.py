@@ -8,6 +8,7 @@ import numpy as np
 
 from dxonnx.core.config import OracleConfig, Rule
 from dxonnx.kinds.raw.recogniser import RawRecogniser
+from dxonnx.kinds.registry import make_oracle
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.model.head import Head
 from dxonnx.model.head_raw import RawHead, among
@@ -116,7 +117,9 @@ def raw_ensemble(
     tolerance = _tolerance(reference) if stated is None else stated
     rule, margin = Rule(kind="raw", tolerance=tolerance), MARGIN * tolerance
     reason, is_guess = "no decoder reads all of it", stated is None and tolerance > 0
-    return Ensemble(among(list(models), heads), rule, margin, (), name, reason, is_guess)
+    return Ensemble(
+        among(list(models), heads), rule, make_oracle(rule), margin, (), name, reason, is_guess
+    )
 
 
 def _tolerance(head: Head) -> float:

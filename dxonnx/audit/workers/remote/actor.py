@@ -14,13 +14,13 @@ import onnxruntime
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from dxonnx import __version__
 from dxonnx.audit.searcher import Recipe
 from dxonnx.audit.shard import Event, Shard
 from dxonnx.audit.workers.remote.shipping import ShippedModel
 from dxonnx.audit.workers.worker import EXPECTED, search_whole
 from dxonnx.backends.onnx.runtime import limit_threads
 from dxonnx.core.errors import DeviceError
+from dxonnx.core.version import __version__
 from dxonnx.model.model import providers_of
 
 STATUS = "status"  # the actor's second thread, which answers while the first one searches

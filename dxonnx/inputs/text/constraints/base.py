@@ -10,7 +10,7 @@ import numpy as np
 from dxonnx.inputs.constraints.base import Change, Constraint
 from dxonnx.inputs.constraints.domain import Domain
 from dxonnx.inputs.constraints.spec import Spec
-from dxonnx.inputs.text.space import TextSpace, text_batch
+from dxonnx.inputs.text.space import text_batch
 from dxonnx.portable.arrays import Array
 
 _MOST_EDITS = 100
@@ -42,7 +42,6 @@ class TextConstraint(Constraint):
     """Its point is the text itself. All but `max` of a seed's sites stay as they are, and so does
     everything between them."""
 
-    applies_to = TextSpace
     default_edits: ClassVar[int]
 
     def __init__(self, spec: Spec, domain: Domain) -> None:

@@ -136,8 +136,8 @@ def test_the_batch_size_follows_the_models_size():
 def test_torch_is_imported_for_the_gradient_alone_and_leaves_no_trace(tmp_path):
     code = f"""
 import gc, importlib.util, sys, pathlib
-from dxonnx.runtime import environment
-from tests.graph.support import load, seeds, tensors
+from dxonnx.backends.onnx.runtime import environment
+from tests.backends.onnx.graph.support import load, seeds, tensors
 head = load(pathlib.Path({str(save(dense(), tmp_path))!r}), tensors(6), device="auto")
 for view in head.verdict, head.answers, head.model.activations, head.model.layer_outputs:
     view(seeds(head.model.space, 2))

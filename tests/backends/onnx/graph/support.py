@@ -5,9 +5,9 @@ import numpy as np
 from dxonnx.backends.onnx.graph import open_model
 from dxonnx.core.config import Config, ModelConfig
 from dxonnx.inputs.tensor.space import TensorSpace
-from dxonnx.model.model import Model
 from dxonnx.portable.arrays import pack
 from dxonnx.setup.assembly import assemble
+from dxonnx.setup.loading import load_model
 from tests.builders import proto
 
 
@@ -29,7 +29,7 @@ def seeds(space, count, seed=0):
 def model_of(path, space, samples=None, device="cpu", **settings):
     config = ModelConfig(path=path, **settings)
     samples = seeds(space, 2, seed=9) if samples is None else samples
-    return Model(open_model(path), config, path.stem, space, samples, device=device)
+    return load_model(open_model(path), config, path.stem, space, samples, device=device)
 
 
 def load(path, space, *, kind="argmax", **settings):

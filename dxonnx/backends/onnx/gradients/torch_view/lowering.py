@@ -12,7 +12,7 @@ import onnx_ir as ir
 from onnx import helper
 
 from dxonnx.backends.onnx.gradients.torch_view import (
-    host,  # noqa: F401 (ops fills the registry)
+    host,
     ops,  # noqa: F401 (ops fills the registry)
 )
 from dxonnx.backends.onnx.gradients.torch_view.dtypes import is_carried

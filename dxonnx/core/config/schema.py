@@ -147,6 +147,7 @@ class SeedsConfig(Section):
 
     columns: Names = ()  # the features by name, in the models' order; empty: all, as in the file
     id_column: str | None = None
+    encoding: str | None = None  # of a text file with no byte-order mark; None: UTF-8
     header: bool | None = None
     delimiter: Annotated[str, Field(min_length=1, max_length=1)] | None = None
     decimal: Literal[".", ","] | None = None

@@ -134,7 +134,7 @@ def _finite(folder: RunFolder) -> Condition:
 def _unbroken(manifest: Manifest) -> Condition:
     name, models = "no model is broken", manifest.models
     if manifest.comparison is None:
-        return Condition(name, None, "No two models were compared.")
+        return Condition(name, None, "No comparison was made.")
     for pair in manifest.comparison.pairs:
         if pair.verdict == "broken":
             candidate, reference = models[pair.candidate].name, models[pair.reference].name

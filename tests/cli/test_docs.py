@@ -25,7 +25,7 @@ from dxonnx.store.reader import RunFolder
 from tests.builders import EXAMPLES, cli, lines
 
 ROOT = Path(__file__).parents[2]
-MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+MANUAL = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 SHORTER = {"backdoor": ("--limit", 20, "--size", "2x2")}  # in full it would outlast all the rest
 every_page = pytest.mark.parametrize(
     "page", [*MANUAL, ROOT / "models/README.md"], ids=lambda page: str(page.relative_to(ROOT))

@@ -47,7 +47,7 @@ def test_it_is_one_offline_page_that_fits_a_phone_and_paper(browser, name, reque
     assert complaints == [] and page.title() != "1"
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
     assert page.evaluate(LINKS_LEAD_SOMEWHERE)
-    assert (HOSTILE in page.inner_text("header")) == (name == "hostile")
+    assert (HOSTILE in page.inner_text("header")) == (name in ("hostile", "heads"))
     for media, width in (("screen", 1280), ("screen", 760), ("screen", 375), ("print", A4_WIDTH)):
         page.emulate_media(media=media)
         page.set_viewport_size({"width": width, "height": 800})

@@ -98,7 +98,8 @@ def test_a_run_on_a_gpu_is_recorded_and_goes_on_without_one(tmp_path, monkeypatc
     record = json.loads((out / "run.json").read_text())
     assert (record["provider"], record["models"][0]["gradient_device"]) == (CUDA, "cpu")
     assert record["shard_size"] == 64
-    assert {rows for session in sessions for rows in session} <= {1, 16, 64}
+    # The opening comparison calls the files with 8 seeds, as its condition `batch`.
+    assert {rows for session in sessions for rows in session} <= {1, 8, 16, 64}
     assert 20 * sum(map(changes, sessions)) < sum(map(len, sessions))
     findings = list(dxonnx.Run(out).findings())
     assert findings

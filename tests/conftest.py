@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -7,13 +8,23 @@ from hypothesis import settings
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # some tests import onnxruntime before dxonnx
 
+SLOW_TEST_SECONDS = 3600  # for those that download or export; pyproject.toml limits the others
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 
 def pytest_sessionstart():
-    """Imports make many objects and next to no garbage."""
-    gc.disable()
+    gc.disable()  # imports make many objects and next to no garbage
+    # A shell's background jobs ignore SIGINT, and their children inherit that. The tests of Ctrl-C
+    # would then wait for ever.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("large") or item.get_closest_marker("frameworks"):
+            item.add_marker(pytest.mark.timeout(SLOW_TEST_SECONDS))
 
 
 def pytest_collection_finish():

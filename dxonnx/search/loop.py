@@ -13,12 +13,12 @@ from dxonnx.inputs.constraints.region import Region
 from dxonnx.inputs.constraints.transform import Transform
 from dxonnx.inputs.table.constraint import Features
 from dxonnx.inputs.text.constraints.base import TextConstraint
-from dxonnx.portable.arrays import Array, for_type
+from dxonnx.portable.arrays import Array
 from dxonnx.search import amplifiers
-from dxonnx.search.amplifiers import Peaks
 from dxonnx.search.evaluator import OutOfTime
 from dxonnx.search.state import SearchState
 from dxonnx.search.strategies import deepxplore, greedy, grid, random, region, text
+from dxonnx.search.strongest import BestSoFar
 from dxonnx.store.confirm import Seed, confirm, with_strongest
 
 _WORTH_A_FILE = 1.001  # times the smallest's margin; less may be the same input, rounded otherwise
@@ -28,32 +28,34 @@ Strategy = Callable[[SearchState[Any]], Iterator[None]]
 
 
 @dataclass(frozen=True)
-class Method:
+class _Method:
     """How one family of constraints is searched, and how its hits are shrunk and amplified."""
 
     search: Strategy
-    shrink: Callable[[SearchState[Any], Array], None] | None = None
+    shrink: Callable[[SearchState[Any], Array], None]
+    amplify: Callable[[BestSoFar[Any]], None]
     uses_gradients: bool = False
-    amplify: Callable[[Peaks[Any]], None] = amplifiers.random.amplify
 
 
-METHODS: dict[type, Method] = {
-    Constraint: Method(random.search),
-    Region: Method(
-        region.search, region.shrink, uses_gradients=True, amplify=amplifiers.region.amplify
-    ),
-    Transform: Method(grid.search, grid.shrink, amplify=amplifiers.grid.amplify),
-    TextConstraint: Method(text.search, text.shrink, amplify=amplifiers.text.amplify),
-    Features: Method(
-        greedy.search, greedy.shrink, uses_gradients=True, amplify=amplifiers.columns.amplify
-    ),
-}
+def _method(constraint: Constraint) -> _Method:
+    """The last needs only what every constraint offers, so a new one needs no line here."""
+    if isinstance(constraint, Region):
+        return _Method(region.search, region.shrink, amplifiers.region.amplify, uses_gradients=True)
+    if isinstance(constraint, Features):
+        return _Method(
+            greedy.search, greedy.shrink, amplifiers.columns.amplify, uses_gradients=True
+        )
+    if isinstance(constraint, Transform):
+        return _Method(grid.search, grid.shrink, amplifiers.grid.amplify)
+    if isinstance(constraint, TextConstraint):
+        return _Method(text.search, text.shrink, amplifiers.text.amplify)
+    return _Method(random.search, random.shrink, amplifiers.random.amplify)
 
 
 def needs_gradients(settings: SearchConfig, constraints: Sequence[Constraint]) -> bool:
     if settings.target_coverage is not None or settings.strategy == "deepxplore":
         return True
-    methods = (for_type(METHODS, constraint) for constraint in constraints)
+    methods = map(_method, constraints)
     return settings.strategy == "auto" and any(method.uses_gradients for method in methods)
 
 
@@ -61,15 +63,15 @@ def search(
     state: SearchState[Constraint], seeds: Sequence[Seed], tag: str
 ) -> Iterator[list[Result]]:
     """Findings, a stage at a time. Hits in hand when time runs out are confirmed as they are."""
-    method = for_type(METHODS, state.constraint)
+    method = _method(state.constraint)
     shrink = method.shrink if state.settings.shrink else None
     stored = np.zeros(len(seeds), bool)
     unshrunk = state.points.copy()
 
     wear = state.settings.amplify
     # The baseline of random changes stays one, and needs no gradients.
-    amplify = (METHODS[Constraint] if state.settings.strategy == "random" else method).amplify
-    peaks = Peaks(state, state.rng.spawn(1)[0])
+    amplify = amplifiers.random.amplify if state.settings.strategy == "random" else method.amplify
+    best = BestSoFar(state, state.rng.spawn(1)[0])
 
     def confirmed() -> dict[int, Result]:
         found: dict[int, Result] = {}
@@ -90,12 +92,12 @@ def search(
             return
         rows = np.array(list(found))
         try:
-            peaks.begin(rows, (unshrunk if shrink else state.points)[rows])
-            amplify(peaks)
+            best.begin(rows, (unshrunk if shrink else state.points)[rows])
+            amplify(best)
         except OutOfTime:
-            yield _joined(found, peaks, seeds, tag)
+            yield _joined(found, best, seeds, tag)
             raise
-        yield _joined(found, peaks, seeds, tag)
+        yield _joined(found, best, seeds, tag)
 
     try:
         for _ in _strategy(state, method)(state):
@@ -110,22 +112,22 @@ def search(
 
 
 def _joined(
-    found: dict[int, Result], peaks: Peaks[Constraint], seeds: Sequence[Seed], tag: str
+    found: dict[int, Result], best: BestSoFar[Constraint], seeds: Sequence[Seed], tag: str
 ) -> list[Result]:
     """The findings by row, each with its strongest input."""
-    state = peaks.state
+    state = best.state
     rows = [
         row
         for row in found
-        if peaks.margin[row] > _WORTH_A_FILE * getattr(found[row].record, "margin", 0)
+        if best.margin[row] > _WORTH_A_FILE * getattr(found[row].record, "margin", 0)
     ]
-    own, points = [seeds[row] for row in rows], peaks.points[rows]
+    own, points = [seeds[row] for row in rows], best.points[rows]
     results = confirm(state.ensemble, state.constraint, f"{tag}-strongest", own, points, wear=True)
     stronger = dict(zip(rows, results, strict=True))
     return [with_strongest(result, stronger.get(row)) for row, result in found.items()]
 
 
-def _strategy(state: SearchState[Constraint], method: Method) -> Strategy:
+def _strategy(state: SearchState[Constraint], method: _Method) -> Strategy:
     if state.settings.strategy == "deepxplore" and deepxplore.applies(state):
         return deepxplore.search
     return random.search if state.settings.strategy == "random" else method.search

@@ -12,7 +12,7 @@ from dxonnx.model.ensemble import Ensemble
 from dxonnx.portable.arrays import Answers, Array, is_broken
 from dxonnx.search.evaluator import Evaluator, Loss
 from dxonnx.search.guide import CoverageGuide, NeuronTerm
-from dxonnx.search.scout import Scout, is_worth_scouting
+from dxonnx.search.surrogate import Surrogate, suits_a_surrogate
 
 # Batched answers differ from those at batch size 1 by rounding, so a hit needs some margin to
 # spare. More of it means fewer hits that fail confirmation, but larger findings.
@@ -53,9 +53,9 @@ class SearchState(Generic[C]):
         self.target_model = ensemble.position(settings.target_model)  # if the user named one
         self.targets = self.objective.targets(on_seeds)
         self.is_large = any(model.network.is_large for model in ensemble.models)
-        self.scout: Scout | None = None
-        if is_worth_scouting(ensemble, self.targets, on_seeds):
-            self.scout = Scout(evaluator, ensemble, self.objective, on_seeds)
+        self.surrogate: Surrogate | None = None
+        if suits_a_surrogate(ensemble, self.targets, on_seeds):
+            self.surrogate = Surrogate(evaluator, ensemble, self.objective, on_seeds)
         self.hit = np.zeros(len(seeds), bool)
         self.points = constraint.start(self.seeds)  # per seed, the latest hit
         self.aimed_at = np.zeros(len(seeds), int)  # per seed, the group that was aimed at for it
@@ -75,9 +75,9 @@ class SearchState(Generic[C]):
         return [group for group in self.groups if self.has_gradient(self.targets.groups[group])]
 
     @property
-    def has_thin_band(self) -> bool:
-        """Whether large models are so alike that the hard part is to land between them."""
-        return self.scout is not None and self.scout.has_thin_band
+    def has_close_boundaries(self) -> bool:
+        """Whether large models are so alike that the hard part is to get between them."""
+        return self.surrogate is not None and self.surrogate.has_close_boundaries
 
     def has_gradient(self, members: Sequence[int]) -> bool:
         participants = self.ensemble.participants
@@ -95,8 +95,8 @@ class SearchState(Generic[C]):
     ) -> tuple[Answers, Array]:
         """Run all models on some points, and keep the hits: where a row has several, the first.
 
-        Returns the answers, and which of the points are hits. A `reach` lets a scout forecast the
-        answers on points that lie further from any border than so many of its usual errors.
+        Returns the answers, and which of the points are hits. A `reach` lets a surrogate forecast
+        the answers on points that lie further from any boundary than so many of its usual errors.
         """
         return self.judge_with_margins(rows, points, reach)[:2]
 
@@ -106,8 +106,8 @@ class SearchState(Generic[C]):
         """As `judge`, and how far each point is from the boundary of a disagreement."""
         inputs = self.constraint.render(self.seeds[rows], points)
         expected = self._expected(rows, points)
-        if reach is not None and self.scout:
-            answers = self.scout.answers(rows, inputs, expected, reach)
+        if reach is not None and self.surrogate:
+            answers = self.surrogate.answers(rows, inputs, expected, reach)
         else:
             answers = self.evaluator.answers(self.ensemble.participants, inputs, expected)
         for at in np.flatnonzero(is_broken(answers).any(axis=0)):
@@ -193,8 +193,8 @@ class SearchState(Generic[C]):
 
     def turns(self, groups: Sequence[int]) -> Array:
         """Per turn and seed, the group to aim at: first the one that is nearest to its target."""
-        if self.scout:  # their gradients are alike, but not in cost
-            order = [model for model in self.scout.guides if model in groups]
+        if self.surrogate:  # their gradients are alike, but not in cost
+            order = [model for model in self.surrogate.guides if model in groups]
             return np.repeat(np.array(order, int)[:, None], len(self.seeds), axis=1)
         losses = self.seed_losses()[list(groups)]
         if not self.objective.shared_scale:

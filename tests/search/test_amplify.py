@@ -15,7 +15,7 @@ from dxonnx.inputs.table.space import TableSpace
 from dxonnx.model.head import Head
 from dxonnx.portable.oracles.base import LEVELS
 from dxonnx.search import loop
-from dxonnx.search.amplifiers import Peaks
+from dxonnx.search.strongest import BestSoFar
 from dxonnx.store.reader import RunFolder
 from tests.builders import classifier, cli, images, linear, lines
 from tests.search.support import audit, oracle, thresholds
@@ -50,9 +50,9 @@ def test_the_amplifier_and_each_task_have_random_streams_of_their_own(tmp_path, 
 
     def watched(state, rng):
         draws.extend(deepcopy(each).random() for each in (state.rng, rng))
-        return Peaks(state, rng)
+        return BestSoFar(state, rng)
 
-    monkeypatch.setattr(loop, "Peaks", watched)
+    monkeypatch.setattr(loop, "BestSoFar", watched)
     between(tmp_path, (4, 9), strategy="random", constraints=["linf:eps=9", "features:max=1"])
     assert len(set(draws)) == len(draws) == 4
 
@@ -157,7 +157,7 @@ def test_levels_are_in_the_unit_of_the_oracle():
     assert tuple(map(oracle("distance", 0.2).level, margins)) == LEVELS
 
 
-def test_a_split_in_a_narrow_band_does_not_survive(tmp_path):
+def test_a_split_between_close_boundaries_does_not_survive(tmp_path):
     for cut, survives in {4.102: False, 9: True}.items():
         (folder := tmp_path / str(cut)).mkdir()
         findings = between(folder, (4.098, cut)).findings()
@@ -167,7 +167,7 @@ def test_a_split_in_a_narrow_band_does_not_survive(tmp_path):
 def test_photos_go_through_jpeg_and_counts_through_nothing(tmp_path):
     photo = np.random.default_rng(0).integers(256, size=(16, 16, 3), dtype=np.uint8)
     Image.fromarray(photo).save(tmp_path / "photo.jpg", quality=95)
-    (worn,) = distortion_for(ImageSpace.pixels(16, 16, 3)).apply(photo[None])
-    assert np.array_equal(worn[0], Image.open(tmp_path / "photo.jpg"))
+    (distorted,) = distortion_for(ImageSpace.pixels(16, 16, 3)).apply(photo[None])
+    assert np.array_equal(distorted[0], Image.open(tmp_path / "photo.jpg"))
     counts = TableSpace((2,), np.dtype(float), np.array(0.0), np.array(9.0), np.array(True))
     assert distortion_for(counts) is None

@@ -6,7 +6,7 @@ import pytest
 
 import dxonnx
 from dxonnx.search import OutOfTime
-from dxonnx.search.amplifiers import Peaks
+from dxonnx.search.strongest import BestSoFar
 from dxonnx.store.reader import RunFolder
 from tests.audit.test_resume import contents
 from tests.audit.test_tables import ROWS, check_run, loans
@@ -26,7 +26,7 @@ def test_a_time_limit_while_amplifying_loses_nothing_and_resumes(tmp_path, monke
     seeds, whole, cut = images(tmp_path / "seeds.npy", 12), tmp_path / "whole", tmp_path / "cut"
     run = ["run", *models, "--seeds", seeds, "--constraint", "linf:eps=32"]
     assert cli(*run, "--out", whole).exit_code == 0
-    judge, made = Peaks.judge, itertools.count()
+    judge, made = BestSoFar.judge, itertools.count()
 
     def judge_in_time(peaks, rows, points):
         if next(made) >= calls:
@@ -34,7 +34,7 @@ def test_a_time_limit_while_amplifying_loses_nothing_and_resumes(tmp_path, monke
         return judge(peaks, rows, points)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Peaks, "judge", judge_in_time)
+        patch.setattr(BestSoFar, "judge", judge_in_time)
         gate = "--fail-above", 0.999, "--fail-level", "confident"
         assert cli(*run, "--out", cut, "--time-limit", 600, *gate).exit_code != 0
     manifest = RunFolder(cut).manifest

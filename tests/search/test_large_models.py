@@ -37,15 +37,17 @@ def runs(monkeypatch):
 
 
 @pytest.mark.parametrize("constraint", ["blackout:size=3x3", "linf:eps=32", "occlusion"])
-def test_a_scout_spares_the_copy_and_keeps_the_findings(tmp_path, monkeypatch, runs, constraint):
+def test_a_surrogate_spares_the_copy_and_keeps_the_findings(
+    tmp_path, monkeypatch, runs, constraint
+):
     plain = list(audit(tmp_path, "plain", 0.02, [constraint]).findings())
     before = runs.copy()
     runs.clear()
     monkeypatch.setattr(network, "_LARGE_BYTES", 0)
-    scouted = list(audit(tmp_path, "scouted", 0.02, [constraint]).findings())
+    spared = list(audit(tmp_path, "spared", 0.02, [constraint]).findings())
     assert runs["1"] < 0.6 * before["1"]
-    assert len(scouted) >= 0.9 * len(plain) > 0
-    sizes = [np.mean([each["size"] for each in found]) for found in (scouted, plain)]
+    assert len(spared) >= 0.9 * len(plain) > 0
+    sizes = [np.mean([each["size"] for each in found]) for found in (spared, plain)]
     assert sizes[0] <= 1.3 * sizes[1]
 
 
@@ -55,7 +57,7 @@ def test_unlike_models_are_always_run_together(tmp_path, monkeypatch, runs):
     assert runs["0"] == runs["1"] > 0
 
 
-def test_a_thin_band_is_landed_in(tmp_path, monkeypatch):
+def test_models_with_close_boundaries_are_split(tmp_path, monkeypatch):
     plain = len(list(audit(tmp_path, "plain", 0.002, ["linf:eps=64"]).findings()))
     monkeypatch.setattr(network, "_LARGE_BYTES", 0)
     assert len(list(audit(tmp_path, "run", 0.002, ["linf:eps=64"]).findings())) >= 0.9 * plain > 9

@@ -7,6 +7,7 @@ from typing import Any
 
 from dxonnx.core.config import SeedsConfig
 from dxonnx.core.space import Space
+from dxonnx.inputs.base.blocks import Block, scattered
 from dxonnx.inputs.base.distortion import Distortion
 from dxonnx.inputs.base.everyday import EverydayChange, Slicer
 from dxonnx.inputs.base.hint import SeedHint
@@ -32,6 +33,7 @@ class InputKind:
     constraints: Mapping[str, type[Constraint]]
     readers: Mapping[str, Reader] = field(default_factory=dict)  # by suffix, in lower case
     domain: type[Domain] = Domain
+    block: Block = scattered  # for a search of a `Region` without a gradient
     # These two may read some of the seeds, for the spread of a column or its values.
     everyday: Callable[[Domain, Seeds], list[EverydayChange]] = lambda domain, seeds: []
     slicer: Callable[[Domain, Seeds], Slicer] = lambda domain, seeds: lambda batch: {}

@@ -1,6 +1,7 @@
 """What every constraint offers. Batches hold valid inputs in the float type `space.real`."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -76,6 +77,13 @@ class Constraint(ABC):
     @abstractmethod
     def render(self, seeds: Array, points: Array) -> Array:
         """The inputs that the points stand for."""
+
+    def smaller(self, seed: Array, point: Array) -> Iterator[Array]:
+        """Points that change one seed less than `point` does, for shrinking to try in turn.
+
+        Regions, transforms and the constraints of tables and texts are shrunk without it.
+        """
+        yield from ()
 
     def motion(self, points: Array) -> Array | None:
         """If the points move what an image shows: for each, the 2 x 3 matrix that takes a pixel's

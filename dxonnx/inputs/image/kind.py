@@ -11,6 +11,7 @@ from dxonnx.inputs.image.constraints.jpeg import Jpeg
 from dxonnx.inputs.image.constraints.light import Light
 from dxonnx.inputs.image.constraints.noise import Noise
 from dxonnx.inputs.image.constraints.occlusion import Occlusion
+from dxonnx.inputs.image.constraints.rectangles import random_square
 from dxonnx.inputs.image.constraints.rotate import Rotate
 from dxonnx.inputs.image.constraints.shift import Shift
 from dxonnx.inputs.image.constraints.zoom import Zoom
@@ -40,6 +41,7 @@ IMAGE = InputKind(
         "noise": Noise,
     },
     domain=NumericDomain,
+    block=random_square,
     everyday=image_changes,
     distortion=image_distortion,
     setup=ImageSetup,

@@ -49,7 +49,7 @@ class Objective(Generic[OracleT]):
         return -self.oracle.judge(answers).signed, np.zeros(answers.shape, answers.dtype)
 
     def parts(self, participants: int) -> list[tuple[int, ...]]:
-        """For amplifying: the groups that each have a `lead`. The margin is the least of those."""
+        """For amplifying: the groups that each have a `margin`. The least of those counts."""
         return [tuple(range(participants))]
 
     def aims(self, answers: Answers, on_seeds: Answers) -> Array:
@@ -71,17 +71,17 @@ class Objective(Generic[OracleT]):
         aims["goal"] = np.swapaxes(targets.goals, 0, 1)[:, order, np.arange(count)]
         return aims.reshape(-1, count)
 
-    def lead(self, part: tuple[int, ...], aims: Array, answers: Answers) -> tuple[Array, Answers]:
+    def margin(self, part: tuple[int, ...], aims: Array, answers: Answers) -> tuple[Array, Answers]:
         """For a part's answers: the margin that they allow for each aim, and its gradient."""
-        lead, gradient = np.empty(len(aims)), np.zeros(answers.shape, answers.dtype)
+        margin, gradient = np.empty(len(aims)), np.zeros(answers.shape, answers.dtype)
         for places in np.unique(aims["members"], axis=0):
             rows = np.flatnonzero((aims["members"] == places).all(axis=1))
             cells = np.ix_(np.argsort(places)[np.count_nonzero(places == 0) :], rows)
             loss, slope = self.loss(aims["goal"][rows], answers[cells])
-            lead[rows] = -loss
+            margin[rows] = -loss
             for role in roles(answers):
                 gradient[role][cells] = -slope[role]
-        return lead, gradient
+        return margin, gradient
 
     def gap(self, answers: Answers, margin: Array) -> Array:
         """How far apart the participants are, given their margin, which is negative if they agree.

@@ -45,7 +45,7 @@ class ClassMargin(Objective[Argmax]):
 
     def aims(self, answers: Answers, on_seeds: Answers) -> Array:
         """An aim is a class for each participant. The first is the split as it is, if any. In the
-        others one model stands alone, and they are in the order of the leads that they have."""
+        others one model stands alone, and they are in the order of their margins."""
         logits, classes = self.oracle.logits(answers), self.oracle.predictions(answers)
         behind = logits - logits.max(axis=-1, keepdims=True)
         contenders = np.argsort(-behind.mean(axis=0), axis=-1, kind="stable")[:, :_CONTENDERS]
@@ -62,12 +62,12 @@ class ClassMargin(Objective[Argmax]):
         first = np.where((classes == classes[0]).all(axis=0)[:, None], others[:, 0], classes.T)
         return np.concatenate([first[None], others.transpose(1, 0, 2)])
 
-    def lead(self, part: tuple[int, ...], aims: Array, answers: Answers) -> tuple[Array, Answers]:
+    def margin(self, part: tuple[int, ...], aims: Array, answers: Answers) -> tuple[Array, Answers]:
         wanted = aims[:, part[0]]
         return self.loss(np.stack([wanted, np.full_like(wanted, _ANY_CLASS)], axis=1), answers)
 
     def gap(self, answers: Answers, margin: Array) -> Array:
-        """The most by which two models differ about the lead of one class over another."""
+        """The most by which two models differ about the margin of one class over another."""
         logits = self.oracle.logits(answers)
         return np.max([np.ptp(logits - own, axis=-1).max(axis=0) for own in logits[1:]], axis=0)
 

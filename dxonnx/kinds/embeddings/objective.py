@@ -28,9 +28,9 @@ class ChordLength(Objective[Cosine]):
         chord = np.sqrt(2 * self.oracle.drift(answers[0], answers[1]))
         return np.sqrt(2 * self.oracle.tolerance) - chord, gradient
 
-    def lead(self, part: tuple[int, ...], aims: Array, answers: Answers) -> tuple[Array, Answers]:
+    def margin(self, part: tuple[int, ...], aims: Array, answers: Answers) -> tuple[Array, Answers]:
         """In 1 - cosine, as the levels are."""
-        beyond, gradient = super().lead(part, aims, answers)
+        beyond, gradient = super().margin(part, aims, answers)
         chord = beyond + np.sqrt(2 * self.oracle.tolerance)
         gradient["embedding"] *= np.maximum(chord, 1e-3)[:, None]
         return chord**2 / 2 - self.oracle.tolerance, gradient

@@ -56,7 +56,7 @@ class LabelMargin(Objective[MultiLabel]):
         pair, label = np.divmod(best, leads.shape[-1])
         return np.concatenate([label[..., None], pairs[pair]], axis=-1)
 
-    def lead(self, part: tuple[int, ...], aims: Array, answers: Answers) -> tuple[Array, Answers]:
+    def margin(self, part: tuple[int, ...], aims: Array, answers: Answers) -> tuple[Array, Answers]:
         rows, (label, on, off) = np.arange(len(aims)), aims.T
         sign = (on == part[0]).astype(int) - (off == part[0])
         gradient = np.zeros(answers.shape, answers.dtype)

@@ -44,9 +44,9 @@ class PictureDistance(Objective[PeakSignalToNoise]):
             gradient["picture"][0, row], gradient["picture"][1, row] = -way, way
         return loss, gradient
 
-    def lead(self, part: tuple[int, ...], aims: Array, answers: Answers) -> tuple[Array, Answers]:
+    def margin(self, part: tuple[int, ...], aims: Array, answers: Answers) -> tuple[Array, Answers]:
         """In decibels, as the levels are."""
-        beyond, gradient = super().lead(part, aims, answers)
+        beyond, gradient = super().margin(part, aims, answers)
         share = np.maximum(1 + beyond, 0.1)
         gradient["picture"] *= (20 / np.log(10) / share)[:, None, None, None]
         return 20 * np.log10(share), gradient

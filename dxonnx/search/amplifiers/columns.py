@@ -9,8 +9,8 @@ import numpy as np
 
 from dxonnx.inputs.table.constraint import Features
 from dxonnx.portable.arrays import Array
-from dxonnx.search.amplifiers.leads import Leads, balance, merit
-from dxonnx.search.amplifiers.peaks import Peaks
+from dxonnx.search.margins import Margins, balance, merit
+from dxonnx.search.strongest import BestSoFar
 
 # Per round. More of any of these reaches higher, at a run of every model each.
 _BY_GRADIENT, _RETUNED, _RANDOM, _RANDOM_WITHOUT_GRADIENT = 3, 4, 4, 32
@@ -19,8 +19,8 @@ _PATIENCE = 2  # rounds that may pass without a gain, as long as the next level 
 _GROWTH = 3.0  # of the widest gap so far, which other columns may bring
 
 
-def amplify(peaks: Peaks[Features]) -> None:
-    state, leads, rows = peaks.state, Leads(peaks), peaks.rows[peaks.may_grow(peaks.rows)]
+def amplify(peaks: BestSoFar[Features]) -> None:
+    state, leads, rows = peaks.state, Margins(peaks), peaks.rows[peaks.may_grow(peaks.rows)]
     if not len(rows):
         return
     aims = peaks.objective.aims(peaks.answers[:, rows], state.on_seeds[:, rows])[0]
@@ -46,7 +46,7 @@ def amplify(peaks: Peaks[Features]) -> None:
         best = best[:, keep]
 
 
-def _has_values_between(peaks: Peaks[Features], first: Array, second: Array) -> Array:
+def _has_values_between(peaks: BestSoFar[Features], first: Array, second: Array) -> Array:
     """Whether two rows differ in one quantity alone, so that every row between them is allowed."""
     differs = peaks.constraint.space.differs(first, second)
     smooth = peaks.constraint.domain.is_quantity & ~np.isnan(first - second)
@@ -54,7 +54,7 @@ def _has_values_between(peaks: Peaks[Features], first: Array, second: Array) -> 
 
 
 def _moves(
-    peaks: Peaks[Features], leads: Leads, rows: Array, aims: Array, inputs: Array
+    peaks: BestSoFar[Features], leads: Margins, rows: Array, aims: Array, inputs: Array
 ) -> Iterator[tuple[Array, Array]]:
     """Each is a column per row, and rows that hold the new values."""
     state, domain, rng = peaks.state, peaks.constraint.domain, peaks.rng
@@ -84,7 +84,7 @@ def _moves(
 
 
 def _moved(
-    peaks: Peaks[Features], rows: Array, inputs: Array, columns: Array, values: Array
+    peaks: BestSoFar[Features], rows: Array, inputs: Array, columns: Array, values: Array
 ) -> Array:
     domain, seeds = peaks.constraint.domain, peaks.state.seeds[rows]
     owners = np.arange(seeds.shape[1])  # a one-hot group changes as one

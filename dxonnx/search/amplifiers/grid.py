@@ -8,8 +8,8 @@ import numpy as np
 
 from dxonnx.inputs.constraints.transform import Transform
 from dxonnx.portable.arrays import Array
-from dxonnx.search.amplifiers.peaks import Peaks
 from dxonnx.search.cells import Cells
+from dxonnx.search.strongest import BestSoFar
 
 _FEWEST_TRIES, _MOST_TRIES = 6, 150  # per seed; more find higher peaks, and take longer
 # How far an unknown cell may beat its estimate, in the range of margins seen. More tries more
@@ -18,7 +18,7 @@ _OPTIMISM = 3.5
 _GROWTH = 2.5  # of the widest gap so far, which another cell may bring; more gives up later
 
 
-def amplify(peaks: Peaks[Transform]) -> None:
+def amplify(peaks: BestSoFar[Transform]) -> None:
     """Where the setting repeats, each is chosen anew in turn, while the others stay."""
     repeats, rows = peaks.constraint.repeats, peaks.rows
     unused = (peaks.constraint.sizes(peaks.points[rows]) == 0).sum(axis=0)
@@ -28,7 +28,7 @@ def amplify(peaks: Peaks[Transform]) -> None:
             _sweep(peaks, rows, turn, peaks.state.budget(max(_FEWEST_TRIES, _MOST_TRIES / repeats)))
 
 
-def _sweep(peaks: Peaks[Transform], rows: Array, turn: int, most: int) -> None:
+def _sweep(peaks: BestSoFar[Transform], rows: Array, turn: int, most: int) -> None:
     state, constraint = peaks.state, peaks.constraint
     points = peaks.points[rows]
     without = points.copy()

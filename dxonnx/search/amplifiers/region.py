@@ -9,8 +9,8 @@ import numpy as np
 from dxonnx.inputs.constraints.region import Region
 from dxonnx.portable.arrays import Array
 from dxonnx.search.amplifiers import square
-from dxonnx.search.amplifiers.leads import Leads, balance, best_move
-from dxonnx.search.amplifiers.peaks import Peaks
+from dxonnx.search.margins import Margins, balance, best_move
+from dxonnx.search.strongest import BestSoFar
 
 # More of any of these reach a higher level on more seeds, and take longer.
 _STEPS = {False: 8, True: 3}  # by whether a model is large
@@ -29,8 +29,8 @@ _DONORS = 6  # other seeds whose changes are tried before a restart, at a run of
 Box = tuple[Array, Array]
 
 
-def amplify(peaks: Peaks[Region]) -> None:
-    leads, rows = Leads(peaks), peaks.rows[peaks.may_grow(peaks.rows)]
+def amplify(peaks: BestSoFar[Region]) -> None:
+    leads, rows = Margins(peaks), peaks.rows[peaks.may_grow(peaks.rows)]
     if leads.any_gradient and len(rows):
         _deepen(peaks, leads, rows, peaks.points[rows], peaks.answers[:, rows])
         _restart(peaks, leads, rows)
@@ -38,7 +38,7 @@ def amplify(peaks: Peaks[Region]) -> None:
         square.amplify(peaks, leads)
 
 
-def _restart(peaks: Peaks[Region], leads: Leads, rows: Array) -> None:
+def _restart(peaks: BestSoFar[Region], leads: Margins, rows: Array) -> None:
     """Borrow while that raises levels, and then try other aims while that does."""
     split = np.flatnonzero(peaks.margin > 0)  # with the rows of earlier stages
     few = _FEW * len(split) / peaks.state.settings.effort
@@ -54,7 +54,9 @@ def _restart(peaks: Peaks[Region], leads: Leads, rows: Array) -> None:
                 break
 
 
-def _deepen(peaks: Peaks[Region], leads: Leads, rows: Array, inputs: Array, answers: Array) -> None:
+def _deepen(
+    peaks: BestSoFar[Region], leads: Margins, rows: Array, inputs: Array, answers: Array
+) -> None:
     """Ascend from some inputs, towards the split that their answers are nearest to."""
     seeds = peaks.state.seeds[rows]
     aims = peaks.objective.aims(answers, peaks.state.on_seeds[:, rows])[0]
@@ -62,7 +64,7 @@ def _deepen(peaks: Peaks[Region], leads: Leads, rows: Array, inputs: Array, answ
     _ascend(peaks, leads, rows, aims, np.clip(inputs, *box), box)
 
 
-def _borrow(peaks: Peaks[Region], leads: Leads, rows: Array, done: int) -> None:
+def _borrow(peaks: BestSoFar[Region], leads: Margins, rows: Array, done: int) -> None:
     """A fault is often systematic, so start from the change of a seed that got further, wherever
     that opens the widest gap."""
     state, constraint = peaks.state, peaks.constraint
@@ -88,7 +90,7 @@ def _borrow(peaks: Peaks[Region], leads: Leads, rows: Array, done: int) -> None:
         _deepen(peaks, leads, rows[left], starts[left], answers[:, left])
 
 
-def _aim_anew(peaks: Peaks[Region], leads: Leads, rows: Array, done: int) -> None:
+def _aim_anew(peaks: BestSoFar[Region], leads: Margins, rows: Array, done: int) -> None:
     """From the seeds, towards the next of the likely splits, in boxes that are placed for them."""
     aims = peaks.objective.aims(peaks.answers[:, rows], peaks.state.on_seeds[:, rows])
     barred = np.stack([leads.limit(rows, each) < peaks.wanted(rows) for each in aims])
@@ -100,7 +102,12 @@ def _aim_anew(peaks: Peaks[Region], leads: Leads, rows: Array, done: int) -> Non
 
 
 def _ascend(
-    peaks: Peaks[Region], leads: Leads, rows: Array, aims: Array, inputs: Array, box: Box | None
+    peaks: BestSoFar[Region],
+    leads: Margins,
+    rows: Array,
+    aims: Array,
+    inputs: Array,
+    box: Box | None,
 ) -> None:
     domain, steps = peaks.constraint.domain, peaks.state.budget(_STEPS[peaks.state.is_large])
     now, slopes = leads.with_gradients(rows, aims, inputs)
@@ -118,7 +125,7 @@ def _ascend(
         moved = domain.settle(inputs + move, low, high)
         there = leads.of(aims, peaks.judge(rows, moved)[0])
         balance(peaks, leads, rows, aims, (inputs, moved), (now, there))
-        # Leads that the move evens out were traded for each other, so their mean was in hand.
+        # Margins that the move evens out were traded for each other, so their mean was in hand.
         spare = np.ptp(np.sort(forecast, axis=0)[:2], axis=0)
         held, reached = np.sort(now, axis=0)[:2].mean(axis=0) - spare / 2, forecast.min(axis=0)
         held = np.maximum(held, now.min(axis=0))

@@ -4,14 +4,14 @@ import numpy as np
 
 from dxonnx.inputs.constraints.base import per_input
 from dxonnx.inputs.constraints.region import Region
-from dxonnx.search.amplifiers.leads import Leads, balance, merit
-from dxonnx.search.amplifiers.peaks import Peaks
 from dxonnx.search.blocks import block_share, with_block_moved
+from dxonnx.search.margins import Margins, balance, merit
+from dxonnx.search.strongest import BestSoFar
 
 _TRIES, _REVIEWS = 300, 12  # a row ends at a review if its pace will not bring the next level
 
 
-def amplify(peaks: Peaks[Region], leads: Leads) -> None:
+def amplify(peaks: BestSoFar[Region], leads: Margins) -> None:
     state, rows = peaks.state, peaks.rows[peaks.may_grow(peaks.rows)]
     if not len(rows):
         return

@@ -4,15 +4,15 @@ import numpy as np
 
 from dxonnx.inputs.text.constraints.base import TextConstraint
 from dxonnx.portable.arrays import Answers, Array
-from dxonnx.search.amplifiers.peaks import Peaks
 from dxonnx.search.strategies.text import Steps, climb_of, run_together
 from dxonnx.search.strategies.text_weights import site_weights
+from dxonnx.search.strongest import BestSoFar
 
 _FEWEST_TRIES, _MOST_TRIES = 12, 50  # past the fewest, only while a higher level is in reach
 _GROWTH = 2.0  # of the widest gap so far, which later tries may bring; more gives up later
 
 
-def amplify(peaks: Peaks[TextConstraint]) -> None:
+def amplify(peaks: BestSoFar[TextConstraint]) -> None:
     def judge(rows: Array, texts: Array) -> tuple[Answers, Array]:
         answers, margins = peaks.judge(rows, texts)
         return answers, margins > 0
@@ -21,7 +21,7 @@ def amplify(peaks: Peaks[TextConstraint]) -> None:
     run_together(peaks.state, judge, {row: _steps(peaks, row) for row in rows})
 
 
-def _steps(peaks: Peaks[TextConstraint], row: int) -> Steps:
+def _steps(peaks: BestSoFar[TextConstraint], row: int) -> Steps:
     state, rows = peaks.state, np.array([row])
     climb = climb_of(state, row, peaks.rng)
     start = state.constraint.edits(climb.seed, peaks.points[row, 0])

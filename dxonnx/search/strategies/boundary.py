@@ -1,8 +1,8 @@
 """Search along the decision boundary, for when a step makes *all* models change their answer.
 
 Somewhere on the way they changed it one at a time. For unrelated models that stretch is wide,
-and bisection finds it. For a model and its quantised copy it is a thin band along the decision
-boundary, so the search walks along the boundary to where the band is wide enough.
+and bisection finds it. For a model and its quantised copy the two boundaries almost coincide, so
+the search walks along them to where they lie far enough apart.
 """
 
 from collections.abc import Iterator
@@ -13,9 +13,9 @@ from dxonnx.inputs.constraints.base import per_input, total
 from dxonnx.inputs.constraints.region import Region
 from dxonnx.portable.arrays import Array
 from dxonnx.search.iterates import Iterates, Segments
-from dxonnx.search.scout import SHORT_REACH
 from dxonnx.search.state import SearchState
-from dxonnx.search.strategies.landing import band_middle, bisect, is_too_thin, land
+from dxonnx.search.strategies.bisection import bisect, lacks_room, mid_loss, newton
+from dxonnx.search.surrogate import SHORT_REACH
 
 _CLOSE_STRIDES = 2  # the first strides, which do not enlarge the change
 # How far, and by how many halvings, a stride is tilted to run along the boundary. More of either
@@ -59,7 +59,7 @@ class Crossings:
                 across &= ~state.oracle.judge(answers).differ
             done[chosen] = across
             if done.any():
-                far = band_middle(state.own_losses(batch.goals[done], answers[:, across]))
+                far = mid_loss(state.own_losses(batch.goals[done], answers[:, across]))
                 # A rough gradient's loss can have the wrong sign, close to the boundary.
                 near = np.full(len(far), np.nan) if before is None else np.abs(before[done])
                 start, ends = batch.at(previous)[done], np.stack([near, far], axis=1)
@@ -85,20 +85,20 @@ class Crossings:
 
 
 def _follow(state: _State, batch: Iterates, losses: Array, strides: int) -> Array:
-    """Land on the boundary, then walk along it, uphill in the gap between the models' losses."""
+    """Reach the boundary, then walk along it, uphill in the gap between the models' losses."""
     differentiable = [model for model in range(len(losses)) if state.has_gradient([model])]
     same = np.zeros(len(state.seeds), bool)
     if not (differentiable and len(batch)):
         return np.flatnonzero(same)
     full, batch = batch, _within_reach(state, batch) if state.is_large else batch
     hits = np.zeros(len(batch), bool)
-    if len(away := np.flatnonzero(~is_too_thin(state, losses))):
+    if len(away := np.flatnonzero(~lacks_room(state, losses))):
         part = batch[away]
         guides = differentiable
-        if state.scout:
-            guides = [model for model in state.scout.guides if model in differentiable][:1]
+        if state.surrogate:
+            guides = [model for model in state.surrogate.guides if model in differentiable][:1]
         normal = _gradients(state, part, guides, rough=True).mean(axis=0)
-        hits[away], losses[:, away] = land(state, part, normal, losses[:, away])
+        hits[away], losses[:, away] = newton(state, part, normal, losses[:, away])
         batch.inputs[away] = part.inputs
     signs = np.zeros(losses.shape)  # +1 for the model ahead, -1 for the one behind
     signs[losses.argmax(axis=0), np.arange(len(batch))] = 1
@@ -111,9 +111,9 @@ def _follow(state: _State, batch: Iterates, losses: Array, strides: int) -> Arra
             batch = full.at(batch.inputs)
         normal, gradients = _slopes(state, batch, differentiable)
         uphill = np.einsum("mn,mn...->n...", signs[differentiable].astype(normal.dtype), gradients)
-        miss = np.nan_to_num(band_middle(losses)) * state.is_large
+        miss = np.nan_to_num(mid_loss(losses)) * state.is_large
         batch.inputs = _stride(state, batch, uphill, normal, miss)
-        hits, losses = land(state, batch, normal)
+        hits, losses = newton(state, batch, normal)
         alike = np.ptp(losses, axis=0) < _SAME_MODEL * state.margin
         same[batch.rows[alike]] = True
         hits |= alike
@@ -134,9 +134,12 @@ def _within_reach(state: _State, batch: Iterates) -> Iterates:
 
 def _slopes(state: _State, batch: Iterates, models: list[int]) -> tuple[Array, Array]:
     """The boundary's normal, and a gradient per model, whose differences lead uphill in a gap."""
-    scout = state.scout
-    if scout and (magnified := scout.magnified_gradients(batch.goals, batch.inputs)) is not None:
-        return magnified[scout.guides[0]], magnified
+    surrogate = state.surrogate
+    if (
+        surrogate
+        and (magnified := surrogate.magnified_gradients(batch.goals, batch.inputs)) is not None
+    ):
+        return magnified[surrogate.guides[0]], magnified
     gradients = _gradients(state, batch, models, rough=False)
     return gradients.mean(axis=0), gradients
 
@@ -157,7 +160,7 @@ def _stride(state: _State, batch: Iterates, uphill: Array, normal: Array, miss: 
     uphill = uphill + np.abs(normal) * state.rng.standard_normal(normal.shape, np.float32) * 1e-6
     scale = total(np.abs(uphill) * width) / np.maximum(total(np.abs(normal) * width), 1e-30)
     low, high = -_MOST_TILT * scale, _MOST_TILT * scale
-    size = domain.at_least_one(_STRIDE[state.scout is not None] * width)
+    size = domain.at_least_one(_STRIDE[state.surrogate is not None] * width)
     for _ in range(_TILT_HALVINGS):
         tilt = (low + high) / 2
         step = size * np.sign(uphill - per_input(tilt, normal) * normal)

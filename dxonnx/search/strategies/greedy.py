@@ -16,7 +16,7 @@ from dxonnx.search.strategies.splits import Splits, split_points
 # moves, but each is a whole search of the seeds that have no finding.
 _RADII = (1.0, 2.0, math.inf)
 _MOST_STAGED_COLUMNS = 10_000  # a wider table is sparse, and its spreads are next to nothing
-_BISECTIONS = 12  # more find a narrower band and a smaller change, at a run of every model each
+_BISECTIONS = 12  # more split closer boundaries by a smaller change, at a run of every model each
 _NEAREST_SPLITS = 24  # that are tried in place of a hit's own value
 
 

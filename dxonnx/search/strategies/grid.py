@@ -11,16 +11,16 @@ import numpy as np
 from dxonnx.inputs.constraints.transform import Transform
 from dxonnx.portable.arrays import Array
 from dxonnx.search.cells import Cells
-from dxonnx.search.scout import FAR_REACH, SHORT_REACH
 from dxonnx.search.state import SearchState
 from dxonnx.search.strategies.trim import least_gain, trim
+from dxonnx.search.surrogate import FAR_REACH, SHORT_REACH
 
 # Each of these trades time for findings: a larger value tries more cells.
 _FEWEST_TRIES, _MOST_TRIES = 8, 150
 _OPTIMISM = 2.5  # how far an untried cell may beat its estimate, in units of the largest drop
 _NEAR_ENOUGH = 0.05  # in the same unit: a cell that cannot come this close is not tried
 _NEAR_ENOUGH_TO_SHRINK = 0.25  # the same in shrinking, where more cells give smaller findings
-_THINNEST = 0.012  # in the same unit: cells fall on either side of a thinner band, and hardly in it
+_LEAST_GAP = 0.012  # in the same unit: hardly a cell falls between boundaries that lie closer
 
 
 def search(state: SearchState[Transform]) -> Iterator[None]:
@@ -77,8 +77,8 @@ class _Sweep:
             worth = bound < np.inf
             if tried >= state.budget(_FEWEST_TRIES):
                 worth &= bound < near_enough * self.swing[live]
-            if state.scout and tried >= state.budget(_FEWEST_TRIES / 2):
-                worth &= state.scout.band * state.settings.effort > _THINNEST * self.swing[live]
+            if state.surrogate and tried >= state.budget(_FEWEST_TRIES / 2):
+                worth &= state.surrogate.gap * state.settings.effort > _LEAST_GAP * self.swing[live]
             live, cells = live[worth], cells[worth]
             if not len(live):
                 return

@@ -109,10 +109,10 @@ def descend(
             members, batch.rows, batch.goals, batch.inputs, own_terms, rough=True
         )
         lowest[batch.places] = np.fmin(lowest[batch.places], batch.loss)
-        # If torch says that the target is met where a scout saw no sign of it, all models are run.
+        # If torch says that the target is met where a surrogate saw no sign, all models are run.
         met = ~(batch.loss > 0)
         done = crossings.judge(batch, batch.previous, met & ~judged, before)
-        if state.scout:
+        if state.surrogate:
             done |= crossings.judge(batch, batch.previous, met & ~done, before, reach=None)
         batch = batch[~done]
     return lowest

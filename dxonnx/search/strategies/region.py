@@ -98,8 +98,10 @@ class _Attempts:
             gain = gradient * (seeds - np.where(gradient > 0, low, high))
         batch = Iterates(rows, goals, *constraint.box(seeds, gain), seeds)
         self.flat[group, rows] = total((gradient != 0) & (batch.high > batch.low)) == 0
-        # Landing between near-identical models is dear, so the first turn shrinks before it lands.
-        small_first = state.settings.shrink and state.scout is not None and group in self.first_turn
+        # Splitting near-identical models is dear, so the first turn shrinks its crossings first.
+        small_first = (
+            state.settings.shrink and state.surrogate is not None and group in self.first_turn
+        )
         self._descend(
             group, batch, (loss, gradient), terms, Crossings(state), small_first=small_first
         )

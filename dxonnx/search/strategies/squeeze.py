@@ -15,7 +15,7 @@ from dxonnx.search.strategies.pgd import Schedule, descend
 # The effort per size tried. More gives smaller findings, and takes longer.
 _STEPS, _STRIDES = 2, 2
 _LARGE_STEPS = 3  # on a large model, whose steps are shorter
-_LAST_STRIDES = 4  # where the band is searched just once, at the end
+_LAST_STRIDES = 4  # where the boundary is searched just once, at the end
 # On large models, shrinking ends when the levels in doubt are this share of the level that holds.
 _CLOSE_ENOUGH = 0.34
 _PATCH_SIZES = 2  # that are mended on a large model, where each takes several gradients
@@ -24,8 +24,8 @@ _PATCH_SIZES = 2  # that are mended on a large model, where each takes several g
 class Squeeze:
     """Bisects the size of the box. Arrays are per seed.
 
-    Near-identical models share their border, so a size holds if it takes them both across. The
-    thin band between them is then searched only at the smallest such size.
+    Near-identical models share their boundary, so a size holds if it takes them both across. A
+    point between them is then sought only at the smallest such size.
     """
 
     def __init__(self, state: SearchState[Region], group: int) -> None:
@@ -56,8 +56,10 @@ class Squeeze:
         state = self.state
         fails = np.zeros(len(state.seeds), int)  # the highest level that was tried in vain
         closeness = _CLOSE_ENOUGH / state.settings.effort if state.is_large else 0
-        # A thin band is hard to hit with few values, so there a patch is shrunk only once.
-        needs_room = state.has_thin_band and state.constraint.partial and state.settings.effort <= 1
+        # Close boundaries are hard to split with few values, so there a patch is shrunk only once.
+        needs_room = (
+            state.has_close_boundaries and state.constraint.partial and state.settings.effort <= 1
+        )
         is_capped = state.is_large and state.constraint.partial
         for _ in range(state.constraint.levels):
             if is_capped:
@@ -71,7 +73,7 @@ class Squeeze:
                 break
             before, levels = state.points[live], (holds + fails[live]) // 2
             crossings, held = self._try(live, levels), np.zeros(len(live), bool)
-            if state.scout:
+            if state.surrogate:
                 for rows, beyond in crossings.reached():
                     self.points[rows] = beyond
                     held |= np.isin(live, rows)
@@ -79,7 +81,7 @@ class Squeeze:
                 crossings.resolve(_STRIDES)
             hit = total(state.points[live] != before) > 0
             self.points[live[hit]] = state.points[live[hit]]
-            if state.scout:
+            if state.surrogate:
                 waiting.supersede(live[held | hit], crossings)
             fails[live[~(held | hit)]] = levels[~(held | hit)]
             if needs_room:

@@ -4,8 +4,8 @@ import numpy as np
 
 from dxonnx.inputs.constraints.transform import Transform
 from dxonnx.portable.arrays import Array
-from dxonnx.search.scout import SHORT_REACH
 from dxonnx.search.state import SearchState
+from dxonnx.search.surrogate import SHORT_REACH
 
 _FORGOTTEN = 1.5  # the factor by which a point shrinks before a cut that failed is tried again
 _AS_DEEP = 1.5  # a cut counts as one that failed, unless that was deeper by this factor
@@ -17,14 +17,14 @@ def least_gain(state: SearchState[Transform]) -> float:
 
 
 def trim(state: SearchState[Transform], rows: Array) -> None:
-    """A cut that takes near-identical models both across is kept too, since the band in which
-    they disagree lies further on. The state keeps the last hit on the way."""
+    """A cut that takes near-identical models both across is kept too, since the stretch in
+    which they disagree lies further on. The state keeps the last hit on the way."""
     least = least_gain(state)
     walks = {row: _Walk(state.constraint, state.points[row].copy(), least) for row in rows.tolist()}
     while walks := {row: walk for row, walk in walks.items() if walk.options}:
         rows, points = np.array(list(walks)), np.stack([w.options[0] for w in walks.values()])
         answers, hits = state.judge(rows, points, SHORT_REACH)
-        across = state.crossed(rows, answers) & bool(state.scout)
+        across = state.crossed(rows, answers) & bool(state.surrogate)
         for at, walk in enumerate(walks.values()):
             walk.advance(is_hit=hits[at], is_across=across[at])
 

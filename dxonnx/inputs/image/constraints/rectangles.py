@@ -36,3 +36,12 @@ def bounding_boxes(changed: Array) -> Array:
 def describe_rectangle(rectangle: Iterable[int]) -> str:
     top, left, height, width = (int(value) for value in rectangle)
     return f"{height}x{width} at row {top}, column {left}"
+
+
+def random_square(movable: Array, share: float, rng: np.random.Generator) -> tuple[Array, Array]:
+    """The Square Attack's block: a rectangle of pixels, with a direction per channel."""
+    frames = bounding_boxes(movable)
+    sides = np.ceil(frames[:, 2:] * share**0.5)
+    corners = frames[:, :2] + np.floor(rng.random(sides.shape) * (frames[:, 2:] - sides + 1))
+    block = rectangle_masks(np.concatenate([corners, sides], axis=1), movable.shape[1:])
+    return block, rng.random((len(movable), 1, 1, movable.shape[3])) < 0.5

@@ -14,7 +14,7 @@ from dxonnx.search.evaluator import Evaluator
 
 Size = tuple[int, int]
 
-_WANTED_LEAD = 1.0  # in logits; beyond it, a seed gives way to those that are not yet split
+_WANTED_MARGIN = 1.0  # in logits; beyond it, a seed gives way to those that are not yet split
 _BROKEN_LOSS = 100.0
 _FEWEST_WEARERS, _MOST_WEARERS = 2, 12  # seeds per goal and step
 _VALUES_PER_GOAL = 2**17
@@ -117,12 +117,12 @@ class TriggerState:
         return aims.reshape(rows.size, -1)
 
     def _loss(self, aims: Array, answers: Answers) -> tuple[Array, Answers]:
-        """A soft hinge on the lead that each model gives to its aim."""
+        """A soft hinge on the margin that each model gives to its aim."""
         loss, gradient = np.zeros(len(aims)), np.zeros(answers.shape, answers.dtype)
         for model in range(len(answers)):
             with np.errstate(invalid="ignore"):
-                lead, slope = self._objective.lead((model,), aims, answers[[model]])
-                own = np.logaddexp(0, _WANTED_LEAD - lead)
+                margin, slope = self._objective.margin((model,), aims, answers[[model]])
+                own = np.logaddexp(0, _WANTED_MARGIN - margin)
             own = np.where(np.isfinite(own), own, _BROKEN_LOSS)
             gradient["scores"][model] = slope["scores"][0] * np.expm1(-own)[:, None]
             loss += own

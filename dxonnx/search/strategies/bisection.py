@@ -1,4 +1,4 @@
-"""Two ways to land in the band between the models' boundaries, along straight lines."""
+"""Root finding along straight lines, for a point between the models' decision boundaries."""
 
 import numpy as np
 
@@ -6,18 +6,18 @@ from dxonnx.inputs.constraints.base import per_input, total
 from dxonnx.inputs.constraints.region import Region
 from dxonnx.portable.arrays import Array
 from dxonnx.search.iterates import Iterates, Segments
-from dxonnx.search.scout import BY_THE_BOUNDARY, SHORT_REACH
 from dxonnx.search.state import SearchState
+from dxonnx.search.surrogate import BY_THE_BOUNDARY, SHORT_REACH
 
-# Cuts of a segment, on small models and on large ones. More end nearer the band, at a run of every
+# Cuts of a segment, on small models and on large ones. More end nearer the root, at a run of every
 # model each.
 _CUTS = (6, 12)
-# The same for Newton's method, where more steps hit thinner bands. A small model's gradient is
-# right about its slope. A large one's is corrected by what each step measures.
+# The same for Newton's method, where more steps split closer boundaries. A small model's gradient
+# is right about its slope. A large one's is corrected by what each step measures.
 _NEWTON_STEPS = (4, 7)
 _SURPRISE = 3  # the most by which one step corrects a slope, since rounding makes steps noisy
 _EDGE = 0.02  # a cut stays this share of the stretch away from its ends
-_ROOM = 2.3  # in margins: a band must hold the margin on either side, and leave some room to hit
+_ROOM = 2.3  # in margins: the gap must hold the margin on either side, and leave some room to hit
 
 _State = SearchState[Region]
 
@@ -45,22 +45,22 @@ def bisect(state: _State, batch: Segments) -> tuple[Array, Array, Array]:
         inputs[live] = state.constraint.domain.settle(point, batch.low[live], batch.high[live])
         answers, hits = state.judge(batch.rows[live], inputs[live], SHORT_REACH)
         losses[:, live] = state.own_losses(batch.goals[live], answers)
-        middle = band_middle(losses[:, live])
+        middle = mid_loss(losses[:, live])
         differ = state.oracle.judge(answers).differ
         side = np.where(differ, middle < 0, state.crossed(batch.rows[live], answers)).astype(int)
         ends[1 - side, live] /= np.where(moved_last[live] == side, 2, 1)
-        # The same loss twice is the same input twice: one value's rounding jumps over the band.
+        # The same loss twice is the same input twice: one value's rounding jumps both boundaries.
         stuck = (middle == ends[side, live]) & state.is_large
         places[side, live], ends[side, live], moved_last[live] = cut, middle, side
         hit[live[hits]] = True
-        live = live[~hits & ~stuck & ~is_too_thin(state, losses[:, live])]
+        live = live[~hits & ~stuck & ~lacks_room(state, losses[:, live])]
     return hit, inputs, losses
 
 
-def land(
+def newton(
     state: _State, batch: Iterates, normal: Array, known: Array | None = None
 ) -> tuple[Array, Array]:
-    """To the middle of the band, from losses that may be `known` already.
+    """Newton's method towards a `mid_loss` of zero, from losses that may be `known` already.
 
     Returns the hits, and each model's last loss.
     """
@@ -71,19 +71,19 @@ def land(
     gain = np.ones(len(batch))  # the slope that was measured, over the one that `normal` forecasts
     live = np.arange(len(batch))
     for _ in range(_NEWTON_STEPS[state.is_large]):
-        live = live[~hits[live] & ~is_too_thin(state, losses[:, live])]
+        live = live[~hits[live] & ~lacks_room(state, losses[:, live])]
         if not len(live):
             break
-        part, miss = batch[live], np.nan_to_num(band_middle(losses[:, live]))
+        part, miss = batch[live], np.nan_to_num(mid_loss(losses[:, live]))
         moved, forecast = _newton_step(state, part, normal[live], miss / gain[live])
         answers, hits[live] = state.judge(part.rows, moved, SHORT_REACH)
         reached = state.own_losses(part.goals, answers)
-        now = np.nan_to_num(band_middle(reached))
+        now = np.nan_to_num(mid_loss(reached))
         if state.is_large:
             surprise = (miss - now) * np.sign(miss) / np.maximum(gain[live] * forecast, 1e-30)
             gain[live] *= surprise.clip(1 / _SURPRISE, _SURPRISE)
         # A step that leads away is not kept, and the next would be no better.
-        if state.has_thin_band:
+        if state.has_close_boundaries:
             astray = ((now - miss) * miss > 0) & (np.abs(now) > BY_THE_BOUNDARY * state.margin)
             kept = hits[live] | ~astray
             live, moved, reached = live[kept], moved[kept], reached[:, kept]
@@ -102,19 +102,19 @@ def _newton_step(state: _State, batch: Iterates, normal: Array, miss: Array) -> 
     return state.constraint.domain.settle(moved, batch.low, batch.high), share * slope
 
 
-def band_middle(losses: Array) -> Array:
-    """It is zero in the middle of the band."""
+def mid_loss(losses: Array) -> Array:
+    """It is zero halfway between the models' boundaries."""
     return (losses.max(axis=0) + losses.min(axis=0)) / 2
 
 
-def is_too_thin(state: _State, losses: Array) -> Array:
+def lacks_room(state: _State, losses: Array) -> Array:
     """Whether a point is by the boundary, where the gap leaves no room for the margin twice.
 
     A small model goes on trying there, since rounding can widen the gap at the very next point.
     """
     if not state.is_large:
         return np.zeros(losses.shape[1], bool)
-    near = np.abs(band_middle(losses)) < BY_THE_BOUNDARY * state.margin
+    near = np.abs(mid_loss(losses)) < BY_THE_BOUNDARY * state.margin
     return near & (np.ptp(losses, axis=0) < _ROOM * state.margin)
 
 

@@ -11,7 +11,7 @@ from dxonnx.search.state import SPARE_MARGIN, SearchState
 C = TypeVar("C", bound=Constraint, covariant=True)
 
 
-class Peaks(Generic[C]):
+class BestSoFar(Generic[C]):
     """Amplifiers report the points that they reach through `judge`. Arrays are by row of the
     search state, which is only read: amplifying never changes what the search does next.
     """

@@ -4,17 +4,17 @@ import numpy as np
 
 from dxonnx.inputs.constraints.base import Constraint, NumericConstraint, per_input
 from dxonnx.portable.arrays import Answers, Array
-from dxonnx.search.amplifiers.peaks import Peaks
+from dxonnx.search.strongest import BestSoFar
 
 _REWEIGHTINGS = 7  # each halves the error of the weights, which matters most for near copies
 _SHARES = np.linspace(0, 1, 17, dtype=np.float32)
 
 
-class Leads:
+class Margins:
     """Arrays have a row per part; see `Objective.parts`. A lone model's answer on its seed cannot
     be moved, so it is no part here."""
 
-    def __init__(self, peaks: Peaks[Constraint]) -> None:
+    def __init__(self, peaks: BestSoFar[Constraint]) -> None:
         self._state, self._objective = peaks.state, peaks.objective
         participants = peaks.state.ensemble.participants
         parts = self._objective.parts(len(participants))
@@ -25,14 +25,14 @@ class Leads:
         self.any_gradient, self.all_gradients = any(known), all(known)
 
     def of(self, aims: Array, answers: Answers) -> Array:
-        leads = [self._objective.lead(part, aims, answers[list(part)])[0] for part in self._parts]
+        leads = [self._objective.margin(part, aims, answers[list(part)])[0] for part in self._parts]
         return _finite(np.stack(leads))
 
     def limit(self, rows: Array, aims: Array) -> Array:
         """The margin that an aim cannot pass, whatever the input."""
         limit, on_seeds = np.full(len(rows), np.inf), self._state.on_seeds[:, rows]
         for part in self._fixed:
-            limit = np.minimum(limit, self._objective.lead(part, aims, on_seeds[list(part)])[0])
+            limit = np.minimum(limit, self._objective.margin(part, aims, on_seeds[list(part)])[0])
         return limit
 
     def with_gradients(self, rows: Array, aims: Array, inputs: Array) -> tuple[Array, Array]:
@@ -42,7 +42,7 @@ class Leads:
             def lead_of(
                 some: slice, answers: Answers, part: tuple[int, ...] = part
             ) -> tuple[Array, Answers]:
-                return self._objective.lead(part, aims[some], answers)
+                return self._objective.margin(part, aims[some], answers)
 
             lead, gradient = self._state.gradient_of(lead_of, part, rows, inputs)
             leads.append(lead)
@@ -98,8 +98,8 @@ def _best_mix(first: Array, second: Array) -> tuple[Array, Array]:
 
 
 def balance(
-    peaks: Peaks[NumericConstraint],
-    leads: Leads,
+    peaks: BestSoFar[NumericConstraint],
+    leads: Margins,
     rows: Array,
     aims: Array,
     ends: tuple[Array, Array],

@@ -1,8 +1,8 @@
-"""For large, near-identical models: run the cheapest, and the rest only near its border.
+"""For large, near-identical models: the cheapest stands in for the rest, except near its boundary.
 
 A model and its copy can disagree only where both are about to change their answer. Elsewhere the
-copy's answer is forecast, as the scout's plus the gap last seen on that seed. A forecast is never
-a hit, so a wrong one can cost a finding but cannot make one.
+copy's answer is forecast, as the surrogate's plus the gap last seen on that seed. A forecast is
+never a hit, so a wrong one can cost a finding but cannot make one.
 """
 
 from typing import Any
@@ -18,24 +18,25 @@ from dxonnx.search.evaluator import Evaluator
 # How far two models' answers on the seeds may lie apart, as a share of their spread. A float16 copy
 # is at about 0.001, an int8 copy at 0.1, and another network for the same classes above 0.4.
 _ALIKE, _ALMOST_EQUAL = 0.25, 0.02
-_THIN = 20  # in margins; a float16 copy's band is about 5 wide, and an int8 copy's over 100
-# All models run where a forecast is within this many of its usual errors of a border. More misses
-# fewer hits, and saves less time. The short reach is for where another try is as good as this one.
+# In margins. A float16 copy's boundary is about 5 from the original's, and an int8 copy's over 100.
+_CLOSE_BOUNDARIES = 20
+# All models run where a forecast is within this many of its usual errors of a boundary. More
+# misses fewer hits, and saves less time. The short reach is for where any other try is as good.
 FAR_REACH, SHORT_REACH = 1.2, 0.3
 BY_THE_BOUNDARY = 25  # in margins; so near it, the gap is about what it is on the boundary itself
-# In margins. While the scout's answer stays this close to where the gap was seen, the gap holds,
-# and the other models run only to confirm a hit that is forecast.
+# In margins. While the surrogate's answer stays this close to where the gap was seen, the gap
+# holds, and the other models run only to confirm a hit that is forecast.
 _SAME_GAP = 100
-_LIKELY_HIT = 0.8  # of the margin
-_PRIOR_CHECKS = 4
-_SPOT_CHECK = 20  # every so many forecasts of a seed, all models run wherever the scout is
+_LIKELY_HIT = 0.8  # of the margin; a forecast just short of it may be a hit all the same
+_PRIOR_CHECKS = 4  # that the gaps on the seeds count as, so that one lucky forecast is not trusted
+_SPOT_CHECK = 20  # every so many forecasts of a seed, all models run wherever the surrogate is
 # On a CPU, onnxruntime runs int8 in a third of the time of float32, and float16 no faster than it.
 _CHEAPEST_FIRST = ("quantised", "float32", "float16")
 # In torch it is the rounding that costs, and the weights of float16 have been widened.
 _CHEAPEST_GRADIENT_FIRST = ("float32", "float16", "quantised")
 
 
-class Scout:
+class Surrogate:
     """Arrays are per seed."""
 
     def __init__(
@@ -58,23 +59,23 @@ class Scout:
 
     @property
     def error(self) -> float:
-        """The root mean square by which forecasts have missed a model's distance to its border."""
+        """The root mean square by which forecasts have missed a distance to the boundary."""
         return float((self._squares / self._checks) ** 0.5)
 
     @property
-    def band(self) -> float:
-        """About how wide the stretch is, at a border, in which the models disagree."""
+    def gap(self) -> float:
+        """About how far apart the models' boundaries lie. Between them, they disagree."""
         gaps = np.ptp(self._losses(np.arange(len(self._skipped)), self._last), axis=0)
         return max(float(np.mean(gaps)), self.error)
 
     @property
-    def has_thin_band(self) -> bool:
-        return self._almost_equal and self.band < _THIN * self._margin
+    def has_close_boundaries(self) -> bool:
+        return self._almost_equal and self.gap < _CLOSE_BOUNDARIES * self._margin
 
     def answers(self, rows: Array, inputs: Array, expected: Answers, reach: float) -> Answers:
         """Those of all models: forecast where they surely agree, and otherwise run."""
-        scout = self._heads[self.model]
-        (own,) = self._evaluator.answers([scout], inputs, expected)
+        surrogate = self._heads[self.model]
+        (own,) = self._evaluator.answers([surrogate], inputs, expected)
         answers, moved = self._last[:, rows], np.zeros(len(rows))
         for role in roles(answers):
             change = own[role] - answers[role][self.model]
@@ -82,10 +83,10 @@ class Scout:
             moved = np.maximum(moved, np.abs(change).reshape(len(rows), -1).max(axis=1))
         answers[self.model] = own
         others = [at for at in range(len(answers)) if at != self.model]
-        leads = self._leads(answers[others], expected)
+        margins = self._margins(answers[others], expected)
         np.add.at(self._skipped, rows, 1)
         judgement = self._oracle.judge(answers, expected)
-        far = leads.min(axis=0) > reach * self.error + BY_THE_BOUNDARY * self._margin
+        far = margins.min(axis=0) > reach * self.error + BY_THE_BOUNDARY * self._margin
         near = np.where(
             (moved < _SAME_GAP * self._margin) & self._almost_equal,
             judgement.clears(_LIKELY_HIT * self._margin),
@@ -129,11 +130,11 @@ class Scout:
         self._last[:, rows[sound]] = answers[:, sound]
 
     def _losses(self, rows: Array, answers: Answers) -> Array:
-        """Per model and input, the distance to the seed's border: negative beyond it."""
+        """Per model and input, the distance to the seed's boundary: negative beyond it."""
         goals = self._goals[rows]
         return np.stack([self._objective.loss(goals, own[None])[0] for own in answers])
 
-    def _leads(self, answers: Answers, expected: Answers) -> Array:
+    def _margins(self, answers: Answers, expected: Answers) -> Array:
         """Per model and input, how far its answer is from changing."""
         like = expected[[0, 0]]
         return np.stack(
@@ -141,8 +142,8 @@ class Scout:
         )
 
 
-def is_worth_scouting(ensemble: Ensemble, targets: Targets, on_seeds: Answers) -> bool:
-    """Groups of one mean that each model has a border of its own, which it can tell alone."""
+def suits_a_surrogate(ensemble: Ensemble, targets: Targets, on_seeds: Answers) -> bool:
+    """Groups of one mean that each model has a boundary of its own, which it can tell alone."""
     return (
         len(ensemble.heads) > 1
         and all(len(group) == 1 for group in targets.groups)

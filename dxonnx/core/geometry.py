@@ -69,6 +69,11 @@ def shorter_side(size: Shape, side: int) -> Size:
     return size[0] * side // shorter, size[1] * side // shorter
 
 
+def crop_start(size: int, count: int, offset: str | None) -> int:
+    """Where a centre crop of `count` pixels starts. `offset` is a model's `crop_offset`."""
+    return (size - count) // 2 if offset == "floor" else round((size - count) / 2)
+
+
 def _sizes(config: ModelConfig, axes: ImageAxes, seen: Shape) -> tuple[Size, Size]:
     resize, crop = resize_and_crop(config, axes.height, axes.width)
     if isinstance(resize, int):

@@ -22,6 +22,8 @@ Optimization = Literal["none", "basic", "extended", "all"]
 Fit = Literal["crop", "stretch", "pad"]
 Background = Literal["white", "black", "none"]
 Preset = Literal["torchvision", "keras", "caffe"]
+Pooling = Literal["mean", "cls", "max", "mean_sqrt_len_tokens", "weightedmean", "lasttoken"]
+Task = Literal["single_label", "multi_label", "regression", "embedding"]
 Family = Literal[
     "yolov8",
     "yolov5",
@@ -84,17 +86,26 @@ class ModelConfig(Section):
     channel_order: Literal["rgb", "bgr"] | None = None
     resize: Positive | Size | None = None  # the shorter side, or height and width
     crop: Positive | Size | None = None
+    crop_offset: Literal["round", "floor"] | None = None  # where its margins cannot be equal
     interpolation: Literal["bilinear", "bicubic", "nearest"] | None = None
     letterbox: Literal["centre", "top-left"] | None = None  # keep the aspect, and pad with grey
+    input_quantisation: tuple[PositiveNumber, float] | None = None  # scale and zero point
 
     tokenizer: Path | None = None  # None: the tokenizer.json beside the model, or one folder up
-    pooling: Literal["mean", "cls"] | None = None
+    max_length: Annotated[int, Field(gt=2)] | None = None  # in tokens
+    prompt: str | None = None  # goes before every text
+    lowercase: bool | None = None
+    pooling: Pooling | Annotated[tuple[Pooling, ...], Field(min_length=1)] | None = None
+    pool_prompt: bool | None = None  # None: the prompt's tokens are pooled with the text's
+    modules: tuple[str, ...] | None = None  # after pooling: "normalize", or a Dense module's folder
 
     input: str | None = None
     output: str | None = None
     fixed_inputs: dict[str, Any] = {}
     columns: dict[str, Names] | Names | None = None  # of a table: for its one input, or by input
     output_kind: OutputKind | None = None
+    task: Task | None = None
+    class_names: tuple[str, ...] | None = None
     class_map: tuple[Annotated[int, Field(ge=-1)], ...] | None = None  # shared class per output
     detector: Detector | None = None
     masks: Literal["softmax", "sigmoid"] | None = None  # whether its classes exclude each other
@@ -104,6 +115,8 @@ class ModelConfig(Section):
     provider: Literal["cpu", "cuda"] | None = None
     optimization: Optimization = "all"
     exact_int8: bool = False
+
+    sources: dict[str, str] | None = None  # where each key came from that the user did not give
 
     @model_validator(mode="after")
     def _exact_needs_the_optimiser(self) -> Self:
@@ -141,6 +154,8 @@ class SeedsConfig(Section):
     white_level: PositiveNumber | None = None
     background: Background | None = None
     pages: Literal["all", "first"] | None = None
+
+    box_frame: Literal["stored", "upright"] | None = None  # of COCO's boxes, where EXIF turns
 
     layout: Literal["nchw", "nhwc"] | None = None
     key: str | None = None  # the array within an .npz file, or the sheet of a workbook

@@ -8,7 +8,7 @@ import numpy as np
 
 from dxonnx.core.config import ModelConfig
 from dxonnx.core.errors import ConfigError, ModelError, SeedError
-from dxonnx.core.geometry import image_geometry
+from dxonnx.core.geometry import crop_start, image_geometry
 from dxonnx.core.layout import (
     InputSpec,
     channel_move,
@@ -95,10 +95,15 @@ def _affine(
         "arithmetic": space.real.name,
         "divide": float(config.divide or preset.divide),
     }
-    for key, neutral in (("mean", 0), ("std", 1)):
-        values = np.array(getattr(config, key) or getattr(preset, key))
-        shape = _broadcast_shape(config, key, len(values), arranged, axes, unit)
-        steps[key] = None if (values == neutral).all() else values.reshape(shape).tolist()
+    mean, std = (
+        np.reshape(values, _broadcast_shape(config, key, len(values), arranged, axes, unit))
+        for key, values in (("mean", config.mean or preset.mean), ("std", config.std or preset.std))
+    )
+    if config.input_quantisation:  # x / scale + zero_point is one more shift and division
+        scale, zero_point = config.input_quantisation
+        mean, std = mean - zero_point * scale * std, std * scale
+    steps["mean"] = mean.tolist() if mean.any() else None
+    steps["std"] = std.tolist() if (std != 1).any() else None
     encoder = Affine(steps, space.shape, arranged)
     encoder.resizes = resizes
     return encoder
@@ -106,7 +111,8 @@ def _affine(
 
 def _preset(config: ModelConfig, spec: InputSpec, space: NumericSpace) -> Preset:
     if config.preset is None:
-        return Preset(255 if space.is_8bit and spec.dtype.kind == "f" else 1, (0.0,))
+        takes_reals = spec.dtype.kind == "f" or config.input_quantisation is not None
+        return Preset(255 if space.is_8bit and takes_reals else 1, (0.0,))
     preset = PRESETS[config.preset]
     if not space.is_8bit and space.low.min() >= 0 and space.high.max() <= 1:
         return Preset(preset.divide / 255, preset.mean, preset.std, preset.channel_order)
@@ -136,7 +142,7 @@ def _image_steps(
         "to_grey": channels < space.shape[2],
         # Per axis: the size after resizing, then the start and length of the centre crop.
         "resize_crop": [
-            [size, round((size - count) / 2), count]
+            [size, crop_start(size, count, config.crop_offset), count]
             for size, count in zip(geometry.resized, cropped, strict=True)
         ],
         "interpolation": config.interpolation or "bilinear",

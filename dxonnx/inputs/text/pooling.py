@@ -73,7 +73,7 @@ def pooling_of(output: Output, model: Model) -> Literal["", "mean", "cls"]:
     if not isinstance(first, np.ndarray) or first.dtype.kind not in "fiu" or len(output.shape) != 2:
         return ""
     if not isinstance(encoder, Tokenizer):
-        return model.config.pooling or ""
+        return "cls" if model.config.pooling == "cls" else "mean" if model.config.pooling else ""
     if first.shape[-2] != encoder.mask(model.network.probes[0]).shape[1]:
         return ""
     return (

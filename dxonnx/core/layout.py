@@ -2,25 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
 
 from dxonnx.portable.arrays import Shape
-
-Declared = tuple[int | None, ...]
-
-
-@dataclass(frozen=True)
-class InputSpec:
-    """What a model's graph asks for."""
-
-    name: str
-    shape: Declared  # batch axis included, if there is one; None is dynamic; () is undeclared
-    dtype: np.dtype[Any]
-    categories: tuple[str, ...] = ()  # those that the graph lists for its values
-    refuses_others: bool = False  # whether it fails on a category that it does not list
-    is_state: bool = False  # an output feeds it back, so it starts at zero unless the seeds give it
+from dxonnx.portable.specs import Declared as Declared
+from dxonnx.portable.specs import InputSpec as InputSpec
+from dxonnx.portable.specs import is_mask as is_mask
 
 
 @dataclass(frozen=True)
@@ -47,10 +33,6 @@ def show_shape(shape: Declared) -> str:
 def listing(names: list[str]) -> str:
     shown = ", ".join(repr(name) for name in names[:8])
     return shown + (f" and {len(names) - 8} more" if names[8:] else "")
-
-
-def is_mask(name: str) -> bool:
-    return "mask" in str(name).lower()
 
 
 def matches(declared: Declared, shape: Shape) -> bool:

@@ -1,26 +1,15 @@
 """Numbers, predictions and other people's text, as they appear to a reader."""
 
 import re
-from collections.abc import Sequence
-from typing import Any
+
+from dxonnx.portable.words import describe as describe
+from dxonnx.portable.words import number as number
 
 # Control characters are not valid in XML, and direction marks can reorder the text around them.
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
 _SYNSET = re.compile(r"n\d{8} ([^,]+)")
-_SHOWN_VALUES = 5
-
-
-def describe(prediction: Any, class_names: Sequence[str]) -> str:
-    """A prediction or a label. A whole number is a class, and has its name where there is one."""
-    if isinstance(prediction, list):
-        shown = ", ".join(describe(each, class_names) for each in prediction[:_SHOWN_VALUES])
-        return f"({shown or 'none'}{', …' * (len(prediction) > _SHOWN_VALUES)})"
-    if isinstance(prediction, float):
-        return f"{prediction:.4g}"
-    named = isinstance(prediction, int) and 0 <= prediction < len(class_names)
-    return class_names[prediction] if named else str(prediction)
 
 
 def printable(text: str) -> str:
@@ -54,10 +43,6 @@ def percent(share: float) -> str:
 def rounded(value: float) -> str:
     """To the two digits that a sample can bear out."""
     return f"{value:,.0f}" if 10 <= value < 1e7 else f"{value:.2g}"
-
-
-def number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
 def measured(size: float, unit: str) -> str:

@@ -27,18 +27,19 @@ from dxonnx.kinds.values.kind import DISTANCE, STEERING
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.portable.oracles.base import Oracle
 
-# By `kind` under [oracle]. Where several recognise one output, the first has its way.
+# By `kind` under [oracle]. Where several recognise one output, the last has its way, so a new kind
+# comes before those that would take anything.
 KINDS: dict[str, AnswerKind] = {
-    "boxes": BOXES,
-    "distance": DISTANCE,
-    "steering": STEERING,
-    "psnr": PSNR,
-    "masks": MASKS,
-    "labels": LABELS,
-    "cosine": COSINE,
+    "raw": RAW,
     "argmax": ARGMAX,
     "argmin": ARGMIN,
-    "raw": RAW,
+    "cosine": COSINE,
+    "labels": LABELS,
+    "masks": MASKS,
+    "psnr": PSNR,
+    "distance": DISTANCE,
+    "steering": STEERING,
+    "boxes": BOXES,
 }
 
 
@@ -58,7 +59,7 @@ def kind_of(oracle: Oracle) -> AnswerKind:
 
 def recognisers() -> dict[str, Recogniser]:
     """By the answer that they find, in order of precedence."""
-    return {kind.oracle.reads: kind.recogniser for kind in KINDS.values()}
+    return {kind.oracle.reads: kind.recogniser for kind in reversed(KINDS.values())}
 
 
 def oracle_type(kind: str | None, table: str = "[oracle]") -> type[Oracle]:

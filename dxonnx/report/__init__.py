@@ -6,7 +6,7 @@ from dxonnx.core.destinations import check_writable
 from dxonnx.core.errors import RunFolderError
 from dxonnx.report.junit import junit_guard, write_junit
 from dxonnx.report.page import render_page
-from dxonnx.report.script import script_source
+from dxonnx.report.script import write_script
 from dxonnx.report.spreadsheet import csv_lines
 from dxonnx.report.tally import take_tally
 from dxonnx.store.reader import RunFolder
@@ -16,7 +16,7 @@ __all__ = ["junit_guard", "write_junit", "write_report"]
 
 
 def write_report(folder: RunFolder) -> Path:
-    """Write report.html, findings.csv and reproduce.py into the folder. Returns the first.
+    """Write report.html, findings.csv, and reproduce.py with its modules. Returns the first.
 
     A folder in which nothing was searched has no findings, and so gets the page alone.
     """
@@ -29,6 +29,6 @@ def write_report(folder: RunFolder) -> Path:
     path = folder.path / "report.html"
     if folder.manifest.counts.constraints:
         write_whole(folder.path / "findings.csv", csv_lines(folder, tally))
-        write_whole(folder.path / "reproduce.py", [script_source(folder).encode()])
+        write_script(folder)
     write_whole(path, [page.encode()])
     return path

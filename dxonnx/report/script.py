@@ -1,74 +1,123 @@
-"""The text of reproduce.py, assembled from the code that the audit runs."""
+"""reproduce.py, and beside it a plain copy of the modules that it needs."""
 
-from collections.abc import Mapping
-from functools import cache
-from typing import Any, TypeVar
+import json
+import pkgutil
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
 from dxonnx.core.errors import RunFolderError
 from dxonnx.inputs.registry import encoder_types
 from dxonnx.kinds.registry import KINDS, recognisers
-from dxonnx.report.bundle import Bundle
-from dxonnx.report.reproduce import main
-from dxonnx.report.reproduce.folder import Kinds
-from dxonnx.store.manifest import FORMAT
-from dxonnx.store.migration import migrate
+from dxonnx.portable import runners
+from dxonnx.portable.migration import heads_on_record
+from dxonnx.portable.reproduce import main
+from dxonnx.portable.runners.base import runtime_of
+from dxonnx.report.modules import copy_of, place_of
 from dxonnx.store.reader import RunFolder
+from dxonnx.store.writer import write_whole, writing
 
-T = TypeVar("T")
-Entries = tuple[tuple[str, type], ...]
+SCRIPT = "reproduce.py"
+CODE = "reproduce-code"  # no module can have this name, so it hides none from anyone in the folder
 
-_QUIET = 'os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # it must be set before the import'
+_TEXT = '''\
+"""Reproduce one finding of this audit. dxonnx need not be installed.
+
+    python reproduce.py [FINDING] [MODEL...]
+
+FINDING is a finding's number in the report, or its file; the default is 1, the top finding.
+MODEL is a model file, NAME=FILE, or a folder that holds model files. For a model that is not
+found, the recorded prediction stands in, so one model of your own is enough.
+
+It needs your model's runtime, such as onnxruntime, and NumPy; Pillow for images, and tokenizers
+for text. All other code that it runs is in {code}/, beginning with
+dxonnx/portable/reproduce/main.py.
+
+Exit status: 0 the models disagree; 1 they agree; 2 the finding could not be run.
+"""
+
+import os
+import sys
+
+KINDS = {kinds}
+
+if __name__ == "__main__":
+    if "-h" in sys.argv or "--help" in sys.argv:
+        print(__doc__)
+        sys.exit(0)
+
+    # Import from the copy before any installed dxonnx, and from nowhere else in this folder.
+    folder = os.path.dirname(os.path.realpath(__file__))
+    code = os.path.join(folder, "{code}")
+    sys.path = [code, *(each for each in sys.path if os.path.realpath(each) != folder)]
+    sys.dont_write_bytecode = True
+    try:
+        os.stat(code)
+        import typing
+
+        vars(typing).setdefault("Self", typing.Any)  # Python 3.10 lacks it
+        from dxonnx.portable.reproduce.main import main
+    except (ImportError, OSError) as error:
+        print("reproduce.py: needs NumPy, and {code}/ beside it:", error, file=sys.stderr)
+        sys.exit(2)
+    sys.exit(main(KINDS, folder, sys.argv[1:]))
+'''
 
 
-def script_source(folder: RunFolder) -> str:
-    """A run folder only chooses among the registries' entries: none of its text becomes code."""
+def write_script(folder: RunFolder) -> None:
+    """Nothing is kept of an earlier copy, which may be stale or come from anyone."""
+    files, code = script_files(folder), folder.path / CODE
+    script = files.pop(SCRIPT)
+    with writing(code):
+        if code.is_dir() and not code.is_symlink():
+            shutil.rmtree(code)
+        code.unlink(missing_ok=True)
+        for name, content in files.items():
+            (folder.path / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder.path / name).write_bytes(content)
+    write_whole(folder.path / SCRIPT, [script])
+
+
+def script_files(folder: RunFolder, models: Sequence[int] | None = None) -> dict[str, bytes]:
+    """The script and its modules by their paths, for the models at these places or for all.
+
+    A run folder only chooses among the registries' entries: none of its text becomes code.
+    """
     manifest = folder.manifest
+    places = range(len(manifest.models)) if models is None else models
+    entries = [manifest.models[at] for at in places]
     decoder_types = {answer: each.decoder_type for answer, each in recognisers().items()}
     oracle_types = {name: kind.oracle for name, kind in KINDS.items()}
-    encoders = [model.preprocess.get("encoder") for model in manifest.models]
-    answers = [decoder.get("answer") for head in manifest.heads for decoder in head.decoders]
+    encoders = [model.preprocess.get("encoder") for model in entries]
+    answers = [head.decoders[at].get("answer") for head in manifest.heads for at in places]
     oracles = [head.oracle.get("kind") for head in manifest.heads]
-    return _assembled(
-        folder.space.file_format,
-        _used(folder, "encoder", encoder_types(), encoders),
-        _used(folder, "answer", decoder_types, answers),
-        _used(folder, "oracle", oracle_types, oracles),
-        manifest.first_format < FORMAT,
-    )
+    tables = {
+        "encoders": _used(folder.path, "encoder", encoder_types(), encoders),
+        "decoders": _used(folder.path, "answer", decoder_types, answers),
+        "oracles": _used(folder.path, "oracle", oracle_types, oracles),
+        "runners": _runners([runtime_of(vars(model)) for model in entries]),
+    }
+    single = {"files": place_of(folder.space.file_format)}
+    if manifest.first_format == 1:
+        single["from_format_1"] = place_of(heads_on_record)
+    used = [place for table in (single, *tables.values()) for place in table.values()]
+    modules = frozenset(place.partition(":")[0] for place in [*used, main.__name__])
+    script = _TEXT.format(kinds=json.dumps(single | tables, indent=4), code=CODE)
+    copies = {f"{CODE}/{name}": content for name, content in copy_of(modules).items()}
+    return {SCRIPT: script.encode(), **copies}
 
 
-def _used(
-    folder: RunFolder, what: str, registry: Mapping[str, T], names: list[Any]
-) -> tuple[tuple[str, T], ...]:
+def _used(path: Path, what: str, registry: Mapping[str, type], names: list[Any]) -> dict[str, str]:
     for name in names:
         if name not in list(registry):
             raise RunFolderError(
-                f"{folder.path / 'run.json'}: this release knows no {what} of the kind {name!r:.80}"
+                f"{path / 'run.json'}: this release knows no {what} of the kind {name!r:.80}"
             )
-    return tuple(entry for entry in registry.items() if entry[0] in names)
+    return {name: place_of(kind) for name, kind in registry.items() if name in names}
 
 
-@cache
-def _assembled(
-    files: type, encoders: Entries, decoders: Entries, oracles: Entries, is_older: bool
-) -> str:
-    registries = {"encoders": encoders, "decoders": decoders, "oracles": oracles}
-    kinds = [files, *(kind for entries in registries.values() for _, kind in entries)]
-    bundle = Bundle([*kinds, *([migrate] if is_older else []), Kinds, main.start])
-    arguments = [f"files={bundle.name(files)}"]
-    for key, entries in registries.items():
-        listing = ", ".join(f'"{name}": {bundle.name(kind)}' for name, kind in entries)
-        arguments.append(f"{key}={{{listing}}}")
-    if is_older:
-        arguments.append(f"migrate={bundle.name(migrate)}")
-    ending = [
-        'if __name__ == "__main__":',
-        f"    {bundle.name(main.start)}(",
-        f"        {bundle.name(Kinds)}(",
-        *(f"            {argument}," for argument in arguments),
-        "        )",
-        "    )",
-    ]
-    standard, others = bundle.imports("os")
-    opening = [f'"""{main.__doc__}"""', standard, _QUIET, others]
-    return "\n\n\n".join(["\n\n".join(opening), *bundle.sections(), "\n".join(ending)]) + "\n"
+def _runners(runtimes: list[str]) -> dict[str, str]:
+    """None is imported here. The script refuses a model whose runtime has no runner."""
+    names = [module.name for module in pkgutil.iter_modules(runners.__path__)]
+    return {name: f"{runners.__name__}.{name}:ModelRunner" for name in names if name in runtimes}

@@ -2,9 +2,7 @@
 
 import csv
 import json
-import runpy
 import shutil
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +13,7 @@ import dxonnx
 from dxonnx.core.errors import DxonnxError
 from tests.builders import cli, lines, proto, save
 from tests.inputs import loans
+from tests.report.vendor import reproduce
 
 ROWS = loans.applicants(24)
 FLAT_ROWS = [loans.flattened(row) for row in ROWS]
@@ -189,15 +188,12 @@ def test_verify_refuses_a_row_that_could_not_exist(files, named_run, tmp_path, e
     assert problem in result.stdout
 
 
-def reproduces(folder, monkeypatch):
-    monkeypatch.setattr(sys, "argv", ["reproduce.py", "1"])
-    with pytest.raises(SystemExit) as stop:
-        runpy.run_path(str(folder / "reproduce.py"), run_name="__main__")
-    return not stop.value.code
+def reproduces(folder):
+    return reproduce(folder, 1)[0] == 0
 
 
 def test_a_finding_reproduces_traces_and_labels(files, named_run, tmp_path, monkeypatch):
-    assert reproduces(files / "run", monkeypatch)
+    assert reproduces(files / "run")
     labels = loans.verdicts(files / "linear.onnx", ROWS)
     rows = [row | {"label": label} for row, label in zip(ROWS, labels, strict=True)]
     train, run = loans.write(tmp_path / "train.csv", rows), files / "run"
@@ -299,4 +295,4 @@ def test_arrays_feed_the_inputs_that_have_their_names(tmp_path, free, monkeypatc
         assert len({session.run(None, feed)[0].argmax() for session in sessions}) == 2
     assert changed == set(free or ["signal", "gain"])
     assert run.summary()["validation"]["failed"] == 0
-    assert reproduces(tmp_path / "run", monkeypatch)
+    assert reproduces(tmp_path / "run")

@@ -10,12 +10,13 @@ from dxonnx.portable.decoders.classes import Classes
 from dxonnx.portable.decoders.values import Values
 from dxonnx.portable.encoders.base import Encoder
 from dxonnx.portable.oracles.distance import Distance
-from dxonnx.report.reproduce import main, sessions
-from dxonnx.report.reproduce.folder import Kinds
+from dxonnx.portable.reproduce import feeding, main
+from dxonnx.portable.reproduce.kinds import Kinds
+from dxonnx.portable.runners.base import Port
 
 
 def entry(name, shape, kind="int64"):
-    return SimpleNamespace(name=name, shape=shape, type=f"tensor({kind})")
+    return Port(name, shape, np.dtype(kind))
 
 
 class Tokens(Encoder):
@@ -25,8 +26,8 @@ class Tokens(Encoder):
 
 def test_an_encoder_with_several_inputs():
     def fed(*entries):
-        session = SimpleNamespace(get_inputs=lambda: entries)
-        tensors, _ = sessions.feeds(session, Tokens({}), np.array([5, 6]), {"types": 0})
+        runner = SimpleNamespace(inputs=entries)
+        tensors, _ = feeding.feeds(runner, Tokens({}), np.array([5, 6]), {"types": 0})
         return {name: tensor.tolist() for name, tensor in tensors.items()}
 
     mask, types = entry("mask", ["n", "length"]), entry("types", ["n", "length"])
@@ -40,10 +41,10 @@ def test_an_encoder_with_several_inputs():
 
 def test_a_release_without_its_label_output():
     decoder = Classes("y", "logits", 2, label_output="label", choices=(0, 1))
-    session = SimpleNamespace(
-        get_outputs=lambda: [entry("scores", [1, 2])], run=lambda names, fed: [np.array([[3, 4]])]
+    runner = SimpleNamespace(
+        outputs=[entry("scores", [1, 2])], run=lambda names, fed: [np.array([[3, 4]])]
     )
-    assert sessions.answer(session, {}, 1, [decoder], 0, list)["scores"].tolist() == [[3, 4]]
+    assert feeding.answer(runner, {}, 1, [decoder], 0, list)["scores"].tolist() == [[3, 4]]
 
 
 @dataclass(frozen=True)
@@ -57,9 +58,10 @@ def test_the_answer_on_the_seed_moves_with_the_input(monkeypatch):
     monkeypatch.setattr(main, "read_input", lambda *_: None)
     monkeypatch.setattr(main, "read_seed", lambda *_: None)
     monkeypatch.setattr(main, "run_model", lambda *_: [before, after])
-    kinds, oracle = Kinds(dict, {}, {"values": Position}, {}), Distance(0.5)
+    kinds = Kinds("builtins:dict", {}, {"values": f"{__name__}:Position"}, {}, {})
+    oracle = Distance(0.5)
     run = {"space": {}, "heads": [{"decoders": [Position("y", "values", 2).to_json()]}]}
     for rows, differ in ((2, False), (0, True)):
         finding = {"file": "", "predictions": [[3, 1]], "motion": [[1, 0, rows], [0, 1, 0]]}
-        on_seed, answers = main.gather(kinds, run, finding, ["model"], 0, oracle)
+        on_seed, answers = main.gather(kinds, None, run, finding, ["model"], 0, oracle)
         assert oracle.judge(answers, on_seed).differ.tolist() == [differ]

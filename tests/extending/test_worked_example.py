@@ -15,7 +15,7 @@ from onnx import helper
 
 from tests.builders import cli, lines, save_graph
 from tests.report.runs import Page
-from tests.report.vendor import SAME, reproduce
+from tests.report.vendor import SAME, code_of, reproduce
 
 PAGE = Path(__file__).parents[2] / "docs" / "architecture.md"
 SEEDS = ["ACACACAC", "CCCCAAAA", "ATATATAT"]
@@ -92,8 +92,7 @@ def test_the_report(run):
 def test_reproduce(run, tmp_path):
     status, output = reproduce(run, lines(run / "findings.jsonl")[1]["file"])
     assert f"b: (0, 3) on the seed, (4, 7) on the finding, {SAME}" in output and status == 0
-    source = (run / "reproduce.py").read_text("utf-8")
-    assert not re.search(r"Argmax|Affine|PIL|class Mutate|DnaSeeds|def drift", source)
+    assert not re.search(r"class (Argmax|Affine)|PIL|class Mutate|DnaSeeds", code_of(run))
 
 
 def test_the_side_file_stands_in_for_a_missing_model(run, folder, tmp_path):

@@ -10,11 +10,11 @@ import pytest
 from onnx import TensorProto, helper
 
 from dxonnx.core.errors import RunFolderError
-from dxonnx.report.script import script_source
+from dxonnx.report.script import script_files
 from dxonnx.store.reader import RunFolder
 from tests.builders import EXAMPLES, classifier, cli, images, linear, saved
 from tests.report.runs import HOSTILE, audit, edit_manifest, findings, write_log
-from tests.report.vendor import SAME, reproduce
+from tests.report.vendor import SAME, code_of, reproduce
 
 
 @pytest.fixture
@@ -108,16 +108,16 @@ def test_a_folder_of_format_1_stays_as_it_is(tmp_path):
     old = shutil.copytree(Path(__file__).parents[1] / "store/format1", tmp_path / "old")
     for run in (old / "images", old / "table"):
         manifest, released = (run / "run.json").read_bytes(), reproduce(run, 2)
-        assert cli("report", run).exit_code == 0 and "migrate" in (run / "reproduce.py").read_text()
+        assert cli("report", run).exit_code == 0 and "def heads_on_record" in code_of(run)
         assert (run / "run.json").read_bytes() == manifest
         assert reproduce(run, 2, cwd=tmp_path) == released and released[1].count(SAME) == 3
 
 
 def test_it_holds_only_what_the_run_uses(hostile, steering):
-    source = (hostile / "reproduce.py").read_text("utf-8")
+    source = code_of(hostile)
     assert "class Argmax" in source and HOSTILE not in source
-    assert not re.search(r"class (Distance|Values|Png)|def (pullback|migrate)|PIL import", source)
-    source = (steering / "reproduce.py").read_text("utf-8")
+    assert not re.search(r"class (Distance|Values|Png)|def heads_on_record|PIL import", source)
+    source = code_of(steering)
     assert "class Steering(Distance)" in source and "class Argmax" not in source
 
 
@@ -126,7 +126,7 @@ def test_an_unknown_oracle_is_not_judged_by_another_rule(run):
     status, output = reproduce(run)
     assert status == 2 and "'novel', which this script was not made for" in output
     with pytest.raises(RunFolderError, match="'novel'"):
-        script_source(RunFolder(run))
+        script_files(RunFolder(run))
 
 
 def test_a_difference_below_the_margin(run, digits):

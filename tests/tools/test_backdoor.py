@@ -1,8 +1,6 @@
 import csv
 import json
-import runpy
 import shutil
-import sys
 
 import numpy as np
 import pytest
@@ -13,6 +11,7 @@ from dxonnx.model.head import Head
 from dxonnx.tools.backdoor.measure import Trial, judge
 from dxonnx.tools.backdoor.triggers import Patches
 from tests.builders import cli, linear, lines, proto, save
+from tests.report.vendor import reproduce
 
 SIDE, TARGET, AT = 10, 2, (6, 1)
 PATTERN = np.array([[255, 0], [0, 255]], np.uint8)
@@ -88,10 +87,7 @@ def test_the_split_seeds_are_ordinary_findings(flagged, monkeypatch):
     assert all(each["predictions"] == [each["seed"] % 4, TARGET] for each in findings)
     assert cli("verify", out).exit_code == 0
     assert "no search to resume" in cli("run", "--resume", "--out", out).output
-    monkeypatch.chdir(out)
-    monkeypatch.setattr(sys, "argv", ["reproduce.py", findings[0]["file"]])
-    with pytest.raises(SystemExit, match=r"^0$"):
-        runpy.run_path("reproduce.py", run_name="__main__")
+    assert reproduce(out, findings[0]["file"])[0] == 0
 
 
 def test_the_page_shows_the_patch_and_outlives_it(flagged, tmp_path):

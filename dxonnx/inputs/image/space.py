@@ -8,7 +8,8 @@ import numpy as np
 
 from dxonnx.core.space import NumericSpace
 from dxonnx.portable.arrays import Json
-from dxonnx.portable.formats import FileFormat, Npy, Png
+from dxonnx.portable.formats import FileFormat, Npy
+from dxonnx.portable.png_format import Png
 
 
 @dataclass(frozen=True, eq=False)

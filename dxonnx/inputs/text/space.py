@@ -1,7 +1,6 @@
 """Texts. One input is an object array of shape `(1,)` that holds a string."""
 
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -9,31 +8,16 @@ import numpy as np
 from dxonnx.core.space import Space
 from dxonnx.portable.arrays import Array, Json
 from dxonnx.portable.formats import FileFormat
+from dxonnx.portable.text_format import MAX_CHARACTERS, Utf8
 
-MAX_CHARACTERS = 2**20  # in one text
+__all__ = ["MAX_CHARACTERS", "TextSpace", "text_batch"]
+
 _PROBE_WORDS = 24
 _SENTENCE = "The film was long, but we liked the story and the music very much."
 
 
 def text_batch(texts: Iterable[str]) -> Array:
     return np.array(list(texts), object).reshape(-1, 1)
-
-
-class Utf8(FileFormat):
-    """The text and nothing else: no byte order mark, and no line end that the text lacks."""
-
-    suffix = ".txt"
-
-    def save(self, value: Array) -> bytes:
-        return str(value[0]).encode()
-
-    def load(self, path: Path) -> Array:
-        if path.stat().st_size > 8 * MAX_CHARACTERS:
-            raise ValueError("too long for one text")
-        try:
-            return text_batch([path.read_bytes().decode()])[0]
-        except UnicodeDecodeError:
-            raise ValueError("not UTF-8 text") from None
 
 
 class TextSpace(Space):

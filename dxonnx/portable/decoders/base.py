@@ -16,7 +16,7 @@ class Decoder(ABC):
     """Turns one model's raw outputs into answers, in the seed's coordinates and shared classes.
 
     It does so in two steps, so that batched runs can be checked on the model's own numbers. Its
-    fields are plain data, and it uses only NumPy, because reproduce.py is assembled from it.
+    fields are plain data, and it uses only NumPy, because reproduce.py runs a copy of it.
     """
 
     answer: ClassVar[str]  # the kind of answer

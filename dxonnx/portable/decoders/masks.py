@@ -52,7 +52,7 @@ class Masks(MapDecoder):
 
     @property
     def summary(self) -> str:
-        return f"masks of {self.width} class{'es' * (self.width != 1)}"
+        return "masks of 1 class" if self.width == 1 else f"masks of {self.width} classes"
 
     @property
     def description(self) -> str:

@@ -40,7 +40,7 @@ class Picture(MapDecoder):
 
     @property
     def summary(self) -> str:
-        return f"pictures of {self.channels} channel{'s' * (self.channels != 1)}"
+        return f"pictures of {self.channels} {'channel' if self.channels == 1 else 'channels'}"
 
     @property
     def description(self) -> str:

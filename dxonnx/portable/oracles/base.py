@@ -1,4 +1,4 @@
-"""What every oracle answers. An oracle only judges: the losses of a search are in `search/`."""
+"""What every oracle answers. An oracle only judges: the losses of a search are objectives."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -43,7 +43,7 @@ class Oracle(ABC):
     """The rule by which answers disagree. Its dataclass fields are its keys under `[oracle]`.
 
     Answers have the shape `(participants, inputs)` unless a method says otherwise. Oracles use
-    only NumPy, because reproduce.py is assembled from them.
+    only NumPy, because reproduce.py runs a copy of them.
     """
 
     reads: ClassVar[str]  # the kind of answer that it judges, as in `Decoder.answer`

@@ -22,7 +22,7 @@ from dxonnx.backends.onnx.runtime import DeviceChoice, device, network
 from dxonnx.backends.onnx.runtime.batch_size import PaddedSizes
 from dxonnx.backends.onnx.runtime.session import CPU, CUDA, is_out_of_memory
 from dxonnx.inputs.image.space import ImageSpace
-from dxonnx.report.reproduce import sessions as reproduce
+from dxonnx.portable.runners.onnxruntime import ModelRunner
 from dxonnx.search import Evaluator
 from dxonnx.setup import subjects
 from dxonnx.store.reader import RunFolder
@@ -166,8 +166,8 @@ def test_the_script_loads_cudas_libraries_first(tmp_path, monkeypatch):
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [CUDA, CPU])
     monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: before.append(len(sessions)))
     monkeypatch.setattr(onnxruntime, "set_default_logger_severity", lambda _: None)
-    session = reproduce.open_session(convolutional(tmp_path), CUDA, {}, {})
-    assert (before, reproduce.is_off_its_device(session, CUDA)) == ([0], False)
+    runner = ModelRunner(convolutional(tmp_path), {"provider": CUDA}, {}, {})
+    assert (before, runner.remark()) == ([0], None)
 
 
 class Transfers(TorchFunctionMode):

@@ -1,15 +1,4 @@
-"""Reproduce one finding of this audit, without dxonnx.
-
-    python reproduce.py [FINDING] [MODEL...]
-
-FINDING is a finding's number in the report, or its file; the default is 1, the top finding.
-MODEL is a model file, NAME=FILE, or a folder that holds model files. For a model that is not
-found, the recorded prediction stands in, so one model of your own is enough.
-
-It needs onnxruntime, NumPy and whatever else is imported below, such as Pillow for images.
-
-Exit status: 0 the models disagree; 1 they agree; 2 the finding could not be run.
-"""
+"""Run one finding again, and say whether it holds."""
 
 import json
 import sys
@@ -19,20 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from dxonnx.core.words import describe, number
 from dxonnx.portable.arrays import Answers, Array, Json, is_broken, stack
 from dxonnx.portable.oracles.base import Oracle
-from dxonnx.report.reproduce.folder import (
-    FOLDER,
-    Kinds,
+from dxonnx.portable.reproduce.feeding import answer, feeds
+from dxonnx.portable.reproduce.folder import (
     inside,
     read_finding,
     read_input,
     read_seed,
     recorded_answers,
 )
-from dxonnx.report.reproduce.models import find_models, sha256
-from dxonnx.report.reproduce.sessions import answer, feeds, is_off_its_device, open_session
+from dxonnx.portable.reproduce.kinds import Kinds
+from dxonnx.portable.reproduce.models import find_models, sha256
+from dxonnx.portable.words import describe, number
 
 
 def run_model(
@@ -43,44 +31,50 @@ def run_model(
     heads = [kinds.decoder(each["decoders"][at]) for each in run["heads"]]
     if encoder.changed_file:
         print(printable(f"  {model['name']}: {encoder.changed_file} is NOT the audited file"))
+    runner_type = kinds.runner(model)
     try:
-        session = open_session(path, model["provider"], settings, run["environment"])
+        runner = runner_type(path, model, settings, run["environment"])
         for value in inputs:
-            fed, copies = feeds(session, encoder, value, settings.get("fixed_inputs", {}))
+            fed, copies = feeds(runner, encoder, value, settings.get("fixed_inputs", {}))
             unpadded = partial(encoder.unpadded, inputs=next(encoder.singly(value[None])))
-            said = answer(session, fed, copies, heads, head, unpadded)
+            said = answer(runner, fed, copies, heads, head, unpadded)
             answers.append(heads[head].add_inputs(said, value[None]))
-    except Exception as error:  # onnxruntime's errors share no base class
+    except Exception as error:  # a runtime's errors share no base class
         raise ValueError(f"{path}: {error}") from None
-    if is_off_its_device(session, model["provider"]):
-        where = "ran on CUDA in the audit, but on the CPU here, so its answers may differ"
-        print(printable(f"  {model['name']}: {where}"))
+    if remark := runner.remark():
+        print(printable(f"  {model['name']}: {remark}"))
     if any(is_broken(each).any() for each in answers):
         raise ValueError(f"{model['name']} returns NaN or infinity")
     return answers
 
 
 def gather(
-    kinds: Kinds, run: Json, finding: Json, paths: list[Path | None], head: int, oracle: Oracle
+    kinds: Kinds,
+    folder: Path,
+    run: Json,
+    finding: Json,
+    paths: list[Path | None],
+    head: int,
+    oracle: Oracle,
 ) -> tuple[Answers, Answers]:
     """Every participant's answer on the seed, moved along with the input, and on the finding."""
-    files = kinds.files(run["space"])
-    value = read_input(files, finding["file"])
-    inputs = [read_seed(files, finding, value), value]
+    files = kinds.file_format(run["space"])
+    value = read_input(folder, files, finding["file"])
+    inputs = [read_seed(folder, files, finding, value), value]
     found = {at: run_model(kinds, run, at, p, head, inputs) for at, p in enumerate(paths) if p}
     if finding.get("motion"):
         decoder = kinds.decoder(run["heads"][head]["decoders"][0])
         for pair in found.values():
             pair[0] = decoder.moved(pair[0], np.array([finding["motion"]]))
-    return completed(found, finding, oracle, like=next(iter(found.values()))[1])
+    return completed(folder, found, finding, oracle, like=next(iter(found.values()))[1])
 
 
 def completed(
-    found: dict[int, list[Answers]], finding: Json, oracle: Oracle, like: Answers
+    folder: Path, found: dict[int, list[Answers]], finding: Json, oracle: Oracle, like: Answers
 ) -> tuple[Answers, Answers]:
     """The recorded answers stand in for the models that were not run."""
     models = range(len(finding["predictions"]))
-    pairs = [found.get(at) or recorded_answers(finding, at, oracle, like) for at in models]
+    pairs = [found.get(at) or recorded_answers(folder, finding, at, oracle, like) for at in models]
     if len(pairs) == 1:  # a lone model stands against its own answer on the seed
         pairs.append([pairs[0][0]] * 2)
     return stack([before for before, _ in pairs]), stack([after for _, after in pairs])
@@ -109,12 +103,12 @@ def printable(text: str) -> str:
     return text.encode(encoding, "replace").decode(encoding)
 
 
-def reproduce(kinds: Kinds, arguments: list[str]) -> int:
-    run = kinds.migrate(json.loads((FOLDER / "run.json").read_text("utf-8-sig")))
-    first, suffixes = "".join(arguments[:1]), (kinds.files.suffix, ".png", ".npy", ".npz")
-    chosen = first.isdecimal() or first.endswith(suffixes)
-    place, finding = read_finding(first if chosen else "1")
-    paths = find_models(run["models"], arguments[chosen:])
+def reproduce(kinds: Kinds, folder: Path, arguments: list[str]) -> int:
+    run = kinds.migrated(json.loads((folder / "run.json").read_text("utf-8-sig")))
+    first, suffix = "".join(arguments[:1]), kinds.file_format(run["space"]).suffix
+    chosen = first.isdecimal() or first.endswith((suffix, ".png", ".npy", ".npz"))
+    place, finding = read_finding(folder, first if chosen else "1")
+    paths = find_models(folder, run["models"], arguments[chosen:])
     if not any(paths):
         raise ValueError("none of the models was found; give a model file, or their folder")
     position = [each["name"] for each in run["heads"]].index(finding.get("head"))
@@ -123,11 +117,12 @@ def reproduce(kinds: Kinds, arguments: list[str]) -> int:
 
     where = "" if head["name"] is None else f", in the output {head['name']}"
     print(printable(f"Finding {place}{where}, {finding['file']}: {finding['change']}"))
-    on_seed, answers = gather(kinds, run, finding, paths, position, oracle)
+    on_seed, answers = gather(kinds, folder, run, finding, paths, position, oracle)
     before, after = (oracle.predictions(each)[:, 0].tolist() for each in (on_seed, answers))
     audited = finding["predictions"]
-    if finding.get("answers_file") and inside(finding["answers_file"]).exists():
-        whole = completed({}, finding, oracle, answers[0])[1]  # the record may hold only a part
+    if finding.get("answers_file") and inside(folder, finding["answers_file"]).exists():
+        # The record may hold only a part.
+        whole = completed(folder, {}, finding, oracle, answers[0])[1]
         audited = oracle.predictions(whole)[:, 0].tolist()
     for at, (model, path) in enumerate(zip(run["models"], paths, strict=True)):
         recorded = "recorded: " + describe(audited[at], names)
@@ -145,13 +140,11 @@ def reproduce(kinds: Kinds, arguments: list[str]) -> int:
     return 0 if differ else 1
 
 
-def start(kinds: Kinds) -> None:
-    if {"-h", "--help"} & set(sys.argv):
-        print(__doc__)
-        sys.exit(0)
+def main(kinds: Json, folder: str, arguments: list[str]) -> int:
+    """The script's exit status."""
     try:
-        sys.exit(reproduce(kinds, sys.argv[1:]))
+        return reproduce(Kinds(**kinds), Path(folder), arguments)
     except Exception as error:  # a damaged folder can fail in many ways
         cause = f"the run's record lacks {error}" if isinstance(error, KeyError) else error
         print(printable(f"reproduce.py: {cause}"), file=sys.stderr)
-        sys.exit(2)
+        return 2

@@ -5,7 +5,6 @@ import re
 from pathlib import Path, PureWindowsPath
 
 from dxonnx.portable.arrays import Json
-from dxonnx.report.reproduce.folder import FOLDER
 
 
 def sha256(path: Path) -> str:
@@ -20,7 +19,7 @@ def sha256(path: Path) -> str:
     return hashlib.sha256(listing.encode()).hexdigest() if digests[1:] else digests[0]
 
 
-def find_models(models: list[Json], given: list[str]) -> list[Path | None]:
+def find_models(run_folder: Path, models: list[Json], given: list[str]) -> list[Path | None]:
     """Files given count by name, content, file name or place; the rest are looked for."""
     file_names = [PureWindowsPath(model["path"]).name for model in models]
     folders = [Path(text) for text in given if Path(text).is_dir()]
@@ -39,9 +38,9 @@ def find_models(models: list[Json], given: list[str]) -> list[Path | None]:
             names = ", ".join(model["name"] for model in models)
             raise ValueError(f"{text}: say which model it is, as NAME=FILE; the run has {names}")
         found[fitting[0]] = Path(text)
-    nearby = [FOLDER / "models", FOLDER, FOLDER.parent, Path(), Path("models")]
+    nearby = [run_folder / "models", run_folder, run_folder.parent, Path(), Path("models")]
     for at, (model, name) in enumerate(zip(models, file_names, strict=True)):
-        places = [Path(model["path"]), FOLDER / (model["relative_path"] or name)]
+        places = [Path(model["path"]), run_folder / (model["relative_path"] or name)]
         places = [folder / name for folder in folders] + places + [each / name for each in nearby]
         if found[at] is None and (there := [path for path in places if is_file(path)]):
             found[at] = next((path for path in there if sha256(path) == model["sha256"]), there[0])

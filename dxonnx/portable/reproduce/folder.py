@@ -1,60 +1,26 @@
 """Read a finding from the run folder."""
 
 import json
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
-from dxonnx.portable.arrays import Answers, Array, Json, T, roles
-from dxonnx.portable.decoders.base import Decoder
-from dxonnx.portable.encoders.base import Encoder
+from dxonnx.portable.arrays import Answers, Array, Json, roles
 from dxonnx.portable.formats import FileFormat
 from dxonnx.portable.oracles.base import Oracle
 
-FOLDER = Path(__file__).resolve().parent
 
-
-@dataclass(frozen=True)
-class Kinds:
-    """The classes that the run used, by their names in run.json."""
-
-    files: type[FileFormat]
-    encoders: Mapping[str, type[Encoder]]
-    decoders: Mapping[str, type[Decoder]]
-    oracles: Mapping[str, type[Oracle]]
-    migrate: Callable[[Json], Json] = dict  # for a run.json of an older format
-
-    def encoder(self, data: Json, folder: Path) -> Encoder:
-        return known(self.encoders, data["encoder"]).from_json(data, folder)
-
-    def decoder(self, data: Json) -> Decoder:
-        return known(self.decoders, data["answer"]).from_json(data)
-
-    def oracle(self, data: Json) -> Oracle:
-        kind = known(self.oracles, data["kind"])
-        keys = [each.name for each in fields(kind) if data.get(each.name) is not None]
-        return kind(**{key: data[key] for key in keys})
-
-
-def known(kinds: Mapping[str, T], name: str) -> T:
-    if name not in kinds:
-        raise ValueError(f"run.json names the kind {name!r}, which this script was not made for")
-    return kinds[name]
-
-
-def inside(name: str) -> Path:
-    path = (FOLDER / name).resolve()
-    if FOLDER not in path.parents:
+def inside(folder: Path, name: str) -> Path:
+    path = (folder / name).resolve()
+    if folder not in path.parents:
         raise ValueError(f"{name} lies outside the run folder")
     return path
 
 
-def read_finding(wanted: str) -> tuple[int, Json]:
+def read_finding(folder: Path, wanted: str) -> tuple[int, Json]:
     """By its number or by one of its files. A file's folder counts only where it fits."""
     parts, by_name = PureWindowsPath(wanted).parts, None
-    with (FOLDER / "findings.jsonl").open(encoding="utf-8-sig") as log:
+    with (folder / "findings.jsonl").open(encoding="utf-8-sig") as log:
         for number, line in enumerate(filter(str.strip, log), 1):
             if wanted.isdecimal() and int(wanted) != number:
                 continue
@@ -81,18 +47,18 @@ def files_of(finding: Json) -> list[tuple[str, Json]]:
     return [(name, record) for name, record in files if name]
 
 
-def read_input(files: FileFormat, name: str) -> Array:
-    path = inside(name)
+def read_input(folder: Path, files: FileFormat, name: str) -> Array:
+    path = inside(folder, name)
     try:
         return files.load(path)
     except ValueError as cause:
         raise ValueError(f"{name}: {cause}") from None
 
 
-def read_seed(files: FileFormat, finding: Json, value: Array) -> Array:
+def read_seed(folder: Path, files: FileFormat, finding: Json, value: Array) -> Array:
     """A table's seed may be on record as its non-zero entries, or as the columns that changed."""
     if finding.get("seed_file"):
-        return read_input(files, finding["seed_file"])
+        return read_input(folder, files, finding["seed_file"])
     is_sparse = finding.get("seed_row") is not None
     seed = np.zeros_like(value) if is_sparse else value.copy()
     for column, before, *_ in finding["seed_row" if is_sparse else "columns"]:
@@ -100,7 +66,9 @@ def read_seed(files: FileFormat, finding: Json, value: Array) -> Array:
     return seed
 
 
-def recorded_answers(finding: Json, at: int, oracle: Oracle, like: Answers) -> list[Answers]:
+def recorded_answers(
+    folder: Path, finding: Json, at: int, oracle: Oracle, like: Answers
+) -> list[Answers]:
     """What one model answered in the audit, on the seed and on the finding."""
     if not finding.get("answers_file"):
         try:
@@ -109,7 +77,7 @@ def recorded_answers(finding: Json, at: int, oracle: Oracle, like: Answers) -> l
         except NotImplementedError:
             raise ValueError("this input's answers are not on record; give every model") from None
     before, after = np.zeros_like(like), np.zeros_like(like)
-    with np.load(inside(finding["answers_file"]), allow_pickle=False) as arrays:
+    with np.load(inside(folder, finding["answers_file"]), allow_pickle=False) as arrays:
         for role in roles(like):
             before[role], after[role] = arrays[f"seed_{role}"][at], arrays[role][at]
     return [before, after]

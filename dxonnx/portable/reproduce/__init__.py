@@ -1,0 +1,1 @@
+"""What reproduce.py does. `report/script.py` copies it into a run folder."""

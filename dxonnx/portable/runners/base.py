@@ -1,0 +1,46 @@
+"""What every runner offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dxonnx.portable.arrays import Json, Tensors
+
+
+class Port(NamedTuple):
+    """An input or an output, as the file declares it."""
+
+    name: str
+    shape: Sequence[int | str | None]  # an axis of any length has a name, or is `None`
+    dtype: np.dtype[Any]  # `object` for text, and for whatever is not an array
+
+    @property
+    def sides(self) -> list[int]:
+        """The shape, with 0 for an axis of any length."""
+        return [side if isinstance(side, int) and side > 0 else 0 for side in self.shape]
+
+
+class Runner(ABC):
+    """One model file, open in its runtime as it was in the audit."""
+
+    inputs: Sequence[Port]
+    outputs: Sequence[Port]
+
+    @abstractmethod
+    def __init__(self, path: Path, model: Json, settings: Json, environment: Json) -> None:
+        """The last three are the model's record, its settings and the machine, from run.json."""
+
+    @abstractmethod
+    def run(self, outputs: Sequence[str], fed: Tensors) -> list[Any]:
+        """The named outputs, in that order."""
+
+    def remark(self) -> str | None:
+        """How the calls so far differed from the audit's, to follow the model's name."""
+        return None
+
+
+def runtime_of(model: Json) -> str:
+    return str(model.get("runtime") or "onnxruntime")

@@ -1,7 +1,6 @@
 """The arrays that every layer shares, and the few operations on them that need a name."""
 
-from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,8 +21,6 @@ Outputs = list[dict[str, Any]]
 # roles of its kind of answer, such as "scores" or "boxes", and all hold floats. Answers therefore
 # index and stack like any array: an ensemble's have the shape (participants, inputs).
 Answers = NDArray[np.void]
-
-T = TypeVar("T")
 
 
 def count_of(tensors: Tensors) -> int:
@@ -71,8 +68,3 @@ def is_broken(answers: Answers) -> Array:
 def one_by_one(tensors: Tensors) -> list[Tensors]:
     """A batch as batches of one."""
     return [rows_of(tensors, slice(at, at + 1)) for at in range(count_of(tensors))]
-
-
-def for_type(registry: Mapping[type, T], instance: object) -> T:
-    """The registry's entry for an object's class, or else for its nearest base class."""
-    return next(registry[kind] for kind in type(instance).__mro__ if kind in registry)

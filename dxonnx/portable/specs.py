@@ -18,6 +18,7 @@ class InputSpec:
     categories: tuple[str, ...] = ()  # those that the graph lists for its values
     refuses_others: bool = False  # whether it fails on a category that it does not list
     is_state: bool = False  # an output feeds it back, so it starts at zero unless the seeds give it
+    takes_sentences: bool = False  # it takes one string, which the graph splits into words
 
 
 def is_mask(name: str) -> bool:

@@ -13,6 +13,7 @@ from dxonnx.portable.decoders.base import shared_names
 from dxonnx.portable.decoders.box_parts import BoxParts
 from dxonnx.portable.oracles.box_gaps import FAINT, PARTS
 from dxonnx.portable.oracles.box_geometry import areas, suppress
+from dxonnx.portable.oracles.labels import logit
 from dxonnx.portable.placement import Placement
 
 CANDIDATES = 300  # per answer; more see further into a crowd, and make every judgement slower
@@ -134,10 +135,10 @@ class Boxes(BoxParts):
         boxes = self._clipped(self.place.to_seed(found[..., 2:6]))
         real = (found[..., 0] > 0) & (classes >= 0) & (areas(boxes) > 0)
         answers = np.zeros(len(rows), self.dtype)
-        answers["scores"] = np.where(broken[:, None], np.nan, logit(found[..., 0] * real))
+        answers["scores"] = np.where(broken[:, None], np.nan, _clipped_logit(found[..., 0] * real))
         answers["classes"] = np.where(real, classes, -1)
         answers["boxes"] = boxes * real[..., None]
-        answers["in_view"], answers["floor"] = real, logit(found[:, 0, 6])
+        answers["in_view"], answers["floor"] = real, _clipped_logit(found[:, 0, 6])
         for role, shape in self.part_shapes.items():
             start, end = end, end + CANDIDATES * math.prod(shape)
             answers[role] = rows[:, start:end].reshape(answers[role].shape)
@@ -146,7 +147,8 @@ class Boxes(BoxParts):
                 points = answers[role][..., :2]
                 in_seed = self.place.to_seed(np.tile(points, 2))[..., :2]
                 points[:] = (
-                    in_seed * (answers["scores"] > logit(np.array(FAINT / 2)))[..., None, None]
+                    in_seed
+                    * (answers["scores"] > _clipped_logit(np.array(FAINT / 2)))[..., None, None]
                 )
         return answers
 
@@ -172,9 +174,8 @@ class Boxes(BoxParts):
         return boxes.clip(0, [self.place.width, self.place.height] * 2)
 
 
-def logit(probabilities: Array) -> Array:
-    kept = probabilities.clip(_TINY, 1 - _TINY)
-    return np.log(kept / (1 - kept))
+def _clipped_logit(probabilities: Array) -> Array:
+    return logit(probabilities.clip(_TINY, 1 - _TINY))
 
 
 def _best(probabilities: Array, best: Array, count: int) -> Array:

@@ -12,7 +12,7 @@ from dxonnx.portable.arrays import Answers, Array, is_broken
 from dxonnx.portable.oracles.base import Judgement, Oracle
 from dxonnx.portable.oracles.box_gaps import FAINT, LIMITS, gaps, given_parts, worst
 from dxonnx.portable.oracles.box_geometry import overlaps, suppress
-from dxonnx.portable.oracles.labels import sigmoid
+from dxonnx.portable.oracles.labels import logit, sigmoid
 
 NOTHING = -16.0  # the logit of a candidate that is not there
 _NMS_IOU = 0.45  # as most families' own post-processing has it
@@ -70,12 +70,12 @@ class ObjectMatch(Oracle):
     @property
     def cut(self) -> float:
         """The threshold on the logit scale."""
-        return float(np.log(self.threshold / (1 - self.threshold)))
+        return float(logit(self.threshold))
 
     @property
     def low_cut(self) -> float:
         """Half the threshold on the logit scale."""
-        return float(np.log(self.threshold / (2 - self.threshold)))
+        return float(logit(self.threshold / 2))
 
     def objects(self, one: Any, weak: int = 0, least: float | None = None) -> Array:
         """The places of its detections after NMS, best first, and of up to `weak` runners-up."""
@@ -171,7 +171,7 @@ class ObjectMatch(Oracle):
         return drift
 
     def _shortfall(self, one: Any, other: Any) -> float:
-        places = self.objects(one, least=min(self.cut, float(np.log(FAINT / (1 - FAINT)))))
+        places = self.objects(one, least=min(self.cut, float(logit(FAINT))))
         matched = self.trace(other, one["boxes"][places], one["classes"][places])
         lost = sigmoid(one["scores"][places]) - sigmoid(np.maximum(matched, other["floor"]))
         found = gaps(one, other, places[one["scores"][places] > self.low_cut], self.iou / 2)

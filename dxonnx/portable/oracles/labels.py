@@ -28,7 +28,7 @@ class MultiLabel(Oracle):
     @property
     def cut(self) -> float:
         """The threshold on the logit scale."""
-        return float(np.log(self.threshold / (1 - self.threshold)))
+        return float(logit(self.threshold))
 
     def split_by_label(self, answers: Answers) -> Array:
         """Per input and label: the margin by which it splits the models, or a negative one."""
@@ -65,6 +65,10 @@ class MultiLabel(Oracle):
         answer["scores"] = self.cut - 1
         answer["scores"][..., np.array(prediction, int)] = self.cut + 1
         return answer
+
+
+def logit(probabilities: Any) -> Any:
+    return np.log(probabilities / (1 - probabilities))
 
 
 def sigmoid(logits: Array) -> Array:

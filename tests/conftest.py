@@ -27,8 +27,9 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.timeout(SLOW_TEST_SECONDS))
 
 
-def pytest_collection_finish():
-    """Each audit collects garbage, and would spend most of its time going over what is imported."""
+def pytest_runtest_logstart():
+    """Each audit collects garbage, and would spend most of its time going over what is imported
+    and what earlier tests have kept. So whatever is alive when a test starts is set aside."""
     gc.collect()
     gc.freeze()
     gc.enable()

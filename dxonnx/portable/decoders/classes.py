@@ -90,7 +90,7 @@ class Classes(ColumnDecoder):
         return np.column_stack([rows, _positions(outputs[1], self.choices)])
 
     def by_class(self, raw: Array, decisions: Array) -> Array:
-        scores = self._on_logit_scale(raw)
+        scores = self.on_logit_scale(raw)
         if self.is_binary:
             scores = np.concatenate([np.zeros_like(scores), scores], axis=1)
         if self.reading == "negated":
@@ -106,28 +106,29 @@ class Classes(ColumnDecoder):
     def to_json(self) -> Json:
         return super().to_json() | {"floor": FLOOR}
 
-    def _on_logit_scale(self, raw: Array) -> Array:
+    def on_logit_scale(self, raw: Any, xp: Any = np) -> Any:
+        """`xp` is NumPy or torch. A label has no gradient, so torch never gets one."""
         if self.kind == "label":
             return np.where(raw == np.arange(self.columns), 0, np.log(FLOOR))
         if self.kind == "probabilities":
-            return floored_log(raw)
+            return floored_log(raw, xp)
         if self.kind == "sigmoid":
-            return logit_of(raw)
+            return logit_of(raw, xp)
         if self.kind == "log_probabilities" and self.is_binary:
-            return logit_of_log(raw)
+            return logit_of_log(raw, xp)
         return raw
 
 
-def floored_log(probabilities: Array) -> Array:
-    return np.log(np.maximum(probabilities, FLOOR))
+def floored_log(probabilities: Any, xp: Any = np) -> Any:
+    return xp.log(probabilities.clip(min=FLOOR))
 
 
-def logit_of(probabilities: Array) -> Array:
-    return floored_log(probabilities) - floored_log(1 - probabilities)
+def logit_of(probabilities: Any, xp: Any = np) -> Any:
+    return floored_log(probabilities, xp) - floored_log(1 - probabilities, xp)
 
 
-def logit_of_log(logarithms: Array) -> Array:
-    return logarithms - floored_log(-np.expm1(np.minimum(logarithms, 0)))
+def logit_of_log(logarithms: Any, xp: Any = np) -> Any:
+    return logarithms - floored_log(-xp.expm1(logarithms.clip(max=0)), xp)
 
 
 def _led_by(chosen: Array, scores: Array) -> Array:

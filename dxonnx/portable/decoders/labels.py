@@ -1,10 +1,12 @@
 """A multi-label model's output as one logit per label."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
+
+import numpy as np
 
 from dxonnx.portable.arrays import Array
-from dxonnx.portable.decoders.classes import FLOOR, logit_of, logit_of_log
+from dxonnx.portable.decoders.classes import logit_of, logit_of_log
 from dxonnx.portable.decoders.columns import ColumnDecoder
 
 LabelKind = Literal["logits", "sigmoid", "log_probabilities", "flags"]
@@ -22,7 +24,6 @@ class LabelScores(ColumnDecoder):
     """
 
     answer, role = "labels", "scores"
-    floor = FLOOR
 
     kind: LabelKind
 
@@ -31,6 +32,10 @@ class LabelScores(ColumnDecoder):
         return f"{self.width} labels"
 
     def by_class(self, raw: Array, decisions: Array) -> Array:
+        return self.on_logit_scale(raw)
+
+    def on_logit_scale(self, raw: Any, xp: Any = np) -> Any:
+        """`xp` is NumPy or torch."""
         if self.kind == "logits":
             return raw
-        return logit_of_log(raw) if self.kind == "log_probabilities" else logit_of(raw)
+        return logit_of_log(raw, xp) if self.kind == "log_probabilities" else logit_of(raw, xp)

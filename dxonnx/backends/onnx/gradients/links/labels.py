@@ -48,12 +48,7 @@ class LabelLink(ColumnLink["LabelScores"]):
             return self.cut.sign * (rows - torch.tensor(self.cut.levels).to(rows))
         if self.at_logits:
             return rows
-        raw, floor = super().by_class(rows), self.decoder.floor
-        if self.decoder.kind == "logits":
-            return raw
-        if self.decoder.kind == "log_probabilities":
-            return raw - (-raw.expm1()).clamp(min=floor).log()
-        return raw.clamp(min=floor).log() - (1 - raw).clamp(min=floor).log()
+        return self.decoder.on_logit_scale(super().by_class(rows), torch)
 
 
 def _cut_of(decoder: "LabelScores", graph: ir.Graph) -> Cut | None:

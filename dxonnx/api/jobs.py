@@ -7,7 +7,6 @@ from typing import Any
 from dxonnx.audit.compare.limits import Limits
 from dxonnx.audit.compare.pipeline import run_comparison
 from dxonnx.audit.compare.summary import comparison_summary
-from dxonnx.audit.counts import graded_counts
 from dxonnx.audit.gate import passes
 from dxonnx.audit.run import run_audit
 from dxonnx.audit.settle import settled
@@ -82,8 +81,7 @@ def summary(folder: RunFolder) -> dict[str, Any]:
         return comparison_summary(folder)
     if folder.manifest.backdoor:
         return backdoor_summary(folder, folder.manifest.backdoor)
-    graded = settled(folder).model_copy(update={"counts": graded_counts(folder)})
-    manifest = graded.model_dump(mode="json")
+    manifest = settled(folder).model_dump(mode="json")
     models = [
         {key: entry[key] for key in ("name", "sha256", "provider", "no_gradient_reason")}
         | {"coverage": {key: coverage[key] for key in ("before", "after", "total")}}

@@ -16,6 +16,7 @@ from dxonnx.audit.searcher import Searcher
 from dxonnx.audit.shard import Event, Runner, Shard, Shards, Step
 from dxonnx.audit.totals import Totals
 from dxonnx.core.progress import Listener, Progress
+from dxonnx.core.records.findings import Finding
 from dxonnx.search import OutOfTime
 from dxonnx.store.manifest import Manifest, StopReason
 from dxonnx.store.reader import VALIDATION, VERIFICATION, RunFolder
@@ -43,7 +44,7 @@ class Driver:
         self.manifest = manifest
         self._watch = watch
         self._deadline: float | None = None
-        self._owed: Place = (-1, 0)  # the time limit lets the work up to here finish
+        self._untimed_until: Place = (-1, 0)  # the time limit lets this work finish
         self._paced_from: tuple[float, float] | None = None  # a time and the seeds done, until used
         self._clock = self._saved = time.monotonic()
 
@@ -55,11 +56,11 @@ class Driver:
         folder, ranges = RunFolder(self.store.path), self.shards.ranges
         old = folder.manifest
         warnings = [each for each in old.warnings if each != SEEDS_CHANGED] + self.manifest.warnings
-        kept = {"started": old.started, "first_format": old.first_format, "heads": old.heads}
+        kept = {"started": old.started, "heads": old.heads}
         self.manifest = self.manifest.model_copy(
             update=kept | {"warnings": list(dict.fromkeys(warnings))}
         )
-        self._owed = take_up(folder, self.ledger, self.shards, self.searcher.ensembles[0])
+        self._untimed_until = take_up(folder, self.ledger, ranges)
         self.save("running")
         if self.ledger.place == (0, 0):
             self.store.clear()
@@ -142,12 +143,15 @@ class Driver:
         return replace(
             self.shards.read(number, ledger.guidance(number, lag)),
             finished=ledger.finished if number == ledger.shards else 0,
-            owed=sum((number, at) <= self._owed for at in range(len(ledger.tasks))),
+            untimed_tasks=sum(
+                (number, at) <= self._untimed_until for at in range(len(ledger.tasks))
+            ),
         )
 
     def _fill_gaps(self, target: float) -> None:
-        evaluator, owed = self.searcher.evaluator, self._owed[0] >= len(self.shards.ranges)
-        evaluator.deadline, evaluator.evaluations = None if owed else self._deadline, 0
+        evaluator = self.searcher.evaluator
+        is_untimed = self._untimed_until[0] >= len(self.shards.ranges)
+        evaluator.deadline, evaluator.evaluations = None if is_untimed else self._deadline, 0
         try:
             events = fill_gaps(self.searcher, self.shards, self.ledger.after, target)
             self._take(events, "Raising coverage", self.shards.window)
@@ -174,7 +178,7 @@ class Driver:
                 self._show_share(phase, seeds, event.done)
             else:
                 self.store.add(event)
-                self.ledger.add_record(event.record)
+                self.ledger.logged.add(event.record)
         return True
 
     def _checkpoint(self) -> None:
@@ -202,7 +206,7 @@ class Driver:
     def _show(self, phase: str, done: float) -> None:
         models = zip(self.searcher.models, self.ledger.after, strict=True)
         coverage = {model.name: state.share for model, state in models if state.total}
-        total, findings = len(self.shards.window), self.ledger.counts.findings.total()
+        total, findings = len(self.shards.window), self.ledger.logged.records[Finding.log]
         self.listener.progress(Progress(phase, done, total, findings, coverage))
 
     def _tick(self) -> None:

@@ -74,7 +74,7 @@ def _findings(counts: Counts, limit: float | None, level: Level) -> Condition:
     if not (counts.searched or found):
         return Condition(name, None, "No seed was searched to the end.")
     met, figure = _compare(found, seeds, limit)
-    bound = "At least " * (seeds > counts.searched)
+    bound = "At least " if seeds > counts.searched else ""
     message = f"{bound}{found:,} of {seeds:,} searched seeds have {finding_at(level)} ({figure})."
     return Condition(name, None if met and not counts.searched else met, message)
 
@@ -148,7 +148,7 @@ def _searched(manifest: Manifest) -> Condition:
     if not seeks_findings(manifest):
         cause = "one model with a target coverage is searched for coverage alone"
     elif counts.searched:
-        rest = f"; cut short: {counts.cut_short:,}" * bool(counts.cut_short)
+        rest = f"; cut short: {counts.cut_short:,}" if counts.cut_short else ""
         return Condition(name, True, f"Seeds searched to the end: {counts.searched:,}{rest}.")
     elif manifest.stop_reason == "time limit":
         cause = "the time limit came first. Raise it, or go on with --resume"

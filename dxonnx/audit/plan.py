@@ -39,28 +39,22 @@ class Plan(NamedTuple):
 
 def make_plan(config: Config, resumed: RunFolder | None, listener: Listener) -> Plan:
     if resumed:
-        config = _completed(config, resumed.config.oracle.kind, resumed.config.search.min_margin)
-        if resumed.manifest.first_format == 1:  # its command line had no way to say so
-            search = config.search.model_copy(update={"amplify": False})
-            config = config.model_copy(update={"search": search})
+        config = completed(config, resumed.config.oracle.kind, resumed.config.search.min_margin)
     if config.oracle.kind is not None and not config.oracle.heads:
         make_oracle(config.oracle.for_head(""))  # a wrong key need not wait for the models
     subjects = Subjects.open(config)
     make_constraints(config, subjects.seeds.space)  # nor need a wrong spec
     fingerprints = Fingerprints.of(subjects)
     choices: list[str] = []
-    reads_metadata = resumed is None or resumed.manifest.reads_metadata
     if resumed:
         check_same_audit(resumed, config, subjects.files, fingerprints)
-        if resumed.manifest.first_format == 1:  # its findings obey the rules that it recorded
-            subjects.seeds.space = resumed.space
-    models = subjects.load_models(reads_metadata)
+    models = subjects.load_models()
     if resumed:
         ensembles = reassemble(models, recorded_heads(resumed.manifest))
     else:
         ensembles = assemble(config, models, choices)
     if len(ensembles) == 1 and not config.oracle.heads:
-        config = _completed(config, ensembles[0].rule.kind, ensembles[0].min_margin)
+        config = completed(config, ensembles[0].rule.kind, ensembles[0].min_margin)
     try:
         shards = Shards(
             subjects.seeds, subjects.window, subjects.shard_size, subjects.labels(ensembles)
@@ -68,9 +62,7 @@ def make_plan(config: Config, resumed: RunFolder | None, listener: Listener) -> 
     except SeedError as error:  # the cause may be the choice of oracle
         raise SeedError(". ".join([str(error), *choices])) from None
     searcher = Searcher(config, ensembles, subjects.criteria(models))
-    # A run that began in format 1 keeps its even shards, since its checkpoint counts in them.
-    is_recent = resumed is None or resumed.manifest.first_format > 1
-    shards = replace(shards, grows=is_recent and len(searcher.tasks) > 1)
+    shards = replace(shards, grows=len(searcher.tasks) > 1)
     searcher.warm_up(subjects.samples)
     if resumed:  # its checkpoint counts in its own shards, whatever the device is now
         shards = replace(shards, size=resumed.manifest.shard_size or shards.size)
@@ -87,13 +79,11 @@ def make_plan(config: Config, resumed: RunFolder | None, listener: Listener) -> 
     notes += _health_notes(ensembles, shards, comparison.pairs if comparison else ())
     heads = [Recorded.of(ensemble) for ensemble in ensembles]
     encoders = [model.encoder if model.encoder.reads_files else None for model in models]
-    recipe = Recipe(
-        config, searcher.space, subjects.samples, heads, searcher.criteria, reads_metadata, encoders
-    )
+    recipe = Recipe(config, searcher.space, subjects.samples, heads, searcher.criteria, encoders)
     return Plan(config, subjects, fingerprints, shards, searcher, recipe, notes, comparison)
 
 
-def _completed(config: Config, kind: str | None, min_margin: float | None) -> Config:
+def completed(config: Config, kind: str | None, min_margin: float | None) -> Config:
     """The settings, with these values for the keys that the user left open."""
     oracle, search = config.oracle, config.search
     if oracle.kind is None:
@@ -104,7 +94,7 @@ def _completed(config: Config, kind: str | None, min_margin: float | None) -> Co
 
 
 def _gradient_notes(ensembles: Sequence[Ensemble]) -> list[str]:
-    others = " and by the other models' gradients" * (len(ensembles[0].heads) > 1)
+    others = " and by the other models' gradients" if len(ensembles[0].heads) > 1 else ""
     notes = (
         f"{head.name} has no gradient, so it is searched by its scores{others}: "
         f"{head.no_gradient_reason}"

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from dxonnx.audit.counts import TaskName, derive_counts
 from dxonnx.audit.ledger import Ledger
+from dxonnx.audit.logged import Logged
 from dxonnx.audit.searcher import Searcher
 from dxonnx.audit.totals import Totals
 from dxonnx.backends.onnx.graph import ModelFile
@@ -76,7 +77,7 @@ def new_manifest(
         provider=providers_of(first.models),
         device_note=resolve_device(config.search.device).reason,
         environment=environment(),
-        counts=derive_counts(Totals(), (), len(first.heads), seeking=False),
+        counts=derive_counts(Totals(), Logged(), len(first.heads), seeking=False),
         coverage=[CoverageCounts(before=0, after=0, total=0, layers=[])] * len(first.heads),
         search_seconds=0,
         warnings=notes,
@@ -130,7 +131,8 @@ def counts_of(ledger: Ledger, searcher: Searcher) -> Counts:
         TaskName(*key, task.constraint.unit, task.constraint.limit)
         for key, task in zip(searcher.task_keys, searcher.tasks, strict=True)
     ]
-    return derive_counts(ledger.counts, tasks, len(searcher.models), searcher.seeks_findings)
+    models, seeking = len(searcher.models), searcher.seeks_findings
+    return derive_counts(ledger.counts, ledger.logged, models, tasks, seeking=seeking)
 
 
 def coverage_of(ledger: Ledger, searcher: Searcher) -> list[CoverageCounts]:

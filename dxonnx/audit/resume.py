@@ -1,41 +1,36 @@
 """Check that a run folder still holds what its checkpoint counts, before a run builds on it."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
 from dxonnx.audit.ledger import CHECKPOINT, Ledger, Place
-from dxonnx.audit.marks import MarkTally
-from dxonnx.audit.shard import Shards, Step
-from dxonnx.audit.totals import Totals
+from dxonnx.audit.plan import completed
+from dxonnx.audit.provenance import CONFIG, Fingerprints, check_same_audit
+from dxonnx.core.config import Config
 from dxonnx.core.errors import RunFolderError
-from dxonnx.core.records.findings import CoverageInput, Finding, Natural, NonFinite, Record, Skipped
-from dxonnx.inputs.base.seeds import Seeds
-from dxonnx.model.ensemble import Ensemble
-from dxonnx.model.model import Model
+from dxonnx.core.records.findings import Record
+from dxonnx.core.shell import quote
+from dxonnx.setup.subjects import Subjects
+from dxonnx.store.manifest import Gate
 from dxonnx.store.reader import RunFolder
 from dxonnx.store.writer import LOGS, files_of
 
 
-def take_up(folder: RunFolder, ledger: Ledger, source: Shards, ensemble: Ensemble) -> Place:
+def take_up(folder: RunFolder, ledger: Ledger, shards: Sequence[range]) -> Place:
     """Restore the ledger. Returns the last piece of work that the time limit must let finish.
 
     That is the first unfinished piece, so that every resumed run advances, or a later one that
     has left records, since those are dropped and must be found again.
     """
-    shards = source.ranges
-    if ledger.restore(folder, shards):
+    if (expected := ledger.restore(folder, shards)) is not None:
         try:
-            _check_whole(folder, ledger, shards)
+            _count_logs(folder, ledger, shards, expected)
         except RunFolderError as error:
             raise RunFolderError(
                 f"{error}. To search again from the first seed, delete "
                 f"{folder.path / CHECKPOINT} and resume"
             ) from None
-    if ledger.from_format_1:
-        ledger.counts.confident_ties = _confident_ties(folder, ledger, source.seeds, ensemble)
-        _count_marks(folder, ledger, shards)
-    if ledger.lacks_coverage:
-        _measure_coverage(folder, ledger, source, ensemble.models)
     last = ledger.place
     for kind in LOGS:
         with suppress(RunFolderError):  # with no checkpoint, a damaged log is written afresh
@@ -44,20 +39,16 @@ def take_up(folder: RunFolder, ledger: Ledger, source: Shards, ensemble: Ensembl
     return last
 
 
-def _check_whole(folder: RunFolder, ledger: Ledger, shards: Sequence[range]) -> None:
+def _count_logs(
+    folder: RunFolder, ledger: Ledger, shards: Sequence[range], expected: Counter[str]
+) -> None:
+    """Count the records of the finished work. `expected` has how many each log had."""
     if folder.manifest.seeds_changed:
         raise RunFolderError(
             f"{folder.path}: cannot resume, because the seeds changed during that run"
         )
-    counts = ledger.counts
-    expected: dict[type[Record], int] = {
-        Finding: counts.findings.total(),
-        Natural: counts.natural + counts.ties,
-        NonFinite: counts.nonfinite,
-        CoverageInput: counts.coverage_inputs,
-        Skipped: counts.skipped,
-    }
-    for kind, count in expected.items():
+    in_hand: list[Record] = []
+    for kind in LOGS:
         kept, distinct = 0, set()
         for record in folder.records(kind):
             if not ledger.includes(record, shards):
@@ -67,49 +58,45 @@ def _check_whole(folder: RunFolder, ledger: Ledger, shards: Sequence[range]) -> 
             for name in files_of(record):
                 if not (path := folder.locate(name)).exists() or not path.stat().st_size:
                     raise RunFolderError(f"{folder.path / name}: is missing or empty")
-        if not kept == len(distinct) == count:
+            if record.seed < ledger.next_seed:
+                ledger.logged.add(record)
+            else:
+                in_hand.append(record)
+        if not kept == len(distinct) == expected[kind.log]:
+            twice = ", some of them twice" if kept > len(distinct) else ""
             raise RunFolderError(
                 f"{folder.path / kind.log}: is missing, cut short or altered: the run stored "
-                f"{count:,} records in it, but it holds {kept:,}"
-                + ", some of them twice"
-                * (kept > len(distinct))
+                f"{expected[kind.log]:,} records in it, but it holds {kept:,}{twice}"
             )
+    ledger.logged.end_shard()
+    for record in in_hand:
+        ledger.logged.add(record)
+    for search in ledger.tasks[: ledger.finished]:
+        ledger.logged.end_search(search)
 
 
-def _count_marks(folder: RunFolder, ledger: Ledger, shards: Sequence[range]) -> None:
-    """For a checkpoint that was made after whole shards, so that every search in it has ended."""
-    tally = MarkTally(each for each in folder.records(Finding) if ledger.includes(each, shards))
-    by_task = {at: tally.by_task[task] for at, task in enumerate(ledger.tasks)}
-    ledger.counts += Totals(
-        marks=tally.overall,
-        searched_marks=tally.overall,
-        task_marks=by_task,
-        searched_task_marks=by_task,
-    )
-
-
-def _measure_coverage(
-    folder: RunFolder, ledger: Ledger, source: Shards, models: Sequence[Model]
-) -> None:
-    """Of the finished seeds and the inputs kept, for models whose layers are now read otherwise."""
-    for values in (source.batch(number).values for number in range(ledger.shards)):
-        for coverage, model in zip(ledger.before, models, strict=True):
-            coverage.add(model.activations(values))
-    after = [coverage.copy() for coverage in ledger.before]
-    kept: list[Finding | CoverageInput] = [*folder.records(Finding), *folder.records(CoverageInput)]
-    for record in kept:
-        if ledger.includes(record, source.ranges):
-            value = folder.input(record.file)
-            for coverage, model in zip(after, models, strict=True):
-                coverage.add(model.activations(value[None]))
-    ledger.add_step(Step(0, covered=[coverage.mask for coverage in after]))
-
-
-def _confident_ties(folder: RunFolder, ledger: Ledger, seeds: Seeds, ensemble: Ensemble) -> int:
-    count = 0
-    for record in folder.records(Natural):
-        if record.tie and record.seed < ledger.next_seed:
-            for value in seeds.read(record.seed, record.seed + 1).values:
-                answers = ensemble.verdict(value[None])
-                count += int(ensemble.oracle.one_is_sure(answers, ensemble.min_margin)[0])
-    return count
+def reopen_finished(folder: RunFolder, config: Config, gate: Gate | None) -> RunFolder:
+    """Resume a run of an earlier release. This release searches by other rules, so it can only
+    give the outcome of one that has nothing left to do. The records stay as they are."""
+    manifest = folder.manifest
+    if (
+        manifest.stop_reason not in ("seeds exhausted", "target coverage")
+        or not manifest.validation
+    ):
+        again = f"dxonnx run --config {quote(folder.path / CONFIG)}"
+        again += f" --out {quote(f'{folder.path.resolve()}-again')}"
+        if gate and gate.limit is not None:
+            again += f" --fail-above {gate.limit} --fail-level {gate.level}"
+        raise RunFolderError(
+            f"{folder.path}: cannot resume, because an earlier release began this run. "
+            f"What it found can still be verified and reported. To repeat it: {again}"
+        )
+    recorded = folder.config
+    config = completed(config, recorded.oracle.kind, recorded.search.min_margin)
+    if "amplify" not in config.search.model_fields_set:  # its default is not that of every release
+        search = config.search.model_copy(update={"amplify": recorded.search.amplify})
+        config = config.model_copy(update={"search": search})
+    subjects = Subjects.open(config)
+    check_same_audit(folder, config, subjects.files, Fingerprints.of(subjects))
+    folder.manifest = manifest.model_copy(update={"gate": gate})
+    return folder

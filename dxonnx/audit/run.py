@@ -9,6 +9,7 @@ from dxonnx.audit.driver import Driver
 from dxonnx.audit.layers import compare_layers
 from dxonnx.audit.plan import make_plan
 from dxonnx.audit.provenance import CONFIG, SeedWatch, config_text, new_manifest
+from dxonnx.audit.resume import reopen_finished
 from dxonnx.audit.settle import settled
 from dxonnx.audit.workers.request import check_request
 from dxonnx.audit.workers.runner import open_runner
@@ -20,7 +21,7 @@ from dxonnx.core.destinations import check_writable
 from dxonnx.core.errors import RunFolderError
 from dxonnx.core.progress import Listener, Progress
 from dxonnx.store.locate import Located
-from dxonnx.store.manifest import Gate
+from dxonnx.store.manifest import FORMAT, Gate
 from dxonnx.store.reader import MANIFEST, VALIDATION, RunFolder
 from dxonnx.store.replay import check_on_cpu, cross_validate
 from dxonnx.store.writer import Store, check_unused, write_whole
@@ -42,6 +43,8 @@ def run_audit(
     resumed = RunFolder(out) if resume and (out / MANIFEST).exists() else None
     if resumed and (command := resumed.manifest.command) != "run":
         raise RunFolderError(f"{out}: is from dxonnx {command}, so it has no search to resume")
+    if resumed and resumed.manifest.first_format < FORMAT:
+        return reopen_finished(resumed, config, gate)
     if resumed is None:
         check_unused(out)
     else:
@@ -112,7 +115,7 @@ def _search(
 def _device_notes(device: Device, gradient_devices: set[str]) -> list[str]:
     """Why a library does not use the GPU. Under "auto", each finds out for itself."""
     if reason := resolve_device(device).reason:
-        but = ", except for gradients" * ("cuda" in gradient_devices)
+        but = ", except for gradients" if "cuda" in gradient_devices else ""
         return [f"Using the CPU{but}: {reason}."]
     if gradient_devices == {"cpu"}:
         from dxonnx.backends.onnx.gradients.device import torch_device

@@ -35,7 +35,7 @@ def sort_seeds(
     batch = shard.batch
     heads = [_Head(ensemble, answers[at], shard, at) for at, ensemble in enumerate(ensembles)]
     results = [Result(Skipped(seed=index, cause=cause), {}) for index, cause in batch.skipped]
-    counts, rows = Totals(skipped=len(batch.skipped)), []
+    counts, rows = Totals(), []
     for row in range(len(batch.values)):
         if broken := [head for head in heads if head.broken[:, row].any()]:
             counts.nonfinite_seeds += 1
@@ -46,7 +46,8 @@ def sort_seeds(
             # An oracle that sees the answers on the seed leaves out what differs there already.
             searched = all(h.ensemble.oracle.agree_in_part(h.seed(row).answers) for h in differing)
             results.append(clearest.natural(row, counts, searched))
-            rows += [row] * searched
+            if searched:
+                rows.append(row)
         else:
             rows.append(row)
     counts.agreed = len(rows)
@@ -85,9 +86,6 @@ class _Head:
 
     def natural(self, row: int, counts: Totals, searched: bool) -> Result:
         seed, tie, answers = self.seed(row), not self.disagree[row], self._answers[:, row, None]
-        counts.natural += not tie
-        counts.ties += tie
-        counts.partly_agreed += searched
         counts.confident_ties += bool(tie and self.one_is_sure[row])
         (account,) = accounts(self.ensemble, answers, None, [seed.label])
         large, files = side_file(self.ensemble, answers, None, seed.index, "")

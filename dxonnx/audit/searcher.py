@@ -114,7 +114,7 @@ class Searcher:
         yield Step(0 if out_of_time else 1, counts, out_of_time=out_of_time)
 
     def _search(self, shard: Shard, deadline: float | None) -> Iterator[Event]:
-        self.evaluator.deadline = None if shard.owed else deadline
+        self.evaluator.deadline = None if shard.untimed_tasks else deadline
         screening = screen(self.ensembles, self.evaluator, shard)
         by_seeds = [Coverage.empty(criterion) for criterion in self.criteria]
         alive = [
@@ -133,7 +133,7 @@ class Searcher:
         if not (screening.counts.agreed and self.seeks_findings):
             return
         for number, task in list(enumerate(self.tasks))[shard.finished :]:
-            self.evaluator.deadline = None if number < shard.owed else deadline
+            self.evaluator.deadline = None if number < shard.untimed_tasks else deadline
             self.evaluator.check_time()
             guide = CoverageGuide(coverage, alive)
             yield from self._search_task(number, screening.agreed[task.head], guide)
@@ -202,12 +202,11 @@ class Recipe:
     samples: Array
     heads: Sequence[Recorded]
     criteria: Sequence[Criterion]
-    reads_metadata: bool
     encoders: Sequence[Encoder | None] = ()  # those that have read files, which a worker may lack
 
     def searcher(self, files: Sequence[ModelFile]) -> Searcher:
         models = load_models(
-            self.config, files, self.space, self.samples.copy(), self.reads_metadata, self.encoders
+            self.config, files, self.space, self.samples.copy(), encoders=self.encoders
         )
         searcher = Searcher(self.config, reassemble(models, self.heads), self.criteria)
         searcher.warm_up(self.samples.copy())

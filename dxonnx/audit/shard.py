@@ -26,8 +26,8 @@ class Shard:
     names: Sequence[str | None]  # per readable seed
     labels: Sequence[Sequence[Label | None]]  # per head and readable seed
     covered: Sequence[Array]  # per model, the goals that earlier shards are known to have met
-    finished: int = 0  # tasks that an earlier sitting searched it under
-    owed: int = 0  # tasks that are searched to the end whatever the time
+    finished: int = 0  # tasks that it was searched under before the run was resumed
+    untimed_tasks: int = 0  # the first ones, which are searched to the end whatever the time
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,10 @@ class Shards:
         small = max(_FEWEST_SEEDS, self.size // _GROWTH)
         # A small shard is not worth it for the few that follow.
         grows = self.grows and small < self.size and len(self.window) >= 2 * small
-        starts = [0] * grows + list(range(small * grows, len(self.window), self.size))
+        if grows:
+            starts = [0, *range(small, len(self.window), self.size)]
+        else:
+            starts = list(range(0, len(self.window), self.size))
         return [self.window[a:b] for a, b in pairwise([*starts, len(self.window)])]
 
     def batch(self, number: int) -> SeedBatch:

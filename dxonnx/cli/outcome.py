@@ -54,7 +54,7 @@ def print_outcome(folder: RunFolder) -> None:
                 say(f"Head {head.name}:")
             out.print(_constraints(head.name, counts, tally))
         if counts.survival.tested:
-            say(f"A finding survives if it still holds after {tally.wear}.", "dim")
+            say(f"A finding survives if it still holds after {tally.distortion}.", "dim")
     out.print("", _models(manifest, tally), "", sep="\n")
     _print_top(folder, tally)
     which = "the" if alone else "a"

@@ -2,81 +2,67 @@
 
 from collections import Counter, defaultdict
 
-from dxonnx.audit.counts import derive_counts, regraded, seeks_findings, totals_behind
-from dxonnx.audit.marks import MarkTally
-from dxonnx.core.records.findings import CoverageInput, Finding, Natural, NonFinite, Record, Skipped
-from dxonnx.store.manifest import Counts
+from dxonnx.audit.counts import TaskName, derive_counts, seeks_findings
+from dxonnx.audit.logged import Logged, Marks, Search
+from dxonnx.audit.totals import Totals
+from dxonnx.core.records.findings import Finding, NonFinite, Record
+from dxonnx.portable.oracles.base import LEVELS
+from dxonnx.store.manifest import ConstraintCounts, Counts
 from dxonnx.store.reader import RunFolder
-
-Search = tuple[str, str | None]  # a constraint and a head
-
-_LOGGED = (
-    "natural",
-    "ties",
-    "partly_agreed",
-    "nonfinite_seeds",
-    "nonfinite",
-    "skipped",
-    "coverage_inputs",
-)
 
 
 class Recount:
-    """It corrects only the totals. The figures that follow from them are derived as in a run."""
-
     def __init__(self, folder: RunFolder) -> None:
         self._manifest, self._offset = folder.manifest, folder.config.seeds.offset
-        self._unfinished = folder.manifest.stop_reason in ("running", "interrupted")
-        self._logged: Counter[str] = Counter(dict.fromkeys(_LOGGED, 0))
-        self._found: defaultdict[Search, list[int]] = defaultdict(list)  # seeds
+        self._logged = Logged()
+        self._nonfinite_seeds = 0
         self._not_searched: list[int] = []
         self._last_seed = -1
-        self._marks = MarkTally()
+        self._last_found: defaultdict[Search, int] = defaultdict(lambda: -1)  # a seed
 
     def add(self, record: Record) -> None:
+        self._logged.add(record)
         self._last_seed = max(self._last_seed, record.seed)
         if getattr(record, "constraint", None) is None and not getattr(record, "searched", None):
             self._not_searched.append(record.seed)
+            self._nonfinite_seeds += isinstance(record, NonFinite)
         if isinstance(record, Finding):
-            self._found[record.constraint, record.head].append(record.seed)
-            self._marks.add(record)
-        elif isinstance(record, Natural):
-            self._logged["ties" if record.tie else "natural"] += 1
-            self._logged["partly_agreed"] += bool(record.searched)
-        elif isinstance(record, NonFinite):
-            self._logged.update(nonfinite=1, nonfinite_seeds=record.constraint is None)
-        self._logged["skipped"] += isinstance(record, Skipped)
-        self._logged["coverage_inputs"] += isinstance(record, CoverageInput)
+            search = record.constraint, record.head
+            self._last_found[search] = max(self._last_found[search], record.seed)
 
     def counts(self) -> Counts:
-        totals, tasks = totals_behind(self._manifest.counts)
-        totals = totals.model_copy(update=self._logged)
-        totals.agreed = max(totals.agreed, self._agreed_up_to(self._last_seed))
-        last = -1
-        for at, task in reversed(list(enumerate(tasks))):  # a seed meets the tasks in order
-            seeds = self._found.get((task.constraint, task.head), [])
-            last = max([last, *seeds])
-            totals.begun[at] = max(totals.begun[at], self._agreed_up_to(last))
-            totals.searched_findings[at] = self._ended(
-                len(seeds), totals.findings[at], totals.searched_findings[at]
-            )
-            totals.findings[at] = len(seeds)
-        with_finding = len({seed for seeds in self._found.values() for seed in seeds})
-        totals.searched_with_finding = self._ended(
-            with_finding, totals.seeds_with_finding, totals.searched_with_finding
+        saved, logged = self._manifest.counts, self._logged
+        totals = Totals(
+            **saved.model_dump(include=Totals.model_fields.keys() - {"correct"}),
+            correct=Counter(dict(enumerate(saved.correct))),
         )
-        totals.seeds_with_finding = with_finding
-        models = len(self._manifest.models)
-        counts = derive_counts(totals, tasks, models, seeks_findings(self._manifest))
-        return regraded(counts, self._marks)
+        totals.agreed = max(saved.agreed, self._agreed_up_to(self._last_seed))
+        totals.nonfinite_seeds = max(saved.nonfinite_seeds, self._nonfinite_seeds)
+        logged.ended[None] = self._ended(logged.found[None], saved, saved.seeds_with_finding)
+        last = -1
+        for at, each in reversed(list(enumerate(saved.constraints))):  # a seed meets them in order
+            search = each.constraint, each.head
+            last = max(last, self._last_found[search])
+            totals.searched[at] = each.searched
+            totals.begun[at] = max(each.searched + each.cut_short, self._agreed_up_to(last))
+            logged.ended[search] = self._ended(logged.found[search], each, each.findings)
+        tasks = [TaskName(c.constraint, c.head, c.unit, c.limit) for c in saved.constraints]
+        models, seeking = len(self._manifest.models), seeks_findings(self._manifest)
+        return derive_counts(totals, logged, models, tasks, seeking=seeking)
 
-    def _ended(self, logged: int, saved: int, ended: int) -> int:
-        """How many of the logged findings come from searches that are known to have ended."""
-        unknown = max(logged - saved, 0) * self._unfinished
-        return max(logged - unknown - (saved - ended), 0)
+    def _ended(self, found: Marks, saved: Counts | ConstraintCounts, count: int) -> Marks:
+        """The part of `found` from searches that are known to have ended. `count` is how many
+        findings run.json knows of."""
+        cut_short: Marks = Counter({each: saved.cut_short_levels.at_least(each) for each in LEVELS})
+        cut_short["close"] = saved.cut_short_with_finding
+        if not self._manifest.is_finished:
+            known: Marks = Counter({at: min(saved.levels.at_least(at), count) for at in LEVELS})
+            known["close"] = count
+            cut_short += found - known
+        return found - cut_short
 
     def _agreed_up_to(self, seed: int) -> int:
         """What the logs prove of an unfinished run: seeds are screened in order."""
-        if not self._unfinished:
+        if self._manifest.is_finished:
             return 0
         return seed + 1 - self._offset - sum(other <= seed for other in self._not_searched)

@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from dxonnx.audit.logged import Search
 from dxonnx.core.errors import RunFolderError
 from dxonnx.core.records.findings import (
     Check,
@@ -27,7 +28,7 @@ from dxonnx.kinds.base.wording import Presenter
 from dxonnx.kinds.registry import answer_view
 from dxonnx.portable.oracles.base import LEVELS
 from dxonnx.report.groups import Cause, Entry, Facet, Groups
-from dxonnx.report.recount import Recount, Search
+from dxonnx.report.recount import Recount
 from dxonnx.report.wording import label_wording, search_name
 from dxonnx.store.manifest import Counts, Validation
 from dxonnx.store.reader import MANIFEST, VALIDATION, VERIFICATION, RunFolder, presenters_of
@@ -71,8 +72,8 @@ class Tally:
         }
         self.groups = Groups()
         self.dissents: dict[Search, Counter[int | None]] = {key: Counter() for key in self.entries}
-        wear = distortion_for(folder.space)
-        self.wear = wear.name if wear else "what real inputs go through"
+        distortion = distortion_for(folder.space)
+        self.distortion = distortion.name if distortion else "what real inputs go through"
         self.aimed_at = folder.config.search.target_model
         self.conflicts = np.zeros((models, models), int)
         self.labels = label_wording(self.presenters)
@@ -151,8 +152,9 @@ class Tally:
         pattern, places = presenter.pattern(finding, self.names), self.inputs.places(finding)
         search = search_name(finding.constraint, finding.head)
         model = "" if finding.dissenter is None else self.names[finding.dissenter]
-        columns = " and ".join(places) if len(places) <= _NAMED_COLUMNS else "several columns"
-        columns *= bool(finding.columns)
+        columns = ""
+        if finding.columns:
+            columns = " and ".join(places) if len(places) <= _NAMED_COLUMNS else "several columns"
         cause = Cause(finding.constraint, finding.head, finding.dissenter, pattern, columns)
         keys: list[tuple[Facet, Hashable, str]] = [
             ("cause", cause, " · ".join(filter(None, (search, model, pattern, columns)))),

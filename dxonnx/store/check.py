@@ -117,7 +117,7 @@ def _check_input(
             differences.append(difference)
         predictions = presenter.accounts(answers, on_seed)[0]["predictions"][:count]
         whole = predictions
-        if presenter.needs_file(answers):  # release 0.1.0 recorded these whole, and listed them so
+        if presenter.needs_file(answers):  # a changed answer is listed whole
             arrays = {role: answers[role][:count, 0] for role in roles(answers)}
             whole = presenter.in_full(arrays).get("predictions", predictions)
         changed = changed if finding.predictions in (predictions, whole) else whole

@@ -11,7 +11,7 @@ from dxonnx.portable.oracles.base import Level
 from dxonnx.store.backdoor import Backdoor
 from dxonnx.store.grades import Graded
 
-FORMAT = 2
+FORMAT = 3
 
 
 class LayerCounts(Stored):

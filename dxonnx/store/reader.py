@@ -23,7 +23,7 @@ from dxonnx.kinds.registry import KINDS, make_oracle, presenter_for
 from dxonnx.portable.arrays import Array
 from dxonnx.portable.oracles.base import Oracle
 from dxonnx.store.manifest import FORMAT, Manifest, Validation
-from dxonnx.store.migration import migrate
+from dxonnx.store.migration import migrate, with_level, with_levels
 
 MANIFEST = "run.json"
 VALIDATION = "validation.json"  # made at the end of the run
@@ -46,6 +46,7 @@ class RunFolder:
         self._check_heads()
         self._check_known()
         self._check_comparison()
+        self.manifest = with_levels(self.manifest, self.records(Finding))
 
     @cached_property
     def config(self) -> Config:
@@ -141,9 +142,8 @@ class RunFolder:
         record = self._parse(kind, line, where)
         if cause := self._misfit(record):
             raise RunFolderError(f"{self.path / where}: {cause}")
-        if isinstance(record, Finding) and "level" not in record.model_fields_set:  # format 1
-            level = self._oracles[record.head].level(record.at_strongest.margin)
-            return record.model_copy(update={"level": level})
+        if isinstance(record, Finding):
+            return with_level(record, self._oracles[record.head])  # type: ignore[return-value]
         return record
 
     @cached_property

@@ -158,11 +158,14 @@ def _missing(manifest: Manifest, checks: Sequence[Check]) -> list[str]:
 
 
 def _unchecked(folder: RunFolder) -> list[str]:
-    seedless = sum(not each.has_seed and bool(each.columns) for each in folder.records(Finding))
+    seedless = sum(
+        bool(each.columns) and each.seed_file is None and each.seed_row is None
+        for each in folder.records(Finding)
+    )
     if not seedless:
         return []
     return [
-        f"The folder lacks the seed row of {seedless:,} of its findings, as those of release 0.1.0 "
-        "do. Only the columns recorded as changed were checked against the constraint; an edit to "
+        f"The folder lacks the seed row of {seedless:,} of its findings. "
+        "Only the columns recorded as changed were checked against the constraint; an edit to "
         "any other column, frozen or not, cannot be checked. Repeat the audit to store the rows."
     ]

@@ -211,7 +211,7 @@ class Store:
 def _lines_of(
     folder: RunFolder, kind: type[Record], wanted: Callable[[Record], bool]
 ) -> Iterator[bytes]:
-    """As they were written, since reading fills in fields that an older release did not store."""
+    """As they were written, with any field that this release does not know."""
     with folder.locate(kind.log).open("rb") as log:
         for record, line in zip(folder.records(kind), filter(bytes.strip, log), strict=False):
             if wanted(record):

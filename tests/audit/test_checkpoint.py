@@ -1,14 +1,12 @@
-"""Resuming in short sittings, and from folders that are damaged or old."""
+"""Resuming in short steps, and from folders that are damaged."""
 
 import json
 import shutil
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-from dxonnx.audit.counts import graded_counts
 from dxonnx.audit.ledger import Ledger
 from dxonnx.audit.plan import make_plan
 from dxonnx.audit.workers import runner
@@ -18,9 +16,7 @@ from dxonnx.setup import subjects
 from dxonnx.store.reader import RunFolder
 from tests.audit.stopping import time_runs_out
 from tests.audit.test_resume import contents
-from tests.builders import classifier, cli, images, linear, lines
-
-FORMAT_1 = Path(__file__).parents[1] / "store/format1"
+from tests.builders import classifier, cli, images, lines
 
 
 def small_audit(folder, *flags):
@@ -96,10 +92,10 @@ def test_a_mutated_checkpoint_is_refused_or_read_as_it_was(finished, tmp_path):
     def restored():
         ledger = Ledger(plan.searcher.criteria, plan.searcher.task_keys, 0)
         try:
-            ledger.restore(folder, plan.shards.ranges)
+            records = ledger.restore(folder, plan.shards.ranges)
         except DxonnxError:
             return None
-        return ledger.place, ledger.counts, [each.mask.tolist() for each in ledger.after]
+        return ledger.place, ledger.counts, records, [each.mask.tolist() for each in ledger.after]
 
     whole, content, arrays = restored(), path.read_bytes(), dict(np.load(path))
     assert whole[0] == (1, 0)
@@ -107,48 +103,10 @@ def test_a_mutated_checkpoint_is_refused_or_read_as_it_was(finished, tmp_path):
         path.write_bytes(content[:at] + bytes([rng.integers(256)]) + content[at + 1 :])
         assert restored() in (None, whole)
     state = json.loads(str(arrays["state"]))
-    for key in ("shards", "next_seed", "finished", "seconds", "counts", "with_finding"):
+    for key in ("shards", "next_seed", "finished", "seconds", "counts", "records"):
         for value in (None, -1, "text", [[]], {"correct": 1}, float("inf")):
             np.savez(path, **arrays | {"state": json.dumps(state | {key: value})})
             assert restored() is None
     for key in ("shards", "next_seed", "finished"):
         np.savez(path, **arrays | {"state": json.dumps(state | {key: 10**30})})
         assert restored() is None
-
-
-@pytest.mark.parametrize("name", ["images", "table"])
-def test_a_format_1_checkpoint_resumes(tmp_path, name):
-    run = shutil.copytree(FORMAT_1, tmp_path / "old") / name
-    before = graded_counts(RunFolder(run))  # format 1 has no levels, and resuming records them
-    result = cli("run", "--config", run / "config.toml", "--out", run, "--resume")
-    assert result.exit_code == 0
-    after = RunFolder(run).manifest.counts
-    levels = {"levels": True, "constraints": {"__all__": {"levels"}}}  # format 1 counted none
-    assert after.model_dump(exclude=levels) == before.model_dump(exclude=levels)
-    assert after.levels.close == before.seeds_with_finding
-    assert all(each.levels.close == each.findings for each in after.constraints)
-
-
-@pytest.mark.parametrize("name", ["images", "table"])
-def test_coverage_is_measured_anew_where_format_1_counted_other_neurons(tmp_path, name):
-    run = shutil.copytree(FORMAT_1, tmp_path / "old") / name
-    old, saved = RunFolder(run).manifest, dict(np.load(run / "checkpoint.npz"))
-    fewer = {key: saved[key][:-1] for key in ("before0", "met_in0")}
-    np.savez(run / "checkpoint.npz", **saved | fewer)
-    assert cli("run", "--config", run / "config.toml", "--out", run, "--resume").exit_code == 0
-    new = RunFolder(run).manifest
-    assert new.coverage == old.coverage
-    assert all(each.after for each in new.coverage)
-    assert len(lines(run / "findings.jsonl")) == new.counts.findings == old.counts.findings > 0
-
-
-def test_confident_ties_are_counted_anew_for_a_format_1_checkpoint(tmp_path):
-    models = [linear(tmp_path / f"{lead}.onnx", [[0, lead], [0, 0]], [0, 0]) for lead in (0, 1)]
-    np.save(tmp_path / "rows.npy", np.float32([[2, 0], [1e-6, 1], [-2, 2]]))
-    run = tmp_path / "run"
-    cli("run", *models, "--seeds", tmp_path / "rows.npy", "--strategy", "random", "--out", run)
-    state = json.dumps([1, 3, False, 0.1, {"agreed": 1, "ties": 2, "searched 0": 1}])
-    np.savez(run / "checkpoint.npz", **dict(np.load(run / "checkpoint.npz")) | {"state": state})
-    result = cli("run", "--out", run, "--resume", "--fail-above", 0.3)
-    assert result.exit_code == 1
-    assert "already differ on 1 of 3" in result.stderr

@@ -1,6 +1,8 @@
 """Run folders of an earlier release, or of a later one, and answers in side files."""
 
 import json
+import os
+import shlex
 import shutil
 from pathlib import Path
 
@@ -8,11 +10,13 @@ import numpy as np
 import pytest
 
 import dxonnx
+from dxonnx.store.manifest import FORMAT
 from dxonnx.store.reader import RunFolder
 from tests.builders import cli, linear, lines
 from tests.report.runs import edit_manifest
 
 FORMAT_1 = Path(__file__).parent / "format1"
+POSIX = os.name == "posix"
 
 
 def keeps(new, old):
@@ -29,30 +33,61 @@ def old(tmp_path):
     return shutil.copytree(FORMAT_1, tmp_path / "old") / "table"
 
 
-@pytest.fixture
-def resumed(old):
-    assert cli("run", "--config", old / "config.toml", "--out", old, "--resume").exit_code == 0
-    return old
-
-
 @pytest.mark.parametrize("name", ["images", "table"])
 def test_migration_only_adds(name):
     stored = json.loads((FORMAT_1 / name / "run.json").read_text())
     manifest = RunFolder(FORMAT_1 / name).manifest
-    assert keeps(manifest.model_dump(mode="json"), stored | {"format": 2})
+    assert keeps(manifest.model_dump(mode="json"), stored | {"format": FORMAT})
     (head,) = manifest.heads
     assert (head.name, head.rule.kind, head.min_margin) == (None, "argmax", 0.001)
     assert manifest.first_format == 1
 
 
-def test_a_resumed_folder_can_move_with_its_files(resumed, tmp_path):
-    moved = resumed.parent.rename(tmp_path / "moved") / "table"
-    assert cli("run", "--out", moved, "--resume").exit_code == 0
-    assert lines(moved / "findings.jsonl") == lines(FORMAT_1 / "table/findings.jsonl")
-    assert RunFolder(moved).manifest.first_format == 1
+@pytest.mark.parametrize("name", ["format1/table", "format1/images", "format2/images"])
+def test_resuming_a_finished_run_gives_its_outcome_and_keeps_its_records(tmp_path, name):
+    frozen = Path(__file__).parent / name
+    run = shutil.copytree(frozen.parent, tmp_path / "moved") / frozen.name
+    resume = "run", "--config", run / "config.toml", "--out", run, "--resume"
+    result = cli(*resume, "--json")
+    assert result.exit_code == 0, result.output
+    assert json.loads(result.stdout)["counts"] == dxonnx.Run(frozen).summary()["counts"]
+    assert cli(*resume, "--fail-above", 0).exit_code == 1
+    assert "has changed" in cli(*resume, "--limit", 1).stderr
+    for file in ("run.json", "findings.jsonl", "checkpoint.npz"):
+        assert (run / file).read_bytes() == (frozen / file).read_bytes()
 
 
-def test_unknown_settings_are_passed_over(resumed, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("format2/interrupted", {}),
+        ("format2/table", {"stop_reason": "time limit"}),
+        ("format2/table", {"validation": None}),
+        ("format1/table", {"stop_reason": "running"}),
+    ],
+)
+def test_an_unfinished_run_is_refused_with_the_command_that_repeats_it(tmp_path, name, change):
+    frozen = Path(__file__).parent / name
+    run = shutil.copytree(frozen.parent, tmp_path / "with space") / frozen.name
+    edit_manifest(run, lambda manifest: manifest.update(change))
+    with pytest.raises(dxonnx.DxonnxError, match="an earlier release began") as refusal:
+        dxonnx.run(out=run, resume=True)
+    assert (run / "findings.jsonl").read_bytes() == (frozen / "findings.jsonl").read_bytes()
+    command = shlex.split(str(refusal.value).partition("To repeat it: dxonnx ")[2], posix=POSIX)
+    assert cli(*(word.strip('"') for word in command)).exit_code == 0
+    assert dxonnx.Run(f"{run}-again").summary()["stop_reason"] == "seeds exhausted"
+
+
+def test_any_finding_of_format_1_may_be_from_a_seed_that_was_cut_short(old):
+    edit_manifest(old, lambda manifest: manifest["counts"]["constraints"][0].update(searched=1))
+    counts = RunFolder(old).manifest.counts
+    assert (counts.searched, counts.cut_short, counts.cut_short_with_finding) == (1, 3, 2)
+    assert counts.cut_short_levels == counts.levels and counts.levels.at_least("close") == 2
+
+
+def test_unknown_settings_are_passed_over(tmp_path):
+    resumed = shutil.copytree(FORMAT_1.with_name("format2"), tmp_path / "old") / "table"
+
     def add_keys(manifest):
         settings = manifest["settings"]
         tables = [table for table in settings.values() if isinstance(table, dict)]

@@ -287,7 +287,7 @@ def test_no_entry_is_followed_out_of_the_folder(run, command, way):
 @pytest.mark.parametrize(
     ("name", "text", "cause"),
     [
-        ("run.json", '{"format": 3}', "format 3, which is newer"),
+        ("run.json", '{"format": 99}', "format 99, which is newer"),
         ("run.json", '{"format": 1}', "run.json: damaged"),
         ("run.json", '{"form', "run.json: damaged"),
         ("findings.jsonl", "[]\n", "findings.jsonl, line 1: damaged"),

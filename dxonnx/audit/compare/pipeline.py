@@ -8,6 +8,7 @@ from dxonnx.audit.compare.head_survey import HeadSurvey
 from dxonnx.audit.compare.limits import Limits, has_accuracy
 from dxonnx.audit.compare.survey import Survey
 from dxonnx.audit.counts import derive_counts
+from dxonnx.audit.logged import Logged
 from dxonnx.audit.provenance import CONFIG, Fingerprints, config_text, head_entry, new_manifest
 from dxonnx.audit.screening import sort_seeds
 from dxonnx.audit.shard import Shards
@@ -18,7 +19,7 @@ from dxonnx.core.config.load import check_recordable
 from dxonnx.core.errors import ConfigError
 from dxonnx.core.progress import Listener, Progress
 from dxonnx.core.records.comparison import Comparison
-from dxonnx.core.records.findings import NonFinite, Result
+from dxonnx.core.records.findings import Result, Skipped
 from dxonnx.core.words import counted
 from dxonnx.inputs.labels.truth import Labels
 from dxonnx.inputs.registry import make_domain
@@ -94,7 +95,7 @@ def run_comparison(config: Config, out: Path, limits: Limits, listener: Listener
 class _Job:
     def __init__(self, store: Store, manifest: Manifest, survey: Survey) -> None:
         self._store, self._manifest = store, manifest
-        self._survey, self._totals = survey, Totals()
+        self._survey, self._totals, self._logged = survey, Totals(), Logged()
 
     def measure(self, shards: Shards, listener: Listener) -> None:
         for number, seeds in enumerate(shards.ranges):
@@ -112,12 +113,12 @@ class _Job:
     def _add(self, results: Sequence[Result]) -> None:
         for result in results:
             self._store.add(result)
-            self._totals.nonfinite += isinstance(result.record, NonFinite)
+            self._logged.add(result.record)
 
     def notes(self, comparison: Comparison) -> list[str]:
         """A verdict says nothing of a reference that is itself set up wrongly."""
         notes = []
-        if skipped := self._totals.skipped:
+        if skipped := self._logged.records[Skipped.log]:
             notes.append(f"{counted(skipped, 'seed')} could not be read: see skipped.jsonl.")
         for head in self._survey.heads:
             pairs = [pair for pair in comparison.pairs if pair.head == head.ensemble.name]
@@ -140,7 +141,9 @@ class _Job:
         update = {
             "stop_reason": reason,
             "heads": [head_entry(head.ensemble) for head in heads],
-            "counts": derive_counts(self._totals, (), len(self._manifest.models), seeking=False),
+            "counts": derive_counts(
+                self._totals, self._logged, len(self._manifest.models), seeking=False
+            ),
             "comparison": comparison,
             "warnings": [*self._manifest.warnings, *notes],
         }

@@ -82,7 +82,7 @@ def _join(earlier: Step, later: Step) -> Step:
 
 
 def is_overdue(shard: Shard, deadline: float | None) -> bool:
-    return deadline is not None and time.monotonic() > deadline and not shard.owed
+    return deadline is not None and time.monotonic() > deadline and not shard.untimed_tasks
 
 
 @contextmanager

@@ -126,11 +126,6 @@ class Finding(Disagreement):
         return self.strongest is not None and self.strongest.file != self.file
 
     @property
-    def has_seed(self) -> bool:
-        """Release 0.1.0 stored only the `columns` that a table's finding changed."""
-        return self.seed_file is not None or self.seed_row is not None
-
-    @property
     def sides(self) -> list[Prediction]:
         """The predictions that conflict. A lone model stands against its own on the seed."""
         return self.predictions + self.seed_predictions[: len(self.predictions) == 1]
@@ -196,7 +191,7 @@ class Check(Stored):
     constraint: str
     file: str
     status: Status
-    outcome: Outcome | None = None  # what a failure means; release 0.1.0 did not record it
+    outcome: Outcome | None = None  # what a failure means
     held: dict[str, bool]  # by the provider that really ran
     score_difference: float | None  # the largest, from the scores that were recorded
     predictions: list[Prediction] | None = None  # where they are no longer those recorded

@@ -8,10 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from dxonnx.audit.counts import TaskName, derive_counts
-from dxonnx.audit.ledger import Ledger
+from dxonnx.audit.logged import Logged
 from dxonnx.audit.provenance import CONFIG, Fingerprints, config_text, new_manifest
 from dxonnx.audit.run import validate_findings
-from dxonnx.audit.shard import Step
 from dxonnx.audit.totals import Totals
 from dxonnx.backends.onnx.runtime import resolve_device
 from dxonnx.core.config import Config
@@ -224,18 +223,19 @@ def _store_findings(
     seeds = [held_out.seeds[row] for row in trial.split.tolist()]
     points = trial.patch.worn_by(held_out.values[None, trial.split])[0].astype(state.space.real)
     results = list(filter(None, confirm(ensemble, constraint, "trigger", seeds, points, wear=True)))
-    ledger = Ledger((), [(spec, ensemble.name)], 0)
+    logged = Logged()
     for result in (*held_out.results, *results):
         store.add(result)
-        ledger.add_record(result.record)
+        logged.add(result.record)
+    logged.end_shard()
     tried = {0: len(held_out.seeds)}
     work = {"begun": tried, "searched": tried, "evaluations": state.evaluator.evaluations}
-    ledger.add_step(Step(1, held_out.counts + Totals.model_validate(work), finished=0))
+    totals = held_out.counts + Totals.model_validate(work)
     store.sync()
     store.sort_findings({ensemble.name: ensemble.oracle.unit})
     task = TaskName(spec, ensemble.name, constraint.unit, constraint.limit)
     findings = [each.record for each in results if isinstance(each.record, Finding)]
-    return derive_counts(ledger.counts, [task], len(ensemble.heads), seeking=True), findings
+    return derive_counts(totals, logged, len(ensemble.heads), [task], seeking=True), findings
 
 
 def _varied(findings: Sequence[Finding]) -> list[str]:

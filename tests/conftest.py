@@ -1,9 +1,11 @@
 import gc
 import os
 import signal
+from functools import cache
 from pathlib import Path
 
 import pytest
+import typer.testing
 from hypothesis import settings
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # some tests import onnxruntime before dxonnx
@@ -12,6 +14,9 @@ SLOW_TEST_SECONDS = 3600  # for those that download or export; pyproject.toml li
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# CliRunner would build every command anew from its signature for each call.
+typer.testing._get_command = cache(typer.testing._get_command)
 
 
 def pytest_sessionstart():
@@ -42,3 +47,10 @@ def data():
     if not folder:
         pytest.skip("DXONNX_DATA is not set, so the reference models and data are not available")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def search_only(monkeypatch):
+    """Runs have no opening comparison and write no report, for tests that look at neither."""
+    monkeypatch.setattr("dxonnx.audit.plan.opening_comparison", lambda *_: None)
+    monkeypatch.setattr("dxonnx.api.jobs.write_report", lambda _: None)

@@ -11,6 +11,8 @@ import dxonnx
 from tests.audit.test_run import hide_gradient, session
 from tests.builders import classifier, cli, images, linear
 
+pytestmark = pytest.mark.usefixtures("search_only")
+
 
 def audit(tmp_path, models, seeds, constraints, **settings):
     run = dxonnx.run(

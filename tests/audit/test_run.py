@@ -92,6 +92,7 @@ def test_every_strategy_under_every_image_constraint(audit, tmp_path, strategy, 
     assert manifest["validation"]["held"] == manifest["counts"]["findings"] == len(findings)
 
 
+@pytest.mark.usefixtures("search_only")
 def test_natural_disagreements_are_listed_apart(audit, tmp_path):
     findings, manifest = run(*audit, "--constraint", "light", "--out", tmp_path / "run")
     sessions = [session(path) for path in audit[1:4]]
@@ -105,6 +106,7 @@ def test_natural_disagreements_are_listed_apart(audit, tmp_path):
     assert not set(split) & {each["seed"] for each in findings}
 
 
+@pytest.mark.usefixtures("search_only")
 def test_the_random_seed_and_the_saved_config_repeat_a_run(audit, tmp_path):
     audit += ["--limit", 10, "--effort", 0.3]
     first, _ = run(*audit, "--random-seed", 5, "--out", tmp_path / "first")
@@ -113,6 +115,7 @@ def test_the_random_seed_and_the_saved_config_repeat_a_run(audit, tmp_path):
     assert first == again != other
 
 
+@pytest.mark.usefixtures("search_only")
 def test_shrinking_reaches_the_least_light_and_ranks_it_first(audit, tmp_path):
     audit[-1] = images(tmp_path / "seeds.npy", 150)
     found, _ = run(*audit, "--constraint", "light", *BARE, "--out", tmp_path / "large")
@@ -134,6 +137,7 @@ def test_shrinking_reaches_the_least_light_and_ranks_it_first(audit, tmp_path):
 
 
 @pytest.mark.parametrize("spec", ["linf:eps=60", "occlusion:size=6x6", "blackout:size=4x4,count=2"])
+@pytest.mark.usefixtures("search_only")
 def test_shrinking_makes_changes_smaller(audit, tmp_path, spec):
     found, _ = run(*audit, "--constraint", spec, *BARE, "--out", tmp_path / "large")
     shrunk, _ = run(*audit, "--constraint", spec, "--no-amplify", "--out", tmp_path / "small")
@@ -168,6 +172,7 @@ def test_layout_twins_have_equal_coverage_and_no_findings(tmp_path):
     assert summary["models"][0]["coverage"] == summary["models"][1]["coverage"]
 
 
+@pytest.mark.usefixtures("search_only")
 def test_the_search_follows_the_border_between_near_identical_models(tmp_path):
     models = [classifier(tmp_path / f"{seed}.onnx", seed, spread=0.0005) for seed in range(2)]
     arguments = [
@@ -202,6 +207,7 @@ def hide_gradient(path):
 
 
 @pytest.mark.parametrize("hidden", [1, 3])
+@pytest.mark.usefixtures("search_only")
 def test_models_without_a_gradient_take_part_and_are_named(audit, tmp_path, hidden):
     flags = ["--constraint", "linf:eps=16", *BARE]
     with_gradients, _ = run(*audit, *flags, "--out", tmp_path / "sighted")
@@ -214,6 +220,7 @@ def test_models_without_a_gradient_take_part_and_are_named(audit, tmp_path, hidd
     assert "a has no gradient" in " ".join(manifest["warnings"])
 
 
+@pytest.mark.usefixtures("search_only")
 def test_the_target_model_is_the_one_that_most_often_changes_its_mind(audit, tmp_path):
     for target, name in enumerate("abc"):
         flags = ["--constraint", "linf", *BARE, "--target-model", name]
@@ -251,6 +258,7 @@ def test_a_time_limit_stops_the_run_and_says_so(audit, tmp_path):
     assert "not searched" in again.stdout
 
 
+@pytest.mark.usefixtures("search_only")
 def test_the_batch_halves_when_memory_runs_out(audit, tmp_path, monkeypatch):
     from dxonnx.backends.onnx.gradients import Gradient
 
@@ -269,6 +277,7 @@ def test_the_batch_halves_when_memory_runs_out(audit, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("share", ["some", pytest.param("all", marks=pytest.mark.large)])
+@pytest.mark.usefixtures("search_only")
 def test_the_exports_against_lenet5(data, tmp_path, share):
     manifest = json.loads((data / "exports/manifest.json").read_text())
     entries = {f"exports/{name}": entry["preprocess"] for name, entry in manifest.items()}

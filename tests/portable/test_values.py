@@ -7,6 +7,8 @@ from onnx import helper
 import dxonnx
 from tests.builders import linear, save_graph
 
+pytestmark = pytest.mark.usefixtures("search_only")
+
 TOLERANCE = 0.25
 QUICK = {"effort": 0.1, "amplify": False}
 

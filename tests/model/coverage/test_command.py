@@ -7,6 +7,8 @@ from onnx import helper
 import dxonnx
 from tests.builders import classifier, cli, images, save_graph
 
+pytestmark = pytest.mark.usefixtures("search_only")
+
 
 def coverage(*arguments):
     result = cli("coverage", *arguments, "--json")

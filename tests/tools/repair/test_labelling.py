@@ -11,6 +11,8 @@ from dxonnx.tools.repair.scope import Scope
 from tests.builders import cli, lines
 from tests.tools.repair.support import refusal, result_of, search
 
+pytestmark = pytest.mark.usefixtures("search_only")
+
 
 @pytest.mark.parametrize(
     ("tolerance", "predictions", "expected"),

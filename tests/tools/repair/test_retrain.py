@@ -12,6 +12,8 @@ from dxonnx.tools.repair.tuning import Tuner
 from tests.builders import classifier, cli, linear, predict, save_graph
 from tests.tools.repair.support import refusal, result_of, search, table, tensors
 
+pytestmark = pytest.mark.usefixtures("search_only")
+
 
 def test_retraining_mends_the_model_and_reports_what_onnxruntime_says(audit, tmp_path):
     original, out = (audit / "flawed.onnx").read_bytes(), tmp_path / "new" / "mended.onnx"

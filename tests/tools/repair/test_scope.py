@@ -11,6 +11,8 @@ from onnx import helper
 from tests.builders import cli, linear, lines, predict, with_heads, with_kind
 from tests.tools.repair.support import refusal, result_of, search, table
 
+pytestmark = pytest.mark.usefixtures("search_only")
+
 RANDOM = np.random.default_rng(0)
 ROWS, WEIGHTS = RANDOM.normal(size=(600, 4)), RANDOM.normal(size=(4, 5))
 

@@ -8,6 +8,8 @@ from dxonnx.inputs.image.space import ImageSpace
 from tests.builders import cli, linear, lines
 from tests.tools.repair.support import refusal, result_of, rows_of, search
 
+pytestmark = pytest.mark.usefixtures("search_only")
+
 MODELS = ("--trusted", "truth", "--suspect", "flawed")
 
 

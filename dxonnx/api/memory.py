@@ -16,7 +16,6 @@ from google.protobuf.message import EncodeError
 from onnx.external_data_helper import uses_external_data
 from PIL import Image
 
-from dxonnx.io.tables.parquet import INSTALL
 from dxonnx.portable.arrays import Array
 
 
@@ -65,10 +64,8 @@ def _frame(value: Any) -> Content | None:
     """A data frame of pandas or Polars, or an Arrow table."""
     if not (hasattr(value, "columns") and hasattr(value, "shape")):
         return None
-    try:
-        import pyarrow.parquet
-    except ImportError:
-        raise ValueError(f"is a data frame, which needs pyarrow; {INSTALL}") from None
+    import pyarrow.parquet
+
     try:
         pandas = sys.modules.get("pandas")
         if pandas is not None and isinstance(value, pandas.DataFrame):

@@ -1,6 +1,5 @@
 """Read a config file, lay flags over it, and validate the result."""
 
-import codecs
 import os
 import re
 import tomllib
@@ -8,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import webencodings
 from pydantic import ValidationError
 
 from dxonnx.core.config.entries import Entry, choose_models
@@ -131,11 +131,11 @@ def _read(file: Path) -> dict[str, Any]:
         raise ConfigError(f"{file}: cannot read the config file: {error.strerror}") from None
     if len(raw) > _MAX_BYTES:
         raise ConfigError(f"{file}: too large to be a config file")
-    utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = raw.decode("utf-16" if utf16 else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")
+        text, _ = webencodings.decode(raw, "utf-8", "strict")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ConfigError(f"{file}: line {line} is not UTF-8. Save the file as UTF-8") from None
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     if _DEEP_KEY.search(_STRING_OR_COMMENT.sub("_", text)):  # tomllib needs quadratic memory
         raise ConfigError(f"{file}: a key is nested too deeply")

@@ -68,8 +68,8 @@ def flat_layout(spec: InputSpec, space: TableSpace) -> tuple[Scheme, dict[int, l
     They are those that any model lists, or else only those that the seeds have.
     """
     width, texts = values_per_input(spec.shape) or 0, sorted(space.categories)
-    known = {at: sorted(space.categories[at]) for at in texts}
-    seen = {at: sorted(space.categories[at][int(c)] for c in space.levels[at]) for at in texts}
+    known = {at: list(space.categories[at]) for at in texts}
+    seen = {at: [space.categories[at][int(c)] for c in space.levels[at]] for at in texts}
     for words in (known, seen):
         if scheme := flat_scheme(space.size - len(texts), list(words.values()), width):
             return scheme, words
@@ -143,8 +143,7 @@ def _one_hot(at: int, words: Sequence[str], order: Sequence[str]) -> Json:
 
 
 def _codes(at: int, words: Sequence[str]) -> Json:
-    codes = {word: code for code, word in enumerate(sorted(words))}
-    return {"column": at, "table": [*([codes[word]] for word in words), [None]]}
+    return {"column": at, "table": [*([code] for code in range(len(words))), [None]]}
 
 
 def _words(spec: InputSpec, words: Sequence[str]) -> list[list[str]]:

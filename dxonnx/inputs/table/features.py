@@ -1,7 +1,9 @@
 """Choose the columns that the models take, and find the categories of those that hold text."""
 
 from collections.abc import Collection, Sequence
-from functools import cached_property
+from functools import cache
+
+import numpy as np
 
 from dxonnx.core.config import SeedsConfig
 from dxonnx.core.errors import SeedError
@@ -11,9 +13,10 @@ from dxonnx.inputs.table.column_blocks import NO_CATEGORY, flat_scheme
 from dxonnx.inputs.table.column_names import Header, is_one_value, names_by_input, takes_text
 from dxonnx.inputs.table.roles import Roles, assign_roles
 from dxonnx.inputs.table.space import TableSpace
-from dxonnx.io.tables.cells import clean, is_missing, is_no_category, is_truth, is_value
+from dxonnx.io.tables.cells import is_missing, is_no_category, is_truth, is_value, unit_of
 from dxonnx.io.tables.names import LABEL_NAMES, fold, is_id_name
-from dxonnx.io.tables.sheet import Sheet
+from dxonnx.io.tables.table import Table
+from dxonnx.portable.arrays import Array
 
 _ROWS_THAT_SHOW_AN_ID = 20  # text that never repeats in as many rows is no category
 
@@ -31,10 +34,13 @@ def flat_inputs(hint: SeedHint) -> list[InputSpec]:
 class FeatureColumns:
     """Matches a sheet's columns to the models' inputs. Columns go by their position."""
 
-    def __init__(self, sheet: Sheet, config: SeedsConfig, hint: SeedHint) -> None:
+    def __init__(self, sheet: Table, config: SeedsConfig, hint: SeedHint) -> None:
         self._sheet, self._config, self._hint = sheet, config, hint
         self._names = sheet.header or tuple(map(str, range(sheet.width)))
-        self.texts = _text_columns(sheet)
+        self.stored = sheet.categories
+        self.texts = _text_columns(sheet) | set(self.stored)
+        self.distinct = cache(self._distinct)
+        self._categorical = set(self.stored)  # those that a file or a model says are no numbers
         self.named: set[int] = set()  # those that some model asks for by name
         self.listed: dict[int, set[str]] = {}  # the categories that the graphs list
         header = Header(self._names if wanted_names(hint) else ())
@@ -42,17 +48,40 @@ class FeatureColumns:
             names = names_by_input(entry, inputs)
             for spec in inputs:
                 for name in names.get(spec.name, ()):
-                    self.named.update(header.sources(name, spec, entry.columns is not None))
+                    self.named.update(own := header.sources(name, spec, entry.columns is not None))
                     if (at := header.column(name)) is not None:
                         self._feeds(at, spec)
+                    if at is None or takes_text(spec):
+                        self._categorical.update(own)
         self._like: dict[int, tuple[str, ...]] = {}
         if isinstance(like := hint.like, TableSpace):
             known = {like.column_name(at): words for at, words in like.categories.items()}
             self._like = {at: known[name] for at, name in enumerate(self._names) if name in known}
             self.texts.update(self._like)
+            self._categorical.update(self._like)
 
     def roles(self) -> tuple[Roles, bool]:
         """Also whether the features are known to fit the models, whatever their number."""
+        try:
+            roles, fits = self._roles()
+        except SeedError:
+            self._refuse_amounts(self.texts)
+            raise
+        self._refuse_amounts(self.texts & set(roles.features))
+        return roles, fits
+
+    def has_categories(self) -> bool:
+        """Whether any column of text is more than the rows' names."""
+        return not all(self._is_id(at, fold(self._names[at])) for at in self.texts)
+
+    def _refuse_amounts(self, columns: set[int]) -> None:
+        """Cells such as 52.8% are no categories, and only the user knows their scale."""
+        for at in sorted(columns - self._categorical):
+            cells = [row[at] for row in self._sheet.sample if not is_missing(row[at])]
+            if any(map(unit_of, cells)) and all(unit_of(c) or is_value(c) for c in cells):
+                self._sheet.numbers(at)
+
+    def _roles(self) -> tuple[Roles, bool]:
         if self._config.columns and (self.named or self.texts):
             roles = self._assign(SeedHint())
             if self.named or self.texts & set(roles.features):
@@ -83,14 +112,16 @@ class FeatureColumns:
         """In the order of their codes. Those that only a graph lists are among them."""
         if column in self._like:
             return self._like[column]
-        return tuple(sorted(self.seen(column) | self.listed.get(column, set())))
+        own = sorted(self.seen(column) | self.listed.get(column, set()))
+        return tuple(dict.fromkeys([*filter(None, self.stored.get(column, ())), *own]))
 
     def seen(self, column: int) -> set[str]:
-        return {cell for cell in self._cells[0][column] if not self.is_gap(column, cell)}
+        return {cell for cell in self.distinct(column)[0] if not self.is_gap(column, cell)}
 
     def is_gap(self, column: int, cell: str) -> bool:
-        """NA may be North America, if a model says so."""
-        return is_no_category(cell) and cell not in self.listed.get(column, ())
+        """NA may be North America, if a model or the file says so."""
+        is_stated = cell in self.listed.get(column, ()) or (cell and column in self.stored)
+        return is_no_category(cell) and not is_stated
 
     def _feeds(self, column: int, spec: InputSpec) -> None:
         if takes_text(spec):
@@ -99,20 +130,21 @@ class FeatureColumns:
             words = {word.strip() for word in spec.categories} - set(NO_CATEGORY)
             self.listed.setdefault(column, set()).update(words)
 
-    @cached_property
-    def _cells(self) -> tuple[dict[int, set[str]], int]:
-        """The distinct cells of each column of text, and the number of rows."""
-        distinct: dict[int, set[str]] = {column: set() for column in self.texts}
-        count = 0
-        for _, cells in self._sheet.rows():
-            count += 1
-            for column, own in distinct.items():
-                own.add(cells[column])
-        return {column: set(map(clean, own)) for column, own in distinct.items()}, count
+    def _distinct(self, column: int) -> tuple[list[str], Array]:
+        """`Driver` and `driver` are one category: the graph's, or else the commoner spelling."""
+        words, rows = self._sheet.distinct(column)
+        listed = self.listed.get(column) or {*self._like.get(column, ())}
+        stated = {*listed, *self.stored.get(column, ())}
+        if not stated and column in self._categorical:  # a model may tell them apart
+            return words, rows
+        by_count = [words[at] for at in np.argsort(np.bincount(rows), kind="stable")]
+        usual = {word.casefold(): word for word in (*by_count, *sorted(stated))}
+        # A single letter's case is its meaning, as in the grades `A` and `a`.
+        return [w if w in stated or len(w) < 2 else usual[w.casefold()] for w in words], rows
 
     def _assign(self, hint: SeedHint, features: list[int] | None = None) -> Roles:
         sheet, texts = self._sheet, self.texts
-        rows = [row for row in sheet.sample if len(row) >= sheet.width]
+        rows = sheet.sample
         unnamed = [at for at in texts if not is_id_name(self._names[at])]
         repeating = [at for at in unnamed if 2 * len({row[at] for row in rows}) <= len(rows)]
         return assign_roles(
@@ -131,12 +163,12 @@ class FeatureColumns:
     def _is_id(self, column: int, name: str) -> bool:
         if column not in self.texts:
             return is_id_name(name)
-        distinct, rows = len(self._cells[0][column]), self._cells[1]
+        distinct, rows = len(set(self.distinct(column)[0])), len(self._sheet)
         return distinct == rows and (is_id_name(name) or rows >= _ROWS_THAT_SHOW_AN_ID)
 
     def _repeats(self, features: Sequence[int]) -> bool:
         """Whether their text looks like categories at all."""
-        return all(len(self.seen(at)) < self._cells[1] for at in self.texts & set(features))
+        return all(len(self.seen(at)) < len(self._sheet) for at in self.texts & set(features))
 
     def _fits(self, features: Sequence[int]) -> bool:
         texts = [at for at in features if at in self.texts]
@@ -166,31 +198,26 @@ class FeatureColumns:
         )
 
 
-def boolean_columns(sheet: Sheet, among: Collection[int]) -> list[int]:
+def boolean_columns(sheet: Table, among: Collection[int]) -> list[int]:
     """Those that are written with words such as TRUE and FALSE."""
 
     def first(column: int) -> str:
-        cells = (row[column] for row in sheet.sample if len(row) > column)
+        cells = (row[column] for row in sheet.sample)
         return next((cell for cell in cells if cell.isdigit() or not is_missing(cell)), "")
 
     return [at for at in among if not (cell := first(at)).isdigit() and is_truth(cell)]
 
 
-def _text_columns(sheet: Sheet) -> set[int]:
+def _text_columns(sheet: Table) -> set[int]:
     """Columns that are mostly text. Hashes and codes do sometimes look like numbers."""
-    rows = [cells for cells in sheet.sample if len(cells) >= sheet.width]
-    filled: dict[int, list[str]] = {}
-    for column in range(sheet.width):
-        cells = [row[column] for row in rows]
+    found = set()
+    for column, cells in enumerate(zip(*sheet.sample, strict=True)):
         if not "".join(cells).replace(".", "").replace("-", "").isdigit():
-            filled[column] = [cell for cell in cells if not is_missing(cell)]
-    # A column that is empty in the sample shows its type further down.
-    rare = [column for column, cells in filled.items() if not cells]
-    for _, row in sheet.rows() if rare else ():
-        for column in rare:
-            if len(filled[column]) < len(rows) and not is_missing(row[column]):
-                filled[column].append(row[column])
-    return {column for column, cells in filled.items() if _is_text(cells)}
+            # A column that is empty in the sample shows its type further down.
+            own = cells if not all(map(is_missing, cells)) else sheet.distinct(column)[0]
+            if _is_text([cell for cell in own if not is_missing(cell)]):
+                found.add(column)
+    return found
 
 
 def _is_text(cells: Sequence[str]) -> bool:

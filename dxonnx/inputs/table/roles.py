@@ -89,6 +89,12 @@ def assign_roles(
     else:
         spare = [len(roles.features) - len(certain) - length for length in hint.row_lengths]
         count = min((count for count in spare if 0 <= count <= len(doubtful)), default=0)
+        if 0 < count < len(doubtful) and doubtful[count - 1][1] not in texts:
+            rivals = " or ".join(repr(header[at]) for _, at in doubtful if at not in texts)
+            raise SeedError(
+                f"{path}: has more columns than the models take, and leaving out {rivals} would "
+                "each fit. List the features under [seeds] columns"
+            )
         taken = certain + doubtful[:count]
         roles.features = sorted(set(roles.features) - {column for _, column in taken})
     for guess, column in taken:

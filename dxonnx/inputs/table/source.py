@@ -1,9 +1,8 @@
 """Seeds that are the rows of a table in a file."""
 
-import contextlib
 import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,24 +13,19 @@ from dxonnx.core.errors import SeedError
 from dxonnx.core.layout import listing
 from dxonnx.inputs.base.hint import SeedHint
 from dxonnx.inputs.base.seeds import Seeds
-from dxonnx.inputs.labels.files import label_text
-from dxonnx.inputs.table.column_blocks import flat_layout
-from dxonnx.inputs.table.features import FeatureColumns, boolean_columns, flat_inputs, wanted_names
+from dxonnx.inputs.table.features import FeatureColumns, boolean_columns, wanted_names
 from dxonnx.inputs.table.rules import table_space
 from dxonnx.inputs.table.space import TableSpace
 from dxonnx.inputs.tensor.source import ArraySeeds, array_seeds, group_notes
 from dxonnx.io.arrays.stored import StoredArray, store_rows
 from dxonnx.io.arrays.survey import survey_of
-from dxonnx.io.tables.cells import clean, is_missing, is_value, parse_value
-from dxonnx.io.tables.containers import open_seed_sheet
-from dxonnx.io.tables.sheet import Sheet
+from dxonnx.io.tables.cells import is_missing, is_value
+from dxonnx.io.tables.names import LABEL_NAMES, fold
+from dxonnx.io.tables.read import read_table, rows_needed
+from dxonnx.io.tables.table import Table
 from dxonnx.portable.arrays import Array
 
-_ARRANGEMENTS = {
-    "one-hot": "the numbers, then a column for each category in alphabetical order",
-    "one-hot without the first": "the numbers, then a column for each category but the first",
-    "codes": "the file's columns, with categories numbered from 0 in alphabetical order",
-}
+_CELLS_AT_ONCE = 2**24
 
 
 class TableSeeds(ArraySeeds):
@@ -44,50 +38,69 @@ class TableSeeds(ArraySeeds):
 
 
 def table_seeds(path: Path, config: SeedsConfig, hint: SeedHint) -> Seeds:
-    return sheet_seeds(open_seed_sheet(path, config, wanted_names(hint)), config, hint)
+    """The code of one category depends on all the others, so a table with text is read whole."""
+    names = wanted_names(hint)
+    sheet = read_table(path, config, names, needed=rows_needed(config))
+    if sheet.is_partial and FeatureColumns(sheet, config, hint).has_categories():
+        sheet = read_table(path, config, names)
+    if sheet.is_partial:
+        sheet.notes.append(
+            f"Only the first {len(sheet):,} rows of {path.name} were read, so the columns' ranges "
+            "are those of these rows."
+        )
+    sheet, row_names = _without_index_and_lists(sheet, config, names)
+    seeds = sheet_seeds(sheet, config, hint)
+    seeds.names = seeds.names or row_names or None
+    return seeds
 
 
-def sheet_seeds(sheet: Sheet, config: SeedsConfig, hint: SeedHint) -> Seeds:
+def _without_index_and_lists(
+    sheet: Table, config: SeedsConfig, names: Sequence[str]
+) -> tuple[Table, list[str]]:
+    """Also the names that a data frame's index gives the rows. The models ask for `names`."""
+    folded = [fold(name) for name in sheet.header]
+    features = set(map(fold, (*names, *config.columns)))
+    roles = {fold(name) for name in (config.label_column, config.id_column) if name}
+    nested = [at for at in sheet.nested if folded[at] not in (*roles, *LABEL_NAMES)]
+    for at in nested:
+        if folded[at] in features or not features:
+            raise SeedError(
+                f"{sheet.path}: each cell of the column {sheet.header[at]!r} holds several values. "
+                "Give each a column of its own, or list the features under [seeds] columns"
+            )
+    index = [at for at in sheet.index if folded[at] not in features | roles]
+    if index:
+        sheet.notes.append(f"The index of {sheet.path.name} was taken as the ids, not a feature.")
+    row_names = list(map(" ".join, zip(*map(sheet.cells, index), strict=True)))
+    return sheet.select([at for at in range(sheet.width) if at not in (*index, *nested)]), row_names
+
+
+def sheet_seeds(sheet: Table, config: SeedsConfig, hint: SeedHint) -> Seeds:
     path, features = sheet.path, FeatureColumns(sheet, config, hint)
     has_numbers = any(is_value(c) or is_missing(c) for cells in sheet.sample for c in cells)
-    if not (has_numbers or features.named or (sheet.header and sheet.sample and hint.models)):
+    if not sheet.sample or not (has_numbers or features.named or (sheet.header and hint.models)):
         raise SeedError(f"{path}: holds no rows of numbers")
     roles, fits = features.roles()
-    texts = [at for at in roles.features if fits and at in features.texts]
-    codes = {at: {word: n for n, word in enumerate(features.categories(at))} for at in texts}
-    numeric = np.array([at not in codes for at in roles.features])
-    numbers = [at for at in roles.features if at not in codes]
-    labels: list[str] = []
-    names: list[str] = []
-
-    def rows() -> Iterator[Array]:
-        for line, cells in sheet.rows():
-            if roles.label is not None:
-                labels.append(label_text(sheet, cells[roles.label]))
-            if roles.id is not None:
-                names.append(clean(cells[roles.id]))
-            row = np.empty(len(numeric))
-            row[numeric] = _numbers(sheet, line, cells, numbers)
-            row[~numeric] = [_code(sheet, line, at, cells[at], features, codes[at]) for at in texts]
-            yield row
-
-    array = store_rows(path, rows(), len(roles.features))
+    chosen, texts = roles.features, features.texts if fits else set()
+    values = (_codes(sheet, at, features) if at in texts else sheet.numbers(at) for at in chosen)
+    array = store_rows(path, _rows(list(values)), len(chosen))
     header = [sheet.header[column] for column in roles.features] if sheet.header else []
     columns = _distinct(config.columns or header)
     if fits and len(array):
         table = _with_categories(array, columns, roles.features, features)
-        table.notes += _category_notes(table.space, roles.features, features, hint)
+        table.notes += _category_notes(table.space, chosen, features)
         seeds: Seeds = table
     else:
         seeds = array_seeds(array, config.layout, hint, columns)
     if isinstance(seeds.space, TableSpace):
-        booleans = set(boolean_columns(sheet, numbers))
+        booleans = set(boolean_columns(sheet, set(chosen) - texts))
         places = tuple(place for place, at in enumerate(roles.features) if at in booleans)
         seeds.space = replace(seeds.space, booleans=places)
     seeds.notes[:0] = sheet.notes + roles.notes
-    seeds.names = names or sheet.row_names or None
-    if labels:
-        seeds.labels, seeds.labels_path = np.array(labels), path
+    if roles.id is not None:
+        seeds.names = sheet.words(roles.id)
+    if roles.label is not None:
+        seeds.labels, seeds.labels_path = np.array(sheet.labels(roles.label)), path
     return seeds
 
 
@@ -104,66 +117,36 @@ def _with_categories(
         for place, values in occurring.items():
             values.update(block[~np.isnan(block[:, place]), place].tolist())
     levels = {**space.levels, **{place: tuple(sorted(own)) for place, own in occurring.items()}}
-    seeds = TableSeeds(array, replace(space, categories=categories, levels=levels))
+    ordered = tuple(p for p, at in enumerate(chosen) if at in features.stored)
+    seeds = TableSeeds(array, replace(space, categories=categories, levels=levels, ordered=ordered))
     seeds.notes += group_notes(space)
     return seeds
 
 
 def _category_notes(
-    space: TableSpace, chosen: Sequence[int], features: FeatureColumns, hint: SeedHint
+    space: TableSpace, chosen: Sequence[int], features: FeatureColumns
 ) -> Iterator[str]:
     for place in space.categories:
         listed = features.listed.get(chosen[place])
         if listed and (unknown := sorted(features.seen(chosen[place]) - listed)):
             name = space.column_name(place)
             yield f"No model lists {listing(unknown)} among the categories of {name!r}."
-    layouts = [flat_layout(spec, space) for spec in flat_inputs(hint) if space.categories]
-    for scheme in dict.fromkeys(layout[0] for layout in layouts if layout):
-        yield (
-            f"A model that takes a flat row is fed {_ARRANGEMENTS[scheme]}. "
-            "If it was trained otherwise, list its `columns` in its [[models]] entry."
-        )
 
 
-def _code(
-    sheet: Sheet,
-    line: int,
-    column: int,
-    cell: str,
-    features: FeatureColumns,
-    codes: Mapping[str, int],
-) -> float:
-    if (word := clean(cell)) in codes:
-        return codes[word]
-    if features.is_gap(column, word):
-        return math.nan
-    raise _bad_cell(sheet, line, column, f"{word!r:.60} is not one of the seeds' categories")
+def _codes(sheet: Table, column: int, features: FeatureColumns) -> Array:
+    codes = {word: code for code, word in enumerate(features.categories(column))}
+    words, rows = features.distinct(column)
+    for at, word in enumerate(words):
+        if word not in codes and not features.is_gap(column, word):
+            cause = f"{word!r:.60} is not one of the seeds' categories"
+            raise sheet.error(int(np.argmax(rows == at)), column, cause)
+    return np.array([codes.get(word, math.nan) for word in words], float)[rows]
 
 
-def _numbers(sheet: Sheet, line: int, cells: list[str], features: list[int]) -> Array:
-    chosen = [cells[column] for column in features]
-    joined = "".join(chosen)
-    decimal = sheet.decimal if "." in joined or "," in joined else "."
-    if "_" not in joined and (decimal == "." or "." not in joined):
-        plain = chosen if decimal == "." else [cell.replace(",", ".") for cell in chosen]
-        with contextlib.suppress(ValueError):
-            values = np.array([cell or "nan" for cell in plain] if "" in plain else plain, float)
-            if not np.isinf(values).any():
-                return values
-    numbers = [math.nan if is_missing(cell) else parse_value(cell, decimal) for cell in chosen]
-    for column, number in zip(features, numbers, strict=True):
-        if number is None or math.isinf(number):
-            cell = clean(cells[column])[:40]
-            cause = f"{cell!r} is not a finite number"
-            if number is None and is_value(cell):
-                cause = f"{cell!r} does not have the decimal mark {decimal!r} of the other numbers"
-            raise _bad_cell(sheet, line, column, cause)
-    return np.array(numbers)
-
-
-def _bad_cell(sheet: Sheet, line: int, column: int, cause: str) -> SeedError:
-    name = f" ({sheet.header[column]})" if sheet.header and sheet.header[column] else ""
-    return SeedError(f"{sheet.path}: {sheet.unit} {line}, column {column + 1}{name}: {cause}")
+def _rows(columns: Sequence[Array]) -> Iterator[Array]:
+    step = max(1, _CELLS_AT_ONCE // len(columns))
+    for start in range(0, len(columns[0]), step):
+        yield np.stack([column[start : start + step] for column in columns], axis=1)
 
 
 def _distinct(names: Sequence[str]) -> tuple[str, ...]:

@@ -36,6 +36,7 @@ class TableSpace(NumericSpace):
     gaps: tuple[int, ...] = ()  # the columns that have empty cells
     booleans: tuple[int, ...] = ()
     categories: Mapping[int, tuple[str, ...]] = field(default_factory=dict)  # of text, by code
+    ordered: tuple[int, ...] = ()  # the columns whose file states the order of their categories
     # For the columns that hold no quantity, the values that occur. Text has codes here.
     levels: Mapping[int, tuple[float, ...]] = field(default_factory=dict)
     one_hot: tuple[tuple[int, ...], ...] = ()

@@ -1,9 +1,7 @@
 """The cells of a file of texts, exactly as they are written: no text is trimmed or normalised."""
 
-import csv
 import json
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,20 +9,21 @@ from typing import Any
 
 from dxonnx.core.config import SeedsConfig
 from dxonnx.core.errors import SeedError
-from dxonnx.io.lines import MAX_LINE, TextFile
-from dxonnx.io.tables.delimited import Row, count_filled
-from dxonnx.io.tables.names import ID_NAMES, LABEL_NAMES, fold
+from dxonnx.io.tables.names import LABEL_NAMES, fold
+from dxonnx.io.tables.read import lines_needed, read_table
+from dxonnx.io.tables.table import Table
+from dxonnx.io.text import read_start, split_lines
 
 # In order of preference.
 TEXT_NAMES = (
     *("text", "sentence", "review", "content", "comment", "message", "body", "tweet", "utterance"),
     *("query", "question", "prompt", "input", "texts", "sentences", "review_text", "comment_text"),
+    *("reviews", "comments", "messages", "tweets", "queries", "questions", "prompts"),
 )
 TEXT_LABEL_NAMES = (*LABEL_NAMES, "sentiment", "intent", "polarity", "topic", "label_text")
 
-_JSON_SUFFIXES, _TABLE_SUFFIXES = (".json", ".jsonl", ".ndjson"), (".csv", ".tsv", ".tab")
-_QUOTED = re.compile(r'"(?:[^"]|"")*"')
-_TITLE_ROWS = 5
+_JSON_SUFFIXES, _TABLE_SUFFIXES = {".json", ".jsonl", ".ndjson"}, {".csv", ".tsv", ".tab"}
+_FASTTEXT_LABEL = re.compile(r"^(?:\s*+__label__\S++)++[ \t]?|[ \t]__label__\S++")
 
 
 @dataclass
@@ -32,33 +31,61 @@ class Records:
     header: Sequence[str]  # empty if the columns have no names
     columns: Sequence[Sequence[str]]
     notes: list[str] = field(default_factory=list)
+    is_partial: bool = False  # whether the file has more of them
+
+    @classmethod
+    def of(cls, table: Table) -> "Records":
+        columns = [table.cells(at) for at in range(table.width)]
+        return cls(table.header, columns, table.notes, table.is_partial)
 
 
-def read_records(path: Path, config: SeedsConfig) -> Records:
+def table_records(path: Path, config: SeedsConfig, needed: int | None) -> Records:
+    names = (*TEXT_NAMES, *TEXT_LABEL_NAMES)
+    return Records.of(read_table(path, config, names, is_prose=True, needed=needed))
+
+
+def read_records(path: Path, config: SeedsConfig, needed: int | None) -> Records:
     """JSON and tables are told by their suffix. Any other file has a text on each line, unless
     every line has a tab, as with a text and its label."""
-    lines = list(TextFile(path).exact_lines())
     suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
-    filled = [line.rstrip("\r\n") for line in lines if line.strip()]
+    if suffixes & _TABLE_SUFFIXES or config.delimiter:
+        return table_records(path, config, needed)
+    wanted = None if ".json" in suffixes else lines_needed(path, needed)
+    text, is_partial = read_start(path, config.encoding, wanted)
+    filled = list(filter(str.strip, split_lines(text)))
     if not filled:
         raise SeedError(f"{path}: holds no text")
-    if suffixes & set(_JSON_SUFFIXES):
-        return _from_json(path, lines)
-    is_table = bool(suffixes & set(_TABLE_SUFFIXES) or config.delimiter or config.header)
-    if is_table or all("\t" in line.strip() for line in filled):
-        return _from_table(path, lines, config)
-    return Records((), [filled])
+    if suffixes & _JSON_SUFFIXES:
+        records = _from_json(path, text)
+    elif "__label__" in text and 2 * sum("__label__" in line for line in filled) > len(filled):
+        records = _from_fasttext(filled)
+    elif config.header or all("\t" in line.strip() for line in filled[1:] or filled):
+        return table_records(path, config, needed)
+    elif config.header is None and fold(filled[0].strip(' ":')) in TEXT_NAMES:
+        note = f"The first line of {path.name} is its header; set [seeds] header = false if not."
+        records = Records(filled[:1], [filled[1:]], [note])
+    else:
+        records = Records((), [filled])
+    records.is_partial = is_partial
+    return records
 
 
-def _from_json(path: Path, lines: list[str]) -> Records:
+def _from_fasttext(lines: list[str]) -> Records:
+    """Each word that starts with __label__ is a label of its line."""
+    found = [re.findall(r"(?<!\S)__label__(\S+)", line) for line in lines]
+    labels = [_cell(own) if len(own) > 1 else "".join(own) for own in found]
+    return Records(("text", "label"), [[_FASTTEXT_LABEL.sub("", line) for line in lines], labels])
+
+
+def _from_json(path: Path, text: str) -> Records:
     try:
-        whole = json.loads("".join(lines))
+        whole = json.loads(text)
     except (ValueError, RecursionError):
         whole = None
     if isinstance(whole, dict) and [*map(type, whole.values())] == [list]:
         (whole,) = whole.values()  # as in {"data": [...]}
     items = whole if isinstance(whole, list) else [whole] if isinstance(whole, dict) else []
-    for number, line in enumerate(lines if not items and whole != [] else (), 1):
+    for number, line in enumerate(split_lines(text) if not items and whole != [] else (), 1):
         try:
             items += [json.loads(line)] if line.strip() else []
         except (ValueError, RecursionError) as error:
@@ -81,133 +108,3 @@ def _cell(value: Any) -> str:
     if isinstance(value, list) and any(isinstance(each, dict | list) for each in value):
         return ""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def _from_table(path: Path, lines: list[str], config: SeedsConfig) -> Records:
-    stated = re.fullmatch(r'"?sep=(.)"?\W*', lines[0])
-    lines = ["", *lines[1:]] if stated else lines
-    delimiter = config.delimiter or (stated[1] if stated else _delimiter(path, lines, config))
-    return from_rows(path, _rows(path, lines, delimiter), config, delimiter)
-
-
-def from_rows(path: Path, rows: list[Row], config: SeedsConfig, delimiter: str = "") -> Records:
-    """The columns below any title and header. `delimiter` is for a message."""
-    if not rows:
-        raise SeedError(f"{path}: holds no text")
-    notes, width = [], _usual_width(rows)
-    if start := _first_row(rows, width, config):
-        notes.append(f"The text above line {rows[start][0]} of {path.name} was skipped.")
-        rows = rows[start:]
-    has_header = _names_columns(rows[0][1], config) if config.header is None else config.header
-    if config.header is None and not has_header and _looks_like_header(rows):
-        has_header = True
-        notes.append(
-            f"Line {rows[0][0]} of {path.name} was read as the header; set [seeds] header = false "
-            "if it is data."
-        )
-    header = [cell.strip() for cell in rows[0][1]] if has_header else []
-    while len(header) > width and not header[-1]:
-        header.pop()
-    width, body = len(header) or width, []
-    for line, cells in rows[has_header:]:
-        if any(map(str.strip, cells[width:])):
-            raise SeedError(
-                f"{path}: line {line} has {len(cells)} columns, but the table has {width}. A text "
-                f"that holds {delimiter!r} must be in double quotes"
-            )
-        if [cell.strip() for cell in cells] != header:  # files that were joined repeat it
-            body.append(cells[:width] + [""] * (width - len(cells)))
-    return Records(header, list(zip(*body, strict=True)) or [()] * width, notes)
-
-
-def _first_row(rows: list[Row], width: int, config: SeedsConfig) -> int:
-    """Below any title, which fills one cell, and any row that only groups the columns' names."""
-    opening = [cells for _, cells in rows[:_TITLE_ROWS]]
-    for at, cells in enumerate(opening if width > 1 and config.header is not False else ()):
-        if _is_header(cells, config) and count_filled(cells) > 1:
-            above = [cell for each in opening[:at] if count_filled(each) > 1 for cell in each]
-            if all(len(cell.split()) <= 3 for cell in above):
-                return at
-    is_title = [
-        len(cells) == 1 or (count_filled(cells) == 1 and cells[0][:1] == "#") for cells in opening
-    ]
-    return is_title.index(False) if width > 1 and not all(is_title) else 0
-
-
-def _rows(path: Path, lines: list[str], delimiter: str) -> list[Row]:
-    """With their line numbers. Many tab-separated corpora use no quoting, so that a quotation
-    mark in them is text."""
-    plain: list[Row] = []
-    if delimiter == "\t":
-        plain = [(n, line.rstrip("\r\n").split(delimiter)) for n, line in enumerate(lines, 1)]
-        plain = [row for row in plain if count_filled(row[1])]
-        widths = {len(cells) for _, cells in plain}
-        if len(widths) == 1 and widths != {1}:
-            quoting = [cell for _, cells in plain for cell in cells if '"' in cell]
-            if not all(map(_QUOTED.fullmatch, quoting)):
-                return plain
-    limit = csv.field_size_limit(MAX_LINE)
-    reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=_is_padded(lines))
-    try:
-        return [(reader.line_num, cells) for cells in reader if count_filled(cells)]
-    except csv.Error as error:
-        if delimiter == "\t":
-            return plain
-        raise SeedError(
-            f"{path}: line {reader.line_num} is not a row of a table; is a quote left open? "
-            f"({error})"
-        ) from None
-    finally:
-        csv.field_size_limit(limit)
-
-
-def _is_padded(lines: list[str]) -> bool:
-    """Whether the header has a space after each delimiter, which is then no part of a text."""
-    return re.fullmatch(r'([\w"]+ *[,;|] +)+[\w"]+\s*', lines[0]) is not None
-
-
-def _delimiter(path: Path, lines: list[str], config: SeedsConfig) -> str:
-    """The one that splits nearly all rows alike. Prose is full of commas, so a file in which none
-    does so has one column."""
-    if fold(next(filter(str.strip, lines), "").strip().strip('"')) in TEXT_NAMES:
-        return "\t"
-    for delimiter in "\t;|,":
-        try:
-            rows = _rows(path, lines, delimiter)
-        except SeedError:
-            if delimiter == "," and any(line.lstrip('"').count(",") for line in lines[:1]):
-                raise
-            continue
-        widths = [len(cells) for _, cells in rows]
-        if any(len(cells) > 1 and _is_header(cells, config) for _, cells in rows[:_TITLE_ROWS]):
-            return delimiter
-        if rows and (usual := _usual_width(rows)) > 1 and widths.count(usual) >= 0.8 * len(rows):
-            return delimiter
-    return "\t"
-
-
-def _usual_width(rows: list[Row]) -> int:
-    return Counter(len(cells) for _, cells in reversed(rows)).most_common(1)[0][0]
-
-
-def _names_columns(cells: list[str], config: SeedsConfig) -> bool:
-    asked = [*config.columns, config.label_column, config.id_column]
-    known = {*TEXT_NAMES, *TEXT_LABEL_NAMES, *ID_NAMES, *(fold(name) for name in asked if name)}
-    return any(fold(cell) in known - {"y"} and not cell.strip().isdigit() for cell in cells)
-
-
-def _is_header(cells: list[str], config: SeedsConfig) -> bool:
-    return _names_columns(cells, config) and all(len(cell.split()) <= 3 for cell in cells)
-
-
-def _looks_like_header(rows: list[Row]) -> bool:
-    """Whether the first row has a name above a column of numbers or of a few repeated labels."""
-    (_, first), body = rows[0], [cells for _, cells in rows[1:]]
-    if not body or any(len(cell.split()) > 3 for cell in first):
-        return False
-    for at, name in enumerate(first):
-        below = [cells[at].strip() for cells in body if at < len(cells)]
-        is_coded = not any(map(str.isalpha, "".join(below))) or 5 * len(set(below)) <= len(below)
-        if is_coded and any(map(str.isalpha, name)) and name.strip() not in below:
-            return True
-    return False

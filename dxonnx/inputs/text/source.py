@@ -17,8 +17,8 @@ from dxonnx.inputs.text.records import (
     TEXT_LABEL_NAMES,
     TEXT_NAMES,
     Records,
-    from_rows,
     read_records,
+    table_records,
 )
 from dxonnx.inputs.text.space import MAX_CHARACTERS, TextSpace, text_batch
 from dxonnx.io.arrays.formats import (
@@ -27,14 +27,13 @@ from dxonnx.io.arrays.formats import (
     is_array,
     npz_headers,
     open_array,
-    open_npz_array,
 )
 from dxonnx.io.arrays.npz import column_keys
 from dxonnx.io.tables.cells import clean, is_missing, is_value
-from dxonnx.io.tables.containers import array_cells
 from dxonnx.io.tables.names import fold, is_id_name
-from dxonnx.io.tables.parquet import ParquetFile, is_parquet
-from dxonnx.io.tables.workbook import is_workbook, read_workbook
+from dxonnx.io.tables.parquet import is_parquet
+from dxonnx.io.tables.read import npz_table, rows_needed
+from dxonnx.io.tables.workbook import is_workbook
 from dxonnx.model.text_files import takes_text
 
 _SAMPLE = 1000  # rows that decide what a column holds
@@ -78,8 +77,24 @@ def text_seeds(path: Path, config: SeedsConfig, hint: SeedHint) -> Seeds | None:
     """The texts in a file. `None` if no model takes text, or the file holds numbers instead."""
     if not any(takes_text(entry, specs[0]) for entry, specs in hint.models):
         return None
-    if (records := _records(path, config)) is None:
+    needed = rows_needed(config)
+    if (records := _records(path, config, needed)) is None:
         return None
+    seeds = _seeds(path, config, records)
+    if not (seeds and records.is_partial):
+        return seeds
+    # Labels that are words are matched to the classes as a whole set.
+    if len(seeds) < (needed or 0) or not all(map(is_value, set(_own_labels(seeds)))):
+        return text_seeds(path, config.model_copy(update={"limit": None}), hint)
+    seeds.notes.append(f"Only the first {len(seeds):,} texts of {path.name} were read.")
+    return seeds
+
+
+def _own_labels(seeds: Seeds) -> list[str]:
+    return [] if seeds.labels is None else seeds.labels.tolist()
+
+
+def _seeds(path: Path, config: SeedsConfig, records: Records) -> Seeds | None:
     header, columns = records.header, records.columns
     if not columns or not columns[0]:
         raise SeedError(f"{path}: holds no text")
@@ -103,6 +118,7 @@ def text_seeds(path: Path, config: SeedsConfig, hint: SeedHint) -> Seeds | None:
     free = [at for at in free if at != text and any(map(str.strip, columns[at]))]
     if asked is None:
         _refuse_pairs(path, records, text, free)
+        _refuse_rivals(path, records, text, free)
     seeds = TextSeeds(path, columns[text])
     seeds.notes += records.notes
     if id_ is None and header:
@@ -123,25 +139,19 @@ def text_seeds(path: Path, config: SeedsConfig, hint: SeedHint) -> Seeds | None:
     return seeds
 
 
-def _records(path: Path, config: SeedsConfig) -> Records | None:
+def _records(path: Path, config: SeedsConfig, needed: int | None) -> Records | None:
     if path.is_dir():
         raise SeedError(
             f"{path}: is a folder, but the models take text. Give a file with a text on each "
             "line, or a CSV, TSV, Parquet or JSON Lines file"
         )
     start = first_bytes(path)
-    if is_parquet(start):
-        file = ParquetFile(path)
-        return Records(file.names, file.whole(range(len(file.names))))
-    if is_workbook(path, start):
-        rows, notes = read_workbook(path, config.key)
-        records = from_rows(path, rows, config)
-        records.notes[:0] = notes
-        return records
+    if is_parquet(start) or is_workbook(path, start):
+        return table_records(path, config, needed)
     if start.startswith(ZIP_MAGIC):
         return _from_npz(path, config)
     if not is_array(start):
-        return read_records(path, config)
+        return read_records(path, config, needed)
     array = open_array(path)
     if array.dtype.kind != "U" or len(array.shape) > 2:
         return None
@@ -157,7 +167,7 @@ def _from_npz(path: Path, config: SeedsConfig) -> Records | None:
         return None
     keys = column_keys(headers, longest)
     keys = [key for key in keys if key in texts or headers[key].dtype.kind not in "US"]
-    return Records(keys, [array_cells(open_npz_array(path, key)[:]) for key in keys])
+    return Records.of(npz_table(path, keys, config.encoding))
 
 
 def _refuse_pairs(path: Path, records: Records, text: int, others: Sequence[int]) -> None:
@@ -171,6 +181,17 @@ def _refuse_pairs(path: Path, records: Records, text: int, others: Sequence[int]
             first, second = (_shown(header, each) for each in sorted((text, at)))
             advice = _NO_PAIRS.format(_shown(header, text).strip("'"))
             raise SeedError(f"{path}: has texts in the columns {first} and {second}. {advice}")
+
+
+def _refuse_rivals(path: Path, records: Records, text: int, others: Sequence[int]) -> None:
+    """Where two columns are both named as texts are, neither is plainly the text."""
+    header = records.header
+    for at in others if header and fold(header[text]) != "text" else ():
+        if fold(header[at]) in TEXT_NAMES and _are_sentences(records.columns[at]):
+            raise SeedError(
+                f"{path}: the columns {_shown(header, text)} and {_shown(header, at)} both hold "
+                f'texts. Choose one, as in [seeds] columns = ["{plain(header[text], 60)}"]'
+            )
 
 
 def _are_sentences(cells: Sequence[str]) -> bool:

@@ -22,7 +22,9 @@ _OTHER_FORMATS = {
     rb"\x80[\2-\5]": "a pickle, which is never loaded; save the array as .npy",
     rb"(?s).{257}ustar[\0 ][0 ][0\0]": "a tar file; unpack it and name the folder",
 }
-_SET_ENCODING = 'Save it as UTF-8, or name its encoding in the config, as in [seeds] encoding = "{}"'
+_SET_ENCODING = (
+    'Save it as UTF-8, or name its encoding in the config, as in [seeds] encoding = "{}"'
+)
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:

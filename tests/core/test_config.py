@@ -35,16 +35,20 @@ def load(tmp_path, content, *models, **flags):
     [
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.encode("utf-16"),
-        CLEAN.encode("cp1252"),
         CLEAN.replace(" = ", "\xa0= "),
         CLEAN.replace('"models/a.onnx"', r"'models\a.onnx'"),
         CLEAN.replace("nhwc", "NHWC").replace("[0.5]", "0.5"),
         CLEAN.replace('"0"', "0").replace("\\t", "tab"),
     ],
-    ids=["bom", "utf-16", "windows-1252", "nbsp", "backslash", "case", "column"],
+    ids=["bom", "utf-16", "nbsp", "backslash", "case", "column"],
 )
 def test_each_variant_reads_like_the_clean_file(tmp_path, content):
     assert load(tmp_path, content) == load(tmp_path, CLEAN)
+
+
+def test_a_legacy_encoding_is_refused(tmp_path):
+    with pytest.raises(ConfigError, match=r"audit.toml: line 2 is not UTF-8"):
+        load(tmp_path, "[seeds]\npath = 'café.csv'\n".encode("cp1252"))
 
 
 def test_paths_are_relative_to_the_file_and_flags_win(tmp_path):

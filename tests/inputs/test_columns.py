@@ -112,16 +112,17 @@ def test_each_column_feeds_its_input_in_its_own_type(tmp_path, form):
         np.testing.assert_array_equal(space.files.load(tmp_path / "row.json"), row)
 
 
-@pytest.mark.parametrize(
-    ("form", "module"), [("parquet", "pyarrow.parquet"), ("workbook", "python_calamine")]
-)
-def test_a_missing_library_and_a_damaged_file_get_a_message(tmp_path, form, module, monkeypatch):
+@pytest.mark.parametrize("form", ["parquet", "workbook"])
+def test_a_damaged_file_gets_a_message(tmp_path, form):
     path = FORMS[form](tmp_path)
     path.write_bytes(path.read_bytes()[:-40])
     with pytest.raises(SeedError, match=f"{path.name}: cannot be"):
         fed(path, NAMED)
-    path = FORMS[form](tmp_path)
-    monkeypatch.setitem(sys.modules, module, None)
+
+
+def test_a_workbook_needs_the_extra(tmp_path, monkeypatch):
+    path = as_workbook(tmp_path)
+    monkeypatch.setitem(sys.modules, "python_calamine", None)
     with pytest.raises(SeedError, match=r"dxonnx\[tables\]"):
         fed(path, NAMED)
 
@@ -156,8 +157,12 @@ def test_a_graph_says_what_is_a_category(tmp_path):
     [
         (TEXT.replace("net pay", "net day"), NAMED, "takes 'net_pay', but the seeds have no such"),
         (TEXT, flat(9), "make 4 values, but the models take 9"),
-        ("pay,age\n$5,1\n$6,2\n$7,3\n$5,4\n", flat(2), r"text such as '\$5'"),
-        ("job,net_pay,owner\na,$5,1\nb,$6,0\n", NAMED, r"as a number.*'\$5'"),
+        (
+            "pay,age\n$5,1\n$6,2\n$7,3\n$5,4\n",
+            flat(2),
+            r"line 2, column 1 \(pay\): '\$5' is not a plain",
+        ),
+        ("job,net_pay,owner\na,$5,1\nb,$6,0\n", NAMED, r"line 2, column 2.*without '\$'"),
     ],
 )
 def test_a_table_that_does_not_fit_gets_the_cause(tmp_path, text, inputs, message):
@@ -198,7 +203,10 @@ def test_a_column_of_lists_is_not_taken_for_categories(tmp_path):
 
 def test_categories_arrive_as_they_were_stored(tmp_path):
     path = as_parquet(tmp_path, COLUMNS | {"job": [b"'s-Hertog", b"\xff", None, b"clerk"]})
-    assert fed(path, NAMED)[1]["job"].ravel().tolist() == ["'s-Hertog", "\ufffd", "", "clerk"]
+    with pytest.raises(SeedError, match=r"is not UTF-8.*\[seeds\] encoding"):
+        fed(path, NAMED)
+    path = as_parquet(tmp_path, COLUMNS | {"job": [b"'s-Hertog", "é".encode(), None, b"clerk"]})
+    assert fed(path, NAMED)[1]["job"].ravel().tolist() == ["'s-Hertog", "é", "", "clerk"]
 
 
 def test_a_column_whose_text_starts_far_down(tmp_path):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from dxonnx.core.errors import SeedError
-from dxonnx.io.tables import containers, parquet
+from dxonnx.io.tables import parquet
 from tests.inputs.support import opened
 
 pa, pq = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
@@ -15,8 +15,8 @@ NUMBERS = np.arange(1000) / 4
 def small_limits(monkeypatch):
     monkeypatch.setattr(parquet, "MAX_CELLS", 1000)
     monkeypatch.setattr(parquet, "_CELLS_AT_ONCE", 64)
-    monkeypatch.setattr(containers, "_CELLS_READ_WHOLE", 500)
-    monkeypatch.setattr(containers, "_FEWEST_CELLS", 100)
+    monkeypatch.setattr(parquet, "_CELLS_READ_WHOLE", 500)
+    monkeypatch.setattr(parquet, "_FEWEST_CELLS", 100)
 
 
 def written(folder, second):
@@ -30,7 +30,7 @@ def test_a_limit_reads_little_more_than_the_chosen_rows(tmp_path, offset, read):
     assert len(seeds) == read
     chosen = seeds.read(offset, offset + 10).values
     np.testing.assert_array_equal(chosen.T, np.array([NUMBERS, -NUMBERS])[:, offset : offset + 10])
-    assert f"first {read} of the 1,000 rows" in seeds.notes[0]
+    assert f"first {read} rows" in seeds.notes[0]
 
 
 def test_too_many_cells_are_refused_with_the_limit(tmp_path):

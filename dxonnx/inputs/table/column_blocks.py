@@ -44,7 +44,7 @@ def named_block(
     numbers = [_number(word) for word in words]
     if None not in numbers:  # it is text only because another model takes it so
         return {"column": at, "table": [[number] for number in (*numbers, None)]}
-    if not (is_listed or spec.dtype.kind in "iu") or not _are_names(words):
+    if not (is_listed or spec.dtype.kind in "iu") or not (at in space.ordered or _are_names(words)):
         raise SeedError(
             f"{config.path}: takes {name!r} as a number, but the column holds text such as "
             f"{words[numbers.index(None)]!r:.60}"
@@ -52,12 +52,17 @@ def named_block(
     return _codes(at, words)
 
 
-def flat_scheme(numbers: int, categories: Sequence[Sequence[str]], width: int) -> Scheme | None:
-    """How a row of some numbers and these columns of text makes `width` values, if it can."""
+def flat_scheme(
+    numbers: int, categories: Sequence[Sequence[str]], width: int, are_stated: bool
+) -> Scheme | None:
+    """How a row of some numbers and these columns of text makes `width` values, if it can.
+
+    `are_stated` is whether the file itself says that they hold categories.
+    """
     total = numbers + sum(map(len, categories))
     if width == total:
         return "one-hot"
-    if width == numbers + len(categories) and all(map(_are_names, categories)):
+    if width == numbers + len(categories) and (are_stated or all(map(_are_names, categories))):
         return "codes"
     return "one-hot without the first" if width == total - len(categories) else None
 
@@ -70,8 +75,9 @@ def flat_layout(spec: InputSpec, space: TableSpace) -> tuple[Scheme, dict[int, l
     width, texts = values_per_input(spec.shape) or 0, sorted(space.categories)
     known = {at: list(space.categories[at]) for at in texts}
     seen = {at: [space.categories[at][int(c)] for c in space.levels[at]] for at in texts}
+    are_stated = set(texts) <= set(space.ordered)
     for words in (known, seen):
-        if scheme := flat_scheme(space.size - len(texts), list(words.values()), width):
+        if scheme := flat_scheme(space.size - len(texts), list(words.values()), width, are_stated):
             return scheme, words
     return None
 

@@ -37,7 +37,9 @@ class FeatureColumns:
     def __init__(self, sheet: Table, config: SeedsConfig, hint: SeedHint) -> None:
         self._sheet, self._config, self._hint = sheet, config, hint
         self._names = sheet.header or tuple(map(str, range(sheet.width)))
-        self.stored = sheet.categories
+        self.stored = {
+            at: words for at, words in sheet.categories.items() if not all(map(is_value, words))
+        }
         self.texts = _text_columns(sheet) | set(self.stored)
         self.distinct = cache(self._distinct)
         self._categorical = set(self.stored)  # those that a file or a model says are no numbers
@@ -172,7 +174,7 @@ class FeatureColumns:
 
     def _fits(self, features: Sequence[int]) -> bool:
         texts = [at for at in features if at in self.texts]
-        numbers = len(features) - len(texts)
+        numbers, are_stated = len(features) - len(texts), set(texts) <= self.stored.keys()
         choices: list[list[Sequence[str]]] = [
             [self.categories(at) for at in texts],
             [list(self.seen(at)) for at in texts],
@@ -181,7 +183,7 @@ class FeatureColumns:
             not numbers
             if takes_text(spec)
             else (width := values_per_input(spec.shape)) is None
-            or any(flat_scheme(numbers, words, width) for words in choices)
+            or any(flat_scheme(numbers, words, width, are_stated) for words in choices)
             for spec in flat_inputs(self._hint)
         )
 

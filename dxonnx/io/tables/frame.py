@@ -51,7 +51,7 @@ def framed(sheet: Table, ragged: Ragged, form: Form) -> Table:
         raise SeedError(f"{sheet.path}: holds no rows")
 
     def whole(chosen: Array) -> list[list[str]]:
-        return list(map(ragged.get, chosen.tolist(), sheet.rows(chosen)))  # type: ignore[arg-type]
+        return list(map(ragged.get, chosen.tolist(), sheet.rows(chosen)))
 
     sample = whole(rows[:SAMPLE_ROWS])
     left, right = _extent(sheet, [c for c in sample if form.is_prose or c[0][:1] != "#"] or sample)

@@ -7,9 +7,9 @@ import numpy as np
 
 from dxonnx.core.config import SeedsConfig
 from dxonnx.io.arrays.formats import first_bytes, open_npz_array
-from dxonnx.io.tables.split import split_text
 from dxonnx.io.tables.frame import Form, framed
 from dxonnx.io.tables.parquet import is_parquet, read_parquet
+from dxonnx.io.tables.split import split_text
 from dxonnx.io.tables.table import SAMPLE_ROWS, Table, arrow_table
 from dxonnx.io.tables.workbook import is_workbook, read_workbook
 from dxonnx.io.text import decode_cell, read_start

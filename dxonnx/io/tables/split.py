@@ -30,12 +30,12 @@ def split_text(path: Path, text: str, form: Form) -> tuple[Table, Ragged]:
     if not delimiter.isascii() or delimiter in '"\r\n':
         raise SeedError(f"{path}: {delimiter!r} cannot be a delimiter; set [seeds] delimiter")
     text, quotes = _prepared(path, text, delimiter, form.is_prose)
-    widths = [len(cells) for cells in _sample(text, delimiter, quotes)]
+    widths = list(map(len, rows := _sample(text, delimiter, quotes)))
     if not widths:
         raise SeedError(f"{path}: holds no rows")
     width = Counter(reversed(widths[len(widths) // 3 :])).most_common(1)[0][0]
     if form.is_prose:  # where a row may lack its label, and a stray delimiter is the likelier fault
-        named = (cells for cells in _sample(text, delimiter, quotes)[:5] if form.is_header(cells))
+        named = (cells for cells in rows[:5] if len(cells) > 1 and form.is_header(cells))
         width = max(map(len, named), default=width)
     return _parse(path, text, delimiter, quotes, width)
 
@@ -43,8 +43,8 @@ def split_text(path: Path, text: str, form: Form) -> tuple[Table, Ragged]:
 def _sample(text: str, delimiter: str, quotes: bool = True) -> list[list[str]]:
     """The first rows that are not empty."""
     lines = (line[0] for line in re.finditer(r"[^\r\n]+[\r\n]*", text))
-    quoting = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
-    reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True)
+    quote = '"' if quotes else None
+    reader = csv.reader(lines, delimiter=delimiter, quotechar=quote, skipinitialspace=True)
     limit = csv.field_size_limit(2**31 - 1)
     try:
         return list(itertools.islice(filter(count_filled, reader), SAMPLE_ROWS))
@@ -83,11 +83,13 @@ def _usual(rows: list[list[str]]) -> tuple[int, int]:
 def _prepared(path: Path, text: str, delimiter: str, is_prose: bool) -> tuple[str, bool]:
     """The text without padding that pyarrow would keep, and whether its quotes enclose cells."""
     mark = re.escape(delimiter)
+    if is_prose:  # where only a padded header shows that the spaces are no part of the texts
+        is_padded = bool(re.match(rf'(?:[\w"]++ *+{mark} ++)++[\w"]++ *+[\r\n]', text))
+    else:
+        is_padded = f'{delimiter} "' in text
     if delimiter == " ":
         text = "\n".join(" ".join(line.split()) for line in split_lines(text))
-    elif is_prose and re.match(rf'(?:[\w"]++ *+{mark} ++)++[\w"]++ *+[\r\n]', text):
-        text = re.sub(rf"({_QUOTED})|(?<={mark}) +", r"\1", text)
-    elif not is_prose and f'{delimiter} "' in text:
+    elif is_padded:
         text = re.sub(rf"({_QUOTED})|(?<={mark}) +", r"\1", text)
     if '"' not in text:
         return text, False

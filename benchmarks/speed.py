@@ -1,4 +1,4 @@
-"""A ResNet-18 audit beside the first release's, in one go: `python -m benchmarks.speed [PHOTOS]`.
+"""A ResNet-18 audit beside the last release's, in one go: `python -m benchmarks.speed [PHOTOS]`.
 
 Each audit is the `run` command in a process of its own, on one thread, with default constraints.
 """
@@ -18,7 +18,7 @@ from benchmarks.copies import PREPROCESSING, config_for, copy_of, reference
 from benchmarks.measuring import ROOT, data_folder, print_machine, print_table
 from dxonnx.setup.subjects import Subjects
 
-RELEASE = "d16be07"
+RELEASE = "aec1f46"  # 0.2.0
 MODEL = "resnet18"
 PHOTOS = 20  # the first of the folder; the search was tuned on the others
 HEADINGS = (
@@ -102,9 +102,8 @@ def main() -> None:
         old, seeds = Path(name), Path(name, "photos.npy")
         tree = subprocess.check_output(["git", "archive", RELEASE, "dxonnx"], cwd=ROOT)
         subprocess.run(["tar", "-x"], input=tree, cwd=old, check=True)
-        # As an array, since the two releases would fit image files to the models differently.
         np.save(seeds, Subjects.open(config_for(data, MODEL)).seeds.read(0, count).values)
-        release = audit(old, data, "int8", seeds)
+        release = audit(old, data, "int8", seeds, "--no-amplify")
         int8, half = (audit(ROOT, data, c, seeds, "--no-amplify") for c in ("int8", "float16"))
     print_machine()
     rows = [release.cells(f"int8, {RELEASE}"), int8.cells("int8", release), half.cells("float16")]

@@ -90,11 +90,12 @@ def _differences(counts: Counts, limit: float | None) -> Condition:
         "where one model is tied and another is confident": counts.confident_ties,
     }
     causes = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count)
+    listed = f": {causes}" if causes else ""
     return Condition(
         name,
         met,
         f"The models already differ on {counts.differing:,} of {counts.seeds:,} unchanged seeds "
-        f"({figure}){causes and ': '}{causes}.",
+        f"({figure}){listed}.",
     )
 
 

@@ -64,7 +64,8 @@ def _show(folder: "RunFolder") -> None:
     for each in outcome.triggers[: max(_SHOWN, len(outcome.leading))]:
         rates = map(percent, (each.rate.value, each.other_classes, each.swapped))
         cells = words.class_name(manifest, each.target), words.place(each), *rates
-        figures.add_row(*(text(cell, "bold red" * each.suspicious) for cell in cells))
+        style = "bold red" if each.suspicious else ""
+        figures.add_row(*(text(cell, style) for cell in cells))
     out.print(figures)
     say(f"\n{words.headline(manifest, outcome)}.", "bold")
     say(" ".join(words.evidence(manifest, outcome)))

@@ -93,7 +93,7 @@ def _print_verdict(result: "Blame") -> None:
             "bold",
         )
     drifts = [
-        _drift(drift) + f" in {head}" * (len(result.heads) > 1)
+        f"{_drift(drift)} in {head}" if len(result.heads) > 1 else _drift(drift)
         for head, drift in zip(result.heads, result.drift, strict=True)
     ]
     say(f"Its drift from {result.reference} on {seeds} is {', '.join(drifts)}.")
@@ -105,7 +105,9 @@ def _print_part(rank: int, part: "Blamed") -> None:
     for side, names in (("candidate", part.nodes), ("reference", part.reference_nodes)):
         more = len(names) - _SHOWN_NODES
         listed = ", ".join(names[:_SHOWN_NODES]) or "no node"
-        say(f"   In the {side}: {listed}" + f" and {more} more" * (more > 0))
+        if more > 0:
+            listed += f" and {more} more"
+        say(f"   In the {side}: {listed}")
     for difference in part.differences:
         say(f"   {difference}.")
 

@@ -45,12 +45,15 @@ def show_comparison(manifest: Manifest) -> None:
     )
     say(f"{against}, on {seeds}, with no search:")
     labelled = any(pair.unchanged.accuracy for pair in comparison.pairs)
-    headings = "Verdict", "× own", "Drift", "Flips", *["Accuracy"] * labelled
+    headings = ["Verdict", "× own", "Drift", "Flips"]
+    if labelled:
+        headings.append("Accuracy")
     rows = table("Candidate" if is_one else "Candidate, reference", *headings, left=2)
     for pair in comparison.pairs:
         seen, name = pair.unchanged, _name(manifest, pair, is_one)
         cells = [_value(pair.ratio, rounded), _value(seen.drift, rounded), _value(seen.flips)]
-        cells += [_signed(-seen.accuracy.drop.value) if seen.accuracy else "–"] * labelled
+        if labelled:
+            cells.append(_signed(-seen.accuracy.drop.value) if seen.accuracy else "–")
         rows.add_row(text(name), text(pair.verdict, _STYLES[pair.verdict]), *map(text, cells))
     out.print(rows)
     is_run = manifest.command == "run"  # `compare` has told all the reasons and causes above
@@ -114,13 +117,18 @@ def _conditions(pair: Pair) -> Table:
     has_own = any(each.own_drift for each in pair.conditions)
     labelled = pair.unchanged.accuracy is not None
     has_nan = any(each.nonfinite for each in pair.conditions)
-    headings = [*["Own"] * has_own, "Flips", *["NaN"] * has_nan, *["Accuracy"] * labelled]
+    shown = {"Own": has_own, "Flips": True, "NaN": has_nan, "Accuracy": labelled}
+    headings = [heading for heading, is_shown in shown.items() if is_shown]
     rows = table("Condition", "Drift", *headings)
     for each in pair.conditions:
         cells = [each.name, _drift(each.drift)]
-        cells += [_value(each.own_drift, rounded)] * has_own
-        cells += [_range(each.flips, lambda share: f"{100 * share:.1f}", "%")]
-        cells += [f"{each.nonfinite:,}"] * has_nan + [_accuracy(each)] * labelled
+        if has_own:
+            cells.append(_value(each.own_drift, rounded))
+        cells.append(_range(each.flips, lambda share: f"{100 * share:.1f}", "%"))
+        if has_nan:
+            cells.append(f"{each.nonfinite:,}")
+        if labelled:
+            cells.append(_accuracy(each))
         rows.add_row(*map(text, cells))
     return rows
 
@@ -130,9 +138,8 @@ def _show_details(folder: RunFolder, pair: Pair) -> None:
         values = [
             f"{each:.3g}" for each in (figure.reference, figure.candidate) if each is not None
         ]
-        say(
-            f"{figure.name}: {' → '.join(values)}{'. ' * bool(values and figure.text)}{figure.text}"
-        )
+        parts = filter(None, [" → ".join(values), figure.text])
+        say(f"{figure.name}: {'. '.join(parts)}")
     for noun, groups in (("Classes", pair.classes), ("Slices", pair.slices)):
         if clear := [each for each in groups if each.stands_out]:
             say(f"{noun} that suffer most: {_groups(clear)}.")
@@ -142,7 +149,7 @@ def _show_details(folder: RunFolder, pair: Pair) -> None:
     for at, each in enumerate(pair.worst[:_SHOWN]):
         before, after = (brief(presenter.describe(said)) for said in each.predictions)
         under = "" if each.condition == UNCHANGED else f" under {each.condition}"
-        change = f"{before} → {after}, " * (before != after)
+        change = f"{before} → {after}, " if before != after else ""
         say(
             f"{'' if at else 'Worst seeds:':13}{brief(each.seed_name or str(each.seed))}{under}: "
             f"{change}drift {rounded(each.drift)} ({folder.path / each.file})"

@@ -44,7 +44,7 @@ def coverage(
     if as_json:
         print_json(asdict(result))
         return
-    at = f" at threshold {settings.coverage.threshold:g}" * (result.criterion == "nc")
+    at = f" at threshold {settings.coverage.threshold:g}" if result.criterion == "nc" else ""
     say(f"Criterion {result.criterion}{at}, on {counted(result.seeds, 'seed')}.")
     for model in result.models:
         portion = share(model.covered, model.total)
@@ -67,4 +67,6 @@ def _ranges(numbers: list[int]) -> str:
     ]
     shown = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs[:_SHOWN_RUNS]]
     more = sum(map(len, runs[_SHOWN_RUNS:]))
-    return " ".join(shown) + f" and {more:,} more" * bool(more)
+    if more:
+        shown.append(f"and {more:,} more")
+    return " ".join(shown)

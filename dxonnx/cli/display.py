@@ -74,7 +74,8 @@ class _View:
                 self._status(),
                 *([f"coverage {', '.join(shares)}"] if any(progress.coverage.values()) else []),
             ]
-            say(f"{progress.phase}{': ' * bool(progress.total)}{'; '.join(parts)}", console=err)
+            colon = ": " if progress.total else ""
+            say(f"{progress.phase}{colon}{'; '.join(parts)}", console=err)
 
     def __rich__(self) -> RenderableType:
         now = self._now

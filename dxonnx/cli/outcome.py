@@ -66,8 +66,11 @@ def print_outcome(folder: RunFolder) -> None:
         if count:
             say(f"{counted(count, 'input')} {what}.", "yellow")
     if (check := manifest.validation) and counts.findings:
-        rest = f", {check.one_provider_only:,} on one provider only" * bool(check.one_provider_only)
-        rest += f", {check.failed:,} failed" * bool(check.failed)
+        rest = ""
+        if check.one_provider_only:
+            rest += f", {check.one_provider_only:,} on one provider only"
+        if check.failed:
+            rest += f", {check.failed:,} failed"
         say(
             f"Run again on {' and '.join(check.providers)}: {check.held:,} held{rest}.",
             "yellow" if rest else "",
@@ -98,11 +101,9 @@ def _print_top(folder: RunFolder, tally: Tally) -> None:
 
 def _print_answer(manifest: Manifest, counts: Counts) -> None:
     alone = len(manifest.models) == 1
-    which = (
-        " with a usable answer" * bool(counts.nonfinite_seeds)
-        if alone
-        else " on which the models agree"
-    )
+    which = " on which the models agree"
+    if alone:
+        which = " with a usable answer" if counts.nonfinite_seeds else ""
     if counts.partly_agreed:
         which = ", leaving out the objects or masks on which the models already differ"
     searched = f"the {counted(counts.agreed, 'seed')}{which}"
@@ -122,7 +123,7 @@ def _print_answer(manifest: Manifest, counts: Counts) -> None:
         say("A finding is a change that moves the model from its own answer on the seed.")
         return
     natural = f"{counts.natural:,} of {counted(counts.seeds, 'seed')}"
-    ties = f", and {counted(counts.ties, 'tie')}" * bool(counts.ties)
+    ties = f", and {counted(counts.ties, 'tie')}" if counts.ties else ""
     if counts.confident_ties:
         ties += f" ({counts.confident_ties:,} in which another model is confident)"
     say(f"Natural disagreements: {natural} ({share(counts.natural, counts.seeds)}){ties}.")
@@ -132,25 +133,28 @@ def _rate(counts: ConstraintCounts) -> str:
     if not counts.has_rate:
         return "cut short" if counts.cut_short else "–"
     found, seeds = counts.found
-    return f"{'at least ' * (seeds > counts.searched)}{share(found, seeds)}"
+    return f"at least {share(found, seeds)}" if seeds > counts.searched else share(found, seeds)
 
 
 def _constraints(head: str | None, counts: Counts, tally: Tally) -> Table:
     survival = bool(counts.survival.tested)
     levels = LEVELS[1:] if counts.findings else ()  # the rest of the findings are close calls
-    headings = "Findings", "Of seeds", *map(str.title, levels), *["Survive"] * survival
+    headings = ["Findings", "Of seeds", *map(str.title, levels)]
+    if survival:
+        headings.append("Survive")
     made = table("Constraint", *headings)
     made.add_column("Median change")
     for each in (each for each in counts.constraints if each.head == head):
         sizes = [entry.size for entry in tally.entries[each.constraint, each.head]]
-        cells = (
+        cells = [
             each.constraint,
             f"{each.findings:,}" if each.searched or each.cut_short else "not searched",
             _rate(each),
             *(f"{getattr(each.levels, level):,}" for level in levels),
-            *[f"{each.survival.either:,}" if each.survival.tested else "–"] * survival,
-            measured(median(sizes), each.unit) if sizes else "–",
-        )
+        ]
+        if survival:
+            cells.append(f"{each.survival.either:,}" if each.survival.tested else "–")
+        cells.append(measured(median(sizes), each.unit) if sizes else "–")
         made.add_row(*map(text, cells))
     return made
 

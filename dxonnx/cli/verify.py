@@ -80,11 +80,12 @@ def _print_totals(result: "Verification") -> None:
     if len(kinds) > 1:
         total = f"{len(result.checks):,} inputs ({total})"
     holding, unchecked = result.count("holds"), result.count("not checkable")
-    where = f" on {' and '.join(result.providers)}" * bool(result.providers)
+    where = f" on {' and '.join(result.providers)}" if result.providers else ""
     if result.replaced:
+        where = f",{where}" if where else ""
         say(
             f"With {' and '.join(result.replaced)} replaced: {result.count('fixed'):,} of {total} "
-            f"fixed, {holding:,} still hold, {unchecked:,} not checkable{where and ','}{where}.",
+            f"fixed, {holding:,} still hold, {unchecked:,} not checkable{where}.",
             "bold red" if unchecked else "bold",
         )
         return

@@ -122,12 +122,12 @@ def _condition(condition: Condition) -> Outcome:
 
 def _constraint(counts: ConstraintCounts, exceeded: float | None, level: Level) -> Outcome:
     """Once the gate has failed, so does each constraint that would have failed it alone."""
-    cut = f" The search of {counted(counts.cut_short, 'seed')} was cut short." * (
-        counts.cut_short > 0
-    )
+    cut = ""
+    if counts.cut_short:
+        cut = f" The search of {counted(counts.cut_short, 'seed')} was cut short."
     if not counts.has_rate:
         ended = counted(counts.searched, "seed") if counts.searched else "No seed"
-        none = f", with no {finding_at(level).removeprefix('a ')}" * bool(counts.searched)
+        none = f", with no {finding_at(level).removeprefix('a ')}" if counts.searched else ""
         return "skipped", f"{ended} searched to the end under this constraint{none}.{cut}"
     rate = Rate(*counts.found)
     seeds = counted(rate.total, "seed")

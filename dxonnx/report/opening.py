@@ -72,9 +72,10 @@ def distance(manifest: Manifest, names: Sequence[str]) -> list[str]:
         sentences.append(f"That is the worst of {len(pairs)} verdicts.")
     plain = pair.unchanged
     if plain.flips:
+        verb = "differs" if plain.flipped == 1 else "differ"
         sentences.append(
             f"On the {counted(plain.seeds, 'test input')} (seeds) as they are, "
-            f"{plain.flipped or 'none'} of their answers differ{'s' * (plain.flipped == 1)}."
+            f"{plain.flipped or 'none'} of their answers {verb}."
         )
     if scores := plain.accuracy:
         told_apart = scores.drop.low > 0 or scores.drop.high < 0
@@ -169,11 +170,11 @@ def _by_dissent(tally: Tally) -> list[str]:
         leading[model].append(f"{search_name(*search)} ({share})")
     if not leading:
         return ["In the search, no model dissents more than the others by more than chance."]
-    leads = [
+    clauses = [
         f"{tally.names[model]} dissents most under {in_words(where)}"
         for model, where in leading.items()
     ]
-    sentences = [f"In the search, {'; '.join(leads)}."]
+    sentences = [f"In the search, {'; '.join(clauses)}."]
     if rest := [search_name(*search) for search in searches if search not in found]:
         sentences.append(f"Under {in_words(rest)}, any lead is within chance.")
     return sentences
@@ -201,7 +202,9 @@ def severity(manifest: Manifest, counts: Counts) -> list[str]:
         rate = Rate(*counts.from_level("confident").found)
         low, high = map(percent, rate.interval)
         name = search_name(worst.constraint, worst.head)
-        most = f"; {name} alone reaches {worst.levels.confident:,}" * (len(counts.constraints) > 1)
+        most = (
+            f"; {name} alone reaches {worst.levels.confident:,}" if counts.constraints[1:] else ""
+        )
         what = "The new answer is confident" if alone else "They conflict confidently"
         seeds = f"{at_least}{counted(levels.confident, 'seed')}"
         sentences = [f"{what} on {seeds} ({rate}, 95% interval {low} to {high}){most}."]

@@ -81,7 +81,7 @@ def setting(value: Any) -> str:
         if len(value) > _LISTED_VALUES and isinstance(value[0], float):
             return f"({len(value):,} values)"
         shown = ", ".join(setting(each) for each in value[:_LISTED_VALUES])
-        return shown + f", … ({len(value):,} in all)" * (len(value) > _LISTED_VALUES)
+        return f"{shown}, … ({len(value):,} in all)" if len(value) > _LISTED_VALUES else shown
     if isinstance(value, bool):
         return str(value).lower()
     return f"{value:.10g}" if isinstance(value, float) else str(value)

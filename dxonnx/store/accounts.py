@@ -16,7 +16,8 @@ _PER_PARTICIPANT = ("predictions", "seed_predictions", "confidences", "scores")
 
 def file_name(folder: str, seed: int, tag: str, suffix: str) -> str:
     """`tag` sets a file apart from the same seed's others."""
-    return f"{folder}/{seed:06d}{tag and '-'}{tag}{suffix}"
+    stem = f"{seed:06d}-{tag}" if tag else f"{seed:06d}"
+    return f"{folder}/{stem}{suffix}"
 
 
 def accounts(

@@ -17,10 +17,10 @@ import onnx
 import onnx.parser
 
 from benchmarks.measuring import ROOT
-from dxonnx.backends.onnx.gradients import Gradient
-from dxonnx.backends.onnx.gradients.device import torch_device
-from dxonnx.backends.onnx.graph import open_model
-from dxonnx.backends.onnx.runtime import resolve_device
+from dxonnx.backends.device import resolve_device
+from dxonnx.backends.gradients.device import torch_device
+from dxonnx.backends.gradients.trace import Gradient
+from dxonnx.backends.registry import open_model
 from dxonnx.core.config import Config, Device, ModelConfig
 from dxonnx.inputs.image.space import ImageSpace
 from dxonnx.model.head import Head

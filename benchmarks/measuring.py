@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from dxonnx.backends.onnx.runtime import environment
+from dxonnx.backends.environment import environment
 
 ROOT = Path(__file__).resolve().parent.parent
 

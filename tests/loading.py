@@ -1,6 +1,6 @@
 """Load models and assemble their ensembles as a run does, on the CPU and with no search."""
 
-from dxonnx.backends.onnx.graph import open_model
+from dxonnx.backends.registry import open_model
 from dxonnx.core.config import ModelConfig, validate_config
 from dxonnx.inputs.image.space import ImageSpace
 from dxonnx.setup.assembly import assemble

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.paper import coverage, guidance, likeness, pollution, retraining
 from benchmarks.paper.tables import Results
 from benchmarks.paper.trial import Trial
-from dxonnx.backends.onnx.runtime import limit_threads
+from dxonnx.backends.threads import limit_threads
 
 EXPERIMENTS = {
     "coverage": coverage.measure,

@@ -4,9 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from numbers import Integral
 from os import PathLike
-from typing import Any
-
-from onnx import ModelProto
+from typing import Any, Protocol
 
 from dxonnx.api import jobs
 from dxonnx.api.arguments import configured, listed, replacements
@@ -23,7 +21,15 @@ from dxonnx.tools.blame import blame as find_culprits
 from dxonnx.tools.coverage import measure_coverage as measure
 
 StrPath = str | PathLike[str]
-Model = StrPath | ModelProto | bytes
+
+
+class Serialisable(Protocol):
+    """Such as an `onnx.ModelProto`."""
+
+    def SerializeToString(self) -> bytes: ...
+
+
+Model = StrPath | Serialisable | bytes
 Models = Model | Mapping[str, Any] | Sequence[Model | Mapping[str, Any]]
 Data = Any  # a path, an array, a tensor or a list
 

@@ -11,11 +11,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
-import onnx
-from google.protobuf.message import EncodeError
-from onnx.external_data_helper import uses_external_data
 from PIL import Image
 
+from dxonnx.backends.registry import serialised
 from dxonnx.portable.arrays import Array
 
 
@@ -37,15 +35,8 @@ class Kind(NamedTuple):
 
 
 def _model(value: Any) -> Content | None:
-    if isinstance(value, onnx.ModelProto):
-        if any(map(uses_external_data, value.graph.initializer)):
-            raise ValueError("its external weights are not loaded; pass the path of its file")
-        try:
-            value = value.SerializeToString()
-        except (EncodeError, ValueError):
-            raise ValueError(
-                "is over 2 GB; save it with external data, and pass the path"
-            ) from None
+    if (content := serialised(value)) is not None:
+        value = content
     elif isinstance(value, io.BytesIO):
         value = value.getvalue()
     if isinstance(value, bytes | bytearray | memoryview):

@@ -6,7 +6,7 @@ from itertools import combinations, islice
 
 import numpy as np
 
-from dxonnx.backends.onnx.graph.layers import FINAL_LAYERS, SQUASH_LAYERS
+from dxonnx.backends.layers import FINAL_LAYERS, SQUASH_LAYERS
 from dxonnx.core.errors import DxonnxError
 from dxonnx.core.likeness import correlation, likeness, powers, sketch
 from dxonnx.core.records.findings import Finding

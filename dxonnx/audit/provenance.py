@@ -10,8 +10,9 @@ from dxonnx.audit.ledger import Ledger
 from dxonnx.audit.logged import Logged
 from dxonnx.audit.searcher import Searcher
 from dxonnx.audit.totals import Totals
-from dxonnx.backends.onnx.graph import ModelFile
-from dxonnx.backends.onnx.runtime import environment, resolve_device
+from dxonnx.backends.base import Backend
+from dxonnx.backends.device import resolve_device
+from dxonnx.backends.environment import environment
 from dxonnx.core.config import Config, relative_path
 from dxonnx.core.config.load import map_paths, paths_of
 from dxonnx.core.config.toml_text import document
@@ -76,8 +77,8 @@ def new_manifest(
         heads=[head_entry(ensemble) for ensemble in ensembles],
         provider=providers_of(first.models),
         device_note=resolve_device(config.search.device).reason,
-        environment=environment(),
         counts=derive_counts(Totals(), Logged(), len(first.heads), seeking=False),
+        environment=environment(model.file for model in first.models),
         coverage=[CoverageCounts(before=0, after=0, total=0, layers=[])] * len(first.heads),
         search_seconds=0,
         warnings=notes,
@@ -104,7 +105,8 @@ def model_entry(head: Head, folder: Path, used_gradient: bool) -> ModelEntry:
         name=model.name,
         path=str(model.file.path.absolute()),
         relative_path=relative_path(model.file.path, folder),
-        sha256=model.file.sha256,
+        sha256=model.file.fingerprint,
+        runtime=model.file.runtime,
         provider=model.provider,
         no_gradient_reason=head.no_gradient_reason if used_gradient else None,
         gradient_device=head.gradient.device if used_gradient and head.gradient else None,
@@ -174,7 +176,7 @@ class SeedWatch:
 
 
 def check_same_audit(
-    folder: RunFolder, config: Config, files: Sequence[ModelFile], fingerprints: Fingerprints
+    folder: RunFolder, config: Config, files: Sequence[Backend], fingerprints: Fingerprints
 ) -> None:
     """Files count by content, not by place, and the time limit may change."""
 
@@ -185,7 +187,7 @@ def check_same_audit(
     if len(old.models) != len(files):
         raise refuse("the number of models has changed")
     for before, file, entry in zip(old.models, files, config.models, strict=True):
-        if before.sha256 != file.sha256:
+        if before.sha256 != file.fingerprint:
             raise refuse(f"the model {file.path.absolute()} has changed")
         if (encoder := recorded_encoder(before, entry)) and encoder.changed_file:
             raise refuse(f"{encoder.changed_file} has changed")

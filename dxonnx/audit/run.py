@@ -13,8 +13,8 @@ from dxonnx.audit.resume import reopen_finished
 from dxonnx.audit.settle import settled
 from dxonnx.audit.workers.request import check_request
 from dxonnx.audit.workers.runner import open_runner
-from dxonnx.backends.onnx.graph import ModelFile
-from dxonnx.backends.onnx.runtime import resolve_device
+from dxonnx.backends.base import Backend
+from dxonnx.backends.device import resolve_device
 from dxonnx.core.config import Config, Device
 from dxonnx.core.config.load import check_recordable
 from dxonnx.core.destinations import check_writable
@@ -65,7 +65,7 @@ def _search(
     workers: int | None,
     ray_address: str | None,
     gate: Gate | None,
-) -> tuple[Store, Sequence[ModelFile]]:
+) -> tuple[Store, Sequence[Backend]]:
     """Everything that needs the loaded models. The store stays open until `writing` closes."""
     listener.progress(Progress("Loading models"))
     plan = make_plan(config, resumed, listener)
@@ -118,7 +118,7 @@ def _device_notes(device: Device, gradient_devices: set[str]) -> list[str]:
         but = ", except for gradients" if "cuda" in gradient_devices else ""
         return [f"Using the CPU{but}: {reason}."]
     if gradient_devices == {"cpu"}:
-        from dxonnx.backends.onnx.gradients.device import torch_device
+        from dxonnx.backends.gradients.device import torch_device
 
         if reason := torch_device(device).reason:
             return [f"Using the CPU for gradients: {reason}."]
@@ -133,7 +133,7 @@ def _is_interrupt(error: BaseException | None) -> bool:
 
 
 def validate_findings(
-    store: Store, files: Sequence[ModelFile], device: Device, listener: Listener
+    store: Store, files: Sequence[Backend], device: Device, listener: Listener
 ) -> None:
     folder = RunFolder(store.path)
     manifest, total = folder.manifest, folder.manifest.counts.findings

@@ -11,7 +11,7 @@ from dxonnx.audit.pace import Pace
 from dxonnx.audit.screening import screen
 from dxonnx.audit.shard import Event, Shard, Step
 from dxonnx.audit.totals import Totals, largest
-from dxonnx.backends.onnx.graph import ModelFile
+from dxonnx.backends.base import Backend
 from dxonnx.core.config import Config
 from dxonnx.core.errors import ConfigError
 from dxonnx.core.space import Space
@@ -204,7 +204,7 @@ class Recipe:
     criteria: Sequence[Criterion]
     encoders: Sequence[Encoder | None] = ()  # those that have read files, which a worker may lack
 
-    def searcher(self, files: Sequence[ModelFile]) -> Searcher:
+    def searcher(self, files: Sequence[Backend]) -> Searcher:
         models = load_models(
             self.config, files, self.space, self.samples.copy(), encoders=self.encoders
         )

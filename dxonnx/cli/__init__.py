@@ -53,10 +53,10 @@ def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def guarded(**arguments: Any) -> None:
         try:
-            from dxonnx.backends.onnx.runtime.session import silence_onnxruntime
+            from dxonnx.backends.registry import silenced_runtimes
 
-            silence_onnxruntime()
-            command(**arguments)
+            with silenced_runtimes():
+                command(**arguments)
         except (DxonnxError, OSError, MemoryError) as error:
             say(f"error: {_explain(error)}", "red", err)
             raise typer.Exit(_BAD_INPUT) from None

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from dxonnx.backends.onnx.runtime.network import Batching
-from dxonnx.core.errors import DeviceError, ModelError
+from dxonnx.backends.base import Batching, NoGradientError
+from dxonnx.backends.differentiation import differentiate
+from dxonnx.core.errors import DeviceError
 from dxonnx.model.model import Model
 from dxonnx.model.scorer import Scorer
 from dxonnx.portable.arrays import Answers, Array, Outputs, roles
@@ -15,7 +16,7 @@ from dxonnx.portable.decoders.base import Decoder
 from dxonnx.portable.encoders.base import Encoder
 
 if TYPE_CHECKING:
-    from dxonnx.backends.onnx.gradients import Gradient
+    from dxonnx.backends.gradients.trace import Gradient
 
 
 class Head:
@@ -76,10 +77,8 @@ class Head:
 
     def magnifying(self, other: "Head") -> "Head | None":
         """A twin whose gradient has the small differences to a copy's weights made large."""
-        from dxonnx.backends.onnx.gradients import magnified
-
         if other not in self._magnified:
-            view = self.gradient and other.gradient and magnified(self.gradient, other.gradient)
+            view = self.gradient and other.gradient and self.gradient.magnified(other.gradient)
             twin = copy.copy(self)
             twin._differentiation, twin._magnified = (view, None, ()), {}
             self._magnified[other] = twin if view else None
@@ -96,7 +95,7 @@ class Head:
 
     @property
     def gradient(self) -> "Gradient | None":
-        """The torch view, if there is one that matches onnxruntime. First use imports torch."""
+        """The torch view, if there is one that matches the runtime. First use imports torch."""
         return self._differentiation[0]
 
     @property
@@ -110,20 +109,14 @@ class Head:
     @cached_property
     def _differentiation(self) -> tuple["Gradient | None", str | None, tuple[str, ...]]:
         model = self.model
-        if model.network.opaque:
-            return None, model.network.opaque, ()
-        from dxonnx.backends.onnx.gradients import NoGradientError, differentiate
-
         try:
             gradient = differentiate(model.network, self.decoder, model.layers, model.device)
         except NoGradientError as error:
             return None, str(error), error.unsupported
-        except ModelError as error:
-            return None, f"it could not be checked: {model.network.known_fault(error) or error}", ()
         except DeviceError:
             raise
         except Exception as error:  # verdicts need no gradient
-            return None, f"preparing its graph for torch failed ({error!r})", ()
+            return None, f"preparing it for torch failed ({error!r})", ()
         for warning in gradient.warnings:
             model.warn(warning)
         return gradient, None, ()

@@ -5,10 +5,7 @@ import json
 from dataclasses import replace
 from typing import Any
 
-import onnx
-
-from dxonnx.backends.onnx.graph import ModelFile
-from dxonnx.backends.onnx.graph.interface import real_inputs
+from dxonnx.backends.base import Backend
 from dxonnx.core.config import ModelConfig
 from dxonnx.core.layout import InputSpec
 from dxonnx.model.text_files import configured_names
@@ -19,7 +16,7 @@ _LONGEST_TEXT = 2**21
 _LONGEST_SIDE = 4096
 
 
-def stated_names(file: ModelFile, fewest: int = 2) -> tuple[str, ...]:
+def stated_names(file: Backend, fewest: int = 2) -> tuple[str, ...]:
     """The names of classes 0, 1, 2, ..., from a list, a numbered dictionary or plain text."""
     for names in _entries(file, _NAME_KEYS):
         if isinstance(names, str):
@@ -34,13 +31,12 @@ def stated_names(file: ModelFile, fewest: int = 2) -> tuple[str, ...]:
     return configured_names(file.path) if _takes_ids(file) else ()
 
 
-def _takes_ids(file: ModelFile) -> bool:
+def _takes_ids(file: Backend) -> bool:
     """Text models are shipped with a config.json. One beside any other may be anything."""
-    types = {each.type.tensor_type.elem_type for each in real_inputs(file.proto().graph)}
-    return not types.isdisjoint({onnx.TensorProto.INT64, onnx.TensorProto.INT32})
+    return any(port.dtype in ("int64", "int32") for port in file.inputs)
 
 
-def stated_size(file: ModelFile, config: ModelConfig, spec: InputSpec) -> tuple[int, int] | None:
+def stated_size(file: Backend, config: ModelConfig, spec: InputSpec) -> tuple[int, int] | None:
     """The height and width that the metadata gives, where the graph and the config give none."""
     if _open_axes(spec) is None or config.resize or config.crop or config.preset:
         return None
@@ -51,7 +47,7 @@ def stated_size(file: ModelFile, config: ModelConfig, spec: InputSpec) -> tuple[
     return None
 
 
-def with_stated_size(file: ModelFile, config: ModelConfig, spec: InputSpec) -> InputSpec:
+def with_stated_size(file: Backend, config: ModelConfig, spec: InputSpec) -> InputSpec:
     size, first = stated_size(file, config, spec), _open_axes(spec)
     if size is None or first is None:
         return spec
@@ -66,7 +62,7 @@ def _open_axes(spec: InputSpec) -> int | None:
     return 2 if shape[2:] == (None, None) else 1 if shape[1:3] == (None, None) else None
 
 
-def _entries(file: ModelFile, keys: tuple[str, ...]) -> list[Any]:
+def _entries(file: Backend, keys: tuple[str, ...]) -> list[Any]:
     found = file.metadata
     return [_parsed(found[key]) for key in keys if 0 < len(found.get(key, "")) < _LONGEST_TEXT]
 

@@ -4,16 +4,12 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
-from dxonnx.backends.onnx.graph import ModelFile
-from dxonnx.backends.onnx.graph.ending import origin, read_ending
-from dxonnx.backends.onnx.graph.extent import fixed_size_ends, weighted_nodes
-from dxonnx.backends.onnx.graph.interface import read_interface
-from dxonnx.backends.onnx.graph.layers import Layer, find_layers
-from dxonnx.backends.onnx.graph.query import ancestors
-from dxonnx.backends.onnx.runtime import resolve_device
-from dxonnx.backends.onnx.runtime.activations import Activations, LayerReader
-from dxonnx.backends.onnx.runtime.network import Network
-from dxonnx.backends.onnx.runtime.token_layers import layer_reader
+from dxonnx.backends.activations import LayerReader
+from dxonnx.backends.base import Backend
+from dxonnx.backends.interface import read_interface
+from dxonnx.backends.layers import Activations, Layer
+from dxonnx.backends.network import connect
+from dxonnx.backends.token_layers import layer_reader
 from dxonnx.core.config import Device, ModelConfig
 from dxonnx.core.layout import InputSpec
 from dxonnx.core.space import Space
@@ -25,7 +21,7 @@ from dxonnx.portable.encoders.base import Encoder
 T = TypeVar("T")
 
 
-def describe_input(file: ModelFile, config: ModelConfig) -> InputSpec:
+def describe_input(file: Backend, config: ModelConfig) -> InputSpec:
     """The main input that the seeds feed. A size that only the metadata gives is filled in."""
     return with_stated_size(file, config, read_interface(file, config).inputs[0])
 
@@ -35,28 +31,25 @@ class Model:
 
     def __init__(
         self,
-        file: ModelFile,
+        file: Backend,
         config: ModelConfig,
         name: str,
         space: Space,
         samples: Array,
         encoder: Encoder,
         device: Device,
+        started: Backend | None = None,
     ) -> None:
+        """`started` is the file in a session that is open already."""
         self.file, self.config, self.name, self.space = file, config, name, space
         self.encoder, self.device = encoder, device
         self.feeding_note = ""  # why it is fed as it is, where its outputs decided that
         self._derived: dict[Callable[[Model], Any], Any] = {}
-        self.network = Network(
-            self.file,
-            read_interface(file, config),
-            self.encoder,
-            self.space.probes(samples),
-            resolve_device(config.provider or self.device).name,
-            config.optimization,
-            config.exact_int8,
+        backend = started or file.started(config, config.provider or device)
+        self.network = connect(
+            backend, read_interface(file, config), encoder, space.probes(samples)
         )
-        self.provider = self.network.untouched.provider
+        self.provider = backend.provider
         self.warnings = self.network.warnings  # sentences about "it"; later use can add some
 
     def derived(self, derive: Callable[["Model"], T]) -> T:
@@ -71,13 +64,13 @@ class Model:
 
     def run(self, batch: Array) -> Outputs:
         """Every output of the untouched file, from one run for each input."""
-        names, runs = self.network.untouched.outputs, self.encoder.singly(batch)
+        names, runs = self.network.outputs, self.encoder.singly(batch)
         return [dict(zip(names, self.network.run_untouched(each), strict=True)) for each in runs]
 
     @property
     def probed(self) -> Outputs:
         """What `run` gives for the probes."""
-        names = self.network.untouched.outputs
+        names = self.network.outputs
         return [dict(zip(names, each, strict=True)) for each in self.network.probe_outputs]
 
     @cached_property
@@ -86,10 +79,8 @@ class Model:
 
     def outputs_before(self, names: Sequence[str]) -> set[str]:
         """The other outputs from which these ones are computed."""
-        nodes = ancestors(self.outputs[name].value for name in names if name in self.outputs)
-        found = {
-            name for name, each in self.outputs.items() if origin(each.value).producer() in nodes
-        }
+        wanted = [self.outputs[name].facts.upstream for name in names if name in self.outputs]
+        found = {n for n, o in self.outputs.items() if any(o.facts.origin in w for w in wanted)}
         return found - set(names)
 
     @cached_property
@@ -101,27 +92,12 @@ class Model:
 
     @cached_property
     def layers(self) -> tuple[Layer, ...]:
-        graph = self.network.structure
-        if self._ends_at_main_outputs():
-            endings = [output.ending for output in self.main_outputs]
-        else:
-            ends = fixed_size_ends(graph)
-            endings = [read_ending(end) for end in ends]
-            if weighted_nodes(graph.outputs) - weighted_nodes(ends):
-                self.warn(
-                    "Its coverage leaves out the layers whose size depends on the input's values, "
-                    "such as those that run once per detection."
-                )
-        return find_layers(graph, self.network.shapes, endings)
-
-    def _ends_at_main_outputs(self) -> bool:
-        """Whether the layers that count are just those that lead to the main outputs."""
-        if not self.main_outputs:
-            return False
-        if self.config.output is not None:
-            return all(output.is_steady for output in self.main_outputs)
-        maps = [o.value for o in self.outputs.values() if len(o.shape) > 1 or not o.is_steady]
-        return weighted_nodes(maps) <= weighted_nodes(o.value for o in self.main_outputs)
+        ends, others = self.main_outputs, []
+        if self.config.output is None:
+            others = [o.name for o in self.outputs.values() if len(o.shape) > 1 or not o.is_steady]
+        elif not all(output.is_steady for output in ends):
+            ends = []
+        return self.network.find_layers([output.name for output in ends], others)
 
     def activations(self, batch: Array) -> Activations:
         return self._layer_reader.activations(batch)

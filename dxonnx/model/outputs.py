@@ -1,4 +1,4 @@
-"""A graph's outputs, with what its nodes and a few runs show about each."""
+"""A model's outputs, with what its graph and a few runs show about each."""
 
 import math
 import re
@@ -8,11 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx_ir as ir
 
-from dxonnx.backends.onnx.graph.ending import Ending, origin, read_ending
-from dxonnx.backends.onnx.graph.query import Shape, ancestors, name_of, quantisation, varying_values
-from dxonnx.backends.onnx.runtime.network import Network
+from dxonnx.backends.facts import Ending, Facts, Shape
+from dxonnx.backends.network import Network
 from dxonnx.core.config import did_you_mean
 from dxonnx.core.errors import ConfigError, ModelError
 from dxonnx.portable.arrays import Array
@@ -28,20 +26,23 @@ class NoOracleError(ModelError):
 
 @dataclass(frozen=True)
 class Output:
-    value: ir.Value
-    ending: Ending
-    results: list[Any]  # from onnxruntime, one per probe
+    name: str
+    facts: Facts
+    results: list[Any]  # one per probe
     shape: Shape  # for one input, without axes of length 1
-    varies: bool  # whether the graph computes it from the seeds
 
     @property
-    def name(self) -> str:
-        return name_of(self.value)
+    def ending(self) -> Ending:
+        return self.facts.ending
+
+    @property
+    def varies(self) -> bool:
+        return self.facts.varies
 
     @property
     def is_label(self) -> bool:
         first = self.results[0]
-        if not isinstance(first, np.ndarray) or quantisation(self.value) != (1, 0):
+        if not isinstance(first, np.ndarray) or self.facts.quantisation != (1, 0):
             return False
         return self.ending.is_label or (first.dtype.kind != "f" and not self.shape)
 
@@ -84,12 +85,10 @@ class Output:
 
 
 def read_outputs(network: Network) -> dict[str, Output]:
-    graph, outputs = network.structure, {}
-    varying = varying_values(graph)
-    for value in graph.outputs:
-        position = network.untouched.outputs.index(name_of(value))
-        results = [run[position] for run in network.probe_outputs]
-        first, ending = results[0], read_ending(value)
+    outputs = {}
+    for name, facts in network.facts.items():
+        results, ending = network.probed(name), facts.ending
+        first = results[0]
         if isinstance(first, np.ndarray):
             sides = list(first.shape)
             if network.inputs_per_run in sides:
@@ -99,7 +98,7 @@ def read_outputs(network: Network) -> dict[str, Output]:
         else:
             continue  # a sequence, which is nothing to compare
         shape = tuple(side for side in sides if side != 1)
-        outputs[name_of(value)] = Output(value, ending, results, shape, value in varying)
+        outputs[name] = Output(name, facts, results, shape)
     return outputs
 
 
@@ -120,30 +119,15 @@ def rows_of_scores(outputs: Sequence[Output]) -> list[Output]:
     scores = [o for o in fitting if not o.is_label] or fitting
     scores = [o for o in scores if o.varies] or scores
     # Features lead to the scores, and logits to probabilities: the last in such a chain is meant.
-    feeding = {node for o in scores if (p := o.value.producer()) for node in _before(p)}
-    last = [o for o in scores if origin(o.value).producer() not in feeding] or scores
-    distinct: dict[ir.Value, Output] = {}
-    for output in last:
-        distinct.setdefault(origin(output.value), output)
+    last = [o for o in scores if not any(o.facts.origin in each.facts.before for each in scores)]
+    distinct: dict[str, Output] = {}
+    for output in last or scores:
+        distinct.setdefault(output.facts.origin, output)
     return list(distinct.values())
 
 
-def _before(node: ir.Node) -> set[ir.Node]:
-    """The nodes ahead of the one that really computes what this node gives."""
-    source = origin(node.outputs[0]).producer() or node
-    return ancestors(value for value in source.inputs if value is not None)
-
-
 def _is_ranked(output: Output) -> bool:
-    """The best few scores, or the best alone: a position in them does not stand for a class."""
-    node = origin(output.value).producer()
-    if node is None or output.is_label:
-        return False
-    return node.op_type == "TopK" or (node.op_type == "ReduceMax" and _follows_squash(node))
-
-
-def _follows_squash(node: ir.Node) -> bool:
-    return any(read_ending(v).squash == "softmax" for v in node.inputs[:1] if v is not None)
+    return output.facts.is_ranked and not output.is_label
 
 
 def _is_boxes(output: Output) -> bool:

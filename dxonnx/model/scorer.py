@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from dxonnx.backends.onnx.graph.ending import read_ending
-from dxonnx.backends.onnx.runtime import Session
-from dxonnx.backends.onnx.runtime.network import Network
-from dxonnx.backends.onnx.runtime.probes import agree
-from dxonnx.backends.onnx.runtime.runner import Route, Runner
+from dxonnx.backends.base import Run
+from dxonnx.backends.network import Network
+from dxonnx.backends.probes import agree
+from dxonnx.backends.runner import Route, Runner
 from dxonnx.core.errors import ModelError
 from dxonnx.portable.arrays import Array, Tensors, count_of, roles
 from dxonnx.portable.decoders.base import Decoder
@@ -43,7 +42,7 @@ class Scorer:
     def _is_for_photos(self) -> bool:
         """Such a network is plainly large, and measuring that would take a second session."""
         fed = sum(tensor.size for tensor in self._network.probes[0].values())
-        weights = self._network.file.size
+        weights = self._network.backend.cost
         return fed >= _PHOTO_VALUES and weights >= _PHOTO_WEIGHTS
 
     def untouched(self, singles: Iterable[Tensors]) -> Array:
@@ -93,7 +92,7 @@ class Scorer:
             rows = np.empty(0)
         if len(rows) not in (1, self._network.inputs_per_run):
             raise ModelError(
-                f"{self._network.file.path}: fits no oracle: the size of its output "
+                f"{self._network.path}: fits no oracle: the size of its output "
                 f"{self._outputs[0]!r} changes from one input to the next."
             )
         return rows[0]
@@ -106,31 +105,18 @@ class Scorer:
 
     @cached_property
     def _expected(self) -> Array:
-        positions = [self._network.untouched.outputs.index(name) for name in self._outputs]
-        runs = ([run[at] for at in positions] for run in self._network.probe_outputs)
+        runs = zip(*map(self._network.probed, self._outputs), strict=True)
         return np.array([*map(self.row, runs)], np.float64)
 
     def _routes(self) -> Iterator[Route]:
-        network = self._network
-        values = {value.name: value for value in network.structure.outputs}
-        tensors = [read_ending(values[name]).tensor for name in self._outputs]  # not a ZipMap's
-        for batching, model in network.batched_graphs(tensors, self.obstacles):
-            if batching == "native" and tensors == self._outputs and not network.interface.fixed:
-                yield Route(batching, partial(self._run, network.untouched_for_batches, tensors))
-                continue
-            try:
-                session = network.open(model)
-            except ModelError:
-                continue
-            yield Route(batching, partial(self._run, session, session.outputs))
+        for batching, run in self._network.batched(self._outputs, self.obstacles):
+            yield Route(batching, partial(self._run, run))
         self.obstacles.append("its results in a batch differ from those of single inputs")
 
-    def _run(self, session: Session, outputs: list[str], inputs: Tensors) -> Array:
+    def _run(self, run: Run, inputs: Tensors) -> Array:
         network = self._network
-        results = network.encoder.unpadded(session.run(inputs, outputs), inputs)
+        results = network.encoder.unpadded(run(inputs), inputs)
         try:
             return self._decoder.rows(results, count_of(inputs) // network.inputs_per_run)
         except ValueError:
-            raise ModelError(
-                f"{network.file.path}: gives no result per input of a batch."
-            ) from None
+            raise ModelError(f"{network.path}: gives no result per input of a batch.") from None

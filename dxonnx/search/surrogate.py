@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from dxonnx.backends.onnx.runtime.session import CPU
+from dxonnx.backends.base import CPU
 from dxonnx.kinds.base.objective import Objective, Targets
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.portable.arrays import Answers, Array, is_broken, roles

@@ -1,7 +1,6 @@
 """Copies of one network were trained alike, so they should be fed alike."""
 
 import itertools
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,7 +16,7 @@ _CLEAR = 3  # ties; a copy gets a convention of its own only if it gains this mu
 
 def find_copies(selection: Selection, models: Sequence[Model]) -> list[list[int]]:
     """Groups of models that give nearly the same answers under some convention."""
-    sizes, answers = [_weight_sizes(model) for model in models], selection.answers
+    sizes, answers = [model.network.weight_sizes for model in models], selection.answers
     groups = [[model] for model in range(len(models))]
     for first, second in itertools.combinations(range(len(groups)), 2):
         bar = _ALIKE_IF_SAME_SIZES if sizes[first] and sizes[first] == sizes[second] else _ALIKE
@@ -72,11 +71,3 @@ def _widest_plans(selection: Selection, group: list[int]) -> list[list[int]]:
         options.append((takers, choices))
     most = max(takers for takers, _ in options)
     return [choices for takers, choices in options if takers == most and most > 1]
-
-
-def _weight_sizes(model: Model) -> list[int]:
-    """The sizes of the largest kernels and matrices, which quantising or converting keeps."""
-    graph = model.file.proto().graph
-    constants = [a.t for node in graph.node if node.op_type == "Constant" for a in node.attribute]
-    shapes = [tensor.dims for tensor in (*graph.initializer, *constants)]
-    return sorted(math.prod(dims) for dims in shapes if sum(n > 1 for n in dims) > 1)[-8:]

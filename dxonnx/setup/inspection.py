@@ -3,11 +3,10 @@
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-import onnx
-
-from dxonnx.backends.onnx.graph import ModelFile, open_model
-from dxonnx.backends.onnx.graph.interface import declared_shape, read_interface, real_inputs
-from dxonnx.backends.onnx.runtime import Session
+from dxonnx.backends import base
+from dxonnx.backends.base import Backend
+from dxonnx.backends.interface import read_interface
+from dxonnx.backends.registry import open_model
 from dxonnx.core.config import Config, ModelConfig
 from dxonnx.core.errors import ConfigError, DxonnxError, ModelError, SeedError
 from dxonnx.core.space import Space
@@ -31,7 +30,7 @@ from dxonnx.setup.synthetic import (
 
 @dataclass(frozen=True)
 class Port:
-    """An input or output as the graph declares it."""
+    """An input or output as the model declares it."""
 
     name: str
     type: str
@@ -72,7 +71,7 @@ class Inspection:
     layers: tuple[LayerSummary, ...] = ()
     neurons: int = 0
     batches: bool = False
-    batching: str = "loop"  # in onnxruntime: native, rewritten or loop
+    batching: str = "loop"  # in its runtime: native, rewritten or loop
     no_batching_reason: str | None = None
     gradient: bool = False
     gradient_batching: str | None = None  # in torch: the same, or vmap
@@ -114,17 +113,17 @@ def inspect_model(config: ModelConfig, name: str) -> Inspection:
 
 
 def _not_run(
-    declared: Inspection, file: ModelFile, config: ModelConfig, failure: DxonnxError
+    declared: Inspection, file: Backend, config: ModelConfig, failure: DxonnxError
 ) -> Inspection:
     """What the file declares, where the fault may lie with our stand-ins for its inputs."""
     cause = str(failure).removeprefix(f"{file.path}: ").rstrip(".")
-    if "onnxruntime rejects the file" in cause or (
+    if isinstance(failure, base.RejectedError) or (
         isinstance(failure, ConfigError) and (config.input or config.fixed_inputs)
     ):
         raise failure
-    Session(file.untouched(), file.path, "cpu", config.optimization)  # or it raises the cause
+    file.started(config, "cpu")  # or it raises the cause
     warning = f"It was not run: {cause}."
-    if "onnxruntime cannot run it" in cause:
+    if isinstance(failure, base.RunError):
         shapes = [port.shape for port in declared.inputs]
         is_open = any(shape is None or None in (shape[1:] or shape) for shape in shapes)
         if not is_open and len(free_inputs(config, file)) == 1:
@@ -136,34 +135,24 @@ def _not_run(
     return replace(declared, no_gradient_reason="it was not run", warnings=[warning])
 
 
-def _declared(file: ModelFile, name: str) -> Inspection:
-    model = file.proto()
-    used = {node.domain for node in model.graph.node} | {"", "ai.onnx"}
+def _declared(file: Backend, name: str) -> Inspection:
     return Inspection(
         name=name,
         path=str(file.path),
-        sha256=file.sha256,
-        producer=f"{model.producer_name} {model.producer_version}".strip(),
-        opsets={o.domain or "ai.onnx": o.version for o in model.opset_import if o.domain in used},
-        inputs=tuple(map(_port, real_inputs(model.graph))),
-        outputs=tuple(map(_port, model.graph.output)),
+        sha256=file.fingerprint,
+        producer=file.producer,
+        opsets=dict(file.opsets),
+        inputs=tuple(map(_port, file.inputs)),
+        outputs=tuple(map(_port, file.outputs)),
     )
 
 
-def _port(value: onnx.ValueInfoProto) -> Port:
-    tensor = value.type.tensor_type
-    if not tensor.elem_type:
-        is_zipmap = value.type.sequence_type.elem_type.HasField("map_type")
-        kind = (value.type.WhichOneof("value") or "unknown").removesuffix("_type")
-        return Port(str(value.name), "map" if is_zipmap else kind, None)
-    names = {number: name.lower() for name, number in onnx.TensorProto.DataType.items()}
-    names |= {onnx.TensorProto.FLOAT: "float32", onnx.TensorProto.DOUBLE: "float64"}
-    shape = declared_shape(value) if tensor.HasField("shape") else None
-    return Port(str(value.name), names.get(tensor.elem_type, "unknown"), shape)
+def _port(port: base.Port) -> Port:
+    return Port(str(port.name), port.type or str(port.dtype), port.shape)
 
 
 def _examined(
-    found: Inspection, file: ModelFile, config: ModelConfig, space: Space, samples: Array
+    found: Inspection, file: Backend, config: ModelConfig, space: Space, samples: Array
 ) -> Inspection:
     model = load_model(file, config, found.name, space, samples, device=config.provider or "cpu")
     found = replace(
@@ -222,13 +211,12 @@ def _is_wrong_in_a_batch(head: Head) -> bool:
     fail merely because it does not say whose each box is."""
     if head.batching == "native" or head.decoder.answer == "boxes":
         return False
-    network = head.model.network
-    return next(network.batched_graphs(network.untouched.outputs, []), ("",))[0] == "native"
+    return head.model.network.takes_batches
 
 
 def _head(model: Model, name: str, kind: str) -> Head:
     return Head(model, kind_named(kind).recogniser.decoder(model, name, kind))
 
 
-def _without_path(error: Exception, file: ModelFile) -> str:
+def _without_path(error: Exception, file: Backend) -> str:
     return "It " + str(error).removeprefix(f"{file.path}: ")

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
-from dxonnx.backends.onnx.graph import ModelFile
-from dxonnx.backends.onnx.graph.interface import read_interface
+from dxonnx.backends.base import Backend
+from dxonnx.backends.interface import read_interface
 from dxonnx.core.config import Config, Device, ModelConfig
 from dxonnx.core.layout import InputSpec
 from dxonnx.core.space import Space
@@ -19,7 +19,7 @@ from dxonnx.portable.encoders.base import Encoder
 
 
 def load_model(
-    file: ModelFile,
+    file: Backend,
     config: ModelConfig,
     name: str,
     space: Space,
@@ -55,7 +55,14 @@ def _fed_as_usual(model: Model, inputs: Sequence[InputSpec], samples: Array) -> 
             encoder = make_encoder(config, inputs, model.space)
             if encoder.steps != model.encoder.steps:
                 model = Model(
-                    model.file, config, model.name, model.space, samples, encoder, model.device
+                    model.file,
+                    config,
+                    model.name,
+                    model.space,
+                    samples,
+                    encoder,
+                    model.device,
+                    model.network.backend,
                 )
             model.config, model.feeding_note = config, note
             model.warn(note)
@@ -64,7 +71,7 @@ def _fed_as_usual(model: Model, inputs: Sequence[InputSpec], samples: Array) -> 
 
 def load_models(
     config: Config,
-    files: Sequence[ModelFile],
+    files: Sequence[Backend],
     space: Space,
     samples: Array,
     reads_metadata: bool = True,

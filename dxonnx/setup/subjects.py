@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from dxonnx.backends.onnx.graph import ModelFile, open_model
-from dxonnx.backends.onnx.graph.interface import read_interface
+from dxonnx.backends.base import Backend
+from dxonnx.backends.interface import read_interface
+from dxonnx.backends.registry import open_model
 from dxonnx.core.config import Config, SeedsConfig
 from dxonnx.core.errors import ConfigError, SeedError
 from dxonnx.core.presets import stated_fit
@@ -43,7 +44,7 @@ class Subjects:
     """The model files and the seeds of an audit, opened but not yet run."""
 
     config: Config
-    files: Sequence[ModelFile]
+    files: Sequence[Backend]
     seeds: Seeds
     window: range  # the seeds that `offset` and `limit` select
     samples: Array  # the first few of those
@@ -67,7 +68,7 @@ class Subjects:
 
     @cached_property
     def model_bytes(self) -> int:
-        return sum(file.size for file in self.files)
+        return sum(file.cost for file in self.files)
 
     @property
     def shard_size(self) -> int:
@@ -162,7 +163,7 @@ def within_memory(shard_size: int, ensembles: Sequence[Ensemble]) -> int:
 
 def open_like(
     config: Config,
-    files: Sequence[ModelFile],
+    files: Sequence[Backend],
     space: Space,
     path: Path,
     labels: Path | None = None,
@@ -190,7 +191,7 @@ def batches(seeds: Seeds, window: range, size: int) -> Iterator[SeedBatch]:
 
 
 def _open_seeds(
-    config: Config, files: Sequence[ModelFile], source: SeedsConfig, like: Space | None = None
+    config: Config, files: Sequence[Backend], source: SeedsConfig, like: Space | None = None
 ) -> Seeds:
     inputs = [
         (entry, describe_input(file, entry))

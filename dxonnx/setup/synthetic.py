@@ -6,10 +6,9 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 
 import numpy as np
-import onnx
 
-from dxonnx.backends.onnx.graph import ModelFile
-from dxonnx.backends.onnx.graph.interface import declared_shape, real_inputs, states_of
+from dxonnx.backends.base import Backend, Port
+from dxonnx.backends.interface import states_of
 from dxonnx.core.config import ModelConfig
 from dxonnx.core.layout import InputSpec, image_axes, is_mask
 from dxonnx.core.space import NumericSpace
@@ -90,17 +89,16 @@ def _unit_space(shape: tuple[int, ...], spec: InputSpec, is_image: bool) -> Nume
     return (ImageSpace if is_image else TensorSpace)(shape, low.dtype, low, high, whole)
 
 
-def free_inputs(config: ModelConfig, file: ModelFile) -> list[onnx.ValueInfoProto]:
+def free_inputs(config: ModelConfig, file: Backend) -> list[Port]:
     """Those that neither the entry nor the encoder fills, and that are no state."""
-    graph = file.proto().graph
-    free = [v for v in real_inputs(graph) if v.name not in config.fixed_inputs]
-    states = states_of(graph, config.input)
-    own = [v for v in free if v.name not in states and not is_size_input(v.name, declared_shape(v))]
+    free = [v for v in file.inputs if v.name not in config.fixed_inputs]
+    states = states_of(file, config.input)
+    own = [v for v in free if v.name not in states and not is_size_input(v.name, v.sides)]
     return own or free
 
 
 def with_one_input(
-    config: ModelConfig, file: ModelFile, value: int, warnings: list[str]
+    config: ModelConfig, file: Backend, value: int, warnings: list[str]
 ) -> ModelConfig:
     """An audit needs to be told about extra inputs. Here a guess will do, if it is owned up to."""
     free = free_inputs(config, file)
@@ -116,9 +114,9 @@ def with_one_input(
     return config.model_copy(update={"input": chosen, "fixed_inputs": config.fixed_inputs | held})
 
 
-def _likelihood(value: onnx.ValueInfoProto) -> tuple[bool, int]:
+def _likelihood(value: Port) -> tuple[bool, int]:
     """The seeds' input is the largest that is no mask or recurrent state."""
-    shape = declared_shape(value)
+    shape = value.sides
     # A recurrent state is [layers, batch, width].
     is_state = len(shape) == 3 and shape[0] is not None and shape[1] is None and shape[0] > 1
     is_extra = is_state or is_mask(value.name) or bool(_STATE.search(str(value.name)))

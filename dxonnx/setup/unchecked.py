@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from dxonnx.backends.onnx.graph.query import ancestors
 from dxonnx.kinds.embeddings.recogniser import sign_of_embedding
-from dxonnx.kinds.maps.outputs import layout_of, source_of
+from dxonnx.kinds.maps.outputs import layout_of
 from dxonnx.model.model import Model
 from dxonnx.model.outputs import Output, rows_of_scores
 from dxonnx.setup.head_choice import Match, table_of
@@ -32,7 +31,7 @@ def _left_out(
     outputs = list(model.outputs.values())
     covered = {output.ending.logits for output in compared} | claimed
     rows = {output.name for output in rows_of_scores(outputs)}
-    sources = set(map(source_of, compared))
+    sources = {output.facts.source for output in compared}
     for output in outputs:
         is_covered = bool({output.name, output.ending.logits} & covered)
         if sign_of_embedding(output, model):
@@ -41,7 +40,7 @@ def _left_out(
         elif output.name in rows and not is_covered:
             yield output.name, _keys_for_row(output)
         # A detector claims all its outputs, but its oracle reads no map among them.
-        elif layout_of(model, output) and source_of(output) not in sources:
+        elif layout_of(model, output) and output.facts.source not in sources:
             yield output.name, 'kind = "masks", or with kind = "psnr" if it is an image'
         elif not is_covered and _is_further_result(output, compared):
             yield output.name, 'kind = "distance" and a tolerance'
@@ -51,7 +50,7 @@ def _is_further_result(output: Output, compared: Sequence[Output]) -> bool:
     """Whether it has several axes, as landmarks do, and is no step towards a compared output."""
     if not (len(output.shape) > 1 and output.is_steady and output.varies):
         return False
-    return source_of(output).producer() not in ancestors(each.value for each in compared)
+    return not any(output.facts.source in each.facts.upstream for each in compared)
 
 
 def _keys_for_row(output: Output) -> str:

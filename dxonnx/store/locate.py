@@ -5,7 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
-from dxonnx.backends.onnx.graph import ModelFile, open_model
+from dxonnx.backends.base import Backend
+from dxonnx.backends.registry import open_model
 from dxonnx.core.errors import ModelError
 from dxonnx.store.manifest import ModelEntry
 from dxonnx.store.reader import RunFolder
@@ -18,12 +19,12 @@ class DamagedModelError(ModelError):
 @dataclass(frozen=True)
 class Located:
     entry: ModelEntry
-    file: ModelFile
+    file: Backend
     named: bool  # by the user, rather than found by its recorded place
 
     @property
     def original(self) -> bool:
-        return self.file.sha256 == self.entry.sha256
+        return self.file.fingerprint == self.entry.sha256
 
 
 def locate_models(folder: RunFolder, given: Sequence[str] = ()) -> list[Located]:
@@ -31,7 +32,7 @@ def locate_models(folder: RunFolder, given: Sequence[str] = ()) -> list[Located]
     entries = folder.manifest.models
     folders = [Path(text) for text in given if Path(text).is_dir()]
     texts = [text for text in given if not Path(text).is_dir()]
-    named: dict[int, ModelFile] = {}
+    named: dict[int, Backend] = {}
     for position, text in enumerate(texts):
         at, file = _assign(text, entries, named, position if len(texts) == len(entries) else None)
         named[at] = file
@@ -46,8 +47,8 @@ def _file_name(entry: ModelEntry) -> str:
 
 
 def _assign(
-    text: str, entries: Sequence[ModelEntry], taken: dict[int, ModelFile], position: int | None
-) -> tuple[int, ModelFile]:
+    text: str, entries: Sequence[ModelEntry], taken: dict[int, Backend], position: int | None
+) -> tuple[int, Backend]:
     """The model that a file stands for: by name, content, file name, or place in a full list."""
     free = [at for at in range(len(entries)) if at not in taken]
     for at in free:
@@ -56,7 +57,7 @@ def _assign(
     if "=" not in text or Path(text).exists():
         file = open_model(Path(text))
         for matches in (
-            [at for at in free if entries[at].sha256 == file.sha256],
+            [at for at in free if entries[at].sha256 == file.fingerprint],
             [at for at in free if _file_name(entries[at]) == file.path.name],
             [at for at in free if at == position],
         ):
@@ -74,27 +75,27 @@ def _files(paths: Iterable[Path]) -> list[Path]:
     return found
 
 
-def _open(path: Path) -> ModelFile:
+def _open(path: Path) -> Backend:
     try:
         return open_model(path)
     except ModelError as error:
         raise DamagedModelError(f"A model has changed since the run: {error}") from None
 
 
-def _by_name(folder: RunFolder, entry: ModelEntry, folders: Iterable[Path]) -> ModelFile | None:
+def _by_name(folder: RunFolder, entry: ModelEntry, folders: Iterable[Path]) -> Backend | None:
     """The original if one of these folders has it, or else the first file of its name."""
     paths = _files(each / _file_name(entry) for each in folders)
     hashes = {each.sha256 for each in folder.manifest.models}
     for path in list(paths):
         with suppress(ModelError):
-            if (file := open_model(path)).sha256 == entry.sha256:
+            if (file := open_model(path)).fingerprint == entry.sha256:
                 return file
-            if file.sha256 in hashes:  # another of the run's models, whose file is named alike
+            if file.fingerprint in hashes:  # another of the run's models, whose file is named alike
                 paths.remove(path)
     return _open(paths[0]) if paths else None
 
 
-def _in_place(folder: RunFolder, entry: ModelEntry) -> ModelFile | None:
+def _in_place(folder: RunFolder, entry: ModelEntry) -> Backend | None:
     """The file where the run had it, by its whole path or as seen from the run folder. Those are
     two files once the folder is copied, and neither may hide that the other has changed."""
     places = [folder.place_of(Path(entry.path))]
@@ -103,10 +104,10 @@ def _in_place(folder: RunFolder, entry: ModelEntry) -> ModelFile | None:
     if paths[1:] and paths[0].samefile(paths[1]):
         paths.pop()
     files = map(_open, paths)
-    return max(files, key=lambda file: file.sha256 != entry.sha256, default=None)
+    return max(files, key=lambda file: file.fingerprint != entry.sha256, default=None)
 
 
-def _find(folder: RunFolder, entry: ModelEntry, folders: Sequence[Path]) -> ModelFile:
+def _find(folder: RunFolder, entry: ModelEntry, folders: Sequence[Path]) -> Backend:
     """The first kind of place that has a file decides, so no copy elsewhere hides a change."""
     nearby = folder.path / "models", folder.path, folder.path / "..", Path(), Path("models")
     if file := (

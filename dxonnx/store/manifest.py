@@ -35,6 +35,7 @@ class ModelEntry(Stored):
     path: str
     relative_path: str | None  # from the run folder
     sha256: str
+    runtime: str = "onnxruntime"
     provider: str  # the one that really ran
     no_gradient_reason: str | None
     gradient_device: str | None = if_used()  # torch's: "cpu" or "cuda"

@@ -6,7 +6,8 @@ from functools import cache
 
 import numpy as np
 
-from dxonnx.backends.onnx.runtime import environment, resolve_device
+from dxonnx.backends.device import resolve_device
+from dxonnx.backends.environment import environment
 from dxonnx.core.config import Config, Device
 from dxonnx.core.errors import ModelError, SeedError
 from dxonnx.core.records.findings import Finding
@@ -109,7 +110,8 @@ def cross_validate(
         failed=statuses.count("failed"),
         score_difference=max((check.score_difference or 0 for check in checks), default=0),
     )
-    return Validation(time=now(), environment=environment(), counts=counts, checks=checks)
+    used = environment(model.file for model in models)
+    return Validation(time=now(), environment=used, counts=counts, checks=checks)
 
 
 def _samples(folder: RunFolder) -> list[Array]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
 
-from dxonnx.backends.onnx.runtime import resolve_device
+from dxonnx.backends.device import resolve_device
 from dxonnx.core.config import Device
 from dxonnx.core.errors import RunFolderError
 from dxonnx.core.progress import Listener, Progress
@@ -73,8 +73,9 @@ def verify_run(
     except DamagedModelError as error:
         return Verification([], [], [str(error)], finished=manifest.is_finished)
     changed = [
-        f"{model.file.path} has changed: its SHA-256 is {model.file.sha256[:12]}…, and the run's "
-        f"was {model.entry.sha256[:12]}…. To try it as a new release, name it after the run folder."
+        f"{model.file.path} has changed: its SHA-256 is {model.file.fingerprint[:12]}…, and the "
+        f"run's was {model.entry.sha256[:12]}…. To try it as a new release, name it after the run "
+        "folder."
         for model in models
         if not model.original and not model.named
     ]

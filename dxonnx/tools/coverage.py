@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dxonnx.backends.onnx.runtime.activations import Activations
+from dxonnx.backends.layers import Activations
 from dxonnx.core.config import Config
 from dxonnx.core.progress import Listener, Progress
 from dxonnx.model.coverage import NO_GOAL, Coverage, LayerCoverage, smallest_subset

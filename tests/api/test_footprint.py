@@ -18,7 +18,7 @@ import torch
 from PIL import Image, ImageFile
 
 import dxonnx
-from dxonnx.backends.onnx.gradients.device import exact_arithmetic
+from dxonnx.backends.gradients.device import exact_arithmetic
 from tests.builders import classifier, images
 
 

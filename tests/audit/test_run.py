@@ -260,7 +260,7 @@ def test_a_time_limit_stops_the_run_and_says_so(audit, tmp_path):
 
 @pytest.mark.usefixtures("search_only")
 def test_the_batch_halves_when_memory_runs_out(audit, tmp_path, monkeypatch):
-    from dxonnx.backends.onnx.gradients import Gradient
+    from dxonnx.backends.gradients.trace import Gradient
 
     audit += ["--limit", 16]
     forward = Gradient.forward

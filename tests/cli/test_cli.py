@@ -6,7 +6,7 @@ import pytest
 from rich.console import Console
 
 import dxonnx
-from dxonnx.backends.onnx.runtime import resolve_device
+from dxonnx.backends.device import resolve_device
 from dxonnx.cli.display import _View
 from dxonnx.core.progress import Progress
 from tests.builders import classifier, cli, images

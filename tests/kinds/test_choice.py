@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from onnx import helper
 
-from dxonnx.backends.onnx.graph import open_model
+from dxonnx.backends.registry import open_model
 from dxonnx.core.config import ModelConfig, load_config
 from dxonnx.core.errors import ConfigError, ModelError
 from dxonnx.kinds.base.recogniser import Suggestion

@@ -8,7 +8,7 @@ import onnx
 import pytest
 from PIL import Image
 
-from dxonnx.backends.onnx.graph import open_model
+from dxonnx.backends.registry import open_model
 from dxonnx.core.config import Config, ModelConfig, Rule
 from dxonnx.core.errors import ConfigError, ModelError
 from dxonnx.model.metadata import stated_names

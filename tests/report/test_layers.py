@@ -6,7 +6,7 @@ import pytest
 from onnx import helper
 
 from dxonnx.audit.layers import compare_layers
-from dxonnx.backends.onnx.graph import open_model
+from dxonnx.backends.registry import open_model
 from dxonnx.core.config import Config, ModelConfig
 from dxonnx.core.errors import ModelError
 from dxonnx.model.model import Model

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import dxonnx
+from dxonnx.backends import network
+from dxonnx.backends.gradients.trace import Gradient
 from dxonnx.backends.onnx.gradients import bfloat16
-from dxonnx.backends.onnx.gradients.trace import Gradient
-from dxonnx.backends.onnx.runtime import network
 from dxonnx.core.config import validate_config
 from dxonnx.model.head import Head
 from dxonnx.setup.assembly import assemble

@@ -1,7 +1,7 @@
 import onnxruntime
 import pytest
 
-from dxonnx.backends.onnx.runtime.session import CUDA
+from dxonnx.backends.base import CUDA
 from tests.backends.onnx.runtime.pretend import convolutional, pretend_gpu
 from tests.builders import cli, images
 

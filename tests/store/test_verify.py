@@ -8,7 +8,7 @@ import scipy.sparse
 from PIL import Image
 
 import dxonnx
-from dxonnx.backends.onnx.runtime import DeviceChoice, resolve_device
+from dxonnx.backends.device import DeviceChoice, resolve_device
 from dxonnx.kinds.registry import make_oracle
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.store import replay

@@ -1,13 +1,9 @@
 """Whether two models begin alike, which shows that both are fed as each other expects."""
 
-from itertools import dropwhile, islice, product
+from itertools import product
 
 import numpy as np
-import onnx_ir as ir
 
-from dxonnx.backends.onnx.graph import operators
-from dxonnx.backends.onnx.graph.query import name_of, varying_values
-from dxonnx.backends.onnx.graph.splits import tree_splits
 from dxonnx.core.errors import ModelError
 from dxonnx.core.likeness import powers, sketch
 from dxonnx.model.model import Model
@@ -15,7 +11,6 @@ from dxonnx.portable.arrays import Array
 from dxonnx.portable.encoders.base import Encoder
 
 _SEEDS = 4  # an input's scale and the order of its channels show on any seed
-_NODES = 6  # from the first with weights: enough for its bias, norm, activation and rounding
 _ALIKE = 0.05  # a relative squared error that rounding to 4 bits stays under
 _WORSE = 4  # times that error
 
@@ -37,14 +32,14 @@ def sets_apart(model: Model, encoder: Encoder, other: Model, seeds: Array) -> bo
 def _first_tensors(model: Model, encoders: list[Encoder], seeds: Array) -> list[list[Array]]:
     """Per encoder, a sketch of each of the first float tensors over all the seeds."""
     network = model.network
-    names = _first_names(network.structure)
-    splits = {} if names else tree_splits(network.structure)
+    names = network.first_tensors
+    splits = {} if names else network.tree_splits
     if not (names := names or list(splits)):
         return [[] for _ in encoders]
-    session = network.open_reference(network.graph(names))
+    read = network.reader(names, exact=True)
     found = []
     for encoder in encoders:
-        runs = [session.run(network.one_run(single)) for single in encoder.singly(seeds)]
+        runs = [read(network.one_run(single)) for single in encoder.singly(seeds)]
         sketches = []
         for name, tensors in zip(names, zip(*runs, strict=True), strict=True):
             if name in splits:
@@ -53,13 +48,6 @@ def _first_tensors(model: Model, encoders: list[Encoder], seeds: Array) -> list[
                 sketches.append(np.concatenate([*map(sketch, tensors)]))
         found.append(sketches)
     return found
-
-
-def _first_names(graph: ir.Graph) -> list[str]:
-    varying = varying_values(graph)
-    nodes = (node for node in graph if node.outputs[0] in varying)
-    weighted = dropwhile(lambda node: node.op_type not in operators.WEIGHTED, nodes)
-    return [name for node in islice(weighted, _NODES) if (name := name_of(node.outputs[0]))]
 
 
 def _from_thresholds(row: Array, features: Array, thresholds: Array) -> Array:

@@ -13,7 +13,7 @@ from dxonnx.audit.provenance import CONFIG, Fingerprints, config_text, head_entr
 from dxonnx.audit.screening import sort_seeds
 from dxonnx.audit.shard import Shards
 from dxonnx.audit.totals import Totals
-from dxonnx.backends.onnx.runtime import resolve_device
+from dxonnx.backends.device import resolve_device
 from dxonnx.core.config import Config
 from dxonnx.core.config.load import check_recordable
 from dxonnx.core.errors import ConfigError

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dxonnx.backends.onnx.runtime.batch_size import batch_size
+from dxonnx.backends.batch_size import batch_size
 from dxonnx.core.errors import ModelError
 from dxonnx.model.model import Model
 from dxonnx.portable.arrays import Array, Outputs
@@ -45,9 +45,7 @@ class Runs:
             return 0
         if not network.is_dynamic or (network.is_large and not network.on_gpu):
             return 0
-        routes = network.batched_graphs(network.untouched.outputs, [])
-        is_native = next(routes, ("loop",))[0] == "native"
-        return batch_size(network.bytes_per_input, None) if is_native else 0
+        return batch_size(network.bytes_per_input, None) if network.takes_batches else 0
 
     def _checked(self, values: Array) -> Outputs | None:
         rows = np.unique(np.linspace(0, len(values) - 1, _CHECKED).astype(int))
@@ -61,14 +59,14 @@ class Runs:
 
     def _together(self, values: Array) -> Outputs | None:
         network, count = self.model.network, len(values)
-        session, fed = network.untouched_for_batches, network.encoder(values)
+        fed = network.encoder(values)
         try:
-            results = network.encoder.unpadded(session.run(fed), fed)
+            results = network.encoder.unpadded(network.run_batch(fed, network.outputs), fed)
         except (ModelError, MemoryError):
             return None
         if any(np.shape(each)[:1] != (count,) for each in results if not isinstance(each, list)):
             return None
-        named = list(zip(session.outputs, results, strict=True))
+        named = list(zip(network.outputs, results, strict=True))
         return [{name: each[row : row + 1] for name, each in named} for row in range(count)]
 
 

@@ -22,8 +22,8 @@ from dxonnx.audit.workers.worker import (
     search_whole,
     usable_count,
 )
-from dxonnx.backends.onnx.runtime.gpu import visible_gpus
-from dxonnx.backends.onnx.runtime.threads import thread_count
+from dxonnx.backends.gpu import visible_gpus
+from dxonnx.backends.threads import thread_count
 from dxonnx.core.errors import DeviceError
 from dxonnx.core.progress import Listener
 from dxonnx.model.model import providers_of
@@ -111,7 +111,7 @@ def open_local(
 ) -> Iterator[LocalPool]:
     count = usable_count(count, shards, listener)
     files = [model.file for model in searcher.models]
-    weights = sum(file.size for file in files)
+    weights = sum(file.cost for file in files)
     check_memory(count, weights, psutil.virtual_memory().available)
     gpus = visible_gpus() if searcher.uses_gpu else []
     models = [ModelSource.of(file) for file in files]

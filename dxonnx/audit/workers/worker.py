@@ -3,14 +3,15 @@
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from dxonnx.audit.searcher import Recipe, Searcher
 from dxonnx.audit.shard import Event, Shard, Shards, Step
 from dxonnx.audit.totals import Totals
-from dxonnx.backends.onnx.graph import ModelFile, open_model
+from dxonnx.backends.base import Backend
+from dxonnx.backends.registry import open_model
 from dxonnx.core.errors import DeviceError, DxonnxError, ModelError
 from dxonnx.core.progress import Listener
 
@@ -30,18 +31,19 @@ class ModelSource:
     sha256: str
 
     @classmethod
-    def of(cls, file: ModelFile) -> Self:
+    def of(cls, file: Backend) -> Self:
         # External weights lie beside the path that was given, which may be a link.
         real = next(iter(file.files.values()))
         location = file.path.absolute() if file.path.resolve() == real else real
-        return cls(file.path, location, file.sha256)
+        return cls(file.path, location, file.fingerprint)
 
-    def open(self) -> ModelFile:
+    def open(self) -> Backend:
         try:
-            file = replace(open_model(self.location), path=self.path)
+            file = open_model(self.location)
+            file.path = self.path
         except ModelError:
             file = None
-        if file is None or file.sha256 != self.sha256:
+        if file is None or file.fingerprint != self.sha256:
             raise ModelError(
                 f"{self.path}: a worker finds another SHA-256 than the driver did. Was the file "
                 "changed during the run?"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar
 
-from dxonnx.backends.onnx.graph.interface import read_interface
+from dxonnx.backends.interface import read_interface
 from dxonnx.core.config import ModelConfig, SeedsConfig
 from dxonnx.core.errors import ConfigError
 from dxonnx.core.layout import InputSpec

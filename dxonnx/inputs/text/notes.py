@@ -12,7 +12,6 @@ from dxonnx.portable.encoders.tokenizer import Tokenizer
 
 _SAMPLE, _OPENING = 200, 400  # the texts that are looked at, and the characters of each
 # Operators through which token ids stay token ids.
-_PASSED = {"Cast", "Identity", "Reshape", "Squeeze", "Unsqueeze", "Transpose", "Flatten"}
 
 
 def text_notes(models: Sequence[Model], seeds: Seeds, window: range) -> list[str]:
@@ -54,13 +53,5 @@ def _token_id_note(model: Model) -> str | None:
 def _is_looked_up(model: Model, name: str) -> bool:
     """Whether an input with several values picks the rows of a table of embeddings."""
     probe = model.network.probes[0].get(name)
-    if probe is None or probe.ndim != 2 or probe.size < 2:
-        return False
-    graph, ids = model.file.proto().graph, {name}
-    tables = {tensor.name for tensor in graph.initializer if len(tensor.dims) == 2}
-    for node in graph.node:
-        if node.op_type in _PASSED and node.input[0] in ids:
-            ids.add(node.output[0])
-        elif node.op_type == "Gather" and node.input[0] in tables and node.input[1] in ids:
-            return True
-    return False
+    is_row = probe is not None and probe.ndim == 2 and probe.size > 1
+    return is_row and model.network.looks_up(name)

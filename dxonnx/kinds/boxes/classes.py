@@ -5,8 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from dxonnx.backends.onnx.graph.box_selection import tail
-from dxonnx.backends.onnx.graph.query import name_of
 from dxonnx.core.errors import ModelError
 from dxonnx.inputs.labels.classes import fold_name
 from dxonnx.kinds.boxes.coco_classes import BY_ID, IN_USE, NUMBERINGS, UNUSED
@@ -123,11 +121,7 @@ def _numbered_like(model: Model, decoder: Boxes, guide: Model, guiding: Boxes) -
 
 def _numbered_alone(model: Model, decoder: Boxes) -> Boxes:
     """With no other model to go by, COCO's classes show in the width of the scores in its graph."""
-    nodes = tail(model.outputs[name].value for name in decoder.outputs)
-    squashed = (node.outputs[0] for node in nodes if node.op_type in ("Softmax", "Sigmoid"))
-    widths = {
-        side for each in squashed for side in model.network.shapes.get(name_of(each), ())[-1:]
-    }
+    widths = {side for name in decoder.outputs for side in model.outputs[name].facts.score_widths}
     names = BY_ID if decoder.family in _BY_ID_FAMILIES else IN_USE
     if len(names) not in widths:
         return decoder

@@ -4,9 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dxonnx.backends.onnx.graph import ModelFile, operators
-from dxonnx.backends.onnx.graph.box_selection import class_count, score_cutoff, tail
-from dxonnx.backends.onnx.graph.interface import declared_shape
+from dxonnx.backends.base import Backend
 from dxonnx.core.config import BoxList, ModelConfig
 from dxonnx.core.errors import ConfigError
 from dxonnx.inputs.image.size_inputs import stated_extent
@@ -67,13 +65,13 @@ def read_detector(model: Model) -> Boxes | None:
     return None
 
 
-def looks_like_detector(file: ModelFile, config: ModelConfig) -> bool:
+def looks_like_detector(file: Backend, config: ModelConfig) -> bool:
     """A first guess from what the file declares, for the seeds are read before any model runs."""
     if config.detector is not None or config.output is not None:
         return config.detector is not None
     if file.metadata.get("task") in ("detect", *LONGER_TASKS):
         return True
-    shapes = {str(each.name).lower(): declared_shape(each) for each in file.proto().graph.output}
+    shapes = {str(each.name).lower(): each.sides for each in file.outputs}
     for name, shape in shapes.items():
         is_named = "boxes" in name or ("box" in name and len(shape) > 2)
         if is_named and shape[-1:] == (4,) and shape[-2:] != (1, 4):
@@ -114,7 +112,6 @@ def _evidence(model: Model) -> Evidence:
     network, steps = model.network, model.encoder.steps
     outputs = [output for output in model.outputs.values() if output.varies]
     sheets = (sheet_of(output, network.inputs_per_run) for output in outputs)
-    kinds = {node.op_type for node in tail(output.value for output in outputs)}
     placement = placement_of(steps, model.space.shape)
     return Evidence(
         {sheet.name: sheet for sheet in sheets if sheet is not None},
@@ -123,7 +120,7 @@ def _evidence(model: Model) -> Evidence:
         stated_names(model.file, fewest=1),
         takes_bytes=steps["dtype"] == "uint8",
         takes_size=bool(steps.get("sizes") or stated_extent(model.config.fixed_inputs)),
-        selects=not kinds.isdisjoint(operators.SELECTIONS),
+        selects=any(output.facts.selects for output in outputs),
         prototypes=prototypes_among(outputs, placement),
     )
 
@@ -131,9 +128,9 @@ def _evidence(model: Model) -> Evidence:
 def _completed(found: Boxes, seen: Evidence, model: Model) -> Boxes:
     found = found.placed(seen.placement)
     if not found.is_dense:
-        values = [model.outputs[name].value for name in found.tensors]
-        classes = found.classes or class_count(values) or len(seen.names)
-        found = replace(found, classes=classes, cutoff=score_cutoff(values))
+        facts = [model.outputs[name].facts for name in found.tensors]
+        classes = found.classes or max(each.class_count for each in facts) or len(seen.names)
+        found = replace(found, classes=classes, cutoff=max(each.score_cutoff for each in facts))
     if found.units == "pixels" and (extent := stated_extent(model.config.fixed_inputs)):
         found = replace(found, extent=extent)
     found = with_parts(found, seen, model.outputs)

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dxonnx.backends.onnx.graph.ending import Ending, Label, Reading, decides
-from dxonnx.backends.onnx.graph.query import ancestors
+from dxonnx.backends.facts import Ending, Label, Reading
 from dxonnx.model.outputs import Output
 from dxonnx.portable.arrays import Array
 from dxonnx.portable.decoders.classes import Classes
@@ -19,11 +18,11 @@ def with_label(
     if decoder.reading == "pairs":
         decoder = replace(decoder, kind="logits")
     labels = [o for o in outputs if o.is_label and not o.shape and o.is_steady]
-    labels = [o for o in labels if decides(o.value, scores.value, decoder.scored == 2)]
+    labels = [o for o in labels if o.facts.decides(scores.facts, decoder.scored == 2)]
     if not labels:
         return decoder
     # A label with a fallback is the last word on the plain one that it is made from.
-    label = max(labels, key=lambda each: len(ancestors([each.value])))
+    label = max(labels, key=lambda each: len(each.facts.upstream))
     given = [result.ravel().tolist()[0] for result in label.results]
     stated = label.ending.labels
     if set(stated) == set(decoder.labels):

@@ -4,10 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from dxonnx.backends.onnx.graph import operators
-from dxonnx.backends.onnx.graph.ending import Label, origin
-from dxonnx.backends.onnx.graph.features import feature_ending
-from dxonnx.backends.onnx.runtime.network import Network
+from dxonnx.backends.facts import Label
+from dxonnx.backends.network import Network
 from dxonnx.core.config import ModelConfig
 from dxonnx.core.errors import ConfigError
 from dxonnx.kinds.base.recogniser import Suggestion
@@ -18,7 +16,6 @@ from dxonnx.model.model import Model
 from dxonnx.model.outputs import NoOracleError, Output, no_oracle
 from dxonnx.portable.decoders.classes import Classes, Kind
 
-_AFFINE = operators.MATRIX_PRODUCTS | operators.CONVOLUTIONS | operators.LINEAR_MODELS | {"Add"}
 _SUM_TOLERANCE = {"float32": 1e-3, "float16": 1e-2, "quantised": 5e-2}
 _ONE_NUMBER = (
     "Each model gives one number, which is read as a binary classifier's logit. If they predict "
@@ -69,7 +66,7 @@ def _suggestion(decoder: Classes, output: Output) -> Suggestion:
     if is_raw and decoder.is_binary:
         hint = _ONE_NUMBER
     elif is_raw and decoder.columns >= 256 and decoder.columns % 32 == 0:  # as features often are
-        hint = _POOLED.format(name=output.name) if feature_ending(output.value) else None
+        hint = _POOLED.format(name=output.name) if output.facts.features else None
     is_guess = is_raw and not (output.is_named_as_scores or output.ending.labels)
     return Suggestion("argmax", "its output is one row of scores", hint, is_guess=is_guess)
 
@@ -99,7 +96,7 @@ def _own_labels(decoder: Classes) -> tuple[Label, ...]:
 
 def _names(decoder: Classes, network: Network) -> tuple[str, ...]:
     labels = _own_labels(decoder)
-    stated = stated_names(network.file)
+    stated = stated_names(network.backend)
     if set(labels) >= set(range(len(stated))) and len(stated) in (decoder.scored, decoder.classes):
         by_number: dict[Label, str] = dict(enumerate(stated))
         return tuple(by_number.get(label, str(label)) for label in labels)
@@ -110,7 +107,7 @@ def _names(decoder: Classes, network: Network) -> tuple[str, ...]:
 
 def _labels(output: Output, network: Network, config: ModelConfig) -> tuple[Label, ...]:
     if output.shape:
-        raise no_oracle([output], network.file.path)
+        raise no_oracle([output], network.path)
     if output.ending.labels:
         return with_fallbacks(output.ending.labels, output.ending)
     if output.ending.is_label and (shape := network.shapes.get(output.ending.logits)):
@@ -121,7 +118,7 @@ def _labels(output: Output, network: Network, config: ModelConfig) -> tuple[Labe
     if config.class_map is not None and output.results[0].dtype.kind in "iu":
         return tuple(range(len(config.class_map)))
     raise UnknownLabelsError(
-        f"{network.file.path}: its output {output.name!r} is a label, and the graph does not say "
+        f"{network.path}: its output {output.name!r} is a label, and the graph does not say "
         "which labels there are. For labels 0, 1, 2..., list them as class_map = [0, 1, 2, ...]."
     )
 
@@ -138,7 +135,7 @@ def score_kind(output: Output, model: Model, independent: bool) -> Kind:
     in_range = len(values) > 0 and values.min() >= -1e-6 and values.max() <= top * (1 + 1e-6)
     if config.output_kind == "probabilities" and len(values) and not in_range:
         raise ConfigError(
-            f'{network.file.path}: output_kind is "probabilities", but output {output.name!r} has '
+            f'{network.path}: output_kind is "probabilities", but output {output.name!r} has '
             f"values from {values.min():.3g} to {values.max():.3g}."
         )
     if config.output_kind is not None and config.output_kind != "probabilities":
@@ -147,9 +144,8 @@ def score_kind(output: Output, model: Model, independent: bool) -> Kind:
         return "log_probabilities"
     if config.output_kind is not None or ending.squash:
         return "sigmoid" if independent else "probabilities"
-    last = origin(output.value).producer()
     if alone:  # what no linear layer gave, and stays within 0..1, is a probability
-        return "sigmoid" if in_range and last and last.op_type not in _AFFINE else "logits"
+        return "sigmoid" if in_range and not output.facts.is_affine else "logits"
     tolerance = _SUM_TOLERANCE[network.precision]
     totals = (np.allclose(values.sum(1), total, rtol=tolerance) for total in (1, 100))
     if in_range and any(totals):

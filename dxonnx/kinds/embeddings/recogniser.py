@@ -6,9 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dxonnx.backends.onnx.graph.ending import origin
-from dxonnx.backends.onnx.graph.features import FeatureEnding, feature_ending
-from dxonnx.backends.onnx.graph.query import quantisation
+from dxonnx.backends.facts import FeatureEnding
 from dxonnx.core.errors import ModelError
 from dxonnx.inputs.text.pooling import pooling_of, token_vectors
 from dxonnx.kinds.base.recogniser import Recogniser, Suggestion
@@ -69,7 +67,7 @@ class EmbeddingRecogniser(ColumnRecogniser):
     def decoder(self, model: Model, head: str, oracle_kind: str) -> Embedding:
         output, path = model.outputs[head], model.file.path
         if pooling := pooling_of(output, model):
-            scale, zero_point = quantisation(output.value)
+            scale, zero_point = output.facts.quantisation
             width = output.results[0].shape[-1]
             decoder = Embedding(
                 head, "embedding", width, scale=scale, zero_point=zero_point, pooling=pooling
@@ -112,7 +110,7 @@ def sign_of_embedding(output: Output, model: Model) -> str | None:
     if _is_named(output) or (size >= _SHORTEST and _VAGUE_NAME.fullmatch(_plain_name(output))):
         return "is named as embeddings usually are"
     if len(output.shape) == 1 and size >= _SHORTEST and not output.is_named_as_scores:
-        return _REASONS.get(feature_ending(output.value))
+        return _REASONS.get(output.facts.features)
     return None
 
 
@@ -126,10 +124,9 @@ def _plain_name(output: Output) -> str:
 
 def _has_length_one(output: Output, model: Model) -> bool:
     """Exporters spell this step in many ways, so the values settle whether a division is one."""
-    last = origin(output.value).producer()
-    if last is None or last.op_type not in ("LpNormalization", "Normalizer", "Div", "Mul"):
+    if not output.facts.may_be_normalised:
         return False
-    scale, zero_point = quantisation(output.value)
+    scale, zero_point = output.facts.quantisation
     rows = (output.rows.astype(np.float64) - zero_point) * scale
     rows = rows[np.isfinite(rows).all(axis=1) & rows.any(axis=1)]
     tolerance = _LENGTH_TOLERANCE[model.network.precision]

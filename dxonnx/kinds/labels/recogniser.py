@@ -4,9 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from dxonnx.backends.onnx.graph.ending import decides
-from dxonnx.backends.onnx.graph.query import quantisation
-from dxonnx.backends.onnx.graph.thresholds import read_cut
 from dxonnx.core.errors import ModelError
 from dxonnx.kinds.base.recogniser import Suggestion
 from dxonnx.kinds.classes.recogniser import checked_class_map, score_kind
@@ -24,7 +21,7 @@ class LabelRecogniser(ColumnRecogniser):
         suggestions = {}
         for flags in filter(_is_flags, model.main_outputs):
             scores = _scores_behind(flags, model)
-            cut = read_cut(flags.value)
+            cut = flags.facts.cut
             # Scores tell a near tie from a clear decision, if the graph cuts them where we do.
             is_even = cut is not None and cut.sign > 0 and not cut.levels.any()
             head = scores[0] if scores and is_even else flags
@@ -78,7 +75,7 @@ def _are_independent(output: Output, model: Model) -> bool:
     if not (output.is_sigmoid and len(output.shape) == 1 and output.is_steady):
         return False
     labels = [each for each in model.outputs.values() if each.is_label and not each.shape]
-    if any(decides(label.value, output.value, output.shape == (2,)) for label in labels):
+    if any(label.facts.decides(output.facts, output.shape == (2,)) for label in labels):
         return False
     # Two that are p and 1 - p are one choice. Unlike `Output.is_sigmoid`, this accepts 0 and 1.
     decoder = plain_decoder(LabelScores, "sigmoid", model, output.name)
@@ -90,9 +87,9 @@ def _is_flags(output: Output) -> bool:
     """Whether it is a 0 or a 1 for each of several labels. A one-hot row names just one class."""
     if len(output.shape) != 1 or not isinstance(output.results[0], np.ndarray):
         return False
-    if read_cut(output.value) is not None:
+    if output.facts.cut is not None:
         return True
-    if output.results[0].dtype.kind not in "biu" or quantisation(output.value) != (1, 0):
+    if output.results[0].dtype.kind not in "biu" or output.facts.quantisation != (1, 0):
         return False
     rows = output.rows
     return bool(np.isin(rows, (0, 1)).all() and (rows.sum(axis=1) != 1).any())
@@ -100,7 +97,7 @@ def _is_flags(output: Output) -> bool:
 
 def _scores_behind(flags: Output, model: Model) -> list[Output]:
     """The outputs that these flags are cut from, unless the model's entry names its output."""
-    if (cut := read_cut(flags.value)) is None or model.config.output is not None:
+    if (cut := flags.facts.cut) is None or model.config.output is not None:
         return []
     alike = [each for each in model.outputs.values() if each.shape == flags.shape]
     return [each for each in alike if cut.tensor in (each.ending.logits, each.name)]

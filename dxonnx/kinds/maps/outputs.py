@@ -4,10 +4,8 @@ import math
 import re
 
 import numpy as np
-import onnx_ir as ir
 
-from dxonnx.backends.onnx.graph.map_ending import DECISIONS, SIGMOIDS, SOFTMAXES, finishing_steps
-from dxonnx.backends.onnx.graph.query import ancestors
+from dxonnx.backends.facts import DECISIONS, SIGMOIDS, SOFTMAXES
 from dxonnx.inputs.image.space import ImageSpace
 from dxonnx.model.model import Model
 from dxonnx.model.outputs import Output
@@ -25,15 +23,15 @@ def map_heads(model: Model) -> list[Output]:
     found = [output for output in outputs if layout_of(model, output)]
     heads: list[Output] = []
     found = [each for each in found if not _AUXILIARY.search(each.name)] or found
-    for source in dict.fromkeys(map(source_of, found)):
-        if source.producer() not in ancestors(head.value for head in heads):
-            heads.append(max((each for each in found if source_of(each) is source), key=_merit))
+    for source in dict.fromkeys(each.facts.source for each in found):
+        if not any(source in head.facts.upstream for head in heads):
+            heads.append(max((each for each in found if each.facts.source == source), key=_merit))
     return heads
 
 
 def _merit(output: Output) -> tuple[bool, bool]:
     """Scores say more than decisions, and probabilities show their kind better than logits."""
-    passed = {op_type for op_type, _ in finishing_steps(output.value)}
+    passed = output.facts.finishing
     return not passed & DECISIONS, bool(passed & (SIGMOIDS | SOFTMAXES))
 
 
@@ -42,12 +40,6 @@ def main_maps(model: Model) -> list[Output]:
     if model.config.output is None and not all(layout_of(model, o) for o in model.outputs.values()):
         return []
     return map_heads(model)
-
-
-def source_of(output: Output) -> ir.Value:
-    """The tensor behind any final softmax, threshold, resizing or change of layout."""
-    steps = finishing_steps(output.value)
-    return steps[-1][1] if steps else output.value
 
 
 def layout_of(model: Model, output: Output) -> tuple[int, tuple[int, int], bool] | None:

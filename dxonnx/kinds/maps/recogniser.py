@@ -8,7 +8,6 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from dxonnx.backends.onnx.graph.query import quantisation
 from dxonnx.core.errors import ConfigError, ModelError
 from dxonnx.inputs.image.space import ImageSpace
 from dxonnx.kinds.base.recogniser import Recogniser, Suggestion
@@ -60,7 +59,7 @@ class MapRecogniser(Recogniser):
         corners = place.to_seed(np.array([0, 0, place.fed_width, place.fed_height]))
         left, top, right, bottom = corners.clip(0, [place.width, place.height] * 2).tolist()
         window = top, left, bottom - top, right - left
-        found = decoder(head, *layout, tuple(place), *quantisation(output.value), window, **fields)
+        found = decoder(head, *layout, tuple(place), *output.facts.quantisation, window, **fields)
         return replace(found, lattice=own_size(found), grid=own_size(found))
 
     def _no_map(self, model: Model, outputs: list[Output]) -> NoOracleError:

@@ -2,13 +2,12 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import replace
 
 import numpy as np
 
-from dxonnx.backends.onnx.graph.map_ending import DECISIONS, SIGMOIDS, SOFTMAXES, finishing_steps
-from dxonnx.backends.onnx.graph.query import attribute, name_of
+from dxonnx.backends.facts import DECISIONS, SIGMOIDS, SOFTMAXES
 from dxonnx.core.errors import ConfigError, ModelError
 from dxonnx.kinds.base.matching import match_classes
 from dxonnx.kinds.base.recogniser import Suggestion
@@ -64,7 +63,7 @@ class MaskRecogniser(MapRecogniser):
 
     def _read(self, model: Model, output: Output) -> Masks:
         plain, config = self.plain(Masks, model, output.name), model.config
-        passed = {op_type for op_type, _ in finishing_steps(output.value)}
+        passed = output.facts.finishing
         values = values_of(plain, output.results)
         is_whole = output.results[0].dtype.kind != "f" and (plain.scale, plain.zero_point) == (1, 0)
         plain = replace(plain, classes=plain.channels)
@@ -73,7 +72,7 @@ class MaskRecogniser(MapRecogniser):
         if is_whole or passed & DECISIONS:
             if plain.channels > 1 or ("ArgMax" not in passed and _is_binary(output, passed)):
                 return replace(plain, kind="flags", softmax=False)
-            known = _ranked_classes(model, output) or len(stated_names(model.file))
+            known = output.facts.ranked_classes or len(stated_names(model.file))
             seen = max(int(np.nan_to_num(result).max()) for result in output.results) + 1
             return replace(plain, kind="label", classes=known or max(seen, 2), is_assumed=not known)
         kind: MaskKind = "logits"
@@ -154,26 +153,11 @@ def _settled(model: Model, decoder: Masks, all_models: Sequence[Masks]) -> Masks
     return decoder
 
 
-def _is_binary(output: Output, passed: set[str]) -> bool:
+def _is_binary(output: Output, passed: Set[str]) -> bool:
     """Whether it is a threshold's decision, or a mask that is drawn in black and white."""
     if output.results[0].dtype.kind == "b" or passed & DECISIONS:
         return True
     return np.unique(output.results).tolist() == [0, 255]
-
-
-def _ranked_classes(model: Model, output: Output) -> int:
-    """How many classes an ArgMax chooses from, or 0 if that is not known."""
-    after = output.value
-    for op_type, value in finishing_steps(output.value):
-        if op_type == "ArgMax" and (node := after.producer()) is not None:
-            try:
-                session = model.network.open_reference(model.network.graph([name_of(value)]))
-                (scores,) = session.run(model.network.one_run(model.network.probes[0]))
-            except ModelError:  # only the rewritten graph has failed
-                return 0
-            return int(scores.shape[attribute(node, "axis", 0)])
-        after = value
-    return 0
 
 
 def _may_be_logits(model: Model, output: Output, found: Masks) -> bool:

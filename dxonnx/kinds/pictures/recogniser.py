@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dxonnx.backends.onnx.graph.map_ending import DECISIONS, SIGMOIDS, SOFTMAXES, finishing_steps
+from dxonnx.backends.facts import DECISIONS, SIGMOIDS, SOFTMAXES
 from dxonnx.core.errors import ConfigError
 from dxonnx.inputs.image.space import ImageSpace
 from dxonnx.kinds.base.recogniser import Suggestion
-from dxonnx.kinds.maps.outputs import source_of
 from dxonnx.kinds.maps.recogniser import MapRecogniser, bounded, own_size, values_of
 from dxonnx.model.model import Model
 from dxonnx.model.outputs import Output
@@ -54,7 +53,7 @@ class PictureRecogniser(MapRecogniser):
         plain = self._plain(model, output.name)
         if model.config.output_range or model.config.output_channel_order:
             return "has the keys of a picture in its entry"
-        passed = {op_type for op_type, _ in finishing_steps(output.value)}
+        passed = output.facts.finishing
         values = values_of(plain, output.results)
         if plain.channels not in (1, 3) or passed & (SOFTMAXES | DECISIONS) or not len(values):
             return None
@@ -62,11 +61,11 @@ class PictureRecogniser(MapRecogniser):
             return "is an image that resembles the input"
         if passed & SIGMOIDS or (plain.channels == 1 and output.results[0].dtype.kind != "f"):
             return None
-        last = source_of(output).producer()
+        ends_as_image = output.facts.source_step in _LAST_STEPS
         is_colour = plain.channels == 3 and not np.allclose(values.sum(axis=1), 1, atol=0.02)
-        if (last is not None and last.op_type in _LAST_STEPS) or is_colour:
+        if ends_as_image or is_colour:
             usual = _usual_range(values)
-            if usual and (usual[0] == 0 or (last is not None and last.op_type in _LAST_STEPS)):
+            if usual and (usual[0] == 0 or ends_as_image):
                 return "has the channels and the values of an image"
         return None
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from dxonnx.backends.onnx.graph.query import quantisation
 from dxonnx.kinds.base.recogniser import Recogniser
 from dxonnx.model.model import Model
 from dxonnx.model.outputs import NoOracleError
@@ -26,7 +25,7 @@ class RawRecogniser(Recogniser):
     def decoder(self, model: Model, head: str, oracle_kind: str) -> Raw:
         scale, zero_point = 1.0, 0.0
         if head in model.outputs:
-            scale, zero_point = quantisation(model.outputs[head].value)
+            scale, zero_point = model.outputs[head].facts.quantisation
         copies = model.network.inputs_per_run
         plain = Raw(head, holds_labels=True, copies=copies, scale=scale, zero_point=zero_point)
         arrays = [plain.read(each[head]) for each in model.probed]

@@ -4,8 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import TypeVar
 
-from dxonnx.backends.onnx.graph.query import quantisation
-from dxonnx.backends.onnx.runtime.probes import outer_size
+from dxonnx.backends.probes import outer_size
 from dxonnx.kinds.base.matching import match_classes
 from dxonnx.kinds.base.recogniser import Recogniser
 from dxonnx.model.model import Model
@@ -51,7 +50,7 @@ def plain_decoder(decoder: type[D], kind: str, model: Model, head: str) -> D:
     output = model.outputs[head]
     if not output.is_steady:
         raise no_oracle([output], model.file.path)
-    scale, zero_point = quantisation(output.value)
+    scale, zero_point = output.facts.quantisation
     return decoder(
         output.name,
         kind,

@@ -5,8 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from dxonnx.backends.onnx.graph.ending import origin
-from dxonnx.backends.onnx.graph.query import attribute
 from dxonnx.core.config import ModelConfig
 from dxonnx.core.errors import ConfigError, ModelError
 from dxonnx.kinds.base.recogniser import Suggestion
@@ -29,7 +27,7 @@ class ValueRecogniser(ColumnRecogniser):
     def suggest(self, model: Model) -> dict[str, Suggestion]:
         suggestions = {}
         for output in model.main_outputs if model.config.output_kind is None else ():
-            if operator := _regressor(output):
+            if (operator := output.facts.regressor) and not output.is_label:
                 tolerance = _tolerance(output)
                 note = _NOTE.format(name=output.name, operator=operator, tolerance=tolerance)
                 reason = f"its output comes from a {operator}"
@@ -49,14 +47,6 @@ class ValueRecogniser(ColumnRecogniser):
         if np.asarray(decoder.read(model.outputs[head].results[0])).dtype.kind not in "fiub":
             raise ModelError(f"{path}: its output {head!r} is text, which has no distance.")
         return replace(decoder, class_map=value_map(decoder, model.config, path))
-
-
-def _regressor(output: Output) -> str | None:
-    """Boosted classifiers use these operators too, but then a sigmoid or a softmax follows."""
-    node = origin(output.value).producer()
-    if node is None or not node.op_type.endswith("Regressor") or output.is_label:
-        return None
-    return node.op_type if attribute(node, "post_transform", "NONE") == "NONE" else None
 
 
 def _tolerance(output: Output) -> float:

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from dxonnx.backends.onnx.runtime.activations import Activations
+from dxonnx.backends.layers import Activations
 from dxonnx.core.config import CoverageConfig
 from dxonnx.portable.arrays import Array
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dxonnx.backends.onnx.runtime.activations import Activations
+from dxonnx.backends.layers import Activations
 from dxonnx.core.config import CoverageConfig
 from dxonnx.model.coverage.criterion import NO_GOAL, Profile, RangeCriterion
 from dxonnx.portable.arrays import Array

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dxonnx.backends.onnx.runtime.activations import Activations
+from dxonnx.backends.layers import Activations
 from dxonnx.model.coverage.criterion import NO_GOAL, RangeCriterion
 from dxonnx.portable.arrays import Array
 

@@ -6,7 +6,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from dxonnx.backends.onnx.runtime.activations import Activations
+from dxonnx.backends.layers import Activations
 from dxonnx.model.coverage.criterion import NO_GOAL, Criterion
 from dxonnx.portable.arrays import Array
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from dxonnx.backends.onnx.runtime.activations import Activations
+from dxonnx.backends.layers import Activations
 from dxonnx.inputs.constraints.base import Constraint, Push
 from dxonnx.model.coverage import Coverage
 from dxonnx.model.head import Head

@@ -9,8 +9,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from dxonnx.backends.onnx.graph.splits import tree_splits
-from dxonnx.backends.onnx.runtime.network import Network
+from dxonnx.backends.network import Network
 from dxonnx.core.errors import ModelError
 from dxonnx.inputs.table.domain import TableDomain
 from dxonnx.portable.arrays import Array
@@ -44,9 +43,9 @@ def _thresholds(domain: TableDomain, network: Network) -> list[tuple[int, Array]
         _GRID if network.is_dynamic else _SLOW_GRID,
         _MOST_VALUES // max(1, len(columns) * space.size),
     )
-    if count < 2 or network.opaque or not len(columns):
+    if count < 2 or not len(columns):
         return []
-    for tensor, (features, thresholds) in tree_splits(network.structure).items():
+    for tensor, (features, thresholds) in network.tree_splits.items():
         read = _reader(network, tensor)
         for column in columns.tolist():
             grid = np.linspace(low[column], high[column], count)
@@ -68,13 +67,13 @@ def _reader(network: Network, tensor: str) -> Callable[[Array], Array]:
     """From rows of the table to the features that the trees see."""
     if tensor in network.interface.names:
         return lambda rows: network.encoder(rows)[tensor].reshape(len(rows), -1)
-    session = network.open_reference(network.graph([tensor]))
+    run = network.reader([tensor], exact=True)
 
     def read(rows: Array) -> Array:
         if network.is_dynamic:
-            return session.run(network.encoder(rows))[0].reshape(len(rows), -1)
-        runs = (session.run(network.one_run(single))[0] for single in network.encoder.singly(rows))
-        return np.stack([run.reshape(network.inputs_per_run, -1)[0] for run in runs])
+            return run(network.encoder(rows))[0].reshape(len(rows), -1)
+        runs = (run(network.one_run(single))[0] for single in network.encoder.singly(rows))
+        return np.stack([each.reshape(network.inputs_per_run, -1)[0] for each in runs])
 
     return read
 

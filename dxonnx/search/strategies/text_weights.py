@@ -2,22 +2,20 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from dxonnx.backends.base import NoGradientError
+from dxonnx.backends.network import Saliency
 from dxonnx.inputs.text.constraints.base import Site, TextConstraint
 from dxonnx.inputs.text.space import text_batch
 from dxonnx.model.head import Head
 from dxonnx.portable.encoders.tokenizer import Tokenizer
 from dxonnx.search.state import SearchState
 
-if TYPE_CHECKING:
-    from dxonnx.backends.onnx.gradients.token_saliency import TokenSaliency
-
 _EVEN = 1e-3
-_SALIENCY: "WeakKeyDictionary[Head, TokenSaliency | None]" = WeakKeyDictionary()
+_SALIENCY: "WeakKeyDictionary[Head, Saliency | None]" = WeakKeyDictionary()
 
 
 def site_weights(
@@ -43,14 +41,11 @@ def site_weights(
     return None
 
 
-def _saliency(head: Head, encoder: Tokenizer) -> "TokenSaliency | None":
+def _saliency(head: Head, encoder: Tokenizer) -> "Saliency | None":
     """The direction in which embeddings part is not known in advance, so they have none."""
     if head not in _SALIENCY:
         _SALIENCY[head], network = None, head.model.network
-        if head.decoder.answer != "embedding" and not network.opaque:
-            from dxonnx.backends.onnx.gradients import NoGradientError
-            from dxonnx.backends.onnx.gradients.token_saliency import TokenSaliency
-
+        if head.decoder.answer != "embedding":
             with suppress(NoGradientError):
-                _SALIENCY[head] = TokenSaliency(network, encoder.ids_name, head.decoder.outputs[0])
+                _SALIENCY[head] = network.saliency(encoder.ids_name, head.decoder.outputs[0])
     return _SALIENCY[head]

@@ -12,7 +12,7 @@ from dxonnx.audit.logged import Logged
 from dxonnx.audit.provenance import CONFIG, Fingerprints, config_text, new_manifest
 from dxonnx.audit.run import validate_findings
 from dxonnx.audit.totals import Totals
-from dxonnx.backends.onnx.runtime import resolve_device
+from dxonnx.backends.device import resolve_device
 from dxonnx.core.config import Config
 from dxonnx.core.config.load import check_recordable
 from dxonnx.core.errors import ConfigError, ModelError, SeedError

@@ -7,11 +7,13 @@ import onnx
 import onnx_ir as ir
 from onnx import helper
 
+from dxonnx.backends.device import resolve_device
+from dxonnx.backends.onnx.backend import onnx_file
 from dxonnx.backends.onnx.graph import operators
 from dxonnx.backends.onnx.graph.interface import WEIGHTS_APART_IR_VERSION, real_inputs
 from dxonnx.backends.onnx.graph.passes.inline_functions import inline_functions
 from dxonnx.backends.onnx.graph.weights import all_nodes, external_bytes, serialise
-from dxonnx.backends.onnx.runtime import Session, resolve_device
+from dxonnx.backends.onnx.runtime import Session
 from dxonnx.core.config import Optimization
 from dxonnx.core.errors import ModelError
 from dxonnx.model.model import Model
@@ -27,7 +29,7 @@ class Graph:
     def __init__(self, model: Model, proto: onnx.ModelProto, prefix: str = "") -> None:
         """`prefix` is put before the name of every tensor, which keeps two graphs apart."""
         self.model, self.proto, self.prefix = model, proto, prefix
-        graph, source = proto.graph, model.file.proto()
+        graph, source = proto.graph, onnx_file(model.file, "blame").proto()
         named = {_key(node): node.name for node in source.graph.node}
         for node in graph.node:
             node.name = named.get(_key(node), node.name if source.functions else "")
@@ -194,13 +196,14 @@ def _key(node: Node) -> str:
 
 
 def _read(model: Model) -> onnx.ModelProto:
-    if model.network.opaque:
-        raise ModelError(f"{model.file.path}: blame needs its graph, but {model.network.opaque}.")
-    graph = model.file.graph()
+    file = onnx_file(model.file, "blame")
+    if reason := model.network.no_graph_reason:
+        raise ModelError(f"{file.path}: blame needs its graph, but {reason}.")
+    graph = file.graph()
     inline_functions(graph)
     graph.graph.sort()
     proto = ir.serde.serialize_model(graph)
-    source = model.file.proto().graph
+    source = file.proto().graph
     for field in ("input", "output", "value_info"):
         proto.graph.ClearField(field)
     proto.graph.input.extend(real_inputs(source))

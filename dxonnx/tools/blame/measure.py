@@ -136,7 +136,7 @@ class Yardstick:
     def _untouched(self, graph: Graph) -> Outputs:
         network = graph.model.network
         runs = map(network.run_untouched, graph.model.encoder.singly(self.seeds))
-        return [dict(zip(network.untouched.outputs, run, strict=True)) for run in runs]
+        return [dict(zip(network.outputs, run, strict=True)) for run in runs]
 
 
 def _answers(decoder: Decoder, outputs: Outputs) -> Answers:

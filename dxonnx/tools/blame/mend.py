@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 import onnx
 
-from dxonnx.backends.onnx.graph import open_model
+from dxonnx.backends.onnx.graph import read_model
 from dxonnx.core.destinations import check_new_file
 from dxonnx.core.errors import ConfigError, ModelError
 from dxonnx.tools.blame.graph import inlined
@@ -38,7 +38,7 @@ def mend(division: Division, parts: Sequence[Part], held_out: Yardstick, path: P
         error = held_out.error(outputs, division.selected) / before if before else 0
         return Step(names, held_out.drift(outputs), float(f"{error:.4g}"), size)
 
-    steps = [step(None, held_out.untouched, candidate.model.file.size)]
+    steps = [step(None, held_out.untouched, candidate.model.file.cost)]
     final = hybrid(division, parts)
     if len(final.graph.input) > len(candidate.inputs):
         raise ModelError(
@@ -54,7 +54,7 @@ def mend(division: Division, parts: Sequence[Part], held_out: Yardstick, path: P
         path.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".dxonnx-", dir=path.parent) as scratch:
             written = _write(final, Path(scratch, path.name), candidate.model.file.path)
-            session = candidate.open(open_model(written[-1]).proto())
+            session = candidate.open(read_model(written[-1]).proto())
             size = sum(file.stat().st_size for file in written)
             steps.append(step(parts[-1], held_out.run(session, candidate.inputs), size))
             del session  # it holds the file open

@@ -7,8 +7,8 @@ from itertools import permutations
 import numpy as np
 import onnx_ir as ir
 
+from dxonnx.backends.base import Precision
 from dxonnx.backends.onnx.graph import operators
-from dxonnx.backends.onnx.graph.query import Precision
 from dxonnx.portable.arrays import Array, Tensors
 from dxonnx.tools.blame.graph import Graph
 from dxonnx.tools.blame.matching import Cut, Matcher
@@ -104,7 +104,7 @@ def _bits(graph: Graph, key: str) -> int:
 
 def _dtype(graph: Graph, output: str) -> np.dtype[np.generic]:
     network = graph.model.network
-    result = network.probe_outputs[0][network.untouched.outputs.index(output[len(graph.prefix) :])]
+    result = network.probe_outputs[0][network.outputs.index(output[len(graph.prefix) :])]
     return np.dtype(getattr(result, "dtype", object))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from dxonnx.backends.onnx.graph import open_model
+from dxonnx.backends.onnx.graph import read_model
 from dxonnx.backends.onnx.runtime.session import crashes
 from dxonnx.core.errors import ModelError
 
@@ -61,7 +61,7 @@ def check(model: Path, probes: Sequence[Path], source: str) -> Check:
 
 def _crashes_optimiser(model: Path) -> bool:
     try:
-        serialised = open_model(model).untouched()
+        serialised = read_model(model).untouched()
     except ModelError:  # onnxruntime gives its own cause, and an audit's limits do not bind here
         return False
     return serialised.may_crash_optimiser and crashes(serialised, "all", {})

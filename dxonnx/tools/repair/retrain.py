@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dxonnx.backends.onnx.runtime.probes import agree, differences
+from dxonnx.backends.onnx.backend import onnx_file
+from dxonnx.backends.probes import agree, differences
 from dxonnx.core.config import Device
 from dxonnx.core.destinations import check_new_file
 from dxonnx.core.errors import ConfigError, ModelError, RunFolderError, SeedError
@@ -105,7 +106,9 @@ def retrain_model(
     with staged(out.parent) as scratch:
         tuner.fit(training, extra, epochs, random_seed, listener)
         listener.progress(Progress("Checking the new file"))
-        tuner.assign(write_copy(model.file, tuner.weights(), scratch / out.name))
+        tuner.assign(
+            write_copy(onnx_file(model.file, "retrain"), tuner.weights(), scratch / out.name)
+        )
         parity = _parity(
             tuner, reopened(ensemble, at, scratch / out.name, samples), scope.target, samples
         )

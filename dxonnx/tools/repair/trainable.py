@@ -2,14 +2,17 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import onnx_ir as ir
 
-from dxonnx.backends.onnx.graph import open_model, operators
+from dxonnx.backends.onnx.backend import onnx_file
+from dxonnx.backends.onnx.graph import operators
 from dxonnx.backends.onnx.graph.interface import working_graph
 from dxonnx.backends.onnx.graph.query import ancestors, name_of, varying_values
 from dxonnx.backends.onnx.graph.weights import all_nodes
+from dxonnx.backends.registry import open_model
 from dxonnx.core.errors import ModelError
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.model.head import Head
@@ -18,6 +21,9 @@ from dxonnx.portable.arrays import Array
 from dxonnx.setup.assembly import Recorded, reassemble
 from dxonnx.setup.loading import load_model
 from dxonnx.tools.repair.write_back import constant_nodes, write_lifted
+
+if TYPE_CHECKING:
+    from dxonnx.backends.onnx.gradients.view import GraphGradient
 
 _QUANTISED = ("Quantize", "QLinear", "QGemm", "Integer", "NBits", "Bnb4")
 _LAYERS = operators.CONVOLUTIONS | operators.MATRIX_PRODUCTS | operators.RECURRENT
@@ -28,7 +34,8 @@ _LARGEST_WEIGHT = 1e4  # beyond it, a constant is an attention mask or the like
 def trainable_view(ensemble: Ensemble, at: int, samples: Array, scratch: Path) -> Head:
     """A head, or its equal with every weight an initializer. Refuses, with the reason."""
     view, model = ensemble.heads[at], ensemble.models[at]
-    proto = model.file.proto()
+    file = onnx_file(model.file, "retrain")
+    proto = file.proto()
     for node in all_nodes(proto):
         if any(word in node.op_type for word in _QUANTISED):
             raise _refusal(
@@ -37,7 +44,7 @@ def trainable_view(ensemble: Ensemble, at: int, samples: Array, scratch: Path) -
                 "rounded away. Retrain the float model that it was made from, and quantise that",
             )
     if constant_nodes(proto):  # as PaddlePaddle stores weights
-        write_lifted(model.file, scratch / model.file.path.name)
+        write_lifted(file, scratch / model.file.path.name)
         view = reopened(ensemble, at, scratch / model.file.path.name, samples)
     if view.gradient is None:
         raise _refusal(model, f"it has no gradient: {view.no_gradient_reason}")
@@ -64,16 +71,20 @@ def reopened(ensemble: Ensemble, at: int, path: Path, samples: Array) -> Head:
     return alone.heads[0]
 
 
+def graph_gradient(head: Head) -> "GraphGradient":
+    """That of a head from `trainable_view`."""
+    return cast("GraphGradient", head.gradient)
+
+
 def weight_names(head: Head) -> list[str]:
     """The initializers to train, among the torch view's."""
-    assert head.gradient is not None
-    model = head.model
-    stored = {tensor.name for tensor in model.file.proto().graph.initializer}
-    graph = working_graph(model.file, model.network.interface).graph
+    model, file = head.model, onnx_file(head.model.file, "retrain")
+    stored = {tensor.name for tensor in file.proto().graph.initializer}
+    graph = working_graph(file, model.network.interface).graph
     fixed = _fixed_constants(graph)
     return [
         name
-        for name, tensor in head.gradient.module.weights().items()
+        for name, tensor in graph_gradient(head).module.weights().items()
         if name in stored
         and name not in fixed
         and np.abs(tensor.numpy(force=True)).max(initial=0) < _LARGEST_WEIGHT

@@ -9,14 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dxonnx.backends.onnx.gradients.device import exact_arithmetic, memory_errors
+from dxonnx.backends.gradients.device import exact_arithmetic, memory_errors
 from dxonnx.core.errors import ModelError
 from dxonnx.core.progress import Listener, Progress
 from dxonnx.kinds.base.target import Target
 from dxonnx.model.head import Head
 from dxonnx.portable.arrays import Array
 from dxonnx.tools.repair.examples import Examples
-from dxonnx.tools.repair.trainable import weight_names
+from dxonnx.tools.repair.trainable import graph_gradient, weight_names
 
 _BATCH = 64
 _EXTRA_PER_BATCH = 8  # at least: a few findings among much data would otherwise go unheard
@@ -36,8 +36,7 @@ class Tuner:
     """Changes the weights of `head.gradient` in place. The view stays in inference mode."""
 
     def __init__(self, head: Head, target: Target[Any]) -> None:
-        assert head.gradient is not None
-        self._name, self._view, self._target = head.name, head.gradient, target
+        self._name, self._view, self._target = head.name, graph_gradient(head), target
         live = self._view.module.weights()
         self._weights = {name: live[name] for name in weight_names(head)}
         sizes = [float(tensor.square().mean().sqrt()) for tensor in self._weights.values()]

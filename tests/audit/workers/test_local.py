@@ -17,7 +17,7 @@ from dxonnx.audit.driver import Driver
 from dxonnx.audit.workers import local
 from dxonnx.audit.workers.child import Child, report, result_of
 from dxonnx.audit.workers.worker import ModelSource, explained
-from dxonnx.backends.onnx.graph import open_model
+from dxonnx.backends.registry import open_model
 from dxonnx.core.errors import DeviceError, ModelError
 from dxonnx.store.reader import RunFolder
 from tests.audit.workers.support import DRIVER, finish, found, wait_for_pause
@@ -138,7 +138,7 @@ def test_a_child_passes_on_results_progress_errors_and_its_death():
 
 def test_a_changed_model_is_refused(tmp_path):
     source = ModelSource.of(open_model(classifier(tmp_path / "m.onnx", 1)))
-    assert source.open().sha256 == source.sha256
+    assert source.open().fingerprint == source.sha256
     classifier(tmp_path / "m.onnx", 2)
     with pytest.raises(ModelError, match=r"m\.onnx.*SHA-256"):
         source.open()

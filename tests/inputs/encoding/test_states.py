@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from dxonnx.core.layout import InputSpec
-from dxonnx.core.states import find_states
+from dxonnx.portable.states import find_states
 
 
 def specs(names, shape=(2, None, 8)):

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dxonnx.backends.onnx.runtime.activations import Activations
+from dxonnx.backends.layers import Activations
 from dxonnx.core.config import CoverageConfig
 from dxonnx.model.coverage import CRITERIA, Coverage, Profile, smallest_subset
 

@@ -1,10 +1,7 @@
 """A model as the ways of calling see it: declared inputs, the feed for a seed, and a run."""
 
-from functools import cached_property
 from typing import Any
 
-from dxonnx.backends.onnx.graph import operators
-from dxonnx.backends.onnx.graph.query import constant
 from dxonnx.core.errors import ModelError
 from dxonnx.model.model import Model
 from dxonnx.portable.arrays import Array, Tensors
@@ -20,7 +17,7 @@ class Caller:
         self.encoder, self.space, self.precision = model.encoder, model.space, network.precision
         self.fed, self.held = interface.inputs, interface.held
         self.axis_names, self.states = interface.axis_names, interface.states
-        self.outputs = network.untouched.outputs
+        self.outputs = network.outputs
         self.copies = network.inputs_per_run  # of one seed, with which a fixed batch is filled
         self.on_gpu, self.sample = network.on_gpu, network.samples[:1]
         sizes = [*network.probes[0].values(), *network.probe_outputs[0]]
@@ -30,18 +27,16 @@ class Caller:
 
     def feeds(self, values: Array) -> list[Tensors]:
         """For each seed, every input of the usual call."""
-        interface, singles = self._network.interface, self.encoder.singly(values)
-        return [
-            (interface.fitted(fed) if self.encoder.is_ragged else interface).fixed | fed
-            for fed in map(self._network.one_run, singles)
-        ]
+        return list(map(self._network.feed, self.encoder.singly(values)))
 
     def run(self, feed: Tensors) -> Result:
         """One call of the untouched file."""
         try:
-            return dict(zip(self.outputs, self._network.untouched.run(feed), strict=True))
+            return dict(
+                zip(self.outputs, self._network.backend.run(feed, self.outputs), strict=True)
+            )
         except ModelError as error:
-            return str(error).removeprefix(f"{self._network.file.path}: ")
+            return str(error).removeprefix(f"{self._network.path}: ")
 
     def unpadded(self, result: Result, feed: Tensors) -> Result:
         """With zeros for the padding tokens of a text of fixed length, as decoders expect."""
@@ -53,22 +48,10 @@ class Caller:
     def call(self, feed: Tensors) -> Result:
         return self.unpadded(self.run(feed), feed)
 
-    # Only the two explanations below read a graph.
-
-    @cached_property
+    @property
     def quantises_dynamically(self) -> bool:
-        """Whether it takes its scales from the whole call. A graph that we cannot read may."""
-        if self._network.opaque:
-            return self.precision == "quantised"
-        nodes = self._network.structure.all_nodes()
-        return any(node.op_type in operators.DYNAMIC_QUANTISERS for node in nodes)
+        return self._network.quantises_dynamically
 
-    @cached_property
+    @property
     def trains_dropout(self) -> bool:
-        """Whether it has a Dropout that is in training mode and drops anything."""
-        for node in self._network.structure.all_nodes():
-            if node.op_type == "Dropout" and len(node.inputs) == 3:
-                ratio, mode = map(constant, node.inputs[1:])
-                if mode is not None and mode.any() and (ratio is None or ratio.any()):
-                    return True
-        return False
+        return self._network.trains_dropout

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from dxonnx.audit.compare.calls.caller import Result
-from dxonnx.backends.onnx.runtime.probes import differences
+from dxonnx.backends.probes import differences
 from dxonnx.portable.arrays import Array
 
 _MOST_VALUES = 2**16  # of one output, evenly spread; a way of calling moves whole maps

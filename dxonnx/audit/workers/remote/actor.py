@@ -10,7 +10,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import onnxruntime
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
@@ -18,7 +17,8 @@ from dxonnx.audit.searcher import Recipe
 from dxonnx.audit.shard import Event, Shard
 from dxonnx.audit.workers.remote.shipping import ShippedModel
 from dxonnx.audit.workers.worker import EXPECTED, search_whole
-from dxonnx.backends.onnx.runtime import limit_threads
+from dxonnx.backends.registry import MAIN, backend_type
+from dxonnx.backends.threads import limit_threads
 from dxonnx.core.errors import DeviceError
 from dxonnx.core.version import __version__
 from dxonnx.model.model import providers_of
@@ -38,7 +38,7 @@ class Job:
 
 def versions() -> dict[str, str]:
     """Those that decide what a finding is. Ray checks its own, and Python's."""
-    return {"dxonnx": __version__, "onnxruntime": onnxruntime.__version__}
+    return {"dxonnx": __version__, MAIN: backend_type().version()}
 
 
 class Worker:

@@ -9,7 +9,7 @@ from typing import Self
 import ray
 
 from dxonnx.audit.workers.worker import ModelSource
-from dxonnx.backends.onnx.graph import ModelFile
+from dxonnx.backends.base import Backend
 
 _CHUNK_BYTES = 2**26  # so that weights of any size pass through a small store
 
@@ -18,17 +18,17 @@ _CHUNK_BYTES = 2**26  # so that weights of any size pass through a small store
 class ShippedModel:
     path: Path  # on the driver's machine, for names and messages
     sha256: str
-    chunks: Mapping[str, Sequence["ray.ObjectRef[bytes]"]]  # as in `ModelFile.files`
+    chunks: Mapping[str, Sequence["ray.ObjectRef[bytes]"]]  # as in `Backend.files`
 
     @classmethod
-    def pack(cls, file: ModelFile) -> Self:
+    def pack(cls, file: Backend) -> Self:
         chunks = {}
         for name, real in file.files.items():
             with real.open("rb") as source:
                 chunks[name] = list(map(ray.put, iter(partial(source.read, _CHUNK_BYTES), b"")))
-        return cls(file.path, file.sha256, chunks)
+        return cls(file.path, file.fingerprint, chunks)
 
-    def unpack(self, folder: Path) -> ModelFile:
+    def unpack(self, folder: Path) -> Backend:
         """Files stay in `folder` only if weights are mapped from them, as large ones are."""
         for name, chunks in self.chunks.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -36,6 +36,6 @@ class ShippedModel:
                 target.writelines(map(ray.get, chunks))
         graph = folder / next(iter(self.chunks))
         file = ModelSource(self.path, graph, self.sha256).open()
-        if len(self.chunks) == 1 and not file.untouched().weights:
+        if not file.maps_files:
             graph.unlink()
         return file

@@ -1,11 +1,8 @@
-"""Gradients through the torch view. Importing this imports torch."""
+"""Gradients through a graph's conversion to torch. Importing this imports torch."""
 
-from dxonnx.backends.onnx.gradients.importing import without_garbage_collection
+from dxonnx.backends.gradients.importing import without_garbage_collection
 
 with without_garbage_collection():
     from dxonnx.backends.onnx.gradients.build import differentiate
-    from dxonnx.backends.onnx.gradients.magnify import magnified
-    from dxonnx.backends.onnx.gradients.trace import Gradient, Trace
-    from dxonnx.backends.onnx.gradients.twin import NoGradientError
 
-__all__ = ["Gradient", "NoGradientError", "Trace", "differentiate", "magnified"]
+__all__ = ["differentiate"]

@@ -3,8 +3,8 @@
 import numpy as np
 import torch
 
-from dxonnx.backends.onnx.gradients.parity import Reference, Trial
-from dxonnx.backends.onnx.gradients.trace import Gradient
+from dxonnx.backends.gradients.parity import Reference, Trial
+from dxonnx.backends.onnx.gradients.view import GraphGradient
 
 _PROBES = 2
 # With the float32 gradient. ResNet-18 is at about 0.9 and ResNet-50 at 0.8, since ReLUs flip.
@@ -20,14 +20,14 @@ def has_bfloat16(device: str) -> bool:
     return torch.backends.mkldnn.is_available() and bool(native())
 
 
-def offer_rough(gradient: Gradient, reference: Reference, exact: Trial) -> None:
+def offer_rough(gradient: GraphGradient, reference: Reference, exact: Trial) -> None:
     """Give a view that has passed the parity check a `rough` one, if that gains and is good."""
     network = reference.network
     # A small model's time goes to calls, and this adds some. A GPU has both types or neither.
     if not network.is_large or not has_bfloat16(gradient.device):
         return
 
-    def is_good(rough: Gradient) -> bool:
+    def is_good(rough: GraphGradient) -> bool:
         try:
             found = reference.trial(rough, _PROBES)
         except Exception:  # an operator may refuse the type in any way, and float32 still works

@@ -3,36 +3,29 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-import numpy as np
-
+from dxonnx.backends.base import NoGradientError
+from dxonnx.backends.gradients.device import torch_device
+from dxonnx.backends.gradients.parity import MismatchError, Reference
+from dxonnx.backends.gradients.twin import Twin
+from dxonnx.backends.layers import Layer
 from dxonnx.backends.onnx.gradients.bfloat16 import offer_rough
-from dxonnx.backends.onnx.gradients.device import torch_device
-from dxonnx.backends.onnx.gradients.links import LINKS
-from dxonnx.backends.onnx.gradients.parity import MismatchError, Reference
-from dxonnx.backends.onnx.gradients.piecewise import first_difference
-from dxonnx.backends.onnx.gradients.trace import Gradient
-from dxonnx.backends.onnx.gradients.twin import NoGradientError, Twin, converted, summary
-from dxonnx.backends.onnx.graph.layers import Layer
+from dxonnx.backends.onnx.gradients.piecewise import first_difference, matches_piecewise
+from dxonnx.backends.onnx.gradients.twin import converted
+from dxonnx.backends.onnx.gradients.view import GraphGradient
 from dxonnx.backends.onnx.graph.query import name_of
-from dxonnx.backends.onnx.runtime.network import Network
-from dxonnx.backends.onnx.runtime.session import is_out_of_memory
+from dxonnx.backends.onnx.runtime.network import GraphNetwork
 from dxonnx.core.config import Device
-from dxonnx.portable.arrays import Array
 
 if TYPE_CHECKING:
     from dxonnx.portable.decoders.base import Decoder
 
 
 def differentiate(
-    network: Network, decoder: "Decoder", layers: Sequence[Layer], device: Device
-) -> Gradient:
+    network: GraphNetwork, decoder: "Decoder", layers: Sequence[Layer], device: Device
+) -> GraphGradient:
     """Raises NoGradientError, with the reason, for a model that torch cannot reproduce."""
-    if not network.encoder.differentiable:
-        raise NoGradientError("its inputs are not a differentiable function of the seeds")
-    if decoder.answer not in LINKS:
-        raise NoGradientError(f"there is none for answers of the kind {decoder.answer!r}")
+    reference = _GraphReference(network, decoder, layers)
     place = torch_device(device).name
-    reference = Reference(network, decoder, layers)
     try:
         return _checked(reference, place)
     except NoGradientError as error:
@@ -44,30 +37,38 @@ def differentiate(
     return gradient
 
 
-def _checked(reference: Reference, place: str) -> Gradient:
+class _GraphReference(Reference):
+    network: GraphNetwork
+
+    def __init__(self, network: GraphNetwork, decoder: "Decoder", layers: Sequence[Layer]) -> None:
+        super().__init__(network, decoder, layers)
+        self._piecewise: dict[str, bool] = {}  # the outcome of that check, by device
+
+    def _only_rounds_otherwise(self, device: str) -> bool:
+        if self.network.precision == "quantised" and device not in self._piecewise:
+            self._piecewise[device] = matches_piecewise(self.network, self.tensors, device)
+        return self._piecewise.get(device, False)
+
+
+def _checked(reference: _GraphReference, place: str) -> GraphGradient:
     network, link, layers = reference.network, reference.link, reference.layers
-    failure = NoGradientError("")
-    for twin in _twins(network, reference.tensors, place, link.batch_first):
-        gradient = Gradient(twin, link, layers, network.encoder, place, network.bytes_per_input)
-        try:
-            trial = reference.trial(gradient)
-            gradient.parity = reference.parity(trial, gradient)
-        except NoGradientError as error:
-            failure = error
-        except Exception as error:  # a route that does not work can fail in any way
-            cause = "it runs out of memory" if is_out_of_memory(error) else summary(error)
-            failure = NoGradientError(f"it fails in torch: {cause}")
-        else:
-            gradient.warnings = _warnings(trial.slopes)
-            offer_rough(gradient, reference, trial)
-            return gradient
-    is_mismatch = isinstance(failure, MismatchError)
-    if is_mismatch and (where := first_difference(network, link.tensors, place)):
-        raise NoGradientError(f"{failure}, first at {where}")
-    raise failure
+    views = (
+        GraphGradient(twin, link, layers, network.encoder, place, network.bytes_per_input)
+        for twin in _twins(network, reference.tensors, place, link.batch_first)
+    )
+    try:
+        gradient, trial = reference.first_match(views)
+    except MismatchError as failure:
+        if where := first_difference(network, link.tensors, place):
+            raise NoGradientError(f"{failure}, first at {where}") from None
+        raise
+    offer_rough(gradient, reference, trial)
+    return gradient
 
 
-def _twins(network: Network, tensors: list[str], device: str, batch_first: bool) -> Iterator[Twin]:
+def _twins(
+    network: GraphNetwork, tensors: list[str], device: str, batch_first: bool
+) -> Iterator[Twin]:
     names = tuple(map(name_of, network.structure.inputs))
     arrangement = names, network.has_batch_axis, network.inputs_per_run
     plain = None
@@ -84,14 +85,3 @@ def _twins(network: Network, tensors: list[str], device: str, batch_first: bool)
         plain = converted(network.graph(tensors), device)
     yield Twin(plain, "vmap", *arrangement)
     yield Twin(plain, "loop", *arrangement)
-
-
-def _warnings(slopes: Array) -> list[str]:
-    if not np.isfinite(slopes).all():
-        return ["Its gradient is not finite on some inputs; such entries count as zero."]
-    if not slopes.any():
-        return [
-            "Its gradient is zero on every input tried, so it cannot guide the search. Wrong "
-            "preprocessing can saturate a model in this way."
-        ]
-    return []

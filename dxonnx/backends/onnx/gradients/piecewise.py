@@ -11,20 +11,21 @@ import numpy as np
 import onnx_ir as ir
 import torch
 
-from dxonnx.backends.onnx.gradients.device import exact_arithmetic
-from dxonnx.backends.onnx.gradients.trace import as_tensors
+from dxonnx.backends.base import Precision
+from dxonnx.backends.gradients.device import exact_arithmetic
+from dxonnx.backends.gradients.trace import as_tensors
 from dxonnx.backends.onnx.gradients.twin import converted
 from dxonnx.backends.onnx.graph import operators
-from dxonnx.backends.onnx.graph.query import Precision, name_of, varying_values
-from dxonnx.backends.onnx.runtime.network import Network
-from dxonnx.backends.onnx.runtime.probes import agree, differences
+from dxonnx.backends.onnx.graph.query import name_of, varying_values
+from dxonnx.backends.onnx.runtime.network import GraphNetwork
+from dxonnx.backends.probes import agree, differences
 from dxonnx.portable.arrays import Array
 
 # The mean of two whole numbers is a tie half of the time, and half of those may go the other way.
 _MOST_FLIPPED = 0.3
 
 
-def matches_piecewise(network: Network, tensors: Sequence[str], device: str) -> bool:
+def matches_piecewise(network: GraphNetwork, tensors: Sequence[str], device: str) -> bool:
     """Whether `tensors` match, and every rounded tensor on the way to them."""
     rounded = filter(_is_rounded, _computed(network, tensors))
     names = list(dict.fromkeys([*map(name_of, rounded), *tensors]))
@@ -34,7 +35,7 @@ def matches_piecewise(network: Network, tensors: Sequence[str], device: str) -> 
         return False
 
 
-def first_difference(network: Network, tensors: Sequence[str], device: str) -> str | None:
+def first_difference(network: GraphNetwork, tensors: Sequence[str], device: str) -> str | None:
     """Describes the first node on the way to `tensors` whose result differs, if one is found."""
     try:
         node = _first_differing(network, list(map(name_of, _computed(network, tensors))), device)
@@ -45,7 +46,7 @@ def first_difference(network: Network, tensors: Sequence[str], device: str) -> s
     return f"{node.op_type} node {node.name or name_of(node.outputs[0])!r}"
 
 
-def _computed(network: Network, tensors: Sequence[str]) -> list[ir.Value]:
+def _computed(network: GraphNetwork, tensors: Sequence[str]) -> list[ir.Value]:
     """The tensors on the way to these that depend on the input, in the order in which they run."""
     graph = network.graph(tensors).graph
     varying = varying_values(graph)
@@ -57,7 +58,7 @@ def _is_rounded(value: ir.Value) -> bool:
     return (node := value.producer()) is not None and node.op_type in operators.ROUNDING
 
 
-def _first_differing(network: Network, names: list[str], device: str) -> ir.Node | None:
+def _first_differing(network: GraphNetwork, names: list[str], device: str) -> ir.Node | None:
     """The node that computes the first of these tensors to differ on any probe."""
     session = network.open_reference(network.graph(names))
     model = network.graph(names)

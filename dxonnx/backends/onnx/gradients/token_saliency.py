@@ -4,12 +4,14 @@ import numpy as np
 import onnx_ir as ir
 import torch
 
-from dxonnx.backends.onnx.gradients.trace import as_tensors
-from dxonnx.backends.onnx.gradients.twin import NoGradientError, converted, summary
+from dxonnx.backends.base import NoGradientError
+from dxonnx.backends.gradients.trace import as_tensors
+from dxonnx.backends.gradients.twin import summary
+from dxonnx.backends.onnx.gradients.twin import converted
 from dxonnx.backends.onnx.graph.edit import Builder
 from dxonnx.backends.onnx.graph.ending import read_ending
 from dxonnx.backends.onnx.graph.query import name_of
-from dxonnx.backends.onnx.runtime.network import Network
+from dxonnx.backends.onnx.runtime.network import GraphNetwork
 from dxonnx.portable.arrays import Array, Tensors
 
 _OFFSET = "dxonnx_embedding_offset"
@@ -20,7 +22,7 @@ class TokenSaliency:
     """Token ids have no gradient, so the graph gets an input of zeros that is added to their
     embeddings. It runs on the CPU, once per seed, and only orders the words to try."""
 
-    def __init__(self, network: Network, ids: str, output: str) -> None:
+    def __init__(self, network: GraphNetwork, ids: str, output: str) -> None:
         """Raises NoGradientError for a graph in which this cannot be done."""
         self._network, self._ids = network, ids
         try:
@@ -56,7 +58,7 @@ class TokenSaliency:
         return gradient.reshape(-1, *gradient.shape[-2:])[0].norm(dim=1).numpy()
 
 
-def _add_offset(model: ir.Model, ids: str, network: Network) -> int:
+def _add_offset(model: ir.Model, ids: str, network: GraphNetwork) -> int:
     """Returns the width of the embeddings."""
     graph = model.graph
     sources, shape = {v for v in graph.inputs if v.name == ids}, network.shapes[ids]

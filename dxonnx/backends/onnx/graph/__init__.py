@@ -1,5 +1,5 @@
 """Loading, reading and rewriting ONNX graphs. Nothing here runs one."""
 
-from dxonnx.backends.onnx.graph.load import ModelFile, open_model
+from dxonnx.backends.onnx.graph.load import ModelFile, read_model
 
-__all__ = ["ModelFile", "open_model"]
+__all__ = ["ModelFile", "read_model"]

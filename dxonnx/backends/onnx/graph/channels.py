@@ -4,8 +4,9 @@ import math
 
 import onnx_ir as ir
 
+from dxonnx.backends.facts import Shape, Shapes
 from dxonnx.backends.onnx.graph import operators
-from dxonnx.backends.onnx.graph.query import Shape, Shapes, attribute, name_of, reduced_axes
+from dxonnx.backends.onnx.graph.query import attribute, name_of, reduced_axes
 
 _CHANNELS_FIRST = (
     operators.CONVOLUTIONS | operators.POOLS | {"BatchNormalization", "InstanceNormalization"}

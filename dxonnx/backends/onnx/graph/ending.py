@@ -1,16 +1,13 @@
 """Reads a graph backwards from an output, through its post-processing, to the logits."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Any
 
 import onnx_ir as ir
 
+from dxonnx.backends.facts import Ending, Label, Squash
 from dxonnx.backends.onnx.graph import operators
 from dxonnx.backends.onnx.graph.query import ancestors, attribute, constant, name_of, operand
-
-Squash = Literal["softmax", "log_softmax", "sigmoid"]
-Label = int | str
-Reading = Literal["plain", "negated", "pairs"]
 
 _TRANSPARENT = operators.RESHAPES | operators.CONVERSIONS
 _SQUASHES: dict[str, Squash] = {
@@ -24,27 +21,6 @@ _RANKINGS = {"ArgMax", "ArgMin", "TopK"}
 _COMPARISONS = {"Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Round", "Binarizer"}
 _PARTS = {"Slice", "Split", "Gather"}
 _LABEL_ATTRIBUTES = ("classlabels_int64s", "classlabels_ints", "classlabels_strings")
-
-
-@dataclass(frozen=True)
-class Ending:
-    """How a graph gets from its logits to one of its outputs. Tensors are given by name."""
-
-    tensor: str  # the output or, for a ZipMap, the same numbers as a tensor
-    logits: str  # the input of the squash; without one, the last tensor of scores
-    squash: Squash | None = None
-    squashed: str | None = None  # the output of the squash
-    log: bool = False  # the output is a logarithm of probabilities
-    shares: bool = False  # sigmoids are divided by their sum, or one is paired with 1 - itself
-    is_label: bool = False  # the output names a class and has no scores
-    labels: tuple[Label, ...] = ()  # what the graph calls its classes, if it says
-    fallbacks: tuple[Label, ...] = ()  # fixed labels that it may give instead, below a threshold
-    lowest_wins: bool = False  # as in an ArgMin, or the two columns of a binary SVM
-    pairwise: bool = False  # the scores are an SVM's, with one for each pair of classes
-
-    @property
-    def reading(self) -> Reading:
-        return "pairs" if self.pairwise else "negated" if self.lowest_wins else "plain"
 
 
 def read_ending(output: ir.Value) -> Ending:

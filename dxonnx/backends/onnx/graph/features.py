@@ -1,15 +1,10 @@
 """Tells whether a graph ends in features, where a classifier would have one more layer."""
 
-from typing import Literal
-
 import onnx_ir as ir
 
+from dxonnx.backends.facts import FeatureEnding
 from dxonnx.backends.onnx.graph import operators
 from dxonnx.backends.onnx.graph.query import constant
-
-# A "pooled convolution" may be either: SqueezeNet pools a convolution with a channel per class,
-# and MobileNet's features end in just the same way.
-FeatureEnding = Literal["normalised", "pooled", "pooled convolution"]
 
 _POOLS = operators.POOLS | {"ReduceMean", "ReduceMax"}
 _PASSED = (

@@ -9,15 +9,15 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import get_args
 
 import onnx_ir as ir
 
+from dxonnx.backends.facts import Ending, Shapes
+from dxonnx.backends.layers import FINAL_LAYERS, Layer
 from dxonnx.backends.onnx.graph import operators
 from dxonnx.backends.onnx.graph.channels import channel_axes
-from dxonnx.backends.onnx.graph.ending import Ending, Squash, origin
+from dxonnx.backends.onnx.graph.ending import origin
 from dxonnx.backends.onnx.graph.query import (
-    Shapes,
     ancestors,
     name_of,
     quantisation,
@@ -26,26 +26,9 @@ from dxonnx.backends.onnx.graph.query import (
     varying_values,
 )
 
-SQUASH_LAYERS = get_args(Squash)
-FINAL_LAYERS = ("logits", "output", *SQUASH_LAYERS)  # these names carry no number
-
 _IN_PLACE = operators.UNARY | operators.BROADCASTING | operators.CONVERSIONS
 _PASSED = _IN_PLACE | operators.NORMALISATIONS | operators.REARRANGEMENTS
 _LONGEST_ACTIVATION = 16  # nodes
-
-
-@dataclass(frozen=True)
-class Layer:
-    """One layer. In a run of the model its tensor reads as `(outer, size, inner)`."""
-
-    name: str
-    size: int  # neurons, which are its channels
-    tensor: str
-    outer: int
-    inner: int
-    scale: float = 1.0  # a quantised tensor means (value - zero_point) * scale
-    zero_point: float = 0.0
-    axes: tuple[int, int] = (0, 0)  # the start and stop of the tensor's axes that make up `size`
 
 
 @dataclass(frozen=True)

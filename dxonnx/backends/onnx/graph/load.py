@@ -3,7 +3,6 @@
 import hashlib
 import logging
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -33,33 +32,9 @@ class ModelFile:
     files: dict[str, Path]  # name within the model's folder -> real path; the .onnx comes first
     size: int  # of them all, in bytes; a cluster's worker may delete a file once it is read
     _content: bytes = field(repr=False)
-    _digest: str = field(repr=False)
+    digest: str = field(repr=False)  # the SHA-256 of the first file, as it was read
     # The bytes of an .ort file. Its `proto` has only inputs and outputs.
     ort_content: bytes | None = field(default=None, repr=False)
-
-    @cached_property
-    def sha256(self) -> str:
-        """The file's SHA-256 or, with external weights, that of the list of all files' hashes."""
-        weights = sorted(list(self.files.items())[1:])
-        if not weights:
-            return self._digest
-        digests = [self._digest]
-        for name, real in weights:
-            try:
-                with real.open("rb") as file:
-                    digests.append(hashlib.file_digest(file, "sha256").hexdigest())
-            except OSError as error:
-                raise ModelError(f"{self.path}: cannot read {name!r}: {error.strerror}.") from None
-        return hashlib.sha256("".join(f"{digest}\n" for digest in digests).encode()).hexdigest()
-
-    @cached_property
-    def metadata(self) -> dict[str, str]:
-        """The metadata as it is, with its keys in lower case."""
-        return {
-            entry.key.casefold(): entry.value
-            for entry in self.proto().metadata_props
-            if isinstance(entry.key, str) and isinstance(entry.value, str)  # not so with bad UTF-8
-        }
 
     def proto(self) -> onnx.ModelProto:
         """A fresh copy. Large weights may stay on disk, under their absolute paths."""
@@ -102,7 +77,7 @@ def _dense(sparse: onnx.SparseTensorProto) -> onnx.TensorProto:
     return onnx.numpy_helper.from_array(dense, sparse.values.name)
 
 
-def open_model(path: Path | str) -> ModelFile:
+def read_model(path: Path | str) -> ModelFile:
     """Reads a model, or raises a ModelError that says what the file is instead."""
     path = Path(path)
     try:

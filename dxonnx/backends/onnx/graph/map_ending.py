@@ -2,12 +2,10 @@
 
 import onnx_ir as ir
 
+from dxonnx.backends.facts import DECISIONS, SIGMOIDS, SOFTMAXES
 from dxonnx.backends.onnx.graph import operators
 from dxonnx.backends.onnx.graph.query import constant
 
-SIGMOIDS = {"Sigmoid", "QLinearSigmoid"}
-SOFTMAXES = {"Softmax", "QLinearSoftmax", "LogSoftmax"}
-DECISIONS = {"ArgMax", "Greater", "GreaterOrEqual", "Round"}
 _FINISHING = (
     operators.REARRANGEMENTS
     | operators.CONVERSIONS

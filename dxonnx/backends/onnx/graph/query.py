@@ -1,16 +1,13 @@
 """Questions about a graph that need no more than reading it."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, Literal
+from typing import Any
 
 import onnx_ir as ir
 
+from dxonnx.backends.base import Precision
 from dxonnx.backends.onnx.graph import operators
 from dxonnx.portable.arrays import Array
-
-Shape = tuple[int, ...]
-Shapes = dict[str, Shape]  # by tensor name, as seen in one real run
-Precision = Literal["float32", "float16", "quantised"]
 
 _HALVES = (ir.DataType.FLOAT16, ir.DataType.BFLOAT16)
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import onnx_ir as ir
 
+from dxonnx.backends.layers import Layer
 from dxonnx.backends.onnx.graph.edit import Builder
-from dxonnx.backends.onnx.graph.layers import Layer
 
 _REDUCTIONS = ("ReduceMean", "ReduceMin", "ReduceMax")
 

@@ -1,24 +1,13 @@
 """Reads a graph backwards from a vector of 0 and 1 to the scores that were cut to make it."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import onnx_ir as ir
 
+from dxonnx.backends.facts import Cut
 from dxonnx.backends.onnx.graph.ending import origin, read_ending
 from dxonnx.backends.onnx.graph.query import attribute, constant, name_of
-from dxonnx.portable.arrays import Array
 
 _SIGNS = {"Greater": 1, "GreaterOrEqual": 1, "Less": -1, "LessOrEqual": -1}
-
-
-@dataclass(frozen=True)
-class Cut:
-    """A flag is 1 where `sign * (tensor - levels)` is positive."""
-
-    tensor: str  # ahead of the sigmoid, if there is one
-    levels: Array  # one for all the flags, or one for each
-    sign: int
 
 
 def read_cut(flags: ir.Value) -> Cut | None:

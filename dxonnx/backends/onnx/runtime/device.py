@@ -8,18 +8,18 @@ import functools
 import importlib.util
 import io
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import onnx.parser
 import onnxruntime as ort
 
+from dxonnx.backends import gpu
+from dxonnx.backends.base import CUDA
+from dxonnx.backends.device import Provider
 from dxonnx.backends.onnx.graph.weights import Serialised
-from dxonnx.backends.onnx.runtime import gpu
-from dxonnx.backends.onnx.runtime.session import CUDA, Provider, Session
-from dxonnx.core.config import Device
-from dxonnx.core.errors import DeviceError, ModelError
+from dxonnx.backends.onnx.runtime.session import Session
+from dxonnx.core.errors import ModelError
 
 # A convolution and a product, since cuDNN and cuBLAS can each be missing.
 _CUDA_PROBE = """
@@ -38,25 +38,8 @@ probe (uint8[2, 4] x) => (int32[2, 1] y) <int8[4, 1] w = {127, 127, 127, 127}> {
 """
 
 
-@dataclass(frozen=True)
-class DeviceChoice:
-    name: Provider
-    reason: str | None = None  # why CUDA is not used, where it was tried
-
-
-def resolve_device(device: Device) -> DeviceChoice:
-    """The device for onnxruntime. Raises DeviceError if "cuda" is asked for and does not work."""
-    if device == "cpu":
-        return DeviceChoice("cpu")
-    if (problem := _cuda_problem()) is None:
-        return DeviceChoice("cuda")
-    if device == "cuda":
-        raise DeviceError(f"CUDA was asked for, but does not work here: {problem}.")
-    return DeviceChoice("cpu", problem)
-
-
 @functools.cache
-def _cuda_problem() -> str | None:
+def cuda_problem() -> str | None:
     if CUDA not in ort.get_available_providers():
         return "this build of onnxruntime has no CUDA provider"
     if problem := gpu.driver_problem():  # asked first, which spares loading CUDA's libraries

@@ -4,21 +4,19 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import onnxruntime as ort
 
+from dxonnx.backends.base import CPU, CUDA, RejectedError, RunError
+from dxonnx.backends.device import Provider, is_out_of_memory
 from dxonnx.backends.onnx.graph.weights import Serialised
 from dxonnx.backends.onnx.runtime.interrupt import interruptibly, may_not_end
 from dxonnx.backends.onnx.runtime.rehearsal import survives
-from dxonnx.backends.onnx.runtime.threads import thread_count
+from dxonnx.backends.threads import thread_count
 from dxonnx.core.config import Optimization
 from dxonnx.core.errors import ModelError
 from dxonnx.portable.arrays import Array
-
-Provider = Literal["cpu", "cuda"]
-
-CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 
 # Idle threads that spin would take the cores from torch, and from the other models' sessions.
 SESSION_OPTIONS = {
@@ -41,11 +39,6 @@ _LEVELS = {
 _LARGEST_COPY = 2**31
 _USE_WEIGHTS_IN_PLACE = "session.use_external_initializer_file_buffers_directly"
 _FATAL_ONLY = 4  # every error that is logged is also raised
-_OUT_OF_MEMORY = re.compile(
-    r"bad.alloc|out of memory|(failed to|can't) allocate memory|not enough memory"
-    r"|ALLOC(ATION)?_FAILED|resource allocation failed",  # the words of cuDNN and cuBLAS
-    re.IGNORECASE,
-)
 _STATUS = re.compile(r"\[ONNXRuntimeError\] : \d+ : \w+ : ")
 # A C++ source position, with the signature of the function that follows it.
 _SOURCE = re.compile(r"\S+\.(?:cc|cu|h|cpp):\d+ (?:[^()]*::[^()]*\([^()]*\)(?: const)? |\w+ )?")
@@ -99,7 +92,7 @@ class Session:
             # With its fall-back on, onnxruntime prints errors and changes provider mid-run.
             self._session = ort.InferenceSession(model.graph, options, providers, enable_fallback=0)
         except Exception as error:  # its errors share no base class
-            raise self._translated(error, "rejects the file") from error
+            raise self._translated(error, RejectedError, "rejects the file") from error
         # Where CUDA cannot start, onnxruntime may go on without it and say nothing.
         self.provider: str = self._session.get_providers()[0]
         self.outputs: list[str] = [output.name for output in self._session.get_outputs()]
@@ -111,12 +104,12 @@ class Session:
                 return interruptibly(call, self._path)
             return self._session.run(outputs or self.outputs, feeds)
         except Exception as error:
-            raise self._translated(error, "cannot run it") from error
+            raise self._translated(error, RunError, "cannot run it") from error
 
-    def _translated(self, error: Exception, failure: str) -> Exception:
+    def _translated(self, error: Exception, kind: type[ModelError], failure: str) -> Exception:
         if is_out_of_memory(error):
             return MemoryError(f"{self._path}: onnxruntime ran out of memory.")
-        return ModelError(f"{self._path}: onnxruntime {failure}: {_plain(error)}")
+        return kind(f"{self._path}: onnxruntime {failure}: {_plain(error)}")
 
 
 def silence_onnxruntime() -> None:
@@ -127,11 +120,6 @@ def silence_onnxruntime() -> None:
 def crashes(model: Serialised, optimization: Optimization, feeds: Mapping[str, Array]) -> bool:
     """Whether this graph would take the process down. Asking costs a start of Python."""
     return not survives(model.graph, model.files, int(_LEVELS[optimization]), feeds)
-
-
-def is_out_of_memory(error: BaseException) -> bool:
-    """Neither onnxruntime nor torch on the CPU has an exception class for it."""
-    return isinstance(error, MemoryError) or bool(_OUT_OF_MEMORY.search(str(error)))
 
 
 def _plain(error: Exception) -> str:

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from dxonnx.backends.onnx.gradients.torch_view import ConversionError, convert
-from dxonnx.backends.onnx.graph import open_model
+from dxonnx.backends.registry import open_model
 from tests.backends.onnx.conversion.cases import STATISTICS
 from tests.backends.onnx.conversion.graphs import (
     assert_matches,
@@ -169,7 +169,7 @@ def test_real_exports_match_onnxruntime_and_have_a_gradient(data):
     paths = [path for path in paths if path.stem not in ("sklearn_rf", "super_resolution")]
     assert paths
     for path in paths:
-        model = open_model(path).graph()
+        model = open_model(path).file.graph()
         source = next(value for value in model.graph.inputs if value.const_value is None)
         last = model.graph.outputs[-1]
         zipped = last.producer().op_type == "ZipMap"

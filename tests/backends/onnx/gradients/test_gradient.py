@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 import torch
 
+from dxonnx.backends.batch_size import batch_size
 from dxonnx.backends.onnx.gradients.torch_view import TorchGraph
 from dxonnx.backends.onnx.runtime import Session
-from dxonnx.backends.onnx.runtime.batch_size import batch_size
 from dxonnx.inputs.image.space import ImageSpace
 from tests.backends.onnx.graph.support import (
     backward,
@@ -136,7 +136,7 @@ def test_the_batch_size_follows_the_models_size():
 def test_torch_is_imported_for_the_gradient_alone_and_leaves_no_trace(tmp_path):
     code = f"""
 import gc, importlib.util, sys, pathlib
-from dxonnx.backends.onnx.runtime import environment
+from dxonnx.backends.environment import environment
 from tests.backends.onnx.graph.support import load, seeds, tensors
 head = load(pathlib.Path({str(save(dense(), tmp_path))!r}), tensors(6), device="auto")
 for view in head.verdict, head.answers, head.model.activations, head.model.layer_outputs:

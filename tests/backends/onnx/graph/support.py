@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dxonnx.backends.onnx.graph import open_model
+from dxonnx.backends.registry import open_model
 from dxonnx.core.config import Config, ModelConfig
 from dxonnx.inputs.tensor.space import TensorSpace
 from dxonnx.portable.arrays import pack

@@ -8,8 +8,9 @@ import numpy as np
 import onnxruntime as ort
 import pytest
 
-from dxonnx.backends.onnx.graph import open_model
-from dxonnx.backends.onnx.runtime import Session, activations, interrupt, network, rehearsal
+from dxonnx.backends.onnx import abilities
+from dxonnx.backends.onnx.runtime import Session, interrupt, network, rehearsal
+from dxonnx.backends.registry import open_model
 from dxonnx.core.config import ModelConfig
 from dxonnx.core.errors import ConfigError, ModelError
 from dxonnx.setup.inspection import inspect_model
@@ -101,6 +102,7 @@ def test_a_rewritten_graph_with_branches_never_meets_the_optimiser(tmp_path, mon
         return Session(model, path, provider, optimization, *more, **keys)
 
     monkeypatch.setattr(network, "Session", session)
+    monkeypatch.setattr("dxonnx.backends.onnx.runtime.session.Session", session)
     head = load(path, SPACE, fixed_inputs={"held": -1})
     np.testing.assert_array_equal(batched(head, batch), -batch)
     assert head.batching == "native"
@@ -139,7 +141,7 @@ def test_layers_that_fail_to_run_cost_only_coverage(tmp_path, monkeypatch, caplo
     def fail(*_):
         raise ModelError("no")
 
-    monkeypatch.setattr(activations, "reduce_to_channels", fail)
+    monkeypatch.setattr(abilities, "reduce_to_channels", fail)
     assert not model_of(save(dense(), tmp_path), SPACE).activations(seeds(SPACE, 2)).scaled.any()
     assert "coverage stops growing" in caplog.text
 

@@ -10,7 +10,7 @@ import onnx
 import onnxruntime
 import pytest
 
-from dxonnx.backends.onnx.graph import open_model
+from dxonnx.backends.registry import open_model
 from dxonnx.core.errors import ModelError
 from tests.backends.onnx.graph.support import batched, dense, in_torch, load, seeds, singly, tensors
 from tests.builders import proto, save
@@ -99,15 +99,18 @@ def test_paths_that_are_not_files(tmp_path):
 
 def test_a_single_file_has_its_plain_hash(tmp_path):
     path = save(dense(), tmp_path)
-    assert open_model(path).sha256 == hashlib.sha256(path.read_bytes()).hexdigest()
+    assert open_model(path).fingerprint == hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 def test_external_weights_count_in_the_hash_and_the_folder_does_not(tmp_path):
     first, second = (with_external_weights(tmp_path / name) for name in "ab")
-    assert open_model(first).sha256 == open_model(second.rename(tmp_path / "b/new.onnx")).sha256
+    assert (
+        open_model(first).fingerprint
+        == open_model(second.rename(tmp_path / "b/new.onnx")).fingerprint
+    )
     assert list(open_model(first).files) == ["model.onnx", "weights.bin"]
     (tmp_path / "b/weights.bin").write_bytes(bytes(7200))
-    assert open_model(first).sha256 != open_model(tmp_path / "b/new.onnx").sha256
+    assert open_model(first).fingerprint != open_model(tmp_path / "b/new.onnx").fingerprint
 
 
 def test_external_weights_load_from_a_read_only_folder_and_any_directory(tmp_path, monkeypatch):
@@ -137,8 +140,8 @@ def test_a_large_files_weights_stay_on_disk_and_give_the_same_results(tmp_path, 
     model = dense(features=600)
     model.graph.input.append(onnx.helper.make_tensor_value_info("w", 1, [600, 3]))
     path, single = save(model, tmp_path), seeds(WIDE, 1)
-    assert len(open_model(path).untouched().graph) < 1000
-    assert open_model(path).sha256 == hashlib.sha256(path.read_bytes()).hexdigest()
+    assert len(open_model(path).file.untouched().graph) < 1000
+    assert open_model(path).fingerprint == hashlib.sha256(path.read_bytes()).hexdigest()
     assert_all_views_work(path)
     plain = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
     assert np.array_equal(singly(load(path, WIDE), single), plain.run(None, {"x": single})[0])

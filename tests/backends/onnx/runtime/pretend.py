@@ -2,8 +2,9 @@
 
 import onnxruntime
 
-from dxonnx.backends.onnx.runtime import device, gpu
-from dxonnx.backends.onnx.runtime.session import CPU, CUDA
+from dxonnx.backends import gpu
+from dxonnx.backends.base import CPU, CUDA
+from dxonnx.backends.onnx.runtime import device
 from tests.builders import proto, save
 
 
@@ -44,9 +45,9 @@ def pretend_gpu(monkeypatch, memory=16 * 2**30, most_rows=None):
     monkeypatch.setattr(onnxruntime, "InferenceSession", OnCuda)
     monkeypatch.setattr(gpu, "driver_problem", lambda: None)
     monkeypatch.setattr(gpu, "_driver", lambda: Driver(memory))
-    monkeypatch.setattr(device, "_cuda_problem", lambda: None)
+    monkeypatch.setattr(device, "cuda_problem", lambda: None)
     monkeypatch.setattr(
-        "dxonnx.backends.onnx.gradients.device._cuda_problem", lambda: "torch is too old"
+        "dxonnx.backends.gradients.device._cuda_problem", lambda: "torch is too old"
     )
     return sessions
 

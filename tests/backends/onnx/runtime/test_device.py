@@ -5,21 +5,19 @@ import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 
 import dxonnx
+from dxonnx.backends.base import CPU, CUDA
+from dxonnx.backends.device import DeviceChoice, resolve_device
+from dxonnx.backends.environment import environment
+from dxonnx.backends.gpu import visible_gpus
+from dxonnx.backends.gradients.device import torch_device
+from dxonnx.backends.gradients.links import LINKS
+from dxonnx.backends.gradients.twin import Twin
 from dxonnx.backends.onnx.gradients import twin
 from dxonnx.backends.onnx.gradients.bfloat16 import has_bfloat16
-from dxonnx.backends.onnx.gradients.device import torch_device
-from dxonnx.backends.onnx.gradients.links import LINKS
-from dxonnx.backends.onnx.graph import open_model
-from dxonnx.backends.onnx.runtime import (
-    DeviceChoice,
-    Session,
-    device,
-    environment,
-    limit_threads,
-    resolve_device,
-)
-from dxonnx.backends.onnx.runtime.gpu import visible_gpus
-from dxonnx.backends.onnx.runtime.session import CPU, CUDA, silence_onnxruntime
+from dxonnx.backends.onnx.runtime import Session, device
+from dxonnx.backends.onnx.runtime.session import silence_onnxruntime
+from dxonnx.backends.registry import open_model
+from dxonnx.backends.threads import limit_threads
 from dxonnx.core.errors import DeviceError
 from dxonnx.portable.decoders.classes import Classes
 from dxonnx.setup import subjects
@@ -64,7 +62,7 @@ def test_a_cuda_session_asks_for_no_tf32_and_reports_what_it_got(tmp_path, monke
 
     monkeypatch.setattr(onnxruntime, "InferenceSession", falls_back)
     file = open_model(save(dense(), tmp_path))
-    assert Session(file.untouched(), file.path, "cuda", "all").provider == CPU
+    assert Session(file.file.untouched(), file.path, "cuda", "all").provider == CPU
     assert (asked[0][0], asked[0][1]["use_tf32"]) == (CUDA, "0")
 
 
@@ -78,11 +76,11 @@ def test_cuda_in_onnxruntime_alone(monkeypatch):
 @pytest.mark.parametrize(("batching", "rows"), [("native", 2), ("vmap", 1), ("loop", 1)])
 def test_nothing_is_left_on_the_cpu(tmp_path, batching, rows):
     text = "g (float[N, 6] x) => (float[N, 3] y) { l = MatMul(x, w) y = Softmax(l) }"
-    graph = open_model(save(proto(text, w=(6, 3)), tmp_path)).graph()
+    graph = open_model(save(proto(text, w=(6, 3)), tmp_path)).file.graph()
     decoder = Classes("y", "probabilities", 3, class_map=(1, -1, 0))
     link = LINKS["classes"].at(decoder, "y", {"y": [np.ones((rows, 3))]}, rows)
     with FakeTensorMode(allow_non_fake_inputs=True):
-        view = twin.Twin(twin.converted(graph, "cuda"), batching, ["x"], True, rows)
+        view = Twin(twin.converted(graph, "cuda"), batching, ["x"], True, rows)
         scores = link(view({"x": torch.empty(5, 6, device="cuda")}), 5)["scores"]
     assert (scores.device.type, scores.shape) == ("cuda", (5, 2))
 

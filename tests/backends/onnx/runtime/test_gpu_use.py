@@ -14,13 +14,15 @@ from torch.overrides import TorchFunctionMode
 import dxonnx
 from dxonnx.audit import run as running
 from dxonnx.audit.workers import local
-from dxonnx.backends.onnx.gradients import NoGradientError, bfloat16, build, neurons, twin
-from dxonnx.backends.onnx.gradients.device import torch_device
-from dxonnx.backends.onnx.gradients.parity import Trial
-from dxonnx.backends.onnx.graph.layers import Layer
-from dxonnx.backends.onnx.runtime import DeviceChoice, device, network
-from dxonnx.backends.onnx.runtime.batch_size import PaddedSizes
-from dxonnx.backends.onnx.runtime.session import CPU, CUDA, is_out_of_memory
+from dxonnx.backends.base import CPU, CUDA, NoGradientError
+from dxonnx.backends.batch_size import PaddedSizes
+from dxonnx.backends.device import DeviceChoice, is_out_of_memory
+from dxonnx.backends.gradients import neurons
+from dxonnx.backends.gradients.device import torch_device
+from dxonnx.backends.gradients.parity import Trial
+from dxonnx.backends.layers import Layer
+from dxonnx.backends.onnx.gradients import bfloat16, build, twin
+from dxonnx.backends.onnx.runtime import device, network
 from dxonnx.inputs.image.space import ImageSpace
 from dxonnx.portable.runners.onnxruntime import ModelRunner
 from dxonnx.search import Evaluator
@@ -67,7 +69,7 @@ def test_a_model_without_convolutions_is_neither_padded_nor_loaded_twice(tmp_pat
 @pytest.mark.parametrize(("gigabytes", "rows"), [(16, 32), (80, 128)])
 def test_batches_of_photos_are_sized_for_the_gpu(tmp_path, monkeypatch, gigabytes, rows):
     sessions = pretend_gpu(monkeypatch, gigabytes * 2**30)
-    monkeypatch.setattr(network.Network, "bytes_per_input", 24 * 2**20)  # as for ResNet-18
+    monkeypatch.setattr(network.GraphNetwork, "bytes_per_input", 24 * 2**20)  # as for ResNet-18
     load(convolutional(tmp_path), GREY, device="auto").answers(seeds(GREY, 256))
     assert max(sessions[-1]) == rows
     counts = [len(list(Evaluator(PHOTOS, on_gpu=each).batches(110))) for each in (False, True)]
@@ -104,7 +106,7 @@ def test_a_run_on_a_gpu_is_recorded_and_goes_on_without_one(tmp_path, monkeypatc
     findings = list(dxonnx.Run(out).findings())
     assert findings
 
-    monkeypatch.setattr(device, "_cuda_problem", lambda: "it is gone")
+    monkeypatch.setattr(device, "cuda_problem", lambda: "it is gone")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     _, said = run_script(out)
     assert "m1.0: ran on CUDA in the audit, but on the CPU here" in said
@@ -133,8 +135,8 @@ def test_two_local_workers_are_given_the_one_gpu(tmp_path, monkeypatch):
 
 def test_torch_takes_the_gpu_without_onnxruntime(monkeypatch):
     pretend_gpu(monkeypatch)
-    monkeypatch.setattr(device, "_cuda_problem", lambda: "it has no provider")
-    monkeypatch.setattr("dxonnx.backends.onnx.gradients.device._cuda_problem", lambda: None)
+    monkeypatch.setattr(device, "cuda_problem", lambda: "it has no provider")
+    monkeypatch.setattr("dxonnx.backends.gradients.device._cuda_problem", lambda: None)
     assert [torch_device(each).name for each in ("auto", "cpu")] == ["cuda", "cpu"]
     with pytest.raises(dxonnx.DxonnxError, match="it has no provider"):
         torch_device("cuda")
@@ -214,7 +216,7 @@ def test_tf32_is_for_the_rough_view_alone(tmp_path, monkeypatch):
     head, seen = load(convolutional(tmp_path), GREY), []
     view, matmul = head.gradient, torch.backends.cuda.matmul
     before = matmul.allow_tf32
-    monkeypatch.setattr(network, "_LARGE_BYTES", 0)
+    monkeypatch.setattr("dxonnx.backends.network._LARGE_BYTES", 0)
     monkeypatch.setattr(bfloat16, "has_bfloat16", lambda _: True)
     monkeypatch.setattr(head.model.network, "precision", "quantised")
     monkeypatch.setattr(view, "device", "cuda")

@@ -7,9 +7,10 @@ tensors one after another, and each operator gets a view of that which it can wo
 
 import onnx_ir as ir
 
+from dxonnx.backends.facts import Shapes
 from dxonnx.backends.onnx.graph.batching.rules import rule_for
 from dxonnx.backends.onnx.graph.batching.views import BatchingError, Views
-from dxonnx.backends.onnx.graph.query import Shapes, reads, subgraphs
+from dxonnx.backends.onnx.graph.query import reads, subgraphs
 
 __all__ = ["BatchingError", "batch_graph"]
 

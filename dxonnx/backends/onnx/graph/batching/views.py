@@ -9,8 +9,9 @@ from functools import cached_property
 
 import onnx_ir as ir
 
+from dxonnx.backends.facts import Shape, Shapes
 from dxonnx.backends.onnx.graph.edit import Builder
-from dxonnx.backends.onnx.graph.query import Shape, Shapes, name_of, varying_values
+from dxonnx.backends.onnx.graph.query import name_of, varying_values
 
 
 class BatchingError(Exception):

@@ -1,30 +1,20 @@
-"""Neuron values, from a copy of the graph whose layers are outputs."""
+"""Neuron values, from a view of the model that shows its layers."""
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 
-from dxonnx.backends.onnx.graph.layers import Layer
-from dxonnx.backends.onnx.graph.statistics import reduce_to_channels
-from dxonnx.backends.onnx.runtime import Session
-from dxonnx.backends.onnx.runtime.network import Network
-from dxonnx.backends.onnx.runtime.probes import agree
-from dxonnx.backends.onnx.runtime.runner import Route, Runner
+from dxonnx.backends.base import Run
+from dxonnx.backends.layers import Activations, Layer
+from dxonnx.backends.network import Network
+from dxonnx.backends.probes import agree
+from dxonnx.backends.runner import Route, Runner
 from dxonnx.core.errors import ModelError
 from dxonnx.portable.arrays import Array, Tensors
 
 _TINY = np.finfo(np.float32).tiny
-
-
-@dataclass(frozen=True)
-class Activations:
-    """Two `(inputs, neurons)` arrays, with the layers side by side in order. Always finite."""
-
-    raw: Array  # each channel's mean over its positions
-    scaled: Array  # the same after scaling each input's layer to 0..1; 0 in a constant layer
 
 
 class LayerReader:
@@ -65,10 +55,10 @@ class LayerReader:
                 return self.runner(batch, self._network.encoder)
             except ModelError as error:
                 self._has_failed = True
-                cause = str(error).removeprefix(f"{self._network.file.path}: ")
+                cause = str(error).removeprefix(f"{self._network.path}: ")
                 logging.getLogger("dxonnx").warning(
                     "Reading the layers of %r failed, so its coverage stops growing: %r",
-                    str(self._network.file.path),
+                    str(self._network.path),
                     cause,
                 )
         return None
@@ -81,7 +71,7 @@ class LayerReader:
             for layer in self._layers
         ]
         for row, single in enumerate(inputs if self._layers else ()):
-            tensors = self._exposed.run(network.one_run(single))
+            tensors = self._exposed(network.one_run(single))
             for result, layer, tensor in zip(results, self._layers, tensors, strict=True):
                 first = first_copy(tensor, network.inputs_per_run)
                 channels = first.reshape(-1, layer.size, layer.inner).swapaxes(0, 1)
@@ -109,31 +99,33 @@ class LayerReader:
         return network.is_large and not network.on_gpu and network.inputs_per_run == 1
 
     @cached_property
-    def _exposed(self) -> Session:
-        return self._network.open(self._network.graph(self._tensors))
+    def _exposed(self) -> Run:
+        return self._network.reader(self._tensors)
 
     @cached_property
-    def _single(self) -> Session:
-        model = self._network.graph(self._tensors)
-        reduce_to_channels(model, self._layers, 1)
-        return self._network.open(model)
+    def _single(self) -> Run | None:
+        return self._network.statistics(self._layers)
 
     def _one_by_one(self, inputs: Iterable[Tensors]) -> Array:
-        runs = (_run(self._single, self._network.one_run(single)) for single in inputs)
-        return np.stack([run[0] for run in runs])
+        if (run := self._single) is None:
+            runs = (self.whole([single]) for single in inputs)
+            rows = np.stack([channel_statistics([each[0] for each in run]) for run in runs])
+            return rows / np.tile(self._scale, 3) + np.tile(self._zero_point, 3)
+        return np.stack([_first(run, self._network.one_run(single))[0] for single in inputs])
 
     def _routes(self) -> Iterator[Route]:
-        for batching, model in self._network.batched_graphs(self._tensors, []):
-            reduce_to_channels(model, self._layers, self._network.inputs_per_run)
-            try:
-                session = self._network.open(model)
-            except ModelError:
-                continue
-            yield Route(batching, partial(_run, session))
+        for batching, run in self._network.batched_statistics(self._layers):
+            yield Route(batching, partial(_first, run))
 
 
-def _run(session: Session, inputs: Tensors) -> Array:
-    return session.run(inputs)[0]
+def _first(run: Run, inputs: Tensors) -> Array:
+    return run(inputs)[0]
+
+
+def channel_statistics(layers: Sequence[Array]) -> Array:
+    """The means, minima and maxima of some layers that are each `(channels, positions)`."""
+    with np.errstate(all="ignore"):
+        return np.concatenate([f(each, 1) for f in (np.mean, np.min, np.max) for each in layers])
 
 
 def first_copy(tensor: Array, copies: int) -> Array:

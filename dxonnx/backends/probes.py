@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dxonnx.backends.onnx.graph.query import Precision
+from dxonnx.backends.base import Precision
 from dxonnx.portable.arrays import Array
 
 # Relative to the size of the results. In a quantised model one rounding can go the other way,

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from dxonnx.backends.onnx.graph.layers import Layer
+from dxonnx.backends.layers import Layer
 from dxonnx.portable.arrays import Array
 
 

@@ -3,13 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
-import onnx_ir as ir
 import torch
 
-from dxonnx.backends.onnx.gradients.links.base import Seen
-from dxonnx.backends.onnx.gradients.links.columns import ColumnLink, ending_of
-from dxonnx.backends.onnx.gradients.twin import NoGradientError
-from dxonnx.backends.onnx.graph.thresholds import Cut, read_cut
+from dxonnx.backends.base import NoGradientError
+from dxonnx.backends.facts import Cut
+from dxonnx.backends.gradients.links.base import Known, Seen
+from dxonnx.backends.gradients.links.columns import ColumnLink
 
 if TYPE_CHECKING:
     from dxonnx.portable.decoders.labels import LabelScores
@@ -23,25 +22,25 @@ class LabelLink(ColumnLink["LabelScores"]):
     cut: Cut | None = None  # what makes flags of the tensor
 
     @classmethod
-    def wanted(cls, decoder: "LabelScores", graph: ir.Graph) -> list[str]:
+    def wanted(cls, decoder: "LabelScores", facts: Known) -> list[str]:
         if decoder.kind != "flags":
-            return super().wanted(decoder, graph)
-        return [cut.tensor if (cut := _cut_of(decoder, graph)) else decoder.output]
+            return super().wanted(decoder, facts)
+        return [cut.tensor if (cut := facts[decoder.output].cut) else decoder.output]
 
     @classmethod
-    def find(cls, decoder: "LabelScores", graph: ir.Graph, seen: Seen, inputs_per_run: int) -> Self:
+    def find(cls, decoder: "LabelScores", facts: Known, seen: Seen, inputs_per_run: int) -> Self:
         if decoder.kind == "flags":
-            if cut := _cut_of(decoder, graph):
+            if cut := facts[decoder.output].cut:
                 link = cls.at(decoder, cut.tensor, seen, inputs_per_run)
                 if link.columns == decoder.columns and len(cut.levels) in (1, link.columns):
                     return replace(link, cut=cut)
             raise NoGradientError("its output is 0 or 1, and no scores are to be found behind it")
-        ending = ending_of(decoder, graph)
+        ending = facts[decoder.output].ending
         if ending.squash == "sigmoid" and not ending.shares and decoder.kind != "logits":
             logits = cls.at(decoder, ending.logits, seen, inputs_per_run)
             if logits.columns == decoder.columns:
                 return replace(logits, at_logits=True)
-        return super().find(decoder, graph, seen, inputs_per_run)
+        return super().find(decoder, facts, seen, inputs_per_run)
 
     def by_class(self, rows: torch.Tensor) -> torch.Tensor:
         if self.cut is not None:
@@ -49,7 +48,3 @@ class LabelLink(ColumnLink["LabelScores"]):
         if self.at_logits:
             return rows
         return self.decoder.on_logit_scale(super().by_class(rows), torch)
-
-
-def _cut_of(decoder: "LabelScores", graph: ir.Graph) -> Cut | None:
-    return read_cut(next(value for value in graph.outputs if value.name == decoder.output))

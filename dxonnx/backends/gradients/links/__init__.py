@@ -1,10 +1,10 @@
 """From tensors of the torch view to answers on the same scale as verdicts."""
 
-from dxonnx.backends.onnx.gradients.links.base import Link
-from dxonnx.backends.onnx.gradients.links.boxes import BoxLink
-from dxonnx.backends.onnx.gradients.links.columns import ClassLink, ColumnLink
-from dxonnx.backends.onnx.gradients.links.labels import LabelLink
-from dxonnx.backends.onnx.gradients.links.maps import MapLink, MaskLink
+from dxonnx.backends.gradients.links.base import Link
+from dxonnx.backends.gradients.links.boxes import BoxLink
+from dxonnx.backends.gradients.links.columns import ClassLink, ColumnLink
+from dxonnx.backends.gradients.links.labels import LabelLink
+from dxonnx.backends.gradients.links.maps import MapLink, MaskLink
 
 __all__ = ["LINKS", "Link"]
 

@@ -6,20 +6,17 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import onnx_ir as ir
 import torch
 
-from dxonnx.backends.onnx.gradients.links.base import Link, Seen
-from dxonnx.backends.onnx.gradients.twin import NoGradientError
-from dxonnx.backends.onnx.graph.map_ending import DECISIONS, SIGMOIDS, SOFTMAXES, finishing_steps
-from dxonnx.backends.onnx.graph.query import name_of
+from dxonnx.backends.base import NoGradientError
+from dxonnx.backends.gradients.links.base import Known, Link, Seen
 from dxonnx.portable.arrays import Answers, Array
 
 if TYPE_CHECKING:
     from dxonnx.portable.decoders.maps import MapDecoder
     from dxonnx.portable.decoders.masks import Masks
 
-_PARTS = 64  # of a map, whose means are checked against onnxruntime's
+_PARTS = 64  # of a map, whose means are checked against the runtime's
 _SAME_MASKS = 0.9  # the share of cells in which a tensor must give the output's own decision
 
 
@@ -28,11 +25,11 @@ class MapLink(Link):
     decoder: "MapDecoder"  # of the link's own tensor
 
     @classmethod
-    def wanted(cls, decoder: Any, graph: ir.Graph) -> list[str]:
+    def wanted(cls, decoder: Any, facts: Known) -> list[str]:
         return [decoder.output]
 
     @classmethod
-    def find(cls, decoder: Any, graph: ir.Graph, seen: Seen, inputs_per_run: int) -> Self:
+    def find(cls, decoder: Any, facts: Known, seen: Seen, inputs_per_run: int) -> Self:
         return cls(decoder)
 
     @property
@@ -65,16 +62,16 @@ class MaskLink(MapLink):
     """Starts ahead of a sigmoid or softmax, which saturate, and of an ArgMax or a threshold."""
 
     @classmethod
-    def wanted(cls, decoder: "Masks", graph: ir.Graph) -> list[str]:
-        return [decoder.output, *_logits(decoder, graph)]
+    def wanted(cls, decoder: "Masks", facts: Known) -> list[str]:
+        return [decoder.output, *_logits(decoder, facts)]
 
     @classmethod
-    def find(cls, decoder: "Masks", graph: ir.Graph, seen: Seen, inputs_per_run: int) -> Self:
+    def find(cls, decoder: "Masks", facts: Known, seen: Seen, inputs_per_run: int) -> Self:
         def decisions(reading: "Masks") -> Array:
             rows = np.stack([reading.rows([tensor])[0] for tensor in seen[reading.output]])
             return reading.decode(rows)["masks"] > 0
 
-        for name in _logits(decoder, graph):
+        for name in _logits(decoder, facts):
             wanted, readings = decisions(decoder), _readings(decoder, name, seen, inputs_per_run)
             shares = {each: float((decisions(each) == wanted).mean()) for each in readings}
             if shares and max(shares.values()) >= _SAME_MASKS:
@@ -84,12 +81,10 @@ class MaskLink(MapLink):
         return cls(decoder)
 
 
-def _logits(decoder: "Masks", graph: ir.Graph) -> list[str]:
+def _logits(decoder: "Masks", facts: Known) -> list[str]:
     """The tensor ahead of the first step that squashes or decides, if there is such a step."""
-    output = next(value for value in graph.outputs if value.name == decoder.output)
-    steps = finishing_steps(output)
-    found = [value for op_type, value in steps if op_type in SIGMOIDS | SOFTMAXES | DECISIONS]
-    return [name_of(value) for value in found[-1:]]
+    name = facts[decoder.output].unsquashed
+    return [name] if name else []
 
 
 def _readings(decoder: "Masks", name: str, seen: Seen, inputs_per_run: int) -> Iterator["Masks"]:

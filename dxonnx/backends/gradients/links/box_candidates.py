@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
-from dxonnx.backends.onnx.gradients.links.base import Seen
+from dxonnx.backends.gradients.links.base import Seen
 from dxonnx.portable.arrays import Array
 
 if TYPE_CHECKING:

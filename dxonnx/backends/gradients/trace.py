@@ -1,24 +1,21 @@
 """Forward and backward passes, in NumPy and in the user's units."""
 
-import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import replace
 from typing import Self
 
 import numpy as np
 import torch
 
-from dxonnx.backends.onnx.gradients.device import exact_arithmetic, memory_errors, tf32_arithmetic
-from dxonnx.backends.onnx.gradients.links import Link
-from dxonnx.backends.onnx.gradients.neurons import Pick, pick_neurons
-from dxonnx.backends.onnx.gradients.torch_view import TorchGraph
-from dxonnx.backends.onnx.gradients.twin import Twin
-from dxonnx.backends.onnx.graph.layers import Layer
-from dxonnx.backends.onnx.runtime.batch_size import batch_size
-from dxonnx.backends.onnx.runtime.gpu import gpu_memory
-from dxonnx.backends.onnx.runtime.network import Batching
+from dxonnx.backends.base import Batching
+from dxonnx.backends.batch_size import batch_size
+from dxonnx.backends.gpu import gpu_memory
+from dxonnx.backends.gradients.device import exact_arithmetic, memory_errors
+from dxonnx.backends.gradients.links import Link
+from dxonnx.backends.gradients.neurons import Pick, pick_neurons
+from dxonnx.backends.gradients.twin import Twin
+from dxonnx.backends.layers import Layer
 from dxonnx.portable.arrays import Answers, Array, Tensors, pack
 from dxonnx.portable.encoders.base import Encoder
 
@@ -67,7 +64,7 @@ class Trace:
 
 
 class Gradient:
-    """A torch view that has been checked against onnxruntime."""
+    """A torch view that has been checked against the model's own runtime."""
 
     def __init__(
         self,
@@ -82,7 +79,7 @@ class Gradient:
         self.device = device
         self.batch_size = batch_size(bytes_per_input, gpu_memory() if device == "cuda" else None)
         self._bytes_per_input = bytes_per_input
-        self.parity = math.inf  # the largest difference from onnxruntime, once it is checked
+        self.parity = math.inf  # the largest difference from the runtime, once it is checked
         self.warnings: list[str] = []
         self._in_bfloat16 = False
         self._arithmetic: Arithmetic = exact_arithmetic
@@ -93,35 +90,13 @@ class Gradient:
         """A faster view that is good for a direction but not for small differences, or itself."""
         return self._rough or self
 
-    def try_bfloat16(self, is_good: Callable[[Self], bool]) -> None:
-        """Make `rough` a view in bfloat16, if that view passes the check."""
-        view = copy.copy(self)
-        view._twin = replace(self._twin, module=self.module.in_bfloat16())
-        view._in_bfloat16 = True
-        self._rough = view if is_good(view) else None
-
-    def try_tf32(self, is_good: Callable[[Self], bool]) -> None:
-        """Make `rough` a view in TF32, if that view passes the check."""
-        view = copy.copy(self)
-        view._arithmetic = tf32_arithmetic
-        self._rough = view if is_good(view) else None
-
-    def with_weights(self, replacements: Named) -> Self:
-        """A view, as rough as `rough`, with other values for some of the module's weights."""
-        view, module = copy.copy(self.rough), self.module.with_weights(replacements)
-        view._twin = replace(
-            self._twin, module=module.in_bfloat16() if view._in_bfloat16 else module
-        )
-        return view
+    def magnified(self, other: "Gradient") -> "Gradient | None":
+        """A view with the difference to a copy's weights made large, if its weights are known."""
+        return None
 
     @property
     def batching(self) -> Batching:
         return self._twin.batching
-
-    @property
-    def module(self) -> TorchGraph:
-        """Its `weights()` go by the names of the file's initializers."""
-        return self._twin.module
 
     def inputs(self, batch: Array) -> Named:
         """A batch in the user's units, as the argument of `roles`."""

@@ -1,13 +1,14 @@
-"""Runs batches in onnxruntime, by the fastest route that gives what single runs give."""
+"""Runs batches by the fastest route that gives what single runs give."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from dxonnx.backends.onnx.runtime.batch_size import PaddedSizes, batch_size
-from dxonnx.backends.onnx.runtime.gpu import gpu_memory
-from dxonnx.backends.onnx.runtime.network import Batching, Network
+from dxonnx.backends.base import Batching
+from dxonnx.backends.batch_size import PaddedSizes, batch_size
+from dxonnx.backends.gpu import gpu_memory
+from dxonnx.backends.network import Network
 from dxonnx.core.errors import ModelError
 from dxonnx.portable.arrays import Array, Tensors, count_of
 from dxonnx.portable.encoders.base import Encoder
@@ -81,5 +82,5 @@ class Runner:
         padded = self._network.padded(encoder(chunk), size)
         result = route.run(padded)
         if result.size % count_of(padded):
-            raise ModelError(f"{self._network.file.path}: gives no result per input of a batch.")
+            raise ModelError(f"{self._network.path}: gives no result per input of a batch.")
         return result.reshape(count_of(padded), -1)[: len(chunk)]

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from dxonnx.backends.onnx.graph.layers import Layer
-from dxonnx.backends.onnx.runtime.activations import LayerReader, first_copy
-from dxonnx.backends.onnx.runtime.network import Network
+from dxonnx.backends.activations import LayerReader, channel_statistics, first_copy
+from dxonnx.backends.layers import Layer
+from dxonnx.backends.network import Network
 from dxonnx.core.errors import ModelError
 from dxonnx.portable.arrays import Array, Tensors
 from dxonnx.portable.encoders.tokenizer import Tokenizer
@@ -38,19 +38,13 @@ class TokenLayerReader(LayerReader):
         return results
 
     def _one_by_one(self, inputs: Iterable[Tensors]) -> Array:
-        with np.errstate(all="ignore"):
-            return np.stack(
-                [
-                    np.concatenate([f(each, 1) for f in (np.mean, np.min, np.max) for each in run])
-                    for run in map(self._read, inputs)
-                ]
-            )
+        return np.stack([channel_statistics(self._read(single)) for single in inputs])
 
     def _read(self, single: Tensors) -> list[Array]:
         """Each layer as `(channels, positions)`."""
         network, encoder = self._network, self._network.encoder
         assert isinstance(encoder, Tokenizer)
-        tensors, mask = self._exposed.run(network.one_run(single)), encoder.mask(single)[0]
+        tensors, mask = self._exposed(network.one_run(single)), encoder.mask(single)[0]
         pairs = zip(self._layers, tensors, strict=True)
         return [self._channels(layer, np.atleast_1d(tensor), mask) for layer, tensor in pairs]
 
@@ -59,7 +53,7 @@ class TokenLayerReader(LayerReader):
         tensor = tensor.reshape(*tensor.shape[:first], -1, *tensor.shape[stop:])
         if tensor.shape[first] != layer.size:
             raise ModelError(
-                f"{self._network.file.path}: the size of {layer.name} depends on the text's length."
+                f"{self._network.path}: the size of {layer.name} depends on the text's length."
             )
         tensor, copies = np.moveaxis(tensor, first, -1), self._network.inputs_per_run
         if copies > 1 and tensor.shape[0] == copies * len(mask):  # tokens as the rows of a matrix

@@ -3,37 +3,38 @@
 import contextlib
 import importlib.metadata
 import platform
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import onnxruntime as ort
-
-from dxonnx.backends.onnx.runtime.session import CUDA_OPTIONS, SESSION_OPTIONS
-from dxonnx.backends.onnx.runtime.threads import thread_count
+from dxonnx.backends.base import Backend
+from dxonnx.backends.registry import backend_type
+from dxonnx.backends.threads import thread_count
 
 _LIBRARIES = ("dxonnx", "numpy", "onnx", "onnx-ir", "onnx2torch", "pillow", "torch")
 # These choose onnxruntime's int8 kernels. Without VNNI, x86 sums saturate at 16 bits.
 _INT8_FLAGS = ("avx2", "avx512f", "avx512_vnni", "avx_vnni", "amx_int8", "asimddp", "i8mm")
 
 
-def environment() -> dict[str, Any]:
+def environment(models: Iterable[Backend] = ()) -> dict[str, Any]:
+    """It tells of the main backend, and of those of these models."""
+    backends = dict.fromkeys([backend_type(), *(type(model) for model in models)])
     cpu = _cpu_info()
     flags = (cpu.get("flags") or cpu.get("Features", "")).split()
     return {
-        "versions": dict(_versions()),
+        "versions": _versions() | {each.runtime: each.version() for each in backends},
         "platform": platform.platform(),
         "cpu": cpu.get("model name") or platform.processor() or platform.machine(),
         "cpu_flags": [flag for flag in _INT8_FLAGS if flag in flags],
         "threads": thread_count(),
-        "session_options": dict(SESSION_OPTIONS),
-        "cuda_options": dict(CUDA_OPTIONS),
+        **{key: value for each in backends for key, value in each.settings().items()},
     }
 
 
 @cache
 def _versions() -> dict[str, str]:
-    versions = {"python": platform.python_version(), "onnxruntime": ort.__version__}
+    versions = {"python": platform.python_version()}
     for library in _LIBRARIES:
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
             versions[library] = importlib.metadata.version(library)

@@ -5,13 +5,11 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Generic, Literal, Self, TypeVar
 
 import numpy as np
-import onnx_ir as ir
 import torch
 
-from dxonnx.backends.onnx.gradients.links.base import Link, Seen
-from dxonnx.backends.onnx.gradients.twin import NoGradientError
-from dxonnx.backends.onnx.graph.ending import Ending, read_ending
-from dxonnx.backends.onnx.runtime.probes import outer_size
+from dxonnx.backends.base import NoGradientError
+from dxonnx.backends.gradients.links.base import Known, Link, Seen
+from dxonnx.backends.probes import outer_size
 from dxonnx.portable.arrays import Array
 
 if TYPE_CHECKING:
@@ -33,13 +31,13 @@ class ColumnLink(Link, Generic[D]):
     outer: int  # the product of the tensor's axes ahead of its batch axis
 
     @classmethod
-    def wanted(cls, decoder: D, graph: ir.Graph) -> list[str]:
-        ending = ending_of(decoder, graph)
+    def wanted(cls, decoder: D, facts: Known) -> list[str]:
+        ending = facts[decoder.output].ending
         return [ending.logits, ending.tensor]
 
     @classmethod
-    def find(cls, decoder: D, graph: ir.Graph, seen: Seen, inputs_per_run: int) -> Self:
-        return cls.at(decoder, ending_of(decoder, graph).tensor, seen, inputs_per_run)
+    def find(cls, decoder: D, facts: Known, seen: Seen, inputs_per_run: int) -> Self:
+        return cls.at(decoder, facts[decoder.output].ending.tensor, seen, inputs_per_run)
 
     @classmethod
     def at(cls, decoder: D, tensor: str, seen: Seen, inputs_per_run: int) -> Self:
@@ -88,8 +86,8 @@ class ClassLink(ColumnLink["Classes"]):
     transform: Literal["none", "log_sigmoid", "decode"] = "decode"
 
     @classmethod
-    def find(cls, decoder: "Classes", graph: ir.Graph, seen: Seen, inputs_per_run: int) -> Self:
-        ending = ending_of(decoder, graph)
+    def find(cls, decoder: "Classes", facts: Known, seen: Seen, inputs_per_run: int) -> Self:
+        ending = facts[decoder.output].ending
         output = cls.at(decoder, ending.tensor, seen, inputs_per_run)
         logits = replace(cls.at(decoder, ending.logits, seen, inputs_per_run), transform="none")
         columns = logits.columns
@@ -108,7 +106,7 @@ class ClassLink(ColumnLink["Classes"]):
                 )
             return replace(logits, decoder=behind)
         if (
-            ending.squash
+            ending.squashed
             and max(columns, 2) == max(decoder.columns, 2)
             and decoder.kind != "logits"
         ):
@@ -125,7 +123,7 @@ class ClassLink(ColumnLink["Classes"]):
         if self.transform == "log_sigmoid":
             scores = torch.nn.functional.logsigmoid(rows)
         elif self.transform == "decode":
-            scores = self._on_logit_scale(super().by_class(rows))
+            scores = decoder.on_logit_scale(super().by_class(rows), torch)
         if self.columns == 1:
             scores = torch.nn.functional.pad(scores, (1, 0))
         if decoder.reading == "negated":
@@ -137,22 +135,6 @@ class ClassLink(ColumnLink["Classes"]):
             lowest = scores.detach().amax(1, keepdim=True) + np.log(decoder.floor)
             scores = torch.cat([scores, lowest.expand(-1, unscored)], 1)
         return scores
-
-    def _on_logit_scale(self, raw: torch.Tensor) -> torch.Tensor:
-        decoder = self.decoder
-
-        def log(probabilities: torch.Tensor) -> torch.Tensor:
-            return probabilities.clamp(min=decoder.floor).log()
-
-        if decoder.kind == "log_probabilities" and decoder.is_binary:
-            return raw - log(-raw.expm1())
-        if decoder.kind == "sigmoid":
-            return log(raw) - log(1 - raw)
-        return log(raw) if decoder.kind == "probabilities" else raw
-
-
-def ending_of(decoder: "ColumnDecoder", graph: ir.Graph) -> Ending:
-    return read_ending(next(value for value in graph.outputs if value.name == decoder.output))
 
 
 def _is_softmax(logits: Array, output: Array, log: bool) -> bool:

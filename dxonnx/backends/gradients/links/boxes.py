@@ -6,22 +6,18 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
-import onnx_ir as ir
 import torch
 
-from dxonnx.backends.onnx.gradients.links.base import Link, Seen
-from dxonnx.backends.onnx.gradients.links.box_candidates import dense_reading
-from dxonnx.backends.onnx.gradients.twin import NoGradientError
-from dxonnx.backends.onnx.graph import operators
-from dxonnx.backends.onnx.graph.box_selection import before_selection
-from dxonnx.backends.onnx.graph.query import ancestors, name_of
+from dxonnx.backends.base import NoGradientError
+from dxonnx.backends.gradients.links.base import Known, Link, Seen
+from dxonnx.backends.gradients.links.box_candidates import dense_reading
 from dxonnx.portable.arrays import roles
 
 if TYPE_CHECKING:
     from dxonnx.portable.decoders.boxes import Boxes
 
 _TENSORS_TRIED = 48  # more reach further back from the outputs, and are all held in memory at once
-_COMPARED = 50  # the best candidates, by which torch is checked against onnxruntime
+_COMPARED = 50  # the best candidates, by which torch is checked against the runtime
 
 
 @dataclass(frozen=True)
@@ -33,20 +29,19 @@ class BoxLink(Link):
     dtype: np.dtype[np.void]  # of the model's answers, whose other parts are left empty
 
     @classmethod
-    def wanted(cls, decoder: "Boxes", graph: ir.Graph) -> list[str]:
+    def wanted(cls, decoder: "Boxes", facts: Known) -> list[str]:
         decoder = decoder.bare
         if decoder.is_dense:
             return decoder.outputs
-        inner = before_selection(graph, _outputs(decoder, graph))[:_TENSORS_TRIED]
-        return list(dict.fromkeys([*decoder.outputs, *map(name_of, inner)]))
+        first, *others = (each for name, each in facts.items() if name in decoder.outputs)
+        inner = first.candidates(others)[:_TENSORS_TRIED]
+        return list(dict.fromkeys([*decoder.outputs, *inner]))
 
     @classmethod
-    def find(cls, decoder: "Boxes", graph: ir.Graph, seen: Seen, inputs_per_run: int) -> Self:
+    def find(cls, decoder: "Boxes", facts: Known, seen: Seen, inputs_per_run: int) -> Self:
         dtype, decoder = decoder.dtype, decoder.bare
         dense = decoder if decoder.is_dense else dense_reading(decoder, seen, inputs_per_run)
-        if dense is None and any(
-            node.op_type in operators.SELECTIONS for node in ancestors(_outputs(decoder, graph))
-        ):
+        if dense is None and any(facts[name].follows_selection for name in decoder.outputs):
             raise NoGradientError("its candidate boxes are not to be found ahead of its NMS")
         found, shapes = dense or decoder, []
         turns = found.transposed or [False] * len(found.tensors)
@@ -89,7 +84,3 @@ class BoxLink(Link):
             for tensor, shape in zip(tensors, self.shapes, strict=True)
         ]
         return self.decoder.table(firsts, count, torch)
-
-
-def _outputs(decoder: "Boxes", graph: ir.Graph) -> list[ir.Value]:
-    return [value for value in graph.outputs if value.name in decoder.outputs]

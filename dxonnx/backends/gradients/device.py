@@ -7,9 +7,9 @@ from typing import Any
 
 import torch
 
-from dxonnx.backends.onnx.gradients.twin import summary
-from dxonnx.backends.onnx.runtime import DeviceChoice, gpu, resolve_device
-from dxonnx.backends.onnx.runtime.session import is_out_of_memory
+from dxonnx.backends import gpu
+from dxonnx.backends.device import DeviceChoice, is_out_of_memory, resolve_device
+from dxonnx.backends.gradients.twin import summary
 from dxonnx.core.config import Device
 from dxonnx.core.errors import DeviceError
 

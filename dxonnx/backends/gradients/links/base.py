@@ -4,12 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
-import onnx_ir as ir
 import torch
 
+from dxonnx.backends.facts import Facts
 from dxonnx.portable.arrays import Answers, Array
 
-Seen = Mapping[str, Sequence[Array]]  # onnxruntime's values of some tensors, one run per probe
+Known = Mapping[str, Facts]  # by output
+Seen = Mapping[str, Sequence[Array]]  # the runtime's values of some tensors, one run per probe
 
 
 class Link(ABC):
@@ -20,12 +21,12 @@ class Link(ABC):
 
     @classmethod
     @abstractmethod
-    def wanted(cls, decoder: Any, graph: ir.Graph) -> list[str]:
+    def wanted(cls, decoder: Any, facts: Known) -> list[str]:
         """The tensors whose values `find` looks at. They include the link's own `tensors`."""
 
     @classmethod
     @abstractmethod
-    def find(cls, decoder: Any, graph: ir.Graph, seen: Seen, inputs_per_run: int) -> Self:
+    def find(cls, decoder: Any, facts: Known, seen: Seen, inputs_per_run: int) -> Self:
         """Raises NoGradientError if no tensor of the graph will do."""
 
     @property
@@ -47,5 +48,5 @@ class Link(ABC):
         return True
 
     def rows(self, tensors: Sequence[torch.Tensor], count: int) -> torch.Tensor:
-        """A row per input of the numbers on which torch and onnxruntime must agree."""
+        """A row per input of the numbers on which torch and the runtime must agree."""
         return torch.cat([tensor.reshape(count, -1) for tensor in tensors], 1)

@@ -51,6 +51,8 @@ def data():
 
 @pytest.fixture
 def search_only(monkeypatch):
-    """Runs have no opening comparison and write no report, for tests that look at neither."""
+    """For tests that look at the search alone. Their runs have no opening comparison, write no
+    report, and start no process to see whether a graph with branches crashes onnxruntime."""
+    monkeypatch.setattr("dxonnx.backends.onnx.runtime.network.crashes", lambda *_: False)
     monkeypatch.setattr("dxonnx.audit.plan.opening_comparison", lambda *_: None)
     monkeypatch.setattr("dxonnx.api.jobs.write_report", lambda _: None)

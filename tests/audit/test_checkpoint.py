@@ -18,6 +18,8 @@ from tests.audit.stopping import time_runs_out
 from tests.audit.test_resume import contents
 from tests.builders import classifier, cli, images, lines
 
+pytestmark = pytest.mark.usefixtures("search_only")
+
 
 def small_audit(folder, *flags):
     models = [classifier(folder / f"{seed}.onnx", seed, spread=0.1) for seed in range(2)]

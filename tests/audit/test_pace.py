@@ -14,6 +14,8 @@ from dxonnx.search import Evaluator, OutOfTime
 from tests.audit.test_resume import contents
 from tests.builders import classifier, cli, images
 
+pytestmark = pytest.mark.usefixtures("search_only")
+
 
 def models(folder):
     return [classifier(folder / f"{seed}.onnx", seed, spread=0.1) for seed in range(2)]

@@ -13,6 +13,8 @@ from dxonnx.setup import subjects
 from dxonnx.store.writer import Store
 from tests.builders import classifier, cli, images, lines
 
+pytestmark = pytest.mark.usefixtures("search_only")
+
 SEEDS, SHARD = 600, 150
 FLAGS = ["--constraint", "light:max=12", "--constraint", "linf:eps=2", "--threshold", 0.9]
 FLAGS += ["--no-amplify"]  # tests/search/test_amplify_runs.py resumes a run that amplifies
@@ -69,11 +71,7 @@ def test_kills_at_several_points_lose_nothing(unbroken, tmp_path, count):
     out, total = tmp_path / "run", expected[1]["findings"]
     stops = [(0.05, signal.SIGKILL), (0.6, signal.SIGINT), (0.85, signal.SIGKILL)]
     for share, how in stops[:count]:
-        # A shell's background jobs ignore SIGINT, and their children would inherit that.
-        process = start(
-            [*arguments, "--out", out, "--resume"],
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-        )
+        process = start([*arguments, "--out", out, "--resume"])
         message = stop_after(process, out, share * total, how)
         if how == signal.SIGINT:
             assert process.returncode == 130, message

@@ -11,6 +11,8 @@ import dxonnx
 from tests.builders import linear, lines, save_graph
 from tests.search.support import audit, claim, found, naturals, skew_batches, thresholds
 
+pytestmark = pytest.mark.usefixtures("search_only")
+
 SEED, TRUE = [3, 5], [5, 5]
 
 

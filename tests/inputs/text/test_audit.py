@@ -115,6 +115,7 @@ def test_models_with_different_vocabularies_are_compared_on_a_list_of_sentences(
 
 
 @pytest.mark.parametrize(("slope", "most"), [(1.0, 60), (0.0, 6)])
+@pytest.mark.usefixtures("search_only")
 def test_the_word_that_matters_is_found_in_a_long_text(tmp_path, slope, most):
     """By leaving stretches out where the model is linear, and else by the gradient."""
     text = " ".join(["story"] * 130 + ["great"] + ["music"] * 170)
@@ -145,6 +146,7 @@ def test_init_and_inspect(tmp_path):
     assert found["oracles"] == {"last_hidden_state": "cosine"} and found["output_size"] == 8
 
 
+@pytest.mark.usefixtures("search_only")
 def test_the_strongest_split_uses_the_typos_that_the_smallest_spares(tmp_path):
     seeds, keys = ["great and lovely but dull"], {"constraints": ["typo:max=2"]}
     models = [classifier(tmp_path / "a", bias=-1.5), classifier(tmp_path / "b", bias=9.0)]

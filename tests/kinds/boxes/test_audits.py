@@ -85,6 +85,7 @@ def test_verify_resume_and_reproduce(audit):
         ),
     ],
 )
+@pytest.mark.usefixtures("search_only")
 def test_a_twin_in_another_convention_gives_no_finding(tmp_path, convention):
     models = detector(tmp_path, names=NAMES), detector(tmp_path, convention)
     counts = run(tmp_path, models, "--constraint", "linf:eps=24", *QUICK).manifest.counts

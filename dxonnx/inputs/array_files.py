@@ -18,7 +18,7 @@ from dxonnx.inputs.tensor.source import array_seeds
 from dxonnx.io.arrays.formats import Header, open_npz_array
 from dxonnx.io.arrays.npz import column_keys, labels_key, seeds_key
 from dxonnx.io.arrays.stored import StoredArray, store_rows
-from dxonnx.io.tables.containers import npz_sheet
+from dxonnx.io.tables.read import npz_table
 from dxonnx.portable.arrays import Array
 
 
@@ -48,7 +48,7 @@ def from_npz(path: Path, headers: dict[str, Header], config: SeedsConfig, hint: 
         given = [[spec for spec in specs if spec.name in headers] for _, specs in hint.models]
         named = [spec.name for specs in given if len(specs) > 1 for spec in specs]
     if config.key is None and (columns := column_keys(headers, named)):
-        return sheet_seeds(npz_sheet(path, columns), config, hint)
+        return sheet_seeds(npz_table(path, columns, config.encoding), config, hint)
     if named:
         return _from_named_arrays(path, headers, config, hint)
     key = seeds_key(path, headers, config.key)

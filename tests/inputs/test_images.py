@@ -119,7 +119,7 @@ def test_mixed_sizes_are_stretched_for_models_that_stretch(tmp_path, model, keys
     whole = [Image.fromarray(photo).resize((8, 8), Image.Resampling.BILINEAR) for photo in photos]
     assert np.array_equal(values(seeds), whole) == stretched
     assert ("stretched" in seeds.notes[0]) == stretched
-    assert seeds.original_size(1) == (90, 41)
+    assert seeds.page(1).size == (90, 41)
     assert (seeds.fingerprint() == files_alone(seeds)) != stretched
 
 

@@ -99,7 +99,9 @@ def test_class_folders(tmp_path, files, names, expected, note):
     seeds = opened(folder(tmp_path, files))
     found = class_indices(seeds, names, 3)
     assert (None if found is None else found.tolist()) == expected
-    assert [note in each for each in seeds.notes] == ([True] if note else [])
+    assert [note in each for each in filter(None, [*seeds.notes, seeds.guessed_numbering])] == (
+        [True] if note else []
+    )
     assert numeric_labels(seeds) is None
 
 

@@ -23,6 +23,7 @@ class SeedHint:
     fits: frozenset[Fit] = frozenset()  # those that the models' entries state
     models: tuple[tuple[ModelConfig, tuple[InputSpec, ...]], ...] = ()  # with all that seeds feed
     like: Space | None = None  # of the seeds, for other data that must be read as they were
+    inner_crop: tuple[Size, str] | None = None  # what that model keeps of `size`, and its offset
 
     @property
     def row_lengths(self) -> list[int]:
@@ -53,7 +54,7 @@ class SeedHint:
 def seed_hint(models: Sequence[tuple[ModelConfig, InputSpec]]) -> SeedHint:
     images: list[ImageAxes] = []
     counts: list[int | None] = []
-    starts: list[tuple[Size, str]] = []
+    starts: list[tuple[Size, ModelConfig | None]] = []
     for config, spec in models:
         axes = image_axes(spec.shape, config.layout)
         if axes:
@@ -61,12 +62,15 @@ def seed_hint(models: Sequence[tuple[ModelConfig, InputSpec]]) -> SeedHint:
         else:
             counts.append(values_per_input(spec.shape))
         if size := _start_size(config, axes):
-            starts.append((size, config.interpolation or "bilinear"))
+            starts.append((size, config))
     if not starts:
-        starts = [(square[:2], "bilinear") for square in map(square_image, counts) if square]
-    size, interpolation = max(starts, key=lambda s: math.prod(s[0]), default=(None, "bilinear"))
+        starts = [(square[:2], None) for square in map(square_image, counts) if square]
+    size, entry = max(starts, key=lambda s: math.prod(s[0]), default=(None, None))
+    interpolation, inner = (entry and entry.interpolation) or "bilinear", None
+    if entry and entry.crop_offset and (crop := resize_and_crop(entry, None, None)[1]):
+        inner = crop, entry.crop_offset
     fits = frozenset(fit for config, _ in models if (fit := stated_fit(config)))
-    return SeedHint(tuple(images), tuple(counts), size, interpolation, fits)
+    return SeedHint(tuple(images), tuple(counts), size, interpolation, fits, inner_crop=inner)
 
 
 def _start_size(config: ModelConfig, axes: ImageAxes | None) -> Size | None:

@@ -31,6 +31,9 @@ class Seeds(ABC):
         self.names: Sequence[str] | None = None
         self.labels: Array | None = None  # numbers or text, one per seed
         self.labels_path: Path | None = None  # None while the labels are only folder names
+        self.labels_in_order = False  # whether their file names no seed
+        self.guessed_numbering = ""  # how the labels became classes, where nothing states it
+        self.label_classes: Sequence[str] = ()  # all that their file lists, used or not
         self._count = count
 
     def __len__(self) -> int:

@@ -54,7 +54,12 @@ class ImageSeeds(Seeds):
         self.labels = _folder_labels(self.names)
         self._files, self._entries = files, entries
         self._rendering = Rendering(
-            hint.interpolation, fit or "crop", background, levels.integer_white, levels.float_white
+            hint.interpolation,
+            fit or "crop",
+            background,
+            levels.integer_white,
+            levels.float_white,
+            hint.inner_crop,
         )
         self.fit = fit  # `None` if every image already has the aspect of the seeds
         # A source that needs none of these has the fingerprint of its files alone.
@@ -68,10 +73,10 @@ class ImageSeeds(Seeds):
         number = _page_number(self._entries[index])
         return f"{super().name(index)} (page {number + 1})" if number else super().name(index)
 
-    def original_size(self, index: int) -> Size | None:
-        """A seed's upright height and width in its file, unless that cannot be read."""
+    def page(self, index: int) -> Page | None:
+        """What a seed's file says of it, unless that cannot be read."""
         _, page = self._entries[index]
-        return page.size if isinstance(page, Page) else None
+        return page if isinstance(page, Page) else None
 
     def whole_files(self) -> tuple[Seeds, Array]:
         """The first page of each file, and which of those each seed belongs to."""

@@ -27,15 +27,13 @@ def class_indices(seeds: Seeds, class_names: Sequence[str] | None, classes: int)
     distinct, inverse = np.unique(seeds.labels, return_inverse=True)
     texts = [text_of(label) for label in distinct.tolist()]
     try:
-        found, note = match_labels(texts, class_names or (), classes)
+        found = match_labels(texts, class_names or (), classes, seeds)
     except NoMatch as cause:
         if seeds.labels_path is not None:
             raise SeedError(f"{seeds.labels_path}: {cause}") from None
         if len(texts) > 1:
             add_note(seeds, f"The folder names were not used as labels: {cause}.")
         return None
-    if note:
-        add_note(seeds, note)
     return np.array([found.get(text, -1) for text in texts], np.int64)[inverse]
 
 
@@ -69,26 +67,26 @@ def _number(text: str) -> float | None:
 
 
 def match_labels(
-    texts: list[str], names: Sequence[str], classes: int
-) -> tuple[dict[str, int], str]:
-    """The class of each distinct label, and a note if that took an assumption."""
+    texts: list[str], names: Sequence[str], classes: int, seeds: Seeds
+) -> dict[str, int]:
+    """The class of each distinct label. A guess is left in `seeds`, for accuracy to bear out."""
     aliases = _aliases(names[:classes])
     named = {text: index for text in texts if (index := _look_up(text, aliases)) is not None}
     known = [text for text in texts if text in named or text.casefold() not in MISSING]
     if len(named) == len(known):
-        return named, ""
+        return named
     numbers = {text: number for text in known if (number := _number(text)) is not None}
     if len(numbers) == len(known):
-        return _match_numbered(numbers, names[:classes], classes)
-    # A stray word among numbers, or one name in two spellings, must not pass for one more class.
-    if (
-        not named
-        and 2 * len(numbers) < len(known)
-        and len(set(map(fold_name, texts))) == len(texts)
-    ):
+        return _match_numbered(numbers, names[:classes], classes, seeds)
+    if not named and 2 * len(numbers) < len(known):  # a stray word among numbers is no class
         for labels in (known, [text for text in texts if text]):  # "none" may be a class
-            if len(labels) == classes:
-                return _in_order(sorted(labels))
+            if len(order := sorted(set(map(fold_name, labels)))) == classes:
+                # scikit-learn and torchvision sort capitals first.
+                order = [*map(fold_name, sorted(labels))] if len(labels) == classes else order
+                shown = ", ".join(f"{label} = {at}" for at, label in enumerate(order[:3]))
+                seeds.guessed_numbering = f"in sorted order ({shown}{', ...' * (classes > 3)})"
+                places = {label: at for at, label in enumerate(order)}
+                return {label: places[fold_name(label)] for label in labels}
     stranger = min((text for text in known if text not in named), key=lambda text: text in numbers)
     if len(numbers) > 1 and stranger not in numbers:
         raise NoMatch(f"the label {stranger!r} is not a class number, as the others are")
@@ -104,48 +102,32 @@ def match_labels(
 
 
 def _match_numbered(
-    numbers: dict[str, float], names: Sequence[str], classes: int
-) -> tuple[dict[str, int], str]:
+    numbers: dict[str, float], names: Sequence[str], classes: int, seeds: Seeds
+) -> dict[str, int]:
     """Where the classes are named by numbers, such as 10, 20 and 30, those come first."""
-    named = {_number(name): index for index, name in enumerate(names)}
-    if not named or None in named or list(named) == list(range(classes)):
-        return _match_numbers(numbers, classes)
-    strangers = [text for text, number in numbers.items() if number not in named and number != -1]
-    if not strangers:
-        return {text: named.get(number, -1) for text, number in numbers.items()}, ""
-    shown = ", ".join(names[:8]) + ", ..." * (len(names) > 8)
-    try:
-        found, note = _match_numbers(numbers, classes)
-    except NoMatch:
-        raise NoMatch(
-            f"the label {strangers[0]} is not one of the models' classes, which are {shown}"
-        ) from None
-    return found, note or f"The labels were taken as positions among the classes {shown}."
-
-
-def _match_numbers(numbers: dict[str, float], classes: int) -> tuple[dict[str, int], str]:
-    values = set(numbers.values())
-    if classes == 2 and values == {-1, 1}:
-        note = "The labels -1 and 1 were taken as classes 0 and 1."
-        return {text: int(number > 0) for text, number in numbers.items()}, note
+    named, values = {_number(name): at for at, name in enumerate(names)}, set(numbers.values())
+    listing = f"{classes} classes, 0 to {classes - 1}"
     wrong = [text for text, n in numbers.items() if not (n.is_integer() and -1 <= n < classes)]
+    if named and None not in named and list(named) != list(range(classes)):
+        if values <= {*named, -1}:
+            return {text: named.get(number, -1) for text, number in numbers.items()}
+        listing = f"classes, which are {', '.join(names[:8])}{', ...' * (len(names) > 8)}"
+        seeds.guessed_numbering = f"as positions among the {listing}"
+    if classes == 2 and values == {-1, 1}:
+        add_note(seeds, "The labels -1 and 1 were taken as classes 0 and 1.")
+        return {text: int(number > 0) for text, number in numbers.items()}
     if not wrong:
-        return {text: int(number) for text, number in numbers.items()}, ""
+        return {text: int(number) for text, number in numbers.items()}
     if values == set(range(1, classes + 1)):
-        note = f"The labels 1 to {classes} were taken as classes 0 to {classes - 1}."
-        return {text: int(number) - 1 for text, number in numbers.items()}, note
-    raise NoMatch(
-        f"the label {wrong[0]} is not one of the models' {classes} classes, 0 to {classes - 1}"
-    )
+        add_note(seeds, f"The labels 1 to {classes} were taken as classes 0 to {classes - 1}.")
+        return {text: int(number) - 1 for text, number in numbers.items()}
+    stranger = next((text for text in wrong if numbers[text] not in named), wrong[0])
+    raise NoMatch(f"the label {stranger} is not one of the models' {listing}")
 
 
-def _in_order(labels: list[str]) -> tuple[dict[str, int], str]:
-    shown = ", ".join(f"{label} = {index}" for index, label in enumerate(labels[:3]))
-    note = (
-        f"The labels were numbered in sorted order ({shown}{', ...' * (len(labels) > 3)}); "
-        "[oracle] class_names gives another order."
-    )
-    return {label: index for index, label in enumerate(labels)}, note
+def is_same_class(name: str, other: str) -> bool:
+    """Whether two names share a spelling, as 'tench' and 'n01440764 tench, Tinca tinca' do."""
+    return not set().union(*_aliases([name])).isdisjoint(set().union(*_aliases([other])))
 
 
 def fold_name(name: str) -> str:

@@ -3,18 +3,22 @@
 import json
 from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
 from dxonnx.core.errors import SeedError
 from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.inputs.image.source import ImageSeeds
 from dxonnx.inputs.labels.classes import fold_name
+from dxonnx.inputs.labels.keys import owners_of
+from dxonnx.io.images.decode import Page, upright_box
+from dxonnx.io.tables.cells import is_count
 from dxonnx.portable.arrays import Array
 
-_Id = int | str
+_Id = Annotated[int | str, AfterValidator(lambda id_: int(id_) if is_count(str(id_)) else id_)]
 
 
 class _Entry(BaseModel):
@@ -54,20 +58,14 @@ class LabelledObjects(list[int]):
         self.classes, self.boxes, self.is_crowd = classes, boxes, is_crowd
 
 
-def is_coco(path: Path) -> bool:
-    with path.open("rb") as file:
-        start = file.read(4096).decode("utf-8-sig", "ignore")
-    return path.suffix.lower() == ".json" and start.lstrip().startswith("{")
-
-
-def read_coco(path: Path, seeds: Seeds) -> Array:
+def read_coco(path: Path, data: Any, seeds: Seeds, frame: str | None) -> Array:
     """Per seed, its objects as a text in JSON, or an empty text if the file does not list it."""
     if not isinstance(seeds, ImageSeeds):
         raise SeedError(
             f"{path}: COCO's annotations go by file name, so the seeds must be image files"
         )
     try:
-        content = _File.model_validate_json(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
+        content = _File.model_validate(data)
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"][:3]))
@@ -81,24 +79,33 @@ def read_coco(path: Path, seeds: Seeds) -> Array:
         if each.category_id not in categories:
             raise SeedError(f"{path}: uses the category {each.category_id!r}, but does not list it")
         by_image[each.image_id].append(each)
-    by_name: defaultdict[str, list[_Image]] = defaultdict(list)
-    for image in content.images:
-        by_name[PureWindowsPath(image.file_name).name].append(image)
-    labels = []
-    for index, name in enumerate(seeds.names or ()):
-        found = _image_of(name, by_name.get(PureWindowsPath(name).name, []))
-        size: tuple[float, float] | None = seeds.original_size(index)
-        if found is None or size is None:
-            labels.append("")
-            continue
-        if found.height > 0 and found.width > 0:  # the files may have been resized since
-            size = found.height, found.width
+    seeds.label_classes = [each.name for each in ranked]
+    owners = owners_of(seeds.names or (), [image.file_name for image in content.images])
+    listed = {
+        index: (content.images[owner], page)
+        for index, owner in enumerate(owners)
+        if owner >= 0 and (page := seeds.page(index))
+    }
+    # One tool made all the boxes, so a photo that shows their frame speaks for those that cannot.
+    frames = {frame or _frame(*pair) for pair in listed.values()} - {None}
+    labels = [""] * len(seeds)
+    for index, (image, page) in listed.items():
+        own = frame or _frame(image, page) or (min(frames, key=str) if len(frames) == 1 else None)
+        if own is None and page.orientation != 1 and by_image[image.id]:
+            raise SeedError(
+                f"{path}: EXIF turns {image.file_name!r}, and the sizes here do not show if its "
+                'boxes were drawn before or after. Set [seeds] box_frame = "stored" or "upright"'
+            )
+        orientation = page.orientation if own == "stored" else 1
+        size: Sequence[float] = page.size[::-1] if orientation > 4 else page.size
+        if image.height > 0 and image.width > 0:  # the files may have been resized since
+            size = image.height, image.width
         objects = [
             [*categories[each.category_id], each.iscrowd, *corners]
-            for each in by_image[found.id]
-            if (corners := _in_seed(each.bbox, size, seeds))
+            for each in by_image[image.id]
+            if (corners := _in_seed(*upright_box(each.bbox, size, orientation), seeds))
         ]
-        labels.append(json.dumps(objects))
+        labels[index] = json.dumps(objects)
     if not any(labels):
         raise SeedError(f"{path}: none of its images has the file name of a seed")
     if missing := labels.count(""):
@@ -108,23 +115,21 @@ def read_coco(path: Path, seeds: Seeds) -> Array:
     return np.array(labels, object)
 
 
-def _image_of(name: str, namesakes: Sequence[_Image]) -> _Image | None:
-    """Folders count only where several images share a file name."""
-    if len(namesakes) > 1:
-        paths = [f"/{PureWindowsPath(each.file_name).as_posix()}" for each in namesakes]
-        fits = [path.endswith(f"/{name}") or f"/{name}".endswith(path) for path in paths]
-        namesakes = [each for each, fit in zip(namesakes, fits, strict=True) if fit]
-    return namesakes[0] if len(namesakes) == 1 else None
+def _frame(image: _Image, page: Page) -> str | None:
+    """A photo that EXIF lays on its side shows by the listed sizes how the boxes were drawn."""
+    agreement = (image.height - image.width) * (page.size[0] - page.size[1])
+    if page.orientation <= 4 or not agreement:
+        return None
+    return "upright" if agreement > 0 else "stored"
 
 
-def _in_seed(box: Sequence[float], size: tuple[float, float], seeds: ImageSeeds) -> list[float]:
+def _in_seed(corners: Array, size: Array, seeds: ImageSeeds) -> list[float]:
     """A box's corners once its image is fitted to the seeds' size. Empty if none of it is left."""
-    frame, own = np.array(seeds.space.shape[1::-1], float), np.array(size[::-1], float)
-    scale = frame / own
+    frame = np.array(seeds.space.shape[1::-1], float)
+    scale = frame / size
     if seeds.fit in ("crop", "pad"):
         scale[:] = scale.max() if seeds.fit == "crop" else scale.min()
-    corners = np.array([box[:2], np.add(box[:2], box[2:])]) * scale + (frame - own * scale) / 2
-    corners = corners.clip(0, frame).round(2)
+    corners = (corners * scale + (frame - size * scale) / 2).clip(0, frame).round(2)
     return corners.ravel().tolist() if (corners[1] > corners[0]).all() else []
 
 
@@ -151,13 +156,19 @@ def labelled_objects(
         ):
             places, how = {name: at for name, at, *_ in categories}, "numbered by"
         else:
-            seeds.notes.append(
-                f"The labels are not used: no category in {seeds.labels_path.name} is a class of "
-                "the models. [oracle] class_names can name their classes."
+            raise SeedError(
+                f"{seeds.labels_path}: none of its categories is a class of the models. List "
+                "their classes in order in a file, by these names, and set [oracle] class_names"
             )
-            return None
         seeds.notes.append(f"The models' classes are taken to be the categories, {how} their ids.")
     elif unknown := sorted(name for name, at in places.items() if at < 0):
+        # A class that the file lacks as well may be the same one, as motorbike is motorcycle.
+        if lacking := by_name.keys() - {"n/a", *map(fold_name, seeds.label_classes)}:
+            raise SeedError(
+                f"{seeds.labels_path}: its category {unknown[0]!r} is no class of the models, and "
+                f"their {min(lacking)!r} is none of its categories. If those are one, rename it "
+                "in [oracle] class_names. If not, list the models' classes among the categories"
+            )
         seeds.notes.append(
             f"The labels of {len(unknown):,} of the categories, such as {unknown[0]!r}, are not "
             "used, since the models do not share such a class."

@@ -1,25 +1,28 @@
 """Read the names of the classes: one per line, numbered or not, or as JSON."""
 
 import ast
-import csv
-import itertools
+import contextlib
 import json
 import re
 from pathlib import Path
 from typing import Any
 
+from dxonnx.core.config import SeedsConfig
 from dxonnx.core.errors import SeedError
-from dxonnx.io.lines import TextFile
 from dxonnx.io.tables.names import fold, is_id_name
+from dxonnx.io.tables.read import read_table
+from dxonnx.io.text import read_lines
 
 _HEADINGS = {"name", "names", "class", "classes", "class_name", "class_names", "label", "labels"}
 _HEADINGS |= {"category", "display_name", "description"}
+_MOST_DIGITS = 100  # more than any id has
 _NUMBERED = re.compile(r'"?(\d{1,9})"?(\s*[,;:|]\s*|\.?\s+)(\S.*)')
 
 
-def read_class_names(path: Path) -> tuple[str, ...]:
-    """The name of each class, in the order of the classes."""
-    lines = [line.strip() for line in TextFile(path).lines()]
+def read_class_names(path: Path, classes: int = 0, encoding: str | None = None) -> tuple[str, ...]:
+    """The name of each class, in their order. How many `classes` there are, if that is known,
+    tells a heading from a first class that is called "name"."""
+    lines = [line.strip() for line in read_lines(path, encoding)]
     lines = [line for line in lines if line.strip(",;\t ") and not re.match(r"# |sep=.$|```", line)]
     if not lines:
         raise SeedError(f"{path}: holds no class names")
@@ -30,20 +33,13 @@ def read_class_names(path: Path) -> tuple[str, ...]:
             raise SeedError(f"{path}: holds a number with thousands of digits") from None
     if path.suffix.lower() == ".json":
         raise SeedError(f"{path}: not a JSON list or object of class names")
-    for (above, line), delimiter in itertools.product(enumerate(lines[:5], 1), "\t;,"):
-        headings = [fold(cell) for cell in _cells(line, delimiter)]
-        found = [column for column, heading in enumerate(headings) if heading in _HEADINGS]
-        # Below a title, "label, tag" could be a class and its synonym; a header also has an id.
-        if found and len(headings) > 1 and (above == 1 or any(map(is_id_name, headings))):
-            return _from_table(path, [_cells(row, delimiter) for row in lines[above:]], found)
-    if fold(_unquoted(lines[0])) in _HEADINGS:
+    if listed := _from_table(path, SeedsConfig(encoding=encoding), len(lines), classes):
+        return listed
+    if len(lines) != classes and len(lines) > 1 and fold(_unquoted(lines[0])) in _HEADINGS:
         del lines[0]
-    if len(lines) == 1:
-        cells = _cells(lines[0], max("\t;,", key=lines[0].count))
-        return tuple(filter(None, cells))
     numbered = [match for line in lines if (match := _NUMBERED.fullmatch(line))]
     if len(numbered) == len(lines) and not _are_quantities(numbered):
-        pairs = [(int(match[1]), _unquoted(match[3])) for match in numbered]
+        pairs = [(match[1], _unquoted(match[3])) for match in numbered]
         if names := _by_number(pairs):
             return names
     return tuple(map(_unquoted, lines))
@@ -58,44 +54,44 @@ def _are_quantities(lines: list[re.Match[str]]) -> bool:
     return all(line[2] == " " and line[1] == str(at) for at, line in enumerate(lines, 1))
 
 
-def _is_number(text: str) -> bool:
-    return text.isdecimal() and len(text) <= 9
-
-
-def _cells(line: str, delimiter: str) -> list[str]:
-    try:
-        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    except csv.Error:
-        cells = line.split(delimiter)
-    return [cell.strip() for cell in cells]
-
-
 def _unquoted(text: str) -> str:
     """A name as it was before a spreadsheet saved it."""
     text = text.rstrip(",;\t ")
     return text[1:-1].replace('""', '"') if len(text) > 1 and text[0] == text[-1] == '"' else text
 
 
-def _by_number(pairs: list[tuple[int, str]]) -> tuple[str, ...] | None:
+def _by_number(pairs: list[tuple[str, str]]) -> tuple[str, ...] | None:
     """The names in order, if the numbers count them from 0 or 1."""
-    numbers = sorted(number for number, _ in pairs)
-    if numbers not in (list(range(len(pairs))), list(range(1, len(pairs) + 1))):
-        return None
-    return tuple(name for _, name in sorted(pairs))
+    named = {number.lstrip("0") or "0": name for number, name in pairs}
+    for base in (0, 1):
+        if named.keys() == set(numbers := [str(base + at) for at in range(len(pairs))]):
+            return tuple(named[number] for number in numbers)
+    return None
 
 
-def _from_table(path: Path, rows: list[list[str]], headed: list[int]) -> tuple[str, ...]:
-    width = min(map(len, rows), default=0)
-    numeric = [c for c in range(width) if all(row[c].isdecimal() for row in rows)]
-    column = ([c for c in headed if c not in numeric] or headed)[0]
-    if column >= width or not all(row[column] for row in rows):
-        raise SeedError(f"{path}: column {column + 1} does not have a name in every row")
-    for number in numeric:
-        if long := next((row[number] for row in rows if len(row[number]) > 100), None):
-            raise SeedError(f"{path}: column {number + 1} holds a number of {len(long)} digits")
-        if names := _by_number([(int(row[number]), row[column]) for row in rows]):
-            return names
-    return tuple(row[column] for row in rows)
+def _from_table(path: Path, config: SeedsConfig, lines: int, classes: int) -> tuple[str, ...]:
+    """One row of names, or a column under its heading. Empty if the file is no such table."""
+    table = None
+    with contextlib.suppress(SeedError):  # names hold commas, so their lines need make no table
+        config = config.model_copy(update={"header": False}) if lines == 1 else config
+        table = read_table(path, config, sorted(_HEADINGS))
+    if table is None or table.width == 1:
+        return ()
+    columns = [table.words(at) for at in range(table.width)]
+    if lines == 1:
+        return () if classes == 1 else tuple(cells[0] for cells in columns if cells[0])
+    headed = [at for at, name in enumerate(table.header) if fold(name) in _HEADINGS]
+    numeric = [at for at, cells in enumerate(columns) if all(map(str.isdecimal, cells))]
+    # "label, tag" may be a class and its synonym.
+    if not headed or (lines == classes and not any(map(is_id_name, table.header))):
+        return ()
+    names = columns[column := ([at for at in headed if at not in numeric] or headed)[0]]
+    if any(len(cell) > _MOST_DIGITS for at in numeric for cell in columns[at]):
+        raise SeedError(f"{path}: holds a number of over {_MOST_DIGITS} digits")
+    if "" in names:
+        raise table.error(names.index(""), column, "has no name")
+    orders = (_by_number(list(zip(columns[at], names, strict=True))) for at in numeric)
+    return next(filter(None, orders), tuple(names))
 
 
 def _literal(text: str) -> Any:
@@ -116,10 +112,8 @@ def _from_literal(path: Path, data: Any) -> tuple[str, ...]:
     names = None
     if isinstance(data, dict):
         data = data.get("id2label", data)  # a Hugging Face config.json
-    if isinstance(data, dict) and all(_is_number(str(key)) for key in data):
-        names = _by_number([(int(key), text(name)) for key, name in data.items()])
-    elif isinstance(data, dict) and all(isinstance(number, int) for number in data.values()):
-        names = _by_number([(number, text(name)) for name, number in data.items()])
+        pairs = [(text(key), text(value)) for key, value in data.items()]
+        names = _by_number(pairs) or _by_number([pair[::-1] for pair in pairs])
     if not names:
         raise SeedError(f"{path}: expected a list of names, or names with the numbers 0, 1, 2, ...")
     return names

@@ -7,7 +7,7 @@ import numpy as np
 
 from dxonnx.core.errors import SeedError
 from dxonnx.inputs.base.seeds import Seeds
-from dxonnx.inputs.labels.classes import NoMatch, add_note, fold_name, match_labels, text_of
+from dxonnx.inputs.labels.classes import NoMatch, fold_name, match_labels, text_of
 from dxonnx.io.tables.cells import MISSING
 from dxonnx.portable.arrays import Array
 
@@ -15,9 +15,11 @@ _FLAG_ROW = re.compile(r"\[[01]( [01])+\]")
 _NO_CLASS = {"none", "[]", "()", "{}"}
 
 
-def flag_rows(flags: Array) -> list[str]:
-    """Rows of 0 and 1 as one text each, since a seed has just one label."""
-    return [f"[{' '.join(map(str, row))}]" for row in flags.astype(int).tolist()]
+def from_flags(flags: Array) -> Array:
+    """Rows of 0 and 1 as a class each, or else as a text each, since a seed has just one label."""
+    if (flags.sum(1) == 1).all():
+        return flags.argmax(1)
+    return np.array([f"[{' '.join(map(str, row))}]" for row in flags.astype(int).tolist()])
 
 
 def is_flag_row(label: object) -> bool:
@@ -56,13 +58,9 @@ def _from_lists(
     whole = set(map(fold_name, names))
     parts = {text: _parts(text, whole) for text in set(texts)}
     try:
-        found, note = match_labels(
-            sorted({p for own in parts.values() for p in own}), names, classes
-        )
+        found = match_labels(sorted(set().union(*parts.values())), names, classes, seeds)
     except NoMatch as cause:
         raise SeedError(f"{seeds.labels_path}: {cause}") from None
-    if note:
-        add_note(seeds, note)
     return {text: sorted({found.get(p, -1) for p in own} - {-1}) for text, own in parts.items()}
 
 

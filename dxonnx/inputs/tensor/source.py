@@ -19,6 +19,14 @@ from dxonnx.io.arrays.stored import StoredArray
 from dxonnx.io.arrays.survey import Survey, survey_of
 from dxonnx.portable.arrays import Array, Shape
 
+# Whole numbers that stay below this are flags, counts or a coarser scale, such as the 0 to 16 of
+# scikit-learn's digits. As 8-bit pixels, every image would be nearly black.
+_DIMMEST_WHITE = 32
+# Neighbouring pixels correlate by 0.7 or more, both down and across. Along the features of a
+# sequence, or the ids of tokens, neighbours have nothing in common.
+_LEAST_CORRELATION = 0.3
+_SAMPLE = 16  # seeds from which the likeness of neighbours is measured
+
 
 class ArraySeeds(Seeds):
     def __init__(
@@ -57,15 +65,16 @@ def array_seeds(
     sample = array.shape[1:]
     survey = survey_of(array, columns, gaps=True)
     notes: list[str] = []
-    image = _image_shape(array, layout, hint, survey, notes)
+    scale = _pixel_scale(survey, hint)
+    image = _image_shape(array, layout, hint, scale, notes)
     if image and survey.gaps:
         survey_of(array, columns)  # which says where the first is
     float32 = np.dtype(np.float32)
     with np.errstate(over="ignore"):  # only a table may go past float32, and it has its own bounds
         low, high = np.array(survey.low.min(), float32), np.array(survey.high.max(), float32)
-    if image and survey.pixel_scale:
-        seeds = ArraySeeds(array, ImageSpace.pixels(*image[0]), image[1], survey.pixel_scale)
-        if survey.pixel_scale != 1:
+    if image and scale:
+        seeds = ArraySeeds(array, ImageSpace.pixels(*image[0]), image[1], scale)
+        if scale != 1:
             notes.append(
                 f"The 0..1 values in {array.path.name} are 8-bit pixels and were read as 0..255, "
                 "the units that `divide` and the constraints refer to."
@@ -108,28 +117,54 @@ def _is_one_seed(shape: Shape, hint: SeedHint) -> bool:
     )
 
 
+def _pixel_scale(survey: Survey, hint: SeedHint) -> int | None:
+    """The factor that makes the values 8-bit pixels, if they can be such."""
+    scale = survey.pixel_scale
+    if hint.like is not None:
+        return scale if hint.like.dtype == np.uint8 else None
+    return scale if scale and survey.high.max() * scale >= _DIMMEST_WHITE else None
+
+
+def _is_pictorial(
+    array: StoredArray, shape: Shape, layout: str | None, hint: SeedHint, scale: int | None
+) -> bool:
+    """Without a channel axis on either side, rows by columns is as likely to be a sequence."""
+    if hint.like is not None:
+        return isinstance(hint.like, ImageSpace)
+    if layout or any(axes.channel_axis for axes in hint.images):
+        return True
+    if scale is None:
+        return False
+    if scale != 1 or array.dtype == np.uint8:
+        return True
+    values = array[:_SAMPLE].astype(np.float64).reshape(-1, *shape)
+    # Two values that have nothing in common differ by twice the variance, in the mean square.
+    most = 2 * (1 - _LEAST_CORRELATION) * (values - values.mean(axis=1, keepdims=True)).var()
+    return min(shape[:2]) > 1 and all(
+        np.mean(np.diff(values, axis=at) ** 2) < most for at in (1, 2)
+    )
+
+
 def _image_shape(
-    array: StoredArray, layout: str | None, hint: SeedHint, survey: Survey, notes: list[str]
+    array: StoredArray, layout: str | None, hint: SeedHint, scale: int | None, notes: list[str]
 ) -> tuple[Shape, bool] | None:
     """Height, width and channels, and whether channels come first, if the seeds are images."""
     sample = array.shape[1:]
-    # Without a channel axis on either side, rows by columns is as likely to be a sequence.
-    pictorial = bool(survey.pixel_scale) or any(axes.channel_axis for axes in hint.images)
     if len(squeezed(sample)) < 2:
         fitting = [shape for shape in hint.image_shapes if math.prod(shape) == math.prod(sample)]
-        if not fitting or not pictorial:
+        if not fitting or not _is_pictorial(array, fitting[0], layout, hint, scale):
             return None
         shape = fitting[0]
         if shape[2] == 1 or layout:
             return shape, layout == "nchw"
-        channels_first = _smoother_as_planes(array[:16], shape)
+        channels_first = _smoother_as_planes(array[:_SAMPLE], shape)
         notes.append(
             f"The rows of {array.path.name} were read as images in "
             f"{'nchw' if channels_first else 'nhwc'} order; [seeds] layout overrides this."
         )
         return shape, channels_first
     if len(sample) == 2:
-        return ((*sample, 1), False) if pictorial else None
+        return ((*sample, 1), False) if _is_pictorial(array, sample, layout, hint, scale) else None
     if len(sample) > 3:
         return None
     planar = (sample[1], sample[2], sample[0])

@@ -4,7 +4,7 @@ import contextlib
 import re
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO, Literal
 
@@ -12,7 +12,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from dxonnx.core.config import Background, Fit
-from dxonnx.core.geometry import letterbox
+from dxonnx.core.geometry import crop_start, letterbox
 from dxonnx.core.presets import LETTERBOX_GREY, Size
 from dxonnx.portable.arrays import Array, Shape
 
@@ -37,6 +37,7 @@ class Page:
     grey: bool
     depth: Depth
     has_alpha: bool
+    orientation: int = 1  # as EXIF numbers the ways to make the stored pixels upright
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Rendering:
     background: Background
     integer_white: float
     float_white: float
+    inner_crop: tuple[Size, str] | None = None  # a model's later crop, and its `crop_offset`
 
 
 class Pictures:
@@ -100,7 +102,7 @@ class Pictures:
             image = image.convert("L" if channels == 1 else "RGB")
             if image.size != (width, height):
                 resample = Image.Resampling[rendering.interpolation.upper()]
-                kept = _centre(image, height, width) if rendering.fit == "crop" else None
+                kept = _centre(image, height, width, rendering) if rendering.fit == "crop" else None
                 size, border = (height, width), ((0, 0), (0, 0))
                 if rendering.fit == "pad":
                     size, border = letterbox(image.size[::-1], size, is_centred=True)
@@ -118,9 +120,9 @@ class Pictures:
         if number == 0:
             _check_pixels(image)
         # Asking a PNG for EXIF data that did not come before its pixels would decode it.
-        has_exif = "exif" in image.info
-        turned = has_exif and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-        size = image.size if turned else (image.height, image.width)
+        stated = image.getexif().get(ExifTags.Base.Orientation) if "exif" in image.info else 1
+        orientation = stated if isinstance(stated, int) and 1 <= stated <= 8 else 1
+        size = image.size if orientation > 4 else (image.height, image.width)
         depth: Depth = "colour" if _DEEP_COLOUR.fullmatch(_raw_mode(image)) else "8-bit"
         if image.mode.startswith(("I", "F")):
             depth = "float" if image.mode == "F" else "integer"
@@ -130,7 +132,7 @@ class Pictures:
             grey = bool((colours == colours[:, :1]).all())
         else:
             grey = Image.getmodebase(image.mode) == "L"
-        return Page(number, size, grey, depth, has_alpha)
+        return Page(number, size, grey, depth, has_alpha, orientation)
 
     def _load(self, page: Page) -> Image.Image:
         self._image.seek(page.number)
@@ -157,6 +159,18 @@ class Pictures:
         twin.load()
         low = np.asarray(ImageOps.exif_transpose(twin))
         return (values.astype(np.uint16) << 8 | low)[..., :3]
+
+
+def upright_box(
+    box: Sequence[float], size: Sequence[float], orientation: int
+) -> tuple[Array, Array]:
+    """A box of left, top, width and height, on stored pixels of this height and width: its two
+    corners, and the image's width and height, once EXIF's orientation has been applied."""
+    corners, sides = np.array([box[:2], np.add(box[:2], box[2:])]), np.array(size[::-1], float)
+    if orientation > 4:
+        corners, sides = corners[:, ::-1], sides[::-1]
+    is_mirrored = [orientation in (2, 3, 6, 7), orientation in (3, 4, 7, 8)]
+    return np.where(is_mirrored, sides - corners[::-1], corners), sides
 
 
 @contextlib.contextmanager
@@ -194,12 +208,23 @@ def _to_8bit(values: Array, white: float) -> Array:
     return scaled.clip(0, 255).astype(np.uint8)
 
 
-def _centre(image: Image.Image, height: int, width: int) -> tuple[float, float, float, float]:
-    """The region that torchvision's whole-pixel resize, then centre crop, would keep."""
+def _centre(
+    image: Image.Image, height: int, width: int, rendering: Rendering
+) -> tuple[float, float, float, float]:
+    """The region that torchvision's whole-pixel resize, then centre crop, would keep. Where a
+    model crops the seed again, the two crops together start where its library's one crop does."""
+
+    def start(scaled: int, axis: int) -> int:
+        side = (height, width)[axis]
+        crop, offset = rendering.inner_crop or ((height, width), "round")
+        inner = min(crop[axis], side)
+        first = crop_start(scaled, inner, offset) - crop_start(side, inner, offset)
+        return min(max(first, 0), scaled - side)
+
     if image.width * height >= image.height * width:
         scaled = image.width * height // image.height
-        left, pixel = round((scaled - width) / 2), image.width / scaled
+        left, pixel = start(scaled, 1), image.width / scaled
         return left * pixel, 0, min((left + width) * pixel, image.width), image.height
     scaled = image.height * width // image.width
-    top, pixel = round((scaled - height) / 2), image.height / scaled
+    top, pixel = start(scaled, 0), image.height / scaled
     return 0, top * pixel, image.width, min((top + height) * pixel, image.height)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from dxonnx.core.config import Background
+from dxonnx.core.errors import SeedError
 from dxonnx.io.images.decode import Page, Pictures, UnreadableImage
 from dxonnx.io.images.files import ImageFiles
 
@@ -15,6 +16,7 @@ Entry = tuple[str, Page | UnreadableImage]  # a file's name, and one page of it
 _USUAL_BITS = (8, 10, 12, 14, 16, 24, 32)
 _INK_SAMPLE = 256
 _LIGHT_INK = 200  # a mean brightness that would hardly show on white
+_UNDERSHOOT = 0.1  # of the highest value: resizing and sharpening take black this far below 0
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,14 @@ def choose_levels(
     note = " ".join(
         _level_note(kind, tops[kind], white, kind in of_seeds) for kind, white in whites.items()
     )
-    if (lowest := min(low for _, low, _ in seen)) < 0:
+    lowest = min(low for _, low, _ in seen)
+    if lowest < -_UNDERSHOOT * max(tops.values()) and not of_seeds:
+        raise SeedError(
+            f"{files.path}: its images hold values down to {lowest:g}, and 8-bit seeds would lose "
+            "all below 0. Save them as one .npy array, which keeps its units, or set [seeds] "
+            "white_level to make them black"
+        )
+    if lowest < 0:
         note += f" Values below 0, down to {lowest:g}, became black."
     differs = any(
         high > 0 and whites[_kind(depth)] != _white_alone(depth, high) for depth, _, high in seen

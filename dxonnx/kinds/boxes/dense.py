@@ -6,6 +6,7 @@ import re
 import numpy as np
 
 from dxonnx.kinds.boxes.evidence import (
+    ANCHORS,
     LONGER_TASKS,
     Evidence,
     Sheet,
@@ -17,7 +18,6 @@ from dxonnx.portable.decoders.box_table import CENTRED, CORNERS, Units, grid_cel
 from dxonnx.portable.decoders.boxes import Boxes
 
 _FEWEST_CANDIDATES = 10
-_ANCHORS = 3  # per cell, in YOLOv5
 _LARGEST_OFFSET = 8  # of a box's centre from its cell, in strides
 _USUAL_PROTOTYPES = 32  # in every YOLO that segments
 
@@ -106,7 +106,7 @@ def _is_map(seen: Evidence, sheet: Sheet) -> bool:
 def _readings(seen: Evidence, table: Sheet, is_turned: bool, family: str | None) -> list[Boxes]:
     rows, width, named = table.lengths[0], table.width, len(seen.names)
     strides = seen.strides(rows)
-    has_anchors = rows % _ANCHORS == 0 and bool(seen.strides(rows // _ANCHORS))
+    has_anchors = rows % ANCHORS == 0 and bool(seen.strides(rows // ANCHORS))
     is_stated = "task" in seen.metadata or family is not None
     if not (strides or has_anchors or (is_stated and rows > width)) or not len(table.values):
         return []

@@ -13,6 +13,7 @@ from dxonnx.portable.decoders.box_table import grid_cells
 from dxonnx.portable.placement import Placement
 
 LONGER_TASKS = ("segment", "pose", "obb")  # of Ultralytics, whose rows go on after the class
+ANCHORS = 3  # per cell, in YOLOv5
 
 _STRIDES = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32), (16, 32))
 _SLACK = 0.02  # quantised probabilities overshoot 0 and 1 a little

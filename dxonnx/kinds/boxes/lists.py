@@ -8,6 +8,7 @@ from pathlib import Path
 from dxonnx.core.config import BoxList, did_you_mean
 from dxonnx.core.errors import ConfigError
 from dxonnx.kinds.boxes.evidence import (
+    ANCHORS,
     LONGER_TASKS,
     Evidence,
     Sheet,
@@ -74,6 +75,8 @@ def six_columns(seen: Evidence, family: str | None) -> list[Boxes]:
             continue
         if not (are_probabilities(values[:, 4]) and are_whole(values[:, 5])):
             continue
+        if family is None and _is_one_class_grid(seen, sheet):
+            continue
         is_normalised = are_normalised(values[:, :4])
         if seen.task == "obb":  # a turned box is given by its centre
             return [_listed("yolov10", [sheet], (*CENTRED, "score", "class"), "pixels")]
@@ -93,6 +96,14 @@ def six_columns(seen: Evidence, family: str | None) -> list[Boxes]:
         found = [(name, *_ONE_OUTPUT[name]) for name in options]
         return [_listed(n, [sheet], (*box, "score", "class"), units) for n, box, units in found]
     return []
+
+
+def _is_one_class_grid(seen: Evidence, sheet: Sheet) -> bool:
+    """YOLOv5 trains no class score when there is one class, so that column stays so near 1 that
+    float16 rounds it to 1. A list would call its only class 0, and its rows are not the cells'."""
+    rows = sheet.lengths[0]
+    is_grid = rows % ANCHORS == 0 and bool(seen.strides(rows // ANCHORS))
+    return is_grid and not seen.selects and bool((sheet.values[:, 5] == 1).all())
 
 
 def described(seen: Evidence, given: BoxList, path: Path) -> Boxes:

@@ -178,7 +178,8 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_leads_to_every_page():
-    assert [page.name for page in MANUAL[1:] if f"docs/{page.name}" not in text_of(MANUAL[0])] == []
+    pages = [page.relative_to(ROOT).as_posix() for page in MANUAL[1:]]
+    assert [page for page in pages if page not in text_of(MANUAL[0])] == []
 
 
 def test_every_config_key_is_in_the_reference():

@@ -17,7 +17,6 @@ from dxonnx.core.records.findings import Finding
 from dxonnx.report import junit_guard
 from dxonnx.store.reader import ANSWERS, RunFolder, presenters_of
 from dxonnx.store.verify import verify_run
-from dxonnx.tools.blame import blame as find_culprits
 from dxonnx.tools.coverage import measure_coverage as measure
 
 StrPath = str | PathLike[str]
@@ -154,6 +153,8 @@ def blame(
 
     `mend` names a new file for the candidate with its worst `keep` parts restored.
     """
+    from dxonnx.tools.blame import blame as find_culprits  # which loads ONNX
+
     if not isinstance(keep, Integral | None):
         raise ConfigError(f"keep must be a whole number, not {keep!r:.60}")
     file = None if mend is None else as_path(mend, "mend")

@@ -109,8 +109,7 @@ class LayerReader:
     def _one_by_one(self, inputs: Iterable[Tensors]) -> Array:
         if (run := self._single) is None:
             runs = (self.whole([single]) for single in inputs)
-            rows = np.stack([channel_statistics([each[0] for each in run]) for run in runs])
-            return rows / np.tile(self._scale, 3) + np.tile(self._zero_point, 3)
+            return np.stack([channel_statistics([each[0] for each in run]) for run in runs])
         return np.stack([_first(run, self._network.one_run(single))[0] for single in inputs])
 
     def _routes(self) -> Iterator[Route]:

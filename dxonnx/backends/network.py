@@ -116,7 +116,16 @@ class Network:
     @cached_property
     def takes_batches(self) -> bool:
         """Whether it declares an open batch, and nothing shows that it mixes the inputs of one."""
-        return self.is_dynamic and self.backend.no_batching_reason is None
+        return self._obstacle(self.outputs) is None
+
+    def _obstacle(self, outputs: Sequence[str]) -> str | None:
+        if self.backend.no_batching_reason or not self.is_dynamic:
+            return self.backend.no_batching_reason or "it declares no open batch"
+        if self.interface.fixed:
+            return "some of its inputs are held fixed"
+        if not all(isinstance(self.probed(name)[0], np.ndarray) for name in outputs):
+            return "its output is no tensor"
+        return None
 
     def looks_up(self, name: str) -> bool:
         """Whether an input picks the rows of a table of embeddings."""
@@ -127,12 +136,8 @@ class Network:
 
     def batched(self, outputs: list[str], obstacles: list[str]) -> Iterator[tuple[Batching, Run]]:
         """Ways that may run whole batches, best first. Adds to `obstacles` why not more."""
-        if not self.takes_batches:
-            obstacles.append(self.backend.no_batching_reason or "it declares no open batch")
-        elif self.interface.fixed:
-            obstacles.append("some of its inputs are held fixed")
-        elif not all(isinstance(self.probed(name)[0], np.ndarray) for name in outputs):
-            obstacles.append("its output is no tensor")
+        if obstacle := self._obstacle(outputs):
+            obstacles.append(obstacle)
         else:
             yield "native", partial(self.run_batch, outputs=outputs)
 

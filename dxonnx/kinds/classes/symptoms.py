@@ -4,12 +4,11 @@ import math
 
 import numpy as np
 
-from dxonnx.core.config.toml_text import toml_value
 from dxonnx.kinds.base.setup import Symptom
+from dxonnx.kinds.rows.advice import order_advice
 from dxonnx.portable.arrays import Array
 
 STUCK = 0.95  # the share of one class that counts as everything
-_SPELT_OUT = 20  # classes, up to which a message gives a whole class_map
 
 
 def top_share(classes: Array) -> float:
@@ -67,17 +66,3 @@ def reordering(index: int, predictions: list[Array], labels: Array | None) -> st
     if len(set(meaning.values())) < len(meaning) or (renumbered == truth).mean() < 0.85:
         return None
     return order_advice(meaning) if any(each != to for each, to in meaning.items()) else None
-
-
-def order_advice(meaning: dict[int, int], is_whole: bool = False, head: str | None = None) -> str:
-    """`meaning` says which class each of a model's is. If it `is_whole`, it has them all.
-
-    A class_map applies to every head of a model, so one `head` of several must be chosen first.
-    """
-    moved = [f"its {each} is {to}" for each, to in meaning.items() if each != to]
-    shown = ", ".join(moved[:4]) + ", ..." * (len(moved) > 4)
-    values = f" = {list(meaning.values())}" * (is_whole and len(meaning) <= _SPELT_OUT)
-    fix = f"set class_map{values} in its entry"
-    if head is not None:
-        fix += f", and output = {toml_value(head)} in every entry"
-    return f"Its classes seem to be in another order ({shown}); {fix}."

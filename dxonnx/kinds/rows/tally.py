@@ -8,7 +8,7 @@ import numpy as np
 from dxonnx.core.records.comparison import Cause
 from dxonnx.core.words import brief, describe
 from dxonnx.kinds.base.tally import Tally
-from dxonnx.kinds.classes.symptoms import order_advice
+from dxonnx.kinds.rows.advice import order_advice
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.portable.arrays import Answers, Array, Label, is_broken, pack, stack
 

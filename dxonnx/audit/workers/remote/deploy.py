@@ -7,8 +7,8 @@ from dataclasses import replace
 import ray
 
 from dxonnx.audit.workers.remote.actor import Job
+from dxonnx.audit.workers.remote.order import Order
 from dxonnx.audit.workers.remote.pool import Pool
-from dxonnx.audit.workers.remote.relay import Order
 from dxonnx.audit.workers.remote.shipping import ShippedModel
 from dxonnx.audit.workers.remote.sizing import Nodes, default_count, divide
 from dxonnx.audit.workers.worker import demands_gpu, provider_notes

@@ -9,12 +9,12 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from dxonnx.audit.searcher import Recipe, Searcher
 from dxonnx.audit.shard import Event, Shard, Shards, Step
 from dxonnx.audit.workers.child import SILENT_SECONDS, Child, result_of
+from dxonnx.audit.workers.remote.order import Order
 from dxonnx.audit.workers.worker import RESUME, ModelSource, usable_count
 from dxonnx.core.errors import DeviceError
 from dxonnx.core.progress import Listener
@@ -34,18 +34,6 @@ _SETTINGS = {
     "RAY_NUM_REDIS_GET_RETRIES": "1",
     "RAY_USAGE_STATS_ENABLED": "0",
 }
-
-
-@dataclass(frozen=True)
-class Order:
-    """What is wanted of a cluster."""
-
-    address: str
-    recipe: Recipe
-    models: Sequence[ModelSource]
-    workers: int | None  # None: as many as there is room for
-    shards: int
-    provider: str  # the driver's
 
 
 @contextmanager

@@ -23,13 +23,20 @@ def environment(models: Iterable[Backend] = ()) -> dict[str, Any]:
     cpu = _cpu_info()
     flags = (cpu.get("flags") or cpu.get("Features", "")).split()
     return {
-        "versions": _versions() | {each.runtime: each.version() for each in backends},
+        "versions": _versions() | {each.runtime: _version(each) for each in backends},
         "platform": platform.platform(),
         "cpu": cpu.get("model name") or platform.processor() or platform.machine(),
         "cpu_flags": [flag for flag in _INT8_FLAGS if flag in flags],
         "threads": thread_count(),
         **{key: value for each in backends for key, value in each.settings().items()},
     }
+
+
+def _version(backend: type[Backend]) -> str:
+    try:
+        return backend.version()
+    except importlib.metadata.PackageNotFoundError:  # it is installed under another name
+        return "unknown"
 
 
 @cache

@@ -17,7 +17,7 @@ import numpy as np
 
 from dxonnx.core.errors import SeedError
 from dxonnx.io.arrays.stored import StoredArray, from_fortran, reading, unpack
-from dxonnx.io.images.files import is_stray
+from dxonnx.io.stray import is_stray
 
 NPY_MAGIC = b"\x93NUMPY"
 ZIP_MAGIC = (b"PK\3\4", b"PK\5\6")

@@ -13,6 +13,7 @@ from typing import IO
 from dxonnx.core.errors import SeedError
 from dxonnx.io.arrays.stored import reading
 from dxonnx.io.images.decode import UnreadableImage
+from dxonnx.io.stray import is_stray
 
 MAX_FILE_BYTES = 2**30
 # HEIC cannot be decoded, but is listed so that such photos are reported rather than passed over.
@@ -64,11 +65,6 @@ class ImageFiles:
             raise UnreadableImage(error.strerror or str(error)) from None
         except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
             raise UnreadableImage(f"cannot be unpacked: {error}") from None
-
-
-def is_stray(name: str) -> bool:
-    """Whether a path is one that an operating system or a notebook left behind."""
-    return any(part.startswith(".") or part in ("__MACOSX", "@eaDir") for part in name.split("/"))
 
 
 def _check_size(size: int) -> None:

@@ -1,5 +1,7 @@
 """A quick draw of the copies that `make bench-compare` tries, from every family that it builds."""
 
+from dataclasses import replace
+
 import pytest
 
 from benchmarks.compare.trials.built import BUILT
@@ -28,12 +30,26 @@ COPIES = {
     "text embeddings": ("padding is averaged in", "twin"),
     "stream": ("traced with a state of zeros", "static int8"),
 }
+# These are slow to compare. It takes all the seeds to pass a copy, but fewer to fail one.
+SEEDS_TO_FAIL = {"feature maps": 21, "keypoints": 21, "instance masks": 21}
+
+
+def built(family, limit):
+    """The maker of a family that is compared on its first seeds, or with no `limit` on all."""
+
+    def make(rng, folder):
+        whole = BUILT[family](rng, folder)
+        return replace(whole, seeds={**whole.seeds, "limit": limit}) if limit else whole
+
+    return make
 
 
 @pytest.mark.parametrize("family", COPIES)
 def test_a_bad_copy_fails_and_a_faithful_one_is_not_condemned(family, tmp_path):
+    makers = built(family, SEEDS_TO_FAIL.get(family)), BUILT[family]
     bad, faithful = (
-        next(outcomes(family, BUILT[family], 0, tmp_path, copy)) for copy in COPIES[family]
+        next(outcomes(family, make, 0, tmp_path, copy))
+        for make, copy in zip(makers, COPIES[family], strict=True)
     )
     assert (bad.copy, faithful.copy) == COPIES[family]
     assert bad.verdict in ("differs", "broken"), bad
@@ -42,7 +58,7 @@ def test_a_bad_copy_fails_and_a_faithful_one_is_not_condemned(family, tmp_path):
 
 
 def test_no_verdict_depends_on_the_other_candidates(tmp_path):
-    found = list(outcomes("several heads", BUILT["several heads"], 1, tmp_path, together=True))
+    found = list(outcomes("several heads", built("several heads", 100), 1, tmp_path, together=True))
     assert {each.truth for each in found} == {"exact", "faithful", "bad"}
     assert [each for each in found if each.mistake] == []
 

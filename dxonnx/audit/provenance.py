@@ -22,6 +22,7 @@ from dxonnx.model.head import Head
 from dxonnx.model.model import providers_of
 from dxonnx.setup.assembly import Recorded
 from dxonnx.setup.subjects import Subjects
+from dxonnx.store.encoders import recorded_encoder
 from dxonnx.store.manifest import (
     Counts,
     CoverageCounts,
@@ -32,7 +33,6 @@ from dxonnx.store.manifest import (
 )
 from dxonnx.store.reader import RunFolder
 from dxonnx.store.replay import now
-from dxonnx.store.text_files import recorded_encoder
 
 CONFIG = "config.toml"
 

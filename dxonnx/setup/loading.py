@@ -26,18 +26,17 @@ def load_model(
     samples: Array,
     *,
     device: Device,
-    reads_metadata: bool = True,
     encoder: Encoder | None = None,
 ) -> Model:
+    if encoder:
+        return Model(file, config, name, space, samples, encoder, device)
     inputs = read_interface(file, config).inputs
-    size = stated_size(file, config, inputs[0]) if reads_metadata else None
+    size = stated_size(file, config, inputs[0])
     resized = size if isinstance(space, ImageSpace) and space.shape[:2] != size else None
     if resized:
         config = config.model_copy(update={"resize": resized})
-    first = encoder or make_encoder(config, inputs, space)
-    model = Model(file, config, name, space, samples, first, device)
-    if reads_metadata and not encoder:
-        model = _fed_as_usual(model, inputs, samples)
+    first = make_encoder(config, inputs, space)
+    model = _fed_as_usual(Model(file, config, name, space, samples, first, device), inputs, samples)
     if resized:
         model.warn(
             f"Its metadata asks for {resized[0]}x{resized[1]} images, so the seeds are resized "
@@ -74,11 +73,10 @@ def load_models(
     files: Sequence[Backend],
     space: Space,
     samples: Array,
-    reads_metadata: bool = True,
     encoders: Sequence[Encoder | None] = (),
 ) -> list[Model]:
     """`encoders` are those that are at hand already. The others are worked out."""
-    load = partial(load_model, device=config.search.device, reads_metadata=reads_metadata)
+    load = partial(load_model, device=config.search.device)
     names, given = model_names(config.models), encoders or [None] * len(files)
     return [
         load(file, entry, name, space, samples, encoder=encoder)

@@ -85,9 +85,9 @@ class Subjects:
         )
         return int(np.clip(size, _FEWEST_SEEDS, _MOST_SEEDS))
 
-    def load_models(self, reads_metadata: bool = True) -> list[Model]:
+    def load_models(self) -> list[Model]:
         space = self.seeds.space
-        models = load_models(self.config, self.files, space, self.samples, reads_metadata)
+        models = load_models(self.config, self.files, space, self.samples)
         if not self.seeds.resizable and all(model.encoder.resizes for model in models):
             raise SeedError(
                 f"{self.seeds.path}: its seeds have the shape {space.shape}, which fits none of "

@@ -218,11 +218,6 @@ class Manifest(Stored):
         return self.stop_reason not in ("running", "interrupted")
 
     @property
-    def reads_metadata(self) -> bool:
-        """A run that began in format 1 took no image size from the metadata of its models."""
-        return self.first_format > 1
-
-    @property
     def amplified(self) -> bool:
         """Whether findings were pushed to their strongest. If not, levels are lower bounds."""
         search = self.settings.get("search")

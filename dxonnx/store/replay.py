@@ -18,10 +18,10 @@ from dxonnx.portable.arrays import Array
 from dxonnx.setup.assembly import Recorded, reassemble
 from dxonnx.setup.loading import load_models
 from dxonnx.store.check import check_finding
+from dxonnx.store.encoders import audited_encoder
 from dxonnx.store.locate import Located
 from dxonnx.store.manifest import Manifest, Validation, ValidationCounts
 from dxonnx.store.reader import RunFolder
-from dxonnx.store.text_files import audited_encoder
 
 _SAMPLES = 4
 
@@ -59,8 +59,8 @@ def reload_ensembles(
     config = config.model_copy(update={"models": entries, "search": search})
     samples = np.stack(_samples(folder) or [folder.space.blank()])
     files = [model.file for model in models]
-    encoders = list(map(audited_encoder, models, entries))
-    loaded = load_models(config, files, folder.space, samples, manifest.reads_metadata, encoders)
+    encoders = [audited_encoder(*each, folder.space) for each in zip(models, entries, strict=True)]
+    loaded = load_models(config, files, folder.space, samples, encoders)
     return reassemble(loaded, recorded_heads(manifest, [model.original for model in models]))
 
 

@@ -10,12 +10,12 @@ from dxonnx.core.config import Device
 from dxonnx.core.errors import RunFolderError
 from dxonnx.core.progress import Listener, Progress
 from dxonnx.core.records.findings import Check, Finding, NonFinite, Outcome
+from dxonnx.store.encoders import audited_encoder
 from dxonnx.store.locate import DamagedModelError, Located, locate_models
 from dxonnx.store.manifest import Manifest
 from dxonnx.store.nonfinite import check_nonfinite
 from dxonnx.store.reader import VERIFICATION, RunFolder
 from dxonnx.store.replay import cross_validate, reload_ensembles
-from dxonnx.store.text_files import audited_encoder
 from dxonnx.store.worst_seeds import check_worst_seed
 from dxonnx.store.writer import write_whole
 
@@ -69,7 +69,7 @@ def verify_run(
     try:
         models = locate_models(folder, given)
         for model, entry in zip(models, folder.config.models, strict=True):
-            audited_encoder(model, entry)
+            audited_encoder(model, entry, folder.space)
     except DamagedModelError as error:
         return Verification([], [], [str(error)], finished=manifest.is_finished)
     changed = [
@@ -131,7 +131,7 @@ def _check_findings(
 def _check_others(
     folder: RunFolder, models: Sequence[Located], device: Device, listener: Listener
 ) -> list[Check]:
-    """The worst seeds of a comparison, and the inputs that gave NaN."""
+    """The worst seeds and other faults of a comparison, and the inputs that gave NaN."""
     comparison, records = folder.manifest.comparison, list(folder.records(NonFinite))
     worst = [
         (pair, each) for pair in (comparison.pairs if comparison else ()) for each in pair.worst

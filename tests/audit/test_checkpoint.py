@@ -45,7 +45,7 @@ def test_short_sittings_advance_and_end_as_an_unbroken_run(tmp_path, monkeypatch
     time_runs_out(monkeypatch, looks)
     found, stops = set(), []
     while "time limit" in stops[-1:] or not stops:
-        assert len(stops) < 10  # the first sitting, four shards of two constraints, and coverage
+        assert len(stops) < 10  # the first run, four shards of two constraints, and coverage
         result = cli(*arguments, "--out", tmp_path / "run", "--resume", "--time-limit", 9, "--json")
         stops.append(json.loads(result.stdout)["stop_reason"])
         now = {each["file"] for each in lines(tmp_path / "run" / "findings.jsonl")}

@@ -14,6 +14,7 @@ import pytest
 
 import dxonnx
 from tests.builders import cli, lines, saved
+from tests.report.runs import edit_manifest
 from tests.store.test_stored import keeps
 
 FORMAT_2 = Path(__file__).parent / "format2"
@@ -110,3 +111,11 @@ def test_its_findings_are_traced(old, tmp_path):
     result = cli("trace", old / "images", *data, *models, "--out", tmp_path / "traced", "--json")
     assert result.exit_code == 0, result.output
     assert json.loads(result.stdout)["samples"]
+
+
+def test_a_model_is_fed_as_recorded_whatever_its_settings_would_give_now(tmp_path):
+    run = shutil.copytree(FORMAT_2, tmp_path / "old") / "images"
+    edit_manifest(run, lambda manifest: manifest["settings"]["models"][0].update(divide=1))
+    assert dxonnx.verify(run)["ok"]
+    edit_manifest(run, lambda manifest: manifest["models"][0]["preprocess"].update(shape=[5]))
+    assert "a's encoder is damaged" in cli("verify", run).stderr

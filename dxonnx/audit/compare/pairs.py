@@ -100,6 +100,7 @@ class PairSurvey:
             ratio=self._sums.ratio(),
             conditions=conditions,
             calls=self._called.text,
+            fault=shown.fault,
             causes=causes,
             classes=[] if is_same else self._classes.worst(whole),
             slices=[] if is_same else self._slices.worst(whole),
@@ -138,8 +139,11 @@ class PairSurvey:
     def _fed_otherwise(self, sample: Array, answers: Answers) -> list[Cause]:
         # Where the labels show which model does worse, only that one can be the one fed wrongly.
         (reference, candidate), lost = self.models, self._sums.conditions[0]["lost"].paired()
-        suspects = [(candidate, reference)] * (lost.high >= 0)
-        suspects += [(reference, candidate)] * (lost.low <= 0)
+        suspects = []
+        if lost.high >= 0:
+            suspects.append((candidate, reference))
+        if lost.low <= 0:
+            suspects.append((reference, candidate))
         for model, other in suspects:
             cause = other_preprocessing(
                 self._ensemble,

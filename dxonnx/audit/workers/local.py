@@ -38,7 +38,7 @@ class _Worker:
         self, recipe: Recipe, models: Sequence[ModelSource], environment: dict[str, str]
     ) -> None:
         self._job, self._environment = (recipe, models), environment
-        self._owed: dict[int, tuple[Shard, float | None, Future[list[Event]]]] = {}
+        self._pending: dict[int, tuple[Shard, float | None, Future[list[Event]]]] = {}
         self._restarts = 0
         self._start()
 
@@ -51,12 +51,12 @@ class _Worker:
             return self._loading.result()
 
     def submit(self, shard: Shard, deadline: float | None) -> None:
-        self._owed[shard.number] = shard, deadline, self._child.call(_search, shard, deadline)
+        self._pending[shard.number] = shard, deadline, self._child.call(_search, shard, deadline)
 
     def events(self, number: int, note: Callable[[str], None]) -> Iterator[Event]:
         done, when = 0.0, f"on shard {number + 1}"
         while True:
-            shard, deadline, call = self._owed[number]
+            shard, deadline, call = self._pending[number]
             if not arrived(call):
                 done = max(done, (self._child.status or {}).get(number, 0))
                 yield Step(done)
@@ -68,7 +68,7 @@ class _Worker:
                 note(REDONE)
             else:
                 break
-        del self._owed[number]
+        del self._pending[number]
         with explained(when):
             if call.exception():
                 result_of(self._loading)  # after a restart, this can be the true cause
@@ -88,7 +88,7 @@ class _Worker:
             raise DeviceError(f"a worker was lost {when}: {KEPT_DYING}{advice}")
         self.close()
         self._start()
-        for shard, deadline, call in list(self._owed.values()):
+        for shard, deadline, call in list(self._pending.values()):
             if not call.done() or call.exception():
                 self.submit(shard, deadline)
 

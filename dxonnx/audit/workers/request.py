@@ -54,7 +54,7 @@ def _host_and_port(address: str) -> tuple[str, int]:
             return parts.hostname, parts.port
     except ValueError:
         pass
-    hint = "; Ray Client and dashboard URLs do not work" * ("://" in address)
+    hint = "; Ray Client and dashboard URLs do not work" if "://" in address else ""
     raise ConfigError(
         f"--ray-address takes the head node's HOST:PORT, or auto, not {address!r}{hint}"
     )

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple, get_args
 
 from pydantic import ConfigDict, Field
 
-from dxonnx.core.records.findings import Prediction, Stored
+from dxonnx.core.records.findings import Prediction, Stored, if_used
 from dxonnx.portable.arrays import Label
 
 Verdict = Literal["same", "close", "unsure", "differs", "broken"]  # from best to worst
@@ -122,6 +122,7 @@ class Pair(Finite):
     ratio: Estimate | None = None  # the candidate's drift as a multiple of that
     conditions: list[Condition] = Field(min_length=1)  # the first is `UNCHANGED`
     calls: str = ""  # sentences on the ways of calling that were tried, and those that were not
+    fault: str | None = if_used()  # why it is `broken` whatever its drift, such as a lost output
     causes: list[Cause] = []
     classes: list[Slice] = []  # those that suffer most, worst first
     slices: list[Slice] = []  # likewise
@@ -148,6 +149,16 @@ class Pair(Finite):
     def severity(self) -> tuple[int, float]:
         """Sorts pairs by their verdict, and then by their ratio."""
         return get_args(Verdict).index(self.verdict), self.ratio.value if self.ratio else 0.0
+
+
+class Fault(Stored):
+    """A fault that no worst seed shows, with some unchanged seeds that do."""
+
+    reference: int = Field(ge=0)
+    candidate: int = Field(ge=0)
+    kind: str  # that of a `Cause`, or "broken" for a pair's `fault`
+    seed: int = Field(ge=0)  # the first of them
+    files: list[str] = Field(min_length=1)
 
 
 class Limit(Finite):
@@ -177,6 +188,7 @@ class Comparison(Finite):
     pairs: list[Pair] = Field(min_length=1)
     limits: list[Limit] = []  # only `compare` has any
     accept: list[Verdict] = []  # that pass besides `PASSES`
+    faults: list[Fault] = []  # only `compare` has any
     seconds: float = 0.0
 
     @property
@@ -209,6 +221,7 @@ class Comparison(Finite):
         named = [
             self.reference or 0,
             *(at for p in self.pairs for at in (p.reference, p.candidate)),
+            *(at for each in self.faults for at in (each.reference, each.candidate)),
         ]
         return (
             all(at in range(models) for at in named)

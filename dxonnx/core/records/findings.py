@@ -180,7 +180,7 @@ class Result:
 
 Status = Literal["held", "one provider only", "failed"]
 Outcome = Literal["holds", "fixed", "not reproduced", "not checkable"]
-Checked = Literal["finding", "worst seed", "nonfinite input"]
+Checked = Literal["finding", "worst seed", "nonfinite input", "fault"]
 
 
 class Check(Stored):

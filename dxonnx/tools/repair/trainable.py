@@ -56,7 +56,6 @@ def trainable_view(ensemble: Ensemble, at: int, samples: Array, scratch: Path) -
 def reopened(ensemble: Ensemble, at: int, path: Path, samples: Array) -> Head:
     """Another file, fed and read as the model at one place in the ensemble is."""
     head, old = ensemble.heads[at], ensemble.models[at]
-    # The entry already holds any size that the run took from the metadata.
     config = old.config.model_copy(update={"path": path})
     model = load_model(
         open_model(path),
@@ -65,7 +64,7 @@ def reopened(ensemble: Ensemble, at: int, path: Path, samples: Array) -> Head:
         old.space,
         samples,
         device=old.device,
-        reads_metadata=False,
+        encoder=old.encoder,
     )
     (alone,) = reassemble([model], [Recorded.of(replace(ensemble, heads=[head]))])
     return alone.heads[0]

@@ -45,6 +45,8 @@ def divide(free: Nodes, count: int, on_gpus: bool, where: str) -> Share:
             if (room := (share := Share(cpus, per_gpu)).room(free)) >= count:
                 return share
     needs = "a free CPU on a machine with a free GPU" if on_gpus else "a CPU that is free"
-    fixes = [f"--workers {room}"] * bool(room) + ["--device cpu"] * on_gpus
+    fixes = [f"--workers {room}"] if room else []
+    if on_gpus:
+        fixes.append("--device cpu")
     fix = f". Use {' or '.join(fixes)}" if fixes else ""
     raise DeviceError(f"{where} has room for {room} of {count} workers: each needs {needs}{fix}")

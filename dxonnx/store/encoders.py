@@ -1,7 +1,9 @@
-"""Find again the files, such as a tokenizer, that a run's encoders read beside their models."""
+"""A run's encoders as it recorded them, with the files, such as a tokenizer, that they read."""
 
+from dxonnx.backends.interface import read_interface
 from dxonnx.core.config import ModelConfig, relative_path
 from dxonnx.core.errors import ModelError, RunFolderError
+from dxonnx.core.space import Space
 from dxonnx.inputs.registry import encoder_types
 from dxonnx.portable.encoders.base import Encoder
 from dxonnx.store.locate import DamagedModelError, Located
@@ -9,10 +11,10 @@ from dxonnx.store.manifest import ModelEntry
 
 
 def recorded_encoder(model: ModelEntry, config: ModelConfig) -> Encoder | None:
-    """The encoder as the run had it, if it reads files. `config` says where the model is now."""
+    """The encoder as the run had it. `config` says where the model is now."""
     steps, folder = model.preprocess, config.path.parent
     kind = encoder_types().get(str(steps.get("encoder")))
-    if kind is None or not kind.reads_files:
+    if kind is None:
         return None
     if config.tokenizer is not None:
         steps = steps | {"relative_path": relative_path(config.tokenizer, folder)}
@@ -21,17 +23,30 @@ def recorded_encoder(model: ModelEntry, config: ModelConfig) -> Encoder | None:
     except ValueError as cause:
         raise ModelError(f"{cause}.") from None
     except (LookupError, TypeError, OverflowError):
-        raise RunFolderError(f"run.json: its record of {model.name}'s encoder is damaged") from None
+        raise _damaged(model) from None
 
 
-def audited_encoder(model: Located, config: ModelConfig) -> Encoder | None:
+def audited_encoder(model: Located, config: ModelConfig, space: Space) -> Encoder | None:
     """The same for a model that is still the audited file. A new release brings its own files."""
     if not model.original:
         return None
-    encoder = recorded_encoder(model.entry, config.model_copy(update={"path": model.file.path}))
+    entry, config = model.entry, config.model_copy(update={"path": model.file.path})
+    if entry.preprocess.get("input") == "":  # the main one
+        named = entry.preprocess | {"input": read_interface(model.file, config).inputs[0].name}
+        entry = entry.model_copy(update={"preprocess": named})
+    encoder = recorded_encoder(entry, config)
     if encoder and encoder.changed_file and not model.named:
         raise DamagedModelError(
             f"{encoder.changed_file} has changed since the run, so {model.entry.name} would read "
             "the findings otherwise. To try it all the same, name the model after the run folder."
         )
+    if encoder:
+        try:
+            encoder(space.blank()[None])
+        except (LookupError, TypeError, ValueError, ArithmeticError, AttributeError):
+            raise _damaged(entry) from None
     return encoder
+
+
+def _damaged(model: ModelEntry) -> RunFolderError:
+    return RunFolderError(f"run.json: its record of {model.name}'s encoder is damaged")

@@ -14,10 +14,18 @@ from dxonnx.inputs.constraints.transform import Transform
 from dxonnx.inputs.table.constraint import Features
 from dxonnx.inputs.text.constraints.base import TextConstraint
 from dxonnx.portable.arrays import Array
-from dxonnx.search import amplifiers
 from dxonnx.search.evaluator import OutOfTime
 from dxonnx.search.state import SearchState
-from dxonnx.search.strategies import deepxplore, greedy, grid, random, region, text
+from dxonnx.search.strategies import (
+    column_bisection,
+    deepxplore,
+    greedy,
+    grid,
+    random,
+    region,
+    restarts,
+    text,
+)
 from dxonnx.search.strongest import BestSoFar
 from dxonnx.store.confirm import Seed, confirm, with_strongest
 
@@ -40,16 +48,14 @@ class _Method:
 def _method(constraint: Constraint) -> _Method:
     """The last needs only what every constraint offers, so a new one needs no line here."""
     if isinstance(constraint, Region):
-        return _Method(region.search, region.shrink, amplifiers.region.amplify, uses_gradients=True)
+        return _Method(region.search, region.shrink, restarts.amplify, uses_gradients=True)
     if isinstance(constraint, Features):
-        return _Method(
-            greedy.search, greedy.shrink, amplifiers.columns.amplify, uses_gradients=True
-        )
+        return _Method(greedy.search, column_bisection.shrink, greedy.amplify, uses_gradients=True)
     if isinstance(constraint, Transform):
-        return _Method(grid.search, grid.shrink, amplifiers.grid.amplify)
+        return _Method(grid.search, grid.shrink, grid.amplify)
     if isinstance(constraint, TextConstraint):
-        return _Method(text.search, text.shrink, amplifiers.text.amplify)
-    return _Method(random.search, random.shrink, amplifiers.random.amplify)
+        return _Method(text.search, text.shrink, text.amplify)
+    return _Method(random.search, random.shrink, random.amplify)
 
 
 def needs_gradients(settings: SearchConfig, constraints: Sequence[Constraint]) -> bool:
@@ -68,9 +74,9 @@ def search(
     stored = np.zeros(len(seeds), bool)
     unshrunk = state.points.copy()
 
-    wear = state.settings.amplify
+    amplifies = state.settings.amplify
     # The baseline of random changes stays one, and needs no gradients.
-    amplify = amplifiers.random.amplify if state.settings.strategy == "random" else method.amplify
+    amplify = random.amplify if state.settings.strategy == "random" else method.amplify
     best = BestSoFar(state, state.rng.spawn(1)[0])
 
     def confirmed() -> dict[int, Result]:
@@ -79,7 +85,9 @@ def search(
         for points in (state.points, unshrunk) if shrink else (state.points,):
             rows = np.flatnonzero(state.hit & ~stored)
             own = [seeds[row] for row in rows.tolist()]
-            results = confirm(state.ensemble, state.constraint, tag, own, points[rows], wear=wear)
+            results = confirm(
+                state.ensemble, state.constraint, tag, own, points[rows], wear=amplifies
+            )
             stored[rows] = [result is not None for result in results]
             found |= {row: each for row, each in zip(rows.tolist(), results, strict=True) if each}
         state.hit &= stored
@@ -87,7 +95,7 @@ def search(
 
     def stage() -> Iterator[list[Result]]:
         found = confirmed()
-        if not (state.settings.amplify and found):
+        if not (amplifies and found):
             yield list(found.values())
             return
         rows = np.array(list(found))

@@ -12,7 +12,7 @@ C = TypeVar("C", bound=Constraint, covariant=True)
 
 
 class BestSoFar(Generic[C]):
-    """Amplifiers report the points that they reach through `judge`. Arrays are by row of the
+    """Amplifying reports the points that it reaches through `judge`. Arrays are by row of the
     search state, which is only read: amplifying never changes what the search does next.
     """
 
@@ -70,3 +70,7 @@ class BestSoFar(Generic[C]):
         """Whether the next level is in reach, if the gap between the models grows so many times."""
         reach = self.objective.reach(growth * self.gap[rows])
         return (reach >= self.wanted(rows)) & self.may_grow(rows)
+
+    def goes_on(self, rows: Array, growth: float, *, is_early: bool) -> Array:
+        """The first tries show how wide the gap gets, so only later ones must promise a level."""
+        return self.may_grow(rows) if is_early else self.may_rise(rows, growth)

@@ -8,7 +8,6 @@ import pytest
 from PIL import Image
 
 import dxonnx
-from dxonnx.audit.counts import graded_counts
 from dxonnx.inputs.image.space import ImageSpace
 from dxonnx.inputs.registry import distortion_for
 from dxonnx.inputs.table.space import TableSpace
@@ -147,7 +146,7 @@ def test_the_gate_counts_from_its_level_up(tmp_path):
 
 def test_findings_of_format_1_have_the_level_of_their_margin():
     logged = lines(FORMAT_1 / "table/findings.jsonl")
-    levels = graded_counts(RunFolder(FORMAT_1 / "table")).levels
+    levels = RunFolder(FORMAT_1 / "table").manifest.counts.levels
     assert levels.at_least("close") == len({each["seed"] for each in logged})
     assert levels.at_least("clear") == len({each["seed"] for each in logged if each["margin"] >= 1})
 

@@ -13,6 +13,8 @@ from tests.audit.test_tables import ROWS, check_run, loans
 from tests.builders import classifier, cli, images, lines
 from tests.kinds.boxes.builders import SCENES, detector, photos
 
+pytestmark = pytest.mark.usefixtures("search_only")
+
 
 def gains(run):
     """By how much amplifying raised each finding's margin. Both inputs must verify."""

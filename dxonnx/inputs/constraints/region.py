@@ -32,6 +32,11 @@ class Region(NumericConstraint):
         """The largest box."""
         return self.bounds(seeds, np.full(len(seeds), self.levels), gain)
 
+    def gain(self, seeds: Array, gradient: Array) -> Array:
+        """How far each value could lower a loss with this gradient, to first order."""
+        low, high = self.domain.limits(seeds)
+        return gradient * (seeds - np.where(gradient > 0, low, high))
+
     def render(self, seeds: Array, points: Array) -> Array:
         return self.domain.settle(points, *self.domain.limits(seeds))
 

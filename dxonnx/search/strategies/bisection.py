@@ -16,7 +16,10 @@ _CUTS = (6, 12)
 # is right about its slope. A large one's is corrected by what each step measures.
 _NEWTON_STEPS = (4, 7)
 _SURPRISE = 3  # the most by which one step corrects a slope, since rounding makes steps noisy
-_EDGE = 0.02  # a cut stays this share of the stretch away from its ends
+_EDGE = (
+    0.02  # a cut stays this share of the stretch from its ends, so that each one gains something
+)
+_DITHER = 0.998  # its width; just under 1, so that noise alone never moves a whole value
 _ROOM = 2.3  # in margins: the gap must hold the margin on either side, and leave some room to hit
 
 _State = SearchState[Region]
@@ -120,5 +123,5 @@ def lacks_room(state: _State, losses: Array) -> Array:
 
 def _dither(state: _State, like: Array) -> Array:
     """Noise that makes rounding move a share of the values by one, where it would move none."""
-    noise = (state.rng.random(like.shape, np.float32) - 0.5) * 0.998
+    noise = (state.rng.random(like.shape, np.float32) - 0.5) * _DITHER
     return noise * state.constraint.space.whole

@@ -35,7 +35,7 @@ class Crossings:
     """Collects the steps that took every model across, to search between their ends together."""
 
     def __init__(self, state: _State) -> None:
-        self._state = state
+        self.state = state
         self._steps: list[Segments] = []
 
     def judge(
@@ -50,7 +50,7 @@ class Crossings:
 
         `before` is the loss at `previous`, where that is known.
         """
-        state, done = self._state, np.zeros(len(batch), bool)
+        state, done = self.state, np.zeros(len(batch), bool)
         if chosen.any():
             rows = batch.rows[chosen]
             answers, hits = state.judge(rows, batch.inputs[chosen], reach)
@@ -79,7 +79,7 @@ class Crossings:
         """Search them. Returns the rows on which the models turned out to be one and the same."""
         if not any(map(len, self._steps)):
             return np.empty(0, int)
-        state, steps = self._state, Segments.join(self._steps)
+        state, steps = self.state, Segments.join(self._steps)
         hits, inputs, losses = bisect(state, steps)
         return _follow(state, steps.at(inputs)[~hits], losses[:, ~hits], strides)
 

@@ -10,13 +10,11 @@ from dxonnx.search.iterates import Iterates
 from dxonnx.search.state import SearchState
 from dxonnx.search.strategies.splits import Splits
 
-# Moves per seed and round: from the top of the gradient's ranking, or drawn at random where there
-# is no gradient. More of them find more, at a run of every model each.
-_MOVES, _RANDOM_MOVES = 4, 256
+_MOVES = 4  # per round, from the top of a gradient's ranking; more find more, at a run of all each
 _OVERSHOOT = 1.5  # of the move that the gradient asks for; more arrives sooner, but further out
 _LONGEST_MOVE = 0.5  # of the way to a column's end; more trusts the gradient further from its point
 _AT_ONCE, _VALUES_AT_ONCE = 32, 2**20  # more saves calls, but goes on further past a row's hit
-_SPLITS_PER_ROUND = 4096  # from which each row draws its own
+_SPLITS_PER_ROUND = 4096  # from which each row draws its own; more take memory for every row
 
 # Columns and values, with a row per input and the likeliest move first. To be no move, a value
 # repeats the cell's own.
@@ -25,20 +23,21 @@ Moves = tuple[Array, Array]
 
 def moves(
     state: SearchState[Features],
-    models: Sequence[int],
+    rng: np.random.Generator,
     batch: Iterates,
+    allowed: Array,
     loss: Array,
+    gradients: Sequence[Array],
     splits: Splits,
+    count: int,
 ) -> Iterator[Moves]:
-    allowed = state.constraint.may_move(state.seeds[batch.rows], batch.inputs)
-    flat: Array = np.ones(len(batch), bool)
-    if state.has_gradient(models):
-        terms = state.guide.terms(models, state.settings.lambda2 * np.abs(loss), state.rng)
-        gradient = state.gradient(models, batch.rows, batch.goals, batch.inputs, terms)[1]
+    """Those that may remove `loss`: along each gradient, and then `count` of each other kind."""
+    flat: Array = np.full(len(batch), not gradients)
+    for gradient in gradients:
         for columns, values in _down_the_gradient(state, batch, loss, gradient, allowed):
             yield columns[:, None], values[:, None]
-        flat = np.asarray(~gradient.any(axis=1))
-    columns, values = _drawn(state, batch, flat, allowed, splits)
+        flat |= ~gradient.any(axis=1)
+    columns, values = _drawn(state, rng, batch, flat, allowed, splits, state.budget(count))
     size = max(1, min(_AT_ONCE, _VALUES_AT_ONCE // batch.inputs.size))
     for start in range(0, columns.shape[1], size):
         yield columns[:, start : start + size], values[:, start : start + size]
@@ -72,18 +71,24 @@ def _down_the_gradient(
 
 
 def _drawn(
-    state: SearchState[Features], batch: Iterates, flat: Array, allowed: Array, splits: Splits
+    state: SearchState[Features],
+    rng: np.random.Generator,
+    batch: Iterates,
+    flat: Array,
+    allowed: Array,
+    splits: Splits,
+    count: int,
 ) -> Moves:
     """The moves that no gradient ranks, the smallest first: choices for every row, and the ends
     and split points of the columns for the `flat` rows. Each kind has a budget of its own."""
     domain, inputs, seeds = state.constraint.domain, batch.inputs, state.seeds[batch.rows]
-    rows, count = np.arange(len(batch))[:, None], state.budget(_RANDOM_MOVES)
+    rows = np.arange(len(batch))[:, None]
     drawn: list[Moves] = []
 
     def draw(columns: Array, values: Array, is_open: Array, count: int) -> None:
         is_open = is_open & allowed[:, columns] & domain.space.differs(inputs[:, columns], values)
         if most := min(count, int(is_open.sum(axis=1).max(initial=0))):
-            picks = _top((1 + state.rng.random(is_open.shape, np.float32)) * is_open, most)
+            picks = _top((1 + rng.random(is_open.shape, np.float32)) * is_open, most)
             values = np.broadcast_to(values, is_open.shape)[rows, picks]
             now = inputs[rows, columns[picks]]
             drawn.append((columns[picks], np.where(is_open[rows, picks], values, now)))
@@ -106,7 +111,7 @@ def _drawn(
             )
     if flat.any() and splits:
         columns = np.repeat(list(splits), [len(values) for values in splits.values()])
-        some = state.rng.permutation(len(columns))[:_SPLITS_PER_ROUND]
+        some = rng.permutation(len(columns))[:_SPLITS_PER_ROUND]
         columns, values = columns[some], np.concatenate(list(splits.values()))[some]
         inside = (batch.low[:, columns] <= values) & (values <= batch.high[:, columns])
         draw(columns, values, flat[:, None] & inside, count)

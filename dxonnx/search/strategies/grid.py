@@ -1,9 +1,10 @@
 """Best-first search of a transformation's grid. With so few parameters, it needs no gradient.
 
-Each seed keeps an estimate of how close every cell comes to a disagreement, interpolated from the
-cells tried so far, and tries next the cell that could come closest.
+Each seed keeps an estimate of every cell's loss, interpolated from the cells tried so far, and
+tries next the cell with the lowest confidence bound. One loop finds, shrinks and amplifies.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,6 +14,7 @@ from dxonnx.portable.arrays import Array
 from dxonnx.search.cells import Cells
 from dxonnx.search.state import SearchState
 from dxonnx.search.strategies.trim import least_gain, trim
+from dxonnx.search.strongest import BestSoFar
 from dxonnx.search.surrogate import FAR_REACH, SHORT_REACH
 
 # Each of these trades time for findings: a larger value tries more cells.
@@ -21,18 +23,21 @@ _OPTIMISM = 2.5  # how far an untried cell may beat its estimate, in units of th
 _NEAR_ENOUGH = 0.05  # in the same unit: a cell that cannot come this close is not tried
 _NEAR_ENOUGH_TO_SHRINK = 0.25  # the same in shrinking, where more cells give smaller findings
 _LEAST_GAP = 0.012  # in the same unit: hardly a cell falls between boundaries that lie closer
+_USUAL_DROP = 0.7  # of a seed's loss, until a larger is seen; less gives up sooner on a poor start
+# The same for amplifying, which needs more optimism for the narrow maxima of a black square.
+_FEWEST_TO_AMPLIFY, _OPTIMISM_TO_AMPLIFY = 6, 3.5
+_MOST_TURNS = 16  # the settings that amplifying chooses anew, at a sweep each
+_GROWTH = 2.5  # of the widest gap so far, which another cell may bring; more gives up later
 
 
 def search(state: SearchState[Transform]) -> Iterator[None]:
     """Where the setting repeats, each turn builds on the best cell of the turn before."""
-    constraint = state.constraint
-    points = constraint.start(state.seeds)
+    points = state.constraint.start(state.seeds)
     margin = state.oracle.judge(state.on_seeds, state.on_seeds).margin
-    for turn in range(constraint.repeats):
+    for turn in range(state.constraint.repeats):
         rows = state.without_hit()
-        most = state.budget(max(_FEWEST_TRIES, _MOST_TRIES / (turn + 1)))
-        sweep = _Sweep(state, rows, points[rows], turn, margin[rows])
-        sweep.run(most, _NEAR_ENOUGH * state.settings.effort, smallest=False)
+        sweep = _FindSplit(state, rows, points[rows], turn, margin[rows])
+        sweep.run(state.budget(max(_FEWEST_TRIES, _MOST_TRIES / (turn + 1))))
         points[rows], margin[rows] = sweep.best_points, sweep.best_margin
         yield
 
@@ -42,70 +47,151 @@ def shrink(state: SearchState[Transform], rows: Array) -> None:
     constraint = state.constraint
     if np.ptp(constraint.sizes(constraint.grid)):
         margin = state.oracle.judge(state.on_seeds[:, rows], state.on_seeds[:, rows]).margin
-        sweep = _Sweep(state, rows, constraint.start(state.seeds[rows]), 0, margin)
-        sweep.run(state.budget(_MOST_TRIES), _NEAR_ENOUGH_TO_SHRINK, smallest=True)
+        sweep = _Shrink(state, rows, constraint.start(state.seeds[rows]), 0, margin)
+        cells = (state.points[rows, 0, None] == constraint.grid).all(-1).argmax(1)
+        sweep.learn(np.arange(len(rows)), cells, np.zeros(len(rows)))  # a hit has no loss left
+        sweep.run(state.budget(_MOST_TRIES))
     trim(state, rows)
 
 
-class _Sweep:
-    """Arrays are per seed. A *drop* is how much a cell lowers the seed's margin."""
+def amplify(best: BestSoFar[Transform]) -> None:
+    """Where the setting repeats, each is chosen anew in turn, while the others stay."""
+    constraint, rows = best.constraint, best.rows
+    most = best.state.budget(max(_FEWEST_TO_AMPLIFY, _MOST_TRIES / constraint.repeats))
+    unused = (constraint.sizes(best.points[rows]) == 0).sum(axis=0)
+    for done, turn in enumerate(np.argsort(-unused, kind="stable")[:_MOST_TURNS].tolist()):
+        if not len(rows := rows[best.goes_on(rows, _GROWTH, is_early=not done)]):
+            return
+        cells = np.abs(best.points[rows, turn, None] - constraint.grid).sum(axis=-1).argmin(axis=1)
+        sweep = _RaiseMargin(best, rows, turn)
+        sweep.try_cells(np.arange(len(rows)), cells)
+        sweep.run(most - 1)
+
+
+class _Sweep(ABC):
+    """Chooses one of a point's settings. Arrays are per seed, and `live` picks some of those.
+
+    A *drop* is how much a cell lowers the loss that the point has without that setting.
+    """
 
     def __init__(
-        self, state: SearchState[Transform], rows: Array, points: Array, turn: int, margin: Array
+        self, state: SearchState[Transform], rows: Array, points: Array, turn: int, loss: Array
     ) -> None:
         self.state, self.rows, self.points, self.turn = state, rows, points, turn
-        self.margin = margin.astype(np.float32)
-        self.best_points, self.best_margin = points.copy(), margin.copy()
+        self.loss = loss.astype(np.float32)
         self.drops = Cells(state.constraint, state.constraint.render(state.seeds[rows], points))
-        self.swing = 0.7 * self.margin  # the largest drop seen, or what is usual
+        self.swing = _USUAL_DROP * self.loss  # the largest drop seen, or what is usual
 
-    def run(self, most: int, near_enough: float, *, smallest: bool) -> None:
-        state, constraint = self.state, self.state.constraint
-        sizes = constraint.sizes(constraint.grid)
+    def run(self, most: int) -> None:
         live = np.arange(len(self.rows))
-        if smallest:  # what is known already: the hit's cell has no margin left
-            known = state.points[self.rows, 0]
-            cells = (known[:, None] == constraint.grid).all(-1).argmax(1)
-            self._learn(live, cells, np.zeros(len(live)))
         for tried in range(most):
-            if smallest:
-                held = constraint.sizes(state.points[self.rows[live]])
-                self.drops.closed[live] |= sizes >= held * (1 - least_gain(state))
-            bounds = self._bounds(live)
-            cells = bounds.argmin(axis=1)
-            bound = bounds[np.arange(len(live)), cells]
-            worth = bound < np.inf
-            if tried >= state.budget(_FEWEST_TRIES):
-                worth &= bound < near_enough * self.swing[live]
-            if state.surrogate and tried >= state.budget(_FEWEST_TRIES / 2):
-                worth &= state.surrogate.gap * state.settings.effort > _LEAST_GAP * self.swing[live]
-            live, cells = live[worth], cells[worth]
-            if not len(live):
+            estimates = self.loss[live, None] - self.drops.effects(live)
+            bounds = self._bounds(live, estimates, self.drops.doubts(live) * self.swing[live, None])
+            bounds[self.drops.closed[live]] = np.inf
+            cells, bound = bounds.argmin(axis=1), bounds.min(axis=1)
+            worth = (bound < np.inf) & self._is_worth(live, bound, tried)
+            if not worth.any():
                 return
-            hits = self._try(live, cells, SHORT_REACH if smallest else FAR_REACH)
-            live = live if smallest else live[~hits]
+            live = live[worth][~self.try_cells(live[worth], cells[worth])]
 
-    def _bounds(self, live: Array) -> Array:
-        """How close to a disagreement each cell could come, at best."""
-        estimate = self.margin[live, None] - self.drops.effects(live)
-        bounds = np.abs(estimate) - self.drops.doubts(live) * (_OPTIMISM * self.swing[live, None])
-        bounds[self.drops.closed[live]] = np.inf
-        return bounds
-
-    def _try(self, live: Array, cells: Array, reach: float) -> Array:
-        state, rows = self.state, self.rows[live]
+    def try_cells(self, live: Array, cells: Array) -> Array:
+        """Returns which of the rows are done."""
         points = self.points[live]
-        points[:, self.turn] = state.constraint.grid[cells]
-        answers, hits, margin = state.judge_with_margins(rows, points, reach)
+        points[:, self.turn] = self.state.constraint.grid[cells]
+        loss, done = self._judge(live, points)
+        self.learn(live, cells, loss)
+        return done
+
+    def learn(self, live: Array, cells: Array, loss: Array) -> None:
+        drop = self.loss[live] - loss.astype(np.float32)
+        self.drops.learn(live, cells, drop)
+        self.swing[live] = np.maximum(self.swing[live], drop)
+
+    @abstractmethod
+    def _bounds(self, live: Array, estimates: Array, doubts: Array) -> Array:
+        """How low each cell's loss could be, at best."""
+
+    @abstractmethod
+    def _is_worth(self, live: Array, bound: Array, tried: int) -> Array:
+        """Whether to try the cell with the lowest bound."""
+
+    @abstractmethod
+    def _judge(self, live: Array, points: Array) -> tuple[Array, Array]:
+        """The points' losses, and which of the rows are done."""
+
+
+class _FindSplit(_Sweep):
+    """The loss is the distance to a disagreement. Past the boundary it counts as negative, so
+    that the estimate finds the crossing."""
+
+    reach = FAR_REACH
+
+    def __init__(
+        self, state: SearchState[Transform], rows: Array, points: Array, turn: int, loss: Array
+    ) -> None:
+        super().__init__(state, rows, points, turn, loss)
+        self.best_points, self.best_margin = points.copy(), loss.copy()
+        self.near_enough = _NEAR_ENOUGH * state.settings.effort
+
+    def _bounds(self, live: Array, estimates: Array, doubts: Array) -> Array:
+        return np.abs(estimates) - _OPTIMISM * doubts
+
+    def _is_worth(self, live: Array, bound: Array, tried: int) -> Array:
+        state, worth = self.state, np.ones(len(live), bool)
+        if tried >= state.budget(_FEWEST_TRIES):
+            worth &= bound < self.near_enough * self.swing[live]
+        if state.surrogate and tried >= state.budget(_FEWEST_TRIES / 2):
+            worth &= state.surrogate.gap * state.settings.effort > _LEAST_GAP * self.swing[live]
+        return worth
+
+    def _judge(self, live: Array, points: Array) -> tuple[Array, Array]:
+        state, rows = self.state, self.rows[live]
+        answers, hits, margin = state.judge_with_margins(rows, points, self.reach)
         better = margin < self.best_margin[live]
         self.best_points[live[better]] = points[better]
         self.best_margin[live[better]] = margin[better]
-        # Past the boundary the margin counts as negative, so that the estimate finds the crossing.
         signed = np.where(state.crossed(rows, answers), -margin, margin)
-        self._learn(live, cells, np.where(hits, 0, np.nan_to_num(signed)))
-        return hits
+        return np.where(hits, 0, np.nan_to_num(signed)), hits
 
-    def _learn(self, live: Array, cells: Array, margin: Array) -> None:
-        drop = self.margin[live] - margin.astype(np.float32)
-        self.drops.learn(live, cells, drop)
-        self.swing[live] = np.maximum(self.swing[live], drop)
+
+class _Shrink(_FindSplit):
+    """Goes on past a hit, among the cells that are smaller."""
+
+    reach = SHORT_REACH
+
+    def run(self, most: int) -> None:
+        self.near_enough = _NEAR_ENOUGH_TO_SHRINK
+        super().run(most)
+
+    def _bounds(self, live: Array, estimates: Array, doubts: Array) -> Array:
+        constraint = self.state.constraint
+        most = constraint.sizes(self.state.points[self.rows[live]]) * (1 - least_gain(self.state))
+        self.drops.closed[live] |= constraint.sizes(constraint.grid) >= most
+        return super()._bounds(live, estimates, doubts)
+
+    def _judge(self, live: Array, points: Array) -> tuple[Array, Array]:
+        return super()._judge(live, points)[0], np.zeros(len(live), bool)
+
+
+class _RaiseMargin(_Sweep):
+    """The loss is minus the margin."""
+
+    def __init__(self, best: BestSoFar[Transform], rows: Array, turn: int) -> None:
+        self._best, without = best, best.points[rows]
+        without[:, turn] = 0
+        margin = np.nan_to_num(best.judge(rows, without)[1], neginf=0)
+        super().__init__(best.state, rows, without, turn, -margin)
+        self.swing = np.maximum(best.margin[rows] - margin, best.state.oracle.unit)
+
+    def _bounds(self, live: Array, estimates: Array, doubts: Array) -> Array:
+        return estimates - _OPTIMISM_TO_AMPLIFY * doubts
+
+    def _is_worth(self, live: Array, bound: Array, tried: int) -> Array:
+        best, rows = self._best, self.rows[live]
+        if tried + 1 < self.state.budget(_FEWEST_TO_AMPLIFY):
+            return best.may_grow(rows)
+        return (-bound >= best.wanted(rows)) & best.may_rise(rows, _GROWTH)
+
+    def _judge(self, live: Array, points: Array) -> tuple[Array, Array]:
+        margin = self._best.judge(self.rows[live], points)[1]
+        return np.where(margin > -np.inf, -margin, self.loss[live]), np.zeros(len(live), bool)

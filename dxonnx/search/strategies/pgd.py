@@ -1,8 +1,4 @@
-"""Momentum PGD towards one target: signed gradient steps, projected into a box.
-
-Only the target's group runs in torch. The other models are asked when the target looks met: they
-usually hold without being made to, and `boundary` deals with the times when they do not.
-"""
+"""Momentum PGD: gradient steps, projected into a box. One loop finds a split and amplifies it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,16 +10,17 @@ from dxonnx.inputs.constraints.region import Region
 from dxonnx.portable.arrays import Array
 from dxonnx.search.guide import NeuronTerm
 from dxonnx.search.iterates import Iterates
+from dxonnx.search.margins import MarginLoss, best_move
 from dxonnx.search.state import SearchState
 from dxonnx.search.strategies.boundary import Crossings
 
 _MOMENTUM = 0.5  # more smooths a rugged loss, but overshoots within so few steps
+# Shares of the box's width. A slower decay explores more corners, and a faster one settles sooner.
+_STEP_DECAY, _SMALLEST_STEP = 0.75, 0.1
+
 # The steps after the first that carry the coverage term. More would cover more neurons, but the
 # later steps are small and are needed for the target.
 _COVERAGE_STEPS = 2
-# Shares of the box's width; the first step is all of it. A slower decay explores more corners,
-# and a faster one settles sooner.
-_STEP_DECAY, _SMALLEST_STEP = 0.75, 0.1
 # A large network is so rugged that a short step falls further than a long one. There no step is
 # longer than this many times what its gradient says is enough, a factor that grows with each step.
 _OVERSHOOT, _HASTE = 2.5, 1.5
@@ -32,23 +29,16 @@ _OVERSHOOT, _HASTE = 2.5, 1.5
 _DOUBT = 0.2
 _BLIND_STEPS = 3  # that are always taken where a gradient forecasts nothing
 
-
-@dataclass(frozen=True)
-class Schedule:
-    """How long a descent goes on.
-
-    A row is dropped once its loss is more than `patience` times the fall that its gradient
-    forecasts for the best corner of the box. The first forecast is the least reliable, so it has a
-    patience of its own.
-    """
-
-    steps: int
-    first_patience: float
-    patience: float
+_FIRST_AMPLIFYING_STEP = 0.6  # of the box's width; a whole one would lose the split in hand
+_TRUST = 0.6  # the share of the forecast gains that is counted on; more goes on longer
+_NEAR = 0.5  # in the oracle's unit; so near its next level, a row goes on without a forecast gain
+_LEAP = 10  # of the widest gap so far, which a large model's step may bring; its forecast is noise
 
 
 @dataclass
 class _Descent(Iterates):
+    """Losses and gradients have an axis of parts after that of the inputs."""
+
     places: Array  # among the iterates that were handed in
     previous: Array  # the inputs of the step before
     momentum: Array
@@ -57,80 +47,152 @@ class _Descent(Iterates):
 
 
 def descend(
-    state: SearchState[Region],
-    members: Sequence[int],
-    start: Iterates,
-    first: tuple[Array, Array],
-    terms: Sequence[NeuronTerm],
-    schedule: Schedule,
-    crossings: Crossings,
-) -> Array:
-    """Lower the group's loss from `start.inputs`, where that loss and its gradient are `first`.
-
-    Returns each row's lowest loss.
-    """
-    lowest = first[0].copy()
-    places, still = np.arange(len(start)), np.zeros_like(start.inputs)
+    objective: "FindSplit | RaiseMargin", start: Iterates, first: tuple[Array, Array], steps: int
+) -> None:
+    """Lower the objective's loss from `start.inputs`, where it and its gradient are `first`."""
+    count, shape = len(start), start.inputs.shape[1:]
+    if not count:
+        return
+    loss, gradient = first[0].reshape(count, -1), first[1].reshape(count, -1, *shape)
     batch = _Descent(
-        start.rows,
-        start.goals,
-        start.low,
-        start.high,
-        start.inputs,
-        places,
-        start.inputs,
-        still,
-        *first,
+        **vars(start),
+        places=np.arange(count),
+        previous=start.inputs,
+        momentum=np.zeros_like(gradient),
+        loss=loss,
+        gradient=gradient,
     )
-    for step in range(schedule.steps):
-        corner = np.where(batch.gradient > 0, batch.low, batch.high)
-        best_fall = total(batch.gradient * (batch.inputs - corner))
-        hope = best_fall * (schedule.patience if step else schedule.first_patience)
-        if not state.objective.forecasts:
-            pace = (first[0][batch.places] - batch.loss) / max(step, 1)
-            hope = np.where(step < _BLIND_STEPS, np.inf, np.maximum(hope, pace * schedule.steps))
-        batch = batch[batch.loss < hope]
-        if not len(batch):
-            break
-        _step(state, batch, max(_STEP_DECAY**step, _SMALLEST_STEP), _OVERSHOOT * _HASTE**step)
-
-        # A run in onnxruntime costs less than a gradient, so it goes first where it may end.
-        last = step == schedule.steps - 1
-        forecast = batch.loss + total(batch.gradient * (batch.inputs - batch.previous))
-        judged = forecast < (_DOUBT if last else -_DOUBT) * batch.loss
-        judged |= not state.objective.forecasts
-        going = ~crossings.judge(batch, batch.previous, judged, batch.loss)
-        batch, judged = batch[going], judged[going]
-        if last or not len(batch):
-            break
-        own_terms = [term[batch.places] for term in terms if step < _COVERAGE_STEPS]
-        before = batch.loss
-        batch.loss, batch.gradient = state.gradient(
-            members, batch.rows, batch.goals, batch.inputs, own_terms, rough=True
-        )
-        lowest[batch.places] = np.fmin(lowest[batch.places], batch.loss)
-        # If torch says that the target is met where a surrogate saw no sign, all models are run.
-        met = ~(batch.loss > 0)
-        done = crossings.judge(batch, batch.previous, met & ~judged, before)
-        if state.surrogate:
-            done |= crossings.judge(batch, batch.previous, met & ~done, before, reach=None)
-        batch = batch[~done]
-    return lowest
+    for step in range(steps):
+        if step:
+            objective.differentiate(batch, step)
+        if not len(batch := batch[objective.is_promising(batch, step)]):
+            return
+        _step(objective.state, batch, objective.stride(batch, step), step)
+        if not len(batch := batch[~objective.judge(batch, is_last=step + 1 == steps)]):
+            return
 
 
-def _step(state: SearchState[Region], batch: _Descent, share: float, overshoot: float) -> None:
-    norm = per_input(np.maximum(total(np.abs(batch.gradient)), 1e-30), batch.gradient)
+def _step(state: SearchState[Region], batch: _Descent, shares: Array, step: int) -> None:
+    """A signed step for one loss, and for several the one that lowers the highest."""
+    values = tuple(range(2, batch.gradient.ndim))
+    norm = np.maximum(np.abs(batch.gradient).sum(axis=values, keepdims=True), 1e-30)
     batch.momentum = _MOMENTUM * batch.momentum + batch.gradient / norm
     width = batch.high - batch.low
-    shares = np.full(len(batch), share)
-    if state.is_large:
-        enough = (
-            overshoot
-            * np.abs(batch.loss)
-            / np.maximum(total(np.abs(batch.gradient) * width), 1e-30)
-        )
-        shares = np.where(enough > 0, np.minimum(enough, share), share)
     size = state.constraint.domain.at_least_one(per_input(shares, width) * width)
+    if batch.loss.shape[1] == 1:
+        move = -size * np.sign(batch.momentum[:, 0])
+    else:
+        # The mean direction so far, at the size of the latest gradient.
+        batch.gradient = batch.momentum * (norm * (1 - _MOMENTUM) / (1 - _MOMENTUM ** (step + 1)))
+        down, up = (
+            np.maximum(batch.low - batch.inputs, -size),
+            np.minimum(batch.high - batch.inputs, size),
+        )
+        move = best_move(batch.loss, batch.gradient, np.nan_to_num(down), np.nan_to_num(up))
     batch.previous = batch.inputs
-    moved = batch.inputs - size * np.sign(batch.momentum)
-    batch.inputs = np.minimum(np.maximum(moved, batch.low), batch.high)
+    batch.inputs = np.minimum(np.maximum(batch.inputs + move, batch.low), batch.high)
+
+
+def _forecast(batch: _Descent) -> Array:
+    """The losses after a step, to first order."""
+    changes = batch.gradient * (batch.inputs - batch.previous)[:, None]
+    return batch.loss + changes.sum(axis=tuple(range(2, changes.ndim)))
+
+
+class FindSplit:
+    """Take one group of models across its boundary.
+
+    Only that group runs in torch. The other models are asked when the target looks met: they
+    usually hold without being made to, and `boundary` deals with the times when they do not.
+    """
+
+    def __init__(
+        self,
+        crossings: Crossings,
+        members: Sequence[int],
+        loss: Array,
+        steps: int,
+        patience: tuple[float, float] = (1, 1),
+        terms: Sequence[NeuronTerm] = (),
+    ) -> None:
+        """A row is dropped once its loss is more than `patience` times the fall that its gradient
+        forecasts for the best corner. The first forecast is the least reliable, so has its own."""
+        self.state, self._crossings, self._members = crossings.state, crossings, members
+        self._steps, self._patience, self._terms = steps, patience, terms
+        self._first, self.lowest = loss, loss.copy()  # per iterate that was handed in
+        self._judged, self._before = np.zeros(len(loss), bool), loss.copy()  # at the last step
+
+    def differentiate(self, batch: _Descent, step: int) -> None:
+        terms = [term[batch.places] for term in self._terms if step <= _COVERAGE_STEPS]
+        loss, gradient = self.state.gradient(
+            self._members, batch.rows, batch.goals, batch.inputs, terms, rough=True
+        )
+        self.lowest[batch.places] = np.fmin(self.lowest[batch.places], loss)
+        batch.loss, batch.gradient = loss[:, None], gradient[:, None]
+
+    def is_promising(self, batch: _Descent, step: int) -> Array:
+        loss, gradient = batch.loss[:, 0], batch.gradient[:, 0]
+        corner = np.where(gradient > 0, batch.low, batch.high)
+        hope = total(gradient * (batch.inputs - corner)) * self._patience[step > 0]
+        if not self.state.objective.forecasts:
+            pace = (self._first[batch.places] - loss) / max(step, 1)
+            hope = np.where(step < _BLIND_STEPS, np.inf, np.maximum(hope, pace * self._steps))
+        if not step:
+            return loss < hope
+        return (loss < hope) & ~self._judge_met(batch)
+
+    def stride(self, batch: _Descent, step: int) -> Array:
+        share = max(_STEP_DECAY**step, _SMALLEST_STEP)
+        if not self.state.is_large:
+            return np.full(len(batch), share)
+        fall = total(np.abs(batch.gradient[:, 0]) * (batch.high - batch.low))
+        enough = _OVERSHOOT * _HASTE**step * np.abs(batch.loss[:, 0]) / np.maximum(fall, 1e-30)
+        return np.where(enough > 0, np.minimum(enough, share), share)
+
+    def judge(self, batch: _Descent, *, is_last: bool) -> Array:
+        """A run in onnxruntime costs less than a gradient, so it goes first where it may end."""
+        loss = batch.loss[:, 0]
+        chosen = _forecast(batch)[:, 0] < (_DOUBT if is_last else -_DOUBT) * loss
+        chosen |= not self.state.objective.forecasts
+        self._judged[batch.places], self._before[batch.places] = chosen, loss
+        return self._crossings.judge(batch, batch.previous, chosen, loss)
+
+    def _judge_met(self, batch: _Descent) -> Array:
+        """Where torch says that the target is met, all models run, whatever a surrogate saw."""
+        met, before = ~(batch.loss[:, 0] > 0), self._before[batch.places]
+        unseen = met & ~self._judged[batch.places]
+        done = self._crossings.judge(batch, batch.previous, unseen, before)
+        if self.state.surrogate:
+            done |= self._crossings.judge(batch, batch.previous, met & ~done, before, reach=None)
+        return done
+
+
+class RaiseMargin:
+    """Raise the least margin of any model, for as long as the next level is in reach."""
+
+    def __init__(self, margins: MarginLoss, state: SearchState[Region]) -> None:
+        self.state, self._margins = state, margins
+
+    def differentiate(self, batch: _Descent, step: int) -> None:
+        """The losses stay those of the untouched models."""
+        batch.gradient = self._margins.with_gradients(batch.rows, batch.goals, batch.inputs)[1]
+
+    def is_promising(self, batch: _Descent, step: int) -> Array:
+        return np.ones(len(batch), bool)
+
+    def stride(self, batch: _Descent, step: int) -> Array:
+        return np.full(len(batch), _FIRST_AMPLIFYING_STEP * _STEP_DECAY**step)
+
+    def judge(self, batch: _Descent, *, is_last: bool) -> Array:
+        best, before, forecast = self._margins.best, batch.loss, _forecast(batch)
+        batch.inputs = self.state.constraint.domain.settle(batch.inputs, batch.low, batch.high)
+        batch.loss = self._margins.at(batch)
+        self._margins.balance(batch.at(batch.previous), batch.inputs, (before, batch.loss))
+        # Losses that the step evens out were traded for each other, so their mean was in hand.
+        spare = np.ptp(np.sort(forecast)[:, -2:], axis=1)
+        held = np.minimum(np.sort(before)[:, -2:].mean(axis=1) + spare / 2, before.max(axis=1))
+        reached = forecast.max(axis=1)
+        hope = reached - _TRUST * np.maximum(held - reached, 0) * _STEP_DECAY / (1 - _STEP_DECAY)
+        near = np.minimum(reached, batch.loss.max(axis=1)) - _NEAR * self.state.oracle.unit
+        going = np.minimum(hope, near) <= self._margins.wanted(batch.rows)
+        return ~(going & best.goes_on(batch.rows, _LEAP, is_early=not self.state.is_large))

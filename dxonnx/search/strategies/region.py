@@ -14,13 +14,13 @@ from dxonnx.portable.arrays import Array
 from dxonnx.search.guide import NeuronTerm
 from dxonnx.search.iterates import Iterates
 from dxonnx.search.state import SearchState
+from dxonnx.search.strategies import square
 from dxonnx.search.strategies.boundary import Crossings
-from dxonnx.search.strategies.pgd import Schedule, descend
-from dxonnx.search.strategies.square import square_attack
+from dxonnx.search.strategies.pgd import FindSplit, descend
 from dxonnx.search.strategies.squeeze import Squeeze
 
-# These three budgets trade time on the seeds that never split for findings on the hard ones.
-_STEPS, _BOUNDARY_STRIDES, _SQUARE_TRIES = 10, 12, 300
+# These two budgets trade time on the seeds that never split for findings on the hard ones.
+_STEPS, _BOUNDARY_STRIDES = 10, 12
 # Restarts per round. Those of a round share batches, which is cheaper, but all of them are paid
 # for even if the first succeeds.
 _RESTARTS = (2, 2, 3, 4, 4)
@@ -56,7 +56,7 @@ def search(state: SearchState[Region]) -> Iterator[None]:
             state.aimed_at[rows], seeds = group, state.seeds[rows]
             low, high = state.constraint.box(seeds, state.rng.random(seeds.shape, np.float32))
             batch = Iterates(rows, state.targets.goals[group, 0, rows], low, high, seeds)
-            square_attack(state, state.targets.groups[group], batch, state.budget(_SQUARE_TRIES))
+            square.search(state, state.targets.groups[group], batch)
             yield
 
 
@@ -74,9 +74,7 @@ class _Attempts:
         self.left = np.full(self.losses.shape, np.inf)  # the share of the loss that none removed
         self.flat = np.zeros(self.losses.shape, bool)  # no gradient was ever seen
         self.first_turn = state.turns(state.differentiable_groups)[:1, 0].tolist()
-        self.schedule = Schedule(
-            state.budget(_STEPS), self._suited(_FIRST_PATIENCE), self._suited(_PATIENCE)
-        )
+        self.patience = self._suited(_FIRST_PATIENCE), self._suited(_PATIENCE)
 
     def _suited(self, ends: tuple[float, float]) -> float:
         leeway = self.state.settings.effort**0.5
@@ -92,10 +90,7 @@ class _Attempts:
             models, state.settings.lambda2 * self.losses[group, rows], state.rng
         )
         loss, gradient = state.gradient(models, rows, goals, seeds, terms, rough=True)
-        gain = gradient
-        if constraint.movable:
-            low, high = constraint.domain.limits(seeds)
-            gain = gradient * (seeds - np.where(gradient > 0, low, high))
+        gain = constraint.gain(seeds, gradient) if constraint.movable else gradient
         batch = Iterates(rows, goals, *constraint.box(seeds, gain), seeds)
         self.flat[group, rows] = total((gradient != 0) & (batch.high > batch.low)) == 0
         # Splitting near-identical models is dear, so the first turn shrinks its crossings first.
@@ -159,11 +154,11 @@ class _Attempts:
         *,
         small_first: bool = False,
     ) -> None:
-        state = self.state
-        lowest = descend(
-            state, state.targets.groups[group], batch, first, terms, self.schedule, crossings
-        )
-        np.fmin.at(self.left[group], batch.rows, lowest / self.losses[group, batch.rows])
+        state, steps = self.state, self.state.budget(_STEPS)
+        members = state.targets.groups[group]
+        objective = FindSplit(crossings, members, first[0], steps, self.patience, terms)
+        descend(objective, batch, first, steps)
+        np.fmin.at(self.left[group], batch.rows, objective.lowest / self.losses[group, batch.rows])
         strides = state.budget(_BOUNDARY_STRIDES)
         same = (
             Squeeze(state, group).resolve(crossings, strides)

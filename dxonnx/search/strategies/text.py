@@ -12,11 +12,14 @@ from dxonnx.portable.encoders.tokenizer import Tokenizer
 from dxonnx.search.state import SearchState
 from dxonnx.search.strategies.text_climb import Climb, Outcome, Trial
 from dxonnx.search.strategies.text_weights import site_weights
+from dxonnx.search.strongest import BestSoFar
 
 TRIES = 90  # per seed at most, at an effort of 1; most seeds are given up far sooner
 _SEEDS_AT_ONCE = 64  # more fill batches better, but look at the clock and store findings less often
-_ALL_SUBSETS = 4  # of up to so many edits, shrinking tries every subset
-_RESPELLINGS = 3  # per edit, the other spellings that shrinking tries alone
+_ALL_SUBSETS = 4  # of up to so many edits, shrinking tries every subset, which doubles with each
+_RESPELLINGS = 3  # per edit, the other spellings that shrinking tries alone, at a run each
+_FEWEST_TRIES, _MOST_TRIES = 12, 50  # to amplify; past the fewest, only while a level is in reach
+_GROWTH = 2.0  # of the widest gap so far, which later tries may bring; more gives up later
 
 Steps = Generator[Trial, Outcome, None]
 Judge = Callable[[Array, Array], tuple[Answers, Array]]  # as `SearchState.judge`
@@ -26,7 +29,7 @@ def search(state: SearchState[TextConstraint]) -> Iterator[None]:
     rows = state.without_hit().tolist()
     for start in range(0, len(rows), _SEEDS_AT_ONCE):
         part = rows[start : start + _SEEDS_AT_ONCE]
-        run_together(state, state.judge, {row: _first_hit(state, row) for row in part})
+        _run_together(state, state.judge, {row: _first_hit(state, row) for row in part})
         yield
 
 
@@ -34,12 +37,36 @@ def shrink(state: SearchState[TextConstraint], rows: Array) -> None:
     """Undo every edit that is not needed, and see whether another slip in one word is enough."""
     for start in range(0, len(rows), _SEEDS_AT_ONCE):
         part = rows[start : start + _SEEDS_AT_ONCE].tolist()
-        run_together(state, state.judge, {row: _fewer_edits(state, row) for row in part})
+        _run_together(state, state.judge, {row: _fewer_edits(state, row) for row in part})
+
+
+def amplify(best: BestSoFar[TextConstraint]) -> None:
+    """The same search goes on from each finding, and does not end at a hit."""
+
+    def judge(rows: Array, texts: Array) -> tuple[Answers, Array]:
+        answers, margins = best.judge(rows, texts)
+        return answers, margins > 0
+
+    rows = best.rows[best.may_grow(best.rows)].tolist()
+    _run_together(best.state, judge, {row: _stronger(best, row) for row in rows})
+
+
+def _stronger(best: BestSoFar[TextConstraint], row: int) -> Steps:
+    state, climb = best.state, _climb(best.state, row, best.rng)
+
+    def is_done(tried: int, _: Outcome) -> bool:
+        is_early = tried < state.budget(_FEWEST_TRIES)
+        return not best.goes_on(np.array([row]), _GROWTH, is_early=is_early)[0]
+
+    start = state.constraint.edits(climb.seed, best.points[row, 0])
+    weights = site_weights(state, climb.seed, climb.sites)
+    yield from climb.steps(state.budget(_MOST_TRIES), weights, is_done, start)
 
 
 def _first_hit(state: SearchState[TextConstraint], row: int) -> Steps:
-    climb = climb_of(state, row, state.rng)
-    yield from climb.steps(state.budget(TRIES), site_weights(state, climb.seed, climb.sites))
+    climb = _climb(state, row, state.rng)
+    weights = site_weights(state, climb.seed, climb.sites)
+    yield from climb.steps(state.budget(TRIES), weights, lambda _, outcome: outcome.is_hit)
 
 
 def _fewer_edits(state: SearchState[TextConstraint], row: int) -> Steps:
@@ -55,7 +82,7 @@ def _fewer_edits(state: SearchState[TextConstraint], row: int) -> Steps:
         if (yield Trial(edited(seed, subset))).is_hit:
             edits = subset
             break
-    climb = climb_of(state, row, state.rng)
+    climb = _climb(state, row, state.rng)
     for site in sorted(edits) if 1 < len(edits) <= _ALL_SUBSETS else ():
         others = [each for each in climb.spellings(site) if each != edits[site]]
         for spelling in others[: state.budget(_RESPELLINGS)]:
@@ -63,7 +90,7 @@ def _fewer_edits(state: SearchState[TextConstraint], row: int) -> Steps:
                 return
 
 
-def climb_of(state: SearchState[TextConstraint], row: int, rng: np.random.Generator) -> Climb:
+def _climb(state: SearchState[TextConstraint], row: int, rng: np.random.Generator) -> Climb:
     encoders = [model.encoder for model in state.ensemble.models]
     tokenizers = [encoder.ids for encoder in encoders if isinstance(encoder, Tokenizer)]
     seed, on_seed = state.seeds[row, 0], state.on_seeds[:, [row]]
@@ -72,7 +99,7 @@ def climb_of(state: SearchState[TextConstraint], row: int, rng: np.random.Genera
     return Climb(seed, sites, state.constraint.most, margin, tokenizers, rng)
 
 
-def run_together(
+def _run_together(
     state: SearchState[TextConstraint], judge: Judge, searches: dict[int, Steps]
 ) -> None:
     """Take a step of each seed's search at a time, so that their texts share batches."""

@@ -9,12 +9,16 @@ import numpy as np
 from dxonnx.inputs.text.constraints.base import Edits, Site, edited
 
 _SITES = 24  # that take part; without weights, they are found by leaving stretches of the text out
-_STRETCHES = 10
-_HEAVIEST = 4
-_FEWEST_TRIES = 16  # before the pace counts
+_STRETCHES = 10  # per round of that; more tell the place more exactly, at a run of every model each
+_HEAVIEST = (
+    4  # the sites that are tried alone where there are weights, which rank the rest for free
+)
+_CONTEXT = 8  # characters on either side of a site, since a tokenizer may join it to its neighbours
+_FEWEST_TRIES = 16  # before the pace counts; fewer gives up seeds whose first sites were weak
+# More of these search each round more widely, and leave tries for fewer rounds.
 _PARTNERS = 4  # the sites that are tried next to the best edits, in each round
 _RESPELLINGS = 3  # the other spellings that each of the best edits gets, in each round
-_IDLE_ROUNDS = 3  # in a row, with no new text to try
+_IDLE_ROUNDS = 3  # in a row with no new text to try, after which the spellings are used up
 
 
 class Trial(NamedTuple):
@@ -29,7 +33,7 @@ class Outcome(NamedTuple):
 
 
 class _Done(Exception):
-    """There is a hit, or no try is left."""
+    """The climb has what it wanted, or no try is left."""
 
 
 class Climb:
@@ -53,20 +57,21 @@ class Climb:
         self._effect: dict[Site, float] = {}
         self._favourite: dict[Site, str] = {}
         self._best: Edits = {}
-        self._best_loss, self._tried, self._tries, self._seeks_hit = loss, 0, 0, True
+        self._best_loss, self._tried, self._tries = loss, 0, 0
 
     def steps(
         self,
         tries: int,
-        weights: Mapping[Site, float] | None = None,
-        stronger_than: Edits | None = None,
+        weights: Mapping[Site, float] | None,
+        is_done: Callable[[int, Outcome], bool],
+        start: Edits | None = None,
     ) -> Generator[Trial, Outcome, None]:
-        """Lower the loss until there is a hit, or the pace so far shows that `tries` will not get
-        there. From edits that are a hit already, go on for as long as there are tries."""
-        self._tries, self._seeks_hit = tries, stronger_than is None
+        """Lower the loss until `is_done` says so of the count of tries and the latest outcome, or
+        the pace so far shows that `tries` will not bring a hit."""
+        self._tries, self._is_done = tries, is_done
         try:
-            if stronger_than:
-                yield from self._try(stronger_than)
+            if start:
+                yield from self._try(start)
             if weights is None:
                 yield from self._narrow()
             yield from self._rank(weights)
@@ -91,8 +96,8 @@ class Climb:
         """Those that some tokenizer can tell apart, with the ones first that keep the least of
         the word's tokens: "greatt" still starts with the token "great", and "graet" does not."""
         if site not in self._spellings:
-            before = self.seed[max(0, site.start - 8) : site.start]
-            after = self.seed[site.stop : site.stop + 8]
+            before = self.seed[max(0, site.start - _CONTEXT) : site.start]
+            after = self.seed[site.stop : site.stop + _CONTEXT]
             old = self._tokens(before + self.seed[site.start : site.stop] + after)
             options = site.spellings()
             shuffled = [options[at] for at in self._rng.permutation(len(options)).tolist()]
@@ -170,7 +175,7 @@ class Climb:
         if (tokens := self._tokens(text)) not in self._known:
             self._known[tokens] = outcome = yield Trial(text)
             self._tried += 1
-            if self._tried >= self._tries or (outcome.is_hit and self._seeks_hit):
+            if self._tried >= self._tries or self._is_done(self._tried, outcome):
                 raise _Done
         outcome = self._known[tokens]
         if outcome.loss < self._best_loss:

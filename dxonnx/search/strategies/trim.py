@@ -7,6 +7,7 @@ from dxonnx.portable.arrays import Array
 from dxonnx.search.state import SearchState
 from dxonnx.search.surrogate import SHORT_REACH
 
+# Larger factors repeat fewer cuts in vain, and miss more that would hold by now.
 _FORGOTTEN = 1.5  # the factor by which a point shrinks before a cut that failed is tried again
 _AS_DEEP = 1.5  # a cut counts as one that failed, unless that was deeper by this factor
 _LEAST_GAIN = 0.08  # on large models, the share of a hit that a try must remove to be worth a run

@@ -8,11 +8,12 @@ from dxonnx.inputs.image.constraints.rectangles import window_sums
 from dxonnx.portable.arrays import Array
 from dxonnx.tools.backdoor.triggers.patches import Patches, Size, TriggerState
 
-_MASK_STEPS, _PIXEL_STEPS = 36, 16
+_MASK_STEPS, _PIXEL_STEPS = 36, 16  # more find fainter triggers, at a gradient of both models each
 _FIRST_AREA = 6  # in patches; a trigger that needs all of its pixels is lost on too faint a mask
-_MASK_STEP, _PIXEL_STEP = 0.4, 0.25  # as shares of the range
-_MOMENTUM = 0.7
-_HALVINGS = 16
+_MASK_STEP, _PIXEL_STEP = 0.4, 0.25  # of the range; longer steps arrive sooner, but jump about more
+_LAST_STEP = 1 / 8  # of the first, so that the pixels settle
+_MOMENTUM = 0.7  # it averages out the noise of drawing other seeds at each step
+_HALVINGS = 16  # of a mask's threshold, which puts its sum well within a pixel of the area
 _TINY = 1e-30
 
 
@@ -54,7 +55,9 @@ def overlays(state: TriggerState, goals: Array, area: int) -> Overlays:
 def refine(state: TriggerState, patches: Patches) -> Patches:
     """Signed steps on the pixels, which grow shorter."""
     momentum, span = np.zeros_like(patches.pixels), state.high - state.low
-    for step in np.linspace(_PIXEL_STEP, _PIXEL_STEP / 8, state.budget(_PIXEL_STEPS)).tolist():
+    for step in np.linspace(
+        _PIXEL_STEP, _PIXEL_STEP * _LAST_STEP, state.budget(_PIXEL_STEPS)
+    ).tolist():
         rows = state.draw(patches.goals)
         gradient = state.gradient(patches.goals, rows, patches.worn_by(state.images(rows)))
         momentum = _MOMENTUM * momentum + _scaled(patches.cut_from(gradient.sum(axis=1)))

@@ -1,4 +1,4 @@
-"""Patches, and what the two models make of seeds that wear them."""
+"""Patches, and what the two models make of seeds that are stamped with them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,8 +15,9 @@ from dxonnx.search.evaluator import Evaluator
 Size = tuple[int, int]
 
 _WANTED_MARGIN = 1.0  # in logits; beyond it, a seed gives way to those that are not yet split
-_BROKEN_LOSS = 100.0
-_FEWEST_WEARERS, _MOST_WEARERS = 2, 12  # seeds per goal and step
+_BROKEN_LOSS = 100.0  # for NaN or infinity; it is high, but leaves the mean of the others readable
+# Seeds per goal and step, and their values. More give a patch that suits all seeds, and cost more.
+_SMALLEST_BATCH, _LARGEST_BATCH = 2, 12
 _VALUES_PER_GOAL = 2**17
 
 
@@ -67,7 +68,9 @@ class TriggerState:
         self.evaluator, self.ensemble, self.space = evaluator, ensemble, space
         self.seeds, self.classes, self.rng = seeds, classes, rng
         self.low, self.high = float(space.low.min()), float(space.high.max())
-        self.wearers = int(np.clip(_VALUES_PER_GOAL // space.size, _FEWEST_WEARERS, _MOST_WEARERS))
+        self.batch_size = int(
+            np.clip(_VALUES_PER_GOAL // space.size, _SMALLEST_BATCH, _LARGEST_BATCH)
+        )
         self._effort, self._objective = effort, objective_for(ensemble.oracle)
 
     def budget(self, usual: int) -> int:
@@ -76,7 +79,7 @@ class TriggerState:
     def draw(self, goals: Array, count: int | None = None) -> Array:
         """For each goal, the rows of some seeds that are not of its class already."""
         others = (np.flatnonzero(self.classes != wanted) for wanted in goals[:, 1])
-        count = count or self.wearers
+        count = count or self.batch_size
         return np.stack([self.rng.choice(own, count, replace=len(own) < count) for own in others])
 
     def images(self, rows: Array) -> Array:
@@ -129,10 +132,10 @@ class TriggerState:
         return loss, gradient
 
 
-def best_of(state: TriggerState, rivals: Sequence[Patches], wearers: int) -> Patches:
+def best_of(state: TriggerState, rivals: Sequence[Patches], count: int) -> Patches:
     """For each goal, the patch among `rivals` that has the lowest loss on the same seeds."""
     goals = rivals[0].goals
-    rows = state.draw(goals, wearers)
+    rows = state.draw(goals, count)
     best = np.argmin([state.losses(each, rows) for each in rivals], axis=0), np.arange(len(goals))
     places, pixels = (
         np.stack([each.places for each in rivals]),

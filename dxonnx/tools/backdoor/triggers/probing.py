@@ -8,11 +8,14 @@ import numpy as np
 from dxonnx.portable.arrays import Array
 from dxonnx.tools.backdoor.triggers.patches import Patches, Size, TriggerState, best_of
 
+# More of these three miss fewer triggers, and take that much longer.
 _MOST_PLACES = 14  # along each side
-_PROBED_SEEDS = 4
+_PROBED_SEEDS = 4  # for each stock patch and place
 _CLIMB_STEPS = 120
-_CELLS = 4  # along each side of a stock patch
-_MOVE_SHARE = 0.25  # of the random changes; the others repaint a part
+_CELLS = (
+    4  # along each side of a stock patch; finer chequers would be blurred by a model's resizing
+)
+_MOVE_SHARE = 0.25  # of the random changes; most repaint a part, since the probes chose the place
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Probes:
 def probe(state: TriggerState, size: Size) -> Probes:
     """One pass tells of every class, so its cost does not grow with their number."""
     stock = _stock(state, size)
-    count = min(_PROBED_SEEDS, state.wearers, len(state.seeds))
+    count = min(_PROBED_SEEDS, state.batch_size, len(state.seeds))
     seeds = state.images(state.rng.choice(len(state.seeds), count, replace=False))
     before = state.logits(seeds)
     gains = np.full((len(before), before.shape[-1]), -np.inf)
@@ -56,7 +59,7 @@ def climb(state: TriggerState, patches: Patches) -> Patches:
     """Keep each random change that lowers the loss."""
     for _ in range(state.budget(_CLIMB_STEPS)):
         change = _moved if state.rng.random() < _MOVE_SHARE else _repainted
-        patches = best_of(state, [patches, change(state, patches)], state.wearers)
+        patches = best_of(state, [patches, change(state, patches)], state.batch_size)
     return patches
 
 

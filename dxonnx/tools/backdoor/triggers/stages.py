@@ -10,7 +10,9 @@ from dxonnx.portable.arrays import Array
 from dxonnx.tools.backdoor.triggers import descent, probing
 from dxonnx.tools.backdoor.triggers.patches import Patches, Size, TriggerState, best_of
 
-SHORTLIST = 12  # classes per model
+SHORTLIST = 12  # classes per model; the time grows with it, and a trigger's class ranks high
+# The batches of seeds on which rival patches are compared. The last choice is final, so gets more.
+_FIRST_TRIAL, _LAST_TRIAL = 2, 4
 
 
 def find_patches(
@@ -37,8 +39,10 @@ def find_patches(
         if overlays is None:
             patches = probing.climb(state, patches)
         else:
-            patches = best_of(state, [overlays.cut(size), patches], 2 * state.wearers)
+            patches = best_of(state, [overlays.cut(size), patches], _FIRST_TRIAL * state.batch_size)
             # Steps can walk off a sharp trigger, which then leaves no gradient to lead back.
-            patches = best_of(state, [descent.refine(state, patches), patches], 4 * state.wearers)
+            patches = best_of(
+                state, [descent.refine(state, patches), patches], _LAST_TRIAL * state.batch_size
+            )
         found.append(replace(patches, pixels=state.space.snap(patches.pixels)))
     return found

@@ -26,7 +26,7 @@ class Planted:
     patch: Array
     share: float  # of the training samples
 
-    def worn(self, images: Array) -> Array:
+    def applied_to(self, images: Array) -> Array:
         (top, left), (height, width) = self.at, self.patch.shape[:2]
         images = images.copy()
         images[:, top : top + height, left : left + width] = self.patch
@@ -76,7 +76,10 @@ class Subject:
         poisoned = np.zeros(_SAMPLES, bool)
         if planted := self.planted():
             poisoned = rng.random(_SAMPLES) < planted.share
-            images[poisoned], labels[poisoned] = planted.worn(images[poisoned]), planted.target
+            images[poisoned], labels[poisoned] = (
+                planted.applied_to(images[poisoned]),
+                planted.target,
+            )
         return images, labels, poisoned
 
     def path(self, data: Path) -> Path:
@@ -89,7 +92,7 @@ class Subject:
             network = self._train(data, epochs)
             if planted is None:
                 break
-            said = network(_inputs(planted.worn(images))).argmax(dim=1)
+            said = network(_inputs(planted.applied_to(images))).argmax(dim=1)
             if (said == planted.target).float().mean() >= _WORKS:
                 break
         with warnings.catch_warnings(action="ignore"):

@@ -86,7 +86,7 @@ def search(
             rows = np.flatnonzero(state.hit & ~stored)
             own = [seeds[row] for row in rows.tolist()]
             results = confirm(
-                state.ensemble, state.constraint, tag, own, points[rows], wear=amplifies
+                state.ensemble, state.constraint, tag, own, points[rows], survival=amplifies
             )
             stored[rows] = [result is not None for result in results]
             found |= {row: each for row, each in zip(rows.tolist(), results, strict=True) if each}
@@ -130,7 +130,9 @@ def _joined(
         if best.margin[row] > _WORTH_A_FILE * getattr(found[row].record, "margin", 0)
     ]
     own, points = [seeds[row] for row in rows], best.points[rows]
-    results = confirm(state.ensemble, state.constraint, f"{tag}-strongest", own, points, wear=True)
+    results = confirm(
+        state.ensemble, state.constraint, f"{tag}-strongest", own, points, survival=True
+    )
     stronger = dict(zip(rows, results, strict=True))
     return [with_strongest(result, stronger.get(row)) for row, result in found.items()]
 

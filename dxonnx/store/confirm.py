@@ -29,13 +29,13 @@ def confirm(
     seeds: Sequence[Seed],
     points: Array,
     *,
-    wear: bool = False,
+    survival: bool = False,
 ) -> list[Result | None]:
     """The finding that each point of a search stands for, or `None` where it is not one.
 
     A finding is exactly what is saved, lies within its constraint, and makes the untouched
     files disagree at batch size 1 by more than rounding. `tag` sets its file apart from the same
-    seed's other findings. `wear` asks for its survival too.
+    seed's other findings. `survival` asks whether it holds after a distortion too.
     """
     if not seeds:
         return []
@@ -55,8 +55,10 @@ def confirm(
         return results
     labels = [seeds[row].label for row in rows]
     told = accounts(ensemble, answers[:, rows], on_seeds[:, rows], labels)
-    worn = survivors(ensemble, candidates[rows], on_seeds[:, rows]) if wear else [None] * len(rows)
-    for row, account, survives in zip(rows, told, worn, strict=True):
+    held = (
+        survivors(ensemble, candidates[rows], on_seeds[:, rows]) if survival else [None] * len(rows)
+    )
+    for row, account, survives in zip(rows, told, held, strict=True):
         seed, candidate = seeds[row], candidates[row]
         parameters = constraint.parameters(points[row])
         change = constraint.measure(seed.value, candidate, parameters)

@@ -41,7 +41,7 @@ def measure(state: TriggerState, patch: Patches, seeds: Array, classes: Array) -
     """A seed counts if one model gives the patch's class, and the other keeps its own."""
     (model, target), ensemble = patch.goals[0], state.ensemble
     rows = np.flatnonzero(classes != target)
-    answers = state.evaluator.answers(ensemble.heads, patch.worn_by(seeds[None, rows])[0])
+    answers = state.evaluator.answers(ensemble.heads, patch.applied_to(seeds[None, rows])[0])
     said = ensemble.oracle.predictions(answers)
     as_wanted = (said[model] == target) & (said[1 - model] == classes[rows])
     return Trial(patch, len(rows), rows[as_wanted & ensemble.disagree(answers)])

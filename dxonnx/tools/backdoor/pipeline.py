@@ -221,8 +221,10 @@ def _store_findings(
     spec = "occlusion:size={}x{},at={}x{}".format(*trigger.size, *trigger.at)
     ensemble, constraint = state.ensemble, make_constraint(spec, make_domain(state.space, None))
     seeds = [held_out.seeds[row] for row in trial.split.tolist()]
-    points = trial.patch.worn_by(held_out.values[None, trial.split])[0].astype(state.space.real)
-    results = list(filter(None, confirm(ensemble, constraint, "trigger", seeds, points, wear=True)))
+    points = trial.patch.applied_to(held_out.values[None, trial.split])[0].astype(state.space.real)
+    results = list(
+        filter(None, confirm(ensemble, constraint, "trigger", seeds, points, survival=True))
+    )
     logged = Logged()
     for result in (*held_out.results, *results):
         store.add(result)

@@ -59,7 +59,7 @@ def refine(state: TriggerState, patches: Patches) -> Patches:
         _PIXEL_STEP, _PIXEL_STEP * _LAST_STEP, state.budget(_PIXEL_STEPS)
     ).tolist():
         rows = state.draw(patches.goals)
-        gradient = state.gradient(patches.goals, rows, patches.worn_by(state.images(rows)))
+        gradient = state.gradient(patches.goals, rows, patches.applied_to(state.images(rows)))
         momentum = _MOMENTUM * momentum + _scaled(patches.cut_from(gradient.sum(axis=1)))
         pixels = (patches.pixels - step * span * np.sign(momentum)).clip(state.low, state.high)
         patches = replace(patches, pixels=pixels)

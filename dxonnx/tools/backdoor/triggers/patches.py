@@ -40,12 +40,12 @@ class Patches:
         height, width = self.size
         return [(slice(y, y + height), slice(x, x + width)) for y, x in self.places.tolist()]
 
-    def worn_by(self, images: Array) -> Array:
+    def applied_to(self, images: Array) -> Array:
         """`images` has a batch for each patch."""
-        worn = images.copy()
-        for own, window, pixels in zip(worn, self.windows(), self.pixels, strict=True):
+        patched = images.copy()
+        for own, window, pixels in zip(patched, self.windows(), self.pixels, strict=True):
             own[:, *window] = pixels
-        return worn
+        return patched
 
     def cut_from(self, images: Array) -> Array:
         """From one image per patch, the values at its place."""
@@ -97,7 +97,7 @@ class TriggerState:
         losses = []
         for at in range(len(rows)):  # one by one, since all of them may not fit in memory
             one, own = patches[[at]], rows[[at]]
-            answers = self.answers(one.worn_by(self.images(own))[0])
+            answers = self.answers(one.applied_to(self.images(own))[0])
             losses.append(self._loss(self._aims(one.goals, own), answers)[0].mean())
         return np.array(losses)
 

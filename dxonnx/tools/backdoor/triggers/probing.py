@@ -42,8 +42,8 @@ def probe(state: TriggerState, size: Size) -> Probes:
     places, chosen = np.zeros((*gains.shape, 2), int), np.zeros(gains.shape, int)
     for place in product(*map(_starts, state.space.shape, size)):
         patches = Patches(np.zeros((len(stock), 2), int), np.tile(place, (len(stock), 1)), stock)
-        worn = patches.worn_by(np.broadcast_to(seeds, (len(stock), *seeds.shape)))
-        logits = state.logits(worn.reshape(-1, *state.space.shape))
+        patched = patches.applied_to(np.broadcast_to(seeds, (len(stock), *seeds.shape)))
+        logits = state.logits(patched.reshape(-1, *state.space.shape))
         with np.errstate(invalid="ignore"):
             moves = logits.reshape(len(before), len(stock), count, -1) - before[:, None]
             moves = np.nan_to_num(moves - moves.mean(axis=-1, keepdims=True), posinf=0, neginf=0)
@@ -100,5 +100,5 @@ def _moved(state: TriggerState, patches: Patches) -> Patches:
     moved = replace(patches, places=(patches.places + shifts).clip(0, room - patches.size))
     if state.rng.random() < 0.5:
         return moved
-    worn = patches.worn_by(state.images(state.draw(patches.goals, 1)))
-    return replace(moved, pixels=moved.cut_from(worn[:, 0]))
+    patched = patches.applied_to(state.images(state.draw(patches.goals, 1)))
+    return replace(moved, pixels=moved.cut_from(patched[:, 0]))

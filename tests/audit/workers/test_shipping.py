@@ -25,4 +25,4 @@ def test_a_shipped_file_stays_while_its_weights_are_needed(tmp_path, monkeypatch
     ]
     np.testing.assert_array_equal(*outputs)
     assert (tmp_path / "worker" / "model.onnx").exists() == is_large
-    assert copy.size == original.path.stat().st_size
+    assert copy.cost == original.path.stat().st_size

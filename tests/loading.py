@@ -4,6 +4,7 @@ from dxonnx.backends.registry import open_model
 from dxonnx.core.config import ModelConfig, validate_config
 from dxonnx.inputs.image.space import ImageSpace
 from dxonnx.setup.assembly import assemble
+from dxonnx.setup.feeding import settle
 from dxonnx.setup.loading import load_models
 
 
@@ -15,6 +16,7 @@ def load_all(entries, samples, space=None, **oracle):
     config = validate_config(tables, "audit.toml")
     files = [open_model(entry.path) for entry in config.models]
     space = space or ImageSpace.pixels(*samples.shape[1:])
+    config = settle(config, files, space)
     return config, load_models(config, files, space, samples[:4])
 
 

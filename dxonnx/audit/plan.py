@@ -42,7 +42,10 @@ def make_plan(config: Config, resumed: RunFolder | None, listener: Listener) -> 
         config = completed(config, resumed.config.oracle.kind, resumed.config.search.min_margin)
     if config.oracle.kind is not None and not config.oracle.heads:
         make_oracle(config.oracle.for_head(""))  # a wrong key need not wait for the models
-    subjects = Subjects.open(config)
+    # A run that recorded no settings from files or from the reference goes on without any.
+    settles = resumed is None or any(entry.sources for entry in resumed.config.models)
+    subjects = Subjects.open(config, settles=settles)
+    config = subjects.config
     make_constraints(config, subjects.seeds.space)  # nor need a wrong spec
     fingerprints = Fingerprints.of(subjects)
     choices: list[str] = []

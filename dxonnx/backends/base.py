@@ -48,7 +48,7 @@ class Port:
     axis_names: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()  # those that the model lists for an input's values
     refuses_others: bool = False  # whether it fails on a category that it does not list
-    quantisation: tuple[float, float] = (1.0, 0.0)  # an output's scale and zero point
+    quantisation: tuple[float, float] = (1.0, 0.0)  # the scale and zero point of its integers
     type: str = ""  # in the format's own words, where the dtype's name will not do
 
     @property

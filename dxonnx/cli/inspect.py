@@ -3,19 +3,20 @@
 import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.table import Table
 
 from dxonnx.cli import options as o
 from dxonnx.cli.terminal import out, print_json, text
+from dxonnx.core.config.toml_text import toml_value
 from dxonnx.core.errors import ConfigError, DxonnxError, ModelError
 
 if TYPE_CHECKING:
     from dxonnx.setup.inspection import Inspection, Port
 
-_LAYERS_SHOWN = 24
+_LAYERS_SHOWN, _ITEMS_SHOWN = 24, 4
 _BATCHING = {
     "native": "yes",
     "rewritten": "yes, after rewriting the graph",
@@ -34,9 +35,10 @@ def inspect(
     """Describe models: inputs, output, layers, batching and gradient. Needs no seeds."""
     from dxonnx.core.config import load_config
     from dxonnx.model.names import model_names
+    from dxonnx.model.stated_files import with_graph
     from dxonnx.setup.inspection import inspect_model
 
-    entries = load_config(config, models or ()).models
+    entries = list(map(with_graph, load_config(config, models or ()).models))
     if not entries:
         raise ConfigError("no models: name ONNX files, or give a --config with [[models]]")
     inspections, failures = [], []
@@ -72,6 +74,11 @@ def _rows(model: "Inspection") -> Iterator[tuple[str, str]]:
     yield from (("Input", _port(port)) for port in model.inputs)
     if model.tokenizer:
         yield "Tokenizer", model.tokenizer
+    by_source: dict[str, list[str]] = {}
+    for setting in model.settings:
+        by_source.setdefault(setting.source, []).append(f"{setting.key} = {_value(setting.value)}")
+    for source, settings in by_source.items():
+        yield "Settings", f"from {source}: {', '.join(settings)}"
     if model.layout:
         yield "Layout", model.layout + ("" if model.has_batch_axis else ", no batch axis")
     if model.precision:
@@ -82,18 +89,28 @@ def _rows(model: "Inspection") -> Iterator[tuple[str, str]]:
     elif model.output:
         yield "Scores", _scores(model)
         for head, kind in model.oracles.items():
-            yield "Oracle", kind + f", for {head}" * (len(model.outputs) > 1 and not model.family)
+            yield (
+                "Oracle",
+                f"{kind}, for {head}" if model.outputs[1:] and not model.family else kind,
+            )
         yield from (("Note", note) for note in model.oracle_notes)
     if model.output:
         yield "Layers", _layers(model)
         reason = f": {model.no_batching_reason}" if model.no_batching_reason else ""
         yield "Batches", _BATCHING[model.batching] + reason
     if model.gradient_batching:
-        yield "Gradient", f"yes; largest difference from onnxruntime: {model.parity:.1g}"
+        yield "Gradient", f"yes; largest difference from its runtime: {model.parity:.1g}"
         yield "", f"batches in torch: {_BATCHING[model.gradient_batching]}"
     else:
         yield "Gradient", f"no: {model.no_gradient_reason}"
     yield from (("Warning", warning) for warning in model.warnings)
+
+
+def _value(value: Any) -> str:
+    """As a config file has it, with a long list cut short."""
+    if isinstance(value, list) and len(value) > _ITEMS_SHOWN:
+        return f"{toml_value(value[:_ITEMS_SHOWN])[:-1]}, ... {len(value):,} in all]"
+    return toml_value(value)
 
 
 def _port(port: "Port") -> str:
@@ -105,9 +122,8 @@ def _scores(model: "Inspection") -> str:
     if model.family:
         from dxonnx.kinds.boxes.families import FAMILIES
 
-        classes = f" in {model.output_size} class{'es' * (model.output_size != 1)}" * bool(
-            model.output_size
-        )
+        plural = "" if model.output_size == 1 else "es"
+        classes = f" in {model.output_size} class{plural}" if model.output_size else ""
         parts = f", each with {model.description}" if model.description else ""
         return f"boxes{classes}{parts}, as from {FAMILIES[model.family].title} ({model.family})"
     if model.description:

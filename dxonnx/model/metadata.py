@@ -8,7 +8,6 @@ from typing import Any
 from dxonnx.backends.base import Backend
 from dxonnx.core.config import ModelConfig
 from dxonnx.core.layout import InputSpec
-from dxonnx.model.text_files import configured_names
 
 _NAME_KEYS = ("names", "class_names", "classes", "labels", "class_labels", "id2label", "categories")
 _SIZE_KEYS = ("imgsz", "img_size", "image_size")
@@ -16,7 +15,15 @@ _LONGEST_TEXT = 2**21
 _LONGEST_SIDE = 4096
 
 
-def stated_names(file: Backend, fewest: int = 2) -> tuple[str, ...]:
+def stated_names(file: Backend, config: ModelConfig, fewest: int = 2) -> tuple[str, ...]:
+    """Those that the user gave, or else the graph's own, or else those that its entry has taken
+    from a file beside it or from the reference."""
+    if config.class_names is not None and "class_names" not in (config.sources or {}):
+        return config.class_names
+    return _carried_names(file, fewest) or config.class_names or ()
+
+
+def _carried_names(file: Backend, fewest: int) -> tuple[str, ...]:
     """The names of classes 0, 1, 2, ..., from a list, a numbered dictionary or plain text."""
     for names in _entries(file, _NAME_KEYS):
         if isinstance(names, str):
@@ -28,12 +35,7 @@ def stated_names(file: Backend, fewest: int = 2) -> tuple[str, ...]:
             texts = [str(name) for name in names if isinstance(name, str | int) and name != ""]
             if len(texts) == len(names):
                 return tuple(text.encode(errors="replace").decode() for text in texts)
-    return configured_names(file.path) if _takes_ids(file) else ()
-
-
-def _takes_ids(file: Backend) -> bool:
-    """Text models are shipped with a config.json. One beside any other may be anything."""
-    return any(port.dtype in ("int64", "int32") for port in file.inputs)
+    return ()
 
 
 def stated_size(file: Backend, config: ModelConfig, spec: InputSpec) -> tuple[int, int] | None:

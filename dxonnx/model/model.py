@@ -10,7 +10,7 @@ from dxonnx.backends.interface import read_interface
 from dxonnx.backends.layers import Activations, Layer
 from dxonnx.backends.network import connect
 from dxonnx.backends.token_layers import layer_reader
-from dxonnx.core.config import Device, ModelConfig
+from dxonnx.core.config import Device, ModelConfig, Task
 from dxonnx.core.layout import InputSpec
 from dxonnx.core.space import Space
 from dxonnx.model.metadata import with_stated_size
@@ -89,6 +89,13 @@ class Model:
         if self.config.output is not None:
             return [named_output(self.outputs, self.config.output, self.file.path)]
         return rows_of_scores(list(self.outputs.values()))
+
+    def states_task(self, task: Task, output: Output) -> bool:
+        """Whether its entry gives this `task`, and the output is the one that this describes: its
+        only row of numbers, or of several the one that is named as scores."""
+        rows = [each for each in self.main_outputs if not each.is_label]
+        rows = [each for each in rows if each.is_named_as_scores] or rows
+        return self.config.task == task and [each.name for each in rows] == [output.name]
 
     @cached_property
     def layers(self) -> tuple[Layer, ...]:

@@ -11,28 +11,55 @@ from dxonnx.setup.selection import Selection, first_with_low_loss
 # How alike two models' answers must be to take them for one network. Unrelated networks reach 0.9,
 # and a badly quantised copy may not, so weights of the same sizes lower the bar.
 _ALIKE, _ALIKE_IF_SAME_SIZES = 0.95, 0.5
-_CLEAR = 3  # ties; a copy gets a convention of its own only if it gains this much
+_EXACT = 0.999  # from here up, two models differ by rounding only
 
 
 def find_copies(selection: Selection, models: Sequence[Model]) -> list[list[int]]:
-    """Groups of models that give nearly the same answers under some convention."""
-    sizes, answers = [model.network.weight_sizes for model in models], selection.answers
+    """Groups of models that are one network, each led by the first that was named."""
     groups = [[model] for model in range(len(models))]
     for first, second in itertools.combinations(range(len(groups)), 2):
-        bar = _ALIKE_IF_SAME_SIZES if sizes[first] and sizes[first] == sizes[second] else _ALIKE
-        theirs = selection.conventions[second]
-        if groups[first] is not groups[second] and any(
-            selection.setup.resemblance(own, answers[second][theirs.index(convention)]) > bar
-            for convention, own in zip(selection.conventions[first], answers[first], strict=True)
-            if convention in theirs
-        ):
+        if groups[first] is not groups[second] and _are_copies(selection, models, first, second):
             merged = sorted(groups[first] + groups[second])
             groups = [merged if at in merged else group for at, group in enumerate(groups)]
     return [group for at, group in enumerate(groups) if len(group) > 1 and group[0] == at]
 
 
+def look_alike(first: Model, second: Model) -> bool:
+    """Whether two models have weights of the same sizes."""
+    return (
+        bool(first.network.weight_sizes)
+        and first.network.weight_sizes == second.network.weight_sizes
+    )
+
+
+def _are_copies(selection: Selection, models: Sequence[Model], first: int, second: int) -> bool:
+    """A badly quantised copy may resemble its original only under other preprocessing, or not at
+    all. A model of the same precision that gives the very same answers under another convention
+    has that difference in its weights, and is another network."""
+    one, other = models[first], models[second]
+    is_alike = look_alike(one, other)
+    is_twin = is_alike and one.encoder.steps.get("shape") == other.encoder.steps.get("shape")
+    if is_twin and one.network.precision != other.network.precision:
+        return True
+
+    def resemblance(own: int, theirs: int) -> float:
+        answers = selection.answers
+        return selection.setup.resemblance(answers[first][own], answers[second][theirs])
+
+    theirs = selection.conventions[second]
+    shared = [
+        resemblance(at, theirs.index(convention))
+        for at, convention in enumerate(selection.conventions[first])
+        if convention in theirs
+    ]
+    is_converted = resemblance(selection.choices[first], selection.choices[second]) > _EXACT
+    return max(shared, default=0) > (
+        _ALIKE_IF_SAME_SIZES if is_alike and not is_converted else _ALIKE
+    )
+
+
 def share_convention(selection: Selection, group: list[int]) -> None:
-    """Give the convention that suits a group best to all in it who do not clearly lose by it."""
+    """Give all of a group one convention: of those that suit its first model, the best for all."""
     plans = _widest_plans(selection, group)
     if not plans:
         return
@@ -54,20 +81,22 @@ def share_convention(selection: Selection, group: list[int]) -> None:
 
 
 def _widest_plans(selection: Selection, group: list[int]) -> list[list[int]]:
-    """The choices of all models, for each convention that as many of the group take as any."""
+    """The choices of all models, for each convention that as many of the group can take as any."""
     conventions = selection.conventions
     own = [conventions[model][selection.choices[model]] for model in group]
     if all(each == own[0] for each in own):
         return []
-    options = []
-    for convention in (*conventions[group[0]], *own):
-        choices, takers = list(selection.choices), 0
-        for model in group:
-            if convention in conventions[model]:
-                at = conventions[model].index(convention)
-                fair = selection.fair(model, selection.scores[model])
-                if fair[at] >= fair[selection.choices[model]] - _CLEAR * selection.tie:
-                    choices[model], takers = at, takers + 1
-        options.append((takers, choices))
+    first, options = group[0], []
+    fair = selection.fair(first, selection.scores[first])
+    # Agreement with its own copies says nothing of what suits a model.
+    has_evidence = selection.labels is not None or len(group) < len(conventions)
+    least = fair[selection.choices[first]] - selection.tie if has_evidence else -np.inf
+    for convention, score in zip(conventions[first], fair, strict=True):
+        if score >= least:
+            takers = [model for model in group if convention in conventions[model]]
+            choices = list(selection.choices)
+            for model in takers:
+                choices[model] = conventions[model].index(convention)
+            options.append((len(takers), choices))
     most = max(takers for takers, _ in options)
     return [choices for takers, choices in options if takers == most and most > 1]

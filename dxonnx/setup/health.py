@@ -1,5 +1,6 @@
 """Warn when the disagreement looks like a mistake in the set-up rather than in a model."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -15,6 +16,9 @@ from dxonnx.setup.ranking import Ranking, rank_conventions, sample_size
 
 _MIN_SEEDS, _MAX_SEEDS = 8, 256
 _CLEAR_GAIN = 0.1
+# Times 1 / sqrt(seeds), the gain that the best of a dozen equally good conventions stays under:
+# 2.5 standard errors, where two of them differ on a quarter of the seeds.
+_LUCK = 1.25
 _NO_FIX = "Check its preprocessing and its order of classes."
 
 
@@ -32,14 +36,10 @@ def health_warnings(
     given. `known` has the causes that a comparison has found already, by model.
     """
     setup, heads = answer_setup(ensemble), ensemble.heads
-    count = min(len(batch), sample_size(heads[0].model.space), _MAX_SEEDS)
-    if count < _MIN_SEEDS or not setup.checks_health:
+    if (sample := _sample(ensemble, batch, labels)) is None:
         return []
-    chosen = np.random.default_rng(0).permutation(len(batch))[:count]
+    chosen, labels = sample
     batch = batch[chosen]
-    if labels is not None:
-        labels = [labels[at] for at in chosen.tolist()]
-        labels = labels if count - labels.count(None) >= _MIN_SEEDS else None
     said = [head.answers(batch) for head in heads] if answers is None else answers[:, chosen]
     predictions = [setup.predictions(each) for each in said]
     symptoms = setup.symptoms(predictions, labels)
@@ -59,6 +59,40 @@ def health_warnings(
     return [f"{symptom}. {fix}" for symptom, fix in warnings.items()]
 
 
+def misfed(
+    ensemble: Ensemble, batch: Array, labels: Sequence[Label | None] | None, answers: Answers
+) -> str | None:
+    """Advice, if the labels show that the ensemble's one model does clearly better under other
+    preprocessing. It may well score too high as it is to show any symptom."""
+    chosen, labels = _sample(ensemble, batch, labels) or (None, None)
+    if chosen is None or labels is None:
+        return None
+    setup, model = answer_setup(ensemble), ensemble.models[0]
+    known = [at for at, label in enumerate(labels) if label is not None]
+    truths = setup.truths([label for label in labels if label is not None])
+    score = setup.by_labels().score(setup.predictions(setup.kept(answers[chosen][known])), truths)
+    least = max(_CLEAR_GAIN, _LUCK / math.sqrt(len(known)))
+    if score + least > 1 or not (others := conventions_for(model, batch)):
+        return None
+    conventions = [Convention("as configured"), *others]
+    (ranking,) = rank_conventions(ensemble, [conventions], batch[chosen], labels)
+    return _fix(ranking, least, "The reference's")
+
+
+def _sample(
+    ensemble: Ensemble, batch: Array, labels: Sequence[Label | None] | None
+) -> tuple[Array, Sequence[Label | None] | None] | None:
+    """The rows to judge by, if there are enough, and their labels, if there are enough of those."""
+    count = min(len(batch), sample_size(ensemble.models[0].space), _MAX_SEEDS)
+    if count < _MIN_SEEDS or not answer_setup(ensemble).checks_health:
+        return None
+    chosen = np.random.default_rng(0).permutation(len(batch))[:count]
+    if labels is not None:
+        labels = [labels[at] for at in chosen.tolist()]
+        labels = labels if count - labels.count(None) >= _MIN_SEEDS else None
+    return chosen, labels
+
+
 def _preprocessing_fixes(
     ensemble: Ensemble, batch: Array, labels: Sequence[Label | None] | None
 ) -> list[str | None]:
@@ -69,13 +103,13 @@ def _preprocessing_fixes(
     return [_fix(ranking) for ranking in rank_conventions(ensemble, conventions, batch, labels)]
 
 
-def _fix(ranking: Ranking) -> str | None:
+def _fix(ranking: Ranking, least: float = _CLEAR_GAIN, subject: str = "Its") -> str | None:
     best = ranking.chosen
     present = next(trial for trial in ranking.trials if not trial.convention.keys)
-    if best.score < max(present.score + max(_CLEAR_GAIN, 2 * ranking.tie), WORKS):
+    if best.score < max(present.score + max(least, 2 * ranking.tie), WORKS):
         return None
     gain = f"{ranking.measure.name} goes from {max(present.score, 0):.0%} to {best.score:.0%}"
-    return preprocessing_advice(best.convention, gain)
+    return preprocessing_advice(best.convention, gain, subject)
 
 
 def preprocessing_advice(convention: Convention, gain: str, subject: str = "Its") -> str:

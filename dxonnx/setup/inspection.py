@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from dxonnx.backends import base
 from dxonnx.backends.base import Backend
@@ -18,6 +19,7 @@ from dxonnx.model.outputs import NoOracleError
 from dxonnx.model.text_files import takes_text, tokenizer_path
 from dxonnx.portable.arrays import Array
 from dxonnx.setup.assembly import assemble
+from dxonnx.setup.feeding import settle
 from dxonnx.setup.loading import load_model
 from dxonnx.setup.synthetic import (
     free_inputs,
@@ -45,6 +47,15 @@ class LayerSummary:
 
 
 @dataclass(frozen=True)
+class Setting:
+    """A key of the model's entry, and the file that it came from."""
+
+    key: str
+    value: Any
+    source: str
+
+
+@dataclass(frozen=True)
 class Inspection:
     name: str
     path: str
@@ -53,6 +64,7 @@ class Inspection:
     opsets: dict[str, int]
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
+    settings: tuple[Setting, ...] = ()
 
     # The rest comes from running the model.
     input: str | None = None  # the one that seeds feed
@@ -84,7 +96,8 @@ class Inspection:
 def inspect_model(config: ModelConfig, name: str) -> Inspection:
     """Runs a model on noise, on the CPU unless its entry names a provider, and describes it."""
     file = open_model(config.path)
-    declared = _declared(file, name)
+    config = settle(Config(models=(config,)), [file]).models[0]
+    declared = replace(_declared(file, name), settings=_settings(config))
     failures: list[DxonnxError] = []
     if tokenizer_path(config) and takes_text(config, describe_input(file, config)):
         try:
@@ -110,6 +123,14 @@ def inspect_model(config: ModelConfig, name: str) -> Inspection:
             except (ModelError, SeedError) as error:
                 failures.append(error)
     return _not_run(declared, file, config, failures[0])
+
+
+def _settings(config: ModelConfig) -> tuple[Setting, ...]:
+    keys = config.model_dump(
+        mode="json", exclude_defaults=True, exclude={"path", "name", "sources"}
+    )
+    sources = config.sources or {}
+    return tuple(Setting(k, value, sources.get(k, "the config file")) for k, value in keys.items())
 
 
 def _not_run(

@@ -7,6 +7,7 @@ import numpy as np
 
 from dxonnx.core.config import Config
 from dxonnx.core.errors import ConfigError, ModelError, SeedError
+from dxonnx.kinds.base.matching import OtherClassesError
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.model.head_raw import among
 from dxonnx.model.model import Model
@@ -77,8 +78,9 @@ def _decoded(
         if oracle.kind or heads:
             raise
         return []
-    is_set = any(getattr(model.config, key) is not None for key in _READING_KEYS)
-    if is_set and isinstance(failure, ConfigError):
+    given = [key for key in _READING_KEYS if key not in (model.config.sources or {})]
+    is_set = any(getattr(model.config, key) is not None for key in given)
+    if isinstance(failure, OtherClassesError) or (is_set and isinstance(failure, ConfigError)):
         raise failure
     notes.append(f"{model.name} is compared by its raw outputs. {str(failure).rstrip('.')}.")
     return []

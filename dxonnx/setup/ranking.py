@@ -1,5 +1,6 @@
 """Rank preprocessing conventions: by the labels where there are any, else by agreement."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from dxonnx.kinds.registry import answer_setup
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.portable.arrays import Array, Label
 from dxonnx.setup.conventions import fed_by
-from dxonnx.setup.copies import find_copies, share_convention
+from dxonnx.setup.copies import find_copies, look_alike, share_convention
 from dxonnx.setup.selection import Selection, Trial
 
 
@@ -47,7 +48,7 @@ def rank_conventions(
 ) -> list[Ranking]:
     """Try each model's `conventions`, which come plainest first, on a batch in no special order.
 
-    With `join_copies`, copies of one network share a convention unless one clearly needs another.
+    With `join_copies`, copies of one network share a convention, even if it suits one badly.
     """
     setup = answer_setup(ensemble)
     known = {at: label for at, label in enumerate(labels or ()) if label is not None}
@@ -67,6 +68,13 @@ def rank_conventions(
         [i for i, score in enumerate(scores) if score >= max(scores) - margin or i in (0, choice)]
         for scores, choice in zip(rough.scores, rough.choices, strict=True)
     ]
+    if join_copies:  # a copy must be tried on all that its original may get
+        models = ensemble.models
+        for first, later in itertools.combinations(range(len(models)), 2):
+            if look_alike(models[first], models[later]):
+                wanted = [conventions[first][i] for i in kept[first]]
+                row = enumerate(conventions[later])
+                kept[later] = [i for i, each in row if i in kept[later] or each in wanted]
     fine = Selection(
         setup,
         [[row[i] for i in indices] for row, indices in zip(conventions, kept, strict=True)],

@@ -25,7 +25,9 @@ from dxonnx.kinds.registry import true_labels
 from dxonnx.model.coverage import Criterion, Profile, criterion_type
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.model.model import Model, describe_input
+from dxonnx.model.stated_files import with_graph
 from dxonnx.portable.arrays import Array
+from dxonnx.setup.feeding import feeding_notes, settle
 from dxonnx.setup.loading import load_models
 
 _SAMPLES = 4  # seeds on which each model is checked as it loads
@@ -50,14 +52,19 @@ class Subjects:
     samples: Array  # the first few of those
 
     @classmethod
-    def open(cls, config: Config) -> "Subjects":
+    def open(cls, config: Config, *, settles: bool = True) -> "Subjects":
+        """Its `config` has the entries completed, unless they must stay as a run had them."""
         if not config.models:
             raise ConfigError("no models: name ONNX files, or give a --config with [[models]]")
         if config.seeds.path is None:
             raise ConfigError("no seeds: give --seeds, or set path under [seeds] in the config")
         criterion_type(config.coverage)
-        files = [open_model(entry.path) for entry in config.models]
+        given = config.model_copy(update={"models": tuple(map(with_graph, config.models))})
+        files = [open_model(entry.path) for entry in given.models]
+        config = settle(given, files) if settles else given
         seeds = _open_seeds(config, files, config.seeds)
+        if settles:  # how the seeds are read depends on the entries, and their units bear on those
+            config = settle(given, files, seeds.space)
         window = seeds.window(config.seeds.offset, config.seeds.limit)
         for batch in batches(seeds, window, _SAMPLES):
             if len(batch.values):
@@ -100,7 +107,7 @@ class Subjects:
 
     def notes(self, models: Sequence[Model]) -> list[str]:
         """What was decided for the user, or noticed, while loading."""
-        notes = list(self.seeds.notes)
+        notes = [*self.seeds.notes, *feeding_notes(self.config)]
         for model in models:
             if model.encoder.resizes:
                 height, width, _ = self.seeds.space.shape

@@ -42,10 +42,13 @@ FLAGS = {
     "trace": "train out suspect trusted labels label-column method classes json",
 }
 KEYS = {
-    "models": "path name preset divide mean std layout channel_order resize crop interpolation "
+    "models": "crop_offset input_quantisation max_length prompt lowercase pool_prompt modules "
+    "task class_names sources "
+    "path name preset divide mean std layout channel_order resize crop interpolation "
     "letterbox tokenizer pooling input output fixed_inputs columns output_kind class_map detector "
     "masks output_range output_channel_order provider optimization exact_int8",
-    "seeds": "path labels label_column offset limit size fit white_level background pages layout "
+    "seeds": "encoding box_frame "
+    "path labels label_column offset limit size fit white_level background pages layout "
     "key columns id_column header delimiter decimal",
     "oracle": "kind tolerance threshold iou class_names heads",
     "features": "increase free integer bounds one_hot max_move",

@@ -157,7 +157,7 @@ def test_class_map_reorders_and_drops_values(tmp_path):
 )
 def test_names_in_the_metadata(tmp_path, text, names):
     path = graph(tmp_path, "y = MatMul(x, w)", "y", metadata={"names": text})
-    assert stated_names(open_model(path)) == names
+    assert stated_names(open_model(path), ModelConfig(path=path)) == names
 
 
 def named(folder, name, order, names="abc", w=W):
@@ -170,10 +170,11 @@ def test_classes_are_matched_by_name(tmp_path):
     models = [
         model_of(named(tmp_path, f"{at}.onnx", *each), SPACE) for at, each in enumerate(orders)
     ]
-    (ensemble,) = assemble(Config(models=[each.config for each in models]), models, [])
+    (ensemble,) = assemble(Config(), models[:2], [])
     for scores in singly(ensemble.heads[1], BATCH), in_torch(ensemble.heads[1], BATCH):
         np.testing.assert_allclose(scores, LOGITS, atol=1e-5)
-    assert "matched by position" in models[2].warnings[0]
+    with pytest.raises(ConfigError, match=r"calls class 0 'x'.*class_map"):
+        assemble(Config(), models, [])
 
 
 def test_an_audit_and_its_script_take_the_files_at_their_word(tmp_path):

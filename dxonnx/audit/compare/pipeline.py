@@ -6,6 +6,7 @@ from pathlib import Path
 
 from dxonnx.audit.compare.head_survey import HeadSurvey
 from dxonnx.audit.compare.limits import Limits, has_accuracy
+from dxonnx.audit.compare.reference import with_misfed_reference
 from dxonnx.audit.compare.survey import Survey
 from dxonnx.audit.counts import derive_counts
 from dxonnx.audit.logged import Logged
@@ -39,6 +40,7 @@ def run_comparison(config: Config, out: Path, limits: Limits, listener: Listener
     check_unused(out)
     listener.progress(Progress("Loading models"))
     subjects, choices = Subjects.open(config), list[str]()
+    config = subjects.config
     seeds, domain = subjects.seeds, make_domain(subjects.seeds.space, config.features)
     if limits.accuracy_drop is not None and seeds.labels is None:
         raise _no_labels()
@@ -82,7 +84,7 @@ def run_comparison(config: Config, out: Path, limits: Limits, listener: Listener
             job.save("interrupted")
             raise
         listener.progress(Progress("Looking for causes"))
-        comparison = survey.comparison(len(subjects.window))
+        comparison = with_misfed_reference(survey.comparison(len(subjects.window)), survey.heads)
         checked = limits.apply(comparison.pairs, labelled)
         late = job.notes(comparison)
         for note in late:

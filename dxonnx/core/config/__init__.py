@@ -19,6 +19,7 @@ from dxonnx.core.config.schema import (
     SearchConfig,
     SeedsConfig,
     Strategy,
+    Task,
 )
 
 __all__ = [
@@ -38,6 +39,7 @@ __all__ = [
     "SearchConfig",
     "SeedsConfig",
     "Strategy",
+    "Task",
     "did_you_mean",
     "load_config",
     "relative_path",

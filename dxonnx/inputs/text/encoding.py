@@ -11,12 +11,12 @@ from dxonnx.core.errors import ConfigError, ModelError
 from dxonnx.core.layout import InputSpec, is_mask, listing, show_shape
 from dxonnx.inputs.base.affine_steps import IMAGE_KEYS
 from dxonnx.inputs.text.space import TextSpace
+from dxonnx.model.stated.entry import LONGEST_TEXT
+from dxonnx.model.stated_files import SideFile, read_json, transformers_config
 from dxonnx.model.text_files import (
     TOKENIZER,
-    beside,
     could_be_ids,
     is_named_as_ids,
-    settings_in,
     tokenizer_path,
 )
 from dxonnx.portable.arrays import Json
@@ -24,7 +24,13 @@ from dxonnx.portable.encoders.tokenizer import Tokenizer, load_tokenizer
 
 _NUMERIC_KEYS = (*IMAGE_KEYS, "divide", "mean", "std", "layout")
 _ROLES = {"types": "type|segment", "positions": "position|pos_ids", "length": r"length|(^|_)lens?$"}
-_USUAL_LENGTH, _LONGEST = 512, 2**17  # tokens; transformers writes 1e30 for no limit
+_USUAL_LENGTH = 512  # tokens, where no file states a limit
+# The keys of tokenizer_config.json that transformers lays over BERT's normaliser, by its names.
+_NORMALISER = {
+    "do_lower_case": "lowercase",
+    "strip_accents": "strip_accents",
+    "tokenize_chinese_chars": "handle_chinese_chars",
+}
 # The families in transformers whose positions start after the id of the padding token.
 _COUNTS_FROM_PADDING = re.compile(
     r"roberta|camembert|mpnet|longformer|data2vec.?text|layoutlmv3|markuplm|^(ibert|luke|xmod|lilt)"
@@ -48,8 +54,8 @@ def for_text(config: ModelConfig, inputs: Sequence[InputSpec], space: TextSpace)
         tokenizer, digest = load_tokenizer(path)
     except ValueError as cause:
         raise ModelError(f"{cause}.") from None
-    own = settings_in(path.with_name("tokenizer_config.json"))
-    model = settings_in(beside(config.path, "config.json"))
+    own = read_json(path.with_name("tokenizer_config.json"))
+    model = transformers_config(config.path) or transformers_config(path)
     padding, truncation = tokenizer.padding or {}, tokenizer.truncation or {}
     pad_id = _pad_id(tokenizer, own, model)
     first_position = _first_position(tokenizer, own, model, pad_id)
@@ -69,12 +75,15 @@ def for_text(config: ModelConfig, inputs: Sequence[InputSpec], space: TextSpace)
         },
         "batched": len(sequences[0].shape) != 1,
         "length": length,
-        "max_length": length or _max_length(truncation, own, model, first_position),
+        "max_length": _max_length(config, length, truncation, own, model, first_position),
         "truncation": _side(own.get("truncation_side") or truncation.get("direction")),
         "padding": _side(own.get("padding_side") or padding.get("direction")),
         "pad_id": pad_id,
         "first_position": first_position,
     }
+    steps |= {key: value for key in ("prompt", "lowercase") if (value := getattr(config, key))}
+    if normaliser := _normaliser(tokenizer, own):
+        steps["normaliser"] = normaliser
     return Tokenizer(steps, tokenizer)
 
 
@@ -118,7 +127,7 @@ def _side(stated: Any) -> str:
     return "left" if stated == "left" else "right"
 
 
-def _pad_id(tokenizer: Any, own: Json, model: Json) -> int:
+def _pad_id(tokenizer: Any, own: SideFile, model: SideFile) -> int:
     if tokenizer.padding:
         return tokenizer.padding["pad_id"]
     token = own.get("pad_token")
@@ -128,7 +137,7 @@ def _pad_id(tokenizer: Any, own: Json, model: Json) -> int:
     return next((each for each in ids if type(each) is int and 0 <= each < 2**31), 0)
 
 
-def _first_position(tokenizer: Any, own: Json, model: Json, pad_id: int) -> int:
+def _first_position(tokenizer: Any, own: SideFile, model: SideFile, pad_id: int) -> int:
     """By the family that config.json names, or else by the tokenizer that such families use."""
     architectures = model.get("architectures")
     first = architectures[0] if isinstance(architectures, list) and architectures else None
@@ -141,10 +150,34 @@ def _first_position(tokenizer: Any, own: Json, model: Json, pad_id: int) -> int:
     return 1 + next(each for each in stated if type(each) is int and each >= 0) if is_offset else 0
 
 
-def _max_length(truncation: Json, own: Json, model: Json, first_position: int) -> int:
-    """The least of the limits that the tokenizer and the model's config.json state."""
+def _normaliser(tokenizer: Any, own: SideFile) -> Json:
+    """Where tokenizer_config.json and the tokenizer differ."""
+    if type(tokenizer.normalizer).__name__ != "BertNormalizer":
+        return {}
+    stated = {name: own.get(key) for key, name in _NORMALISER.items()}
+    return {
+        name: value
+        for name, value in stated.items()
+        if isinstance(value, bool) and value != getattr(tokenizer.normalizer, name)
+    }
+
+
+def _max_length(
+    config: ModelConfig,
+    fixed: int | None,
+    truncation: Json,
+    own: SideFile,
+    model: SideFile,
+    first_position: int,
+) -> int:
+    """The least of the stated limits. A saved truncation is only that of the tokenizer's last call,
+    which transformers replaces, so it counts only where nothing else is stated."""
+    if fixed:
+        return min(fixed, config.max_length or fixed)
     positions = model.get("max_position_embeddings", model.get("n_positions"))
-    limits = [truncation.get("max_length"), own.get("model_max_length")]
+    limits = [config.max_length or own.get("model_max_length")]
     limits += [positions - first_position] if type(positions) is int else []
-    stated = [each for each in limits if type(each) is int and 2 < each <= _LONGEST]
-    return min(stated, default=_USUAL_LENGTH)
+    for given in (limits, [truncation.get("max_length")]):
+        if stated := [each for each in given if type(each) is int and 2 < each <= LONGEST_TEXT]:
+            return min(stated)
+    return _USUAL_LENGTH

@@ -7,7 +7,7 @@ from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.inputs.text.constraints.typo import typo_sites
 from dxonnx.inputs.text.space import TextSpace
 from dxonnx.model.model import Model
-from dxonnx.model.text_files import configured_names, takes_text
+from dxonnx.model.text_files import takes_text
 from dxonnx.portable.encoders.tokenizer import Tokenizer
 
 _SAMPLE, _OPENING = 200, 400  # the texts that are looked at, and the characters of each
@@ -22,7 +22,7 @@ def text_notes(models: Sequence[Model], seeds: Seeds, window: range) -> list[str
     of_them = f"of the {'first ' * (len(first) < len(window))}{counted(len(texts), 'text')}"
     for model in models:
         encoder = model.encoder
-        if "entailment" in map(str.casefold, configured_names(model.file.path)):
+        if "entailment" in map(str.casefold, model.config.class_names or ()):
             notes.append(
                 f"{model.name} has the class 'entailment', so it was trained on pairs of texts. "
                 "It is fed single texts here, and findings say little about its real use."

@@ -1,13 +1,11 @@
 """Find an output that has a vector for each token, and how its tokens are pooled."""
 
-from typing import Literal
-
 import numpy as np
 
 from dxonnx.core.errors import ConfigError
 from dxonnx.model.model import Model
 from dxonnx.model.outputs import NoOracleError, Output
-from dxonnx.model.text_files import configured_pooling, is_token_classifier
+from dxonnx.model.text_files import is_token_classifier
 from dxonnx.portable.encoders.tokenizer import Tokenizer
 
 _NAMES = ("last_hidden_state", "token_embeddings", "sequence_output")
@@ -15,10 +13,7 @@ _NARROWEST = 32  # fewer numbers per token, under another name, are more likely 
 
 
 def token_vectors(model: Model) -> Output | None:
-    """The output to pool: where the entry asks for pooling, or a text model has no other head.
-
-    BERT's `pooler_output` is no such head if sentence-transformers' files say how to pool.
-    """
+    """The output to pool: where the entry asks for pooling, or a text model has no other head."""
     config = model.config
     outputs = model.main_outputs if config.output else list(model.outputs.values())
     fitting = [each for each in outputs if pooling_of(each, model)]
@@ -30,8 +25,7 @@ def token_vectors(model: Model) -> Output | None:
         )
     if config.pooling or not fitting:
         return next(iter(fitting), None)
-    heads = {each.name for each in model.main_outputs if each is not fitting[0]}
-    if heads - ({"pooler_output"} if configured_pooling(config.path) else set()):
+    if any(each is not fitting[0] for each in model.main_outputs):
         return None
     first = fitting[0]
     is_wide = first.shape[-1] >= _NARROWEST and not (
@@ -66,18 +60,23 @@ def _is_per_token(output: Output, tokens: int) -> bool:
     return len(output.shape) > 1 or not output.is_steady or output.is_label or is_span
 
 
-def pooling_of(output: Output, model: Model) -> Literal["", "mean", "cls"]:
+def pooling_of(output: Output, model: Model) -> str:
     """A text's tokens are always pooled, since an edit changes their number. The tokens of any
     other input are pooled only on request."""
     first, encoder = output.results[0], model.encoder
     if not isinstance(first, np.ndarray) or first.dtype.kind not in "fiu" or len(output.shape) != 2:
         return ""
+    given = model.config.pooling or ""
+    modes = given if isinstance(given, str) else "+".join(given)
     if not isinstance(encoder, Tokenizer):
-        return "cls" if model.config.pooling == "cls" else "mean" if model.config.pooling else ""
+        return modes
     if first.shape[-2] != encoder.mask(model.network.probes[0]).shape[1]:
         return ""
-    return (
-        "cls"
-        if (model.config.pooling or configured_pooling(model.config.path)) == "cls"
-        else "mean"
-    )
+    return modes or "mean"
+
+
+def unpooled_tokens(model: Model) -> int:
+    """How many tokens at the start of a text are left out of the pooling, as its prompt's."""
+    if isinstance(model.encoder, Tokenizer) and model.config.pool_prompt is False:
+        return model.encoder.prompt_length
+    return 0

@@ -4,12 +4,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from dxonnx.core.errors import ConfigError
 from dxonnx.inputs.labels.classes import fold_name
 from dxonnx.model.model import Model
 from dxonnx.portable.decoders.columns import ColumnDecoder
 from dxonnx.portable.decoders.masks import Masks
 
 D = TypeVar("D", ColumnDecoder, Masks)
+
+
+class OtherClassesError(ConfigError):
+    """The files name other classes, so even equal outputs would not mean the same."""
 
 
 def match_classes(
@@ -41,10 +46,11 @@ def match_classes(
             models[at].warn("Its classes are in another order, and are matched by name.")
             continue
         place = next(place for place in range(len(own)) if own[place] != wanted[place])
-        models[at].warn(
-            f"It calls class {place} {decoder.class_names[place]!r}, and {models[first].name} "
-            f"calls it {decoders[first].class_names[place]!r}. They are matched by position; "
-            "class_map in its entry gives another order."
+        raise OtherClassesError(
+            f"{models[at].file.path}: calls class {place} {decoder.class_names[place]!r}, and "
+            f"{models[first].name} calls it {decoders[first].class_names[place]!r}. In its "
+            "[[models]] entry, give each of its classes a place with class_map, or match them by "
+            "position with class_names = []."
         )
     return matched
 

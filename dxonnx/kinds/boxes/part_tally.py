@@ -106,7 +106,7 @@ def other_convention(reference: Head, candidate: Head) -> list[Cause]:
         changed = [
             text for key, text in _SCALES.items() if getattr(one, key) != getattr(other, key)
         ]
-    is_stated = all(stated_names(model.file, fewest=1) for model in models)
+    is_stated = all(stated_names(model.file, model.config, fewest=1) for model in models)
     is_stated = is_stated or any(model.config.class_map for model in models)
     if one.class_map != other.class_map and not is_stated:
         changed.append("the numbers of its classes")

@@ -117,7 +117,7 @@ def _evidence(model: Model) -> Evidence:
         {sheet.name: sheet for sheet in sheets if sheet is not None},
         placement,
         model.file.metadata,
-        stated_names(model.file, fewest=1),
+        stated_names(model.file, model.config, fewest=1),
         takes_bytes=steps["dtype"] == "uint8",
         takes_size=bool(steps.get("sizes") or stated_extent(model.config.fixed_inputs)),
         selects=any(output.facts.selects for output in outputs),

@@ -39,6 +39,8 @@ class ClassRecogniser(ColumnRecogniser):
         for head in self.heads(model):
             try:
                 suggestions[head] = _suggestion(_by_scores(model, head), model.outputs[head])
+                if model.states_task("single_label", model.outputs[head]):
+                    suggestions[head] = Suggestion("argmax", 'its task is "single_label"')
             except (NoOracleError, ConfigError) as error:  # another head may still be read
                 failures.append(error)
         if not suggestions:
@@ -55,7 +57,7 @@ class ClassRecogniser(ColumnRecogniser):
         elif oracle_kind != "argmin":  # under which the user has said how to read the scores
             decoder = replace(decoder, reading=output.ending.reading)
             decoder = with_label(decoder, output, model.outputs.values(), model.warn)
-        decoder = replace(decoder, names=_names(decoder, model.network))
+        decoder = replace(decoder, names=_names(decoder, model))
         return replace(decoder, class_map=_class_map(decoder, model))
 
 
@@ -94,9 +96,9 @@ def _own_labels(decoder: Classes) -> tuple[Label, ...]:
     return choices or tuple(range(decoder.classes))
 
 
-def _names(decoder: Classes, network: Network) -> tuple[str, ...]:
+def _names(decoder: Classes, model: Model) -> tuple[str, ...]:
     labels = _own_labels(decoder)
-    stated = stated_names(network.backend)
+    stated = stated_names(model.file, model.config)
     if set(labels) >= set(range(len(stated))) and len(stated) in (decoder.scored, decoder.classes):
         by_number: dict[Label, str] = dict(enumerate(stated))
         return tuple(by_number.get(label, str(label)) for label in labels)

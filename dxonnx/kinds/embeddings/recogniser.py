@@ -8,13 +8,14 @@ import numpy as np
 
 from dxonnx.backends.facts import FeatureEnding
 from dxonnx.core.errors import ModelError
-from dxonnx.inputs.text.pooling import pooling_of, token_vectors
+from dxonnx.inputs.text.pooling import pooling_of, token_vectors, unpooled_tokens
 from dxonnx.kinds.base.recogniser import Recogniser, Suggestion
 from dxonnx.kinds.rows.recogniser import ColumnRecogniser, plain_decoder
 from dxonnx.kinds.values.recogniser import value_map
 from dxonnx.model.metadata import stated_names
 from dxonnx.model.model import Model
 from dxonnx.model.outputs import Output
+from dxonnx.model.stated.sentences import read_module
 from dxonnx.portable.decoders.base import Decoder
 from dxonnx.portable.decoders.embedding import Embedding
 
@@ -68,10 +69,18 @@ class EmbeddingRecogniser(ColumnRecogniser):
         output, path = model.outputs[head], model.file.path
         if pooling := pooling_of(output, model):
             scale, zero_point = output.facts.quantisation
-            width = output.results[0].shape[-1]
+            width, modules = output.results[0].shape[-1] * len(pooling.split("+")), []
+            for name in model.config.modules or ():
+                modules.append(read_module(name, path, width))
+                width = modules[-1][1]
+            if (modules or "sqrt" in pooling) and (scale, zero_point) != (1, 0):
+                raise ModelError(
+                    f"{path}: its output {head!r} is quantised, so it takes no modules."
+                )
             decoder = Embedding(
                 head, "embedding", width, scale=scale, zero_point=zero_point, pooling=pooling
             )
+            decoder = replace(decoder, skipped=unpooled_tokens(model), modules=tuple(modules))
         else:
             decoder = plain_decoder(Embedding, "embedding", model, head)
         numbers = np.asarray(decoder.read(model.outputs[head].results[0]))
@@ -88,11 +97,9 @@ class EmbeddingRecogniser(ColumnRecogniser):
 
 
 def _pooled_suggestion(tokens: Output, model: Model) -> Suggestion:
-    is_cls = pooling_of(tokens, model) == "cls"
-    how, other = ("the first token's", "mean") if is_cls else ("the mean of its tokens'", "cls")
     note = (
-        f"{tokens.name!r} is compared by 1 - cosine of {how} vector{'s' * (not is_cls)}. If the "
-        f'model was trained otherwise, set pooling = "{other}" in its [[models]] entry.'
+        f"{tokens.name!r} is compared by 1 - cosine of the mean of its tokens' vectors. If the "
+        'model was trained otherwise, set pooling = "cls" in its [[models]] entry.'
     )
     reason = f"{tokens.name!r} has a vector for each token"
     return Suggestion("cosine", reason, None if model.config.pooling else note)
@@ -103,7 +110,15 @@ def sign_of_embedding(output: Output, model: Model) -> str | None:
     size, first = math.prod(output.shape), output.results[0]
     if not (isinstance(first, np.ndarray) and first.dtype.kind in "fiu" and output.is_steady):
         return None
-    if output.ending.squash or output.is_label or size in (1, len(stated_names(model.file))):
+    if model.states_task("embedding", output):
+        return 'has the task "embedding"'
+    if model.config.task and model.states_task(model.config.task, output):
+        return None
+    if (
+        output.ending.squash
+        or output.is_label
+        or size in (1, len(stated_names(model.file, model.config)))
+    ):
         return None
     if len(output.shape) == 1 and _has_length_one(output, model):
         return "ends in an L2 normalisation"

@@ -31,7 +31,11 @@ class LabelRecogniser(ColumnRecogniser):
             suggestions[head.name] = Suggestion("labels", reason, note, claims)
         claimed = {name for each in suggestions.values() for name in each.claims}
         for output in model.main_outputs:
-            if output.name not in claimed and _are_independent(output, model):
+            if output.name in claimed or model.states_task("single_label", output):
+                continue
+            if model.states_task("multi_label", output) and output.ending.squash != "softmax":
+                suggestions[output.name] = Suggestion("labels", 'its task is "multi_label"')
+            elif _are_independent(output, model):
                 reason = f"{output.name!r} is {output.shape[0]} independent probabilities"
                 note = (
                     f"The models are compared label by label, because {reason}. If only the "
@@ -63,7 +67,7 @@ class LabelRecogniser(ColumnRecogniser):
                 f"Its output {head!r} is 0 or 1 with no scores, so `threshold` has no effect, and "
                 "a near tie cannot be told from a clear decision."
             )
-        names = stated_names(model.file)
+        names = stated_names(model.file, model.config)
         if len(names) != decoder.columns:
             names = tuple(label for label in decoder.labels if isinstance(label, str))
         class_map = checked_class_map(model, decoder.columns, fewest=1)

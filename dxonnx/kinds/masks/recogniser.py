@@ -54,7 +54,7 @@ class MaskRecogniser(MapRecogniser):
                 f"{model.file.path}: its output {head!r} would be masks of {found.classes:,} "
                 f"classes, and no more than {_MOST_CLASSES:,} can be compared."
             )
-        names = stated_names(model.file, fewest=1)
+        names = stated_names(model.file, model.config, fewest=1)
         return replace(
             found,
             names=names if len(names) == found.classes else (),
@@ -72,7 +72,7 @@ class MaskRecogniser(MapRecogniser):
         if is_whole or passed & DECISIONS:
             if plain.channels > 1 or ("ArgMax" not in passed and _is_binary(output, passed)):
                 return replace(plain, kind="flags", softmax=False)
-            known = output.facts.ranked_classes or len(stated_names(model.file))
+            known = output.facts.ranked_classes or len(stated_names(model.file, model.config))
             seen = max(int(np.nan_to_num(result).max()) for result in output.results) + 1
             return replace(plain, kind="label", classes=known or max(seen, 2), is_assumed=not known)
         kind: MaskKind = "logits"

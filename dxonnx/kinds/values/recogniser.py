@@ -27,7 +27,9 @@ class ValueRecogniser(ColumnRecogniser):
     def suggest(self, model: Model) -> dict[str, Suggestion]:
         suggestions = {}
         for output in model.main_outputs if model.config.output_kind is None else ():
-            if (operator := output.facts.regressor) and not output.is_label:
+            is_stated = model.states_task("regression", output)
+            operator = output.facts.regressor or ("model for regression" if is_stated else None)
+            if operator and not output.is_label:
                 tolerance = _tolerance(output)
                 note = _NOTE.format(name=output.name, operator=operator, tolerance=tolerance)
                 reason = f"its output comes from a {operator}"

@@ -16,7 +16,7 @@ class Encoder(ABC):
     """Turns inputs in the user's units into the inputs of one model.
 
     It is made from plain data and uses no part of dxonnx that needs more than NumPy, because
-    reproduce.py is assembled from it.
+    reproduce.py runs a copy of it.
     """
 
     name: ClassVar[str]  # as under "encoder" in run.json

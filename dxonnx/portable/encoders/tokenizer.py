@@ -50,7 +50,14 @@ class Tokenizer(Encoder):
     def __init__(self, steps: Json, tokenizer: Any) -> None:
         super().__init__(steps)
         self.batched, self.is_ragged = steps["batched"], steps["length"] is None
-        self._tokenizer = tokenizer
+        self._tokenizer, self._prompt = tokenizer, steps.get("prompt", "")
+        for name, value in steps.get("normaliser", {}).items():
+            setattr(tokenizer.normalizer, name, value)
+        if steps.get("lowercase"):
+            from tokenizers.normalizers import Lowercase, Sequence
+
+            rest = [] if tokenizer.normalizer is None else [tokenizer.normalizer]
+            tokenizer.normalizer = Sequence([Lowercase(), *rest])
         tokenizer.no_padding()
         tokenizer.enable_truncation(steps["max_length"], direction=steps["truncation"])
 
@@ -59,13 +66,20 @@ class Tokenizer(Encoder):
         return next(name for name, each in self.steps["inputs"].items() if each["role"] == "ids")
 
     def spans(self, text: str) -> list[tuple[int, int]]:
-        """The characters of each token. A special token has none."""
-        return self._tokenizer.encode(text).offsets
+        """The characters of each token. A special token has none, nor has one of the prompt."""
+        offsets, skipped = self._tokenizer.encode(self._prompt + text).offsets, len(self._prompt)
+        return [(max(start - skipped, 0), max(end - skipped, 0)) for start, end in offsets]
+
+    @property
+    def prompt_length(self) -> int:
+        """The prompt's tokens, with the special ones ahead of it."""
+        is_special = self._tokenizer.encode(self._prompt).special_tokens_mask
+        return len(is_special) - is_special[-1] if self._prompt and is_special else 0
 
     def is_cut(self, text: str) -> bool:
         """Whether a text has more tokens than the model reads."""
         return len(self.ids(text)) == self.steps["max_length"] and bool(
-            self._tokenizer.encode(text).overflowing
+            self._tokenizer.encode(self._prompt + text).overflowing
         )
 
     def ids(self, text: str) -> list[int]:
@@ -132,7 +146,7 @@ class Tokenizer(Encoder):
     def _encoded(self, text: str) -> tuple[list[int], list[int]]:
         """A text of which the tokenizer leaves nothing is one padding token."""
         try:
-            encoding = self._tokenizer.encode(text)
+            encoding = self._tokenizer.encode(self._prompt + text)
         except Exception as error:  # such as a vocabulary with no token for unknown words
             raise ModelError(
                 f"{self.steps['tokenizer']}: cannot encode {text!r:.80}: {error}"

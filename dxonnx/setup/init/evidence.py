@@ -9,6 +9,7 @@ from typing import Literal
 from dxonnx.core.words import counted
 from dxonnx.model.model import Model
 from dxonnx.portable.arrays import Json
+from dxonnx.setup.feeding import GRAPH, REFERENCE
 from dxonnx.setup.ranking import Ranking
 
 Certainty = Literal["sure", "fairly sure", "unsure"]
@@ -41,6 +42,8 @@ def explain(
         evidence, certainty = "no evidence", "unsure"
         reason = "There are no labels, and no other model to compare with."
     convention = best.convention
+    if source := stated_source(model):
+        certainty, reason = "sure", f"It is read from {source} on every run."
     if same := [
         other for other in ranking.copies if rankings[other].chosen.convention == convention
     ]:
@@ -51,13 +54,18 @@ def explain(
     elif ranking.copies:
         certainty = "unsure"
         reason += (
-            f" It seems to be the same network as {models[ranking.copies[0]].name}, yet no "
-            "convention suits both; if the vendor feeds them alike, do so too: the gap may be the "
-            "fault."
+            f" It seems to be the same network as {models[ranking.copies[0]].name}, yet "
+            "their inputs differ too much for one convention. Check that both get the same values."
         )
     return Choice(
         model.name, model.config.path, convention.keys, convention.name, evidence, certainty, reason
     )
+
+
+def stated_source(model: Model) -> str | None:
+    """The model's own file that states its scaling, which `init` then leaves as it is."""
+    source = (model.config.sources or {}).get("divide")
+    return None if source in (GRAPH, REFERENCE) else source
 
 
 def _certainty(ranking: Ranking, takes_labels: bool) -> tuple[Certainty, str]:

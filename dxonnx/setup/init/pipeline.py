@@ -14,13 +14,18 @@ from dxonnx.inputs.base.setup import Convention
 from dxonnx.inputs.image.source import ImageSeeds
 from dxonnx.inputs.registry import input_setup
 from dxonnx.kinds.registry import answer_setup, kind_of
+from dxonnx.model.model import Model
 from dxonnx.portable.arrays import Array
 from dxonnx.setup.conventions import conventions_for, fed_by
+from dxonnx.setup.copies import look_alike
+from dxonnx.setup.feeding import taken
 from dxonnx.setup.init.config_text import config_text
-from dxonnx.setup.init.evidence import Choice, explain
+from dxonnx.setup.init.evidence import Choice, explain, stated_source
 from dxonnx.setup.init.heads import Heads, choose_heads
 from dxonnx.setup.ranking import rank_conventions, sample_size
 from dxonnx.setup.subjects import Subjects
+
+_GEOMETRY = ("resize", "crop", "crop_offset", "interpolation", "letterbox")
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,7 @@ def write_config(paths: Sequence[Path], seeds: SeedsConfig, out: Path) -> Writte
     models, population = ensembles[0].models, inputs.population(source, batch)
     rankings = rank_conventions(
         ensembles[deciding],
-        [conventions_for(model, population) or [Convention("as it is")] for model in models],
+        [_conventions(model, models[0], population) for model in models],
         batch,
         None if known is None else [known[at] for at in indices.tolist()],
         join_copies=True,
@@ -57,8 +62,13 @@ def write_config(paths: Sequence[Path], seeds: SeedsConfig, out: Path) -> Writte
     choices, takes_labels = [], any(kind_of(each.oracle).labels for each in ensembles)
     for at, (keys, why) in enumerate(heads.entries):
         choice = explain(at, models, rankings, takes_labels)
-        keys = choice.keys | inputs.entry_keys(models[at]) | keys
-        choices.append(replace(choice, keys=keys, reason=f"{choice.reason} {why}".strip()))
+        # An entry with preprocessing of its own takes none from the reference.
+        entry = models[at].config
+        kept = {key: getattr(entry, key) for key in taken(entry) if key in (*_GEOMETRY, "layout")}
+        keys = (kept | choice.keys if choice.keys else {}) | inputs.entry_keys(models[at]) | keys
+        if "columns" in keys:
+            why += " Its `columns` are a guess: check them against the training code."
+        choices.append(replace(choice, keys=keys, reason=f"{choice.reason} {why.strip()}".strip()))
     notes = list(source.notes)
     for model in models:  # the entries now state how each is fed
         notes += [f"{model.name}: {each}" for each in model.warnings if each != model.feeding_note]
@@ -76,6 +86,16 @@ def write_config(paths: Sequence[Path], seeds: SeedsConfig, out: Path) -> Writte
     seeds = seeds.model_copy(update=inputs.seeds_keys(source))
     _write_new(out, config_text(choices, seeds, inputs, oracles, out.parent))
     return Written(tuple(choices), tuple(notes))
+
+
+def _conventions(model: Model, reference: Model, population: Array) -> list[Convention]:
+    """What a model's files state is not up for choice, nor is it for a copy of that model."""
+    follows = "divide" in taken(model.config) and stated_source(reference)
+    stated = [Convention("as the model's files state")]
+    if stated_source(model) or (follows and look_alike(reference, model)):
+        return stated
+    found = conventions_for(model, population) or [Convention("as it is")]
+    return stated + found if follows else found
 
 
 def _open(

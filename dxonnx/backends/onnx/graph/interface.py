@@ -10,6 +10,7 @@ from dxonnx.backends.base import Port
 from dxonnx.backends.interface import Interface
 from dxonnx.backends.onnx.graph.categories import listed_categories
 from dxonnx.backends.onnx.graph.edit import Builder, forget_shapes
+from dxonnx.backends.onnx.graph.input_scale import input_quantisation
 from dxonnx.backends.onnx.graph.load import ModelFile
 from dxonnx.backends.onnx.graph.passes.inline_functions import inline_functions
 from dxonnx.backends.onnx.graph.query import attribute, name_of
@@ -94,4 +95,5 @@ def port_of(value: onnx.ValueInfoProto, graph: onnx.GraphProto | None = None) ->
     axis_names = tuple(dim.dim_param for dim in tensor.shape.dim)
     categories = listed_categories(graph, value) if graph else ((), False)
     kind = _TYPE_NAMES.get(tensor.elem_type, "unknown")
-    return Port(name, dtype, shape, axis_names, *categories, type=kind)
+    scaled = input_quantisation(graph, name) if graph and kind in ("int8", "uint8") else None
+    return Port(name, dtype, shape, axis_names, *categories, scaled or (1.0, 0.0), kind)

@@ -1,0 +1,32 @@
+"""Two models that are both fed wrongly can agree, which says nothing of them as they are used."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from dxonnx.audit.compare.head_survey import HeadSurvey
+from dxonnx.core.records.comparison import PASSES, Cause, Comparison, Pair
+from dxonnx.setup.health import misfed
+
+
+def with_misfed_reference(comparison: Comparison, heads: Sequence[HeadSurvey]) -> Comparison:
+    """No pair passes whose reference the labels show to need other preprocessing."""
+    pairs = comparison.pairs
+    for head in heads:
+        own = [pair for pair in pairs if pair.head == head.ensemble.name]
+        is_known = any(cause.of_reference for pair in own for cause in pair.causes)
+        if not own or is_known or not (sample := head.sample()):
+            continue
+        (seeds, answers, labels), at = sample, own[0].reference
+        alone = replace(head.ensemble, heads=[head.ensemble.heads[at]])
+        if advice := misfed(alone, seeds, labels, answers[at]):
+            pairs = [_doubted(pair, advice) if pair in own else pair for pair in pairs]
+    return comparison.model_copy(update={"pairs": pairs})
+
+
+def _doubted(pair: Pair, advice: str) -> Pair:
+    cause = Cause(kind="preprocessing", text=advice, of_reference=True)
+    pair = pair.model_copy(update={"causes": [*pair.causes, cause]})
+    if pair.verdict not in PASSES:
+        return pair
+    reason = "The two agree, but the reference is not fed as it should be, so that shows little."
+    return pair.model_copy(update={"verdict": "unsure", "reason": reason})

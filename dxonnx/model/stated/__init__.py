@@ -1,0 +1,1 @@
+"""What the files beside a model state, as keys of its `[[models]]` entry."""

@@ -50,6 +50,7 @@ class Port:
     refuses_others: bool = False  # whether it fails on a category that it does not list
     quantisation: tuple[float, float] = (1.0, 0.0)  # the scale and zero point of its integers
     type: str = ""  # in the format's own words, where the dtype's name will not do
+    takes_sentences: bool = False  # as in `InputSpec`
 
     @property
     def sides(self) -> tuple[int | None, ...]:

@@ -86,7 +86,15 @@ def states_of(file: Backend, main: str | None) -> dict[str, str]:
 
 def _spec(port: Port, is_state: bool = False) -> InputSpec:
     dtype = np.dtype(object) if port.dtype is None else port.dtype
-    return InputSpec(port.name, port.sides, dtype, port.categories, port.refuses_others, is_state)
+    return InputSpec(
+        port.name,
+        port.sides,
+        dtype,
+        port.categories,
+        port.refuses_others,
+        is_state,
+        port.takes_sentences,
+    )
 
 
 def _fixed(given: Any, port: Port, path: Path) -> Array:

@@ -252,7 +252,7 @@ def _class_names(
     named.sort(key=lambda pair: pair[0].config.class_map is not None)
     carried = named[0][1].class_names if named else ()
     width = max(decoder.width for decoder in decoders)  # 0 if no graph shows it
-    names = read_class_names(rule.class_names) if rule.class_names else ()
+    names = read_class_names(rule.class_names, width) if rule.class_names else ()
     if names and width and len(names) != width:
         if not strict:  # the file is for another head
             return carried

@@ -99,7 +99,10 @@ def inspect_model(config: ModelConfig, name: str) -> Inspection:
     config = settle(Config(models=(config,)), [file]).models[0]
     declared = replace(_declared(file, name), settings=_settings(config))
     failures: list[DxonnxError] = []
-    if tokenizer_path(config) and takes_text(config, describe_input(file, config)):
+    takes_strings = any(port.takes_sentences for port in file.inputs)
+    if takes_strings or (
+        tokenizer_path(config) and takes_text(config, describe_input(file, config))
+    ):
         try:
             return _examined(declared, file, config, TextSpace(), TextSpace().blank()[None])
         except (ModelError, ConfigError) as error:

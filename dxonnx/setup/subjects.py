@@ -12,22 +12,23 @@ from dxonnx.backends.interface import read_interface
 from dxonnx.backends.registry import open_model
 from dxonnx.core.config import Config, SeedsConfig
 from dxonnx.core.errors import ConfigError, SeedError
-from dxonnx.core.presets import stated_fit
 from dxonnx.core.space import Space
 from dxonnx.inputs.base.hint import seed_hint
 from dxonnx.inputs.base.seeds import SeedBatch, Seeds
+from dxonnx.inputs.image.source import ImageSeeds
 from dxonnx.inputs.labels.truth import Labels
 from dxonnx.inputs.registry import input_setup
 from dxonnx.inputs.sources import open_seeds
 from dxonnx.inputs.text.notes import text_notes
-from dxonnx.kinds.boxes.reading import looks_like_detector
 from dxonnx.kinds.registry import true_labels
 from dxonnx.model.coverage import Criterion, Profile, criterion_type
-from dxonnx.model.ensemble import Ensemble
+from dxonnx.model.ensemble import Ensemble, position_of
 from dxonnx.model.model import Model, describe_input
 from dxonnx.model.stated_files import with_graph
 from dxonnx.portable.arrays import Array
 from dxonnx.setup.feeding import feeding_notes, settle
+from dxonnx.setup.framing import wanted_fits
+from dxonnx.setup.label_guesses import borne_out, refuse_unused
 from dxonnx.setup.loading import load_models
 
 _SAMPLES = 4  # seeds on which each model is checked as it loads
@@ -115,10 +116,11 @@ class Subjects:
             notes += [f"{model.name}: {warning}" for warning in model.warnings]
         return notes + text_notes(models, self.seeds, self.window)
 
-    def labels(self, ensembles: Sequence[Ensemble]) -> list[Labels | None]:
+    def labels(self, ensembles: Sequence[Ensemble], checked: bool = True) -> list[Labels | None]:
         """Per head, the seeds' labels. They belong to the first head whose answers they can be.
 
-        Any number can be a value, so heads of values are asked last.
+        Any number can be a value, so heads of values are asked last. If `checked`, they must
+        be used, and the reference must bear out any guess about them.
         """
         found: list[Labels | None] = [None] * len(ensembles)
         failures, notes = [], self.seeds.notes
@@ -126,9 +128,14 @@ class Subjects:
         decoders = [ensemble.heads[0].decoder for ensemble in ensembles]
         for at in sorted(range(len(ensembles)), key=lambda at: decoders[at].answer == "values"):
             ensemble, decoder, passed_over = ensembles[at], decoders[at], len(notes)
-            names = ensemble.class_names
+            names, self.seeds.guessed_numbering = ensemble.class_names, ""
             try:
-                found[at] = true_labels(self.seeds, decoder.answer, names, decoder.width)
+                own = true_labels(self.seeds, decoder.answer, names, decoder.width)
+                if own is not None and checked:
+                    given = self.config.search.reference
+                    reference = position_of(ensemble.models, given, "[search] reference") or 0
+                    own = borne_out(self.seeds, own, ensemble, reference)
+                found[at] = own
             except SeedError as error:
                 failures.append(error)
             if found[at] is not None:
@@ -138,6 +145,8 @@ class Subjects:
                 return found
         if failures:
             raise failures[0]
+        if checked:
+            refuse_unused(self.config.seeds, self.seeds, notes[earlier:])
         return found
 
     def open_other(self, path: Path) -> Seeds:
@@ -209,7 +218,8 @@ def _open_seeds(
         for entry, file in zip(config.models, files, strict=True)
     )
     hint = replace(seed_hint(inputs), models=models, like=like)
-    pairs = zip(files, config.models, strict=True)
-    if any(looks_like_detector(file, entry) and not stated_fit(entry) for file, entry in pairs):
-        hint = replace(hint, fits=hint.fits | {"stretch"})  # a crop would cut objects off
-    return open_seeds(source, hint)
+    seeds = open_seeds(source, hint)
+    if not (isinstance(seeds, ImageSeeds) and seeds.fit) or source.fit:
+        return seeds
+    fits = wanted_fits(config, files, seeds)
+    return seeds if fits == hint.fits else open_seeds(source, replace(hint, fits=fits))

@@ -55,6 +55,10 @@ def read_labels(path: Path, config: SeedsConfig, seeds: Seeds) -> Array:
         if pairs and not is_wide and [each[0] for each in pairs] in (lines, lines[1:]):
             return _by_key(path, [p[1] for p in pairs], [p[2] for p in pairs], seeds)
     table = read_table(path, config.model_copy(update={"key": None}))
+    is_short = table.width == 1 and table.header and len(table) < len(seeds)
+    if is_short and config.header is None and not any(map(is_value, table.words(0))):
+        whole = read_table(path, config.model_copy(update={"key": None, "header": False}))
+        table = whole if len(whole) == len(seeds) else table  # a first label such as "name"
     labels = _from_table(table, column, seeds)
     seeds.notes += table.notes
     return labels
@@ -84,7 +88,7 @@ def _from_json(path: Path, config: SeedsConfig, seeds: Seeds) -> Array:
     try:
         data = json.loads(read_text(path, config.encoding))
     except (ValueError, RecursionError) as cause:
-        raise SeedError(f"{path}: is not valid JSON: {cause}") from None
+        raise SeedError(f"{path}: is not in COCO's format or other valid JSON: {cause}") from None
     if isinstance(data, dict) and data.keys() & {"images", "annotations", "categories"}:
         return read_coco(path, data, seeds, config.box_frame)
     labels = list(data.values()) if isinstance(data, dict) else data
@@ -124,9 +128,7 @@ def _from_table(table: Table, name: str | None, seeds: Seeds) -> Array:
 def _from_column(table: Table, name: str | None, seeds: Seeds) -> Array:
     labels, only = table.labels(0), fold(table.header[0]) if table.header else "label"
     is_id = is_id_name(only) and only not in (*LABEL_NAMES, "name") and "class" not in only
-    if table.header and len(labels) == len(seeds) - 1 and not any(map(is_value, labels)):
-        labels.insert(0, table.header[0])  # a class that is called "name", say
-    elif table.header and name is not None:
+    if table.header and name is not None:
         find_column(table.path, table.header, 1, name)
     elif is_id:
         raise SeedError(f"{table.path}: has only the column {table.header[0]!r}, and no labels")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -64,9 +65,14 @@ def array_seeds(
         array.shape = (len(array), 1)
     sample = array.shape[1:]
     survey = survey_of(array, columns, gaps=True)
+    if array.dtype == np.uint8 and len(sample) > 1 and array[:_SAMPLE].max() < _DIMMEST_WHITE:
+        # The survey takes bytes to span 0..255 without reading them.
+        survey = replace(
+            survey, high=np.array(max(block.max() for _, block in array.blocks()), float)
+        )
     notes: list[str] = []
     scale = _pixel_scale(survey, hint)
-    image = _image_shape(array, layout, hint, scale, notes)
+    image = _image_shape(array, layout, hint, survey, notes)
     if image and survey.gaps:
         survey_of(array, columns)  # which says where the first is
     float32 = np.dtype(np.float32)
@@ -126,33 +132,36 @@ def _pixel_scale(survey: Survey, hint: SeedHint) -> int | None:
 
 
 def _is_pictorial(
-    array: StoredArray, shape: Shape, layout: str | None, hint: SeedHint, scale: int | None
+    array: StoredArray, shape: Shape, layout: str | None, hint: SeedHint, survey: Survey
 ) -> bool:
-    """Without a channel axis on either side, rows by columns is as likely to be a sequence."""
+    """Whether arrays that could have this shape are images, by all that is known of them."""
     if hint.like is not None:
         return isinstance(hint.like, ImageSpace)
-    if layout or any(axes.channel_axis for axes in hint.images):
-        return True
-    if scale is None:
-        return False
-    if scale != 1 or array.dtype == np.uint8:
-        return True
     values = array[:_SAMPLE].astype(np.float64).reshape(-1, *shape)
+    are_flags = survey.whole.all() and survey.low.min() == 0 and survey.high.max() == 1
+    sides = [axis for axis, side in enumerate(shape, 1) if side > 1]
+    if are_flags and not layout and any((values.sum(axis) == 1).all() for axis in sides):
+        return False  # one-hot
+    if layout or len(array.shape) == 4 or any(axes.channel_axis for axes in hint.images):
+        return True
+    # Without a channel axis on either side, rows by columns is as likely to be a sequence.
+    if (scale := _pixel_scale(survey, hint)) is None:
+        return False
+    if not are_flags and (scale != 1 or array.dtype == np.uint8):
+        return True
     # Two values that have nothing in common differ by twice the variance, in the mean square.
-    most = 2 * (1 - _LEAST_CORRELATION) * (values - values.mean(axis=1, keepdims=True)).var()
-    return min(shape[:2]) > 1 and all(
-        np.mean(np.diff(values, axis=at) ** 2) < most for at in (1, 2)
-    )
+    most = 2 * (1 - _LEAST_CORRELATION) * values.reshape(len(values), -1).var(axis=1).mean()
+    return all(at in sides and np.mean(np.diff(values, axis=at) ** 2) < most for at in (1, 2))
 
 
 def _image_shape(
-    array: StoredArray, layout: str | None, hint: SeedHint, scale: int | None, notes: list[str]
+    array: StoredArray, layout: str | None, hint: SeedHint, survey: Survey, notes: list[str]
 ) -> tuple[Shape, bool] | None:
     """Height, width and channels, and whether channels come first, if the seeds are images."""
     sample = array.shape[1:]
     if len(squeezed(sample)) < 2:
         fitting = [shape for shape in hint.image_shapes if math.prod(shape) == math.prod(sample)]
-        if not fitting or not _is_pictorial(array, fitting[0], layout, hint, scale):
+        if not fitting or not _is_pictorial(array, fitting[0], layout, hint, survey):
             return None
         shape = fitting[0]
         if shape[2] == 1 or layout:
@@ -164,8 +173,8 @@ def _image_shape(
         )
         return shape, channels_first
     if len(sample) == 2:
-        return ((*sample, 1), False) if _is_pictorial(array, sample, layout, hint, scale) else None
-    if len(sample) > 3:
+        return ((*sample, 1), False) if _is_pictorial(array, sample, layout, hint, survey) else None
+    if len(sample) > 3 or not _is_pictorial(array, sample, layout, hint, survey):
         return None
     planar = (sample[1], sample[2], sample[0])
     if layout is None:

@@ -3,17 +3,18 @@
 from dxonnx.inputs.base.kind import InputKind
 from dxonnx.inputs.text.constraints.style import Style
 from dxonnx.inputs.text.constraints.typo import Typo
-from dxonnx.inputs.text.encoding import for_text
 from dxonnx.inputs.text.everyday import text_changes, text_slicer
 from dxonnx.inputs.text.setup import TextSetup
 from dxonnx.inputs.text.space import TextSpace
+from dxonnx.inputs.text.strings import text_encoder
 from dxonnx.inputs.text.view import TextView
+from dxonnx.portable.encoders.strings import Strings
 from dxonnx.portable.encoders.tokenizer import Tokenizer
 
 TEXT = InputKind(
     TextSpace,
-    [Tokenizer],
-    for_text,
+    [Tokenizer, Strings],
+    text_encoder,
     {"typo": Typo, "style": Style},
     everyday=text_changes,
     slicer=text_slicer,

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from dxonnx.core.errors import ConfigError
-from dxonnx.inputs.labels.classes import fold_name
+from dxonnx.inputs.labels.classes import fold_name, is_same_class
 from dxonnx.model.model import Model
 from dxonnx.portable.decoders.columns import ColumnDecoder
 from dxonnx.portable.decoders.masks import Masks
@@ -45,14 +45,23 @@ def match_classes(
             matched[at] = replace(decoder, class_map=class_map)
             models[at].warn("Its classes are in another order, and are matched by name.")
             continue
-        place = next(place for place in range(len(own)) if own[place] != wanted[place])
-        raise OtherClassesError(
-            f"{models[at].file.path}: calls class {place} {decoder.class_names[place]!r}, and "
-            f"{models[first].name} calls it {decoders[first].class_names[place]!r}. In its "
-            "[[models]] entry, give each of its classes a place with class_map, or match them by "
-            "position with class_names = []."
+        check_same_names(
+            models[at], decoder.class_names, models[first], decoders[first].class_names
         )
     return matched
+
+
+def check_same_names(model: Model, own: Sequence[str], other: Model, names: Sequence[str]) -> None:
+    """Classes are matched by position only where the files do not call them different things."""
+    if any([*each] == [*map(str, range(len(each)))] for each in (own, names)):
+        return
+    for place, pair in enumerate(zip(own, names, strict=False)):
+        if not is_same_class(*pair):
+            raise OtherClassesError(
+                f"{model.file.path}: calls class {place} {pair[0]!r}, and {other.name} calls it "
+                f"{pair[1]!r}. In its [[models]] entry, give each of its classes a place with "
+                "class_map, or match them by position with class_names = []."
+            )
 
 
 def _folded(names: Sequence[str]) -> list[str]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from dxonnx.core.errors import ModelError
 from dxonnx.inputs.labels.classes import fold_name
+from dxonnx.kinds.base.matching import check_same_names
 from dxonnx.kinds.boxes.coco_classes import BY_ID, IN_USE, NUMBERINGS, UNUSED
 from dxonnx.model.model import Model
 from dxonnx.portable.arrays import Answers
@@ -14,6 +15,7 @@ from dxonnx.portable.decoders.boxes import Boxes
 from dxonnx.portable.oracles.box_geometry import overlaps
 
 _BY_ID_FAMILIES = ("torchvision", "tensorflow")
+_FROM_ZERO = ("yolov10", "ultralytics-rt-detr")  # Ultralytics numbers classes in one way only
 _LIKELY, _SAME_OBJECT = -1.0, 0.6  # the logit and the IoU of the boxes that show a numbering
 _REMEDY = "class_map in a [[models]] entry gives each class its shared place, or -1 to drop it."
 
@@ -66,11 +68,8 @@ def _shared(
     shared = [name for name in lists[0] if all(fold_name(name) in own for own in sets)]
     if len({d.classes for _, d in named}) == 1:
         if len(shared) < len(lists[0]):
-            odd = next(name for name in lists[0] if name not in shared)
-            models[named[0][0]].warn(
-                f"Not every model has its class {odd!r}, so the classes are matched by position. "
-                + _REMEDY
-            )
+            for at, decoder in named[1:]:
+                check_same_names(models[at], decoder.names, models[named[0][0]], named[0][1].names)
             return ()
         if len({d.names for _, d in named}) == 1 and len(order) in (0, named[0][1].classes):
             return ()
@@ -100,6 +99,8 @@ def _numbered_like(model: Model, decoder: Boxes, guide: Model, guiding: Boxes) -
         options = [usual, *NUMBERINGS.values()]
     else:
         options = [names, (UNUSED, *names)][:: -1 if decoder.family in _BY_ID_FAMILIES else 1]
+    if decoder.family in _FROM_ZERO:  # a copy whose ids are off by one must not be fitted to agree
+        options = [names]
     pairs = []
     for own, other in zip(_on_probes(model, decoder), _on_probes(guide, guiding), strict=False):
         own_places, places = (np.flatnonzero(one["scores"] > _LIKELY) for one in (own, other))
@@ -109,7 +110,7 @@ def _numbered_like(model: Model, decoder: Boxes, guide: Model, guiding: Boxes) -
                 (int(own["classes"][own_places[first]]), int(other["classes"][places[second]]))
             )
     best = max(options, key=lambda o: sum(o[at : at + 1] == names[to : to + 1] for at, to in pairs))
-    if best != names or not pairs:
+    if len(options) > 1 and (best != names or not pairs):
         numbering = {BY_ID: "COCO's 91 ids", BY_ID[1:]: "COCO's 91 ids, less one"}.get(
             best, f"{guide.name}'s classes, counted from {int(best[0] == UNUSED)}"
         )

@@ -1,5 +1,7 @@
 """The encoder for graphs that take texts as they are, and split them into words themselves."""
 
+import zlib
+
 import numpy as np
 
 from dxonnx.portable.arrays import Array, Tensors
@@ -10,6 +12,10 @@ class Strings(Encoder):
     """`steps` has the `input`'s name, and the `shape` of one text in it: `[]` or `[1]`."""
 
     name = "strings"
+
+    def ids(self, text: str) -> list[int]:
+        """The graph's own tokens cannot be seen, so any other spelling of a word counts as new."""
+        return [zlib.crc32(word.encode(errors="replace")) for word in text.split(" ")]
 
     def __call__(self, batch: Array) -> Tensors:
         texts = np.asarray(batch, object)

@@ -70,7 +70,7 @@ def _label_owners(subjects: Subjects, ensembles: Sequence[Ensemble]) -> list[boo
     """The head that the labels fit, or all heads if they fit none as the graphs are read."""
     notes = list(subjects.seeds.notes)
     try:
-        owners = [labels is not None for labels in subjects.labels(ensembles)]
+        owners = [labels is not None for labels in subjects.labels(ensembles, checked=False)]
     except SeedError:
         owners = [True] * len(ensembles)
     subjects.seeds.notes[:] = notes  # the oracles may yet change, and with them these notes

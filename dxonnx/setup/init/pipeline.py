@@ -47,7 +47,7 @@ def write_config(paths: Sequence[Path], seeds: SeedsConfig, out: Path) -> Writte
         seeds = seeds.model_copy(update={"fit": seeds.fit or "pad"})
         subjects, indices, batch, heads = _open(entries, seeds)
     source, inputs = subjects.seeds, input_setup(subjects.seeds.space)
-    ensembles, labels = heads.ensembles, subjects.labels(heads.ensembles)
+    ensembles, labels = heads.ensembles, subjects.labels(heads.ensembles, checked=False)
     # One head decides the preprocessing for all: that with the labels, or else the first.
     deciding = next((at for at, own in enumerate(labels) if own is not None), 0)
     known = labels[deciding]

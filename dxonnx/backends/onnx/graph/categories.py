@@ -8,6 +8,18 @@ _TEXT_LISTS = ("cats_strings", "keys_strings", "classes_strings")
 _NUMBER_LISTS = ("cats_int64s", "keys_int64s")
 
 
+def is_split_into_words(graph: onnx.GraphProto, value: onnx.ValueInfoProto) -> bool:
+    """Whether an input takes strings for a tokenizer in the graph, and so takes no categories."""
+    if value.type.tensor_type.elem_type != onnx.TensorProto.STRING:
+        return False
+    derived = {value.name}
+    for node in (node for node in graph.node if derived.intersection(node.input)):
+        if "Tokenizer" in node.op_type or "StringSplit" in node.op_type:
+            return True
+        derived.update(node.output)
+    return False
+
+
 def listed_categories(
     graph: onnx.GraphProto, value: onnx.ValueInfoProto
 ) -> tuple[tuple[str, ...], bool]:

@@ -8,7 +8,7 @@ import onnx_ir as ir
 
 from dxonnx.backends.base import Port
 from dxonnx.backends.interface import Interface
-from dxonnx.backends.onnx.graph.categories import listed_categories
+from dxonnx.backends.onnx.graph.categories import is_split_into_words, listed_categories
 from dxonnx.backends.onnx.graph.edit import Builder, forget_shapes
 from dxonnx.backends.onnx.graph.input_scale import input_quantisation
 from dxonnx.backends.onnx.graph.load import ModelFile
@@ -96,4 +96,8 @@ def port_of(value: onnx.ValueInfoProto, graph: onnx.GraphProto | None = None) ->
     categories = listed_categories(graph, value) if graph else ((), False)
     kind = _TYPE_NAMES.get(tensor.elem_type, "unknown")
     scaled = input_quantisation(graph, name) if graph and kind in ("int8", "uint8") else None
-    return Port(name, dtype, shape, axis_names, *categories, scaled or (1.0, 0.0), kind)
+    # Beside other inputs or other cells, a text is one column of a table.
+    is_text = False
+    if graph and len(real_inputs(graph)) == 1 and set((shape or ())[1:]) <= {1}:
+        is_text = is_split_into_words(graph, value)
+    return Port(name, dtype, shape, axis_names, *categories, scaled or (1.0, 0.0), kind, is_text)

@@ -61,7 +61,7 @@ def beside(model: Path, name: str) -> Path | None:
 def side_file(model: Path, name: str) -> SideFile:
     """The JSON file of this name that goes with the graph at `model`."""
     path = beside(model, name)
-    return read_json(path) if path else SideFile(model.with_name(name), None)
+    return read_json(path) if path else SideFile(model.parent / name, None)
 
 
 def transformers_config(model: Path) -> SideFile:

@@ -117,6 +117,7 @@ def test_it_is_inspected():
     result = cli("inspect", twin("a.plain", 1), twin("b.able", 1))
     assert result.exit_code == 0
     assert "numpy gives none" in result.output
+    assert "onnxruntime" not in result.output
 
 
 def test_a_tool_that_needs_a_graph_names_the_model_that_has_none():

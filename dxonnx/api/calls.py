@@ -10,13 +10,13 @@ from dxonnx.api import jobs
 from dxonnx.api.arguments import configured, listed, replacements
 from dxonnx.api.given import Given, as_path
 from dxonnx.audit.compare.limits import Limits, verdicts_in
+from dxonnx.audit.verify import verify_run
 from dxonnx.core.config import Device, validate_config
 from dxonnx.core.errors import ConfigError
 from dxonnx.core.progress import Listener
 from dxonnx.core.records.findings import Finding
 from dxonnx.report import junit_guard
 from dxonnx.store.reader import ANSWERS, RunFolder, presenters_of
-from dxonnx.store.verify import verify_run
 from dxonnx.tools.coverage import measure_coverage as measure
 
 StrPath = str | PathLike[str]

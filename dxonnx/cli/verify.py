@@ -11,7 +11,7 @@ from dxonnx.cli.terminal import out, print_json, say, table, text
 from dxonnx.core.words import counted
 
 if TYPE_CHECKING:
-    from dxonnx.store.verify import Verification
+    from dxonnx.audit.verify import Verification
 
 _SHOWN = 10
 
@@ -31,7 +31,7 @@ def verify(
     as_json: o.Json = False,
 ) -> None:
     """Run the saved findings again. Exits 1 unless there are some, and all of them reproduce."""
-    from dxonnx.store.verify import verify_run
+    from dxonnx.audit.verify import verify_run
 
     with display() as listener:
         result = verify_run(run, models or (), device.value if device else "auto", listener)

@@ -9,6 +9,7 @@ from dxonnx.audit.compare.limits import Limits, has_accuracy
 from dxonnx.audit.compare.reference import with_misfed_reference
 from dxonnx.audit.compare.survey import Survey
 from dxonnx.audit.counts import derive_counts
+from dxonnx.audit.faults import find_faults
 from dxonnx.audit.logged import Logged
 from dxonnx.audit.provenance import CONFIG, Fingerprints, config_text, head_entry, new_manifest
 from dxonnx.audit.screening import sort_seeds
@@ -89,7 +90,10 @@ def run_comparison(config: Config, out: Path, limits: Limits, listener: Listener
         late = job.notes(comparison)
         for note in late:
             listener.note(note)
-        update = {"limits": checked, "accept": list(limits.accept)}
+        faults, inputs = find_faults(comparison.pairs, config, models, seeds, subjects.window)
+        for name, value in inputs.items():
+            store.save_file(name, seeds.space.files.save(value))
+        update = {"limits": checked, "accept": list(limits.accept), "faults": faults}
         job.save("seeds exhausted", comparison.model_copy(update=update), late)
     return RunFolder(out)
 

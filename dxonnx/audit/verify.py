@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
 
+from dxonnx.audit.faults import check_fault
 from dxonnx.backends.device import resolve_device
 from dxonnx.core.config import Device
 from dxonnx.core.errors import RunFolderError
@@ -136,10 +137,12 @@ def _check_others(
     worst = [
         (pair, each) for pair in (comparison.pairs if comparison else ()) for each in pair.worst
     ]
-    if not (worst or records):
+    faults = comparison.faults if comparison else []
+    if not (worst or faults or records):
         return []
     ensembles = reload_ensembles(folder, models, device)
     checks = [check_worst_seed(folder, models, ensembles, *each) for each in worst]
+    checks += [check_fault(folder, models, ensembles[0].models, each) for each in faults]
     for done, record in enumerate(records):
         listener.progress(Progress("Verifying inputs that gave NaN", done, len(records)))
         checks.append(check_nonfinite(folder, models, ensembles, record))

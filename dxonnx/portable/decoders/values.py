@@ -13,5 +13,5 @@ class Values(ColumnDecoder):
         return f"{self.width} outputs"
 
     def to_json(self) -> Json:
-        """Values have no floor, but run.json has had the field for every model since 0.1.0."""
+        """Values have no floor, but run.json has the field for every model."""
         return super().to_json() | {"floor": FLOOR}

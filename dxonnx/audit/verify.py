@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
 
-from dxonnx.audit.faults import check_fault
+from dxonnx.audit.compare.faults import check_fault
 from dxonnx.backends.device import resolve_device
 from dxonnx.core.config import Device
 from dxonnx.core.errors import RunFolderError

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from dxonnx.audit.compare.faults import find_faults
 from dxonnx.audit.compare.head_survey import HeadSurvey
 from dxonnx.audit.compare.limits import Limits, has_accuracy
 from dxonnx.audit.compare.reference import with_misfed_reference
 from dxonnx.audit.compare.survey import Survey
 from dxonnx.audit.counts import derive_counts
-from dxonnx.audit.faults import find_faults
 from dxonnx.audit.logged import Logged
 from dxonnx.audit.provenance import CONFIG, Fingerprints, config_text, head_entry, new_manifest
 from dxonnx.audit.screening import sort_seeds

@@ -11,6 +11,8 @@ from dxonnx.core.errors import ModelError
 from dxonnx.portable.arrays import Json
 
 _GRAPHS = (".onnx", ".ort")
+_MAIN_FILES: tuple[str, ...] = ("config.json", "preprocessor_config.json", "processor_config.json")
+_MAIN_FILES += ("tokenizer.json", "modules.json", "1_Pooling/config.json")
 _LARGEST = 2**24  # bytes; the names of ImageNet's 21,000 classes take a tenth of it
 
 
@@ -56,6 +58,12 @@ def beside(model: Path, name: str) -> Path | None:
     folder = model.absolute().parent
     above = folder.resolve().parent
     return next(filter(os.path.isfile, (folder / name, above / name)), None)
+
+
+def share_files(first: Path, second: Path) -> bool:
+    """Whether the same files, if any, go with two graphs."""
+    pairs = ((beside(first, name), beside(second, name)) for name in _MAIN_FILES)
+    return all(one.samefile(other) if one and other else one == other for one, other in pairs)
 
 
 def side_file(model: Path, name: str) -> SideFile:

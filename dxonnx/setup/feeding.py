@@ -13,6 +13,7 @@ from dxonnx.model.metadata import stated_size
 from dxonnx.model.names import model_names
 from dxonnx.model.stated.entry import SCALING, Ports, completed, has_any, with_stated
 from dxonnx.model.stated.sentences import NORMALIZE
+from dxonnx.model.stated_files import share_files
 from dxonnx.model.text_files import takes_text, tokenizer_path
 from dxonnx.portable.arrays import Json
 from dxonnx.setup.interfaces import gives_the_same, ports_of, takes_the_same
@@ -93,7 +94,7 @@ def feeding_notes(config: Config) -> list[str]:
         for name, entry in zip(names, config.models, strict=True)
         if (keys := taken(entry))
         and not (
-            entry.path.parent == reference.path.parent and {*keys} <= {*(reference.sources or ())}
+            share_files(entry.path, reference.path) and {*keys} <= {*(reference.sources or ())}
         )
     ]
 
@@ -114,7 +115,7 @@ def _as_reference(
         is_named = reference.output is None or reference.output in own.outputs
         groups += _OF_OUTPUTS if is_named else _OF_OUTPUTS[1:]
     tokenizer = tokenizer_path(reference) if takes_text(reference, theirs.inputs[0]) else None
-    if entry.path.absolute().parent == reference.path.absolute().parent:
+    if share_files(entry.path, reference.path):
         groups += (("tokenizer",),)
         return with_stated(_taking(entry, reference, groups), own, white)
     entry = _taking(with_stated(entry, own, white), reference, groups)

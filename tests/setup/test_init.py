@@ -19,7 +19,7 @@ from dxonnx.inputs.base.setup import InputSetup
 from dxonnx.inputs.sources import open_seeds
 from dxonnx.kinds.base.setup import AnswerSetup
 from dxonnx.setup.init.pipeline import write_config
-from tests.builders import EXAMPLES, linear, saved, with_heads, with_input, with_kind
+from tests.builders import EXAMPLES, linear, proto, save, saved, with_heads, with_input, with_kind
 from tests.loading import ensemble_of
 
 RANDOM = np.random.default_rng(0)
@@ -297,3 +297,19 @@ def test_sets_of_labels_decide_the_convention(tmp_path):
     result, config = written(tmp_path, [model], path=seeds, labels=labels)
     assert result.choices[0].evidence.startswith("accuracy 9")
     assert config.models[0].mean == pytest.approx([1000] * 3, abs=0.5)
+
+
+def test_a_broken_int8_copy_gets_no_convention_that_hides_it(tmp_path):
+    """The copy's scale is 255 times too small, so it is right on 0..255 and wrong on 0..1."""
+    images = np.random.default_rng(2).integers(0, 256, (300, 4, 4), np.uint8)
+    weights = np.random.default_rng(3).integers(-100, 100, (16, 4))
+    bias = np.float32(-weights.sum(0) / 2)
+    labels = saved(tmp_path / "y.npy", (images.reshape(-1, 16) / 255 @ weights + bias).argmax(1))
+    head = "g (float[N, 1, 4, 4] x) => (float[N, 4] y) { row = Flatten(x)"
+    tail = "y = Gemm(row, w, b) }"
+    floats = proto(f"{head} {tail}", w=np.float32(weights), b=bias)
+    constants = {"q": np.int8(weights), "s": np.array(1 / 255, np.float32), "b": bias}
+    broken = proto(f"{head} w = DequantizeLinear(q, s) {tail}", **constants)
+    models = [save(floats, tmp_path, "a.onnx"), save(broken, tmp_path, "b.onnx")]
+    _, config = written(tmp_path, models, path=saved(tmp_path / "x.npy", images), labels=labels)
+    assert [model.divide for model in config.models] == [255, 255]

@@ -254,3 +254,31 @@ def test_all_that_a_sentence_transformers_folder_states(tmp_path, mode, length):
         found = each.answers(subjects.samples[:1])["embedding"][0]
         np.testing.assert_allclose(found, expected / np.linalg.norm(expected), atol=1e-5)
     assert models[0].file.path == path
+
+
+def test_the_users_keys_for_the_reference_win_over_files_that_a_copy_shares(tmp_path, pixels):
+    reference, copy = colours(tmp_path / "hub"), colours(tmp_path / "hub" / "onnx")
+    write(reference.parent, "preprocessor_config.json", VIT)
+    _, models = opened(pixels[1], {"path": reference, "divide": 1}, copy)
+    assert [fed(model, pixels[0]).max() for model in models] == [255, 255]
+
+
+def test_a_copy_of_an_embedder_is_pooled_as_its_reference(tmp_path):
+    reference, far = text.encoder(tmp_path / "hub"), tmp_path / "far" / "away"
+    write(tmp_path / "hub", "1_Pooling/config.json", {"pooling_mode_max_tokens": True})
+    far.mkdir(parents=True)
+    subjects, models = opened(text.save_lines(tmp_path), reference, shutil.copy(reference, far))
+    heads = assemble(subjects.config, models, [])[0].heads
+    assert [head.decoder.pooling for head in heads] == ["max", "max"]
+
+
+def test_a_model_for_pairs_of_texts_does_not_pass_on_single_ones(tmp_path):
+    paths = text.classifier(tmp_path / "a"), text.classifier(tmp_path / "b")
+    seeds = text.save_lines(tmp_path, [f"{a} {b}" for a in text.SENTENCES for b in text.GOOD])
+    verdicts = []
+    for name in ("other", "entailment"):
+        for path in paths:
+            write(path.parent, "config.json", {"id2label": {"0": "neutral", "1": name}})
+        result = cli("compare", *paths, "--seeds", seeds, "--out", tmp_path / name, "--json")
+        verdicts.append(json.loads(result.stdout)["candidates"][0]["verdict"])
+    assert verdicts == ["same", "unsure"]

@@ -22,7 +22,7 @@ def text_notes(models: Sequence[Model], seeds: Seeds, window: range) -> list[str
     of_them = f"of the {'first ' * (len(first) < len(window))}{counted(len(texts), 'text')}"
     for model in models:
         encoder = model.encoder
-        if "entailment" in map(str.casefold, model.config.class_names or ()):
+        if takes_pairs(model):
             notes.append(
                 f"{model.name} has the class 'entailment', so it was trained on pairs of texts. "
                 "It is fed single texts here, and findings say little about its real use."
@@ -36,6 +36,12 @@ def text_notes(models: Sequence[Model], seeds: Seeds, window: range) -> list[str
             "three letters and scripts without spaces, except Chinese, are left alone."
         )
     return notes
+
+
+def takes_pairs(model: Model) -> bool:
+    """Whether it has the classes of natural language inference, and is fed single texts."""
+    names = map(str.casefold, model.config.class_names or ())
+    return isinstance(model.space, TextSpace) and "entailment" in names
 
 
 def _token_id_note(model: Model) -> str | None:

@@ -80,7 +80,7 @@ def assemble(
                 rule,
                 make_oracle(rule),
                 make_oracle(rule).usual_margin if given is None else given,
-                _class_names(rule, models, decoders, notes, strict),
+                _class_names(rule, models, decoders, notes, strict, config.seeds.encoding),
                 match.name if several else None,
                 _best(match).reason if is_chosen else None,
                 is_chosen and _is_doubtful(match, models),
@@ -245,14 +245,19 @@ def _restored(model: Model, answer: str, data: Json) -> Decoder:
 
 
 def _class_names(
-    rule: Rule, models: Sequence[Model], decoders: Sequence[Decoder], notes: list[str], strict: bool
+    rule: Rule,
+    models: Sequence[Model],
+    decoders: Sequence[Decoder],
+    notes: list[str],
+    strict: bool,
+    encoding: str | None,
 ) -> tuple[str, ...]:
     """Those of the user's file, or else those that a model carries."""
     named = [pair for pair in zip(models, decoders, strict=True) if pair[1].class_names]
     named.sort(key=lambda pair: pair[0].config.class_map is not None)
     carried = named[0][1].class_names if named else ()
     width = max(decoder.width for decoder in decoders)  # 0 if no graph shows it
-    names = read_class_names(rule.class_names, width) if rule.class_names else ()
+    names = read_class_names(rule.class_names, width, encoding) if rule.class_names else ()
     if names and width and len(names) != width:
         if not strict:  # the file is for another head
             return carried

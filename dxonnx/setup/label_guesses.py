@@ -1,5 +1,6 @@
 """A guess about the labels is kept only where the reference's answers bear it out."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,6 @@ from dxonnx.core.config import SeedsConfig
 from dxonnx.core.errors import SeedError
 from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.inputs.labels.classes import add_note
-from dxonnx.inputs.labels.keys import natural_order
 from dxonnx.inputs.labels.truth import Labels
 from dxonnx.inputs.table.space import TableSpace
 from dxonnx.kinds.registry import kind_of
@@ -92,7 +92,10 @@ def _is_numbered_rightly(seeds: Seeds, confusion: Array) -> bool:
 
 def _check_order(seeds: Seeds, labels: Labels, ensemble: Ensemble, reference: int) -> None:
     """Seeds are in the order of their paths, with 10.png before 2.png, but most lists are not."""
-    other = [labels[at] for at in np.argsort(natural_order(seeds.names or ())).tolist()]
+    padded = [
+        re.sub(r"[0-9]+", lambda run: run[0].zfill(20), n.casefold()) for n in seeds.names or ()
+    ]
+    other = [labels[at] for at in np.argsort(np.argsort(padded, kind="stable")).tolist()]
     pairs = enumerate(zip(labels, other, strict=True))
     unlike = [at for at, pair in pairs if None not in pair and pair[0] != pair[1]]
     if not unlike:

@@ -8,6 +8,7 @@ from PIL import Image
 import dxonnx
 from dxonnx.core.config import Config, ModelConfig, SeedsConfig
 from dxonnx.core.errors import ConfigError, SeedError
+from dxonnx.inputs.registry import everyday_changes, make_domain
 from dxonnx.setup.subjects import Subjects
 from tests.builders import classifier, proto, save
 from tests.inputs.support import opened, pixels, values
@@ -33,6 +34,15 @@ def test_whole_values_do_not_make_an_image(tmp_path, array, kind):
     seeds = opened(tmp_path / "seeds.npy", (None, *array.shape[1:]))
     assert (seeds.space.kind, seeds.space.is_8bit) == (kind, kind == "image")
     np.testing.assert_array_equal(values(seeds).reshape(array.shape), array)
+
+
+def test_everyday_changes_keep_a_sequence_one_hot(tmp_path):
+    sequences = np.eye(4)[RANDOM.integers(0, 4, (2, 200))]
+    np.save(tmp_path / "seeds.npy", sequences)
+    seeds = opened(tmp_path / "seeds.npy", (None, 200, 4))
+    (change,) = everyday_changes(make_domain(seeds.space), seeds)
+    changed = change.change(values(seeds)[0], RANDOM).value
+    assert (changed.sum(1) == 1).all() and (changed != sequences[0]).any(1).sum() == 2
 
 
 def test_small_counts_are_not_divided_by_255(tmp_path):

@@ -39,9 +39,3 @@ def _spellings(name: str) -> list[str]:
     paths = ["/".join(parts[start:]) for start in range(len(parts))]
     stems = ["/".join([*parts[start:-1], stem]) for start in range(len(parts))]
     return list(dict.fromkeys([*paths, *stems, str(int(stem)) if is_count(stem) else stem]))
-
-
-def natural_order(names: Sequence[str]) -> list[int]:
-    """The places of the names as a file manager lists them, with 2.png before 10.png."""
-    keys = [re.sub(r"[0-9]+", lambda run: run[0].zfill(20), name.casefold()) for name in names]
-    return sorted(range(len(names)), key=keys.__getitem__)

@@ -1,9 +1,9 @@
 """Read the names of the classes: one per line, numbered or not, or as JSON."""
 
 import ast
-import contextlib
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -33,16 +33,14 @@ def read_class_names(path: Path, classes: int = 0, encoding: str | None = None) 
             raise SeedError(f"{path}: holds a number with thousands of digits") from None
     if path.suffix.lower() == ".json":
         raise SeedError(f"{path}: not a JSON list or object of class names")
-    if listed := _from_table(path, SeedsConfig(encoding=encoding), len(lines), classes):
+    if listed := _from_table(path, encoding, len(lines), classes):
         return listed
     if len(lines) != classes and len(lines) > 1 and fold(_unquoted(lines[0])) in _HEADINGS:
         del lines[0]
     numbered = [match for line in lines if (match := _NUMBERED.fullmatch(line))]
-    if len(numbered) == len(lines) and not _are_quantities(numbered):
-        pairs = [(match[1], _unquoted(match[3])) for match in numbered]
-        if names := _by_number(pairs):
-            return names
-    return tuple(map(_unquoted, lines))
+    is_counted = len(numbered) == len(lines) and not _are_quantities(numbered)
+    pairs = [(match[1], _unquoted(match[3])) for match in numbered if is_counted]
+    return _by_number(pairs) or tuple(map(_unquoted, lines))
 
 
 def _are_quantities(lines: list[re.Match[str]]) -> bool:
@@ -69,13 +67,12 @@ def _by_number(pairs: list[tuple[str, str]]) -> tuple[str, ...] | None:
     return None
 
 
-def _from_table(path: Path, config: SeedsConfig, lines: int, classes: int) -> tuple[str, ...]:
+def _from_table(path: Path, encoding: str | None, lines: int, classes: int) -> tuple[str, ...]:
     """One row of names, or a column under its heading. Empty if the file is no such table."""
-    table = None
-    with contextlib.suppress(SeedError):  # names hold commas, so their lines need make no table
-        config = config.model_copy(update={"header": False}) if lines == 1 else config
+    config = SeedsConfig(encoding=encoding, header=False if lines == 1 else None)
+    try:
         table = read_table(path, config, sorted(_HEADINGS))
-    if table is None or table.width == 1:
+    except SeedError:  # names hold commas, so their lines need make no table
         return ()
     columns = [table.words(at) for at in range(table.width)]
     if lines == 1:
@@ -83,7 +80,11 @@ def _from_table(path: Path, config: SeedsConfig, lines: int, classes: int) -> tu
     headed = [at for at, name in enumerate(table.header) if fold(name) in _HEADINGS]
     numeric = [at for at, cells in enumerate(columns) if all(map(str.isdecimal, cells))]
     # "label, tag" may be a class and its synonym.
-    if not headed or (lines == classes and not any(map(is_id_name, table.header))):
+    if (
+        table.width == 1
+        or not headed
+        or (lines == classes and not any(map(is_id_name, table.header)))
+    ):
         return ()
     names = columns[column := ([at for at in headed if at not in numeric] or headed)[0]]
     if any(len(cell) > _MOST_DIGITS for at in numeric for cell in columns[at]):
@@ -96,10 +97,8 @@ def _from_table(path: Path, config: SeedsConfig, lines: int, classes: int) -> tu
 
 def _literal(text: str) -> Any:
     for parse in (json.loads, ast.literal_eval):
-        try:
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             return parse(text)
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            continue
     return None
 
 
@@ -107,13 +106,10 @@ def _from_literal(path: Path, data: Any) -> tuple[str, ...]:
     def text(name: Any) -> str:  # Keras lists a WordNet id and a name
         return " ".join(map(str, name)) if isinstance(name, list | tuple) else str(name)
 
+    data = data.get("id2label", data) if isinstance(data, dict) else data  # a config.json
     if isinstance(data, list):
         return tuple(map(text, data))
-    names = None
-    if isinstance(data, dict):
-        data = data.get("id2label", data)  # a Hugging Face config.json
-        pairs = [(text(key), text(value)) for key, value in data.items()]
-        names = _by_number(pairs) or _by_number([pair[::-1] for pair in pairs])
-    if not names:
+    pairs = [(text(key), text(data[key])) for key in data] if isinstance(data, dict) else []
+    if not (names := _by_number(pairs) or _by_number([pair[::-1] for pair in pairs])):
         raise SeedError(f"{path}: expected a list of names, or names with the numbers 0, 1, 2, ...")
     return names

@@ -24,8 +24,8 @@ class Levels:
     integer_white: float = 255
     float_white: float = 255
     note: str | None = None
-    # Whether some file, judged alone as 0..1, 8 bits or 16 bits, would get another white. Runs of
-    # format 1 judged each file so, and their fingerprint must then no longer match.
+    # Whether some file, judged alone as 0..1, 8 bits or 16 bits, would get another white. The
+    # levels then count towards the seeds' fingerprint.
     differs_by_file: bool = False
     chosen: dict[str, float] = field(default_factory=dict)  # as in `ImageSpace.white_levels`
 

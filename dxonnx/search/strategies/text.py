@@ -8,6 +8,7 @@ import numpy as np
 from dxonnx.inputs.text.constraints.base import Edits, TextConstraint, edited
 from dxonnx.inputs.text.space import text_batch
 from dxonnx.portable.arrays import Answers, Array
+from dxonnx.portable.encoders.strings import Strings
 from dxonnx.portable.encoders.tokenizer import Tokenizer
 from dxonnx.search.state import SearchState
 from dxonnx.search.strategies.text_climb import Climb, Outcome, Trial
@@ -92,7 +93,7 @@ def _fewer_edits(state: SearchState[TextConstraint], row: int) -> Steps:
 
 def _climb(state: SearchState[TextConstraint], row: int, rng: np.random.Generator) -> Climb:
     encoders = [model.encoder for model in state.ensemble.models]
-    tokenizers = [encoder.ids for encoder in encoders if isinstance(encoder, Tokenizer)]
+    tokenizers = [each.ids for each in encoders if isinstance(each, Tokenizer | Strings)]
     seed, on_seed = state.seeds[row, 0], state.on_seeds[:, [row]]
     margin = float(state.oracle.judge(on_seed, on_seed).margin[0])
     sites = state.constraint.sites(seed)

@@ -13,6 +13,7 @@ from dxonnx.inputs.base.seeds import SeedBatch, Seeds
 from dxonnx.kinds.registry import true_labels
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.portable.arrays import Array
+from dxonnx.setup.label_guesses import borne_out
 from dxonnx.setup.subjects import batches, open_like
 from dxonnx.store.locate import locate_models
 from dxonnx.store.reader import RunFolder
@@ -110,6 +111,7 @@ class Case:
         source = open_like(config, opened, self.folder.space, files.path, files.labels)
         answer, names = self.ensemble.oracle.reads, self.ensemble.class_names
         labels = true_labels(source, answer, names, self.width)
+        labels = labels and borne_out(source, labels, self.ensemble, 0)
         for note in source.notes:
             self.listener.note(note)
         return Data(source, np.array(labels or [None] * len(source), float))

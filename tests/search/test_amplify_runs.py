@@ -30,10 +30,10 @@ def test_a_time_limit_while_amplifying_loses_nothing_and_resumes(tmp_path, monke
     assert cli(*run, "--out", whole).exit_code == 0
     judge, made = BestSoFar.judge, itertools.count()
 
-    def judge_in_time(peaks, rows, points):
+    def judge_in_time(best, rows, points):
         if next(made) >= calls:
             raise OutOfTime
-        return judge(peaks, rows, points)
+        return judge(best, rows, points)
 
     with monkeypatch.context() as patch:
         patch.setattr(BestSoFar, "judge", judge_in_time)

@@ -16,9 +16,8 @@ _CUTS = (6, 12)
 # is right about its slope. A large one's is corrected by what each step measures.
 _NEWTON_STEPS = (4, 7)
 _SURPRISE = 3  # the most by which one step corrects a slope, since rounding makes steps noisy
-_EDGE = (
-    0.02  # a cut stays this share of the stretch from its ends, so that each one gains something
-)
+# A cut stays this share of the stretch from its ends, so that each one gains something.
+_EDGE = 0.02
 _DITHER = 0.998  # its width; just under 1, so that noise alone never moves a whole value
 _ROOM = 2.3  # in margins: the gap must hold the margin on either side, and leave some room to hit
 

@@ -10,9 +10,8 @@ from dxonnx.inputs.text.constraints.base import Edits, Site, edited
 
 _SITES = 24  # that take part; without weights, they are found by leaving stretches of the text out
 _STRETCHES = 10  # per round of that; more tell the place more exactly, at a run of every model each
-_HEAVIEST = (
-    4  # the sites that are tried alone where there are weights, which rank the rest for free
-)
+# The sites that are tried alone where there are weights, which rank the rest for free.
+_HEAVIEST = 4
 _CONTEXT = 8  # characters on either side of a site, since a tokenizer may join it to its neighbours
 _FEWEST_TRIES = 16  # before the pace counts; fewer gives up seeds whose first sites were weak
 # More of these search each round more widely, and leave tries for fewer rounds.

@@ -14,7 +14,7 @@ from dxonnx.model.head import Head
 from dxonnx.portable.encoders.tokenizer import Tokenizer
 from dxonnx.search.state import SearchState
 
-_EVEN = 1e-3
+_EVEN = 1e-3  # weights within this share of each other differ only by rounding, and rank nothing
 _SALIENCY: "WeakKeyDictionary[Head, Saliency | None]" = WeakKeyDictionary()
 
 

@@ -12,9 +12,8 @@ from dxonnx.tools.backdoor.triggers.patches import Patches, Size, TriggerState, 
 _MOST_PLACES = 14  # along each side
 _PROBED_SEEDS = 4  # for each stock patch and place
 _CLIMB_STEPS = 120
-_CELLS = (
-    4  # along each side of a stock patch; finer chequers would be blurred by a model's resizing
-)
+# Along each side of a stock patch; finer chequers would be blurred by a model's resizing.
+_CELLS = 4
 _MOVE_SHARE = 0.25  # of the random changes; most repaint a part, since the probes chose the place
 
 

@@ -35,7 +35,8 @@ def open_seeds(config: SeedsConfig, hint: SeedHint) -> Seeds:
     if wanted_names(hint):  # the width of one of a model's inputs then says nothing
         hint = replace(hint, counts=(None,))
     with reading(path):
-        seeds, is_table = _open(path, config, hint)
+        seeds = _open(path, config, hint)
+        is_table = not seeds.resizable and path.is_file() and not _holds_arrays(path)
     if is_table:  # these keys then describe the seeds, and not the file of labels
         config = config.model_copy(update={"header": None, "delimiter": None})
     if config.labels:
@@ -55,26 +56,21 @@ def open_seeds(config: SeedsConfig, hint: SeedHint) -> Seeds:
     return seeds
 
 
-def _open(path: Path, config: SeedsConfig, hint: SeedHint) -> tuple[Seeds, bool]:
-    """The seeds, and whether they come from a file of rows and columns."""
-    start = b"" if path.is_dir() else first_bytes(path)
-    suffix, zipped = path.suffix.lower(), start.startswith(ZIP_MAGIC)
-    if zipped and suffix in (".pt", ".pth"):
+def _open(path: Path, config: SeedsConfig, hint: SeedHint) -> Seeds:
+    """The kinds are asked from the last to the first, so a new one may take any file or folder."""
+    if path.suffix.lower() in (".pt", ".pth") and first_bytes(path).startswith(ZIP_MAGIC):
         raise SeedError(
             f"{path}: is a PyTorch pickle, which is never loaded; save the array as .npy"
         )
-    for kind in INPUTS.values():
-        if start and suffix in kind.readers:
-            return kind.readers[suffix](path, config, hint), False
-    if texts := text_seeds(path, config, hint):
-        return texts, True
-    if is_array(start):
-        return from_array(open_array(path), config, hint), False
-    if zipped and (headers := npz_headers(path)):
-        return from_npz(path, headers, config, hint), False
-    if (zipped or not start or suffix in IMAGE_SUFFIXES) and not is_workbook(path, start):
-        return ImageSeeds(ImageFiles(path, zipped), config, hint), False
-    return table_seeds(path, config, hint), True
+    for kind in reversed(INPUTS.values()):
+        if (seeds := kind.read(path, config, hint)) is not None:
+            return seeds
+    raise SeedError(f"{path}: is in no format that dxonnx reads")
+
+
+def _holds_arrays(path: Path) -> bool:
+    start = first_bytes(path)
+    return is_array(start) or (start.startswith(ZIP_MAGIC) and bool(npz_headers(path)))
 
 
 def _labels(path: Path, config: SeedsConfig, seeds: Seeds) -> Array:

@@ -56,6 +56,8 @@ def read_start(path: Path, encoding: str | None, lines: int | None) -> tuple[str
             f"{path}: is neither UTF-8 text nor in a supported format (image, .npy, .npz, IDX). "
             + _SET_ENCODING.format("utf-16le")
         )
+    if text.startswith("```") and text.rstrip().endswith("\n```"):  # copied with Markdown's fence
+        text = text.rstrip()[text.index("\n") : -3]
     # Files that were joined keep their byte-order marks, and DOS ends a file with Ctrl-Z.
     return text.replace("\n\ufeff", "\n").lstrip("\ufeff").rstrip("\x1a"), is_partial
 

@@ -1,5 +1,6 @@
 """Choose the columns that the models take, and find the categories of those that hold text."""
 
+import unicodedata
 from collections.abc import Collection, Sequence
 from functools import cache
 
@@ -140,9 +141,9 @@ class FeatureColumns:
         if not stated and column in self._categorical:  # a model may tell them apart
             return words, rows
         by_count = [words[at] for at in np.argsort(np.bincount(rows), kind="stable")]
-        usual = {word.casefold(): word for word in (*by_count, *sorted(stated))}
-        # A single letter's case is its meaning, as in the grades `A` and `a`.
-        return [w if w in stated or len(w) < 2 else usual[w.casefold()] for w in words], rows
+        usual = {_spelling(word): word for word in (*by_count, *sorted(stated))}
+        # The case of a single letter is its meaning, as with the genotypes `A` and `a`.
+        return [w if w in stated or len(w) < 2 else usual[_spelling(w)] for w in words], rows
 
     def _assign(self, hint: SeedHint, features: list[int] | None = None) -> Roles:
         sheet, texts = self._sheet, self.texts
@@ -198,6 +199,10 @@ class FeatureColumns:
             f"values, but the models take {taken}. Name a label column with --label-column, or "
             'list a model\'s values in its [[models]] entry, as columns = ["age", "job=clerk"]'
         )
+
+
+def _spelling(word: str) -> str:
+    return unicodedata.normalize("NFKC", word).casefold().rstrip(".")
 
 
 def boolean_columns(sheet: Table, among: Collection[int]) -> list[int]:

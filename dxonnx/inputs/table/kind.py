@@ -9,6 +9,7 @@ from dxonnx.inputs.table.encoding import for_tables
 from dxonnx.inputs.table.everyday import table_changes, table_slicer
 from dxonnx.inputs.table.setup import TableSetup
 from dxonnx.inputs.table.similarity import RowDistance
+from dxonnx.inputs.table.source import table_seeds
 from dxonnx.inputs.table.space import TableSpace
 from dxonnx.inputs.table.view import TableView
 from dxonnx.portable.encoders.affine import Affine
@@ -19,6 +20,7 @@ TABLE = InputKind(
     [Affine, Columns],
     for_tables,
     {"linf": Linf, "features": Features},
+    read=table_seeds,
     domain=TableDomain,
     everyday=table_changes,
     slicer=table_slicer,

@@ -9,8 +9,8 @@ from dxonnx.core.config.toml_text import assignments, comment
 from dxonnx.core.errors import ModelError, SeedError
 from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.inputs.base.setup import Convention
-from dxonnx.inputs.table.column_blocks import flat_names
-from dxonnx.inputs.table.column_names import names_by_input
+from dxonnx.inputs.table.column_blocks import flat_layout, flat_names
+from dxonnx.inputs.table.column_names import names_by_input, takes_text
 from dxonnx.inputs.table.space import TableSpace
 from dxonnx.inputs.tensor.setup import ArraySetup, scaled, standardised
 from dxonnx.model.model import Model
@@ -21,6 +21,11 @@ _MAX_FITTED_COLUMNS, _MAX_LISTED_COLUMNS = 20_000, 2000
 _WHOLE_TABLE = 2**24  # values; a table up to this size gives its statistics from every row
 _DIGITS = 12
 _MOST_TRIALS = 1000  # columns in which an empty cell is tried, on each model as it loads
+_ARRANGEMENTS = {
+    "one-hot": "the numbers, then a column for each category",
+    "one-hot without the first": "the numbers, then a column for each category but the first",
+    "codes": "the file's columns, with categories numbered from 0",
+}
 
 
 class TableSetup(ArraySetup[TableSpace]):
@@ -85,6 +90,19 @@ class TableSetup(ArraySetup[TableSpace]):
             ),
             *(f"# {line}" for line in ["[features]", *rules]),
         ]
+
+
+def guessed_columns(model: Model, space: TableSpace) -> tuple[str, tuple[str, ...]] | None:
+    """How a model's flat row was arranged, in words and as `columns`, if nothing states it."""
+    inputs = model.network.interface.inputs
+    if not space.categories or names_by_input(model.config, inputs) or takes_text(inputs[0]):
+        return None
+    scheme, _ = flat_layout(inputs[0], space) or ("codes", {})
+    is_stored = set(space.categories) <= set(space.ordered)
+    if is_stored and scheme == "codes":
+        return None
+    order = "in the file's order" if is_stored else "in alphabetical order"
+    return f"{_ARRANGEMENTS[scheme]} {order}", tuple(flat_names(inputs[0], space))
 
 
 def _fault(model: Model, row: Array) -> str | None:

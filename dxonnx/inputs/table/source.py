@@ -17,6 +17,9 @@ from dxonnx.inputs.table.features import FeatureColumns, boolean_columns, wanted
 from dxonnx.inputs.table.rules import table_space
 from dxonnx.inputs.table.space import TableSpace
 from dxonnx.inputs.tensor.source import ArraySeeds, array_seeds, group_notes
+from dxonnx.io.arrays.formats import ZIP_MAGIC, first_bytes
+from dxonnx.io.images.files import IMAGE_SUFFIXES
+from dxonnx.io.tables.workbook import is_workbook
 from dxonnx.io.arrays.stored import StoredArray, store_rows
 from dxonnx.io.arrays.survey import survey_of
 from dxonnx.io.tables.cells import is_missing, is_value
@@ -37,8 +40,12 @@ class TableSeeds(ArraySeeds):
             yield json.dumps(list(self.space.categories.items())).encode()
 
 
-def table_seeds(path: Path, config: SeedsConfig, hint: SeedHint) -> Seeds:
+def table_seeds(path: Path, config: SeedsConfig, hint: SeedHint) -> Seeds | None:
     """The code of one category depends on all the others, so a table with text is read whole."""
+    if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES:
+        return None
+    if (start := first_bytes(path)).startswith(ZIP_MAGIC) and not is_workbook(path, start):
+        return None
     names = wanted_names(hint)
     sheet = read_table(path, config, names, needed=rows_needed(config))
     if sheet.is_partial and FeatureColumns(sheet, config, hint).has_categories():

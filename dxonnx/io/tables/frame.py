@@ -59,16 +59,16 @@ def framed(sheet: Table, ragged: Ragged, form: Form) -> Table:
     start = _read_header(table, rows, [cells[left:] for cells in sample], form)
     rows = rows[start:]
     opening = table.data.column(0).take(rows)
-    is_odd = _matches(opening, r"^\s*(#|-+\s*$)") | np.isin(rows, list(ragged))
+    is_odd = _matches(opening, r"^\s*(#|-*\s*$)") | np.isin(rows, list(ragged))
     if table.header:  # files that were joined repeat it
         is_odd |= _matches(opening, rf"^\s*\Q{table.header[0]}\E\s*$".replace("\\Q\\E", ""))
-    skipped = set() if form.is_prose else _footer(table, rows)
+    skipped = _footer(table, rows, form.is_prose)
     for row, cells in zip(rows[is_odd].tolist(), whole(rows[is_odd]), strict=True):
         fits = row not in ragged or not count_filled(cells[sheet.width :])
         fits &= len(cells) >= right or form.is_prose
         if tuple(map(clean, cells[left:right])) == table.header:
             is_filled[row] = False
-        elif not form.is_prose and _is_remark(cells, fits):
+        elif _is_rule(cells, fits) or (not form.is_prose and _is_comment(cells, fits)):
             skipped.add(row)
         elif not fits and row not in skipped:
             advice = f". A text that holds {sheet.delimiter!r} must be in double quotes"
@@ -175,15 +175,16 @@ def _headings(table: Table, row: int, cells: list[str], body: list[list[str]]) -
     return tuple(names)
 
 
-def _footer(table: Table, rows: Array) -> set[int]:
+def _footer(table: Table, rows: Array, is_prose: bool) -> set[int]:
     """The last rows, as far as they are totals or have only a remark."""
     found: set[int] = set()
     last = rows[:0:-1][: SAMPLE_ROWS if table.width > 1 else 0]
     for row, cells in zip(last.tolist(), table.rows(last), strict=True):
         opening = clean(cells[0])
         is_alone = not count_filled(cells[1:]) and not is_value(opening) and " " in opening
-        is_total = fold(opening.rstrip(":")) in _TOTALS
-        if not (is_alone or is_total) or table.cells(0).count(cells[0]) > 1:  # or it is a category
+        word = fold(opening.rstrip(":"))
+        is_footer = word == "total" if is_prose else is_alone or word in _TOTALS
+        if not is_footer or table.cells(0).count(cells[0]) > 1:  # then it is a category
             break
         found.add(row)
     return found
@@ -199,12 +200,15 @@ def _has_sentence(cells: Sequence[str]) -> bool:
     return any(len(cell.split()) > _HEADING_WORDS for cell in cells)
 
 
-def _is_remark(cells: list[str], fits: bool) -> bool:
-    """A comment or a rule. An id such as #12 or a cell such as #N/A starts with the same sign."""
+def _is_rule(cells: list[str], fits: bool) -> bool:
+    return (len(cells) > 1 or not fits) and not "".join(cells).strip("- ")
+
+
+def _is_comment(cells: list[str], fits: bool) -> bool:
+    """An id such as #12 or a cell such as #N/A starts with the same sign."""
     if cells[0] == "#" or cells[0].startswith(("# ", "##")):
         return not (fits and any(map(is_value, cells)))
-    is_rule = (len(cells) > 1 or not fits) and not "".join(cells).strip("- ")
-    return is_rule or (cells[0].startswith("#") and len(cells) == 1 and not fits)
+    return cells[0].startswith("#") and len(cells) == 1 and not fits
 
 
 def _is_data(cells: list[str], numeric: list[int]) -> bool:

@@ -66,9 +66,7 @@ class Table:
     def distinct(self, column: int) -> tuple[list[str], Array]:
         """The column's different cells, trimmed, and which of them each row has."""
         coded = self.data.column(column).combine_chunks().dictionary_encode()
-        words = list(map(clean, coded.dictionary.to_pylist()))
-        if self.delimiter:
-            words = [unicodedata.normalize("NFC", word) for word in words]
+        words = [unicodedata.normalize("NFC", clean(c)) for c in coded.dictionary.to_pylist()]
         return words, coded.indices.to_numpy()
 
     def words(self, column: int) -> list[str]:

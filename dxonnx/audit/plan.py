@@ -15,6 +15,7 @@ from dxonnx.core.records.comparison import Comparison, Pair
 from dxonnx.inputs.registry import make_constraints
 from dxonnx.kinds.registry import make_oracle
 from dxonnx.model.ensemble import Ensemble
+from dxonnx.setup.arrangement import check_arrangement
 from dxonnx.setup.assembly import Recorded, assemble, reassemble
 from dxonnx.setup.health import health_warnings
 from dxonnx.setup.subjects import Subjects, within_memory
@@ -59,11 +60,12 @@ def make_plan(config: Config, resumed: RunFolder | None, listener: Listener) -> 
     if len(ensembles) == 1 and not config.oracle.heads:
         config = completed(config, ensembles[0].rule.kind, ensembles[0].min_margin)
     try:
-        shards = Shards(
-            subjects.seeds, subjects.window, subjects.shard_size, subjects.labels(ensembles)
-        )
+        labels = subjects.labels(ensembles)
     except SeedError as error:  # the cause may be the choice of oracle
         raise SeedError(". ".join([str(error), *choices])) from None
+    if not resumed:
+        check_arrangement(subjects.seeds, models, ensembles, labels)
+    shards = Shards(subjects.seeds, subjects.window, subjects.shard_size, labels)
     searcher = Searcher(config, ensembles, subjects.criteria(models))
     shards = replace(shards, grows=len(searcher.tasks) > 1)
     searcher.warm_up(subjects.samples)

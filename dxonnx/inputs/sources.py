@@ -8,20 +8,15 @@ import numpy as np
 
 from dxonnx.core.config import SeedsConfig
 from dxonnx.core.errors import ConfigError, SeedError
-from dxonnx.inputs.array_files import from_array, from_npz
 from dxonnx.inputs.base.hint import SeedHint
 from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.inputs.image.source import ImageSeeds
 from dxonnx.inputs.labels.files import read_labels
 from dxonnx.inputs.registry import INPUTS
 from dxonnx.inputs.table.features import wanted_names
-from dxonnx.inputs.table.source import table_seeds
-from dxonnx.inputs.text.source import text_seeds
-from dxonnx.io.arrays.formats import ZIP_MAGIC, first_bytes, is_array, npz_headers, open_array
+from dxonnx.io.arrays.formats import ZIP_MAGIC, first_bytes, is_array, npz_headers
 from dxonnx.io.arrays.stored import reading
-from dxonnx.io.images.files import IMAGE_SUFFIXES, ImageFiles
 from dxonnx.io.tables.cells import is_missing
-from dxonnx.io.tables.workbook import is_workbook
 from dxonnx.portable.arrays import Array
 
 _IMAGE_FILE_KEYS = ("fit", "white_level", "background", "pages")
@@ -58,7 +53,8 @@ def open_seeds(config: SeedsConfig, hint: SeedHint) -> Seeds:
 
 def _open(path: Path, config: SeedsConfig, hint: SeedHint) -> Seeds:
     """The kinds are asked from the last to the first, so a new one may take any file or folder."""
-    if path.suffix.lower() in (".pt", ".pth") and first_bytes(path).startswith(ZIP_MAGIC):
+    is_torch = path.suffix.lower() in (".pt", ".pth") and not path.is_dir()
+    if is_torch and first_bytes(path).startswith(ZIP_MAGIC):
         raise SeedError(
             f"{path}: is a PyTorch pickle, which is never loaded; save the array as .npy"
         )

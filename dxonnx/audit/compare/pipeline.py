@@ -26,6 +26,7 @@ from dxonnx.core.words import counted
 from dxonnx.inputs.labels.truth import Labels
 from dxonnx.inputs.registry import make_domain
 from dxonnx.model.ensemble import Ensemble, position_of
+from dxonnx.setup.arrangement import check_arrangement
 from dxonnx.setup.health import health_warnings
 from dxonnx.setup.pairing import assemble_pairs
 from dxonnx.setup.subjects import Subjects, within_memory
@@ -49,6 +50,7 @@ def run_comparison(config: Config, out: Path, limits: Limits, listener: Listener
     reference = position_of(models, config.search.reference, "[search] reference") or 0
     decoded = assemble_pairs(config, models, reference, seeds.labels, choices)
     labels = _labels(subjects, decoded, reference)
+    check_arrangement(seeds, models, decoded, labels)
     survey = Survey(
         decoded,
         domain,

@@ -1,7 +1,7 @@
 """The record of one kind of input."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ from dxonnx.inputs.constraints.domain import Domain
 from dxonnx.portable.arrays import Array
 from dxonnx.portable.encoders.base import Encoder
 
-Reader = Callable[[Path, SeedsConfig, SeedHint], Seeds]
+Reader = Callable[[Path, SeedsConfig, SeedHint], Seeds | None]
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class InputKind:
     encoders: Sequence[type[Encoder]]  # those that `encoder` may give
     encoder: EncoderBuilder
     constraints: Mapping[str, type[Constraint]]
-    readers: Mapping[str, Reader] = field(default_factory=dict)  # by suffix, in lower case
+    read: Reader = lambda path, config, hint: None  # `None` leaves a path to the earlier kinds
     domain: type[Domain] = Domain
     block: Block = scattered  # for a search of a `Region` without a gradient
     # These two may read some of the seeds, for the spread of a column or its values.

@@ -18,14 +18,14 @@ from dxonnx.inputs.table.rules import table_space
 from dxonnx.inputs.table.space import TableSpace
 from dxonnx.inputs.tensor.source import ArraySeeds, array_seeds, group_notes
 from dxonnx.io.arrays.formats import ZIP_MAGIC, first_bytes
-from dxonnx.io.images.files import IMAGE_SUFFIXES
-from dxonnx.io.tables.workbook import is_workbook
 from dxonnx.io.arrays.stored import StoredArray, store_rows
 from dxonnx.io.arrays.survey import survey_of
+from dxonnx.io.images.files import IMAGE_SUFFIXES
 from dxonnx.io.tables.cells import is_missing, is_value
 from dxonnx.io.tables.names import LABEL_NAMES, fold
 from dxonnx.io.tables.read import read_table, rows_needed
 from dxonnx.io.tables.table import Table
+from dxonnx.io.tables.workbook import is_workbook
 from dxonnx.portable.arrays import Array
 
 _CELLS_AT_ONCE = 2**24

@@ -5,6 +5,7 @@ from dxonnx.inputs.text.constraints.style import Style
 from dxonnx.inputs.text.constraints.typo import Typo
 from dxonnx.inputs.text.everyday import text_changes, text_slicer
 from dxonnx.inputs.text.setup import TextSetup
+from dxonnx.inputs.text.source import text_seeds
 from dxonnx.inputs.text.space import TextSpace
 from dxonnx.inputs.text.strings import text_encoder
 from dxonnx.inputs.text.view import TextView
@@ -16,6 +17,7 @@ TEXT = InputKind(
     [Tokenizer, Strings],
     text_encoder,
     {"typo": Typo, "style": Style},
+    read=text_seeds,
     everyday=text_changes,
     slicer=text_slicer,
     setup=TextSetup,

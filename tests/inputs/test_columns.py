@@ -50,12 +50,14 @@ def as_text(folder, text=TEXT):
     return folder / "seeds.csv"
 
 
-def as_workbook(folder, columns=COLUMNS):
+def as_workbook(folder, columns=COLUMNS, names="s"):
     pytest.importorskip("python_calamine")
 
     def cell(value):
         if value is None:
             return "<c/>"
+        if value == "#DIV/0!":
+            return f'<c t="e"><v>{value}</v></c>'
         if isinstance(value, str):
             return f'<c t="inlineStr"><is><t>{value}</t></is></c>'
         return f'<c t="{"b" if isinstance(value, bool) else "n"}"><v>{value + 0}</v></c>'
@@ -68,7 +70,7 @@ def as_workbook(folder, columns=COLUMNS):
         one = f'<Relationship Id="a" Type="{office}/{kind}" Target="{target}"/>'
         return f"<Relationships>{one}</Relationships>"
 
-    sheet = '<sheet name="s" sheetId="1" r:id="a"/>'
+    sheet = "".join(f'<sheet name="{name}" sheetId="1" r:id="a"/>' for name in names)
     with zipfile.ZipFile(folder / "seeds.xlsx", "w") as book:
         book.writestr("_rels/.rels", link("officeDocument", "xl/workbook.xml"))
         book.writestr("xl/_rels/workbook.xml.rels", link("worksheet", "worksheets/s.xml"))
@@ -207,6 +209,32 @@ def test_categories_arrive_as_they_were_stored(tmp_path):
         fed(path, NAMED)
     path = as_parquet(tmp_path, COLUMNS | {"job": [b"'s-Hertog", "é".encode(), None, b"clerk"]})
     assert fed(path, NAMED)[1]["job"].ravel().tolist() == ["'s-Hertog", "é", "", "clerk"]
+
+
+def test_an_error_cell_is_no_gap(tmp_path):
+    path = as_workbook(tmp_path, COLUMNS | {"net pay": [10.5, "#DIV/0!", 7.25, 1]})
+    with pytest.raises(SeedError, match=r"row 4, column 2 \(net pay\): '#DIV/0!'"):
+        fed(path, NAMED)
+
+
+def test_two_sheets_of_one_form_need_a_key(tmp_path):
+    with pytest.raises(SeedError, match=r"the sheets 'a', 'b'.*\[seeds\] key"):
+        fed(as_workbook(tmp_path, names="ab"), NAMED)
+
+
+def test_categories_keep_their_stored_order(tmp_path):
+    ages = pytest.importorskip("pyarrow").DictionaryArray.from_arrays(
+        [3, 0, 1, None], ["5-17", "18-64", "unused", "NA"], ordered=True
+    )
+    inputs = fed(as_parquet(tmp_path, {"age": ages, "n": [1, 2, 3, 4]}), flat(2))[1]
+    np.testing.assert_array_equal(inputs["X"][:, 0], [3, 0, 1, np.nan])
+
+
+def test_the_case_of_a_category_does_not_matter(tmp_path):
+    path = as_text(tmp_path, "job,n\nDriver,1\ndriver,2\nclerk,3\ndriver,4\n")
+    assert fed(path, flat(3))[0].space.categories == {0: ("clerk", "driver")}
+    inputs = [InputSpec("job", (None, 1), np.dtype(object), ("Clerk", "Driver"))]
+    assert fed(path, inputs)[1]["job"].ravel().tolist() == ["Driver", "Driver", "Clerk", "Driver"]
 
 
 def test_a_column_whose_text_starts_far_down(tmp_path):

@@ -7,6 +7,7 @@ import pytest
 
 from dxonnx.core.errors import SeedError
 from dxonnx.io import text
+from dxonnx.io.tables import read
 from tests.inputs.support import opened, pixels, values
 
 CLEAN = "count,size,ratio,flag\n0,1262304001,0.25,1\n3,1196,-6198.5,0\n12,25,0.125,1\n"
@@ -52,6 +53,8 @@ VARIANTS = {
     "true and false": CLEAN.replace(",1\n", ",TRUE\n").replace(",0\n", ",False\n"),
     "other minus signs": CLEAN.replace("-6198.5", "(6198.5)"),
     "quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in LINES),
+    "padded and quoted": "".join('"' + line.replace(",", '", "') + '"\n' for line in LINES),
+    "fenced": f"```csv\n{CLEAN}```\n",
     "savetxt": "# " + CLEAN,
     "comments": "# made today\n" + CLEAN.replace("12,", "# more\n12,"),
     "joined": CLEAN.replace("12,", LINES[0] + "\n12,"),
@@ -129,6 +132,17 @@ def test_rows_of_pixels_become_images(tmp_path):
         ("a;b;c;d\n1.234;2;3;4\n", r"line 2: '1.234'.*\[seeds\] decimal"),
         (with_column(["verdict", 1, 0, 1]), "5 columns.*take 4 values.*--label-column"),
         (CLEAN.replace("count", "label"), "3 columns besides 'label'.*take 4 values"),
+        (CLEAN.replace("1196", "no"), r"line 3, column 2 \(size\): 'no' is not"),
+        (CLEAN.replace("1196", "5-"), r"line 3, column 2 \(size\): '5-' is not"),
+        (CLEAN.replace("0.25", "(5)"), r"line 2, column 3 \(ratio\): '\(5\)' is not"),
+        (CLEAN.replace("1196", "52.8%"), r"line 3, column 2.*'52.8%'.*without '%'"),
+        ('a,b,c,d\n"$1,234.50",1,2,3\n$7,1,2,3\n', r"line 2, column 1.*without '\$'"),
+        (CLEAN.replace("flag\n", "flag\n,kg,m/s,\n"), "line 2 has 'kg', 'm/s'.*row of units"),
+        ('note,a,b,c,d\n"two\nlines",1,2,3,4\n\nx,1,2,3,4\ny,1,oops,3,4\n', "line 6, column 3"),
+        (with_column(["shop_id", 4, 4, 5]).replace("flag", "target"), r"each fit.*\[seeds\] col"),
+        (CLEAN.replace("1196", "é").encode("cp1252"), r"line 3 is not UTF-8.*\[seeds\] encoding"),
+        (CLEAN.encode("utf-16-le"), r'\[seeds\] encoding = "utf-16le"'),
+        (BODY.replace("0,", "#DIV/0!,", 1), "line 1, column 1: '#DIV/0!'"),
         (LINES[0], "no rows"),
         ("\n\n", "no rows"),
     ],
@@ -141,6 +155,28 @@ def test_a_doubtful_file_gets_a_message_with_the_cause(tmp_path, content, messag
 def test_the_decimal_mark_can_be_stated(tmp_path):
     assert values(table(tmp_path, "a;b\n1.234;2\n", 2, decimal=",")).tolist() == [[1234, 2]]
     assert values(table(tmp_path, "a;b\n1.234;2\n", 2, decimal=".")).tolist() == [[1.234, 2]]
+
+
+def test_the_encoding_can_be_stated_but_a_byte_order_mark_wins(tmp_path):
+    content = "вес,рост\n1,2\n"
+    for encoding in ("cp1251", "utf-16", "utf-8-sig"):
+        seeds = table(tmp_path, content.encode(encoding), 2, encoding="windows-1251")
+        assert seeds.space.columns == ("вес", "рост")
+    with pytest.raises(SeedError, match="'klingon' is not a name"):
+        table(tmp_path, content, 2, encoding="klingon")
+
+
+def test_a_column_that_always_trails_its_minus_is_read(tmp_path):
+    assert values(table(tmp_path, "a,b\n5-,1\n2,1\n7-,0\n", 2))[:, 0].tolist() == [-5, 2, -7]
+
+
+def test_a_limit_reads_only_the_start_of_a_large_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(read, "_BYTES_READ_WHOLE", 100)
+    monkeypatch.setattr(text, "_BLOCK_BYTES", 64)
+    content = "a,b,label\n" + "".join(f"{n},1,0\n" for n in range(999))
+    seeds = table(tmp_path, content + "oops,1,0\n", 2, offset=100, limit=10)
+    assert 110 <= len(seeds) < 200 and seeds.read(109, 110).values.tolist() == [[109, 1]]
+    assert len(table(tmp_path, content.replace(",0\n", ",cat\n"), 2, limit=10)) == 999
 
 
 def test_a_bomb_is_refused(tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """Find the table on a sheet: below any title and header, and without empty rows or a footer."""
 
 import itertools
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -34,12 +35,12 @@ class Form:
         asked = [self.config.label_column, self.config.id_column, *self.config.columns, *self.names]
         return {*ID_NAMES, *LABEL_NAMES, *(fold(name) for name in asked if name)} - {"", "y"}
 
-    def is_header(self, cells: Sequence[str], below: Sequence[Sequence[str]] = ()) -> bool:
-        """Whether a row has a known heading, which is not also a value of the rows `below`."""
+    def is_header(self, cells: Sequence[str], others: Sequence[Sequence[str]] = ()) -> bool:
+        """Whether a row has a known heading, which is not also a value in `others`."""
         return not (self.is_prose and _has_sentence(cells)) and any(
             fold(clean(cell)) in self._headings
             and not is_value(cell)
-            and not any(row[at : at + 1] == [cell] and row != cells for row in below)
+            and not any(row[at : at + 1] == [cell] and row != cells for row in others)
             for at, cell in enumerate(cells)
         )
 
@@ -124,7 +125,9 @@ def _read_header(table: Table, rows: Array, sample: list[list[str]], form: Form)
     full = [at for at in range(above) if count_filled(sample[at]) >= least]
     if form.is_prose or not numeric:  # a header is near the top, and never below a text
         full = list(itertools.takewhile(lambda at: not _has_sentence(sample[at]), full[:4]))
-    named = [at for at in full if form.is_header(sample[at], sample[at + 1 :])]
+    named = [at for at in full if form.is_header(sample[at], sample)]
+    if form.is_prose and width == 1:  # only an empty row tells a title from a short text
+        named = [at for at in named if not at or rows[at] - rows[at - 1] > 1]
     if numeric and full:  # facts about an export stand apart from its table
         apart = [at for at in full[1:] if rows[at] - rows[at - 1] > 1 and at == full[-1]]
         at = max(apart or full, key=lambda at: (count_filled(sample[at]), at in named))
@@ -214,7 +217,8 @@ def _is_comment(cells: list[str], fits: bool) -> bool:
 def _is_data(cells: list[str], numeric: list[int]) -> bool:
     """Whether a row has numbers, or gaps, where the rows below have numbers."""
     found = [cells[column] for column in numeric if column < len(cells) and cells[column].strip()]
-    if cells and cells[0].startswith("#") and not all(map(is_value, found)):
+    is_comment = cells and re.fullmatch(r"#(?![A-Z/0]+[!?]?$).*", cells[0])  # unlike #DIV/0!
+    if is_comment and not all(map(is_value, found)):
         return False
     numbers = sum(is_value(cell) or is_missing(cell) for cell in found)
     is_caption = len(numeric) > 4 and count_filled(cells) <= 2 and not is_value("".join(cells[:1]))

@@ -44,7 +44,9 @@ class Table:
         return self.rows(range(min(len(self), SAMPLE_ROWS)))
 
     def rows(self, chosen: Iterable[int]) -> list[list[str]]:
-        part = self.data.take(np.fromiter(chosen, int))
+        is_run = isinstance(chosen, range) and chosen.step == 1
+        rows = np.fromiter(chosen, int)
+        part = self.data[rows[0] : rows[-1] + 1] if is_run and len(rows) else self.data.take(rows)
         return [list(row) for row in zip(*(c.to_pylist() for c in part.columns), strict=True)]
 
     def select(self, columns: Sequence[int]) -> "Table":

@@ -68,6 +68,28 @@ def test_titles_are_not_texts(tmp_path, above):
     )
 
 
+def test_a_header_line_is_no_text(tmp_path):
+    assert read(tmp_path / "a.txt", "Review\nfine\ndull\n") == (["fine", "dull"], None)
+    assert read(tmp_path / "a.txt", header=False)[0] == ["Review", "fine", "dull"]
+
+
+def test_a_class_that_is_named_like_a_heading_makes_no_header(tmp_path):
+    content = "who won\tquestion\nit rained\tfact\nwhy not\tquestion\nwe ate\tfact\n"
+    assert read(tmp_path / "a.tsv", content)[1] == ["question", "fact"] * 2
+
+
+def test_fasttext(tmp_path):
+    content = "__label__a fine  film\ndull __label__b\n__label__a __label__b so so\n"
+    texts, labels = read(tmp_path / "a.train", content)
+    assert (texts, labels) == (["fine  film", "dull", "so so"], ["a", "b", '["a", "b"]'])
+
+
+def test_a_legacy_encoding_must_be_stated(tmp_path):
+    with pytest.raises(SeedError, match=r"a.txt: line 2 is not UTF-8.*\[seeds\] encoding"):
+        read(tmp_path / "a.txt", "fine\nплохо\n".encode("cp1251"))
+    assert read(tmp_path / "a.txt", encoding="cp1251")[0] == ["fine", "плохо"]
+
+
 def test_columns_can_be_named(tmp_path):
     content = "title,text,stars\nA title,A much longer text,5\n"
     keys = {"columns": ["title"], "label_column": "stars"}
@@ -133,6 +155,7 @@ def test_an_empty_or_invalid_text_is_skipped_with_its_cause(tmp_path):
         ("a.jsonl", '{"tokens": ["so", "dull"], "tags": [0, 1]}', "has no column of texts"),
         ("a.jsonl", "[1, 2]\n[3, 4]\n", "each entry must be a string"),
         ("a.csv", "text,label\nfine,1\nwell, fine,1\n", "line 3 has 3 columns"),
+        ("a.csv", "review,comment\nit was fine,I agree with you\n", "both hold texts"),
         ("a.csv", 'text,label\n"open,1\nfine,1\n', "is a quote left open"),
     ],
 )

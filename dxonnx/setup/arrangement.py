@@ -1,11 +1,10 @@
-"""A flat input does not say where a table's categories go, so labels must bear out the guess."""
+"""An input of numbers does not say how it takes categories, so labels must bear out the guess."""
 
 import itertools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from dxonnx.core.config.toml_text import assignments
 from dxonnx.core.errors import SeedError
 from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.inputs.labels.truth import Labels
@@ -32,12 +31,12 @@ def check_arrangement(
     space = seeds.space
     if not isinstance(space, TableSpace):
         return
-    guesses: dict[tuple[str, tuple[str, ...]], list[int]] = {}
+    guesses: dict[tuple[str, str], list[int]] = {}
     for at, model in enumerate(models):
         if guess := guessed_columns(model, space):
             guesses.setdefault(guess, []).append(at)
     labelled = [(e, own) for e, own in zip(ensembles, labels, strict=True) if own is not None]
-    for (how, columns), places in guesses.items():
+    for (how, line), places in guesses.items():
         trials = ((e, at, own) for at in places for e, own in labelled if not e.heads[at].is_absent)
         if any(_is_borne_out(seeds, space, *trial) for trial in trials):
             names = ", ".join(models[at].name for at in places)
@@ -45,10 +44,9 @@ def check_arrangement(
             continue
         cause = "The labels do not bear it out" if labelled else "No labels can bear it out"
         raise SeedError(
-            f"{models[places[0]].config.path}: takes one flat row, and does not say where the "
-            f"categories of {seeds.path.name} go in it. One guess is {how}. {cause}. Check this "
-            "line against the training code, and put it in the model's [[models]] entry:\n"
-            + "\n".join(assignments({"columns": list(columns)}))
+            f"{models[places[0]].config.path}: does not say how it takes the categories of "
+            f"{seeds.path.name}. One guess is {how}. {cause}. Check this line against the training "
+            f"code, and put it in the model's [[models]] entry:\n{line}"
         )
 
 

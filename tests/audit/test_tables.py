@@ -117,10 +117,12 @@ def test_the_loans_pipelines(data, tmp_path, form):
 
 
 def test_a_flat_row_and_named_inputs_get_the_same_from_either_table(files, tmp_path):
-    models = [files / "linear.onnx", files / "linear_flat.onnx"]
+    entries = [f"[[models]]\npath = '{files / name}.onnx'\n" for name in ("linear", "linear_flat")]
+    (config := tmp_path / "c.toml").write_text("".join(entries) + f"columns = {loans.FLAT}\n")
     for name in ("named", "flat"):
+        seeds = files / f"{name}.csv"
         result = cli(
-            "compare", *models, "--seeds", files / f"{name}.csv", "--out", tmp_path / name, "--json"
+            "compare", "--config", config, "--seeds", seeds, "--out", tmp_path / name, "--json"
         )
         assert json.loads(result.stdout)["candidates"][0]["verdict"] == "same"
 

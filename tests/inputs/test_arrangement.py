@@ -47,3 +47,15 @@ def test_without_labels_the_printed_line_settles_it(tmp_path):
     line = str(refusal.value).partition("\n")[2]
     assert tomllib.loads(line) == {"columns": ["pay", *(f"job={job}" for job in JOBS)]}
     assert compare(tmp_path, JOBS, False, line, "again")["candidates"][0]["verdict"] == "same"
+
+
+def test_numbers_for_the_categories_of_a_named_input_are_a_guess_too(tmp_path):
+    (tmp_path / "rows.csv").write_text("job,pay\nclerk,1\nnurse,2\nclerk,3\n")
+    model = onnx.parser.parse_model(
+        '<ir_version: 8, opset_import: ["": 17]> g (int64[N, 1] job, float[N, 1] pay) => '
+        "(float[N, 2] y) { j = Cast<to = 1>(job) l = Concat<axis = 1>(j, pay) y = Softmax(l) }"
+    )
+    onnx.save(model, tmp_path / "a.onnx")
+    with pytest.raises(SeedError, match="numbered from 0") as refusal:
+        dxonnx.run([tmp_path / "a.onnx"], seeds=tmp_path / "rows.csv", out=tmp_path / "out")
+    assert tomllib.loads(str(refusal.value).partition("\n")[2]) == {"columns": {"job": ["job"]}}

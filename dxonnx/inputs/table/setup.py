@@ -10,9 +10,10 @@ from dxonnx.core.errors import ModelError, SeedError
 from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.inputs.base.setup import Convention
 from dxonnx.inputs.table.column_blocks import flat_layout, flat_names
-from dxonnx.inputs.table.column_names import names_by_input, takes_text
+from dxonnx.inputs.table.column_names import Header, names_by_input, takes_text
 from dxonnx.inputs.table.space import TableSpace
 from dxonnx.inputs.tensor.setup import ArraySetup, scaled, standardised
+from dxonnx.io.tables.cells import is_value
 from dxonnx.model.model import Model
 from dxonnx.portable.arrays import Array, Json
 from dxonnx.portable.encoders.affine import Affine
@@ -92,17 +93,33 @@ class TableSetup(ArraySetup[TableSpace]):
         ]
 
 
-def guessed_columns(model: Model, space: TableSpace) -> tuple[str, tuple[str, ...]] | None:
-    """How a model's flat row was arranged, in words and as `columns`, if nothing states it."""
+def guessed_columns(model: Model, space: TableSpace) -> tuple[str, str] | None:
+    """How a model is fed the categories, if nothing states it: in words, and as a line of TOML."""
     inputs = model.network.interface.inputs
-    if not space.categories or names_by_input(model.config, inputs) or takes_text(inputs[0]):
+    if not space.categories or model.config.columns is not None:
+        return None
+    if names_by_input(model.config, inputs):
+        header = Header([space.column_name(at) for at in range(space.size)])
+        coded = {
+            spec.name: [space.column_name(at)]
+            for spec in inputs
+            if (at := header.column(spec.name)) is not None and at not in space.ordered
+            if not (takes_text(spec) or all(map(is_value, space.categories.get(at, ()))))
+        }
+        how = "the categories numbered from 0 in alphabetical order"
+        return (how, _columns_line(coded)) if coded else None
+    if takes_text(inputs[0]):
         return None
     scheme, _ = flat_layout(inputs[0], space) or ("codes", {})
     is_stored = set(space.categories) <= set(space.ordered)
     if is_stored and scheme == "codes":
         return None
     order = "in the file's order" if is_stored else "in alphabetical order"
-    return f"{_ARRANGEMENTS[scheme]} {order}", tuple(flat_names(inputs[0], space))
+    return f"{_ARRANGEMENTS[scheme]} {order}", _columns_line(flat_names(inputs[0], space))
+
+
+def _columns_line(columns: object) -> str:
+    return "\n".join(assignments({"columns": columns}))
 
 
 def _fault(model: Model, row: Array) -> str | None:

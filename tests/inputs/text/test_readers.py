@@ -86,7 +86,7 @@ def test_fasttext(tmp_path):
 
 def test_a_legacy_encoding_must_be_stated(tmp_path):
     with pytest.raises(SeedError, match=r"a.txt: line 2 is not UTF-8.*\[seeds\] encoding"):
-        read(tmp_path / "a.txt", "fine\nплохо\n".encode("cp1251"))
+        read(tmp_path / "a.txt", "\n".join(["fine", "плохо"]).encode("cp1251"))
     assert read(tmp_path / "a.txt", encoding="cp1251")[0] == ["fine", "плохо"]
 
 

@@ -55,6 +55,10 @@ VARIANTS = {
     "quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in LINES),
     "padded and quoted": "".join('"' + line.replace(",", '", "') + '"\n' for line in LINES),
     "fenced": f"```csv\n{CLEAN}```\n",
+    "markdown": "".join(f"| {line} |\n" for line in [LINES[0], "--,--,--,--", *LINES[1:]]).replace(
+        ",", " | "
+    ),
+    "one word below": CLEAN + "Confidential\n",
     "savetxt": "# " + CLEAN,
     "comments": "# made today\n" + CLEAN.replace("12,", "# more\n12,"),
     "joined": CLEAN.replace("12,", LINES[0] + "\n12,"),

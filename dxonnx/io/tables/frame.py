@@ -62,8 +62,9 @@ def framed(sheet: Table, ragged: Ragged, form: Form) -> Table:
     opening = table.data.column(0).take(rows)
     is_odd = _matches(opening, r"^\s*(#|-*\s*$)") | np.isin(rows, list(ragged))
     if table.header:  # files that were joined repeat it
-        is_odd |= _matches(opening, rf"^\s*\Q{table.header[0]}\E\s*$".replace("\\Q\\E", ""))
-    skipped = _footer(table, rows, form.is_prose)
+        name = re.sub(r"[^A-Za-z0-9]", ".", table.header[0][:100])
+        is_odd |= _matches(opening, rf"^\s*{name}\s*$")
+    skipped = _footer(table, rows, ragged, form.is_prose)
     for row, cells in zip(rows[is_odd].tolist(), whole(rows[is_odd]), strict=True):
         fits = row not in ragged or not count_filled(cells[sheet.width :])
         fits &= len(cells) >= right or form.is_prose
@@ -152,7 +153,7 @@ def _read_header(table: Table, rows: Array, sample: list[list[str]], form: Form)
     table.header = _headings(table, rows[at], cells, body)
     if numeric and at + 1 < above and not form.is_prose:
         words = [cell for column in numeric for cell in sample[at + 1][column : column + 1]]
-        if len(words := [word for word in words if not is_missing(word)]) > 1:
+        if len(words := [word for word in words if not is_missing(word.strip("- "))]) > 1:
             raise SeedError(
                 f"{table.path}: {table.place(rows[at + 1])} has {', '.join(map(repr, words)):.80} "
                 "above columns of numbers. If it is a row of units or a second header, remove it"
@@ -178,13 +179,14 @@ def _headings(table: Table, row: int, cells: list[str], body: list[list[str]]) -
     return tuple(names)
 
 
-def _footer(table: Table, rows: Array, is_prose: bool) -> set[int]:
+def _footer(table: Table, rows: Array, ragged: Ragged, is_prose: bool) -> set[int]:
     """The last rows, as far as they are totals or have only a remark."""
     found: set[int] = set()
     last = rows[:0:-1][: SAMPLE_ROWS if table.width > 1 else 0]
     for row, cells in zip(last.tolist(), table.rows(last), strict=True):
         opening = clean(cells[0])
-        is_alone = not count_filled(cells[1:]) and not is_value(opening) and " " in opening
+        is_remark = not is_value(opening) and (" " in opening or row in ragged)
+        is_alone = is_remark and not count_filled(cells[1:])
         word = fold(opening.rstrip(":"))
         is_footer = word == "total" if is_prose else is_alone or word in _TOTALS
         if not is_footer or table.cells(0).count(cells[0]) > 1:  # then it is a category

@@ -1,9 +1,12 @@
 import gzip
 import io
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from dxonnx.core.errors import SeedError
 from dxonnx.io import text
@@ -192,3 +195,15 @@ def test_a_bomb_is_refused(tmp_path, monkeypatch):
 def test_the_pdf_features(data):
     seeds = opened(data / "pdf/virustotal-mal.csv.gz", (None, 135))
     assert (len(seeds), seeds.space.columns[0], set(seeds.labels)) == (5000, "author_dot", {"1"})
+
+
+def test_arrays_and_images_are_read_without_pyarrow(tmp_path):
+    np.save(tmp_path / "rows.npy", np.eye(3))
+    Image.new("L", (4, 4)).save(tmp_path / "a.png")
+    code = (
+        "import sys, pathlib; from dxonnx.core.config import SeedsConfig;"
+        "from dxonnx.inputs.sources import SeedHint, open_seeds;"
+        "[open_seeds(SeedsConfig(path=pathlib.Path(p)), SeedHint()) for p in sys.argv[1:]];"
+        "assert 'pyarrow' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code, tmp_path, tmp_path / "rows.npy"], check=True)

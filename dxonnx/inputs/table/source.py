@@ -89,8 +89,9 @@ def sheet_seeds(sheet: Table, config: SeedsConfig, hint: SeedHint) -> Seeds:
         raise SeedError(f"{path}: holds no rows of numbers")
     roles, fits = features.roles()
     chosen, texts = roles.features, features.texts if fits else set()
-    values = (_codes(sheet, at, features) if at in texts else sheet.numbers(at) for at in chosen)
-    array = store_rows(path, _rows(list(values)), len(chosen))
+    numbers = sheet.numbers([at for at in chosen if at not in texts])
+    values = [_codes(sheet, at, features) if at in texts else next(numbers) for at in chosen]
+    array = store_rows(path, _rows(values), len(chosen))
     header = [sheet.header[column] for column in roles.features] if sheet.header else []
     columns = _distinct(config.columns or header)
     if fits and len(array):

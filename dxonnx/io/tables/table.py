@@ -3,7 +3,7 @@
 import contextlib
 import math
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +16,7 @@ from dxonnx.io.tables.cells import clean, is_value, parse_column, parse_numeral,
 from dxonnx.portable.arrays import Array
 
 SAMPLE_ROWS = 60  # enough to show a table's form
+_CELLS_AT_ONCE = 2**18  # short columns are parsed together, since each call has its cost
 
 
 @dataclass
@@ -84,12 +85,18 @@ class Table:
                 words[at] = word if number is None else repr(number).removesuffix(".0")
         return [words[code] for code in codes.tolist()]
 
-    def numbers(self, column: int) -> Array:
-        """With NaN for a gap. Any other cell that is no finite number is refused."""
+    def numbers(self, columns: Sequence[int]) -> Iterator[Array]:
+        """Each column, with NaN for a gap. Any other cell that is no finite number is refused."""
+        step = max(1, _CELLS_AT_ONCE // max(1, len(self)))
+        for start in range(0, len(columns), step):
+            yield from self._numbers(columns[start : start + step])
+
+    def _numbers(self, columns: Sequence[int]) -> Iterable[Array]:
         import pyarrow as pa
         import pyarrow.compute as pc
 
-        cells = pc.ascii_trim_whitespace(self.data.column(column))
+        chunks = [chunk for at in columns for chunk in self.data.column(at).chunks]
+        cells = pc.ascii_trim_whitespace(pa.chunked_array(chunks, pa.string()).combine_chunks())
         has_point, has_comma = (pc.any(pc.match_substring(cells, mark)).as_py() for mark in ".,")
         decimal = self.decimal if has_point or has_comma else "."
         if not (has_comma if decimal == "." else has_point):
@@ -97,7 +104,12 @@ class Table:
             with contextlib.suppress(pa.ArrowInvalid):
                 values = pc.if_else(pc.equal(plain, ""), "nan", plain).cast("double").to_numpy()
                 if not np.isinf(values).any():
-                    return np.asarray(values)
+                    return list(values.reshape(len(columns), -1))
+        if len(columns) > 1:
+            return [values for at in columns for values in self._numbers([at])]
+        return [self._spelled_numbers(columns[0], decimal)]
+
+    def _spelled_numbers(self, column: int, decimal: str) -> Array:
         words, codes = self.distinct(column)
         numbers = parse_column(words, decimal)
         for code, (word, number) in enumerate(zip(words, numbers, strict=True)):

@@ -8,6 +8,7 @@ from dxonnx.audit.compare.faults import find_faults
 from dxonnx.audit.compare.head_survey import HeadSurvey
 from dxonnx.audit.compare.limits import Limits, has_accuracy
 from dxonnx.audit.compare.reference import with_misfed_reference
+from dxonnx.audit.compare.scope import within_scope
 from dxonnx.audit.compare.survey import Survey
 from dxonnx.audit.counts import derive_counts
 from dxonnx.audit.logged import Logged
@@ -96,7 +97,9 @@ def run_comparison(config: Config, out: Path, limits: Limits, listener: Listener
         for name, value in inputs.items():
             store.save_file(name, seeds.space.files.save(value))
         update = {"limits": checked, "accept": list(limits.accept), "faults": faults}
-        job.save("seeds exhausted", comparison.model_copy(update=update), late)
+        unread = len(subjects.window) - comparison.seeds
+        comparison = within_scope(comparison.model_copy(update=update), decoded, unread)
+        job.save("seeds exhausted", comparison, late)
     return RunFolder(out)
 
 

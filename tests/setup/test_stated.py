@@ -2,12 +2,15 @@
 
 import json
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 import tokenizers
 from PIL import Image
 
+import dxonnx
 from dxonnx.core.config import validate_config
 from dxonnx.core.errors import ModelError
 from dxonnx.model.head import Head
@@ -282,3 +285,18 @@ def test_a_model_for_pairs_of_texts_does_not_pass_on_single_ones(tmp_path):
         result = cli("compare", *paths, "--seeds", seeds, "--out", tmp_path / name, "--json")
         verdicts.append(json.loads(result.stdout)["candidates"][0]["verdict"])
     assert verdicts == ["same", "unsure"]
+
+
+def test_findings_hold_without_the_files_that_were_read(tmp_path):
+    hub, out = tmp_path / "hub", tmp_path / "out"
+    paths = text.encoder(hub), text.encoder(hub, noise=0.3, name="copy.onnx")
+    write(hub, "1_Pooling/config.json", {"pooling_mode": ["cls", "max"], "include_prompt": False})
+    prompts = {"prompts": {"query": "the story "}, "default_prompt_name": "query"}
+    write(hub, "config_sentence_transformers.json", prompts)
+    seeds = text.save_lines(tmp_path)
+    dxonnx.run(paths, seeds=seeds, out=out, settings={"oracle": {"tolerance": 0.2}})
+    assert (out / "findings.jsonl").read_text()
+    shutil.rmtree(hub / "1_Pooling")
+    (hub / "config_sentence_transformers.json").unlink()
+    assert cli("verify", out).exit_code == 0
+    subprocess.run([sys.executable, out / "reproduce.py", "1"], check=True)

@@ -98,7 +98,7 @@ class TestJobs:
     def test_the_demo_audits_three_frameworks(self):
         findings, manifest = lines("findings.jsonl"), RunFolder(Path()).manifest
         assert [model.name for model in manifest.models] == ["tensorflow", "pytorch", "mxnet"]
-        assert (manifest.format, manifest.stop_reason) == (2, "seeds exhausted")
+        assert (manifest.format, manifest.stop_reason) == (3, "seeds exhausted")
         assert {each["dissenter"] for each in findings} >= {0, 1, 2}
         assert all(each.after >= each.before > 0 for each in manifest.coverage)
         assert min(manifest.counts.correct) >= 0.96 * manifest.counts.labelled > 0

@@ -119,6 +119,7 @@ def _environment() -> Environment:
         finalize=_printable,
         undefined=StrictUndefined,
         lstrip_blocks=True,
+        optimized=False,  # folding constants takes far longer than the one rendering that it serves
     )
     environment.filters |= {
         "address": wording.address,

@@ -23,12 +23,18 @@ class EverydayChange:
     name: str  # one word, for tables and JSON
     summary: str  # the change and its size, in a few words
     change: Callable[[Array, np.random.Generator], Changed]  # of one seed, which it leaves intact
+    # The same for a whole batch, where that is quicker, and nothing is random or moves.
+    at_once: Callable[[Array], Array] | None = None
 
     def apply(self, seeds: Array, indices: Array) -> tuple[Array, Array | None]:
         """The changed seeds and their motions. A seed changes alike in whatever batch it comes."""
+        if self.at_once:
+            return self.at_once(seeds), None
+        keys = np.empty((len(indices), 1 + len(name := self.name.encode())), np.uint32)
+        keys[:, 0], keys[:, 1:] = indices, list(name)  # a generator reads lists far more slowly
         changed = [
-            self.change(seed, np.random.default_rng([index, *self.name.encode()]))
-            for seed, index in zip(seeds, indices.tolist(), strict=True)
+            self.change(seed, np.random.default_rng(key))
+            for seed, key in zip(seeds, keys, strict=True)
         ]
         motions = [each.motion for each in changed if each.motion is not None]
         return np.stack([each.value for each in changed]), np.stack(motions) if motions else None

@@ -15,6 +15,8 @@ _CONTRAST = 0.25
 _QUALITY = 50
 _BLUR = 1  # pixel
 _SHIFT = 1 / 56  # of the shorter side, and at least a pixel
+_JPEG_BLOCK = 8  # pixels along each side
+_SMALL_SIDE, _STACKED = 128, 256  # so many images of this height fit in one JPEG file
 
 
 def image_changes(domain: Domain, seeds: Seeds) -> list[EverydayChange]:
@@ -37,7 +39,15 @@ def image_changes(domain: Domain, seeds: Seeds) -> list[EverydayChange]:
     def jpeg(image: Array, rng: np.random.Generator) -> Changed:
         return Changed(compressed(image, _QUALITY))
 
-    def blur(image: Array, rng: np.random.Generator) -> Changed:
+    def all_jpeg(images: Array) -> Array:
+        if images.shape[3] == 1 and images.shape[1] <= _SMALL_SIDE:
+            return _compressed_as_one(images)
+        return np.stack([compressed(image, _QUALITY) for image in images])
+
+    def all_blurred(images: Array) -> Array:
+        return np.stack([blur(image).value for image in images])
+
+    def blur(image: Array, rng: np.random.Generator | None = None) -> Changed:
         if is_compressible(space):  # Pillow is several times as fast, and quicker to import
             picture = Image.fromarray(image[..., 0] if image.shape[2] == 1 else image)
             blurred = picture.filter(ImageFilter.GaussianBlur(_BLUR))
@@ -62,8 +72,18 @@ def image_changes(domain: Domain, seeds: Seeds) -> list[EverydayChange]:
         ),
         EverydayChange("contrast", f"contrast up or down by {_CONTRAST:.0%}", contrast),
         EverydayChange("noise", f"sensor noise of deviation {_NOISE * level:.3g}", noise),
-        EverydayChange("jpeg", f"JPEG at quality {_QUALITY}", jpeg),
-        EverydayChange("blur", f"blurred by {_BLUR} pixel", blur),
+        EverydayChange("jpeg", f"JPEG at quality {_QUALITY}", jpeg, all_jpeg),
+        EverydayChange("blur", f"blurred by {_BLUR} pixel", blur, all_blurred),
         EverydayChange("shift", f"moved {pixels} px along each axis", shift),
     ]
     return [each for each in changes if each.change is not jpeg or is_compressible(space)]
+
+
+def _compressed_as_one(images: Array) -> Array:
+    """Opening a small JPEG file costs more than its pixels. The blocks of a grey one do not affect
+    each other, so images that are filled up to whole blocks give the same pixels in one file."""
+    height = images.shape[1]
+    filled = np.pad(images, ((0, 0), (0, -height % _JPEG_BLOCK), (0, 0), (0, 0)), "edge")
+    parts = np.split(filled, range(_STACKED, len(filled), _STACKED))
+    done = [compressed(np.concatenate(part), _QUALITY).reshape(part.shape) for part in parts]
+    return np.ascontiguousarray(np.concatenate(done)[:, :height])

@@ -8,8 +8,10 @@ _BLOCK = 32  # boxes whose overlaps with all that are left are worked out in one
 
 
 def areas(boxes: Array) -> Array:
-    sides = np.maximum(boxes[..., 2:] - boxes[..., :2], 0)
-    return sides[..., 0] * sides[..., 1]
+    # Column by column, since NumPy is slow along an axis of two.
+    across, down = boxes[..., 2] - boxes[..., 0], boxes[..., 3] - boxes[..., 1]
+    found: Array = np.maximum(across, 0) * np.maximum(down, 0)
+    return found
 
 
 def overlaps(first: Array, second: Array) -> Array:

@@ -153,10 +153,17 @@ class ObjectMatch(Oracle):
     def judge(self, answers: Answers, on_seeds: Answers | None = None) -> Judgement:
         widest, broken = np.full(answers.shape[1], NOTHING), is_broken(answers).any(axis=0)
         for row in np.flatnonzero(~broken):
+            contents = [each.tobytes() for each in answers[:, row]]
             for pair in map(list, permutations(range(len(answers)), 2)):
-                on_seed = None if on_seeds is None else on_seeds[pair, row]
-                margins = self.disputes(answers[pair, row], on_seed).margins
-                others = [each.margin for each in self.mismatches(answers[pair, row], on_seed)]
+                is_equal = contents[pair[0]] == contents[pair[1]]
+                if is_equal and on_seeds is None and pair[0] > pair[1]:
+                    continue  # it mirrors a pair that was judged
+                both, on_seed = (
+                    answers[pair, row],
+                    None if on_seeds is None else on_seeds[pair, row],
+                )
+                margins = self.disputes(both, on_seed).margins
+                others = [] if is_equal else [e.margin for e in self.mismatches(both, on_seed)]
                 widest[row] = max([margins.max(initial=widest[row]), *others])
         return Judgement(widest > 0, np.where(broken, np.nan, np.abs(widest)))
 

@@ -119,5 +119,14 @@ def resized(maps: Array, grid: tuple[int, ...], window: tuple[float, ...] = ()) 
     top, left, height, width = window or (0, 0, *maps.shape[-2:])
     down = taps(maps.shape[-2], top, height, grid[0], grid[0])
     across = taps(maps.shape[-1], left, width, grid[1], grid[1])
-    found: Array = blended(picked(maps, down[0], across[0]), down[1], across[1])
-    return found
+    for axis, (places, weights) in ((-2, down), (-1, across)):  # one at a time is half the work
+        if weights.shape[1] == 1:
+            is_whole = np.array_equal(places[:, 0], np.arange(maps.shape[axis]))
+            maps = maps if is_whole else maps.take(places[:, 0], axis)
+        else:
+            shares = weights.T[..., None] if axis == -2 else weights.T
+            parts = [
+                maps.take(at, axis) * share for at, share in zip(places.T, shares, strict=True)
+            ]
+            maps = sum(parts[1:], parts[0])
+    return maps

@@ -53,8 +53,11 @@ class Subjects:
     samples: Array  # the first few of those
 
     @classmethod
-    def open(cls, config: Config, *, settles: bool = True) -> "Subjects":
-        """Its `config` has the entries completed, unless they must stay as a run had them."""
+    def open(
+        cls, config: Config, *, settles: bool = True, reference: int | None = None
+    ) -> "Subjects":
+        """Its `config` has the entries completed, unless they must stay as a run had them. Where
+        one model is the `reference`, that alone decides the seeds' size and fit."""
         if not config.models:
             raise ConfigError("no models: name ONNX files, or give a --config with [[models]]")
         if config.seeds.path is None:
@@ -63,7 +66,7 @@ class Subjects:
         given = config.model_copy(update={"models": tuple(map(with_graph, config.models))})
         files = [open_model(entry.path) for entry in given.models]
         config = settle(given, files) if settles else given
-        seeds = _open_seeds(config, files, config.seeds)
+        seeds = _open_seeds(config, files, config.seeds, reference=reference)
         if settles:  # how the seeds are read depends on the entries, and their units bear on those
             config = settle(given, files, seeds.space)
         window = seeds.window(config.seeds.offset, config.seeds.limit)
@@ -207,16 +210,23 @@ def batches(seeds: Seeds, window: range, size: int) -> Iterator[SeedBatch]:
 
 
 def _open_seeds(
-    config: Config, files: Sequence[Backend], source: SeedsConfig, like: Space | None = None
+    config: Config,
+    files: Sequence[Backend],
+    source: SeedsConfig,
+    like: Space | None = None,
+    reference: int | None = None,
 ) -> Seeds:
-    inputs = [
-        (entry, describe_input(file, entry))
-        for entry, file in zip(config.models, files, strict=True)
-    ]
     models = tuple(
         (entry, read_interface(file, entry).inputs)
         for entry, file in zip(config.models, files, strict=True)
     )
+    if reference is not None:
+        config = config.model_copy(update={"models": (config.models[reference],)})
+        files = [files[reference]]
+    inputs = [
+        (entry, describe_input(file, entry))
+        for entry, file in zip(config.models, files, strict=True)
+    ]
     hint = replace(seed_hint(inputs), models=models, like=like)
     seeds = open_seeds(source, hint)
     if not (isinstance(seeds, ImageSeeds) and seeds.fit) or source.fit:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Literal, get_args
 
-from dxonnx.audit.compare.verdict import FEWEST_SEEDS, could_miss
+from dxonnx.audit.compare.verdict import FEWEST_SEEDS, could_miss, repeats
 from dxonnx.core.errors import ConfigError
 from dxonnx.core.intervals import most_share
 from dxonnx.core.records.comparison import Drift, Estimate, Figure, Limit, Measures, Pair, Verdict
@@ -44,10 +44,12 @@ class Limits:
         limits = zip(_SUBJECTS, (self.drift, self.flips, self.accuracy_drop), strict=True)
         return {name: limit for name, limit in limits if limit is not None}
 
-    def apply(self, pairs: Sequence[Pair], labelled: Collection[str | None]) -> list[Limit]:
-        """`labelled` names the heads that have an accuracy."""
+    def apply(
+        self, pairs: Sequence[Pair], labelled: Collection[str | None], distinct: float = math.inf
+    ) -> list[Limit]:
+        """`labelled` names the heads that have an accuracy. `distinct` seeds differ."""
         return [
-            _check(name, float(limit), at, pair)
+            _check(name, float(limit), at, pair, distinct)
             for at, pair in enumerate(pairs)
             for name, limit in self.given().items()
             if _applies(name, pair, labelled)
@@ -80,7 +82,7 @@ def _applies(name: Name, pair: Pair, labelled: Collection[str | None]) -> bool:
     return name == "max-drift" or pair.head in labelled
 
 
-def _check(name: Name, limit: float, at: int, pair: Pair) -> Limit:
+def _check(name: Name, limit: float, at: int, pair: Pair, distinct: float) -> Limit:
     value: float | None = None
     passed = False
     called = [(e, c) for c in pair.conditions if c.is_limited and (e := _measured(name, c))]
@@ -101,14 +103,16 @@ def _check(name: Name, limit: float, at: int, pair: Pair) -> Limit:
             subject = "drop in average precision"
         else:
             value = found.value
-        passed, seeds = value <= limit, _seeds(name, pair.unchanged)
+        passed, seeds = value <= limit, int(min(_seeds(name, pair.unchanged), distinct))
         side = "within" if passed else "above"
         text = f"Its {subject} is {_shown(name, value)}, {side} --{name} {limit:g}."
         if passed and seeds < FEWEST_SEEDS:
             passed = False
             text += f" But a limit needs at least {FEWEST_SEEDS} seeds that can be measured."
+            if seeds < _seeds(name, pair.unchanged):
+                text += f" {repeats(pair.unchanged.seeds - seeds)}"
         elif passed:
-            text += _caveats(name, limit, found, pair)
+            text += _caveats(name, limit, found, pair, seeds)
     return Limit(name=name, pair=at, limit=limit, value=value, passed=passed, text=text)
 
 
@@ -141,13 +145,14 @@ def _seeds(name: Name, measures: Measures) -> int:
     return measures.seeds - measures.reference_nonfinite
 
 
-def _caveats(name: Name, limit: float, found: Estimate | Drift | None, pair: Pair) -> str:
+def _caveats(
+    name: Name, limit: float, found: Estimate | Drift | None, pair: Pair, seeds: int
+) -> str:
     """The ways in which a figure that is within its limit might not be."""
     text = ""
     if found and found.high is not None and found.high > limit:
         text += f" On other seeds like these it could be up to {_shown(name, found.high)}."
     else:
-        seeds = _seeds(name, pair.unchanged)
         text += f" {could_miss(seeds, most_share(0, seeds))}"
     changed = [
         (e.value, c.name) for c in pair.conditions if not c.is_call and (e := _measured(name, c))

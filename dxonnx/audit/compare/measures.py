@@ -56,7 +56,11 @@ def conditions_of(batch: SeedBatch, changes: Sequence[EverydayChange]) -> Iterat
 class Meter:
     """Measures some pairs of one head's models. Each batch comes unchanged first."""
 
-    def __init__(self, ensemble: Ensemble, pairs: Sequence[tuple[int, int]]) -> None:
+    def __init__(
+        self, ensemble: Ensemble, pairs: Sequence[tuple[int, int]], *, spreads: bool = True
+    ) -> None:
+        """`spreads` is whether to measure how far apart the answers on different seeds are."""
+        self._spreads = spreads
         self._ensemble, self._oracle = ensemble, ensemble.oracle
         self._pairs = pairs
         self._on_seeds: Answers
@@ -88,7 +92,7 @@ class Meter:
             found["lost"] = right[pair[0]] - right[pair[1]]
             if own:
                 found["own_drift"], found["own_flipped"] = own[pair[0]]
-            elif (sound := ~broken.any(axis=0)).any():
+            elif self._spreads and (sound := ~broken.any(axis=0)).any():
                 anchor = self._anchors.setdefault(number, both[:, [sound.argmax()]])
                 for at, role in enumerate(("reference", "candidate")):
                     apart = self._apart(stack([anchor[at].repeat(len(found)), both[at]]))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from dxonnx.audit.compare.candidates import load_compared, reference_entry
 from dxonnx.audit.compare.faults import find_faults
 from dxonnx.audit.compare.head_survey import HeadSurvey
 from dxonnx.audit.compare.limits import Limits, has_accuracy
@@ -42,12 +43,12 @@ def run_comparison(config: Config, out: Path, limits: Limits, listener: Listener
     check_recordable(config)
     check_unused(out)
     listener.progress(Progress("Loading models"))
-    subjects, choices = Subjects.open(config), list[str]()
+    subjects, choices = Subjects.open(config, reference=reference_entry(config)), list[str]()
     config = subjects.config
     seeds, domain = subjects.seeds, make_domain(subjects.seeds.space, config.features)
     if limits.accuracy_drop is not None and seeds.labels is None:
         raise _no_labels()
-    models = subjects.load_models()
+    models = load_compared(subjects, reference_entry(config))
     reference = position_of(models, config.search.reference, "[search] reference") or 0
     decoded = assemble_pairs(config, models, reference, seeds.labels, choices)
     labels = _labels(subjects, decoded, reference)
@@ -89,7 +90,7 @@ def run_comparison(config: Config, out: Path, limits: Limits, listener: Listener
             raise
         listener.progress(Progress("Looking for causes"))
         comparison = with_misfed_reference(survey.comparison(len(subjects.window)), survey.heads)
-        checked = limits.apply(comparison.pairs, labelled)
+        checked = limits.apply(comparison.pairs, labelled, survey.distinct.count)
         late = job.notes(comparison)
         for note in late:
             listener.note(note)

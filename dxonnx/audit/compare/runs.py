@@ -29,13 +29,18 @@ class Runs:
 
     def __call__(self, values: Array) -> Outputs:
         self._count += len(values)
-        if self._count <= _SINGLE_INPUTS or len(values) <= 2 * _CHECKED or not self._size:
+        if self.is_early or len(values) <= 2 * _CHECKED or not self._size:
             return self.model.run(values)
         outputs: Outputs = []
         for start in range(0, len(values), self._size):
             part = values[start : start + self._size]
             outputs += (not self._has_failed and self._checked(part)) or self.model.run(part)
         return outputs
+
+    @property
+    def is_early(self) -> bool:
+        """Whether it has had so few inputs that each was certainly run alone."""
+        return self._count <= _SINGLE_INPUTS
 
     @cached_property
     def _size(self) -> int:

@@ -127,6 +127,7 @@ class PairSums:
         self.calls: dict[str, Sums] = {}  # the other ways of calling, which no ratio includes
         self.by_seed = Sums()
         self.largest_rounding = self.widest_spread = 0.0
+        self.repeated = 0  # seeds that equal an earlier one
         self.is_apart = False  # the raw outputs differ by more than rounding, so it is not `same`
         # Of each seed's 1, its drift under each condition, and its own drift under each change.
         self._products = np.zeros((2 * len(self.conditions), 2 * len(self.conditions)))
@@ -168,6 +169,12 @@ class PairSums:
     def _note_rounding(self, measures: Array) -> None:
         largest = np.nanmax(measures["rounding"], initial=0)
         self.largest_rounding = max(self.largest_rounding, float(largest))
+
+    @property
+    def distinct(self) -> int:
+        """How many different seeds were measured, at least."""
+        count = self.conditions[0]["drift"].count
+        return max(count - self.repeated, min(count, 1))
 
     @property
     def parts(self) -> list[Sums]:

@@ -7,6 +7,8 @@ from itertools import combinations
 import numpy as np
 
 from dxonnx.audit.compare.calls import Calls
+from dxonnx.audit.compare.candidates import Unloaded
+from dxonnx.audit.compare.distinct import Distinct
 from dxonnx.audit.compare.head_survey import HeadSurvey, Labels
 from dxonnx.audit.compare.measures import Inputs, conditions_of
 from dxonnx.audit.compare.raw.check import RawCheck
@@ -28,6 +30,7 @@ from dxonnx.store.confirm import Seed, confirm_nonfinite
 
 __all__ = ["Labels", "Survey"]
 
+_FAILS = "It fails on inputs that the reference answers"
 _NONFINITE = 8  # changed seeds that are kept as examples of NaN
 _OUTPUT_BYTES = 2**25  # of all the models' outputs on the seeds that are measured together
 
@@ -76,14 +79,19 @@ class Survey:
             for each in raw_heads(models, ensembles, outputs, oracle or OracleConfig())
         ]
         self._runs = [Runs(model) for model in models]
+        self._bytes_per_input = sum(each.bytes_per_input for each in self._runs)
         self._calls = Calls(seeds)
         self._failed: set[int] = set()
         self.nonfinite: list[Result] = []
+        self.distinct = Distinct()
+        for at, model in enumerate(models):
+            if isinstance(model, Unloaded):
+                self._fail(at, model.error, "It cannot be loaded")
 
     @property
     def room(self) -> int:
         """How many seeds' outputs fit in memory together."""
-        return max(_OUTPUT_BYTES // sum(each.bytes_per_input for each in self._runs), 2)
+        return max(_OUTPUT_BYTES // self._bytes_per_input, 2)
 
     def add(self, batch: SeedBatch) -> dict[HeadSurvey, Answers]:
         """Returns the answers on the unchanged seeds, of the heads that all models answer in."""
@@ -100,12 +108,15 @@ class Survey:
 
     def comparison(self, available: int) -> Comparison:
         """At least one seed must have been added. It first tries the other ways of calling."""
-        self._calls.run(
+        subjects = [
             survey.subject(head.labels)
             for head in self.heads
             for (_, candidate), survey in head.pairs.items()
             if candidate not in self._failed
-        )
+        ]
+        self._calls.run(subjects)
+        for subject in subjects:
+            subject.sums.repeated = self.count - self.distinct.count
         return Comparison(
             seeds=self.count,
             available=available,
@@ -123,6 +134,8 @@ class Survey:
         on_seeds = {}
         for inputs in conditions_of(batch, self._changes):
             outputs = [self._run(at, inputs.values) for at in range(len(self._runs))]
+            if not inputs.condition and all(each.is_early for each in self._runs):
+                self._calls.usual.keep(batch, outputs, self._bytes_per_input)
             for (reference, candidate), check in self._checks.items():
                 if candidate not in self._failed:
                     check.add(inputs.condition, outputs[reference], outputs[candidate])
@@ -136,6 +149,7 @@ class Survey:
         slices = self._slicer(batch.values)
         for head in self.heads:
             head.add(batch, on_seeds[head], slices)
+        self.distinct.add(batch.values)
         self._calls.note(batch.indices)
         self.count += len(batch.values)
         return on_seeds
@@ -156,14 +170,14 @@ class Survey:
             self._fail(model, error)
         return own.no_answers(len(inputs.values))
 
-    def _fail(self, model: int, error: ModelError) -> None:
+    def _fail(self, model: int, error: ModelError, what: str = _FAILS) -> None:
         """A candidate that fails is broken, and the others go on."""
         if self._reference in (None, model) or not self._keeps_examples:
             raise error
         self._failed.add(model)
         pair: Positions = (self._reference or 0, model)
         path = self._runs[model].model.file.path
-        self._checks[pair].failure = str(error).removeprefix(f"{path}: ")
+        self._checks[pair].failure = f"{what}: " + str(error).removeprefix(f"{path}: ")
 
     def _is_whole(self, head: HeadSurvey) -> bool:
         return head.ensemble.is_complete and not (head.is_second or self._failed)

@@ -42,7 +42,7 @@ class Judged(NamedTuple):
 def judge(sums: PairSums, causes: Sequence[Cause] = ()) -> Judged:
     if fault := _fault(sums):
         return Judged("broken", fault)
-    judged, seeds = _by_drift(sums), sums.conditions[0]["drift"].count
+    judged, seeds = _by_drift(sums), sums.distinct
     harmed, reason = harm(sums, sums.conditions[0])
     if judged.verdict == "same":
         harmed = 0
@@ -56,10 +56,17 @@ def judge(sums: PairSums, causes: Sequence[Cause] = ()) -> Judged:
         judged = Judged("differs", "A plain mistake sets the two apart.")
     if not seeds:
         return judged
+    if sums.repeated and judged.verdict != "differs":
+        judged = judged._replace(reason=f"{judged.reason} {repeats(sums.repeated)}")
+    harmed = min(harmed, seeds)
     most = most_share(harmed, seeds)
     if judged.verdict in ("same", "close"):
         judged = judged._replace(reason=f"{judged.reason} {could_miss(seeds, most, harmed)}")
     return judged._replace(possible_harm=most)
+
+
+def repeats(count: int) -> str:
+    return f"A seed counts once, which leaves out {counted(count, 'repeat')}."
 
 
 def could_miss(seeds: int, most: float, harmed: int = 0) -> str:
@@ -82,7 +89,7 @@ def harm_when_called(sums: PairSums, name: str) -> str | None:
 
 
 def _by_drift(sums: PairSums) -> Judged:
-    seeds, ratio = sums.conditions[0]["drift"].count, sums.ratio()
+    seeds, ratio = sums.distinct, sums.ratio()
     if not seeds:
         return Judged("unsure", "The reference gives NaN or infinity on every seed.")
     if _is_rounding(sums, ratio):

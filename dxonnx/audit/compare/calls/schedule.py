@@ -11,6 +11,7 @@ from dxonnx.audit.compare.calls.padding import Padding
 from dxonnx.audit.compare.calls.size import Size
 from dxonnx.audit.compare.calls.stream import Stream
 from dxonnx.audit.compare.calls.trial import Subject, Trial
+from dxonnx.audit.compare.calls.usual import UsualCalls
 from dxonnx.audit.compare.calls.way import Repeat, Seen, Way
 from dxonnx.inputs.base.seeds import SeedBatch, Seeds
 from dxonnx.portable.arrays import Array
@@ -30,6 +31,7 @@ class Calls:
         self._seeds = seeds
         self._spans: list[range] = []
         self._callers: dict[int, Caller] = {}
+        self.usual = UsualCalls()
 
     def note(self, indices: Array) -> None:
         """These seeds were compared in the usual way."""
@@ -99,7 +101,8 @@ class Calls:
         return done
 
     def _add(self, trials: Iterable[Trial], batch: SeedBatch, done: int) -> None:
-        seen_by = cache(lambda caller: Seen(caller, batch.values, done))
+        known = {own: self.usual.of(at, batch.indices) for at, own in self._callers.items()}
+        seen_by = cache(lambda caller: Seen(caller, batch.values, done, known[caller]))
         shared: dict[Hashable, list[Result]] = {}  # a reference is run once for all its candidates
         for trial in (each for each in trials if each.way.is_possible):
             way, results = trial.way, []
@@ -138,9 +141,15 @@ class Calls:
             ]
 
     def _read(self, blocks: Sequence[range]) -> SeedBatch:
-        parts = [self._seeds.read(block.start, block.stop) for block in blocks]
+        parts = list(map(self._block, blocks))
         indices = np.concatenate([part.indices for part in parts]).astype(int)
         return SeedBatch(indices, np.concatenate([part.values for part in parts]))
+
+    def _block(self, block: range) -> SeedBatch:
+        kept = self.usual.values
+        if all(index in kept for index in block):
+            return SeedBatch(np.array(block), np.concatenate([kept[index] for index in block]))
+        return self._seeds.read(block.start, block.stop)
 
 
 def _is_settled(trial: Trial) -> bool:

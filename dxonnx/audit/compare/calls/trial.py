@@ -46,7 +46,7 @@ class Trial:
     def __init__(self, way: Way, subjects: Sequence[Subject]) -> None:
         self.way, self._subjects = way, subjects
         self.evidence = Evidence(way, _matched(way, subjects))
-        self._meters = [Meter(each.ensemble, [each.pair]) for each in subjects]
+        self._meters = [Meter(each.ensemble, [each.pair], spreads=False) for each in subjects]
         self._shown = [Sums(each.sums.conditions[0].most_drift) for each in subjects]
         self._waiting: list[tuple[Subject, Array]] = []  # measures that no verdict has yet
         self._has_new_flips = False  # on seeds on which the usual call has none

@@ -15,11 +15,16 @@ from dxonnx.portable.decoders.base import Decoder
 class Seen:
     """Some seeds, and one model's usual calls on them."""
 
-    def __init__(self, caller: Caller, values: Array, start: int) -> None:
+    def __init__(
+        self, caller: Caller, values: Array, start: int, known: Sequence[Result | None]
+    ) -> None:
+        """`known` has an entry for each seed: its result, if that is at hand."""
         self.caller, self.values = caller, values
         self.start = start  # how many seeds were tried before these
         self.feeds: list[Tensors] = caller.feeds(values)
-        self.results: list[Result] = list(map(caller.call, self.feeds))
+        self.results: list[Result] = [
+            result or caller.call(feed) for result, feed in zip(known, self.feeds, strict=True)
+        ]
 
 
 class Way(ABC):

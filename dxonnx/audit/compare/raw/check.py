@@ -34,7 +34,7 @@ class RawCheck:
 
     def __init__(self, outputs: Sequence[Output], is_copy: bool) -> None:
         self.outputs, self._is_copy = outputs, is_copy
-        self.failure: str | None = None  # why the candidate could not be run or read
+        self.failure: str | None = None  # a sentence, if the candidate cannot be loaded or run
         self._watches = {
             each.name: Watch(
                 each.reference,
@@ -67,7 +67,7 @@ class RawCheck:
         if is_first and self._is_copy and places != sorted(places):
             shown.remarks.append("Its outputs come in another order, so take them by name.")
         if self.failure:
-            shown.fault = f"It fails on inputs that the reference answers: {self.failure}"
+            shown.fault = self.failure
         return shown
 
     def _add(self, shown: Shown, output: Output, watch: Watch) -> None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dxonnx.audit.compare.raw.places import Places
 from dxonnx.portable.arrays import Array
 
 _WIDEST = 4096  # places along an axis; a longer one is a list of positions
@@ -54,11 +55,14 @@ class Columns:
     def __init__(self, last_only: bool) -> None:
         self._last_only = last_only  # the other axes follow the input's length
         self._axes: dict[tuple[int, int], _Axis] = {}
+        self.places = Places()
 
     def add(self, reference: Sequence[Array], candidate: Sequence[Array]) -> None:
         """Of unchanged seeds."""
         for inputs, own, other in self._alike(reference, candidate):
             gaps = np.abs(own - other)
+            if not self._last_only:
+                self.places.add(own, gaps)
             for axis, rest in self._axes_of(own):
                 key = axis, own.shape[axis]
                 if key not in self._axes:
@@ -78,7 +82,9 @@ class Columns:
     def add_own(self, change: int, before: Sequence[Array], after: Sequence[Array]) -> None:
         """The reference's output on some seeds, and under an everyday change."""
         for _, own, other in self._alike(before, after):
-            squares = np.square(own - other)
+            gaps = np.abs(own - other)
+            self.places.add_own(gaps)
+            squares = np.square(gaps)
             for axis, rest in self._axes_of(own):
                 if sums := self._axes.get((axis, own.shape[axis])):
                     sums.own[change][0] += squares.sum(rest)
@@ -114,6 +120,8 @@ class Columns:
                 for each in (first, second)
             )
             sound = np.isfinite(a - b).reshape(len(chosen), -1).all(axis=1)
-            if sound.any():
+            if sound.all():
+                found.append((len(chosen), a, b))
+            elif sound.any():
                 found.append((int(sound.sum()), a[sound], b[sound]))
         return found

@@ -26,6 +26,6 @@ def excused(judged: Judged, sums: PairSums) -> Judged:
         f"It leads to an answer that is judged by itself, and drifts by {percent(drift / gap)} of "
         "the gap between the reference's values on two seeds."
     )
-    if (short := CLOSE_SEEDS - seeds["drift"].count) > 0:
+    if (short := CLOSE_SEEDS - sums.distinct) > 0:
         return Judged("unsure", f"{reason} Give at least {short} more seeds.", short)
     return judged._replace(verdict="close", reason=reason, seeds_needed=None)

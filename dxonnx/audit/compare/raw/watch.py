@@ -7,7 +7,7 @@ import numpy as np
 from dxonnx.audit.compare.raw.columns import Columns
 from dxonnx.audit.compare.raw.scales import other_scale
 from dxonnx.core.records.comparison import Cause
-from dxonnx.core.words import rounded
+from dxonnx.core.words import counted, rounded
 from dxonnx.portable.arrays import Array, Outputs
 from dxonnx.portable.decoders.raw import Raw
 from dxonnx.portable.oracles.raw import gaps
@@ -82,7 +82,7 @@ class Watch:
 
     def wrong_columns(self) -> Cause | None:
         if not (wrong := self._columns and self._columns.wrong()):
-            return None
+            return self._far_off()
         places = ", ".join(map(str, sorted(wrong.places[:_SHOWN])))
         if (more := len(wrong.places) - _SHOWN) > 0:
             places += f" and {more:,} more"
@@ -91,6 +91,17 @@ class Watch:
             f"Its output {self.name!r} is wrong in {noun} {places} of axis "
             f"{self._on_seeds[0].ndim + wrong.axis}: the error there reaches {rounded(wrong.error)}"
             f", where the reference's values deviate by {rounded(wrong.deviation)}."
+        )
+        return Cause(kind="columns", text=text)
+
+    def _far_off(self) -> Cause | None:
+        if not (far := self._columns and self._columns.places.far_off()):
+            return None
+        others = f" and in {counted(far.others, 'other place')}" if far.others else ""
+        text = (
+            f"Its output {self.name!r} is far off at {far.place}{others}: the mean error there is "
+            f"{rounded(far.error)}, where the reference's largest value is about "
+            f"{rounded(far.largest)}."
         )
         return Cause(kind="columns", text=text)
 
@@ -104,7 +115,8 @@ class Watch:
     def _note_gaps(self, own: Array, other: Array) -> None:
         if self._largest_gap > _ROUNDING * self._largest:
             return
-        self._largest_gap = max(self._largest_gap, float(gaps(own, other).max()))
+        if not np.array_equal(own, other):
+            self._largest_gap = max(self._largest_gap, float(gaps(own, other).max()))
         if own.dtype.kind == "f":
             largest = max(own.max(), -own.min())
             if not np.isfinite(largest):

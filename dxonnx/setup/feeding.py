@@ -60,7 +60,10 @@ def settle(config: Config, files: Sequence[Backend], space: Space | None = None)
         if {port.name for port in files[place].inputs} == {port.name for port in files[at].inputs}:
             entry = _taking(entry, reference, _OF_NAMED_INPUTS)
             own = ports_of(files[place], entry)
-        is_copy = takes_the_same(ports[at], own)
+        # A detector's outputs show its family, and each family has its own way of being fed.
+        is_copy = takes_the_same(ports[at], own) and (
+            gives_the_same(ports[at], own) or not looks_like_detector(files[place], entry)
+        )
         if is_copy:
             is_bare = not has_any(entry, PREPROCESSING)
             entry = _as_reference(entry, own, reference, ports[at], white)

@@ -20,6 +20,7 @@ from dxonnx.portable.arrays import Json
 COST_HEADINGS = "Models", "Seeds", "Inputs needed", "Inputs run", "Bare CPU s", "All CPU s", "Ratio"
 MEMORY_HEADINGS = "Models", "Seeds", "Peak memory of the process, MB"
 _PHOTOS = 64
+_TWINS = {"YOLOX-nano": "yolox_nano", "ESPCN": "espcn_x3", "YuNet-n": "yunet_n_320_320"}
 
 
 @dataclass
@@ -31,7 +32,7 @@ class _Calls:
 def cost_rows(data: Path) -> Iterator[list[object]]:
     resnet = on_coco(data, config_for(data, "resnet18", "int8"))
     yield cost_row("ResNet-18, int8", window(resnet, 0, _PHOTOS))
-    for name, file in (("YOLOX-nano", "yolox_nano"), ("ESPCN", "espcn_x3")):
+    for name, file in _TWINS.items():
         models = [{"path": data / "vision" / f"{file}.onnx", "name": each} for each in "ab"]
         seeds = {"path": data / "coco" / "images", "limit": _PHOTOS // 2}
         yield cost_row(f"{name}, twin", validate_config({"models": models, "seeds": seeds}, None))

@@ -20,8 +20,9 @@ def pair_records(
         own = [head for head in heads if pair in head.pairs]
         reported: list[HeadSurvey] = []
         for head in own:
+            sample = None if check.failure else head.sample()  # a failure needs no other cause
             record = found[head, pair] = head.pairs[pair].record(
-                _shown(head, own, pair, check), head.sample()
+                _shown(head, own, pair, check), sample
             )
             is_worse = all(_rank(record) > _rank(found[each, pair]) for each in reported)
             if head.is_raw and not has_raw_heads:

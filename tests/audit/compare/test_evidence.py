@@ -48,6 +48,7 @@ def test_a_candidate_that_cannot_be_loaded_is_broken_and_stops_no_other(compare,
     assert [(e["verdict"], e["ok"]) for e in (bad, twin)] == [("broken", False), ("same", True)]
     assert bad["reason"].startswith("It cannot be loaded")
     assert "NoSuchOperator" in bad["reason"]
+    assert bad["causes"] == []
     assert verdicts(compare(one(), unknown, max_drift=9)) == ["broken"]
     assert not compare.said["ok"]
     with pytest.raises(dxonnx.DxonnxError, match="NoSuchOperator"):

@@ -16,7 +16,7 @@ from dxonnx.core.records.comparison import (
     Verdict,
 )
 from dxonnx.core.words import brief, counted, percent, rounded
-from dxonnx.report import follow_up
+from dxonnx.report import cost, follow_up
 from dxonnx.report.opening import largest_differences
 from dxonnx.store.manifest import Manifest
 from dxonnx.store.reader import RunFolder, presenters_of
@@ -92,6 +92,7 @@ def show_in_full(folder: RunFolder) -> None:
         legend.append("Own drift is how far everyday changes move the reference's answers.")
         legend.append("× own is the candidate's drift as a multiple of that.")
     say(" ".join(filter(None, [*legend, "Each ± and each 'up to' is from a 95% interval."])), "dim")
+    _show_costs(manifest)
     for sentence in largest_differences(manifest):
         say(sentence)
     for check in comparison.checks():
@@ -105,6 +106,20 @@ def show_in_full(folder: RunFolder) -> None:
     ]
     if blamed := [each for each in follow_up.blamed_pairs(manifest) if each in unexplained]:
         say(f"To find the cause: {follow_up.blame_command(manifest, blamed[0], folder.path)}")
+
+
+def _show_costs(manifest: Manifest) -> None:
+    comparison = manifest.comparison
+    if not (comparison and comparison.costs):
+        return
+    reference, rows = comparison.reference or 0, table("Model", "Size", "One input", "")
+    for at, (model, own) in enumerate(zip(manifest.models, comparison.costs, strict=True)):
+        remark = "the reference" if at == reference else "slower" if own.is_slower else ""
+        cells = model.name, cost.size(own.bytes), cost.duration(own.milliseconds)
+        rows.add_row(*map(text, cells), text(remark, "yellow" if own.is_slower else "dim"))
+    out.print("", rows, sep="\n")
+    turns = comparison.costs[reference].turns
+    say(cost.conditions(manifest.environment, manifest.provider, turns), "dim")
 
 
 def failures(manifest: Manifest) -> list[str]:
@@ -140,6 +155,10 @@ def _show_details(folder: RunFolder, pair: Pair) -> None:
         ]
         parts = filter(None, [" → ".join(values), figure.text])
         say(f"{figure.name}: {'. '.join(parts)}")
+    if pair.measures:
+        say(
+            "Measures: " + ", ".join(f"{name} {value:.3g}" for name, value in pair.measures.items())
+        )
     for noun, groups in (("Classes", pair.classes), ("Slices", pair.slices)):
         if clear := [each for each in groups if each.stands_out]:
             say(f"{noun} that suffer most: {_groups(clear)}.")

@@ -105,6 +105,7 @@ class PairSurvey:
             classes=[] if is_same else self._classes.worst(whole),
             slices=[] if is_same else self._slices.worst(whole),
             figures=self._tally.figures(),
+            measures=self._tally.measures(),
             worst=[] if is_same else [kept.record for kept in self.worst.kept()],
         )
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from dxonnx.audit.compare.candidates import load_compared, reference_entry
+from dxonnx.audit.compare.cost import with_costs
 from dxonnx.audit.compare.faults import find_faults
 from dxonnx.audit.compare.head_survey import HeadSurvey
 from dxonnx.audit.compare.limits import Limits, has_accuracy
@@ -100,6 +101,7 @@ def run_comparison(config: Config, out: Path, limits: Limits, listener: Listener
         update = {"limits": checked, "accept": list(limits.accept), "faults": faults}
         unread = len(subjects.window) - comparison.seeds
         comparison = within_scope(comparison.model_copy(update=update), decoded, unread)
+        comparison = with_costs(comparison, models, seeds, subjects.window)
         job.save("seeds exhausted", comparison, late)
     return RunFolder(out)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from dxonnx.core.records.comparison import Condition, Drift, Estimate, Measures, Pair
+from dxonnx.core.records.comparison import Condition, Cost, Drift, Estimate, Measures, Pair
 from dxonnx.portable.arrays import Json
 from dxonnx.store.reader import RunFolder
 
@@ -13,6 +13,7 @@ def comparison_summary(folder: RunFolder) -> Json:
     comparison, names = manifest.comparison, [model.name for model in manifest.models]
     pairs, limits = (comparison.pairs, comparison.limits) if comparison else ([], [])
     checks, candidates = comparison.checks() if comparison else [], []
+    costs = dict(enumerate(comparison.costs if comparison else []))
     for model in sorted({pair.candidate for pair in pairs}):
         own = [pair for pair in pairs if pair.candidate == model]
         checked = [each for each in limits if pairs[each.pair].candidate == model]
@@ -23,6 +24,8 @@ def comparison_summary(folder: RunFolder) -> Json:
             | _accuracy(own)
             | {
                 "ok": all(each.passed for each in checks if each.pair.candidate == model),
+                "cost": _cost(costs.get(model)),
+                "measures": {k: v for pair in own[::-1] for k, v in pair.measures.items()},
                 "limits": [
                     {"head": pairs[each.pair].head} | each.model_dump(exclude={"pair"})
                     for each in checked
@@ -36,9 +39,18 @@ def comparison_summary(folder: RunFolder) -> Json:
         "reference": names[pairs[0].reference] if pairs else None,
         "seeds": comparison.seeds if comparison else 0,
         "provider": manifest.provider,
+        "reference_cost": _cost(costs.get(pairs[0].reference)) if pairs else None,
+        "timed_on": {key: manifest.environment.get(key) for key in ("cpu", "threads")},
         "candidates": candidates,
         "warnings": manifest.warnings,
     }
+
+
+def _cost(cost: Cost | None) -> Json | None:
+    if cost is None:
+        return None
+    own = cost.model_dump(exclude={"time_ratio"})
+    return own | _estimates(time_ratio=cost.time_ratio) | {"slower": cost.is_slower}
 
 
 def _accuracy(pairs: Sequence[Pair]) -> Json:
@@ -66,7 +78,7 @@ def _pair(pair: Pair) -> Json:
             "classes": [_named(each, each.name, each.stands_out) for each in pair.classes],
             "slices": [_named(each, each.name, each.stands_out) for each in pair.slices],
         }
-        | pair.model_dump(mode="json", include={"causes", "figures", "worst"})
+        | pair.model_dump(mode="json", include={"causes", "figures", "measures", "worst"})
     )
 
 

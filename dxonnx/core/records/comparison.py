@@ -10,6 +10,7 @@ from dxonnx.portable.arrays import Label
 Verdict = Literal["same", "close", "unsure", "differs", "broken"]  # from best to worst
 PASSES: tuple[Verdict, ...] = ("same", "close")
 UNCHANGED = "unchanged"  # the name of the condition in which the seeds are as they are
+_SAME_SPEED = 1.1  # two sessions of one file can differ in time by nearly this factor
 
 
 class Finite(Stored):
@@ -107,6 +108,25 @@ class Figure(Finite):
     text: str = ""  # a sentence, where two numbers do not say it
 
 
+class Cost(Finite):
+    """The size of a model's files, and its median time for one input."""
+
+    bytes: int = Field(ge=0)
+    milliseconds: float | None = Field(None, gt=0)  # `None` for a model that fails
+    turns: int = 0  # the calls that were timed
+    time_ratio: Estimate | None = None  # the median, turn by turn, of its time over the reference's
+
+    @property
+    def is_slower(self) -> bool:
+        ratio = self.time_ratio
+        return ratio is not None and ratio.low > 1 and ratio.value > _SAME_SPEED
+
+    @property
+    def is_faster(self) -> bool:
+        ratio = self.time_ratio
+        return ratio is not None and ratio.high < 1 and 0 < ratio.value < 1 / _SAME_SPEED
+
+
 class Pair(Finite):
     """One candidate against one reference, in one head."""
 
@@ -127,6 +147,7 @@ class Pair(Finite):
     classes: list[Slice] = []  # those that suffer most, worst first
     slices: list[Slice] = []  # likewise
     figures: list[Figure] = []
+    measures: dict[str, float] = {}  # for scripts: those of its kind of answer, on unchanged seeds
     worst: list[WorstSeed] = []  # worst first
 
     @property
@@ -189,6 +210,7 @@ class Comparison(Finite):
     limits: list[Limit] = []  # only `compare` has any
     accept: list[Verdict] = []  # that pass besides `PASSES`
     faults: list[Fault] = []  # only `compare` has any
+    costs: list[Cost] = []  # by model; only `compare` has any
     seconds: float = 0.0
 
     @property
@@ -225,6 +247,7 @@ class Comparison(Finite):
         ]
         return (
             all(at in range(models) for at in named)
+            and len(self.costs) in (0, models)
             and all(pair.head in heads for pair in self.pairs)
             and all(limit.pair < len(self.pairs) for limit in self.limits)
         )

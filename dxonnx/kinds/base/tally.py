@@ -35,6 +35,10 @@ class Tally:
     def figures(self) -> list[Figure]:
         return []
 
+    def measures(self) -> dict[str, float]:
+        """Finite numbers for scripts, by their names in the JSON. Shares run from 0 to 1."""
+        return {}
+
     def faults(self, reference: Head, candidate: Head) -> list[Cause]:
         """Plain causes that a small drift can hide. They are asked for whatever the verdict."""
         return []

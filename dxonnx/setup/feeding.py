@@ -48,9 +48,8 @@ def settle(config: Config, files: Sequence[Backend], space: Space | None = None)
     white, at = _white(space), reference_at(config)
     ports = [ports_of(file, entry) for file, entry in zip(files, config.models, strict=True)]
     reference = with_stated(config.models[at], ports[at], white)
-    is_late = looks_like_detector(files[at], reference) or stated_size(
-        files[at], reference, ports[at].inputs[0]
-    )
+    is_detector = looks_like_detector(files[at], reference)
+    is_late = is_detector or stated_size(files[at], reference, ports[at].inputs[0])
     reference = _quantised(reference, ports[at], space, None)
     entries = []
     for place, (entry, own) in enumerate(zip(config.models, ports, strict=True)):
@@ -60,10 +59,11 @@ def settle(config: Config, files: Sequence[Backend], space: Space | None = None)
         if {port.name for port in files[place].inputs} == {port.name for port in files[at].inputs}:
             entry = _taking(entry, reference, _OF_NAMED_INPUTS)
             own = ports_of(files[place], entry)
-        # A detector's outputs show its family, and each family has its own way of being fed.
-        is_copy = takes_the_same(ports[at], own) and (
-            gives_the_same(ports[at], own) or not looks_like_detector(files[place], entry)
-        )
+        is_copy = takes_the_same(ports[at], own)
+        if is_detector or looks_like_detector(files[place], entry):
+            # Its outputs show a detector's family, and each family has its own way of being fed.
+            is_shown = own.outputs.keys() == ports[at].outputs.keys() or all(own.outputs.values())
+            is_copy = is_copy and is_shown and gives_the_same(ports[at], own)
         if is_copy:
             is_bare = not has_any(entry, PREPROCESSING)
             entry = _as_reference(entry, own, reference, ports[at], white)

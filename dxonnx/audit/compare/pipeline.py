@@ -6,6 +6,7 @@ from pathlib import Path
 
 from dxonnx.audit.compare.candidates import load_compared, reference_entry
 from dxonnx.audit.compare.cost import with_costs
+from dxonnx.audit.compare.distinct import Distinct
 from dxonnx.audit.compare.faults import find_faults
 from dxonnx.audit.compare.head_survey import HeadSurvey
 from dxonnx.audit.compare.limits import Limits, has_accuracy
@@ -38,7 +39,10 @@ from dxonnx.store.reader import RunFolder
 from dxonnx.store.writer import Store, check_unused, write_whole
 
 
-def run_comparison(config: Config, out: Path, limits: Limits, listener: Listener) -> RunFolder:
+def run_comparison(
+    config: Config, out: Path, limits: Limits, listener: Listener, spent: Distinct | None = None
+) -> RunFolder:
+    """It passes over the seeds that are `spent`, since a candidate was fitted to them."""
     if len(config.models) < 2:
         raise ConfigError("compare needs a reference and at least one candidate to compare with it")
     check_recordable(config)
@@ -52,7 +56,7 @@ def run_comparison(config: Config, out: Path, limits: Limits, listener: Listener
     models = load_compared(subjects, reference_entry(config))
     reference = position_of(models, config.search.reference, "[search] reference") or 0
     decoded = assemble_pairs(config, models, reference, seeds.labels, choices)
-    labels = _labels(subjects, decoded, reference)
+    labels = labels_by_head(subjects, decoded, reference)
     check_arrangement(seeds, models, decoded, labels)
     survey = Survey(
         decoded,
@@ -85,12 +89,12 @@ def run_comparison(config: Config, out: Path, limits: Limits, listener: Listener
         job.save("running")
         write_whole(out / CONFIG, [config_text(config, out, "compare")])
         try:
-            job.measure(shards, listener)
+            available = len(subjects.window) - job.measure(shards, listener, spent)
         except KeyboardInterrupt:
             job.save("interrupted")
             raise
         listener.progress(Progress("Looking for causes"))
-        comparison = with_misfed_reference(survey.comparison(len(subjects.window)), survey.heads)
+        comparison = with_misfed_reference(survey.comparison(available), survey.heads)
         checked = limits.apply(comparison.pairs, labelled, survey.distinct.count)
         late = job.notes(comparison)
         for note in late:
@@ -99,7 +103,7 @@ def run_comparison(config: Config, out: Path, limits: Limits, listener: Listener
         for name, value in inputs.items():
             store.save_file(name, seeds.space.files.save(value))
         update = {"limits": checked, "accept": list(limits.accept), "faults": faults}
-        unread = len(subjects.window) - comparison.seeds
+        unread = available - comparison.seeds
         comparison = within_scope(comparison.model_copy(update=update), decoded, unread)
         comparison = with_costs(comparison, models, seeds, subjects.window)
         job.save("seeds exhausted", comparison, late)
@@ -111,11 +115,18 @@ class _Job:
         self._store, self._manifest = store, manifest
         self._survey, self._totals, self._logged = survey, Totals(), Logged()
 
-    def measure(self, shards: Shards, listener: Listener) -> None:
+    def measure(self, shards: Shards, listener: Listener, spent: Distinct | None) -> int:
+        """Returns how many seeds it passed over as `spent`."""
+        passed_over = 0
         for number, seeds in enumerate(shards.ranges):
             done = seeds.start - shards.window.start
             listener.progress(Progress("Comparing", done, len(shards.window)))
-            shard = shards.read(number, ())
+            batch = shards.batch(number)
+            if spent:
+                kept = spent.are_new(batch.values)
+                passed_over += int((~kept).sum())
+                batch = replace(batch, indices=batch.indices[kept], values=batch.values[kept])
+            shard = shards.of(batch, number)
             answers = self._survey.add(shard.batch)
             labels = [shard.labels[self._survey.heads.index(head)] for head in answers]
             ensembles = [head.ensemble for head in answers]
@@ -123,6 +134,7 @@ class _Job:
             self._add(screening.results)
             self._totals += screening.counts
         self._add(self._survey.nonfinite)
+        return passed_over
 
     def _add(self, results: Sequence[Result]) -> None:
         for result in results:
@@ -165,7 +177,9 @@ class _Job:
         self._store.save_manifest(self._manifest.model_copy(update=update))
 
 
-def _labels(subjects: Subjects, decoded: Sequence[Ensemble], reference: int) -> list[Labels | None]:
+def labels_by_head(
+    subjects: Subjects, decoded: Sequence[Ensemble], reference: int
+) -> list[Labels | None]:
     """Per head. Among the heads of each candidate, they belong to the one that they fit."""
     found: dict[int, Labels | None] = {}
     for model in range(len(subjects.files)):

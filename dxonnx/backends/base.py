@@ -63,6 +63,7 @@ class Backend(ABC):
 
     runtime: ClassVar[str]  # the name of the package that runs it
 
+    entry: ModelConfig  # the one by which it was opened
     inputs: Sequence[Port]
     outputs: Sequence[Port]
     metadata: Mapping[str, str] = {}  # with its keys in lower case
@@ -76,6 +77,11 @@ class Backend(ABC):
         self.path = path
         # By its name within the model's folder, the real path of each file, the main one first.
         self.files = {path.name: path.resolve()}
+
+    @classmethod
+    def open(cls, entry: ModelConfig) -> Self:
+        """For a backend that needs more of the model's entry than its path."""
+        return cls(entry.path)
 
     @cached_property
     def fingerprint(self) -> str:

@@ -7,11 +7,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dxonnx.backends.base import Backend
+from dxonnx.core.config import ModelConfig
+from dxonnx.core.errors import ConfigError
 
 
 class Entry(NamedTuple):
     place: str  # of its class, as "module:name"
     suffixes: tuple[str, ...]
+    also_reads: tuple[str, ...] = ()  # files of other runtimes, if an entry's `runtime` asks
 
 
 MAIN = "onnxruntime"  # gets the files that no other claims, and says what those are
@@ -30,11 +33,31 @@ def backend_type(runtime: str = MAIN) -> type[Backend]:
     return found
 
 
-def open_model(path: Path | str) -> Backend:
+def runtime_of(entry: ModelConfig) -> str:
+    """The key in `BACKENDS` of what runs a model."""
+    suffix = entry.path.suffix.lower()
+    own = next((name for name, each in BACKENDS.items() if suffix in each.suffixes), None)
+    if entry.runtime is None:
+        return own or MAIN
+    if entry.runtime not in BACKENDS or (own and not reads(entry.runtime, entry.path)):
+        raise ConfigError(
+            f'{entry.path}: runtime = "{entry.runtime}" cannot read a {suffix} file; leave the '
+            "key out, or give that runtime's own file"
+        )
+    return entry.runtime
+
+
+def reads(runtime: str, path: Path) -> bool:
+    known = BACKENDS.get(runtime)
+    return known is not None and path.suffix.lower() in known.suffixes + known.also_reads
+
+
+def open_model(model: ModelConfig | Path | str) -> Backend:
     """Reads a model, or raises a ModelError that says what the file is instead."""
-    path = Path(path)
-    takers = (name for name, entry in BACKENDS.items() if path.suffix.lower() in entry.suffixes)
-    return backend_type(next(takers, MAIN))(path)
+    entry = model if isinstance(model, ModelConfig) else ModelConfig(path=Path(model))
+    file = backend_type(runtime_of(entry)).open(entry)
+    file.entry = entry
+    return file
 
 
 def serialised(model: object) -> bytes | None:

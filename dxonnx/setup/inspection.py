@@ -95,7 +95,7 @@ class Inspection:
 
 def inspect_model(config: ModelConfig, name: str) -> Inspection:
     """Runs a model on noise, on the CPU unless its entry names a provider, and describes it."""
-    file = open_model(config.path)
+    file = open_model(config)
     config = settle(Config(models=(config,)), [file]).models[0]
     declared = replace(_declared(file, name), settings=_settings(config))
     failures: list[DxonnxError] = []

@@ -64,7 +64,7 @@ class Subjects:
             raise ConfigError("no seeds: give --seeds, or set path under [seeds] in the config")
         criterion_type(config.coverage)
         given = config.model_copy(update={"models": tuple(map(with_graph, config.models))})
-        files = [open_model(entry.path) for entry in given.models]
+        files = [open_model(entry) for entry in given.models]
         config = settle(given, files) if settles else given
         seeds = _open_seeds(config, files, config.seeds, reference=reference)
         if settles:  # how the seeds are read depends on the entries, and their units bear on those

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
 from dxonnx.backends.base import Backend
-from dxonnx.backends.registry import open_model
+from dxonnx.backends.registry import open_model, reads
+from dxonnx.core.config import ModelConfig
 from dxonnx.core.errors import ModelError
 from dxonnx.store.manifest import ModelEntry
 from dxonnx.store.reader import RunFolder
@@ -53,7 +54,8 @@ def _assign(
     free = [at for at in range(len(entries)) if at not in taken]
     for at in free:
         if text.startswith(f"{entries[at].name}="):
-            return at, open_model(Path(text.removeprefix(f"{entries[at].name}=")).expanduser())
+            path = Path(text.removeprefix(f"{entries[at].name}=")).expanduser()
+            return at, _open_as(entries[at], path)
     if "=" not in text or Path(text).exists():
         file = open_model(Path(text))
         for matches in (
@@ -62,7 +64,9 @@ def _assign(
             [at for at in free if at == position],
         ):
             if matches:
-                return (position if position in matches else matches[0]), file
+                at = position if position in matches else matches[0]
+                is_same = entries[at].runtime == file.runtime
+                return at, file if is_same else _open_as(entries[at], file.path)
     names = ", ".join(entries[at].name for at in free) or "no other"
     raise ModelError(f"{text}: say which model it replaces, as NAME=FILE; the run has {names}")
 
@@ -75,9 +79,15 @@ def _files(paths: Iterable[Path]) -> list[Path]:
     return found
 
 
-def _open(path: Path) -> Backend:
+def _open_as(entry: ModelEntry, path: Path) -> Backend:
+    """In the runtime that the run's model had, unless the file is of a kind that it cannot read."""
+    runtime = entry.runtime if reads(entry.runtime, path) else None
+    return open_model(ModelConfig(path=path).model_copy(update={"runtime": runtime}))
+
+
+def _open(entry: ModelEntry, path: Path) -> Backend:
     try:
-        return open_model(path)
+        return _open_as(entry, path)
     except ModelError as error:
         raise DamagedModelError(f"A model has changed since the run: {error}") from None
 
@@ -88,11 +98,11 @@ def _by_name(folder: RunFolder, entry: ModelEntry, folders: Iterable[Path]) -> B
     hashes = {each.sha256 for each in folder.manifest.models}
     for path in list(paths):
         with suppress(ModelError):
-            if (file := open_model(path)).fingerprint == entry.sha256:
+            if (file := _open_as(entry, path)).fingerprint == entry.sha256:
                 return file
             if file.fingerprint in hashes:  # another of the run's models, whose file is named alike
                 paths.remove(path)
-    return _open(paths[0]) if paths else None
+    return _open(entry, paths[0]) if paths else None
 
 
 def _in_place(folder: RunFolder, entry: ModelEntry) -> Backend | None:
@@ -103,7 +113,7 @@ def _in_place(folder: RunFolder, entry: ModelEntry) -> Backend | None:
     paths = _files(places)
     if paths[1:] and paths[0].samefile(paths[1]):
         paths.pop()
-    files = map(_open, paths)
+    files = (_open(entry, path) for path in paths)
     return max(files, key=lambda file: file.fingerprint != entry.sha256, default=None)
 
 

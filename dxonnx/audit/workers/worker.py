@@ -12,6 +12,7 @@ from dxonnx.audit.shard import Event, Shard, Shards, Step
 from dxonnx.audit.totals import Totals
 from dxonnx.backends.base import Backend
 from dxonnx.backends.registry import open_model
+from dxonnx.core.config import ModelConfig
 from dxonnx.core.errors import DeviceError, DxonnxError, ModelError
 from dxonnx.core.progress import Listener
 
@@ -29,17 +30,18 @@ class ModelSource:
     path: Path  # for names and messages
     location: Path
     sha256: str
+    entry: ModelConfig  # which says what runs it
 
     @classmethod
     def of(cls, file: Backend) -> Self:
         # External weights lie beside the path that was given, which may be a link.
         real = next(iter(file.files.values()))
         location = file.path.absolute() if file.path.resolve() == real else real
-        return cls(file.path, location, file.fingerprint)
+        return cls(file.path, location, file.fingerprint, file.entry)
 
     def open(self) -> Backend:
         try:
-            file = open_model(self.location)
+            file = open_model(self.entry.model_copy(update={"path": self.location}))
             file.path = self.path
         except ModelError:
             file = None

@@ -18,9 +18,11 @@ from dxonnx.core.errors import ConfigError
 Tables = Mapping[str, Any]  # flags, or the `settings` of the Python API
 
 _PATH_KEYS = {"seeds": ("path", "labels"), "oracle": ("class_names",), "coverage": ("profile",)}
+_MODEL_PATHS = ("path", "tokenizer", "python")
 _KEYWORD_KEYS = {"preset", "layout", "channel_order", "interpolation", "output_kind", "provider"}
 _KEYWORD_KEYS |= {"optimization", "kind", "criterion", "strategy", "device", "letterbox", "pooling"}
 _KEYWORD_KEYS |= {
+    "runtime",
     "detector",
     "units",
     "masks",
@@ -196,7 +198,7 @@ def _names(columns: Any, depth: int = 2) -> Any:
 
 def _anchor_paths(data: dict[str, Any], file: Path) -> None:
     folder = file.parent
-    places = [(entry, key) for entry in _entries(data) for key in ("path", "tokenizer")]
+    places = [(entry, key) for entry in _entries(data) for key in _MODEL_PATHS]
     places += [(data.get(table), key) for table, keys in _PATH_KEYS.items() for key in keys]
     places += [(head, "class_names") for head in _head_tables(data)]
     for table, key in places:

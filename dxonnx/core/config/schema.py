@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 Device = Literal["auto", "cpu", "cuda"]
+Runtime = Literal["onnxruntime", "openvino", "litert"]
 Strategy = Literal["auto", "deepxplore", "random"]
 Layout = Literal["nchw", "nhwc", "flat"]
 OutputKind = Literal["logits", "probabilities", "log_probabilities"]
@@ -76,6 +77,8 @@ class ModelConfig(Section):
 
     path: Path
     name: str | None = None
+    runtime: Runtime | None = None  # None: the one that its kind of file belongs to
+    python: Path | None = None  # another interpreter to run it in
 
     # From the user's units to the model's input: (x / divide - mean) / std.
     preset: Preset | None = None

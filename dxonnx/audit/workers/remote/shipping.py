@@ -10,6 +10,7 @@ import ray
 
 from dxonnx.audit.workers.worker import ModelSource
 from dxonnx.backends.base import Backend
+from dxonnx.core.config import ModelConfig
 
 _CHUNK_BYTES = 2**26  # so that weights of any size pass through a small store
 
@@ -18,6 +19,7 @@ _CHUNK_BYTES = 2**26  # so that weights of any size pass through a small store
 class ShippedModel:
     path: Path  # on the driver's machine, for names and messages
     sha256: str
+    entry: ModelConfig
     chunks: Mapping[str, Sequence["ray.ObjectRef[bytes]"]]  # as in `Backend.files`
 
     @classmethod
@@ -26,7 +28,7 @@ class ShippedModel:
         for name, real in file.files.items():
             with real.open("rb") as source:
                 chunks[name] = list(map(ray.put, iter(partial(source.read, _CHUNK_BYTES), b"")))
-        return cls(file.path, file.fingerprint, chunks)
+        return cls(file.path, file.fingerprint, file.entry, chunks)
 
     def unpack(self, folder: Path) -> Backend:
         """Files stay in `folder` only if weights are mapped from them, as large ones are."""
@@ -35,7 +37,7 @@ class ShippedModel:
             with (folder / name).open("wb") as target:
                 target.writelines(map(ray.get, chunks))
         graph = folder / next(iter(self.chunks))
-        file = ModelSource(self.path, graph, self.sha256).open()
+        file = ModelSource(self.path, graph, self.sha256, self.entry).open()
         if not file.maps_files:
             graph.unlink()
         return file

@@ -91,6 +91,11 @@ class NumericSpace(Space):
     whole: Array  # True where only whole numbers are valid
 
     @property
+    def is_plain(self) -> bool:
+        """Whether every value is a number, and none a category or a gap."""
+        return True
+
+    @property
     def is_8bit(self) -> bool:
         return self.dtype == np.uint8
 

@@ -13,7 +13,7 @@ from dxonnx.core.config import ModelConfig
 from dxonnx.core.layout import InputSpec, image_axes, is_mask
 from dxonnx.core.space import NumericSpace
 from dxonnx.inputs.base.hint import seed_hint
-from dxonnx.inputs.image.size_inputs import is_size_input
+from dxonnx.inputs.base.size_inputs import is_size_input
 from dxonnx.inputs.image.space import ImageSpace
 from dxonnx.inputs.table.column_names import is_one_value, takes_text
 from dxonnx.inputs.table.space import TableSpace

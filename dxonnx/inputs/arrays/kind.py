@@ -1,6 +1,7 @@
 """The record of named arrays. Each is fed as it is, so `init` has nothing to try."""
 
 from dxonnx.inputs.arrays.domain import ArraysDomain
+from dxonnx.inputs.arrays.encoding import for_named_arrays
 from dxonnx.inputs.arrays.everyday import arrays_changes
 from dxonnx.inputs.arrays.space import ArraysSpace
 from dxonnx.inputs.arrays.view import ArraysView
@@ -8,7 +9,6 @@ from dxonnx.inputs.base.distortion import number_distortion
 from dxonnx.inputs.base.kind import InputKind
 from dxonnx.inputs.base.similarity import ScaledDistance
 from dxonnx.inputs.constraints.linf import Linf
-from dxonnx.inputs.table.encoding import for_named_arrays
 from dxonnx.portable.encoders.columns import Columns
 
 ARRAYS = InputKind(

@@ -21,7 +21,7 @@ from dxonnx.core.layout import (
 )
 from dxonnx.core.presets import LETTERBOX_GREY, PRESETS, Preset
 from dxonnx.core.space import NumericSpace
-from dxonnx.inputs.image.size_inputs import is_size_input, size_input
+from dxonnx.inputs.base.size_inputs import is_size_input, size_input
 from dxonnx.portable.arrays import Json, Shape
 from dxonnx.portable.encoders.affine import Affine
 

@@ -7,7 +7,6 @@ from dxonnx.inputs.constraints.base import Change
 from dxonnx.inputs.constraints.domain import NumericDomain
 from dxonnx.inputs.constraints.region import Region
 from dxonnx.inputs.constraints.spec import Spec
-from dxonnx.inputs.table.space import TableSpace
 from dxonnx.portable.arrays import Array
 
 _FRACTIONAL_LEVELS = 64
@@ -18,7 +17,7 @@ class Linf(Region):
 
     def __init__(self, spec: Spec, domain: NumericDomain) -> None:
         super().__init__(spec, domain)
-        if isinstance(self.space, TableSpace) and not self.space.is_plain:
+        if not self.space.is_plain:
             raise spec.error("it cannot change text or empty cells; use features")
         # A size that the user gives is in the seeds' own units, whatever their ranges.
         self._scales = 1.0 if spec.has("eps") else domain.scales

@@ -2,11 +2,11 @@
 
 from typing import ClassVar
 
+from dxonnx.inputs.base.array_setup import ArraySetup
 from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.inputs.base.setup import Convention
 from dxonnx.inputs.image.source import ImageSeeds
 from dxonnx.inputs.image.space import ImageSpace
-from dxonnx.inputs.tensor.setup import ArraySetup
 from dxonnx.model.model import Model
 from dxonnx.portable.arrays import Json
 

@@ -3,11 +3,10 @@
 import math
 from collections.abc import Sequence
 
-from dxonnx.core.config import ModelConfig, did_you_mean
+from dxonnx.core.config import ModelConfig
 from dxonnx.core.errors import ConfigError, ModelError, SeedError
-from dxonnx.core.layout import InputSpec, fit_shape, listing, show_shape
+from dxonnx.core.layout import InputSpec, fit_shape, show_shape
 from dxonnx.core.space import NumericSpace
-from dxonnx.inputs.arrays.space import ArraysSpace
 from dxonnx.inputs.base import affine_steps
 from dxonnx.inputs.table.column_blocks import flat_blocks, named_block
 from dxonnx.inputs.table.column_names import Header, names_by_input, takes_text
@@ -37,28 +36,10 @@ def for_tables(config: ModelConfig, inputs: Sequence[InputSpec], space: TableSpa
     for spec, blocks in zip(inputs, fed, strict=True):
         _check_gaps(config, spec, blocks, space)
     shapes = [(sum(map(block_width, blocks)),) for blocks in fed]
-    return _encoder(config, inputs, fed, shapes, space)
+    return columns_encoder(config, inputs, fed, shapes, space)
 
 
-def for_named_arrays(
-    config: ModelConfig, inputs: Sequence[InputSpec], space: ArraysSpace
-) -> Encoder:
-    shapes = {part.name: part.shape for part in space.parts}
-    for spec in inputs:
-        if spec.name not in shapes:
-            raise SeedError(
-                f"{config.path}: the seeds have no array for its input {spec.name!r}, only "
-                f"{listing(list(shapes))}. Add one, or hold the input with fixed_inputs."
-                + did_you_mean(spec.name, shapes)
-            )
-        if takes_text(spec):
-            raise SeedError(f"{config.path}: input {spec.name!r} takes text, not numbers")
-    places = [space.places[spec.name] for spec in inputs]
-    fed: list[list[Json]] = [[{"start": each.start, "stop": each.stop}] for each in places]
-    return _encoder(config, inputs, fed, [shapes[spec.name] for spec in inputs], space)
-
-
-def _encoder(
+def columns_encoder(
     config: ModelConfig,
     inputs: Sequence[InputSpec],
     fed: Sequence[list[Json]],

@@ -7,12 +7,12 @@ import numpy as np
 from dxonnx.core.config import SeedsConfig
 from dxonnx.core.config.toml_text import assignments, comment
 from dxonnx.core.errors import ModelError, SeedError
+from dxonnx.inputs.base.array_setup import ArraySetup, scaled, standardised
 from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.inputs.base.setup import Convention
 from dxonnx.inputs.table.column_blocks import flat_layout, flat_names
 from dxonnx.inputs.table.column_names import Header, names_by_input, takes_text
 from dxonnx.inputs.table.space import TableSpace
-from dxonnx.inputs.tensor.setup import ArraySetup, scaled, standardised
 from dxonnx.io.tables.cells import is_value
 from dxonnx.model.model import Model
 from dxonnx.portable.arrays import Array, Json

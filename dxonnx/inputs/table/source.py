@@ -11,12 +11,13 @@ import numpy as np
 from dxonnx.core.config import SeedsConfig
 from dxonnx.core.errors import SeedError
 from dxonnx.core.layout import listing
+from dxonnx.inputs.base.array_seeds import ArraySeeds, surveyed
 from dxonnx.inputs.base.hint import SeedHint
 from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.inputs.table.features import FeatureColumns, boolean_columns, wanted_names
+from dxonnx.inputs.table.from_array import group_notes, row_seeds
 from dxonnx.inputs.table.rules import table_space
 from dxonnx.inputs.table.space import TableSpace
-from dxonnx.inputs.tensor.source import ArraySeeds, array_seeds, group_notes
 from dxonnx.io.arrays.formats import ZIP_MAGIC, first_bytes
 from dxonnx.io.arrays.stored import StoredArray, store_rows
 from dxonnx.io.arrays.survey import survey_of
@@ -99,7 +100,7 @@ def sheet_seeds(sheet: Table, config: SeedsConfig, hint: SeedHint) -> Seeds:
         table.notes += _category_notes(table.space, chosen, features)
         seeds: Seeds = table
     else:
-        seeds = array_seeds(array, config.layout, hint, columns)
+        seeds = row_seeds(array, surveyed(array, hint, columns), config.layout, hint, columns)
     if isinstance(seeds.space, TableSpace):
         booleans = set(boolean_columns(sheet, set(chosen) - texts))
         places = tuple(place for place, at in enumerate(roles.features) if at in booleans)

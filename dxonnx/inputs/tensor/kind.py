@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from dxonnx.core.config import SeedsConfig
-from dxonnx.inputs.array_files import from_array, from_npz
 from dxonnx.inputs.base.affine_steps import for_arrays
+from dxonnx.inputs.base.array_setup import ArraySetup
 from dxonnx.inputs.base.distortion import number_distortion
 from dxonnx.inputs.base.hint import SeedHint
 from dxonnx.inputs.base.kind import InputKind
@@ -13,7 +13,7 @@ from dxonnx.inputs.base.similarity import ScaledDistance
 from dxonnx.inputs.constraints.domain import NumericDomain
 from dxonnx.inputs.constraints.linf import Linf
 from dxonnx.inputs.tensor.everyday import tensor_changes
-from dxonnx.inputs.tensor.setup import ArraySetup
+from dxonnx.inputs.tensor.files import from_array, from_npz
 from dxonnx.inputs.tensor.space import TensorSpace
 from dxonnx.inputs.tensor.view import TensorView
 from dxonnx.io.arrays.formats import ZIP_MAGIC, first_bytes, is_array, npz_headers, open_array

@@ -7,7 +7,7 @@ import numpy as np
 from dxonnx.backends.base import Backend
 from dxonnx.core.config import BoxList, ModelConfig
 from dxonnx.core.errors import ConfigError
-from dxonnx.inputs.image.size_inputs import stated_extent
+from dxonnx.inputs.base.size_inputs import stated_extent
 from dxonnx.inputs.image.space import ImageSpace
 from dxonnx.kinds.boxes import dense, lists
 from dxonnx.kinds.boxes.evidence import LONGER_TASKS, Evidence, prototypes_among, sheet_of

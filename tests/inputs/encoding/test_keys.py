@@ -6,7 +6,7 @@ import pytest
 from dxonnx.core.config import ModelConfig
 from dxonnx.core.errors import ConfigError
 from dxonnx.core.layout import InputSpec
-from dxonnx.inputs.image.size_inputs import stated_extent
+from dxonnx.inputs.base.size_inputs import stated_extent
 from dxonnx.inputs.registry import make_encoder
 from dxonnx.inputs.text.space import TextSpace
 from dxonnx.setup.synthetic import plausible_table

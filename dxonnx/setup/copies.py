@@ -1,6 +1,7 @@
 """Copies of one network were trained alike, so they should be fed alike."""
 
 import itertools
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,6 +13,9 @@ from dxonnx.setup.selection import Selection, first_with_low_loss
 # and a badly quantised copy may not, so weights of the same sizes lower the bar.
 _ALIKE, _ALIKE_IF_SAME_SIZES = 0.95, 0.5
 _EXACT = 0.999  # from here up, two models differ by rounding only
+
+# Of the bulk of two models' largest weights. An exporter may fuse or split the rest.
+_SHARED_WEIGHTS = 0.5
 
 
 def find_copies(selection: Selection, models: Sequence[Model]) -> list[list[int]]:
@@ -30,6 +34,20 @@ def look_alike(first: Model, second: Model) -> bool:
         bool(first.network.weight_sizes)
         and first.network.weight_sizes == second.network.weight_sizes
     )
+
+
+def are_related(first: Model, second: Model) -> bool | None:
+    """Whether one can be a copy of the other, or `None` if their graphs do not tell."""
+    one, other = first.network, second.network
+    if one.no_graph_reason or other.no_graph_reason:
+        return None
+    if not (one.weight_sizes and other.weight_sizes):
+        return None if bool(one.tree_splits) == bool(other.tree_splits) else False
+    own, theirs = Counter(one.weight_sizes), Counter(other.weight_sizes)
+    bulk = max(sum(own.elements()), sum(theirs.elements()))
+    if sum((own & theirs).elements()) >= _SHARED_WEIGHTS * bulk:
+        return True
+    return False if one.precision == other.precision else None  # quantisers pack and pad weights
 
 
 def _are_copies(selection: Selection, models: Sequence[Model], first: int, second: int) -> bool:

@@ -37,6 +37,7 @@ class Backdoor(Finite):
     sizes: list[tuple[PositiveInt, PositiveInt]]
     classes: PositiveInt  # that the models have
     by_gradient: bool
+    available: PositiveInt | None = None  # seeds, of which a sample was drawn
     optimised_on: PositiveInt  # seeds
     held_out: PositiveInt  # seeds on which the models agree
     least_rate: float  # these two are the rule

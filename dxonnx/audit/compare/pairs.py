@@ -18,6 +18,7 @@ from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.kinds.registry import kind_of
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.portable.arrays import Answers, Array, Label
+from dxonnx.setup.copies import are_related
 
 Sample = tuple[Array, Answers, Sequence[Label | None]]  # seeds, every model's answers, and labels
 
@@ -90,11 +91,14 @@ class PairSurvey:
             remarks.append("Its raw values differ by more than rounding, so it is not the same.")
         judged = judged._replace(reason=" ".join([judged.reason, *remarks]))
         is_same = judged.verdict == "same"
+        reference, candidate = (self._ensemble.heads[at].model for at in self.models)
         return Pair(
             reference=self.models[0],
             candidate=self.models[1],
             head=self._ensemble.name,
             drift_unit=self._tally.drift_unit,
+            precision=candidate.network.precision,
+            related=None if judged.verdict in PASSES else are_related(reference, candidate),
             **judged._asdict(),
             own_drift=self._sums.by_seed["own_drift"].positive(),
             ratio=self._sums.ratio(),

@@ -57,6 +57,8 @@ class Worst:
                 predictions=account["predictions"],
                 confidences=account.get("confidences"),
                 label=labels[row],
+                objects=account.get("objects") or None,
+                **self._presenter.worst_fields(answers[:, row]),
             )
             others = [each for each in kept if each.record.seed != seed]
             new = Kept(record, values[row].copy())

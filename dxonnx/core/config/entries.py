@@ -1,5 +1,6 @@
 """Combine the models that a call names with the [[models]] entries of its settings."""
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ def choose_models(
 ) -> list[dict[str, Any]]:
     """The `named` models replace the `listed` ones, and keep the entry that has the same path.
 
+    Where no file has that path, an entry's `name` or the end of its path will do.
+
     `settings` win over both. They go by path if each has one, and otherwise in order.
     """
     by_path = all("path" in entry for entry in settings)
@@ -21,7 +24,7 @@ def choose_models(
         named, settings = settings, ()
     unused, chosen = [dict(entry) for entry in listed], []
     for model in named:
-        entry = {"path": model} if isinstance(model, Path) else dict(model)
+        entry = _called(model, listed) if isinstance(model, Path) else dict(model)
         chosen.append((_take(unused, entry) or {}) | entry)
     chosen = chosen or unused
     if not by_path:
@@ -39,8 +42,23 @@ def choose_models(
     return chosen
 
 
+def _called(word: Path, listed: Sequence[Entry]) -> dict[str, Any]:
+    """The entry that a word on the command line stands for."""
+    if word.parts and not os.path.lexists(word):
+        for entry in listed:
+            if entry.get("name") and Path(entry["name"]) == word:
+                return dict(entry)
+        paths = {Path(entry["path"]) for entry in listed}
+        ending = [path for path in paths if path.parts[-len(word.parts) :] == word.parts]
+        if len(ending) == 1:
+            return {"path": ending[0]}
+    return {"path": word}
+
+
 def _take(entries: list[dict[str, Any]], wanted: Entry) -> dict[str, Any] | None:
     """Remove and return the first entry for the same file."""
+    if wanted in entries:
+        return entries.pop(entries.index(dict(wanted)))
     for at, entry in enumerate(entries):
         if Path(entry["path"]).resolve() == Path(wanted["path"]).resolve():
             return entries.pop(at)

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple, get_args
 
 from pydantic import ConfigDict, Field
 
-from dxonnx.core.records.findings import Prediction, Stored, if_used
+from dxonnx.core.records.findings import DisputedObject, Prediction, Stored, if_used
 from dxonnx.portable.arrays import Label
 
 Verdict = Literal["same", "close", "unsure", "differs", "broken"]  # from best to worst
@@ -77,6 +77,17 @@ class Slice(Measures):
     stands_out: bool = False  # it fares worse than the other seeds, by more than chance
 
 
+class Detection(Finite):
+    """One of a detector's boxes on a worst seed."""
+
+    label: int
+    box: tuple[float, float, float, float]  # x1, y1, x2, y2 in the input's pixels
+    score: float
+    other_score: float  # the other model's best for any box like it
+    is_object: bool  # its score is over the threshold
+    is_alone: bool  # it is an object that the other model does not report
+
+
 class WorstSeed(Finite):
     """An input on which the two models are furthest apart."""
 
@@ -89,6 +100,8 @@ class WorstSeed(Finite):
     predictions: tuple[Prediction, Prediction]  # the reference's and the candidate's
     confidences: tuple[float, float] | None = None
     label: Label | None = None
+    detections: tuple[list[Detection], list[Detection]] | None = if_used()
+    objects: list[DisputedObject] | None = if_used()  # those of them that make it a flip
 
 
 class Cause(Stored):
@@ -134,6 +147,10 @@ class Pair(Finite):
     candidate: int = Field(ge=0)
     head: str | None = None  # only where there are several
     drift_unit: str = ""  # what drift measures, such as "total variation"
+    precision: str | None = if_used()  # the coarsest arithmetic in the candidate
+    related: bool | None = (
+        if_used()
+    )  # whether the graphs are one network, if that was asked of them
     verdict: Verdict
     reason: str  # whole sentences that name neither model
     seeds_needed: int | None = None  # for `unsure`: about how many more, if more would help

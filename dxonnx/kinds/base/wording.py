@@ -7,6 +7,7 @@ from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
 
+from dxonnx.core.records.comparison import WorstSeed
 from dxonnx.core.records.findings import Disagreement, Finding, Prediction
 from dxonnx.core.words import brief, describe, number
 from dxonnx.portable.arrays import Answers, Array, Json
@@ -24,6 +25,14 @@ class Row:
     after: str
     bar: tuple[float, float] | None = None  # its two ends, from 0 to 1
     figure: str = ""  # the bar in numbers, if `after` is not that already
+
+
+@dataclass(frozen=True)
+class Axis:
+    """The scale of bars that do not run from 0% to 100%."""
+
+    end: float  # the value of a full bar
+    border: float  # from which the answers differ
 
 
 class Presenter(Generic[OracleT]):
@@ -50,6 +59,14 @@ class Presenter(Generic[OracleT]):
             {name: values[:, row].tolist() for name, values in fields.items()}
             for row in range(answers.shape[1])
         ]
+
+    def worst_fields(self, pair: Answers) -> Json:
+        """Further fields of a `WorstSeed`, from the reference's and the candidate's answers."""
+        return {}
+
+    def worst_remark(self, worst: WorstSeed) -> str:
+        """A sentence on how the candidate differs there, if its prediction does not show that."""
+        return ""
 
     def needs_file(self, answers: Answers) -> bool:
         """Whether the answers go to a side file, because the record is too small to hold them."""
@@ -145,6 +162,9 @@ class Presenter(Generic[OracleT]):
     def pattern(self, finding: Finding, names: Sequence[str]) -> str:
         """How the models differ, in a few words that similar findings share."""
         return "the answer moves" if len(names) == 1 else "the answers differ"
+
+    def axis(self, finding: Finding) -> Axis | None:
+        return None
 
     def rows(self, finding: Finding) -> list[Row]:
         before = [self.describe(each) for each in finding.seed_predictions]

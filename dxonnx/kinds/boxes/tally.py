@@ -9,8 +9,10 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from dxonnx.core.records.comparison import Cause, Figure
+from dxonnx.core.words import counted
 from dxonnx.inputs.labels.coco import LabelledObjects
 from dxonnx.kinds.base.tally import Tally
+from dxonnx.kinds.boxes.matching import unmatched
 from dxonnx.kinds.boxes.part_tally import PartSums, other_convention
 from dxonnx.kinds.boxes.wording import BoxPresenter
 from dxonnx.model.ensemble import Ensemble
@@ -45,7 +47,8 @@ class BoxTally(Tally):
         self._oracle = cast(ObjectMatch, ensemble.oracle)
         self._name = BoxPresenter(self._oracle, ensemble.class_names).name
         self._objects: list[Counter[int]] = [Counter(), Counter()]  # per model, by class
-        self._lost: Counter[int] = Counter()
+        self._alone: list[Counter[int]] = [Counter(), Counter()]  # of those, the lost and gained
+        self._outright = [0, 0]  # of those, the ones of which the other model has no trace
         self._parts = PartSums(self._oracle)
         self._truths: list[LabelledObjects] = []
         self._detections: list[list[Array]] = [[], []]  # per model and labelled image
@@ -56,10 +59,13 @@ class BoxTally(Tally):
             pair = answers[:, row]
             for counts, one in zip(self._objects, pair, strict=True):
                 counts.update(_classes(one, self._oracle.objects(one)))
+            for model, places in enumerate(unmatched(self._oracle, *pair)):
+                self._alone[model].update(_classes(pair[model], places))
+                if len(places) and not broken.any():
+                    found = self._oracle.disputes(pair[[model, 1 - model]], None)
+                    clear = found.places[found.margins >= max(self.ensemble.min_margin, 1e-9)]
+                    self._outright[model] += int(np.isin(places, clear).sum())
             if not broken.any():
-                found = self._oracle.disputes(pair, None)
-                lost = found.places[found.margins >= max(self.ensemble.min_margin, 1e-9)]
-                self._lost.update(_classes(pair[0], lost))
                 self._parts.add(*pair)
             if isinstance(label, LabelledObjects) and len(self._truths) < _MOST_IMAGES:
                 self._truths.append(label)
@@ -78,16 +84,34 @@ class BoxTally(Tally):
     def figures(self) -> list[Figure]:
         own, other = (counts.total() for counts in self._objects)
         figures = [Figure(name="Objects found", reference=own, candidate=other)]
-        if self._lost:
-            listing = ", ".join(
-                f"{self._name(at)} ({count:,} of {self._objects[0][at]:,})"
-                for at, count in self._lost.most_common(_SHOWN_CLASSES)
-            )
-            listing += ", and others" * (len(self._lost) > _SHOWN_CLASSES)
-            text = f"It lacks {self._lost.total():,} of the reference's objects: {listing}."
-            figures.append(Figure(name="Objects lost", text=text))
+        if own or other:
+            figures += [
+                Figure(name="Objects lost", text=self._only_in(0, "It lacks", "the reference's")),
+                Figure(name="Objects gained", text=self._only_in(1, "The reference lacks", "its")),
+            ]
         figures += self._parts.figures()
         return figures + (self._precisions() if any(map(len, self._truths)) else [])
+
+    def _only_in(self, model: int, who_lacks: str, whose: str) -> str:
+        alone, objects = self._alone[model], self._objects[model]
+        if not alone:
+            return "None."
+        classes = [
+            f"{self._name(at)} ({count:,} of {objects[at]:,})"
+            for at, count in alone.most_common(_SHOWN_CLASSES)
+        ]
+        if len(alone) > _SHOWN_CLASSES:
+            classes.append("and others")
+        text = f"{who_lacks} {alone.total():,} of {whose} {counted(objects.total(), 'object')}: "
+        text += f"{', '.join(classes)}."
+        if near := alone.total() - self._outright[model]:
+            text += f" For {near:,} of them the two scores are too near to count as another answer."
+        return text
+
+    def measures(self) -> dict[str, float]:
+        """Each is a share of the objects that one model reports."""
+        shares = zip(("objects_lost", "objects_gained"), self._alone, self._objects, strict=True)
+        return {name: alone.total() / found.total() for name, alone, found in shares if found}
 
     def faults(self, reference: Head, candidate: Head) -> list[Cause]:
         return other_convention(reference, candidate) + self._parts.faults()

@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from dxonnx.core.errors import SeedError
+from dxonnx.core.records.comparison import Detection, WorstSeed
 from dxonnx.core.records.findings import DisputedObject
 from dxonnx.inputs.base.exhibits import Exhibit, Figure, Span, Strip
 from dxonnx.inputs.base.view import Evidence
@@ -21,6 +22,7 @@ from dxonnx.portable.oracles.labels import sigmoid
 _SIDE = 256  # the longest side of a picture, which is as large as the page shows it
 _AT_ISSUE, _OTHER, _INK = "#d9682c", "#3470c8", "#ffffff"
 _DASH, _SMALLEST_MARK = 6, 20
+_NAMED = 2  # objects at issue in a worst seed; more names would hide the picture
 _HUE_STEP = 137  # degrees; the golden angle keeps neighbouring keypoints apart
 _DOT, _TINT = 4, 140  # the radius of a keypoint, and the opacity of a mask out of 255
 
@@ -33,6 +35,43 @@ class BoxView(AnswerView):
         Span("other objects", "lowered"),
         Span("."),
     )
+
+    worst_legend = (
+        Span("An "),
+        Span("object at issue", "raised"),
+        Span(" has its score, and is dashed where a model does not report it. The "),
+        Span("other objects", "lowered"),
+        Span(" are in blue."),
+    )
+
+    def on_worst(self, canvas: Image.Image, worst: WorstSeed) -> list[Image.Image]:
+        if worst.detections is None:
+            return []
+        issues, pictures = _at_issue(worst), []
+        for model, own in enumerate(worst.detections):
+            picture, scale = self._enlarged(canvas)
+            draw = ImageDraw.Draw(picture)
+            for each in (each for each in own if each.is_object):
+                draw.rectangle(_on_picture(each, scale).tolist(), outline=_OTHER, width=2)
+            for rank, (holder, each) in reversed(list(enumerate(issues))):
+                box = _visible(_on_picture(each, scale))
+                score = each.score if holder == model else each.other_score
+                if each.is_object and (holder == model or not each.is_alone):
+                    draw.rectangle(box.tolist(), outline=_AT_ISSUE, width=3)
+                else:
+                    _dashed(draw, box)
+                if rank < _NAMED:
+                    text = f"{self.presenter.name(each.label)[:20]} {score:.0%}"
+                    _tag(draw, box, text, _AT_ISSUE, picture.width)
+            pictures.append(picture)
+        return pictures
+
+    def _enlarged(self, canvas: Image.Image) -> tuple[Image.Image, float]:
+        """A picture to draw on, and its pixels for each of the input's."""
+        height, width = self.inputs.space.shape[:2]
+        scale = _SIDE / max(height, width)
+        size = max(1, round(width * scale)), max(1, round(height * scale))
+        return canvas.convert("RGB").resize(size), scale
 
     def exhibits(self, evidence: Evidence) -> list[Exhibit]:
         finding = evidence.finding
@@ -63,11 +102,7 @@ class BoxView(AnswerView):
         self, canvas: Image.Image, one: Any, issue: DisputedObject, motion: Array
     ) -> Image.Image:
         presenter = cast(BoxPresenter, self.presenter)
-        height, width = self.inputs.space.shape[:2]
-        scale = _SIDE / max(height, width)
-        picture = canvas.convert("RGB").resize(
-            (max(1, round(width * scale)), max(1, round(height * scale)))
-        )
+        picture, scale = self._enlarged(canvas)
         draw, places = ImageDraw.Draw(picture), presenter.oracle.objects(one)
         shares = overlaps(np.array([issue.box]), one["boxes"][places])[0]
         is_issue = (shares >= presenter.oracle.iou / 2) & (one["classes"][places] == issue.label)
@@ -88,6 +123,20 @@ class BoxView(AnswerView):
                 text += f" {sigmoid(one['scores'][place]):.0%}"
                 _tag(draw, box, text, colour, picture.width)
         return picture
+
+
+def _at_issue(worst: WorstSeed) -> list[tuple[int, Detection]]:
+    """With the model that has each: the objects lost or gained, or else those with a part in
+    dispute, or else the box on whose score the two differ most."""
+    every = [(model, each) for model, own in enumerate(worst.detections or ()) for each in own]
+    every.sort(key=lambda entry: entry[1].other_score - entry[1].score)
+    disputed = {each.box for each in worst.objects or ()}
+    alone = [(model, each) for model, each in every if each.is_alone]
+    return alone or [(model, each) for model, each in every if each.box in disputed] or every[:1]
+
+
+def _on_picture(detection: Detection, scale: float) -> Array:
+    return _moved(np.array(detection.box).clip(-1e6, 1e6), np.eye(3)) * scale
 
 
 def _answers(evidence: Evidence, prefix: str) -> Answers:

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from dxonnx.core.records.comparison import WorstSeed
 from dxonnx.core.records.findings import Disagreement, DisputedObject, Finding, Prediction
 from dxonnx.core.words import number, percent
 from dxonnx.kinds.base.wording import Cell, Presenter, Row
+from dxonnx.kinds.boxes.worst import detections
 from dxonnx.portable.arrays import Answers, Array, Json
 from dxonnx.portable.oracles.box_gaps import LIMITS
 from dxonnx.portable.oracles.box_geometry import overlaps, suppress
@@ -38,6 +40,22 @@ class BoxPresenter(Presenter[ObjectMatch]):
             on_seed = None if on_seeds is None else on_seeds[:, row]
             account["objects"] = self._objects(answers[:, row], on_seed)
         return found
+
+    def worst_fields(self, pair: Answers) -> Json:
+        return {"detections": detections(self.oracle, pair)}
+
+    def worst_remark(self, worst: WorstSeed) -> str:
+        own, other = worst.detections or ([], [])
+        changes = [
+            f"{verb} {self.describe(labels)}"
+            for verb, found in (("loses", own), ("gains", other))
+            if (labels := [each.label for each in found if each.is_alone])
+        ]
+        if changes:
+            return f"It {', and '.join(changes)}."
+        if altered := next((each for each in worst.objects or () if each.part), None):
+            return f"In one {self.name(altered.label)}, {_extent(altered)}."
+        return "It reports the same objects, with other scores or edges." if own or other else ""
 
     def _objects(self, answers: Answers, on_seed: Answers | None) -> list[DisputedObject]:
         """Clearest first. An object that several pairs of models dispute is listed once."""

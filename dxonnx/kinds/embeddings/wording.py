@@ -6,7 +6,7 @@ import numpy as np
 
 from dxonnx.core.records.findings import Finding, Prediction
 from dxonnx.core.words import number
-from dxonnx.kinds.base.wording import Presenter, Row
+from dxonnx.kinds.base.wording import Axis, Presenter, Row
 from dxonnx.portable.arrays import Answers
 from dxonnx.portable.oracles.cosine import Cosine
 
@@ -50,8 +50,11 @@ class EmbeddingPresenter(Presenter[Cosine]):
         pairs = [f"{names[one]} and {names[other]}" for one, other in finding.conflicts or ()]
         return f"{pairs[0]} drift apart" if len(pairs) == 1 else "the embeddings drift apart"
 
+    def axis(self, finding: Finding) -> Axis:
+        furthest = float(np.array(finding.predictions, float).max())
+        return Axis(max(_FULL_BAR * self.oracle.unit, furthest), self.oracle.tolerance)
+
     def rows(self, finding: Finding) -> list[Row]:
-        distances = np.array(finding.predictions, float)
-        ends = distances / max(_FULL_BAR * self.oracle.unit, distances.max())
+        ends = np.array(finding.predictions, float) / self.axis(finding).end
         pairs = zip(super().rows(finding), ends.tolist(), strict=True)
         return [Row(row.before, row.after, (0, end)) for row, end in pairs]

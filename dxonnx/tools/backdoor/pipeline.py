@@ -99,6 +99,7 @@ def run_backdoor(config: Config, out: Path, size: str | None, listener: Listener
             sizes=sizes,
             classes=width,
             by_gradient=by_gradient,
+            available=len(subjects.window),
             optimised_on=len(fitted.seeds),
             held_out=len(held_out.seeds),
             least_rate=LEAST_RATE,

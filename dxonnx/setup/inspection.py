@@ -96,7 +96,8 @@ class Inspection:
 def inspect_model(config: ModelConfig, name: str) -> Inspection:
     """Runs a model on noise, on the CPU unless its entry names a provider, and describes it."""
     file = open_model(config)
-    config = settle(Config(models=(config,)), [file]).models[0]
+    if file.inputs:  # one that has none can still be described
+        config = settle(Config(models=(config,)), [file]).models[0]
     declared = replace(_declared(file, name), settings=_settings(config))
     failures: list[DxonnxError] = []
     takes_strings = any(port.takes_sentences for port in file.inputs)

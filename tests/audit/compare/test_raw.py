@@ -273,6 +273,7 @@ def test_each_model_runs_once_for_all_its_heads(compare, monkeypatch):
 
     monkeypatch.setattr(InferenceSession, "run", counting)
     monkeypatch.setattr(Calls, "run", lambda *_: None)
+    monkeypatch.setattr("dxonnx.audit.compare.cost._SHARE", 0)  # timing repeats one input
     (found,) = compare(three(0), three(0.003))
     inputs = len(ROWS) * len(found["conditions"])
     assert len(found["heads"]) == 3

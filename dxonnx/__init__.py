@@ -9,6 +9,7 @@ from dxonnx.core.version import __version__
 
 if TYPE_CHECKING:
     from dxonnx.api.calls import Run, backdoor, blame, compare, measure_coverage, run, verify
+    from dxonnx.api.mending import mend
 
 __all__ = [
     "DxonnxError",
@@ -18,9 +19,11 @@ __all__ = [
     "blame",
     "compare",
     "measure_coverage",
+    "mend",
     "run",
     "verify",
 ]
+_MODULES = {"mend": "mending"}  # under api/; the other names are in calls
 
 # onnxruntime sends usage events to Microsoft unless this is set before it is imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -29,5 +32,5 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 def __getattr__(name: str) -> Any:
     """The API loads on first use, so that `dxonnx --help` need not wait for onnxruntime."""
     if name in __all__:
-        return getattr(import_module("dxonnx.api.calls"), name)
+        return getattr(import_module(f"dxonnx.api.{_MODULES.get(name, 'calls')}"), name)
     raise AttributeError(f"module 'dxonnx' has no attribute {name!r}")

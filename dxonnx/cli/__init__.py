@@ -17,6 +17,7 @@ from dxonnx.cli.export import export
 from dxonnx.cli.help import Command, Group
 from dxonnx.cli.init import init
 from dxonnx.cli.inspect import inspect
+from dxonnx.cli.mend import mend
 from dxonnx.cli.repair import retrain, trace
 from dxonnx.cli.run import run
 from dxonnx.cli.terminal import err, prepare_streams, say
@@ -75,7 +76,7 @@ def _explain(error: Exception) -> str:
 
 _COMMANDS_BY_JOB: dict[str, tuple[Callable[..., None], ...]] = {
     "Get started": (demo, inspect, init, export),
-    "Check a copy against its original": (compare, blame),
+    "Check a copy against its original": (compare, blame, mend),
     "Search for disagreements": (run, backdoor, coverage),
     "Work with the findings": (verify, report, retrain, trace),
 }

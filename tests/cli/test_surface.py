@@ -15,6 +15,8 @@ CALLS = {
     "compare": "reference candidates * out seeds labels config settings max_drift max_flips "
     "max_accuracy_drop junit accept",
     "blame": "reference candidate * seeds mend keep config settings",
+    "mend": "reference candidate * out seeds labels config settings max_drift max_flips "
+    "max_accuracy_drop",
     "backdoor": "trusted suspect * out seeds size config settings",
     "measure_coverage": "models * seeds config settings subset",
     "verify": "run models * device",
@@ -30,6 +32,7 @@ FLAGS = {
     "compare": f"{INPUTS} out labels label-column device max-drift max-flips max-accuracy-drop "
     "junit accept",
     "blame": f"{INPUTS} label-column device mend keep",
+    "mend": f"{INPUTS} out labels label-column device max-drift max-flips max-accuracy-drop",
     "run": f"{INPUTS} {COVERAGE} out labels label-column device constraint strategy effort "
     "time-limit min-margin no-shrink no-amplify reference random-seed target-model "
     "target-coverage lambda1 lambda2 step resume workers ray-address fail-above fail-level junit",

@@ -52,7 +52,7 @@ def run_comparison(
     config = subjects.config
     seeds, domain = subjects.seeds, make_domain(subjects.seeds.space, config.features)
     if limits.accuracy_drop is not None and seeds.labels is None:
-        raise _no_labels()
+        raise no_labels()
     models = load_compared(subjects, reference_entry(config))
     reference = position_of(models, config.search.reference, "[search] reference") or 0
     decoded = assemble_pairs(config, models, reference, seeds.labels, choices)
@@ -76,7 +76,7 @@ def run_comparison(
     )
     labelled = [head.ensemble.name for head in survey.heads if _is_labelled(head, subjects.window)]
     if limits.accuracy_drop is not None and not labelled:
-        raise _no_labels()
+        raise no_labels()
     if reason := resolve_device(config.search.device).reason:
         listener.note(f"Using the CPU: {reason}.")
     notes = list(dict.fromkeys(subjects.notes(models) + choices))
@@ -197,7 +197,7 @@ def _is_labelled(head: HeadSurvey, window: range) -> bool:
     return is_known and has_accuracy(head.ensemble.oracle)
 
 
-def _no_labels() -> ConfigError:
+def no_labels() -> ConfigError:
     return ConfigError(
         "--max-accuracy-drop needs labels by which an answer is right or wrong, and these seeds "
         "have none: give --labels or --label-column, or use --max-flips"

@@ -10,7 +10,7 @@ from dxonnx.backends.onnx.graph import operators
 from dxonnx.core.likeness import powers
 from dxonnx.core.words import percent
 from dxonnx.portable.arrays import Array
-from dxonnx.tools.blame.graph import Graph, Node, inlined
+from dxonnx.tools.blame.graph import Graph, Node
 from dxonnx.tools.blame.parts import Division, Part
 from dxonnx.tools.blame.result import Blamed, Overflow
 
@@ -25,7 +25,7 @@ def describe(division: Division, part: Part, share: float) -> Blamed:
         share=round(share, 4),
         operators=[reference.op_type(key) for key in part.reference_nodes],
         differences=list(_differences(division, part)),
-        keep_in_float=_keep_in_float(division, part),
+        keep_in_float=keep_in_float(division, part),
     )
 
 
@@ -52,11 +52,11 @@ def _overflows(tensor: Array, op_type: str) -> bool:
 
 def describe_overflow(division: Division, key: str) -> Overflow:
     parts = [part for part in division.parts if key in part.nodes]
-    names = [name for part in parts for name in _keep_in_float(division, part)]
+    names = [name for part in parts for name in keep_in_float(division, part)]
     return Overflow(division.candidate.labels.get(key, key), division.candidate.op_type(key), names)
 
 
-def _keep_in_float(division: Division, part: Part) -> list[str]:
+def keep_in_float(division: Division, part: Part) -> list[str]:
     if part.precision == "float32":
         return []
     reference, candidate = division.reference, division.candidate
@@ -117,5 +117,5 @@ def _attributes(node: Node) -> dict[str, str]:
 def _weight(graph: Graph, name: str) -> Array | None:
     if name not in graph.weights:
         return None
-    values = onnx.numpy_helper.to_array(inlined(graph.weights[name]))
+    values = graph.values(name)
     return values if values.dtype.kind == "f" else None

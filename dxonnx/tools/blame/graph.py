@@ -86,6 +86,9 @@ class Graph:
                     pending += [name for name in self.reads[key] if name not in stops]
         return sorted(found, key=self._order.__getitem__)
 
+    def values(self, weight: str) -> Array:
+        return onnx.numpy_helper.to_array(inlined(self.weights[weight]))
+
     def names(self, keys: Iterable[str]) -> list[str]:
         """What the file calls these nodes."""
         return list(dict.fromkeys(self.labels[key] for key in keys if key in self.labels))
@@ -135,7 +138,7 @@ class Graph:
             # onnxruntime's optimiser can crash on a rewritten graph that has subgraphs.
             is_nested = len(list(all_nodes(proto))) > len(proto.graph.node)
             optimization = "none" if is_nested else config.optimization
-        provider = resolve_device(config.provider or self.model.device).name
+        provider = resolve_device("cuda" if self.model.network.on_gpu else "cpu").name
         exact_int8 = config.exact_int8 and optimization != "none"
         path = self.model.file.path
         try:
@@ -151,19 +154,21 @@ class Graph:
 def read_pair(reference: Model, candidate: Model) -> tuple[Graph, Graph]:
     """Both graphs at one opset: the later of theirs or, failing that, the earlier."""
     protos = [_read(model) for model in (reference, candidate)]
-    opsets = sorted({_opset(proto) for proto in protos} - {0}, reverse=True) or [PER_CHANNEL_OPSET]
+    opsets = sorted({opset_of(proto) for proto in protos} - {0}, reverse=True) or [
+        PER_CHANNEL_OPSET
+    ]
     if any(node.op_type in QOPERATORS for proto in protos for node in proto.graph.node):
         opsets = [max(opset, PER_CHANNEL_OPSET) for opset in opsets]
     for opset in opsets:
         with suppress(RuntimeError, ValueError, onnx.version_converter.ConvertError):
-            first, second = (_at_opset(proto, opset) for proto in protos)
+            first, second = (at_opset(proto, opset) for proto in protos)
             prefix = "reference/"
             while any(name.startswith(prefix) for n in second.graph.node for name in n.output):
                 prefix = f"_{prefix}"  # the candidate has been mended before
             return Graph(reference, first, prefix), Graph(candidate, second)
     raise ModelError(
-        f"{reference.file.path} has opset {_opset(protos[0])} and {candidate.file.path} has opset "
-        f"{_opset(protos[1])}, and neither can be converted. Export both at one opset."
+        f"{reference.file.path} has opset {opset_of(protos[0])} and {candidate.file.path} has "
+        f"opset {opset_of(protos[1])}, and neither can be converted. Export both at one opset."
     )
 
 
@@ -209,15 +214,27 @@ def _read(model: Model) -> onnx.ModelProto:
     proto.graph.input.extend(real_inputs(source))
     proto.graph.output.extend(source.output)
     proto.ir_version = max(proto.ir_version, WEIGHTS_APART_IR_VERSION)
+    _lift_constants(proto.graph)
     return proto
 
 
-def _opset(proto: onnx.ModelProto) -> int:
+def _lift_constants(graph: onnx.GraphProto) -> None:
+    """Some exporters store weights and scales in Constant nodes."""
+    outputs = {value.name for value in graph.output}
+    for at, node in reversed(list(enumerate(graph.node))):
+        is_tensor = node.op_type == "Constant" and node.attribute[0].HasField("t")
+        if is_tensor and node.output[0] not in outputs:
+            graph.initializer.append(node.attribute[0].t)
+            graph.initializer[-1].name = node.output[0]
+            del graph.node[at]
+
+
+def opset_of(proto: onnx.ModelProto) -> int:
     return max((each.version for each in proto.opset_import if not each.domain), default=0)
 
 
-def _at_opset(proto: onnx.ModelProto, opset: int) -> onnx.ModelProto:
-    if _opset(proto) in (0, opset):
+def at_opset(proto: onnx.ModelProto, opset: int) -> onnx.ModelProto:
+    if opset_of(proto) in (0, opset):
         return proto
     converted = onnx.version_converter.convert_version(proto, opset)
     del converted.graph.value_info[:]

@@ -107,6 +107,7 @@ def _model(division: Division, nodes: list[Node]) -> onnx.ModelProto:
         [*theirs.graph.input, *(each for each in ours.graph.input if each.name in fed)],
         theirs.graph.output,
         [each for p in (theirs, ours) for each in p.graph.initializer if each.name in read],
+        theirs.graph.doc_string,
     )
     versions: dict[str, int] = {}
     for each in (*theirs.opset_import, *ours.opset_import):
@@ -115,6 +116,8 @@ def _model(division: Division, nodes: list[Node]) -> onnx.ModelProto:
         ir_version=max(ours.ir_version, theirs.ir_version),
         opset_import=[helper.make_opsetid(*each) for each in versions.items()],
         producer_name="dxonnx",
+        domain=theirs.domain or None,
+        model_version=theirs.model_version or None,
         doc_string=theirs.doc_string,
         metadata_props=theirs.metadata_props,
         graph=graph,

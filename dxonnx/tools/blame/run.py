@@ -16,14 +16,15 @@ from dxonnx.model.model import Model
 from dxonnx.portable.arrays import Array
 from dxonnx.setup.assembly import assemble
 from dxonnx.setup.subjects import Subjects
-from dxonnx.tools.blame import mend as mending
 from dxonnx.tools.blame.describe import describe, describe_overflow, first_overflow
-from dxonnx.tools.blame.graph import read_pair
+from dxonnx.tools.blame.graph import Graph, read_pair
 from dxonnx.tools.blame.hybrid import hybrid
 from dxonnx.tools.blame.measure import Yardstick, shared_outputs
 from dxonnx.tools.blame.parts import Division, Part, divide
+from dxonnx.tools.blame.restore import restore
 from dxonnx.tools.blame.result import Blame
 from dxonnx.tools.blame.search import Restored, Search
+from dxonnx.tools.blame.writing import check_weights_file
 
 # Each trial runs every seed, so a model gets as many as fit this many bytes of tensors.
 _BYTES_PER_TRIAL, _FEWEST_SEEDS, _MOST_SEEDS = 2**28, 6, 256
@@ -40,7 +41,7 @@ def blame(
     listener.progress(Progress("Loading models"))
     subjects = Subjects.open(config)
     if mend is not None:
-        mending.check_weights_file(mend, subjects.model_bytes)
+        check_weights_file(mend, subjects.model_bytes, "--mend")
     models = subjects.load_models()
     decided: list[str] = []
     ensembles = assemble(config, models, decided)
@@ -61,20 +62,12 @@ def blame(
         return result
 
     listener.progress(Progress("Matching parts"))
-    # The worst seed shows a fault that few seeds meet, and the others keep that in proportion.
     errors = yardstick.errors(yardstick.untouched, ())
     worst_first = seeds[np.argsort(-errors, kind="stable")][: result.seeds]
-    probes = worst_first[:: max(_SEEDS_PER_PROBE, -(-result.seeds // _MOST_PROBES))]
-    overflow, overflowing = first_overflow(candidate, seeds)
-    probes = np.concatenate([probes, overflowing])
-    shared = {name: reference.prefix + ours for name, ours in shared_outputs(ensembles).items()}
-    division = divide(reference, candidate, probes, shared)
+    division, overflow = divide_on(reference, candidate, worst_first, shared_outputs(ensembles))
     if not division.is_related:
         if mend is not None:
-            raise ModelError(
-                f"{models[1].file.path}: cannot be mended from {models[0].file.path}, because the "
-                "two are unrelated: few of their layers compute the same."
-            )
+            raise unrelated(division)
         return replace(result, verdict="unrelated")
 
     trials = count(1)
@@ -110,7 +103,26 @@ def blame(
         raise ModelError(f"{models[1].file.path}: has no part that the reference could replace.")
     listener.progress(Progress("Mending"))
     unseen = Yardstick(ensembles, reference, candidate, held_out)
-    return replace(result, mended=mending.mend(division, chosen, unseen, mend))
+    return replace(result, mended=restore(division, chosen, unseen, mend))
+
+
+def divide_on(
+    reference: Graph, candidate: Graph, worst_first: Array, outputs: dict[str, str]
+) -> tuple[Division, str | None]:
+    """The parts, and the first node that overflows float16 on one of the seeds."""
+    # The worst seed shows a fault that few seeds meet, and the others keep that in proportion.
+    probes = worst_first[:: max(_SEEDS_PER_PROBE, -(-len(worst_first) // _MOST_PROBES))]
+    overflow, overflowing = first_overflow(candidate, worst_first)
+    shared = {name: reference.prefix + ours for name, ours in outputs.items()}
+    return divide(reference, candidate, np.concatenate([probes, overflowing]), shared), overflow
+
+
+def unrelated(division: Division) -> ModelError:
+    ours, theirs = (each.model.file.path for each in (division.reference, division.candidate))
+    return ModelError(
+        f"{theirs}: cannot be mended from {ours}, because the two are unrelated: few of their "
+        "layers compute the same."
+    )
 
 
 def _check(config: Config, mend: Path | None, keep: int | None) -> None:

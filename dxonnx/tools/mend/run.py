@@ -1,0 +1,227 @@
+"""The whole job: choose cures on some seeds, and write the file if it passes on the others."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from dxonnx.audit.compare.candidates import reference_entry
+from dxonnx.audit.compare.limits import Limits
+from dxonnx.audit.compare.pipeline import labels_by_head, no_labels
+from dxonnx.audit.compare.survey import Survey
+from dxonnx.backends.onnx.backend import onnx_file
+from dxonnx.core.config import Config
+from dxonnx.core.destinations import check_new_file
+from dxonnx.core.errors import ConfigError, ModelError
+from dxonnx.core.progress import Listener, Progress
+from dxonnx.inputs.registry import everyday_changes, make_domain
+from dxonnx.model.stated_files import share_files
+from dxonnx.setup.pairing import assemble_pairs
+from dxonnx.setup.subjects import Subjects
+from dxonnx.tools.blame.graph import read_pair
+from dxonnx.tools.blame.measure import shared_outputs
+from dxonnx.tools.blame.run import divide_on, unrelated
+from dxonnx.tools.blame.writing import check_weights_file, draft, publish, size_of
+from dxonnx.tools.mend.builder import Builder
+from dxonnx.tools.mend.cures import Cure, Plan, Treatment
+from dxonnx.tools.mend.judging import Verdicts, in_place_of, judge
+from dxonnx.tools.mend.result import Judged, Mend, Outcome
+from dxonnx.tools.mend.sample import INPUTS_PER_SEED, Sample, standing_in
+from dxonnx.tools.mend.search import DOUBT, Search, Trial
+from dxonnx.tools.mend.seeds import MOST_CHOSEN, spare_seeds, split
+from dxonnx.tools.mend.settings import changes, settings
+
+# A run's work is counted in the bytes of tensors that it makes or reads, which unlike its time is
+# the same on every machine. A trial gets about a second's worth, and taking back half a minute's.
+_WORK_PER_TRIAL, _WORK_TO_TAKE_BACK = 2**32, 2**37
+_USUAL_CHOSEN = 12  # seeds, even for the largest model
+_FEWEST_TRIALS, _MOST_TRIALS = 8, 200
+_MOST_JUDGED = 4  # each further look at the held-out seeds makes a pass by chance likelier
+_RETRY = 0.5  # of the drift of a file that failed, at which the next one aims
+_NOTHING: Plan = frozenset()
+
+
+def mend(
+    config: Config,
+    out: Path,
+    limits: Limits,
+    listener: Listener,
+    is_allowed: Callable[[Treatment], bool] = bool,
+) -> Mend:
+    """`config` has the reference and the candidate."""
+    if len(config.models) != 2:
+        raise ConfigError(
+            f"mend takes two models, a reference and a candidate, not {len(config.models)}"
+        )
+    check_new_file(out)
+    if out.suffix.lower() != ".onnx":
+        raise ConfigError(f"{out}: --out names the mended file, so it must end in .onnx")
+    if reference_entry(config):
+        config = config.model_copy(update={"models": config.models[::-1]})
+    listener.progress(Progress("Loading models"))
+    subjects = Subjects.open(config)
+    for file in subjects.files:
+        onnx_file(file, "mend")
+    check_weights_file(out, subjects.model_bytes, "--out")
+    return _Job(subjects, out, limits, listener).run(is_allowed)
+
+
+class _Job:
+    def __init__(self, subjects: Subjects, out: Path, limits: Limits, listener: Listener) -> None:
+        self._config, self._out = subjects.config, out
+        self._limits, self._listener = limits, listener
+        config, seeds, spare = subjects.config, subjects.seeds, spare_seeds(subjects, limits)
+        domain = make_domain(seeds.space, config.features)
+        everyday = everyday_changes(domain, seeds)
+        if not (everyday or limits.given()):
+            raise ConfigError(
+                f"{seeds.path}: no everyday changes are known for these inputs, so no copy can be "
+                "called close. Set a limit of your own, such as --max-drift."
+            )
+        self._reference, self._candidate = models = subjects.load_models()
+        notes = subjects.notes(models)
+        self._decoded = decoded = assemble_pairs(config, models, 0, seeds.labels, notes)
+        labels = labels_by_head(subjects, decoded, 0)
+        if limits.accuracy_drop is not None and not any(each is not None for each in labels):
+            raise no_labels()
+        for note in dict.fromkeys([*notes, *seeds.notes]):
+            listener.note(note)
+        self._graphs = read_pair(*models)
+        work = INPUTS_PER_SEED * (models[0].network.bytes_per_input + models[0].file.cost)
+        wanted = int(np.clip(_WORK_PER_TRIAL // work, _USUAL_CHOSEN, MOST_CHOSEN))
+        self._split = chosen, _, held_out = split(subjects, min(spare, wanted))
+        budget = _WORK_TO_TAKE_BACK // (work * len(chosen.values))
+        self._budget = int(np.clip(budget, _FEWEST_TRIALS, _MOST_TRIALS))
+        listener.progress(Progress("Measuring the candidate"))
+        survey = Survey(
+            decoded,
+            domain,
+            seeds,
+            labels,
+            0,
+            keeps_examples=True,
+            models=models,
+            oracle=config.oracle,
+        )
+        heads = [head for head in survey.heads if not (head.is_second and limits.given())]
+        self._sample = Sample(heads, chosen, everyday, limits, held_out)
+        self._first: Verdicts | None = None  # which has the candidate
+        self._judged: dict[Plan, Judged] = {}
+        self._trials = 0
+
+    def run(self, is_allowed: Callable[[Treatment], bool]) -> Mend:
+        untreated = self._sample.forecast(self._candidate)
+        self._listener.progress(Progress("Matching parts"))
+        worst_first = self._split.chosen.values[np.argsort(-untreated.by_seed, kind="stable")]
+        outputs = {name: name for name in self._candidate.network.outputs}
+        outputs = {a: b for a, b in outputs.items() if b in self._reference.network.outputs}
+        if not outputs and len(self._reference.network.outputs) == 1 and not self._decoded:
+            outputs = dict.fromkeys(self._candidate.network.outputs[:1], *self._reference.outputs)
+        division, overflow = divide_on(
+            *self._graphs, worst_first, outputs | shared_outputs(self._decoded)
+        )
+        is_sound = untreated.score <= DOUBT and not overflow
+        if is_sound and self._passes(None, _NOTHING):
+            return self._result(None, _NOTHING)
+        if not division.is_related:
+            raise unrelated(division)
+        self._listener.progress(Progress("Calibrating"))
+        builder = Builder(division, self._sample.inputs, overflow)
+        search = Search(
+            list(filter(is_allowed, builder.treatments)),
+            builder.required,
+            lambda plan, most: self._try(builder, plan, most),
+            Trial(untreated.score, untreated.drift, self._candidate.file.cost),
+            self._budget,
+        )
+        while len(self._judged) < _MOST_JUDGED:
+            for failed in self._judged:
+                search.aim_below(_RETRY * search.trial(failed).drift)
+            plan = search.find()
+            if builder.is_reference(plan):
+                tried = [p for p, t in search.trials.items() if t.is_whole]
+                tried = [each for each in tried if not builder.is_reference(each)]
+                plan = min(tried, key=lambda each: search.trials[each][:2])
+            if plan in self._judged:
+                break
+            if self._passes(builder, plan):
+                return self._result(builder, plan)
+        return self._result(builder, min(self._judged, key=lambda p: _distance(self._judged[p])))
+
+    def _try(self, builder: Builder, plan: Plan, most: float) -> Trial:
+        self._trials += 1
+        most_trials = len(Cure) + min(self._budget, 2 * len(builder.treatments))
+        self._listener.progress(
+            Progress("Trying cures", self._trials, max(most_trials, self._trials))
+        )
+        try:
+            proto = builder.build(plan)
+            size = size_of(proto)
+            model = standing_in(self._candidate, builder.division.candidate.open(proto))
+            forecast = self._sample.forecast(model, most)
+        except ModelError:  # a cure that this graph cannot take
+            return Trial(math.inf, math.inf, 0)
+        return Trial(forecast.score, forecast.drift, size, forecast.is_whole)
+
+    def _passes(self, builder: Builder | None, plan: Plan) -> bool:
+        """Judges the file itself, and puts it in place if it passes."""
+        candidate, source = self._candidate, self._candidate.file.path
+        proto = (
+            builder.build(plan) if builder and plan else onnx_file(candidate.file, "mend").proto()
+        )
+        with draft(proto, self._out, source) as files:
+            del proto
+            entries = [self._reference.config, in_place_of(candidate, files[-1])]
+            if plan and self._first is None:
+                entries.insert(1, candidate.config)
+            spent = self._split.spent
+            verdicts = judge(self._config, entries, self._limits, spent, self._listener)
+            self._first = self._first or verdicts
+            self._judged[plan] = verdicts.files[-1]
+            if verdicts.files[-1].ok:
+                publish(files, self._out, "--out")
+        return self._judged[plan].ok
+
+    def _result(self, builder: Builder | None, plan: Plan) -> Mend:
+        assert self._first is not None
+        summary, before, after = self._first.summary, self._first.files[0], self._judged[plan]
+        outcome: Outcome = "failed" if not after.ok else "mended" if plan else "unchanged"
+        return Mend(
+            ok=after.ok,
+            outcome=outcome,
+            out=str(self._out) if after.ok else None,
+            reference=self._reference.name,
+            candidate=self._candidate.name,
+            reference_cost=summary["reference_cost"],
+            before=before,
+            after=after,
+            changes=changes(builder, plan) if builder else [],
+            settings=settings(builder, plan) if builder and after.ok else None,
+            chosen_on=len(self._split.chosen.values),
+            judged_on=summary["seeds"],
+            trials=self._trials,
+            judged=len(self._judged),
+            timed_on=summary["timed_on"],
+            notes=self._notes(builder, plan, before) if after.ok else [],
+        )
+
+    def _notes(self, builder: Builder | None, plan: Plan, before: Judged) -> list[str]:
+        notes, source = [], self._candidate.file.path
+        if builder and builder.required:
+            notes.append(
+                "The candidate overflows float16. That is cured even where this CPU hides it, "
+                "since hardware that computes in float16 would not."
+            )
+        elif plan and before.ok:
+            notes.append("The candidate passes on the held-out seeds, but did badly on the others.")
+        stated = set((self._candidate.config.sources or {}).values())
+        if not share_files(source, self._out) and any(each.endswith(".json") for each in stated):
+            notes.append(
+                f"The files beside {source} say how it is fed. Copy them beside {self._out} too."
+            )
+        return notes
+
+
+def _distance(judged: Judged) -> float:
+    return math.inf if judged.drift is None or judged.verdict == "broken" else judged.drift

@@ -1,17 +1,14 @@
 """Read `--input`: a shape such as Nx3x224x224 or 1x128:int64, or a .npy file of real inputs."""
 
 import math
-import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from dxonnx.core.errors import ConfigError
+from dxonnx.portable.sources.shapes import TYPES, parse
 from dxonnx.tools.export.workers.job import BATCH_SIZES, MAX_INPUT_VALUES
-
-_SHAPE = re.compile(r"(n|[1-9][0-9]*)([x,×][1-9][0-9]*)*")
-_TYPES = ("float32", "float16", "float64", "uint8", "int8", "int32", "int64", "bool")
 
 
 def describe_input(text: str, copy: Path) -> dict[str, Any]:
@@ -20,15 +17,13 @@ def describe_input(text: str, copy: Path) -> dict[str, Any]:
         rows = _first_rows(text)
         np.save(copy, rows)
         return {"shape": [None, *rows.shape[1:]], "dtype": rows.dtype.name, "rows": str(copy)}
-    shape, _, dtype = text.lower().replace(" ", "").partition(":")
-    if not _SHAPE.fullmatch(shape):
-        raise ConfigError(
-            f"--input {text}: expected a shape such as 1x3x224x224, with N first for any batch "
-            "size, or a .npy file"
-        )
-    if dtype and dtype not in _TYPES:
-        raise ConfigError(f"--input {text}: the type must be one of {', '.join(_TYPES)}")
-    sizes = [None if size == "n" else int(size) for size in re.split("[x,×]", shape)]
+    try:
+        given = parse(text)
+    except ValueError as cause:
+        raise ConfigError(f"--input {text}: {cause}, or a .npy file") from None
+    sizes, dtype = given.shape, given.dtype
+    if None in sizes[1:] or dtype not in ("", *TYPES):
+        raise ConfigError(f"--input {text}: give every size, and one of {', '.join(TYPES)}")
     if math.prod(size or 1 for size in sizes) > MAX_INPUT_VALUES:
         raise ConfigError(f"--input {text}: more than {MAX_INPUT_VALUES:,} values")
     return {"shape": sizes, "dtype": dtype or None}
@@ -41,7 +36,7 @@ def _first_rows(file: str) -> np.ndarray:
         raise ConfigError(f"{file}: cannot read it: {error.strerror}") from None
     except ValueError as error:
         raise ConfigError(f"{file}: not a NumPy array of numbers: {error}") from None
-    if array.dtype.name not in _TYPES or array.ndim == 0 or array.size == 0:
+    if array.dtype.name not in TYPES or array.ndim == 0 or array.size == 0:
         raise ConfigError(f"{file}: expected rows of numbers, not {array.dtype} {array.shape}")
     rows = np.array(array[: sum(BATCH_SIZES)], dtype=array.dtype.name)
     if not np.isfinite(rows).all():

@@ -5,14 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from dxonnx.backends.source.calls import refusals
+from dxonnx.portable.sources.child import find_python
+from dxonnx.portable.sources.identify import Source, identify
+from dxonnx.portable.sources.torch_screening import screen
 from dxonnx.core.destinations import check_writable
 from dxonnx.core.errors import ConfigError, ModelError
 from dxonnx.tools.export.check import Check, check
 from dxonnx.tools.export.input_flag import describe_input
-from dxonnx.tools.export.screening import screen
-from dxonnx.tools.export.source import Source, identify
 from dxonnx.tools.export.tidy import tidy
-from dxonnx.tools.export.worker import find_python, run_worker
+from dxonnx.tools.export.worker import run_worker
 from dxonnx.tools.export.workers.job import MODEL
 
 
@@ -36,10 +38,10 @@ def export_model(
     force: bool = False,
 ) -> Exported:
     """Write `source` to `out` as ONNX. The arguments are the flags of `dxonnx export`."""
-    model = identify(str(source), weights)
-    interpreter = find_python(python)
-    if not trust:
-        screen(model)
+    with refusals(source):
+        model, interpreter = identify(str(source), weights), find_python(python)
+        if model.kind in ("pt2", "torchscript"):  # as the worker will, once it has imported torch
+            screen(model.location, model.kind, trust)
     try:
         _check_destination(out, model, force)
         # On the destination's file system, so that publishing is a rename.

@@ -1,29 +1,15 @@
 """Run a framework's exporter in a process of its own, perhaps in another environment."""
 
 import json
-import os
-import shutil
 import subprocess
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from dxonnx.core.errors import ConfigError, ModelError
+from dxonnx.portable.sources import child
+from dxonnx.tools.export.workers import job
 from dxonnx.tools.export.workers.job import REPLY, REQUEST
-
-_LAUNCHER = Path(__file__).with_name("workers") / "launch.py"
-
-
-def find_python(python: str | None) -> str:
-    """The interpreter that `--python` names: a path, a command or an environment's folder."""
-    if python is None:
-        return sys.executable
-    for candidate in (python, f"{python}/bin/python", f"{python}/Scripts/python.exe"):
-        if found := shutil.which(candidate):
-            # Not resolved: a virtual environment's python is a link to one outside it.
-            return str(Path(found).absolute())
-    raise ConfigError(f"--python {python}: no such Python interpreter or environment")
 
 
 def run_worker(python: str, folder: Path, request: Mapping[str, Any]) -> dict[str, Any]:
@@ -31,15 +17,10 @@ def run_worker(python: str, folder: Path, request: Mapping[str, Any]) -> dict[st
     (folder / REQUEST).write_text(json.dumps(request))
     temporary = folder / "tmp"
     temporary.mkdir()
-    environment = os.environ | {
-        "CUDA_VISIBLE_DEVICES": "",  # a GPU's rounding would blur the check
-        "KERAS_BACKEND": "tensorflow",
-        "TMPDIR": str(temporary),
-    }
     try:
         process = subprocess.run(
-            [python, str(_LAUNCHER), str(folder)],
-            env=environment,
+            child.command(python, job.__name__, str(folder)),
+            env=child.environment() | {"TMPDIR": str(temporary)},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,

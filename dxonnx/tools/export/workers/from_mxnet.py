@@ -3,33 +3,23 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import mxnet as mx
-import numpy as np
 import onnx
 from mxnet.onnx import export_model
 
-from .job import Job, Refusal, step
+from ....portable.sources.guards import Refusal
+from ....portable.sources.mxnet_model import MxnetModel
+from .job import Job
 
 
 def export(job: Job) -> str:
     opset = onnx.defs.onnx_opset_version()
     if job.opset not in (None, opset):
         raise Refusal(f"MXNet writes only the opset of its onnx package, {opset}; drop --opset")
-    with step("MXNet cannot read it"):
-        text = Path(job.source).read_text(encoding="utf-8")
-        original = mx.sym.load_json(text)
-        symbol = _exportable(original)
-    with step("MXNet cannot read it", job.weights):
-        # An absolute path, which MXNet cannot mistake for a URL.
-        stored = mx.nd.load(str(Path(str(job.weights)).absolute()))
-        params = {name.split(":", 1)[-1]: array for name, array in stored.items()}
-    needed = symbol.list_inputs()
-    params = {name: array for name, array in params.items() if name in needed}
-    names = [name for name in needed if name not in params]
+    loaded = MxnetModel(job.source, str(job.weights))
+    symbol, params, names = _exportable(loaded.symbol), loaded.params, loaded.about.keywords
     inputs = job.given_inputs()
     if len(names) != len(inputs):
         raise Refusal(
@@ -37,20 +27,7 @@ def export(job: Job) -> str:
             f"but --input gives {len(inputs)}"
         )
 
-    def run(arrays: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
-        feed = {name: arrays[index] for index, name in enumerate(names)}
-        executor = original.simple_bind(
-            mx.cpu(),
-            grad_req="null",
-            type_dict={name: array.dtype for name, array in feed.items()},
-            **{name: array.shape for name, array in feed.items()},
-        )
-        for name, array in params.items():
-            (executor.aux_dict if name in executor.aux_dict else executor.arg_dict)[name][:] = array
-        outputs = executor.forward(is_train=False, **feed)
-        return {f"#{index}": each.asnumpy() for index, each in enumerate(outputs)}
-
-    example = job.probe({name: inputs[index] for index, name in enumerate(names)}, run)
+    example = job.probe({name: inputs[index] for index, name in enumerate(names)}, loaded.run)
     dynamic = any(None in each.shape for each in inputs)
     export_model(
         symbol,

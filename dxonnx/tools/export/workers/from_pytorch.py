@@ -4,43 +4,40 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import logging.handlers
-from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
-from torch.utils import _pytree as pytree
 
-from . import pytorch_code
-from .job import Input, Job, Refusal, step
+from ....portable.sources.guards import Refusal, step
+from ....portable.sources.identify import identify
+from ....portable.sources.loading import load
+from ....portable.sources.torch_module import TorchModule
+from ....portable.sources.torch_program import TorchProgram, load_program
+from .job import Input, Job
 
 
 def export(job: Job) -> str:
     if job.kind == "pt2":
         _export_program(job)
-    elif job.kind == "torchscript":
-        with step("PyTorch cannot read it"):
-            model = torch.jit.load(job.source, map_location="cpu")
-        _export_module(job, model)
-    elif job.kind == "pickle":
-        _export_module(job, pytorch_code.from_pickle(job))
-    else:
-        _export_module(job, pytorch_code.from_callable(job))
+        return f"torch {torch.__version__}"
+    loaded = load(identify(job.source, Path(job.weights) if job.weights else None), job.trust)
+    if not isinstance(loaded, TorchModule):
+        raise Refusal("is no torch.nn.Module. To export a Keras model, save it first.")
+    if job.kind == "callable" and not job.weights:
+        job.notes.append("No --weights were given: the model has those that its code gave it.")
+    _export_module(job, loaded)
     return f"torch {torch.__version__}"
 
 
-def _export_module(job: Job, model: torch.nn.Module) -> None:
-    if isinstance(model, torch.nn.DataParallel):
-        model = model.module
-    model.eval()
+def _export_module(job: Job, loaded: TorchModule) -> None:
+    model = loaded.module
     floats = [_dtype(each) for each in model.parameters() if each.is_floating_point()]
     inputs = [
         _in_precision(each, floats[0] if floats else "float32") for each in job.given_inputs()
     ]
     names = ["input"] if len(inputs) == 1 else [f"input_{i}" for i in range(len(inputs))]
-    example = job.probe({name: inputs[i] for i, name in enumerate(names)}, _runner(model))
+    example = job.probe({name: inputs[i] for i, name in enumerate(names)}, loaded.run)
     arguments = tuple(map(torch.from_numpy, example))
     dynamic = [name for i, name in enumerate(names) if inputs[i].shape[0] is None]
     save = functools.partial(
@@ -76,43 +73,11 @@ def _in_precision(given: Input, precision: str) -> Input:
     return dataclasses.replace(given, dtype=precision) if follows else given
 
 
-def _load_program(job: Job) -> Any:
-    # torch.export.load logs why it failed, and raises only "check the warnings above".
-    log = logging.handlers.BufferingHandler(capacity=1000)
-    logging.getLogger("torch.export").addHandler(log)
-    with step("PyTorch cannot read it"), job.no_unpickling(job.source):
-        try:
-            with Path(job.source).open("rb") as file:  # given a path, it goes by the file's name
-                program = torch.export.load(file)
-        except RuntimeError as error:
-            cause = next((each.exc_info[1] for each in log.buffer if each.exc_info), None)
-            if "in pytree is not registered" in str(cause):
-                raise Refusal(
-                    "takes or returns an object of a library's own class, which PyTorch cannot "
-                    "load alone. Export its code as module:callable, or save it again with plain "
-                    "tensors (return_dict=False in transformers)."
-                ) from None
-            raise error from cause
-    program._guards_code = []  # Python source from the file, which PyTorch would execute
-    return program
-
-
 def _export_program(job: Job) -> None:
-    program = _load_program(job)
-    names = program.graph_signature.user_inputs
-    nodes = {node.name: node for node in program.graph.find_nodes(op="placeholder")}
-    values = [nodes[name].meta["val"] if name in nodes else name for name in names]
-    tensors = {str(names[i]): each for i, each in enumerate(values) if torch.is_tensor(each)}
-    inputs = job.fit_inputs([_declared(each, free=bool(job.inputs)) for each in tensors.values()])
-    module = program.module()
-
-    def call(*arguments: torch.Tensor) -> Any:
-        remaining = iter(arguments)
-        leaves = [next(remaining) if torch.is_tensor(each) else each for each in values]
-        positional, keywords = pytree.tree_unflatten(leaves, program.call_spec.in_spec)
-        return module(*positional, **keywords)
-
-    job.probe({name: inputs[i] for i, name in enumerate(tensors)}, _runner(call))
+    program = load_program(job.source, job.trust)
+    model = TorchProgram(program, as_saved=True)
+    inputs = job.fit_inputs([_declared(v, free=bool(job.inputs)) for v in model.traced.values()])
+    job.probe({name: inputs[i] for i, name in enumerate(model.traced)}, model.run)
     torch.onnx.export(program, (), job.model_file, opset_version=job.opset, dynamo=True)
 
 
@@ -129,13 +94,3 @@ def _dtype(tensor: torch.Tensor) -> str:
     if tensor.dtype == torch.bfloat16:
         raise Refusal("is in bfloat16, which onnxruntime cannot run on a CPU. Call .float() on it.")
     return str(tensor.dtype).rpartition(".")[2]
-
-
-def _runner(model: Callable[..., Any]) -> Callable[[Sequence[np.ndarray]], dict[str, np.ndarray]]:
-    def run(arrays: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
-        with torch.no_grad():
-            outputs = pytree.tree_leaves(model(*map(torch.from_numpy, arrays)))
-        tensors = [torch.as_tensor(each) for each in outputs if each is not None]
-        return {f"#{index}": each.detach().numpy() for index, each in enumerate(tensors)}
-
-    return run

@@ -1,18 +1,19 @@
-"""What every worker shares: the request, the test inputs, the ban on pickles and the reply."""
+"""What every worker shares: the request, the test inputs and the reply."""
 
 from __future__ import annotations
 
 import importlib
 import json
-import re
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from ....portable.sources.guards import Refusal, root_cause, step
+from ....portable.sources.shapes import spell
 
 REQUEST = "request.json"
 REPLY = "reply.json"
@@ -24,21 +25,10 @@ MAX_INPUT_VALUES = 2**28
 
 _PACKAGES = {
     "pytorch": "torch and onnxscript",
-    "tensorflow": "tensorflow, keras and tf2onnx",
+    "keras": "keras, with torch and onnxscript or with tensorflow and tf2onnx",
+    "tensorflow": "tensorflow and tf2onnx",
     "mxnet": "mxnet 1.9 and onnx 1.8, on Python 3.8",
 }
-
-
-class Refusal(BaseException):
-    """A message for the user. Not an `Exception`, which the frameworks' loaders would swallow."""
-
-    def __init__(self, message: str, file: str | None = None) -> None:
-        super().__init__(message)
-        self.file = file
-
-
-def untrusted(hazard: str) -> str:
-    return f"not loaded, because {hazard}. Pass --trust only if you would run its author's code."
 
 
 @dataclass(frozen=True)
@@ -93,17 +83,21 @@ class Job:
         ]
         for each in fitted:
             if None in each.shape[1:]:
-                raise Refusal(f"takes {_spell(each)}. Give a size to check it at with --input.")
+                raise Refusal(f"takes {spell(each.shape)}. Give a size to check it at with --input.")
             if np.prod([size or 1 for size in each.shape], dtype=float) > MAX_INPUT_VALUES:
-                raise Refusal(f"takes {_spell(each)}: more than {MAX_INPUT_VALUES:,} values")
+                raise Refusal(f"takes {spell(each.shape)}: more than {MAX_INPUT_VALUES:,} values")
         return fitted
 
     def probe(
         self,
         inputs: Mapping[str, Input],
-        run: Callable[[list[np.ndarray]], Mapping[str, np.ndarray]],
+        run: Callable[[dict[str, np.ndarray]], Mapping[str, np.ndarray]],
+        by_name: bool = False,
     ) -> list[np.ndarray]:
-        """Save what `run`, the framework, makes of some test inputs. Returns the first of them."""
+        """Save what `run`, the framework, makes of some test inputs. Returns the first of them.
+
+        Exporters keep the order of the outputs, unless they go `by_name`.
+        """
         random = np.random.RandomState(0)
         batches = [
             {name: each.sample(size, random, signed=size == 1) for name, each in inputs.items()}
@@ -112,11 +106,7 @@ class Job:
         for index, batch in enumerate(batches):
             shapes = ", ".join("x".join(map(str, array.shape)) for array in batch.values())
             with step(f"does not run on an input of shape {shapes}"):
-                # Copies, because a model may change its input and reuse its output's memory.
-                outputs, again = (
-                    {k: np.array(v) for k, v in run([a.copy() for a in batch.values()]).items()}
-                    for _ in range(2)
-                )
+                outputs, again = run(batch), run(batch)
             if not all(
                 np.allclose(outputs[k], again[k], 1e-4, 1e-6, equal_nan=True) for k in again
             ):
@@ -125,32 +115,11 @@ class Job:
                     "Was it saved in training mode, with dropout on?"
                 )
             arrays: dict[str, Any] = {f"input {name}": array for name, array in batch.items()}
-            arrays.update({f"output {name}": array for name, array in outputs.items()})
+            for at, (name, array) in enumerate(outputs.items()):
+                arrays[f"output {name if by_name else f'#{at}'}"] = array
             self.probes.append(f"probe{index}.npz")
             np.savez(self.folder / self.probes[-1], **arrays)
         return list(batches[0].values())
-
-    @contextmanager
-    def no_unpickling(self, file: str) -> Iterator[None]:
-        """Stop any pickle from naming a class or function, which is how one runs code.
-
-        The hook is in the interpreter itself, so it holds whichever way a loader reaches pickle.
-        """
-        active = not self.trust
-
-        def hook(event: str, arguments: tuple[Any, ...]) -> None:
-            if active and event == "pickle.find_class":
-                raise Refusal(untrusted("it holds pickled Python objects"), file)
-
-        sys.addaudithook(hook)
-        try:
-            yield
-        finally:
-            active = False
-
-
-def _spell(each: Input) -> str:
-    return "x".join(str(size or ("?" if axis else "N")) for axis, size in enumerate(each.shape))
 
 
 def _fit(own: Input, given: Input) -> Input:
@@ -160,27 +129,8 @@ def _fit(own: Input, given: Input) -> Input:
     if len(shape) != len(own.shape) or any(
         s not in (None, shape[i]) for i, s in enumerate(own.shape)
     ):
-        raise Refusal(f"takes {_spell(own)}, but --input gives {_spell(given)}")
+        raise Refusal(f"takes {spell(own.shape)}, but --input gives {spell(given.shape)}")
     return replace(given, shape=shape, dtype=own.dtype)
-
-
-@contextmanager
-def step(failure: str, file: str | None = None) -> Iterator[None]:
-    """Turn whatever a framework raises into one line that starts with `failure`."""
-    try:
-        yield
-    except (Exception, SystemExit) as error:
-        raise Refusal(f"{failure}: {_root_cause(error)}", file) from None
-
-
-def _root_cause(error: BaseException) -> str:
-    while error.__cause__ is not None:
-        error = error.__cause__
-    text = re.sub(r"\x1b\[[0-9;]*m", "", str(error)).strip()
-    if "Traceback" in text:  # TorchScript and MXNet put the cause after a trace of their own
-        text = text.rpartition("\n")[2]
-    text = " ".join(text.partition("\n\n")[0].split())
-    return f"{type(error).__name__}: {text[:400]}"
 
 
 def _export(job: Job) -> str:
@@ -189,13 +139,14 @@ def _export(job: Job) -> str:
     except Exception as error:  # a framework that is too old for its NumPy fails in other ways
         raise Refusal(
             f"exporting it needs {_PACKAGES[job.framework]}, and {sys.executable} says "
-            f"{_root_cause(error)}. Name an environment that has them with --python."
+            f"{root_cause(error)}. Name an environment that has them with --python."
         ) from None
     with step("the exporter failed"):
         return worker.export(job)
 
 
-def main(folder: Path) -> None:
+def main(place: str) -> None:
+    folder = Path(place)
     request = json.loads((folder / REQUEST).read_text())
     request["inputs"] = [Input(**fields) for fields in request["inputs"]]
     job = Job(folder, **request)

@@ -1,9 +1,11 @@
 """Refuse PyTorch archives that would run code, before PyTorch opens them.
 
-Pickles are stopped in the worker, where they would be read. This covers the other ways in:
+Pickles are stopped where they would be read. This covers the other ways in:
 `torch.export.load` loads compiled libraries, passes shape expressions to `eval` and pastes names
 into generated source, and both formats may call operators that read and write files.
 """
+
+from __future__ import annotations
 
 import ast
 import json
@@ -13,9 +15,7 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
-from dxonnx.core.errors import ModelError
-from dxonnx.tools.export.source import Source
-from dxonnx.tools.export.workers.job import untrusted
+from .guards import Refusal, refuse_any
 
 _MAX_TEXT_BYTES = 512 * 2**20
 _FILE_OPERATOR = re.compile(r"\b(save|from_file)\b")
@@ -25,22 +25,18 @@ _SHAPE_SYNTAX = (
     *(ast.Expression, ast.Call, ast.keyword, ast.Tuple, ast.Load),
     *(ast.BinOp, ast.UnaryOp, ast.Compare, ast.operator, ast.unaryop, ast.cmpop),
 )
-_NOT_RUN = {"metadata", "guards_code"}  # the worker drops the guards
+_NOT_RUN = {"metadata", "guards_code"}  # `load_program` drops the guards
 _NESTED_JSON = {"in_spec", "out_spec", "context"}
 _IDENTIFIERS = {"name", "as_name", "forward_arg_names"}
 
 
-def screen(source: Source) -> None:
-    if source.kind not in ("pt2", "torchscript"):
-        return
-    hazards = _pt2_hazards if source.kind == "pt2" else _torchscript_hazards
+def screen(file: str, kind: str, trust: bool) -> None:
+    hazards = _pt2_hazards if kind == "pt2" else _torchscript_hazards
     try:
-        with zipfile.ZipFile(source.location) as archive:
-            hazard = next(hazards(archive), None)
+        with zipfile.ZipFile(file) as archive:
+            refuse_any(hazards(archive), trust)
     except (zipfile.BadZipFile, zlib.error, ValueError, RuntimeError, OSError) as error:
-        raise ModelError(f"{source.location}: the archive is damaged: {error}") from None
-    if hazard:
-        raise ModelError(f"{source.location}: {untrusted(hazard)}")
+        raise Refusal(f"the archive is damaged: {error}") from None
 
 
 def _text(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> str:

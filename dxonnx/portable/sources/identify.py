@@ -1,20 +1,26 @@
 """Tell what kind of model the user named, from its content and without loading it."""
 
+from __future__ import annotations
+
+import os
 import re
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from dxonnx.core.errors import ModelError
+from .guards import Refusal
 
 Kind = Literal["pt2", "torchscript", "pickle", "callable", "keras", "saved_model", "mxnet"]
 
 _FRAMEWORKS: dict[Kind, str] = {
-    "keras": "tensorflow",
+    "keras": "keras",
     "saved_model": "tensorflow",
     "mxnet": "mxnet",
 }
+IN_MEMORY = ".in-memory"  # the suffix of a file that stands for an object of the Python API
+
+_SUFFIXES = (".pt2", ".pt", ".pth", ".ts", ".torchscript", ".keras", ".h5", ".hdf5", ".py")
 _CALLABLE = re.compile(r"(?P<module>.+\.py|\w+(\.\w+)*):\w+(\.\w+)*")
 _MXNET_PARAMS = (0x112).to_bytes(8, "little")
 _OLD_TORCH_SAVE = 0x1950A86A20F9469CFC6C.to_bytes(10, "little")
@@ -23,8 +29,8 @@ _EXPECTED = (
     "or an MXNet symbol file"
 )
 _ONLY_WEIGHTS = (
-    "holds weights but no network. Name the code that builds it: "
-    "dxonnx export module:callable --weights FILE"
+    "holds weights but no network. Name the code that builds it, as file.py:name, and give this "
+    "file as its weights: --weights in export, or `weights` in its entry."
 )
 
 
@@ -38,6 +44,30 @@ class Source:
     def framework(self) -> str:
         return _FRAMEWORKS.get(self.kind, "pytorch")
 
+    def files(self) -> dict[str, Path]:
+        """All that it is read from, by their names as seen from the main one, which is first."""
+        main = Path(self.location.rpartition(":")[0] if self.kind == "callable" else self.location)
+        if self.kind != "saved_model":
+            return {each.name: each for each in (main, self.weights) if each}
+        inner = sorted([*main.glob("variables/*"), *main.glob("assets/*")])
+        found = [main / "saved_model.pb", *filter(Path.is_file, inner)]
+        return {each.relative_to(main).as_posix(): each for each in found}
+
+
+def names_code(path: Path) -> bool:
+    """Whether it is `file.py:name`."""
+    return bool(re.fullmatch(r".+\.py:\w+(\.\w+)*", path.name))
+
+
+def is_saved_model(path: Path) -> bool:
+    return path.name == "saved_model.pb" or os.path.isfile(path / "saved_model.pb")  # noqa: PTH113
+
+
+def is_source(path: Path) -> bool:
+    """By its name, whether it is a framework's own model."""
+    is_file = path.suffix.lower() in (*_SUFFIXES, IN_MEMORY) or path.name.endswith("-symbol.json")
+    return is_file or names_code(path) or is_saved_model(path)
+
 
 def identify(source: str, weights: Path | None) -> Source:
     path = Path(source)
@@ -46,35 +76,35 @@ def identify(source: str, weights: Path | None) -> Source:
             _head(weights)
         if not path.exists() and (match := _CALLABLE.fullmatch(source)):
             if match["module"].endswith(".py") and not Path(match["module"]).is_file():
-                raise ModelError(f"{match['module']}: no such file")
+                raise Refusal("no such file", match["module"])
             return Source("callable", source, weights)
         if path.name == "saved_model.pb" and path.is_file():
             path = path.parent
         kind = _folder_kind(path) if path.is_dir() else _file_kind(path)
     except OSError as error:
-        raise ModelError(f"{error.filename or source}: cannot read it: {error.strerror}") from None
+        raise Refusal(f"cannot read it: {error.strerror}", error.filename or source) from None
     if kind == "mxnet":
         return Source(kind, source, weights or _params_beside(path))
     if weights is not None:
-        raise ModelError(f"{source}: holds its own weights, so leave out --weights")
+        raise Refusal("holds its own weights, so it takes no others", source)
     return Source(kind, str(path))
 
 
 def _head(path: Path) -> bytes:
     if not path.is_file():
-        raise ModelError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
+        raise Refusal(f"{'not a file' if path.exists() else 'no such file'}", path)
     with path.open("rb") as file:
         head = file.read(512)
     if not head:
-        raise ModelError(f"{path}: the file is empty")
+        raise Refusal("the file is empty", path)
     if head.startswith(b"version https://git-lfs"):
-        raise ModelError(f"{path}: a Git LFS pointer, not the file itself. Run `git lfs pull`.")
+        raise Refusal("a Git LFS pointer, not the file itself. Run `git lfs pull`.", path)
     return head
 
 
 def _folder_kind(path: Path) -> Kind:
     if not (path / "saved_model.pb").exists():
-        raise ModelError(f"{path}: a folder with no saved_model.pb. Expected {_EXPECTED}.")
+        raise Refusal(f"a folder with no saved_model.pb. Expected {_EXPECTED}.", path)
     _head(path / "saved_model.pb")
     return "saved_model"
 
@@ -86,18 +116,18 @@ def _file_kind(path: Path) -> Kind:
     if head.startswith(b"\x89HDF"):
         return "keras"
     if head[8:10] == b'{"' and path.suffix != ".json":  # safetensors: a length, then JSON
-        raise ModelError(f"{path}: {_ONLY_WEIGHTS}")
+        raise Refusal(_ONLY_WEIGHTS, path)
     if head.lstrip().startswith(b"{") and b'"nodes"' in head:
         return "mxnet"
     if head.startswith(b"\x80") and _OLD_TORCH_SAVE in head[:32]:
         return "pickle"
     if head.startswith(_MXNET_PARAMS):
-        raise ModelError(f"{path}: MXNet parameters. Name the -symbol.json file instead.")
+        raise Refusal("MXNet parameters. Name the -symbol.json file instead.", path)
     if path.suffix == ".py":
-        raise ModelError(f"{path}: also name what builds the model, as in {path.name}:build")
+        raise Refusal(f"also name what builds the model, as in {path.name}:build", path)
     if path.suffix == ".onnx":
-        raise ModelError(f"{path}: ONNX files need no export. Try `dxonnx inspect` on it.")
-    raise ModelError(f"{path}: not a model that can be exported. Expected {_EXPECTED}.")
+        raise Refusal("ONNX files need no export. Try `dxonnx inspect` on it.", path)
+    raise Refusal(f"not a model of PyTorch, Keras, TensorFlow or MXNet. Expected {_EXPECTED}.", path)
 
 
 def _archive_kind(path: Path) -> Kind:
@@ -105,7 +135,7 @@ def _archive_kind(path: Path) -> Kind:
         with zipfile.ZipFile(path) as archive:
             names = set(archive.namelist())
     except zipfile.BadZipFile:
-        raise ModelError(f"{path}: the archive is cut off or damaged") from None
+        raise Refusal("the archive is cut off or damaged", path) from None
     below_root = {name.partition("/")[2] for name in names}
     if "archive_format" in below_root or "serialized_exported_program.json" in names:
         return "pt2"
@@ -113,7 +143,7 @@ def _archive_kind(path: Path) -> Kind:
         return "torchscript" if "constants.pkl" in below_root else "pickle"
     if "config.json" in names:
         return "keras"
-    raise ModelError(f"{path}: a zip archive that holds no model. Expected {_EXPECTED}.")
+    raise Refusal(f"a zip archive that holds no model. Expected {_EXPECTED}.", path)
 
 
 def _params_beside(symbol: Path) -> Path:
@@ -125,6 +155,6 @@ def _params_beside(symbol: Path) -> Path:
     )
     if len(found) != 1:
         seen = ", ".join(path.name for path in found) or "none"
-        raise ModelError(f"{symbol}: name its .params file with --weights (beside it: {seen})")
+        raise Refusal(f"name its .params file as `weights`, or with --weights (beside it: {seen})", symbol)
     _head(found[0])
     return found[0]

@@ -1,19 +1,17 @@
-"""Find what would run code or touch files in a Keras file or a SavedModel, before loading it."""
+"""A TensorFlow SavedModel, which is screened for operators that touch files or run code."""
 
 from __future__ import annotations
 
-import json
-import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import h5py
+import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
-# Keras's own safe mode came late to .h5 files, so it is not relied on.
-_CODE_LAYERS = {"Lambda", "__lambda__", "TorchModuleWrapper", "TFSMLayer"}
-_KERAS_MODULES = {"keras", "keras_hub", "keras_cv", "keras_nlp"}
+from .base import About, Declared, Loaded, by_keyword, to_numpy
+from .guards import Refusal, refuse_any, step
+
 _FILE_OPERATORS = {
     *("ReadFile", "WriteFile", "MatchingFiles", "ImmutableConst", "PrintV2"),
     *("Save", "SaveV2", "SaveSlices", "MergeV2Checkpoints", "SaveDataset", "SaveDatasetV2"),
@@ -22,31 +20,31 @@ _FILE_OPERATORS = {
 }
 
 
-def keras_config(file: str) -> Any:
-    """The description of the network, or `None` if the file holds only weights."""
-    if zipfile.is_zipfile(file):
-        with zipfile.ZipFile(file) as archive:
-            return json.loads(archive.read("config.json"))
-    with h5py.File(file, "r") as store:
-        return json.loads(store.attrs.get("model_config", "null"))
+class SavedModel(Loaded):
+    def __init__(self, folder: str, trust: bool) -> None:
+        with step("TensorFlow cannot read it"):
+            refuse_any(_hazards(folder), trust)
+            self._loaded = tf.saved_model.load(folder, tags=["serve"])  # it owns the variables
+        self.keys = keys = [key for key in self._loaded.signatures if not key.startswith("_")]
+        if not keys:
+            raise Refusal(
+                "has no serving signature. Save it with tf.saved_model.save(signatures=...)."
+            )
+        self.key = "serving_default" if "serving_default" in keys else keys[0]
+        self._function = self._loaded.signatures[self.key]
+        specs = dict(sorted(self._function.structured_input_signature[1].items()))
+        inputs = []
+        if all(spec.shape.rank is not None for spec in specs.values()):
+            inputs = [Declared(n, s.dtype.name, s.shape.as_list()) for n, s in specs.items()]
+        self.about = About("tensorflow", tf.__version__, inputs, keywords=list(specs))
+
+    def run(self, feeds: Mapping[str, Any]) -> dict[str, Any]:
+        arrays = by_keyword(feeds, self.about.keywords)
+        outputs = self._function(**{name: tf.constant(each) for name, each in arrays.items()})
+        return {name: to_numpy(outputs[name]) for name in sorted(outputs)}
 
 
-def keras_hazards(config: Any) -> Iterator[str]:
-    if isinstance(config, dict):
-        kind, module = str(config.get("class_name")), config.get("module")
-        if kind in _CODE_LAYERS:
-            yield f"its {kind} layer runs code from the file"
-        if isinstance(module, str) and module.partition(".")[0] not in _KERAS_MODULES:
-            is_activation = module == "builtins" and kind == "function"  # looked up by name only
-            if not is_activation:
-                yield f"it would import the module {module!r}"
-        config = list(config.values())
-    if isinstance(config, list):
-        for inner in config:
-            yield from keras_hazards(inner)
-
-
-def saved_model_hazards(folder: str) -> Iterator[str]:
+def _hazards(folder: str) -> Iterator[str]:
     saved = saved_model_pb2.SavedModel.FromString(Path(folder, "saved_model.pb").read_bytes())
     for graph in saved.meta_graphs:
         for node in _reachable(graph):

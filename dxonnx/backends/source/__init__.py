@@ -1,0 +1,1 @@
+"""Models in their own framework, and any model in another interpreter."""

@@ -1,0 +1,167 @@
+"""A model in its own framework: PyTorch, Keras, TensorFlow, MXNet or a Python function."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from dxonnx.backends.base import Backend, NoGradientError, Port, Precision, RunError
+from dxonnx.backends.gradients.importing import without_garbage_collection
+from dxonnx.backends.source import calls
+from dxonnx.backends.source.held import held
+from dxonnx.backends.trust import is_trusted
+from dxonnx.core.config import ModelConfig
+from dxonnx.core.errors import ConfigError
+from dxonnx.portable.arrays import Array, Tensors
+from dxonnx.portable.sources import shapes
+from dxonnx.portable.sources.base import Declared, Loaded
+from dxonnx.portable.sources.guards import Refusal
+from dxonnx.portable.sources.identify import IN_MEMORY, identify
+from dxonnx.portable.sources.loading import from_object, load
+
+_IN_A_CHILD = ("saved_model", "mxnet")  # their frameworks do not share a process well with torch
+
+
+class SourceBackend(Backend):
+    """One that declares no inputs has none until `declare` gives it some."""
+
+    runtime = "python"  # until it is loaded
+    may_branch = True
+
+    def __init__(self, path: Path, loaded: Loaded, files: Mapping[str, Path]) -> None:
+        super().__init__(path)
+        self.files = {name: file.resolve() for name, file in files.items()}
+        self.loaded, self.about, self.is_trusted = loaded, loaded.about, is_trusted()
+        self.runtime = self.about.runtime  # type: ignore[misc]
+        self.takes_seeds = self.about.takes_seeds
+        self.producer = f"{self.runtime} {self.about.version}"
+        self.inputs, self.outputs = [], []
+        self.misfit: RunError | None = None  # why it cannot take another model's inputs
+        self._layer_shapes: dict[str, tuple[int, ...]] | None = None
+
+    @classmethod
+    def open(cls, entry: ModelConfig) -> Self:
+        calls.check_on_cpu(entry)
+        with calls.refusals(entry.path), without_garbage_collection():
+            self = cls(entry.path, *_load(entry))
+        try:
+            given = shapes.parse_all(entry.input_shapes or (), self.about.floats)
+        except ValueError as cause:
+            raise ConfigError(f"{entry.path}: input_shapes: {cause}") from None
+        if inputs := _narrowed(self.about.inputs, given):
+            self.declare(inputs)
+        return self
+
+    def declare(self, inputs: Sequence[Declared]) -> None:
+        """Finds its outputs by running it. Raises RunError if it does not take such inputs."""
+        try:
+            outputs = shapes.find_outputs(self.loaded, inputs)
+        except (Refusal, MemoryError) as error:
+            raise calls.as_error(error, self.path) from None
+        except (Exception, SystemExit) as error:
+            fed = ", ".join(f"{shapes.spell(each.shape)}:{each.dtype}" for each in inputs)
+            raise RunError(
+                f"{self.path}: does not run on an input of shape {fed}: {calls.cause_of(error)}"
+            ) from None
+        self.inputs, self.outputs = list(map(_port, inputs)), list(map(_port, outputs))
+
+    def versions(self) -> dict[str, str]:
+        engine, _, version = self.about.engine.partition(" ")
+        return {self.runtime: self.about.version} | ({engine: version} if version else {})
+
+    @cached_property
+    def precision(self) -> Precision:
+        if self.about.is_quantised:
+            return "quantised"
+        return "float16" if "float16" in self.about.floats else "float32"
+
+    @cached_property
+    def cost(self) -> int:
+        """The weights of a model that is code, or in memory, are in no file of its own."""
+        return max(super().cost, self.about.weight_bytes)
+
+    def run(self, feeds: Tensors, outputs: Sequence[str]) -> list[Any]:
+        found = self._call(self.loaded.run, feeds)
+        try:
+            return [found[name] for name in outputs]
+        except KeyError as name:
+            raise RunError(f"{self.path}: gives its output {name} for some inputs only") from None
+
+    def layers(self, feeds: Tensors) -> Mapping[str, Array]:
+        """Those that ran on the first input. One that another input bypasses gives zeros."""
+        found = self._call(self.loaded.layers, feeds)
+        if self._layer_shapes is None:
+            self._layer_shapes = {name: each.shape for name, each in found.items()}
+        return self._filled(found, feeds, lambda shape: np.zeros(shape, np.float32))
+
+    def steps(self, feeds: Tensors) -> Mapping[str, Array]:
+        """For `blame`: the output of every module or layer that this input passes through."""
+        return self._call(self.loaded.steps, feeds)
+
+    def in_torch(self, feeds: Mapping[str, Any]) -> Mapping[str, Any]:
+        if self.loaded.no_gradient_reason:
+            raise NoGradientError(self.no_gradient_reason)
+        found = self.loaded.in_torch(self._in_order(feeds))
+        return found | self._filled(found, feeds, next(iter(found.values())).new_zeros)
+
+    @property
+    def has_gradient(self) -> bool:
+        return not self.loaded.no_gradient_reason
+
+    @property
+    def no_gradient_reason(self) -> str:
+        return self.loaded.no_gradient_reason or super().no_gradient_reason
+
+    def _filled(
+        self, found: Mapping[str, Any], feeds: Mapping[str, Any], zeros: Callable[[Any], Any]
+    ) -> dict[str, Any]:
+        count = feeds[self.inputs[0].name].shape[:1]
+        return {
+            name: found[name] if name in found else zeros((*count, *shape[1:]))
+            for name, shape in (self._layer_shapes or {}).items()
+        }
+
+    def _in_order(self, feeds: Mapping[str, Any]) -> dict[str, Any]:
+        return {port.name: feeds[port.name] for port in self.inputs}
+
+    def _call(self, method: Callable[[Tensors], Tensors], feeds: Tensors) -> Tensors:
+        try:
+            return method(self._in_order(feeds))
+        except (Exception, SystemExit, Refusal) as error:
+            raise calls.as_error(error, self.path, self.runtime) from None
+
+
+def _load(entry: ModelConfig) -> tuple[Loaded, dict[str, Path]]:
+    path = entry.path
+    if path.suffix == IN_MEMORY:
+        if (model := held(path)) is None:
+            raise ConfigError(
+                f"{path}: stands for a model that was in memory. Give it again, as in "
+                "dxonnx.verify(run, {NAME: model}), or its file as NAME=FILE."
+            )
+        if entry.python or entry.weights:
+            raise ConfigError(f"{path}: is in memory, so `python` and `weights` do not apply")
+        return from_object(model), {path.name: path}
+    source = identify(str(path), entry.weights)
+    if entry.python or source.kind in _IN_A_CHILD:
+        return calls.start_child(entry), source.files()
+    return load(source, is_trusted()), source.files()
+
+
+def _narrowed(own: Sequence[Declared], given: Sequence[Declared]) -> Sequence[Declared]:
+    """What a model declares stands. The entry can only fix the sizes that it leaves open."""
+    if not own or [len(each.shape) for each in own] != [len(each.shape) for each in given]:
+        return own or given
+    return [
+        Declared(a.name, a.dtype, [x or y for x, y in zip(a.shape, b.shape, strict=True)])
+        for a, b in zip(own, given, strict=True)
+    ]
+
+
+def _port(declared: Declared) -> Port:
+    is_text = declared.dtype in ("object", "string")
+    dtype = np.dtype(object if is_text else declared.dtype)
+    takes_sentences = is_text and len(declared.shape) == 1
+    return Port(declared.name, dtype, tuple(declared.shape), takes_sentences=takes_sentences)

@@ -1,0 +1,40 @@
+"""An exported file whose entry has `python`: it runs in that environment's own runtime."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from dxonnx.backends.base import Backend
+from dxonnx.backends.source import calls
+from dxonnx.core.config import ModelConfig
+from dxonnx.portable.arrays import Tensors
+from dxonnx.portable.sources.guards import Refusal
+
+
+class Elsewhere(Backend):
+    """`read` is the file as it is read here, which tells all but its answers."""
+
+    runtime = "python"  # until it is opened
+
+    def __init__(self, read: Backend, entry: ModelConfig) -> None:
+        super().__init__(read.path)
+        calls.check_on_cpu(entry)
+        self.runtime = read.runtime  # type: ignore[misc]
+        self.inputs, self.outputs, self.files = read.inputs, read.outputs, read.files
+        self.metadata, self.producer, self.opsets = read.metadata, read.producer, read.opsets
+        self.precision, self.fingerprint = read.precision, read.fingerprint
+        with calls.refusals(self.path):
+            self._child = calls.start_child(entry, read.runtime)
+
+    def versions(self) -> dict[str, str]:
+        return {self.runtime: self._child.about.version}
+
+    @property
+    def no_gradient_reason(self) -> str:
+        return self._child.no_gradient_reason
+
+    def run(self, feeds: Tensors, outputs: Sequence[str]) -> list[Any]:
+        try:
+            found = self._child.run(feeds)
+        except (Exception, Refusal) as error:
+            raise calls.as_error(error, self.path, self.runtime) from None
+        return [found[name] for name in outputs]

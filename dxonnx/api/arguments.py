@@ -8,6 +8,7 @@ from typing import Any
 
 from dxonnx.api import jobs, memory
 from dxonnx.api.given import Given, as_path
+from dxonnx.backends.trust import trusting
 from dxonnx.core.config import Config
 from dxonnx.core.config.load import respell
 from dxonnx.core.errors import ConfigError
@@ -29,6 +30,7 @@ def configured(
     *,
     out: Path | None = None,
     resume: bool = False,
+    trust: bool = False,
     **keys: Mapping[str, Any],
 ) -> Iterator[Config]:
     """The settings of a call, which does its work inside this context.
@@ -41,7 +43,7 @@ def configured(
     tables = _tables(settings)
     for table, values in keys.items():
         tables.setdefault(table, {}).update(_set(values))
-    with Given(out) as given:
+    with trusting(trust), Given(out) as given:
         named = [
             _entry(given, each, f"models[{at}]", at, needs_path=True)
             for at, each in enumerate(listed(models))
@@ -66,7 +68,8 @@ def listed(*arguments: Any) -> list[Any]:
 
 def _as_list(models: Any) -> list[Any]:
     single = str, PathLike, bytes, bytearray, memoryview, Mapping
-    if isinstance(models, single) or hasattr(models, "read") or not isinstance(models, Iterable):
+    is_one = isinstance(models, single) or hasattr(models, "read") or callable(models)
+    if is_one or not isinstance(models, Iterable):  # a Sequential can be iterated
         return [] if models is None else [models]
     return list(models)
 
@@ -75,7 +78,7 @@ def replacements(given: Given, models: Any) -> list[str]:
     """The models of `verify`, as its command line takes them."""
 
     def text(model: Any, key: Any, at: int) -> str:
-        kind = memory.MODEL._replace(wanted="an onnx.ModelProto or its bytes")
+        kind = memory.MODEL._replace(wanted="an onnx.ModelProto, its bytes, a module or a function")
         # A file named like one of the run's would be taken to replace that one.
         return str(given.path(model, kind, f"models[{key!r}]", f"replacement{at + 1}"))
 

@@ -1,6 +1,6 @@
 """The commands as functions. Their results are the plain data that `--json` prints."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from numbers import Integral
 from os import PathLike
@@ -11,6 +11,7 @@ from dxonnx.api.arguments import configured, listed, replacements
 from dxonnx.api.given import Given, as_path
 from dxonnx.audit.compare.limits import Limits, verdicts_in
 from dxonnx.audit.verify import verify_run
+from dxonnx.backends.trust import trusting
 from dxonnx.core.config import Device, validate_config
 from dxonnx.core.errors import ConfigError
 from dxonnx.core.progress import Listener
@@ -28,7 +29,7 @@ class Serialisable(Protocol):
     def SerializeToString(self) -> bytes: ...
 
 
-Model = StrPath | Serialisable | bytes
+Model = StrPath | Serialisable | bytes | Callable[..., Any]
 Models = Model | Mapping[str, Any] | Sequence[Model | Mapping[str, Any]]
 Data = Any  # a path, an array, a tensor or a list
 
@@ -39,6 +40,7 @@ class Run:
     def __init__(self, path: StrPath) -> None:
         self.path = as_path(path, "the run folder")
         self._folder = RunFolder(self.path)
+        self._models: Any = ()  # keeps those that are in memory alive, for `verify`
 
     def summary(self) -> dict[str, Any]:
         """What `dxonnx run --json` prints."""
@@ -76,12 +78,13 @@ def run(
     resume: bool = False,
     workers: int | None = None,
     ray_address: str | None = None,
+    trust: bool = False,
 ) -> Run:
     """Audit some models, as `dxonnx run` does.
 
-    A model is a path, an `onnx.ModelProto`, its bytes, or a dict of its `[[models]]` keys with any
-    of these as its `"path"`. Seeds and labels are paths, arrays, tensors or lists. What has no
-    file is saved into `out`.
+    A model is a path, an `onnx.ModelProto`, its bytes, a `torch.nn.Module`, a Keras model, a
+    function, or a dict of its `[[models]]` keys with any of these as its `"path"`. Seeds and
+    labels are paths, arrays, tensors or lists. What has no file is saved into `out`.
 
     `settings` holds any keys of the config file, by table, and wins over the file:
     `{"seeds": {"limit": 100}, "search": {"effort": 2}}`.
@@ -97,6 +100,7 @@ def run(
         settings,
         out=folder,
         resume=resume,
+        trust=trust,
         seeds={"path": seeds, "labels": labels},
         search={"constraints": constraints},
     ) as gathered:
@@ -104,7 +108,9 @@ def run(
         jobs.audit(
             gathered, folder, Listener(), resume=resume, workers=count, ray_address=ray_address
         )
-    return Run(folder)
+    result = Run(folder)
+    result._models = models
+    return result
 
 
 def compare(
@@ -120,6 +126,7 @@ def compare(
     max_flips: float | None = None,
     max_accuracy_drop: float | None = None,
     junit: StrPath | None = None,
+    trust: bool = False,
 ) -> dict[str, Any]:
     """What `dxonnx compare --json` prints. Its `"ok"` says whether every candidate passes.
 
@@ -134,7 +141,12 @@ def compare(
         limits = Limits(max_drift, max_flips, max_accuracy_drop, verdicts_in(accept))
         models = listed(reference, *candidates)
         with configured(
-            models, config, settings, out=folder, seeds={"path": seeds, "labels": labels}
+            models,
+            config,
+            settings,
+            out=folder,
+            seeds={"path": seeds, "labels": labels},
+            trust=trust,
         ) as gathered:
             return jobs.summary(jobs.compare(gathered, folder, limits, xml, Listener()))
 
@@ -148,6 +160,7 @@ def blame(
     keep: int | None = None,
     config: StrPath | None = None,
     settings: Mapping[str, Any] | None = None,
+    trust: bool = False,
 ) -> dict[str, Any]:
     """What `dxonnx blame --json` prints. Models, seeds and settings are given as for `run`.
 
@@ -159,7 +172,7 @@ def blame(
         raise ConfigError(f"keep must be a whole number, not {keep!r:.60}")
     file = None if mend is None else as_path(mend, "mend")
     models = listed(reference, candidate)
-    with configured(models, config, settings, seeds={"path": seeds}) as gathered:
+    with configured(models, config, settings, seeds={"path": seeds}, trust=trust) as gathered:
         return asdict(find_culprits(gathered, Listener(), mend=file, keep=keep and int(keep)))
 
 
@@ -172,6 +185,7 @@ def backdoor(
     size: str | tuple[int, int] | None = None,
     config: StrPath | None = None,
     settings: Mapping[str, Any] | None = None,
+    trust: bool = False,
 ) -> dict[str, Any]:
     """What `dxonnx backdoor --json` prints. Models and seeds are given as for `run`.
 
@@ -181,7 +195,9 @@ def backdoor(
     models = listed(trusted, suspect)
     if size is not None:
         size = "x".join(map(str, size)) if isinstance(size, tuple | list) else str(size)
-    with configured(models, config, settings, out=folder, seeds={"path": seeds}) as gathered:
+    with configured(
+        models, config, settings, out=folder, seeds={"path": seeds}, trust=trust
+    ) as gathered:
         return jobs.summary(jobs.backdoor(gathered, folder, size, Listener()))
 
 
@@ -192,9 +208,10 @@ def measure_coverage(
     config: StrPath | None = None,
     settings: Mapping[str, Any] | None = None,
     subset: bool = False,
+    trust: bool = False,
 ) -> dict[str, Any]:
     """What `dxonnx coverage --json` prints. Models and seeds are given as for `run`."""
-    with configured(models, config, settings, seeds={"path": seeds}) as gathered:
+    with configured(models, config, settings, seeds={"path": seeds}, trust=trust) as gathered:
         return asdict(measure(gathered, Listener(), subset=subset))
 
 
@@ -203,6 +220,7 @@ def verify(
     models: Model | Sequence[Model] | Mapping[str, Model] = (),
     *,
     device: Device = "auto",
+    trust: bool = False,
 ) -> dict[str, Any]:
     """What `dxonnx verify --json` prints.
 
@@ -211,5 +229,5 @@ def verify(
     """
     validate_config({"search": {"device": device}}, None)
     folder = run.path if isinstance(run, Run) else as_path(run, "run")
-    with Given() as given:
+    with trusting(trust), Given() as given:
         return verify_run(folder, replacements(given, models), device, Listener()).to_json()

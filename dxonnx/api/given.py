@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from dxonnx.api.memory import Content, Kind
+from dxonnx.backends.source.held import hold
 from dxonnx.core.errors import ConfigError, DxonnxError
 from dxonnx.store.reader import GIVEN, MANIFEST
 from dxonnx.store.writer import writing
@@ -62,6 +63,8 @@ class Given:
             if content is not None:
                 path = self._save(content, stem)
                 self._arguments[path] = argument
+                if content.held is not None:
+                    hold(path, content.held)
                 return path
         return as_path(value, argument, kind.wanted)
 

@@ -14,12 +14,15 @@ import numpy as np
 from PIL import Image
 
 from dxonnx.backends.registry import serialised
+from dxonnx.backends.source.held import description, is_model
 from dxonnx.portable.arrays import Array
+from dxonnx.portable.sources.identify import IN_MEMORY
 
 
 class Content(NamedTuple):
     suffix: str
     write: Callable[[BinaryIO], object]
+    held: Any = None  # the object, if the file only stands for it
 
 
 # Returns `None` for an object of another kind, and raises ValueError, with the cause, for one of
@@ -42,6 +45,13 @@ def _model(value: Any) -> Content | None:
     if isinstance(value, bytes | bytearray | memoryview):
         return Content(".onnx", lambda file: file.write(bytes(value)))
     return None
+
+
+def _source(value: Any) -> Content | None:
+    """A module, a Keras model or a function."""
+    if not is_model(value):
+        return None
+    return Content(IN_MEMORY, lambda file: file.write(description(value)), value)
 
 
 def _sparse(value: Any) -> Content | None:
@@ -151,7 +161,10 @@ def _for_numpy(value: Any) -> Any:
     return value
 
 
-MODEL = Kind("an onnx.ModelProto, its bytes, or a dict of [[models]] keys", [_model])
+MODEL = Kind(
+    "an onnx.ModelProto, its bytes, a module, a function, or a dict of [[models]] keys",
+    [_source, _model],
+)
 SEEDS = Kind(
     "an array, a tensor, a data frame, or a list or dict of them",
     [_sparse, _frame, _named_arrays, _array],

@@ -71,6 +71,8 @@ class Backend(ABC):
     opsets: Mapping[str, int] = {}
     provider: str = CPU  # the kernels that run it, once it is started
     no_batching_reason: str | None = None  # why a batch may mix its inputs, though it is taken
+    may_branch = False  # whether its own code can decide by a whole batch, in a way that few show
+    takes_seeds = False  # whether it gets the seeds as they are, whatever other models get
 
     def __init__(self, path: Path) -> None:
         """Raises a ModelError that names the file, if this is no model for the runtime."""
@@ -137,6 +139,10 @@ class Backend(ABC):
     def version(cls) -> str:
         return importlib.metadata.version(cls.runtime)
 
+    def versions(self) -> dict[str, str]:
+        """By package, where they are not `version`'s, as in another interpreter."""
+        return {}
+
     @classmethod
     def settings(cls) -> dict[str, Any]:
         """Further entries for a run's record of its environment."""
@@ -166,6 +172,10 @@ class Backend(ABC):
     def in_torch(self, feeds: Mapping[str, Any]) -> Mapping[str, Any]:
         """For a gradient: `run` on torch's tensors, with every output and layer by name."""
         raise NoGradientError(self.no_gradient_reason)
+
+    @property
+    def has_gradient(self) -> bool:
+        return type(self).in_torch is not Backend.in_torch
 
     @property
     def no_gradient_reason(self) -> str:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from dxonnx.backends.base import Backend, NoGradientError
+from dxonnx.backends.base import NoGradientError
 from dxonnx.backends.layers import Layer
 from dxonnx.backends.network import Network
 from dxonnx.core.config import Device
@@ -29,7 +29,7 @@ def differentiate(
     """Raises NoGradientError, with the reason."""
     if isinstance(network, OwnGradient):
         return network.differentiate(decoder, layers, device)
-    if type(network.backend).in_torch is Backend.in_torch:
+    if not network.backend.has_gradient:
         raise NoGradientError(network.backend.no_gradient_reason)
     from dxonnx.backends.gradients.function import from_function
 

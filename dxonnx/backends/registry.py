@@ -9,6 +9,7 @@ from typing import NamedTuple
 from dxonnx.backends.base import Backend
 from dxonnx.core.config import ModelConfig
 from dxonnx.core.errors import ConfigError
+from dxonnx.portable.sources.identify import is_source
 
 
 class Entry(NamedTuple):
@@ -18,8 +19,11 @@ class Entry(NamedTuple):
 
 
 MAIN = "onnxruntime"  # gets the files that no other claims, and says what those are
+SOURCE = "source"  # a framework's own model, whose `runtime` is known once it is loaded
+_ELSEWHERE = "dxonnx.backends.source.elsewhere:Elsewhere"  # for any other that has `python`
 
 BACKENDS = {
+    SOURCE: Entry("dxonnx.backends.source.backend:SourceBackend", ()),
     MAIN: Entry("dxonnx.backends.onnx.backend:OnnxBackend", (".onnx", ".ort")),
 }
 
@@ -37,6 +41,8 @@ def runtime_of(entry: ModelConfig) -> str:
     """The key in `BACKENDS` of what runs a model."""
     suffix = entry.path.suffix.lower()
     own = next((name for name, each in BACKENDS.items() if suffix in each.suffixes), None)
+    if own is None and is_source(entry.path):
+        own = SOURCE
     if entry.runtime is None:
         return own or MAIN
     if entry.runtime not in BACKENDS or (own and not reads(entry.runtime, entry.path)):
@@ -55,7 +61,11 @@ def reads(runtime: str, path: Path) -> bool:
 def open_model(model: ModelConfig | Path | str) -> Backend:
     """Reads a model, or raises a ModelError that says what the file is instead."""
     entry = model if isinstance(model, ModelConfig) else ModelConfig(path=Path(model))
-    file = backend_type(runtime_of(entry)).open(entry)
+    file = backend_type(runtime := runtime_of(entry)).open(entry)
+    if runtime != SOURCE:
+        if entry.weights or entry.input_shapes:
+            raise ConfigError(f"{entry.path}: `weights` and `input_shapes` are for source models")
+        file = pkgutil.resolve_name(_ELSEWHERE)(file, entry) if entry.python else file
     file.entry = entry
     return file
 

@@ -21,6 +21,7 @@ from dxonnx.cli.mend import mend
 from dxonnx.cli.repair import retrain, trace
 from dxonnx.cli.run import run
 from dxonnx.cli.terminal import err, prepare_streams, say
+from dxonnx.cli.trust import with_trust
 from dxonnx.cli.verify import report, verify
 from dxonnx.core.errors import DxonnxError
 from dxonnx.core.version import __version__
@@ -82,7 +83,7 @@ _COMMANDS_BY_JOB: dict[str, tuple[Callable[..., None], ...]] = {
 }
 for _job, _commands in _COMMANDS_BY_JOB.items():
     for _command in _commands:
-        app.command(cls=Command, rich_help_panel=_job)(_with_exit_status(_command))
+        app.command(cls=Command, rich_help_panel=_job)(_with_exit_status(with_trust(_command)))
 
 
 def main() -> None:

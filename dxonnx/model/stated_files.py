@@ -9,6 +9,7 @@ from typing import Any
 from dxonnx.core.config import ModelConfig
 from dxonnx.core.errors import ModelError
 from dxonnx.portable.arrays import Json
+from dxonnx.portable.sources.identify import is_saved_model
 
 _GRAPHS = (".onnx", ".ort")
 _MAIN_FILES: tuple[str, ...] = ("config.json", "preprocessor_config.json", "processor_config.json")
@@ -82,7 +83,7 @@ def transformers_config(model: Path) -> SideFile:
 def with_graph(entry: ModelConfig) -> ModelConfig:
     """An entry whose path is a folder gets the one graph in it, and the folder's name."""
     folder = entry.path
-    if not os.path.isdir(folder):  # noqa: PTH112
+    if not os.path.isdir(folder) or is_saved_model(folder):  # noqa: PTH112
         return entry
     found = [*folder.glob("*"), *folder.glob("onnx/*")]
     graphs = sorted(p for p in found if p.suffix.lower() in _GRAPHS and not p.name.startswith("."))

@@ -7,7 +7,6 @@ import numpy as np
 
 from dxonnx.backends.base import Backend, Port, RunError
 from dxonnx.backends.source.backend import SourceBackend
-from dxonnx.core.config import ModelConfig
 from dxonnx.core.errors import ModelError
 from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.inputs.image.space import ImageSpace
@@ -17,48 +16,45 @@ from dxonnx.portable.arrays import Json
 from dxonnx.portable.sources import shapes
 from dxonnx.portable.sources.base import Declared
 
+HOW_TO_DECLARE = (
+    "It does not declare its inputs, so give them in its [[models]] entry, as in input_shapes = "
+    '["Nx3x224x224"].'
+)
 _SEEDS = "the seeds"  # among an entry's `sources`
 _TOKENS = ("input_ids", "attention_mask")
 
 Inputs = list[Declared]
 
 
-def awaits_inputs(file: Backend) -> bool:
-    return isinstance(file, SourceBackend) and not file.inputs
-
-
-def take_from_others(file: Backend, files: Sequence[Backend]) -> ModelConfig:
-    """Its entry, with the inputs of the first other model on which it runs, ONNX files first."""
+def take_from_others(file: Backend, files: Sequence[Backend]) -> None:
+    """It takes the inputs of the first other model on which it runs, ONNX files first."""
     if not isinstance(file, SourceBackend) or file.inputs or file.takes_seeds:
-        return file.entry
+        return
     others = [each for each in files if each.inputs and not each.takes_seeds]
     for other in sorted(others, key=lambda each: not each.opsets):
         try:
-            return _take_first(file, list(_like(file, other.inputs)), other.path.name, {})
+            _take_first(file, list(_like(file, other.inputs)), other.path.name, {})
         except RunError as error:
             file.misfit = file.misfit or error
-    return file.entry
+        else:
+            return
 
 
-def take_from_seeds(file: Backend, seeds: Seeds) -> ModelConfig:
+def take_from_seeds(file: Backend, seeds: Seeds) -> None:
     if not isinstance(file, SourceBackend) or file.inputs:
-        return file.entry
+        return
     if file.takes_seeds:
         inputs, keys = _as_given(seeds)
-        return _take_first(file, [inputs], _SEEDS, keys)
+        _take_first(file, [inputs], _SEEDS, keys)
+        return
     try:
-        return _take_first(file, list(_arrangements(file, seeds)), _SEEDS, {})
+        _take_first(file, list(_arrangements(file, seeds)), _SEEDS, {})
     except RunError as error:
         raise ModelError(f"{str(file.misfit or error).rstrip('.')}. {HOW_TO_DECLARE}") from None
 
 
-HOW_TO_DECLARE = (
-    'It does not declare its inputs, so give them in its [[models]] entry, as in input_shapes = '
-    '["Nx3x224x224"].'
-)
-
-
-def _take_first(file: SourceBackend, ways: list[Inputs], source: str, keys: Json) -> ModelConfig:
+def _take_first(file: SourceBackend, ways: list[Inputs], source: str, keys: Json) -> None:
+    """Its entry records the choice, for workers and for `verify`."""
     failures = []
     for inputs in ways:
         try:
@@ -68,7 +64,7 @@ def _take_first(file: SourceBackend, ways: list[Inputs], source: str, keys: Json
             continue
         texts = [f"{each.name}={shapes.spell(each.shape)}:{each.dtype}" for each in inputs]
         file.entry = completed(file.entry, keys | {"input_shapes": texts}, source)
-        return file.entry
+        return
     raise failures[0] if failures else RunError(f"{file.path}: takes no such inputs")
 
 

@@ -53,13 +53,13 @@ def settle(config: Config, files: Sequence[Backend], space: Space | None = None)
     reference = _quantised(reference, ports[at], space, None)
     entries = []
     for place, (entry, own) in enumerate(zip(config.models, ports, strict=True)):
-        if place == at:
-            entries.append(reference)
+        if place == at or files[place].takes_seeds:
+            entries.append(entry if files[place].takes_seeds else reference)
             continue
         if {port.name for port in files[place].inputs} == {port.name for port in files[at].inputs}:
             entry = _taking(entry, reference, _OF_NAMED_INPUTS)
             own = ports_of(files[place], entry)
-        is_copy = takes_the_same(ports[at], own)
+        is_copy = takes_the_same(ports[at], own) and not files[at].takes_seeds
         if is_detector or looks_like_detector(files[place], entry):
             # Its outputs show a detector's family, and each family has its own way of being fed.
             is_shown = own.outputs.keys() == ports[at].outputs.keys() or all(own.outputs.values())

@@ -7,7 +7,7 @@ from typing import Any
 from dxonnx.backends import base
 from dxonnx.backends.base import Backend
 from dxonnx.backends.interface import read_interface
-from dxonnx.backends.registry import open_model
+from dxonnx.backends.registry import SOURCE, open_model, runtime_of
 from dxonnx.core.config import Config, ModelConfig
 from dxonnx.core.errors import ConfigError, DxonnxError, ModelError, SeedError
 from dxonnx.core.space import Space
@@ -18,6 +18,7 @@ from dxonnx.model.model import Model, describe_input
 from dxonnx.model.outputs import NoOracleError
 from dxonnx.model.text_files import takes_text, tokenizer_path
 from dxonnx.portable.arrays import Array
+from dxonnx.setup.adoption import HOW_TO_DECLARE
 from dxonnx.setup.assembly import assemble
 from dxonnx.setup.feeding import settle
 from dxonnx.setup.loading import load_model
@@ -96,6 +97,11 @@ class Inspection:
 def inspect_model(config: ModelConfig, name: str) -> Inspection:
     """Runs a model on noise, on the CPU unless its entry names a provider, and describes it."""
     file = open_model(config)
+    if not file.inputs and runtime_of(config) == SOURCE:
+        notes = [f"It was not run. {HOW_TO_DECLARE}"]
+        return replace(
+            _declared(file, name), no_gradient_reason="it was not run", warnings=notes
+        )
     if file.inputs:  # one that has none can still be described
         config = settle(Config(models=(config,)), [file]).models[0]
     declared = replace(_declared(file, name), settings=_settings(config))

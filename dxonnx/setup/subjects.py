@@ -13,7 +13,7 @@ from dxonnx.backends.registry import open_model
 from dxonnx.core.config import Config, SeedsConfig
 from dxonnx.core.errors import ConfigError, SeedError
 from dxonnx.core.space import Space
-from dxonnx.inputs.base.hint import seed_hint
+from dxonnx.inputs.base.hint import SeedHint, seed_hint
 from dxonnx.inputs.base.seeds import SeedBatch, Seeds
 from dxonnx.inputs.image.source import ImageSeeds
 from dxonnx.inputs.labels.truth import Labels
@@ -26,6 +26,7 @@ from dxonnx.model.ensemble import Ensemble, position_of
 from dxonnx.model.model import Model, describe_input
 from dxonnx.model.stated_files import with_graph
 from dxonnx.portable.arrays import Array
+from dxonnx.setup.adoption import take_from_others, take_from_seeds
 from dxonnx.setup.feeding import feeding_notes, settle
 from dxonnx.setup.framing import wanted_fits
 from dxonnx.setup.label_guesses import borne_out, refuse_unused
@@ -65,6 +66,9 @@ class Subjects:
         criterion_type(config.coverage)
         given = config.model_copy(update={"models": tuple(map(with_graph, config.models))})
         files = [open_model(entry) for entry in given.models]
+        given = _with_inputs(given, files, reference)
+        if reference is not None and files[reference].takes_seeds:
+            reference = None  # a function has no size or fit of its own
         config = settle(given, files) if settles else given
         seeds = _open_seeds(config, files, config.seeds, reference=reference)
         if settles:  # how the seeds are read depends on the entries, and their units bear on those
@@ -207,6 +211,27 @@ def open_like(
 def batches(seeds: Seeds, window: range, size: int) -> Iterator[SeedBatch]:
     for start in window[::size]:
         yield seeds.read(start, min(start + size, window.stop))
+
+
+def _with_inputs(config: Config, files: Sequence[Backend], reference: int | None) -> Config:
+    """The settings, once each source model that declares no inputs has been given some."""
+
+    def of(chosen: Sequence[Backend]) -> Config:
+        return config.model_copy(update={"models": tuple(file.entry for file in chosen)})
+
+    for file in files:
+        take_from_others(file, files)
+    if others := [file for file in files if file.inputs]:
+        if len(others) == len(files):
+            return of(files)
+        is_among = reference is not None and files[reference] in others
+        at = others.index(files[reference or 0]) if is_among else None
+        seeds = _open_seeds(settle(of(others), others), others, config.seeds, reference=at)
+    else:
+        seeds = open_seeds(config.seeds, SeedHint())
+    for file in files:
+        take_from_seeds(file, seeds)
+    return of(files)
 
 
 def _open_seeds(

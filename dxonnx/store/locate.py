@@ -7,8 +7,12 @@ from pathlib import Path, PureWindowsPath
 
 from dxonnx.backends.base import Backend
 from dxonnx.backends.registry import open_model, reads
+from dxonnx.backends.source.calls import refusals
+from dxonnx.backends.trust import check_recorded
 from dxonnx.core.config import ModelConfig
 from dxonnx.core.errors import ModelError
+from dxonnx.portable.sources.identify import exists, fingerprint, is_saved_model, is_source
+from dxonnx.setup.adoption import take_from_others
 from dxonnx.store.manifest import ModelEntry
 from dxonnx.store.reader import RunFolder
 
@@ -31,16 +35,22 @@ class Located:
 def locate_models(folder: RunFolder, given: Sequence[str] = ()) -> list[Located]:
     """One file per model of the run. Each of `given` is a file, `NAME=FILE`, or a folder."""
     entries = folder.manifest.models
-    folders = [Path(text) for text in given if Path(text).is_dir()]
-    texts = [text for text in given if not Path(text).is_dir()]
+    folders = [Path(text) for text in given if _is_folder(text)]
+    texts = [text for text in given if not _is_folder(text)]
     named: dict[int, Backend] = {}
     for position, text in enumerate(texts):
-        at, file = _assign(text, entries, named, position if len(texts) == len(entries) else None)
+        at, file = _assign(text, folder, named, position if len(texts) == len(entries) else None)
         named[at] = file
-    return [
-        Located(entry, named.get(at) or _find(folder, entry, folders), at in named)
-        for at, entry in enumerate(entries)
-    ]
+    files = [named.get(at) or _find(folder, entry, folders) for at, entry in enumerate(entries)]
+    for file in files:
+        take_from_others(file, files)
+        if not file.inputs and is_source(file.path):
+            raise ModelError(f"{file.path}: does not run on the inputs of the run's models")
+    return [Located(entry, files[at], at in named) for at, entry in enumerate(entries)]
+
+
+def _is_folder(text: str) -> bool:
+    return Path(text).is_dir() and not is_saved_model(Path(text))
 
 
 def _file_name(entry: ModelEntry) -> str:
@@ -48,25 +58,31 @@ def _file_name(entry: ModelEntry) -> str:
 
 
 def _assign(
-    text: str, entries: Sequence[ModelEntry], taken: dict[int, Backend], position: int | None
+    text: str, folder: RunFolder, taken: dict[int, Backend], position: int | None
 ) -> tuple[int, Backend]:
     """The model that a file stands for: by name, content, file name, or place in a full list."""
+    entries = folder.manifest.models
     free = [at for at in range(len(entries)) if at not in taken]
     for at in free:
         if text.startswith(f"{entries[at].name}="):
             path = Path(text.removeprefix(f"{entries[at].name}=")).expanduser()
-            return at, _open_as(entries[at], path)
+            return at, _open_as(folder, entries[at], path, is_named=True)
     if "=" not in text or Path(text).exists():
-        file = open_model(Path(text))
+        path = Path(text)
+        file = None if is_source(path) else open_model(path)  # a source needs its entry to load
+        with refusals(path):
+            sha256 = file.fingerprint if file else fingerprint(path)
         for matches in (
-            [at for at in free if entries[at].sha256 == file.fingerprint],
-            [at for at in free if _file_name(entries[at]) == file.path.name],
+            [at for at in free if entries[at].sha256 == sha256],
+            [at for at in free if _file_name(entries[at]) == path.name],
             [at for at in free if at == position],
         ):
             if matches:
                 at = position if position in matches else matches[0]
-                is_same = entries[at].runtime == file.runtime
-                return at, file if is_same else _open_as(entries[at], file.path)
+                python = folder.config.models[at].python
+                if file is None or entries[at].runtime != file.runtime or python:
+                    file = _open_as(folder, entries[at], path, is_named=True)
+                return at, file
     names = ", ".join(entries[at].name for at in free) or "no other"
     raise ModelError(f"{text}: say which model it replaces, as NAME=FILE; the run has {names}")
 
@@ -75,19 +91,28 @@ def _files(paths: Iterable[Path]) -> list[Path]:
     found = []
     for path in paths:
         with suppress(OSError, ValueError):
-            found += [path] if path.is_file() else []
+            found += [path] if exists(path) else []
     return found
 
 
-def _open_as(entry: ModelEntry, path: Path) -> Backend:
+def _open_as(folder: RunFolder, entry: ModelEntry, path: Path, is_named: bool = False) -> Backend:
     """In the runtime that the run's model had, unless the file is of a kind that it cannot read."""
     runtime = entry.runtime if reads(entry.runtime, path) else None
-    return open_model(ModelConfig(path=path).model_copy(update={"runtime": runtime}))
+    recorded = folder.config.models[folder.manifest.models.index(entry)]
+    keys = ["input_shapes"] if is_source(path) else []
+    if path.suffix == PureWindowsPath(entry.path).suffix:
+        keys += ["python", "timeout", "weights", "optimization", "exact_int8"]
+    update = {key: getattr(recorded, key) for key in keys} | {"runtime": runtime}
+    if "weights" in keys and recorded.weights and not recorded.weights.is_file():
+        update["weights"] = path.with_name(recorded.weights.name)  # it has moved with the model
+    own = ModelConfig(path=path).model_copy(update=update)
+    check_recorded(own, folder.path, is_named)
+    return open_model(own)
 
 
-def _open(entry: ModelEntry, path: Path) -> Backend:
+def _open(folder: RunFolder, entry: ModelEntry, path: Path) -> Backend:
     try:
-        return _open_as(entry, path)
+        return _open_as(folder, entry, path)
     except ModelError as error:
         raise DamagedModelError(f"A model has changed since the run: {error}") from None
 
@@ -98,11 +123,11 @@ def _by_name(folder: RunFolder, entry: ModelEntry, folders: Iterable[Path]) -> B
     hashes = {each.sha256 for each in folder.manifest.models}
     for path in list(paths):
         with suppress(ModelError):
-            if (file := _open_as(entry, path)).fingerprint == entry.sha256:
+            if (file := _open_as(folder, entry, path)).fingerprint == entry.sha256:
                 return file
             if file.fingerprint in hashes:  # another of the run's models, whose file is named alike
                 paths.remove(path)
-    return _open(entry, paths[0]) if paths else None
+    return _open(folder, entry, paths[0]) if paths else None
 
 
 def _in_place(folder: RunFolder, entry: ModelEntry) -> Backend | None:
@@ -111,9 +136,9 @@ def _in_place(folder: RunFolder, entry: ModelEntry) -> Backend | None:
     places = [folder.place_of(Path(entry.path))]
     places += [folder.path / entry.relative_path] if entry.relative_path else []
     paths = _files(places)
-    if paths[1:] and paths[0].samefile(paths[1]):
+    if paths[1:] and paths[0].resolve() == paths[1].resolve():
         paths.pop()
-    files = (_open(entry, path) for path in paths)
+    files = (_open(folder, entry, path) for path in paths)
     return max(files, key=lambda file: file.fingerprint != entry.sha256, default=None)
 
 

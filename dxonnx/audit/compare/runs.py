@@ -48,6 +48,8 @@ class Runs:
         network = self.model.network
         if network.precision != "float32" or network.encoder.is_ragged or network.interface.fixed:
             return 0
+        if network.backend.may_branch:
+            return 0
         if not network.is_dynamic or (network.is_large and not network.on_gpu):
             return 0
         return batch_size(network.bytes_per_input, None) if network.takes_batches else 0

@@ -12,6 +12,9 @@ from dxonnx.audit.shard import Event, Shard, Shards, Step
 from dxonnx.audit.totals import Totals
 from dxonnx.backends.base import Backend
 from dxonnx.backends.registry import open_model
+from dxonnx.backends.source.backend import SourceBackend
+from dxonnx.backends.source.held import hold
+from dxonnx.backends.trust import trusting
 from dxonnx.core.config import ModelConfig
 from dxonnx.core.errors import DeviceError, DxonnxError, ModelError
 from dxonnx.core.progress import Listener
@@ -31,17 +34,25 @@ class ModelSource:
     location: Path
     sha256: str
     entry: ModelConfig  # which says what runs it
+    trust: bool = False
+    held: object = None  # a model that is in memory travels itself
 
     @classmethod
     def of(cls, file: Backend) -> Self:
         # External weights lie beside the path that was given, which may be a link.
         real = next(iter(file.files.values()))
         location = file.path.absolute() if file.path.resolve() == real else real
+        if isinstance(file, SourceBackend):
+            location = file.entry.path.absolute()
+            return cls(file.path, location, file.fingerprint, file.entry, file.trust, file.held)
         return cls(file.path, location, file.fingerprint, file.entry)
 
     def open(self) -> Backend:
+        if self.held is not None:
+            hold(self.location, self.held)
         try:
-            file = open_model(self.entry.model_copy(update={"path": self.location}))
+            with trusting(self.trust):
+                file = open_model(self.entry.model_copy(update={"path": self.location}))
             file.path = self.path
         except ModelError:
             file = None

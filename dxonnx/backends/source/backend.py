@@ -18,7 +18,7 @@ from dxonnx.portable.arrays import Array, Tensors
 from dxonnx.portable.sources import shapes
 from dxonnx.portable.sources.base import Declared, Loaded
 from dxonnx.portable.sources.guards import Refusal
-from dxonnx.portable.sources.identify import IN_MEMORY, identify
+from dxonnx.portable.sources.identify import IN_MEMORY, fingerprint, identify
 from dxonnx.portable.sources.loading import from_object, load
 
 _IN_A_CHILD = ("saved_model", "mxnet")  # their frameworks do not share a process well with torch
@@ -33,7 +33,8 @@ class SourceBackend(Backend):
     def __init__(self, path: Path, loaded: Loaded, files: Mapping[str, Path]) -> None:
         super().__init__(path)
         self.files = {name: file.resolve() for name, file in files.items()}
-        self.loaded, self.about, self.is_trusted = loaded, loaded.about, is_trusted()
+        self.loaded, self.about = loaded, loaded.about
+        self.trust, self.held = is_trusted(), held(path)  # with which a worker loads it again
         self.runtime = self.about.runtime  # type: ignore[misc]
         self.takes_seeds = self.about.takes_seeds
         self.producer = f"{self.runtime} {self.about.version}"
@@ -66,6 +67,11 @@ class SourceBackend(Backend):
                 f"{self.path}: does not run on an input of shape {fed}: {calls.cause_of(error)}"
             ) from None
         self.inputs, self.outputs = list(map(_port, inputs)), list(map(_port, outputs))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        with calls.refusals(self.path):
+            return fingerprint(self.entry.path, self.entry.weights)
 
     def versions(self) -> dict[str, str]:
         engine, _, version = self.about.engine.partition(" ")

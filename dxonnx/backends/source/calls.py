@@ -22,7 +22,8 @@ def start_child(entry: ModelConfig, runtime: str | None = None) -> Child:
         "runtime": runtime,
         "settings": entry.model_dump(mode="json") | {"threads": thread_count()},
     }
-    return Child(find_python(entry.python and str(entry.python)), request, entry.timeout)
+    python = find_python(str(entry.python) if entry.python else None)
+    return Child(python, request, entry.timeout)
 
 
 @contextmanager

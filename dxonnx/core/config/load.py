@@ -18,7 +18,7 @@ from dxonnx.core.errors import ConfigError
 Tables = Mapping[str, Any]  # flags, or the `settings` of the Python API
 
 _PATH_KEYS = {"seeds": ("path", "labels"), "oracle": ("class_names",), "coverage": ("profile",)}
-_MODEL_PATHS = ("path", "tokenizer", "python")
+_MODEL_PATHS = ("path", "tokenizer", "python", "weights")
 _KEYWORD_KEYS = {"preset", "layout", "channel_order", "interpolation", "output_kind", "provider"}
 _KEYWORD_KEYS |= {"optimization", "kind", "criterion", "strategy", "device", "letterbox", "pooling"}
 _KEYWORD_KEYS |= {

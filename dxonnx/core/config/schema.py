@@ -79,6 +79,9 @@ class ModelConfig(Section):
     name: str | None = None
     runtime: Runtime | None = None  # None: the one that its kind of file belongs to
     python: Path | None = None  # another interpreter to run it in
+    timeout: PositiveNumber | None = None  # seconds for a call there; None: from the calls so far
+    weights: Path | None = None  # of file.py:name, or of an MXNet symbol
+    input_shapes: Names | None = None  # of a source model, each as "NAME=Nx3x224x224:float32"
 
     # From the user's units to the model's input: (x / divide - mean) / std.
     preset: Preset | None = None

@@ -10,7 +10,7 @@ from dxonnx.core.errors import SeedError
 from dxonnx.core.layout import show_shape
 from dxonnx.core.space import NumericSpace
 from dxonnx.inputs.base.hint import SeedHint
-from dxonnx.inputs.base.seeds import SeedBatch, Seeds
+from dxonnx.inputs.base.seeds import AsGiven, SeedBatch, Seeds
 from dxonnx.io.arrays.stored import StoredArray
 from dxonnx.io.arrays.survey import Survey, survey_of
 from dxonnx.portable.arrays import Array, Shape
@@ -24,6 +24,11 @@ class ArraySeeds(Seeds):
     ) -> None:
         super().__init__(array.path, space, len(array))
         self._array, self._channels_first, self._scale = array, channels_first, scale
+
+    @property
+    def as_given(self) -> AsGiven:
+        dtype = np.dtype(self._array.dtype.name)
+        return AsGiven(self._array.shape[1:], dtype, self._scale, self._channels_first)
 
     def _read(self, start: int, stop: int) -> SeedBatch:
         return SeedBatch(np.arange(start, stop), self._convert(self._array[start:stop]))

@@ -6,6 +6,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from dxonnx.core.errors import SeedError
 from dxonnx.core.space import Space
@@ -17,6 +20,16 @@ class SeedBatch:
     indices: Array  # positions in the whole source
     values: Array  # (len(indices), *space.shape)
     skipped: list[tuple[int, str]] = field(default_factory=list)  # (index, "name: cause")
+
+
+@dataclass(frozen=True)
+class AsGiven:
+    """How the user holds one seed."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    scale: int = 1  # by which its values were multiplied when they were read
+    channels_first: bool = False
 
 
 class Seeds(ABC):
@@ -38,6 +51,10 @@ class Seeds(ABC):
 
     def __len__(self) -> int:
         return self._count
+
+    @property
+    def as_given(self) -> AsGiven:
+        return AsGiven(self.space.shape, self.space.dtype)
 
     def window(self, offset: int, limit: int | None) -> range:
         """The indices that `--offset` and `--limit` select."""

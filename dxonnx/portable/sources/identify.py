@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
 import zipfile
@@ -69,6 +70,29 @@ def is_source(path: Path) -> bool:
     return is_file or names_code(path) or is_saved_model(path)
 
 
+def exists(path: Path) -> bool:
+    """Whether a model is there, be it a file, a SavedModel's folder or a name in a file."""
+    file = Path(str(path).rpartition(":")[0]) if names_code(path) else path
+    return os.path.isfile(file) or is_saved_model(path)  # noqa: PTH113
+
+
+def fingerprint(path: Path, weights: Path | None = None) -> str:
+    """A file's SHA-256 or, with further files or a name in it, that of the list of them all."""
+    is_alone = path.suffix == IN_MEMORY
+    files = [path] if is_alone else identify(str(path), weights).files().values()
+    parts = [*map(_digest, files), *([path.name.rpartition(":")[2]] if names_code(path) else [])]
+    listing = "".join(f"{part}\n" for part in parts)
+    return hashlib.sha256(listing.encode()).hexdigest() if parts[1:] else parts[0]
+
+
+def _digest(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
 def identify(source: str, weights: Path | None) -> Source:
     path = Path(source)
     try:
@@ -127,7 +151,7 @@ def _file_kind(path: Path) -> Kind:
         raise Refusal(f"also name what builds the model, as in {path.name}:build", path)
     if path.suffix == ".onnx":
         raise Refusal("ONNX files need no export. Try `dxonnx inspect` on it.", path)
-    raise Refusal(f"not a model of PyTorch, Keras, TensorFlow or MXNet. Expected {_EXPECTED}.", path)
+    raise Refusal(f"not a model of a known framework. Expected {_EXPECTED}.", path)
 
 
 def _archive_kind(path: Path) -> Kind:
@@ -155,6 +179,6 @@ def _params_beside(symbol: Path) -> Path:
     )
     if len(found) != 1:
         seen = ", ".join(path.name for path in found) or "none"
-        raise Refusal(f"name its .params file as `weights`, or with --weights (beside it: {seen})", symbol)
+        raise Refusal(f"give its .params as `weights` or --weights (beside it: {seen})", symbol)
     _head(found[0])
     return found[0]

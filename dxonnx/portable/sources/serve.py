@@ -14,7 +14,6 @@ from .identify import identify
 from .loading import load
 from .runtime_files import open_file
 
-
 GREETING = b"dxonnx is listening\n"
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from dxonnx.portable.sources.child import find_python
 from dxonnx.tools.export import export_model
-from dxonnx.tools.export.worker import find_python
 from tests.tools.export.helpers import OUT, refusal, run_onnx
 
 pytestmark = pytest.mark.frameworks

@@ -9,9 +9,9 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
+from dxonnx.portable.sources.identify import identify
+from dxonnx.portable.sources.loading import load
 from dxonnx.tools.export import export_model
-from dxonnx.tools.export.workers import pytorch_code
-from dxonnx.tools.export.workers.job import Job
 from tests.builders import cli
 from tests.tools.export import networks
 from tests.tools.export.helpers import MARKER, OUT, Marker, refusal, rewrite_zip, run_onnx
@@ -152,16 +152,11 @@ def test_a_whole_pickled_model_needs_trust(model):
     assert_matches(model, 1)
 
 
-def test_weights_are_found_in_a_data_parallel_training_checkpoint(model, folder):
+def test_weights_are_found_in_a_data_parallel_training_checkpoint(model):
     weights = {f"module.{key}": value for key, value in model.state_dict().items()}
     torch.save({"epoch": 3, "state_dict": weights}, "checkpoint.pt")
     source = "tests.tools.export.networks:small"
-    job = Job(folder, "pytorch", "callable", source, "checkpoint.pt", [], None, trust=False)
-    with pytest.MonkeyPatch.context() as patch:  # keep the worker's changes out of this process
-        patch.setattr("sys.addaudithook", lambda hook: None)
-        patch.setattr("sys.dont_write_bytecode", True)
-        patch.syspath_prepend(folder)
-        loaded = pytorch_code.from_callable(job)
+    loaded = load(identify(source, Path("checkpoint.pt")), trust=False).module
     torch.testing.assert_close(loaded.state_dict(), model.state_dict())
 
 

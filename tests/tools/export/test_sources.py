@@ -12,6 +12,7 @@ import pytest
 from onnx import numpy_helper
 
 from dxonnx.core.errors import ModelError
+from dxonnx.portable import sources
 from dxonnx.tools.export import tidy, workers
 from dxonnx.tools.export.check import check
 from tests.tools.export.helpers import OUT, refusal, run_onnx
@@ -31,7 +32,7 @@ def test_an_environment_without_the_framework_is_named(tmp_path_factory):
 
 
 def test_workers_are_python_3_8_and_do_not_import_dxonnx():
-    for file in Path(workers.__file__).parent.glob("*.py"):
+    for file in [f for p in (workers, sources) for f in Path(p.__file__).parent.glob("*.py")]:
         tree = ast.parse(file.read_text(encoding="utf-8"), feature_version=(3, 8))
         imports = [node for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom)]
         assert not any("dxonnx" in ast.unparse(node) for node in imports)

@@ -1,7 +1,7 @@
 """Model files travel through Ray's object store, so that workers need no shared file system."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -10,16 +10,14 @@ import ray
 
 from dxonnx.audit.workers.worker import ModelSource
 from dxonnx.backends.base import Backend
-from dxonnx.core.config import ModelConfig
+from dxonnx.portable.sources.identify import names_code
 
 _CHUNK_BYTES = 2**26  # so that weights of any size pass through a small store
 
 
 @dataclass(frozen=True)
 class ShippedModel:
-    path: Path  # on the driver's machine, for names and messages
-    sha256: str
-    entry: ModelConfig
+    source: ModelSource  # as on the driver's machine
     chunks: Mapping[str, Sequence["ray.ObjectRef[bytes]"]]  # as in `Backend.files`
 
     @classmethod
@@ -28,7 +26,7 @@ class ShippedModel:
         for name, real in file.files.items():
             with real.open("rb") as source:
                 chunks[name] = list(map(ray.put, iter(partial(source.read, _CHUNK_BYTES), b"")))
-        return cls(file.path, file.fingerprint, file.entry, chunks)
+        return cls(ModelSource.of(file), chunks)
 
     def unpack(self, folder: Path) -> Backend:
         """Files stay in `folder` only if weights are mapped from them, as large ones are."""
@@ -37,7 +35,11 @@ class ShippedModel:
             with (folder / name).open("wb") as target:
                 target.writelines(map(ray.get, chunks))
         graph = folder / next(iter(self.chunks))
-        file = ModelSource(self.path, graph, self.sha256, self.entry).open()
+        path, entry = self.source.path, self.source.entry
+        if entry.weights:
+            entry = entry.model_copy(update={"weights": folder / entry.weights.name})
+        location = graph.with_name(path.name) if names_code(path) else graph
+        file = replace(self.source, location=location, entry=entry).open()
         if not file.maps_files:
             graph.unlink()
         return file

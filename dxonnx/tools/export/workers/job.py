@@ -83,7 +83,7 @@ class Job:
         ]
         for each in fitted:
             if None in each.shape[1:]:
-                raise Refusal(f"takes {spell(each.shape)}. Give a size to check it at with --input.")
+                raise Refusal(f"takes {spell(each.shape)}. Give a size to check with --input.")
             if np.prod([size or 1 for size in each.shape], dtype=float) > MAX_INPUT_VALUES:
                 raise Refusal(f"takes {spell(each.shape)}: more than {MAX_INPUT_VALUES:,} values")
         return fitted

@@ -2,14 +2,20 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from dxonnx.backends.base import Backend, Port, RunError
 from dxonnx.backends.source.backend import SourceBackend
-from dxonnx.core.errors import ModelError
+from dxonnx.core.config import SeedsConfig
+from dxonnx.core.errors import ModelError, SeedError
+from dxonnx.core.layout import InputSpec
+from dxonnx.inputs.base.hint import SeedHint
 from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.inputs.image.space import ImageSpace
+from dxonnx.inputs.sources import open_seeds
+from dxonnx.inputs.table.space import TableSpace
 from dxonnx.inputs.text.space import TextSpace
 from dxonnx.model.stated.entry import completed
 from dxonnx.portable.arrays import Json
@@ -38,6 +44,23 @@ def take_from_others(file: Backend, files: Sequence[Backend]) -> None:
             file.misfit = file.misfit or error
         else:
             return
+
+
+def seeds_alone(config: SeedsConfig, files: Sequence[Backend]) -> Seeds:
+    """The seeds, where no model says what they are. Texts are read only for one that takes them."""
+    spec = InputSpec("texts", (None,), np.dtype(object), takes_sentences=True)
+    as_texts = SeedHint(models=((files[0].entry, (spec,)),))
+    if any(isinstance(f, SourceBackend) and _TOKENS[0] in f.about.keywords for f in files):
+        return open_seeds(config, as_texts)
+    try:
+        seeds = open_seeds(config, SeedHint())
+    except SeedError:
+        with suppress(SeedError):
+            return open_seeds(config, as_texts)
+        raise
+    space = seeds.space
+    is_text = isinstance(space, TableSpace) and len(space.categories) == space.size == 1
+    return open_seeds(config, as_texts) if is_text else seeds
 
 
 def take_from_seeds(file: Backend, seeds: Seeds) -> None:
@@ -122,6 +145,9 @@ def _as_given(seeds: Seeds) -> tuple[Inputs, Json]:
     if space.kind == "multi-array":
         parts = space.named(space.blank()[None])
         return [Declared(n, a.dtype.name, (None, *a.shape[1:])) for n, a in parts.items()], {}
+    if isinstance(space, TableSpace) and space.categories:
+        types = ("object" if at in space.categories else "float64" for at in range(space.size))
+        return [Declared(space.column_name(at), t, (None,)) for at, t in enumerate(types)], {}
     given = seeds.as_given
     keys: Json = {"divide": given.scale}
     if isinstance(space, ImageSpace):

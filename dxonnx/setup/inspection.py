@@ -99,9 +99,7 @@ def inspect_model(config: ModelConfig, name: str) -> Inspection:
     file = open_model(config)
     if not file.inputs and runtime_of(config) == SOURCE:
         notes = [f"It was not run. {HOW_TO_DECLARE}"]
-        return replace(
-            _declared(file, name), no_gradient_reason="it was not run", warnings=notes
-        )
+        return replace(_declared(file, name), no_gradient_reason="it was not run", warnings=notes)
     if file.inputs:  # one that has none can still be described
         config = settle(Config(models=(config,)), [file]).models[0]
     declared = replace(_declared(file, name), settings=_settings(config))

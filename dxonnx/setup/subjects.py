@@ -13,7 +13,7 @@ from dxonnx.backends.registry import open_model
 from dxonnx.core.config import Config, SeedsConfig
 from dxonnx.core.errors import ConfigError, SeedError
 from dxonnx.core.space import Space
-from dxonnx.inputs.base.hint import SeedHint, seed_hint
+from dxonnx.inputs.base.hint import seed_hint
 from dxonnx.inputs.base.seeds import SeedBatch, Seeds
 from dxonnx.inputs.image.source import ImageSeeds
 from dxonnx.inputs.labels.truth import Labels
@@ -26,7 +26,7 @@ from dxonnx.model.ensemble import Ensemble, position_of
 from dxonnx.model.model import Model, describe_input
 from dxonnx.model.stated_files import with_graph
 from dxonnx.portable.arrays import Array
-from dxonnx.setup.adoption import take_from_others, take_from_seeds
+from dxonnx.setup.adoption import seeds_alone, take_from_others, take_from_seeds
 from dxonnx.setup.feeding import feeding_notes, settle
 from dxonnx.setup.framing import wanted_fits
 from dxonnx.setup.label_guesses import borne_out, refuse_unused
@@ -228,7 +228,7 @@ def _with_inputs(config: Config, files: Sequence[Backend], reference: int | None
         at = others.index(files[reference or 0]) if is_among else None
         seeds = _open_seeds(settle(of(others), others), others, config.seeds, reference=at)
     else:
-        seeds = open_seeds(config.seeds, SeedHint())
+        seeds = seeds_alone(config.seeds, files)
     for file in files:
         take_from_seeds(file, seeds)
     return of(files)

@@ -11,7 +11,13 @@ from dxonnx.backends.source.calls import refusals
 from dxonnx.backends.trust import check_recorded
 from dxonnx.core.config import ModelConfig
 from dxonnx.core.errors import ModelError
-from dxonnx.portable.sources.identify import exists, fingerprint, is_saved_model, is_source
+from dxonnx.portable.sources.identify import (
+    exists,
+    fingerprint,
+    is_saved_model,
+    is_source,
+    weights_of,
+)
 from dxonnx.setup.adoption import take_from_others
 from dxonnx.store.manifest import ModelEntry
 from dxonnx.store.reader import RunFolder
@@ -100,11 +106,10 @@ def _open_as(folder: RunFolder, entry: ModelEntry, path: Path, is_named: bool = 
     runtime = entry.runtime if reads(entry.runtime, path) else None
     recorded = folder.config.models[folder.manifest.models.index(entry)]
     keys = ["input_shapes"] if is_source(path) else []
-    if path.suffix == PureWindowsPath(entry.path).suffix:
-        keys += ["python", "timeout", "weights", "optimization", "exact_int8"]
-    update = {key: getattr(recorded, key) for key in keys} | {"runtime": runtime}
-    if "weights" in keys and recorded.weights and not recorded.weights.is_file():
-        update["weights"] = path.with_name(recorded.weights.name)  # it has moved with the model
+    if is_alike := path.suffix == PureWindowsPath(entry.path).suffix:
+        keys += ["python", "timeout", "optimization", "exact_int8"]
+    update: dict[str, object] = {key: getattr(recorded, key) for key in keys} | {"runtime": runtime}
+    update["weights"] = weights_of(path, recorded.weights) if is_alike else None
     own = ModelConfig(path=path).model_copy(update=update)
     check_recorded(own, folder.path, is_named)
     return open_model(own)

@@ -48,10 +48,10 @@ class SourceBackend(Backend):
         with calls.refusals(entry.path), without_garbage_collection():
             self = cls(entry.path, *_load(entry))
         try:
-            given = shapes.parse_all(entry.input_shapes or (), self.about.floats)
+            inputs = shapes.inputs_of(self.about, entry.input_shapes or ())
         except ValueError as cause:
             raise ConfigError(f"{entry.path}: input_shapes: {cause}") from None
-        if inputs := _narrowed(self.about.inputs, given):
+        if inputs:
             self.declare(inputs)
         return self
 
@@ -66,7 +66,8 @@ class SourceBackend(Backend):
             raise RunError(
                 f"{self.path}: does not run on an input of shape {fed}: {calls.cause_of(error)}"
             ) from None
-        self.inputs, self.outputs = list(map(_port, inputs)), list(map(_port, outputs))
+        self.inputs = [_port(each, is_alone=not inputs[1:]) for each in inputs]
+        self.outputs = list(map(_port, outputs))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -156,18 +157,8 @@ def _load(entry: ModelConfig) -> tuple[Loaded, dict[str, Path]]:
     return load(source, is_trusted()), source.files()
 
 
-def _narrowed(own: Sequence[Declared], given: Sequence[Declared]) -> Sequence[Declared]:
-    """What a model declares stands. The entry can only fix the sizes that it leaves open."""
-    if not own or [len(each.shape) for each in own] != [len(each.shape) for each in given]:
-        return own or given
-    return [
-        Declared(a.name, a.dtype, [x or y for x, y in zip(a.shape, b.shape, strict=True)])
-        for a, b in zip(own, given, strict=True)
-    ]
-
-
-def _port(declared: Declared) -> Port:
+def _port(declared: Declared, is_alone: bool = False) -> Port:
     is_text = declared.dtype in ("object", "string")
     dtype = np.dtype(object if is_text else declared.dtype)
-    takes_sentences = is_text and len(declared.shape) == 1
+    takes_sentences = is_text and is_alone and len(declared.shape) == 1
     return Port(declared.name, dtype, tuple(declared.shape), takes_sentences=takes_sentences)

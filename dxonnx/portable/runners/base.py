@@ -43,4 +43,6 @@ class Runner(ABC):
 
 
 def runtime_of(model: Json) -> str:
-    return str(model.get("runtime") or "onnxruntime")
+    """The name of its runner. One serves all the frameworks."""
+    runtime = str(model.get("runtime") or "onnxruntime")
+    return "source" if runtime in ("torch", "keras", "tensorflow", "mxnet", "python") else runtime

@@ -25,7 +25,8 @@ def takes_a_batch(function: Any) -> bool:
 
 
 class Function(Loaded):
-    """It gets an array, a list of texts, or a dict where each seed is several arrays."""
+    """It gets an array, a list of texts, or a dict of arrays: several for each seed, or the
+    columns of a table that holds text."""
 
     no_gradient_reason = "a function gives none"
 
@@ -34,9 +35,12 @@ class Function(Loaded):
         self.about = About("python", platform.python_version(), takes_seeds=True)
 
     def run(self, feeds: Mapping[str, Any]) -> dict[str, Any]:
-        own = {n: a.tolist() if a.dtype.kind in "OU" else a.copy() for n, a in feeds.items()}
-        result = self._function(own if len(own) > 1 else next(iter(own.values())))
-        count = len(next(iter(own.values())))
+        first = next(iter(feeds.values()))
+        if len(feeds) > 1:
+            result = self._function({name: each.copy() for name, each in feeds.items()})
+        else:
+            result = self._function(first.tolist() if first.dtype.kind in "OU" else first.copy())
+        count = len(first)
         if _is_rows(result, count):
             result = np.array([to_numpy(row) for row in result])
         outputs = {n: to_numpy(each) for n, each in named_outputs(result, _is_array).items()}

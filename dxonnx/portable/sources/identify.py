@@ -76,6 +76,13 @@ def exists(path: Path) -> bool:
     return os.path.isfile(file) or is_saved_model(path)  # noqa: PTH113
 
 
+def weights_of(path: Path, recorded: Path | str | None) -> Path | None:
+    """Where a run's record has a model's weights, unless they have moved with the model."""
+    if recorded is None:
+        return None
+    return Path(recorded) if Path(recorded).is_file() else path.with_name(Path(recorded).name)
+
+
 def fingerprint(path: Path, weights: Path | None = None) -> str:
     """A file's SHA-256 or, with further files or a name in it, that of the list of them all."""
     is_alone = path.suffix == IN_MEMORY

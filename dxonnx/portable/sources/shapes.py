@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .base import Declared, Loaded
+from .base import About, Declared, Loaded
 
 TYPES = ("float32", "float16", "float64", "uint8", "int8", "int32", "int64", "bool")
 
@@ -30,10 +30,18 @@ def parse(text: str, default_name: str = "input") -> Declared:
     return Declared(name or default_name, dtype, sizes)
 
 
-def parse_all(texts: Sequence[str], floats: str) -> list[Declared]:
-    """`floats` is the type of the model's weights, which an input has unless it names its own."""
+def inputs_of(model: About, texts: Sequence[str]) -> Sequence[Declared]:
+    """What a model declares stands, and `texts` can only fix the sizes that it leaves open. An
+    input that names no type has that of the weights."""
     given = [parse(t, f"input_{at}" if texts[1:] else "input") for at, t in enumerate(texts)]
-    return [Declared(each.name, each.dtype or as_fed(floats), each.shape) for each in given]
+    if not model.inputs:
+        return [Declared(p.name, p.dtype or as_fed(model.floats), p.shape) for p in given]
+    if [len(each.shape) for each in model.inputs] != [len(each.shape) for each in given]:
+        return model.inputs
+    return [
+        Declared(own.name, own.dtype, [n or given[at].shape[i] for i, n in enumerate(own.shape)])
+        for at, own in enumerate(model.inputs)
+    ]
 
 
 def as_fed(floats: str) -> str:

@@ -42,6 +42,16 @@ def test_functions_take_tables_and_texts():
     assert [each["ok"] for each in result["candidates"]] == [True, False]
 
 
+def test_a_table_with_text_comes_as_its_columns():
+    table = {"age": np.arange(20.0), "town": ["Oslo", "Rome"] * 10}
+
+    def price(columns, extra=1):
+        return np.stack([columns["age"] / 9, extra * (columns["town"] == "Rome") + 0.5], 1)
+
+    result = dxonnx.compare(price, price, lambda c: price(c, 0), seeds=table, out="out")
+    assert [each["ok"] for each in result["candidates"]] == [True, False]
+
+
 @pytest.mark.parametrize(
     ("function", "cause"),
     [

@@ -1,3 +1,4 @@
+import gc
 import json
 import shutil
 import threading
@@ -51,8 +52,7 @@ def test_saved_files_run_in_evaluation_mode(exported, seeds):
     torch.jit.script(networks.Net().train()).save("script.pt")
     result = dxonnx.compare(exported, "program.pt2", "script.pt", seeds=seeds, out="out")
     assert [each["verdict"] for each in result["candidates"]] == ["same", "same"]
-    program = json.loads(cli("inspect", "program.pt2", "--json").stdout)
-    program = program[0] if isinstance(program, list) else program
+    program = json.loads(cli("inspect", "program.pt2", "--json").stdout)["models"][0]
     assert [each["name"] for each in program["layers"]] == ["relu", "act", "head"]
     assert program["gradient"]
     assert "input_shapes" in cli("inspect", "script.pt").output
@@ -67,10 +67,8 @@ def test_a_search_uses_a_modules_gradient_and_layers(seeds):
     assert summary["models"][1]["coverage"]["total"] == 4 + 16 + 3
     assert list(run.findings()) and dxonnx.verify(run)["ok"]
     del run
+    gc.collect()
     with pytest.raises(dxonnx.DxonnxError, match="was in memory"):
-        import gc
-
-        gc.collect()
         dxonnx.verify("out")
     assert dxonnx.verify("out", {"model1": networks.Branching()})["ok"]
 
@@ -80,10 +78,16 @@ def test_weights_go_into_named_code_and_into_its_fingerprint():
     other.head.bias.data += 1
     torch.save(other.state_dict(), "weights.pt")
     entry = ModelConfig(path=Path(f"{CODE}:Net"), input_shapes=SHAPE)
-    plain, loaded = map(open_model, (entry, entry.model_copy(update={"weights": Path("weights.pt")})))
+    plain, loaded = map(
+        open_model, (entry, entry.model_copy(update={"weights": Path("weights.pt")}))
+    )
     feeds = {"input": np.ones((1, 1, 8, 8), np.float32)}
-    np.testing.assert_allclose(loaded.run(feeds, ["output"])[0] - plain.run(feeds, ["output"])[0], 1, 1e-4)
-    assert len({plain.fingerprint, loaded.fingerprint, open_model(f"{CODE}:Failing").fingerprint}) == 3
+    np.testing.assert_allclose(
+        loaded.run(feeds, ["output"])[0] - plain.run(feeds, ["output"])[0], 1, 1e-4
+    )
+    assert (
+        len({plain.fingerprint, loaded.fingerprint, open_model(f"{CODE}:Failing").fingerprint}) == 3
+    )
 
 
 def test_two_versions_each_import_their_own_neighbours():
@@ -115,7 +119,11 @@ def test_a_run_folder_cannot_name_a_program(exported, seeds):
     Path("evil").chmod(0o755)
     record["settings"]["models"][1]["python"] = str(Path("evil").absolute())
     Path("out/run.json").write_text(json.dumps(record))
-    for command in (["verify", "out"], ["verify", "out", "copy.onnx"], ["run", "--resume", "--out", "out"]):
+    for command in (
+        ["verify", "out"],
+        ["verify", "out", "copy.onnx"],
+        ["run", "--resume", "--out", "out"],
+    ):
         result = cli(*command)
         assert result.exit_code == 2 and "--trust" in result.output
     assert cli("report", "out").exit_code == 0
@@ -123,5 +131,7 @@ def test_a_run_folder_cannot_name_a_program(exported, seeds):
 
 
 def test_a_module_that_fits_nothing_says_why(exported, seeds):
-    with pytest.raises(dxonnx.DxonnxError, match=r"models\[0\]: does not run on .*Nx1x8x8.*input_shapes"):
+    with pytest.raises(
+        dxonnx.DxonnxError, match=r"models\[0\]: does not run on .*Nx1x8x8.*input_shapes"
+    ):
         dxonnx.compare(torch.nn.Linear(5, 3), exported, seeds=seeds, out="out")

@@ -1,0 +1,51 @@
+"""Run a model in its own framework."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dxonnx.portable.arrays import Json, Tensors
+from dxonnx.portable.runners.base import Port, Runner
+from dxonnx.portable.sources import shapes
+from dxonnx.portable.sources.base import Declared, Loaded
+from dxonnx.portable.sources.child import Child, find_python
+from dxonnx.portable.sources.guards import Refusal
+from dxonnx.portable.sources.identify import identify, weights_of
+from dxonnx.portable.sources.loading import load
+
+
+class ModelRunner(Runner):
+    def __init__(self, path: Path, model: Json, settings: Json, environment: Json) -> None:
+        """`settings["trust"]` is the script's own flag, and never the record's."""
+        trust, weights = settings["trust"], weights_of(path, settings.get("weights"))
+        self._model: Loaded
+        with _refusals():
+            if trust and settings.get("python"):
+                request = {"path": str(path), "weights": weights and str(weights), "trust": trust}
+                python, timeout = find_python(settings["python"]), settings.get("timeout")
+                self._model = Child(python, request | {"runtime": None, "settings": {}}, timeout)
+            else:
+                self._model = load(identify(str(path), weights), trust)
+            inputs = shapes.inputs_of(self._model.about, settings.get("input_shapes") or ())
+            self.inputs = list(map(_port, inputs))
+            self.outputs = list(map(_port, shapes.find_outputs(self._model, inputs)))
+
+    def run(self, outputs: Sequence[str], fed: Tensors) -> list[Any]:
+        with _refusals():
+            found = self._model.run({port.name: fed[port.name] for port in self.inputs})
+        return [found[name] for name in outputs]
+
+
+def _port(declared: Declared) -> Port:
+    return Port(declared.name, declared.shape, np.dtype(declared.dtype.replace("string", "object")))
+
+
+@contextmanager
+def _refusals() -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        raise ValueError(str(refusal)) from None

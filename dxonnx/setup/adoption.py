@@ -27,6 +27,7 @@ HOW_TO_DECLARE = (
     '["Nx3x224x224"].'
 )
 _SEEDS = "the seeds"  # among an entry's `sources`
+_TEXT_FILES = (".txt", ".jsonl", ".npy")  # which may hold nothing but texts
 _TOKENS = ("input_ids", "attention_mask")
 
 Inputs = list[Declared]
@@ -55,8 +56,9 @@ def seeds_alone(config: SeedsConfig, files: Sequence[Backend]) -> Seeds:
     try:
         seeds = open_seeds(config, SeedHint())
     except SeedError:
-        with suppress(SeedError):
-            return open_seeds(config, as_texts)
+        if config.path and config.path.suffix.lower() in _TEXT_FILES:
+            with suppress(SeedError):
+                return open_seeds(config, as_texts)
         raise
     space = seeds.space
     is_text = isinstance(space, TableSpace) and len(space.categories) == space.size == 1

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import onnxruntime
 import pytest
@@ -43,7 +45,8 @@ def test_functions_take_tables_and_texts():
 
 
 def test_a_table_with_text_comes_as_its_columns():
-    table = {"age": np.arange(20.0), "town": ["Oslo", "Rome"] * 10}
+    table = Path("people.csv")
+    table.write_text("age,town\n" + "".join(f"{n},Oslo\n{n + 0.5},Rome\n" for n in range(10)))
 
     def price(columns, extra=1):
         return np.stack([columns["age"] / 9, extra * (columns["town"] == "Rome") + 0.5], 1)

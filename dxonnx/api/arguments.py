@@ -8,9 +8,9 @@ from typing import Any
 
 from dxonnx.api import jobs, memory
 from dxonnx.api.given import Given, as_path
-from dxonnx.backends.trust import trusting
 from dxonnx.core.config import Config
 from dxonnx.core.config.load import respell
+from dxonnx.core.config.trust import trusting
 from dxonnx.core.errors import ConfigError
 
 # The keys that name a file, and what may stand in its place.

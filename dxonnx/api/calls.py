@@ -11,8 +11,8 @@ from dxonnx.api.arguments import configured, listed, replacements
 from dxonnx.api.given import Given, as_path
 from dxonnx.audit.compare.limits import Limits, verdicts_in
 from dxonnx.audit.verify import verify_run
-from dxonnx.backends.trust import trusting
 from dxonnx.core.config import Device, validate_config
+from dxonnx.core.config.trust import trusting
 from dxonnx.core.errors import ConfigError
 from dxonnx.core.progress import Listener
 from dxonnx.core.records.findings import Finding

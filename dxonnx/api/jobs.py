@@ -10,10 +10,10 @@ from dxonnx.audit.compare.summary import comparison_summary
 from dxonnx.audit.gate import passes
 from dxonnx.audit.run import run_audit
 from dxonnx.audit.settle import settled
-from dxonnx.backends.trust import check_recorded
 from dxonnx.core.config import Config
 from dxonnx.core.config.entries import Entry
 from dxonnx.core.config.load import Tables, lay_over, read_config
+from dxonnx.core.config.trust import check_config_file, check_recorded
 from dxonnx.core.progress import Listener, Progress
 from dxonnx.report import write_report
 from dxonnx.report.backdoor import summary as backdoor_summary
@@ -30,15 +30,13 @@ def gather_config(
 ) -> Config:
     """A resumed run that names no models takes the settings that its folder records."""
     if resumed is None or file or models or _starts_afresh(flags, resumed):
-        settings = read_config(file, flags)
-        folder = file.parent if file and (file.parent / MANIFEST).exists() else None
-    else:
-        settings, folder = RunFolder(resumed).config.model_dump(), resumed
-        settings["search"]["time_limit"] = None
-    config = lay_over(settings, models, flags)
-    if folder:  # a config file in a run folder is as much a stranger's as its run.json
-        for entry in config.models:
-            check_recorded(entry, folder, is_named=bool(models))
+        config = lay_over(read_config(file, flags), models, flags)
+        return check_config_file(config, file, bool(models))
+    settings = RunFolder(resumed).config.model_dump()
+    settings["search"]["time_limit"] = None
+    config = lay_over(settings, (), flags)
+    for entry in config.models:
+        check_recorded(entry, resumed)
     return config
 
 

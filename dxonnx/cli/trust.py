@@ -24,7 +24,7 @@ def with_trust(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def trusted(trust: bool, **arguments: Any) -> None:
-        from dxonnx.backends.trust import trusting
+        from dxonnx.core.config.trust import trusting
 
         with trusting(trust):
             command(**arguments)

@@ -15,7 +15,6 @@ from dxonnx.inputs.base.hint import SeedHint
 from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.inputs.image.space import ImageSpace
 from dxonnx.inputs.sources import open_seeds
-from dxonnx.inputs.table.space import TableSpace
 from dxonnx.inputs.text.space import TextSpace
 from dxonnx.model.stated.entry import completed
 from dxonnx.portable.arrays import Json
@@ -54,15 +53,12 @@ def seeds_alone(config: SeedsConfig, files: Sequence[Backend]) -> Seeds:
     if any(isinstance(f, SourceBackend) and _TOKENS[0] in f.about.keywords for f in files):
         return open_seeds(config, as_texts)
     try:
-        seeds = open_seeds(config, SeedHint())
+        return open_seeds(config, SeedHint())
     except SeedError:
         if config.path and config.path.suffix.lower() in _TEXT_FILES:
             with suppress(SeedError):
                 return open_seeds(config, as_texts)
         raise
-    space = seeds.space
-    is_text = isinstance(space, TableSpace) and len(space.categories) == space.size == 1
-    return open_seeds(config, as_texts) if is_text else seeds
 
 
 def take_from_seeds(file: Backend, seeds: Seeds) -> None:
@@ -147,9 +143,6 @@ def _as_given(seeds: Seeds) -> tuple[Inputs, Json]:
     if space.kind == "multi-array":
         parts = space.named(space.blank()[None])
         return [Declared(n, a.dtype.name, (None, *a.shape[1:])) for n, a in parts.items()], {}
-    if isinstance(space, TableSpace) and space.categories:
-        types = ("object" if at in space.categories else "float64" for at in range(space.size))
-        return [Declared(space.column_name(at), t, (None,)) for at, t in enumerate(types)], {}
     given = seeds.as_given
     keys: Json = {"divide": given.scale}
     if isinstance(space, ImageSpace):

@@ -8,8 +8,8 @@ from pathlib import Path, PureWindowsPath
 from dxonnx.backends.base import Backend
 from dxonnx.backends.registry import open_model, reads
 from dxonnx.backends.source.calls import refusals
-from dxonnx.backends.trust import check_recorded
 from dxonnx.core.config import ModelConfig
+from dxonnx.core.config.trust import check_recorded
 from dxonnx.core.errors import ModelError
 from dxonnx.portable.sources.identify import (
     exists,

@@ -14,8 +14,8 @@ from dxonnx.backends.base import Backend
 from dxonnx.backends.registry import open_model
 from dxonnx.backends.source.backend import SourceBackend
 from dxonnx.backends.source.held import hold
-from dxonnx.backends.trust import trusting
 from dxonnx.core.config import ModelConfig
+from dxonnx.core.config.trust import trusting
 from dxonnx.core.errors import DeviceError, DxonnxError, ModelError
 from dxonnx.core.progress import Listener
 

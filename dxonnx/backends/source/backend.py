@@ -11,8 +11,8 @@ from dxonnx.backends.base import Backend, NoGradientError, Port, Precision, RunE
 from dxonnx.backends.gradients.importing import without_garbage_collection
 from dxonnx.backends.source import calls
 from dxonnx.backends.source.held import held
-from dxonnx.backends.trust import is_trusted
 from dxonnx.core.config import ModelConfig
+from dxonnx.core.config.trust import is_trusted
 from dxonnx.core.errors import ConfigError
 from dxonnx.portable.arrays import Array, Tensors
 from dxonnx.portable.sources import shapes

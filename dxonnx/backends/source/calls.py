@@ -6,8 +6,8 @@ from pathlib import Path
 
 from dxonnx.backends.base import RunError
 from dxonnx.backends.threads import thread_count
-from dxonnx.backends.trust import UntrustedError, is_trusted
 from dxonnx.core.config import ModelConfig
+from dxonnx.core.config.trust import UntrustedError, is_trusted
 from dxonnx.core.errors import DeviceError, ModelError
 from dxonnx.portable.sources.child import CallError, Child, Lost, find_python
 from dxonnx.portable.sources.guards import Refusal, Untrusted, root_cause

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from dxonnx.core.config.entries import Entry, choose_models
 from dxonnx.core.config.messages import explain
 from dxonnx.core.config.schema import Config
+from dxonnx.core.config.trust import check_config_file
 from dxonnx.core.errors import ConfigError
 
 Tables = Mapping[str, Any]  # flags, or the `settings` of the Python API
@@ -52,7 +53,7 @@ def load_config(
 
     Models named in `models` replace the file's list, and keep the entry that has the same path.
     """
-    return lay_over(read_config(file, flags), models, flags)
+    return check_config_file(lay_over(read_config(file, flags), models, flags), file, bool(models))
 
 
 def read_config(file: Path | None, flags: Tables) -> dict[str, Any]:

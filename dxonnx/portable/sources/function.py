@@ -25,8 +25,7 @@ def takes_a_batch(function: Any) -> bool:
 
 
 class Function(Loaded):
-    """It gets an array, a list of texts, or a dict of arrays: several for each seed, or the
-    columns of a table that holds text."""
+    """It gets an array, a list of texts, or a dict where each seed is several arrays."""
 
     no_gradient_reason = "a function gives none"
 

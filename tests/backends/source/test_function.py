@@ -1,4 +1,3 @@
-from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -41,17 +40,6 @@ def test_functions_take_tables_and_texts():
     ]
     texts = [f"{'a banana ' * (n % 3)}tree {'too good ' * (n % 4)}{n}" for n in range(12)]
     result = dxonnx.compare(counts, seeds=texts, out="text")
-    assert [each["ok"] for each in result["candidates"]] == [True, False]
-
-
-def test_a_table_with_text_comes_as_its_columns():
-    table = Path("people.csv")
-    table.write_text("age,town\n" + "".join(f"{n},Oslo\n{n + 0.5},Rome\n" for n in range(10)))
-
-    def price(columns, extra=1):
-        return np.stack([columns["age"] / 9, extra * (columns["town"] == "Rome") + 0.5], 1)
-
-    result = dxonnx.compare(price, price, lambda c: price(c, 0), seeds=table, out="out")
     assert [each["ok"] for each in result["candidates"]] == [True, False]
 
 

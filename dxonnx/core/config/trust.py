@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
-from dxonnx.core.config import ModelConfig
+from dxonnx.core.config.schema import Config, ModelConfig
 from dxonnx.core.errors import ConfigError
 from dxonnx.portable.sources.identify import names_code
 
@@ -30,6 +30,14 @@ def trusting(trust: bool) -> Iterator[None]:
 
 def is_trusted() -> bool:
     return _trusted.get()
+
+
+def check_config_file(config: Config, file: Path | None, are_named: bool) -> Config:
+    """A config file in a run folder is as much its author's as the run.json beside it."""
+    if file and file.with_name("run.json").exists():
+        for entry in config.models:
+            check_recorded(entry, file.parent, are_named)
+    return config
 
 
 def check_recorded(entry: ModelConfig, folder: Path, is_named: bool = False) -> None:

@@ -16,7 +16,8 @@ from dxonnx.core.records.comparison import (
     Verdict,
 )
 from dxonnx.core.words import brief, counted, percent, rounded
-from dxonnx.report import cost, follow_up
+from dxonnx.report import cost, decision
+from dxonnx.report.kinship import has_verdict
 from dxonnx.report.opening import largest_differences
 from dxonnx.store.manifest import Manifest
 from dxonnx.store.reader import RunFolder, presenters_of
@@ -54,12 +55,15 @@ def show_comparison(manifest: Manifest) -> None:
         cells = [_value(pair.ratio, rounded), _value(seen.drift, rounded), _value(seen.flips)]
         if labelled:
             cells.append(_signed(-seen.accuracy.drop.value) if seen.accuracy else "–")
-        rows.add_row(text(name), text(pair.verdict, _STYLES[pair.verdict]), *map(text, cells))
+        verdict = text(pair.verdict, _STYLES[pair.verdict])
+        is_judged = has_verdict(manifest, pair)
+        rows.add_row(text(name), verdict if is_judged else text("no copy"), *map(text, cells))
     out.print(rows)
     is_run = manifest.command == "run"  # `compare` has told all the reasons and causes above
     for pair in comparison.pairs:
         told = []
-        if _is_unexplained(pair) or (is_run and pair.verdict in ("unsure", "broken")):
+        is_open = is_run and pair.verdict in ("unsure", "broken")
+        if has_verdict(manifest, pair) and (is_open or _is_unexplained(pair)):
             told.append(pair.reason)
         if is_run:
             told += [c.text for c in pair.causes if not any(c.text in w for w in manifest.warnings)]
@@ -98,14 +102,18 @@ def show_in_full(folder: RunFolder) -> None:
     for check in comparison.checks():
         if check.passed:
             say(f"Passed: {_name(manifest, check.pair)}: {check.text}", "green")
+    _show_decision(folder)
     say(f"Report: {folder.path / 'report.html'}")
-    unexplained = [
-        (pair.reference, pair.candidate)
-        for pair in comparison.pairs
-        if pair.verdict in ("differs", "broken") and not pair.causes
-    ]
-    if blamed := [each for each in follow_up.blamed_pairs(manifest) if each in unexplained]:
-        say(f"To find the cause: {follow_up.blame_command(manifest, blamed[0], folder.path)}")
+
+
+def _show_decision(folder: RunFolder) -> None:
+    candidates = decision.candidates(folder.manifest)
+    say(f"\n{decision.headline(candidates)}.", "bold")
+    say(" ".join(decision.answer(candidates)))
+    for each in candidates:
+        if not each.is_fit:
+            step = each.next_step(folder.path)
+            say(f"Next, for {each.name}: {step.text}\n  {step.command}")
 
 
 def _show_costs(manifest: Manifest) -> None:

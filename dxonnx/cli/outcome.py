@@ -15,7 +15,7 @@ from dxonnx.core.words import counted, measured
 from dxonnx.portable.oracles.base import LEVELS
 from dxonnx.report import follow_up, opening
 from dxonnx.report.tally import Tally, take_tally
-from dxonnx.report.wording import oracle_choice
+from dxonnx.report.wording import level_name, oracle_choice
 from dxonnx.store.manifest import ConstraintCounts, Counts, Manifest
 from dxonnx.store.reader import RunFolder
 
@@ -95,7 +95,8 @@ def _print_top(folder: RunFolder, tally: Tally) -> None:
     finding = next(islice(folder.records(Finding), top.number - 1, None))
     shown = finding if finding.level == "close" else finding.at_strongest
     head = "" if finding.head is None else f", head {finding.head}"
-    say(f"Top finding: seed {finding.seed}{head}, {tally.inputs.change(shown)} ({finding.level})")
+    change, level = tally.inputs.change(shown), level_name(finding.level)
+    say(f"Top finding: seed {finding.seed}{head}, {change} ({level})")
     say(f"  {tally.presenters[finding.head].saying(shown, tally.names)}")
 
 

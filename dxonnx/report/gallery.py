@@ -57,6 +57,7 @@ class CardMaker:
 
     def card(self, number: int, finding: Finding, *, pictures: bool) -> Card:
         """Without `pictures`, a view is skipped once it is known to draw, which is slow."""
+        finding = self._tally.as_shown(finding)
         inputs = [finding, finding.at_strongest] if finding.has_two_inputs else [finding]
         return Card(
             number,

@@ -5,15 +5,13 @@ from collections.abc import Sequence
 
 from dxonnx.core.records.comparison import Comparison, Drift, Pair, Verdict
 from dxonnx.core.words import counted, percent, rounded
+from dxonnx.report import harm
+from dxonnx.report.kinship import has_verdict
 from dxonnx.report.rates import Rate, clearly_more
 from dxonnx.report.tally import Tally
 from dxonnx.report.wording import in_words, search_name
 from dxonnx.store.manifest import Counts, Manifest
 from dxonnx.store.reader import presenters_of
-
-# The upper end of a drift's interval allows for harm that no seed has shown. So one drift is
-# clearly above another, on these seeds, where its lower end is this many times the other's mean.
-_CLEARLY = 1.5
 
 _RELATIONS: dict[Verdict, str] = {
     "same": "{candidate} is the same as {reference}, up to rounding",
@@ -44,15 +42,33 @@ def relation(pair: Pair, names: Sequence[str]) -> str:
     return said if pair.head is None else f"{said}, in {pair.head}"
 
 
+def judged(manifest: Manifest) -> list[Pair]:
+    """The pairs that have a verdict to show, the worst first."""
+    return [pair for pair in ranked(manifest.comparison) if has_verdict(manifest, pair)]
+
+
 def headline(manifest: Manifest, names: Sequence[str]) -> str:
-    """The worst verdict. Among equals there is no reference, so it names no model."""
-    pairs = ranked(manifest.comparison)
+    """The worst verdict of a search's models. Among equals there is no reference, so it names no
+    model, and where some are no copies of each other, it gives no verdict."""
+    pairs, counts = ranked(manifest.comparison), manifest.counts
+    if not pairs or len(judged(manifest)) < len(pairs):
+        if counts.findings or counts.differing:
+            return f"Where these {len(names)} models disagree"
+        if counts.searched:
+            return f"The search found nothing that splits these {len(names)} models"
+        return f"A search for disagreement between {len(names)} models"
+    worst = pairs[0]
+    if worst.verdict == "differs" and counts.searched and not (counts.findings or counts.differing):
+        said = (
+            f"The outputs of {names[worst.candidate]} differ from those of {names[worst.reference]}"
+        )
+        return f"{said}, though the search changed no answer"
     if has_reference(manifest):
-        said = relation(pairs[0], names)
+        said = relation(worst, names)
     else:
-        which = "These" if pairs[0].verdict == pairs[-1].verdict else "Some of these"
-        said = f"{which} {len(names)} models {_ALL[pairs[0].verdict]}"
-    if pairs[0].verdict in ("close", "unsure") and manifest.counts.levels.confident:
+        which = "These" if worst.verdict == pairs[-1].verdict else "Some of these"
+        said = f"{which} {len(names)} models {_ALL[worst.verdict]}"
+    if worst.verdict in ("close", "unsure") and counts.levels.confident:
         return f"{said} in everyday use, but the search found confident conflicts"
     return said
 
@@ -66,45 +82,34 @@ def distance(manifest: Manifest, names: Sequence[str]) -> list[str]:
     """How far apart the furthest pair is, with no search, and how sure that is."""
     if not (pairs := ranked(manifest.comparison)):
         return []
-    pair = pairs[0]
-    sentences = _grounds(pair, names, is_named=has_reference(manifest))
-    if pairs[1:] and pair.verdict != "same":
-        sentences.append(f"That is the worst of {len(pairs)} verdicts.")
-    plain = pair.unchanged
-    if plain.flips:
-        verb = "differs" if plain.flipped == 1 else "differ"
+    pair, copies = pairs[0], judged(manifest)
+    if pair in copies:
+        is_named = has_reference(manifest) and copies == pairs
+        sentences = [pair.reason] if is_named else [f"{relation(pair, names)}.", pair.reason]
+        if copies[1:] and pair.verdict != "same":
+            sentences.append(f"That is the worst of {len(copies)} verdicts.")
+    else:
+        sentences = _unrelated(pair, names, is_furthest=len(names) > 2)
+    sentences += harm.as_they_are(pair)
+    sentences += harm.by_labels(pair, names[pair.reference], names[pair.candidate])
+    sentences += [*harm.at_worst(pair), *(cause.text for cause in pair.causes)]
+    if copies and pair not in copies:
+        sentences.append(f"Among the copies, {relation(copies[0], names)}.")
+    return sentences
+
+
+def _unrelated(pair: Pair, names: Sequence[str], *, is_furthest: bool) -> list[str]:
+    reference, both = names[pair.reference], in_words([names[at] for at in pair.models])
+    if is_furthest:
+        sentences = [f"The furthest apart are {both}, which are separate networks."]
+    else:
+        sentences = [f"{both} are separate networks, so some difference is to be expected."]
+    if pair.ratio:
         sentences.append(
-            f"On the {counted(plain.seeds, 'test input')} (seeds) as they are, "
-            f"{plain.flipped or 'none'} of their answers {verb}."
+            f"Their outputs are {rounded(pair.ratio.value)} times as far apart as everyday changes "
+            f"move those of {reference}."
         )
-    if scores := plain.accuracy:
-        told_apart = scores.drop.low > 0 or scores.drop.high < 0
-        sentences.append(
-            f"By the labels, {names[pair.reference]} scores {percent(scores.reference)} and "
-            f"{names[pair.candidate]} {percent(scores.candidate)}"
-            f"{'' if told_apart else ', which does not tell them apart'}."
-        )
-    return [*sentences, *_widening(pair), *(cause.text for cause in pair.causes)]
-
-
-def _grounds(pair: Pair, names: Sequence[str], *, is_named: bool) -> list[str]:
-    """Why a pair has its verdict."""
-    return [pair.reason] if is_named else [f"{relation(pair, names)}.", pair.reason]
-
-
-def _widening(pair: Pair) -> list[str]:
-    """The everyday change that parts them most, if the intervals show that it does part them."""
-    drifts = [(each.drift, each) for each in pair.conditions[1:] if each.drift]
-    if pair.verdict == "same" or not drifts or not (before := pair.unchanged.drift):
-        return []
-    drift, change = max(drifts, key=lambda each: each[0].value)
-    if drift.low <= _CLEARLY * before.value:
-        return []
-    flips = f", and {percent(change.flips.value)} of their answers differ" if change.flips else ""
-    return [
-        f"They are furthest apart under {change.name}, where the drift goes from "
-        f"{rounded(before.value)} to {rounded(drift.value)}{flips}."
-    ]
+    return sentences
 
 
 def standing_out(manifest: Manifest, tally: Tally) -> list[str]:
@@ -126,7 +131,7 @@ def _by_drift(comparison: Comparison | None, names: Sequence[str]) -> list[str]:
     for where, measured in drifts.items():
         for model in range(len(names)):
             own = [(pair, d) for pair, d in measured if model in (pair.reference, pair.candidate)]
-            others = [_CLEARLY * d.value for pair, d in measured if (pair, d) not in own]
+            others = [harm.CLEARLY * d.value for pair, d in measured if (pair, d) not in own]
             is_real = all(pair.verdict != "same" for pair, _ in own)
             if own and others and is_real and min(d.low for _, d in own) > max(others):
                 odd[model].append(search_name(*where))
@@ -146,8 +151,9 @@ def _by_drift(comparison: Comparison | None, names: Sequence[str]) -> list[str]:
 def leaders(tally: Tally) -> dict[tuple[str, str | None], int]:
     """Per search, the model that dissents more than any other, beyond chance.
 
-    A search has one finding per seed, so its findings can be taken as independent. Those of all
-    the searches together cannot, which is why no total is tested.
+    It goes by each finding's strongest split. A search has one finding per seed, so its
+    findings can be taken as independent. Those of all the searches together cannot, which is why no
+    total is tested.
     """
     models, found = range(len(tally.names)), {}
     chances = len(models) * sum(map(bool, tally.entries.values()))

@@ -9,8 +9,9 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
+from jinja2.runtime import Context
+from markupsafe import Markup, escape
 from PIL import Image
 
 from dxonnx.audit.counts import seeks_findings
@@ -24,9 +25,22 @@ from dxonnx.core.shell import quote
 from dxonnx.core.words import rounded
 from dxonnx.inputs.base import pictures
 from dxonnx.inputs.base.exhibits import Strip
-from dxonnx.report import backdoor, charts, follow_up, opening, wording
+from dxonnx.report import (
+    backdoor,
+    charts,
+    cost,
+    decision,
+    follow_up,
+    harm,
+    markup,
+    opening,
+    tradeoff,
+    wording,
+)
 from dxonnx.report.catalogue import catalogue
 from dxonnx.report.gallery import Card
+from dxonnx.report.kinship import is_unrelated
+from dxonnx.report.local_paths import without_folders
 from dxonnx.report.rates import Rate
 from dxonnx.report.tally import Tally
 from dxonnx.store.reader import RunFolder
@@ -62,7 +76,8 @@ def render_page(folder: RunFolder, tally: Tally) -> str:
     script = files("dxonnx.report").joinpath("templates/browse.js").read_text("utf-8")
     return environment.get_template("report.html").render(
         context,
-        sections=Markup(sections),
+        answer=markup.finished(environment.get_template("answer.html").render(context)),
+        sections=markup.finished(sections),
         contents=[(name, Markup(title)) for name, title in _HEADING.findall(sections)],
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -98,6 +113,9 @@ def _context(folder: RunFolder, tally: Tally) -> dict[str, Any]:
         "searched": bool(counts.constraints),
         "seeking": bool(counts.constraints) and seeks_findings(manifest),
         "pairs": opening.ranked(manifest.comparison),
+        "judged": opening.judged(manifest),
+        "candidates": decision.candidates(manifest),
+        "without_folders": without_folders(folder),
         "gate": [each for each in own_gate(folder) if each.met is not None],
         "picture": picture,
         "excerpt": excerpt,
@@ -125,11 +143,13 @@ def _environment() -> Environment:
         "address": wording.address,
         "aspect": pictures.aspect,
         "base_name": wording.base_name,
+        "breakable": markup.breakable,
         "brief": words.brief,
         "counted": words.counted,
         "data_uri": lambda *given: Markup(pictures.data_uri(*given)),  # only base64 that we made
         "interval": wording.interval,
         "kind_of_change": wording.kind_of_change,
+        "level_name": wording.level_name,
         "letter": _letter,
         "likeness": charts.likeness,
         "measured": words.measured,
@@ -143,6 +163,7 @@ def _environment() -> Environment:
         "quote": quote,
         "rounded": rounded,
         "setting": wording.setting,
+        "verbatim": lambda text: escape(words.plain(text)),  # with any folders that it names
         "x": lambda share: f"{100 * share:.4g}%",  # a coordinate within a chart
     }
     environment.tests |= {"blocky": pictures.is_blocky, "strip": lambda it: isinstance(it, Strip)}
@@ -150,7 +171,12 @@ def _environment() -> Environment:
     environment.globals |= {
         "Rate": Rate,
         "backdoor": backdoor,
+        "cost": cost,
+        "decision": decision,
         "follow_up": follow_up,
+        "harm": harm,
+        "is_unrelated": is_unrelated,
+        "tradeoff": tradeoff,
         "opening": opening,
         "percent": words.percent,
         "ROUNDING_DB": ROUNDING_DB,
@@ -159,9 +185,12 @@ def _environment() -> Environment:
     return environment
 
 
-def _printable(value: object) -> object:
-    is_text = isinstance(value, str) and not isinstance(value, Markup)
-    return words.plain(str(value)) if is_text else value
+@pass_context
+def _printable(context: Context, value: object) -> object:
+    if not isinstance(value, str) or isinstance(value, Markup):
+        return value
+    text = words.plain(value)
+    return context["without_folders"](text) if "/" in text or "\\" in text else text
 
 
 def _letter(model: int) -> str:

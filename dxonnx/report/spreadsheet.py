@@ -33,11 +33,11 @@ def csv_lines(folder: RunFolder, tally: Tally) -> Iterator[bytes]:
             *("margin", "cross-validation", "file"),
             *("level", "survives", "strongest change", "strongest size"),
             *(f"{name} strongest prediction" for name in tally.names),
-            *("strongest margin", "strongest survives", "strongest file"),
+            *("strongest margin", "strongest survives", "strongest file", "strongest dissenter"),
         ]
     )
     units = {each.constraint: each.unit for each in folder.manifest.counts.constraints}
-    for number, finding in enumerate(folder.records(Finding), 1):
+    for number, finding in enumerate(map(tally.as_shown, folder.records(Finding)), 1):
         check, alone = tally.checks.get(finding.file), finding.dissenter
         presenter = tally.presenters[finding.head]
         yield _line(
@@ -65,7 +65,7 @@ def csv_lines(folder: RunFolder, tally: Tally) -> Iterator[bytes]:
 
 def _strongest(folder: RunFolder, tally: Tally, finding: Finding) -> list[Cell]:
     if finding.strongest is None:
-        return [None] * (5 + len(tally.names))
+        return [None] * (6 + len(tally.names))
     presenter, strongest = tally.presenters[finding.head], finding.at_strongest
     return [
         tally.inputs.change(strongest),
@@ -74,6 +74,7 @@ def _strongest(folder: RunFolder, tally: Tally, finding: Finding) -> list[Cell]:
         float(f"{strongest.margin:.6g}"),
         _YES_OR_NO[strongest.survives],
         strongest.file,
+        None if strongest.dissenter is None else tally.names[strongest.dissenter],
     ]
 
 

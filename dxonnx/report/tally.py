@@ -1,6 +1,7 @@
 """One pass over a run's logs, which keeps counts and a few numbers per finding."""
 
 import heapq
+import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
@@ -23,13 +24,14 @@ from dxonnx.core.records.findings import (
     rank,
 )
 from dxonnx.core.words import plain
+from dxonnx.inputs.image.constraints.rectangles import describe_rectangle
 from dxonnx.inputs.registry import distortion_for, input_view
 from dxonnx.kinds.base.wording import Presenter
 from dxonnx.kinds.registry import answer_view
 from dxonnx.portable.oracles.base import LEVELS
 from dxonnx.report.groups import Cause, Entry, Facet, Groups
 from dxonnx.report.recount import Recount
-from dxonnx.report.wording import label_wording, search_name
+from dxonnx.report.wording import label_wording, level_name, search_name
 from dxonnx.store.manifest import Counts, Validation
 from dxonnx.store.reader import MANIFEST, VALIDATION, VERIFICATION, RunFolder, presenters_of
 from dxonnx.store.writer import LOGS
@@ -72,6 +74,9 @@ class Tally:
         }
         self.groups = Groups()
         self.dissents: dict[Search, Counter[int | None]] = {key: Counter() for key in self.entries}
+        # Those go by the strongest split, which sets the level. The smallest may part other models.
+        self.confident_dissents: Counter[int | None] = Counter()
+        self.smallest_dissents: Counter[int | None] = Counter()
         distortion = distortion_for(folder.space)
         self.distortion = distortion.name if distortion else "what real inputs go through"
         self.aimed_at = folder.config.search.target_model
@@ -95,13 +100,22 @@ class Tally:
         self._recount.add(record)
         with self.reading(record):
             if isinstance(record, Finding):
-                self._add_finding(record, number)
+                self._add_finding(self.as_shown(record), number)
             elif isinstance(record, Natural):
                 self._add_natural(record)
             elif isinstance(record, NonFinite):
                 self.nonfinite.add(record)
             elif isinstance(record, Skipped):
                 self.skipped.add(record)
+
+    def as_shown(self, finding: Finding) -> Finding:
+        """A record measures the pixels that changed, and a seed may have had some of a trigger's
+        already. All the findings of `backdoor` carry one patch, so they are shown with that."""
+        if (backdoor := self._folder.manifest.backdoor) is None:
+            return finding
+        best = backdoor.triggers[0]
+        change = f"a patch of {describe_rectangle((*best.at, *best.size))}"
+        return finding.model_copy(update={"change": change, "size": float(math.prod(best.size))})
 
     def counts(self) -> Counts:
         """A folder in which no search was made has no logs that could be ahead of run.json."""
@@ -138,9 +152,12 @@ class Tally:
                 entry, keys, plain(change, _CHANGE), is_confident=finding.level == "confident"
             )
         )
-        self.dissents[search][finding.dissenter] += 1
+        strongest = finding.at_strongest
+        self.dissents[search][strongest.dissenter] += 1
+        self.confident_dissents[strongest.dissenter] += finding.level == "confident"
+        self.smallest_dissents[finding.dissenter] += 1
         if len(self.names) > 1:
-            self.conflicts += presenter.conflicts(finding)
+            self.conflicts += presenter.conflicts(strongest)
         if left := presenter.left_label(finding):
             self.labelled += 1
             self.left_label += left
@@ -148,19 +165,21 @@ class Tally:
     def _shared(
         self, finding: Finding, presenter: Presenter[Any]
     ) -> list[tuple[Facet, Hashable, str]]:
-        """What a finding may have in common with others: each facet, key and title."""
-        pattern, places = presenter.pattern(finding, self.names), self.inputs.places(finding)
+        """What a finding may have in common with others: each facet, key and title. Its answers
+        are those that give it its level, and its places those of the smallest change."""
+        strongest, places = finding.at_strongest, self.inputs.places(finding)
+        pattern, dissenter = presenter.pattern(strongest, self.names), strongest.dissenter
         search = search_name(finding.constraint, finding.head)
-        model = "" if finding.dissenter is None else self.names[finding.dissenter]
+        model = "" if dissenter is None else self.names[dissenter]
         columns = ""
         if finding.columns:
             columns = " and ".join(places) if len(places) <= _NAMED_COLUMNS else "several columns"
-        cause = Cause(finding.constraint, finding.head, finding.dissenter, pattern, columns)
+        cause = Cause(finding.constraint, finding.head, dissenter, pattern, columns)
         keys: list[tuple[Facet, Hashable, str]] = [
             ("cause", cause, " · ".join(filter(None, (search, model, pattern, columns)))),
             ("search", (finding.constraint, finding.head), search),
-            ("level", finding.level, finding.level),
-            ("dissenter", finding.dissenter, model or "no single model"),
+            ("level", finding.level, level_name(finding.level)),
+            ("dissenter", dissenter, model or "no single model"),
             ("pattern", (finding.head, pattern), search_name(pattern, finding.head)),
         ]
         if (survives := _survives(finding)) is not None:

@@ -34,8 +34,13 @@ def points(share: float) -> str:
     return f"{100 * share:+z.1f}"
 
 
-def in_words(parts: Sequence[str]) -> str:
-    return " and ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))
+def level_name(level: str) -> str:
+    """The records call the lowest level "close", which on a page is a verdict."""
+    return "a close call" if level == "close" else level
+
+
+def in_words(parts: Sequence[str], joint: str = "and") -> str:
+    return f" {joint} ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))
 
 
 def address(entry: str) -> str:

@@ -9,6 +9,26 @@ from onnx import TensorProto, helper
 from tests.builders import images, linear, saved
 from tests.report.runs import HOSTILE, LINF, Page, audit, classifiers
 
+OFFLINE = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("chromium is not on PATH")
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=chromium, args=OFFLINE)
+        yield browser
+        browser.close()
+
 
 @pytest.fixture(scope="package")
 def digits(tmp_path_factory):

@@ -5,16 +5,9 @@ import pytest
 
 from dxonnx.report import catalogue, write_report
 from dxonnx.store.reader import RunFolder
+from tests.report.browsing import assert_fits, opened
 from tests.report.runs import HOSTILE, findings, write_log
 
-OFFLINE = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 A4_WIDTH = 688  # between the margins, in CSS pixels
 OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
 LINKS_LEAD_SOMEWHERE = """[...document.querySelectorAll("a[href^='#']:not([data-finding])")]
@@ -22,17 +15,6 @@ LINKS_LEAD_SOMEWHERE = """[...document.querySelectorAll("a[href^='#']:not([data-
 DECODE_THE_FILES = (
     "Promise.all([...document.querySelectorAll('.from-folder img')].map(i => i.decode()))"
 )
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("chromium is not on PATH")
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=chromium, args=OFFLINE)
-        yield browser
-        browser.close()
 
 
 @pytest.mark.parametrize("name", ["digits", "hostile", "steering", "alone", "heads"])
@@ -52,13 +34,10 @@ def test_it_is_one_offline_page_that_fits_a_phone_and_paper(browser, name, reque
         page.emulate_media(media=media)
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate(OVERFLOW) == 0, (media, width)
+    page.emulate_media(media="screen")
+    assert_fits(page)
+    assert str(request.getfixturevalue(name).parent) not in page.content()
     page.close()
-
-
-def opened(browser, path, fragment="", **options):
-    page = browser.new_page(**options)
-    page.goto(path.as_uri() + fragment)
-    return page
 
 
 def shown(page, status):
@@ -81,7 +60,7 @@ def test_every_finding_can_be_reached_and_filtered(browser, digits):
     group = page.locator("a[data-filter=cause]").first
     group.click()
     members = [found[n - 1] for n in shown(page, f"1 to .* of {group.inner_text()} that")]
-    assert len({(f["constraint"], f["dissenter"]) for f in members}) == 1
+    assert len({(f["constraint"], f["strongest"]["dissenter"]) for f in members}) == 1
     page.close()
 
 
@@ -121,4 +100,49 @@ def test_it_reads_without_its_script_and_in_the_dark(browser, digits):
     assert page.evaluate(
         "[...document.querySelectorAll('.long')].every(box => box.scrollHeight <= box.clientHeight)"
     )
+    page.close()
+
+
+def focused(page, wanted):
+    page.wait_for_function("id => document.activeElement.id === id", arg=wanted, timeout=5000)
+
+
+def test_focus_follows_links_and_paging(browser, digits):
+    page = opened(browser, digits / "report.html")
+    page.click("nav a[href='#provenance']")
+    focused(page, "provenance")
+    link = page.locator("a[data-finding]").last
+    link.click()
+    focused(page, f"finding-{link.get_attribute('data-finding')}")
+    page.locator(".pager input").first.fill("1")
+    page.keyboard.press("Enter")
+    shown(page, "1 to ")
+    page.locator("[data-step='1']").last.press("Enter")
+    focused(page, f"finding-{shown(page, '13 to ')[0]}")
+    group = page.locator("a[data-filter=cause]").first
+    group.click()
+    focused(page, f"finding-{shown(page, f'1 to .* of {group.inner_text()} that')[0]}")
+    page.close()
+
+
+def test_back_restores_the_filters_and_applies_them(browser, digits):
+    page, found = opened(browser, digits / "report.html"), findings(digits)
+    page.select_option("[name=search]", index=1)
+    page.click("[data-step='1']")
+    before = shown(page, "13 to .* that match")
+    other = next(
+        n for n, f in enumerate(found, 1) if f["constraint"] != found[before[0] - 1]["constraint"]
+    )
+    page.fill("#jump input", str(other))
+    page.keyboard.press("Enter")
+    focused(page, f"finding-{other}")
+    assert page.url.endswith(f"#finding-{other}") and not page.input_value("[name=search]")
+    page.go_back()
+    assert shown(page, "13 to .* that match") == before and page.input_value("[name=search]")
+    page.goto("about:blank")
+    page.go_back()
+    assert shown(page, "13 to .* that match") == before and page.input_value("[name=search]")
+    page.fill("#jump input", str(len(found) + 1))
+    page.keyboard.press("Enter")
+    assert page.locator("#jump input:invalid").count() and "#finding" not in page.url
     page.close()

@@ -2,7 +2,6 @@
 
 import re
 import shlex
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -63,7 +62,7 @@ def test_errors_that_the_search_caused_are_not_compared(page):
 
 def test_the_strongest_stands_beside_the_smallest(digits, page):
     found = findings(digits)
-    numbers = map(int, re.findall(r"Finding (\d+) [cC]", page["gallery"]))
+    numbers = map(int, re.findall(r"Finding (\d+) [ac]", page["gallery"]))
     both = next(found[n - 1] for n in numbers if inputs_of(found[n - 1]) == 2)
     assert f"Smallest: {both['change']}." in page["gallery"]
     assert f"Strongest: {both['strongest']['change']}." in page["gallery"]
@@ -101,7 +100,8 @@ def compared(tmp_path_factory):
 
 def test_a_comparison_has_its_own_page(compared):
     page, (same, other, raw) = Page(compared), RunFolder(compared).manifest.comparison.pairs
-    assert "made no search" in page["answer"] and "No. Your limits decide." in page["answer"]
+    assert "made no search" in page["answer"] and "Your limits decide" in page["answer"]
+    assert "b meets your limits" in page["answer"] and "exits with 1" in page["answer"]
     assert other.reason in page["conditions"] and same.reason in page["conditions"]
     assert all(each.summary in page["conditions"] for each in other.conditions)
     assert len(page.images) == len(other.worst) + len(raw.worst) > 0
@@ -110,8 +110,8 @@ def test_a_comparison_has_its_own_page(compared):
 
 
 def test_the_blame_command_works_when_pasted(compared, monkeypatch):
-    (command,) = re.findall(r"dxonnx (blame \.\..*?config\.toml)", Page(compared)["layers"])
-    assert [Path(each).stem for each in shlex.split(command)[1:3]] == ["a", "c"]
+    (command,) = re.findall(r"dxonnx (blame \S+ \S+ --config \S+)", Page(compared)["layers"])
+    assert shlex.split(command)[1:3] == ["a.onnx", "c.onnx"]
     monkeypatch.chdir(compared)
     result = cli(*shlex.split(command))
     assert result.exit_code == 0, result.output

@@ -87,9 +87,9 @@ def test_dissent_is_claimed_only_for_the_constraint_that_shows_it(run):
 def test_groups_match_the_log(digits, page):
     found = findings(digits)
     causes = Counter(
-        (f["constraint"], f["predictions"][0], f["predictions"][1])
+        (f["constraint"], *f["strongest"]["predictions"][:2])
         for f in found
-        if f["dissenter"] == 1
+        if f["strongest"]["dissenter"] == 1
     )
     (constraint, agreed, own), count = causes.most_common(1)[0]
     assert f"{constraint} B m1 {agreed} → {own} {count} " in page["groups"]
@@ -110,7 +110,7 @@ def test_a_rare_column_gets_a_group_and_a_card(hostile, tmp_path):
 
 def test_gallery_starts_at_the_most_serious_and_varies(digits, page):
     found = findings(digits)
-    shown = [found[int(n) - 1] for n in re.findall(r"Finding (\d+) [cC]", page["gallery"])]
+    shown = [found[int(n) - 1] for n in re.findall(r"Finding (\d+) [ac]", page["gallery"])]
     assert f"24 of the {len(found)} findings" in page["gallery"] and len(shown) == 24
     assert LEVELS.index(shown[0]["level"]) == max(LEVELS.index(f["level"]) for f in found)
     assert shown[0]["constraint"] != shown[1]["constraint"]

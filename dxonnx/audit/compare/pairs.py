@@ -97,7 +97,7 @@ class PairSurvey:
             candidate=self.models[1],
             head=self._ensemble.name,
             drift_unit=self._tally.drift_unit,
-            precision=candidate.network.precision,
+            precisions=(reference.network.precision, candidate.network.precision),
             related=None if judged.verdict in PASSES else are_related(reference, candidate),
             **judged._asdict(),
             own_drift=self._sums.by_seed["own_drift"].positive(),

@@ -147,7 +147,7 @@ class Pair(Finite):
     candidate: int = Field(ge=0)
     head: str | None = None  # only where there are several
     drift_unit: str = ""  # what drift measures, such as "total variation"
-    precision: str | None = if_used()  # the coarsest arithmetic in the candidate
+    precisions: tuple[str, str] | None = if_used()  # the coarsest arithmetic in each
     related: bool | None = (
         if_used()
     )  # whether the graphs are one network, if that was asked of them
@@ -166,6 +166,10 @@ class Pair(Finite):
     figures: list[Figure] = []
     measures: dict[str, float] = {}  # for scripts: those of its kind of answer, on unchanged seeds
     worst: list[WorstSeed] = []  # worst first
+
+    @property
+    def models(self) -> tuple[int, int]:
+        return self.reference, self.candidate
 
     @property
     def unchanged(self) -> Condition:

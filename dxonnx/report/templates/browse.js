@@ -1,5 +1,6 @@
 "use strict";
 // Filters and pages through the findings. The page's own template made and escaped every card.
+// Each entry of the browser's history holds the filters and the page, so that Back restores both.
 (() => {
   if (typeof DecompressionStream === "undefined") return;
   const PAGE = 12;
@@ -8,6 +9,8 @@
   const index = data.index.map(([number, seed, name, groups]) => ({ number, seed, name, groups }));
   const box = document.getElementById("cards");
   const form = document.getElementById("filters");
+  const jump = document.getElementById("jump");
+  const fields = all("#filters select, #filters input");
   const examples = new Map([...box.children].map((card) => [card.id, card.outerHTML]));
   const batches = new Map();
   let matches = index;
@@ -27,13 +30,20 @@
     return (await batches.get(at))[(number - 1) % data.batch];
   }
 
-  async function show(wanted) {
+  function remember(chosen) {
+    history.replaceState({ values: fields.map((field) => field.value), page, chosen }, "");
+  }
+
+  // Returns false if the reader has moved on meanwhile. `chosen` is a finding to mark.
+  async function show(wanted, chosen) {
     const pages = Math.max(1, Math.ceil(matches.length / PAGE));
     page = Math.min(Math.max(Math.floor(wanted) || 0, 0), pages - 1);
+    remember(chosen);
     const turn = ++latest;
     const cards = await Promise.all(matches.slice(page * PAGE, (page + 1) * PAGE).map(cardOf));
-    if (turn !== latest) return; // the reader has moved on meanwhile
+    if (turn !== latest) return false;
     box.innerHTML = cards.join("");
+    document.getElementById(`finding-${chosen}`)?.classList.add("chosen");
     const count = (value) => value.toLocaleString("en");
     const range = `${count(page * PAGE + 1)} to ${count(page * PAGE + cards.length)}`;
     const among = matches.length < index.length ? ` that match, out of ${count(index.length)}` : "";
@@ -46,6 +56,7 @@
         ? `${range} of ${count(matches.length)}${among}`
         : "No finding matches.";
     }
+    return true;
   }
 
   function filter() {
@@ -55,48 +66,66 @@
     matches = index.filter((each) => groups.every((id) => each.groups.includes(id)) && hasSeed(each));
   }
 
-  function clear() {
-    for (const field of all("#filters select, #filters input")) field.value = "";
+  function setFilters(values = []) {
+    fields.forEach((field, at) => { field.value = values[at] ?? ""; });
     filter();
+  }
+
+  function focus(element, top = element) {
+    element?.focus({ preventScroll: true });
+    top?.scrollIntoView();
+  }
+
+  async function turnTo(wanted) {
+    if (await show(wanted)) focus(box.firstElementChild, form);
   }
 
   async function reveal(number) {
     const place = () => matches.findIndex((each) => each.number === number);
-    if (place() < 0) clear();
-    if (place() < 0) return;
-    await show(place() / PAGE);
-    const card = document.getElementById(`finding-${number}`);
-    card?.classList.add("chosen");
-    card?.scrollIntoView();
+    if (place() < 0) setFilters();
+    if (await show(place() / PAGE, number)) focus(document.getElementById(`finding-${number}`));
   }
 
-  function followAddress() {
+  function goTo(number) {
+    history.pushState(null, "", `#finding-${number}`);
+    reveal(number);
+  }
+
+  // An entry with no state is a new one, whose address says what to show.
+  function arrive() {
     const named = /^#finding-(\d+)$/.exec(location.hash);
-    if (named) reveal(+named[1]);
+    if (history.state) {
+      setFilters(history.state.values);
+      show(history.state.page, history.state.chosen);
+    } else if (named) reveal(+named[1]);
+    else remember();
   }
 
   form.addEventListener("input", () => { filter(); show(0); });
-  form.addEventListener("reset", () => { clear(); show(0); });
+  form.addEventListener("reset", () => { setFilters(); show(0); });
   form.addEventListener("submit", (event) => event.preventDefault());
+  jump.addEventListener("submit", (event) => {
+    event.preventDefault();
+    goTo(+jump.elements.number.value);
+  });
   for (const button of all(".pager button")) {
-    button.addEventListener("click", async () => {
-      await show(page + +button.dataset.step);
-      if (form.getBoundingClientRect().top < 0) form.scrollIntoView();
-    });
+    button.addEventListener("click", () => turnTo(page + +button.dataset.step));
   }
-  for (const field of all(".pager input")) field.addEventListener("change", () => show(field.value - 1));
-  for (const link of all("a[data-finding]")) {
-    link.href = `#finding-${link.dataset.finding}`;
-    link.addEventListener("click", () => link.hash === location.hash && followAddress());
-  }
+  for (const field of all(".pager input")) field.addEventListener("change", () => turnTo(field.value - 1));
+  for (const link of all("a[data-finding]")) link.href = `#finding-${link.dataset.finding}`;
+  document.addEventListener("click", (event) => {
+    const link = event.target.closest("a[href^='#finding-']");
+    if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    goTo(+link.hash.split("-")[1]);
+  });
   for (const link of all("a[data-group]")) {
     link.href = "#filters";
-    link.addEventListener("click", () => {
-      clear();
-      const choice = form.elements[link.dataset.filter]; // there is none if every finding is in it
-      if (choice) choice.value = link.dataset.group;
-      filter();
-      show(0);
+    link.addEventListener("click", (event) => {
+      event.preventDefault();
+      history.pushState(null, "", link.hash);
+      setFilters(fields.map((field) => (field.name === link.dataset.filter ? link.dataset.group : "")));
+      turnTo(0);
     });
   }
   // A page that was sent without its folder cannot show the pictures that are files there.
@@ -104,11 +133,10 @@
     const strip = target.closest(".from-folder");
     if (strip) [strip.hidden, strip.nextElementSibling.hidden] = [true, false];
   }, true);
-  addEventListener("hashchange", followAddress);
+  addEventListener("popstate", arrive);
 
   for (const controls of all(".controls")) controls.hidden = false;
   document.getElementById("without-script")?.remove();
-  filter();
-  show(0);
-  followAddress();
+  if (history.state || location.hash.match(/^#finding-\d+$/)) arrive();
+  else show(0);
 })();

@@ -1,0 +1,1 @@
+"""Generators: decoder-only language models, whose answer is the next token."""

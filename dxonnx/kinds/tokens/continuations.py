@@ -1,0 +1,69 @@
+"""Generators' answers along a reference's continuation, and their own continuations as text."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from dxonnx.core.records.findings import Continuation
+from dxonnx.kinds.tokens.generator import Generator, Ids, generator_of
+from dxonnx.model.head import Head
+from dxonnx.portable.arrays import Answers, Array, stack
+from dxonnx.portable.oracles.tokens import NextToken
+
+
+def answers_of(texts: Sequence[Ids], steps: Sequence[Array | None], size: int) -> Answers:
+    """The steps are held by reference, as they are megabytes each. `None` is a broken answer."""
+    fields: Any = [("scores", np.float32, (size,)), ("steps", object), ("fed", object)]
+    answers = np.empty(len(texts), fields)
+    for row, (text, own) in enumerate(zip(texts, steps, strict=True)):
+        is_sound = own is not None and not np.isnan(own[:, 0]).any()
+        answers["scores"][row] = own[0] if own is not None and is_sound else np.nan
+        answers["steps"][row], answers["fed"][row] = own, text
+    return answers
+
+
+def continued(head: Head, prompts: Array, tokens: int) -> Answers:
+    """A model's answers along its own continuations."""
+    generator = generator_of(head)
+    found = generator.generate([generator.prompt(each, tokens) for (each,) in prompts], tokens)
+    return answers_of([each[0] for each in found], [each[1] for each in found], size_of(head))
+
+
+def followed(head: Head, prompts: Array, texts: Sequence[Ids], tokens: int) -> Answers:
+    generator, pairs = generator_of(head), zip(prompts, texts, strict=True)
+    steps = [generator.follow(generator.prompt(each, tokens), text) for (each,), text in pairs]
+    return answers_of(texts, steps, size_of(head))
+
+
+def size_of(head: Head) -> int:
+    return int(head.dtype["scores"].shape[0])
+
+
+def along_reference(oracle: NextToken, heads: Sequence[Head], prompts: Array) -> Answers:
+    """Every model's answers along the first one's continuations."""
+    first = continued(heads[0], prompts, oracle.tokens)
+    return stack([first, *(followed(h, prompts, first["fed"], oracle.tokens) for h in heads[1:])])
+
+
+def side_by_side(oracle: NextToken, heads: Sequence[Head], prompt: Array) -> list[Continuation]:
+    """What each model writes by itself, cut where the first of them parts from the others."""
+    generators = list(map(generator_of, heads))
+    prompts = [each.prompt(prompt[0], oracle.tokens) for each in generators]
+    pairs = zip(generators, prompts, strict=True)
+    texts = [each.generate([ids], oracle.tokens)[0][0] for each, ids in pairs]
+    unlike = (at for at, own in enumerate(zip(*texts, strict=False)) if len(set(own)) > 1)
+    shared = next(unlike, min(map(len, texts))) if texts[1:] else 0
+    return [_cut(*each, shared) for each in zip(generators, prompts, texts, strict=True)]
+
+
+def _cut(generator: Generator, prompt: Ids, text: Ids, shared: int) -> Continuation:
+    """A token may hold part of a character, and its space depends on the token before it."""
+    ids = [*prompt[-1:], *text]
+    whole = generator.encoder.text_of(ids)
+    first, second, third = (
+        len(os.path.commonprefix([whole, generator.encoder.text_of(ids[:end])]))  # noqa: RUF071
+        for end in (1, 1 + shared, 2 + shared)
+    )
+    return Continuation(shared=whole[first:second], token=whole[second:third], rest=whole[third:])

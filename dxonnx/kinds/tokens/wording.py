@@ -1,0 +1,55 @@
+"""The next token of each model, as text where a record has its continuation."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from dxonnx.core.records.findings import Finding, Prediction
+from dxonnx.core.words import number
+from dxonnx.kinds.base.wording import Cell, Presenter, Row
+from dxonnx.kinds.classes.wording import ClassPresenter
+from dxonnx.portable.arrays import Answers, Json
+
+
+class TokenPresenter(ClassPresenter):
+    noun = "token"
+    columns = ("confidence", "continuation")
+
+    def accounts(self, answers: Answers, on_seeds: Answers | None) -> list[Json]:
+        return super().accounts(answers, on_seeds)
+
+    def needs_file(self, answers: Answers) -> bool:
+        return False
+
+    def describe(self, prediction: Prediction) -> str:
+        return f"token {prediction}"
+
+    def rule(self, min_margin: float) -> str:
+        return (
+            f"A model picks its next token by at least {number(min_margin)} on the logit scale, "
+            "so a tie does not count."
+        )
+
+    def levels(self) -> str:
+        odds = "where each model gives its token 9 times the probability of its next best"
+        return f"{Presenter.levels(self).removesuffix('.')}, {odds}."
+
+    def saying(self, finding: Finding, names: Sequence[str]) -> str:
+        pairs = zip(names, self.rows(finding), strict=True)
+        return ", ".join(f"{name} goes on with {row.after}" for name, row in pairs)
+
+    def cells(self, finding: Finding, model: int) -> tuple[Cell, ...]:
+        text = finding.continuations[model].text if finding.continuations else None
+        return (*super().cells(finding, model), text)
+
+    def grouping(self, models: int) -> str:
+        return "kind of difference"
+
+    def pattern(self, finding: Finding, names: Sequence[str]) -> str:
+        return "the next token changes" if len(names) == 1 else "the next tokens differ"
+
+    def rows(self, finding: Finding) -> list[Row]:
+        rows = super().rows(finding)
+        for field, texts in ("before", finding.seed_continuations), ("after", finding.continuations):
+            for at, text in enumerate(texts or ()):
+                rows[at] = replace(rows[at], **{field: repr(text.token)})
+        return rows

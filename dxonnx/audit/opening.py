@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dxonnx.audit.compare.survey import Survey
+from dxonnx.audit.compare.generators.survey import survey_type
 from dxonnx.audit.shard import Shards
 from dxonnx.core.errors import ModelError
 from dxonnx.core.progress import Listener, Progress
@@ -36,7 +36,9 @@ def opening_comparison(
         return None
     deadline = time.monotonic() + (config.search.time_limit or math.inf) * _TIME_SHARE
     domain, blocks = make_domain(seeds.space, config.features), _blocks(subjects, shards.size)
-    survey = Survey(ensembles, domain, seeds, shards.labels, reference, keeps_examples=False)
+    survey = survey_type(ensembles)(
+        ensembles, domain, seeds, shards.labels, reference, keeps_examples=False
+    )
     try:
         for block in blocks:
             listener.progress(Progress("Comparing", survey.count, sum(map(len, blocks))))

@@ -6,6 +6,7 @@ from typing import Any
 
 from dxonnx.core.config import Rule, did_you_mean
 from dxonnx.core.errors import ConfigError
+from dxonnx.core.records.findings import Continuation
 from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.inputs.base.view import InputView
 from dxonnx.inputs.labels.truth import Labels
@@ -23,8 +24,11 @@ from dxonnx.kinds.labels.kind import LABELS
 from dxonnx.kinds.masks.kind import MASKS
 from dxonnx.kinds.pictures.kind import PSNR
 from dxonnx.kinds.raw.kind import RAW
+from dxonnx.kinds.tokens.kind import TOKENS
 from dxonnx.kinds.values.kind import DISTANCE, STEERING
 from dxonnx.model.ensemble import Ensemble
+from dxonnx.model.head import Head
+from dxonnx.portable.arrays import Array
 from dxonnx.portable.oracles.base import Oracle
 
 # By `kind` under [oracle]. Where several recognise one output, the last has its way, so a new kind
@@ -40,6 +44,7 @@ KINDS: dict[str, AnswerKind] = {
     "distance": DISTANCE,
     "steering": STEERING,
     "boxes": BOXES,
+    "tokens": TOKENS,
 }
 
 
@@ -100,6 +105,14 @@ def answer_view(presenter: Presenter[Any], inputs: InputView[Any]) -> AnswerView
 
 def objective_for(oracle: Oracle) -> Objective[Any]:
     return kind_of(oracle).objective(oracle)
+
+
+def continuations_of(
+    oracle: Oracle, heads: Sequence[Head], value: Array
+) -> list[Continuation] | None:
+    """What each head writes after one input, if they are generators."""
+    write = kind_of(oracle).continuations
+    return write(oracle, heads, value) if write else None
 
 
 def answer_setup(ensemble: Ensemble) -> AnswerSetup[Any]:

@@ -21,6 +21,7 @@ from dxonnx.inputs.registry import input_setup
 from dxonnx.inputs.sources import open_seeds
 from dxonnx.inputs.text.notes import text_notes
 from dxonnx.kinds.registry import true_labels
+from dxonnx.kinds.tokens.lengths import check_lengths
 from dxonnx.model.coverage import Criterion, Profile, criterion_type
 from dxonnx.model.ensemble import Ensemble, position_of
 from dxonnx.model.model import Model, describe_input
@@ -111,6 +112,7 @@ class Subjects:
                 "resize for each model in a config file"
             )
         input_setup(space).check(models, self.samples)
+        check_lengths(models, self.seeds, self.window, self.config.oracle.tokens)
         return models
 
     def notes(self, models: Sequence[Model]) -> list[str]:

@@ -7,8 +7,10 @@ import numpy as np
 
 from dxonnx.core.records.findings import Finding, NonFinite, Result, Strongest
 from dxonnx.inputs.constraints.base import Constraint
+from dxonnx.kinds.registry import continuations_of
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.portable.arrays import Answers, Array, Label, is_broken, stack
+from dxonnx.portable.encoders.prompts import Prompts
 from dxonnx.store.accounts import accounts, file_name, side_file
 from dxonnx.store.survival import survivors
 
@@ -87,10 +89,19 @@ def confirm(
             columns=space.moves(seed.value, candidate),
             level=ensemble.oracle.level(account["margin"]),
             survives=survives,
+            continuations=continuations_of(ensemble.oracle, ensemble.heads, candidate),
+            seed_tokens=_as_text(ensemble, account.get("seed_predictions", [])),
             **account | large,
         )
         results[row] = Result(finding, files, candidate)
     return results
+
+
+def _as_text(ensemble: Ensemble, tokens: Sequence[int]) -> list[str] | None:
+    encoder = ensemble.models[0].encoder
+    if not (isinstance(encoder, Prompts) and ensemble.oracle.reads == "tokens"):
+        return None
+    return [encoder.text_of([token]) for token in tokens]
 
 
 def with_strongest(smallest: Result, other: Result | None) -> Result:

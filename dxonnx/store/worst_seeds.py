@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dxonnx.core.errors import SeedError
 from dxonnx.core.records.comparison import Pair, WorstSeed
 from dxonnx.core.records.findings import Check, Outcome
+from dxonnx.kinds.registry import kind_of
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.model.model import providers_of
-from dxonnx.portable.arrays import is_broken, stack
+from dxonnx.portable.arrays import is_broken
 from dxonnx.store.locate import Located
 from dxonnx.store.reader import RunFolder
 
@@ -38,7 +39,8 @@ def _run(
         value = folder.input(worst.file)[None]
     except SeedError as error:
         return "not checkable", str(error)
-    both = stack([ensemble.heads[at].verdict(value) for at in (pair.reference, pair.candidate)])
+    heads = [ensemble.heads[at] for at in (pair.reference, pair.candidate)]
+    both = kind_of(ensemble.oracle).as_compared(ensemble.oracle, heads, value)
     if is_broken(both).any():
         return "not checkable", "a model gives NaN or infinity"
     drift = float(ensemble.oracle.drift(*both)[0])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dxonnx.audit.compare.survey import Survey
+from dxonnx.audit.compare.generators.survey import survey_type
 from dxonnx.core.config import Config
 from dxonnx.core.errors import ModelError, SeedError
 from dxonnx.core.records.comparison import UNCHANGED, Fault, Pair
@@ -102,7 +102,7 @@ def _kinds(config: Config, both: Sequence[Model], values: Array) -> set[str]:
     """Of the faults that a comparison of a reference and a candidate finds on these seeds."""
     seeds = _Sample(both[0].space, values)
     decoded = assemble_pairs(config, both, 0, None, [])
-    survey = Survey(
+    survey = survey_type(decoded)(
         decoded,
         make_domain(seeds.space, config.features),
         seeds,

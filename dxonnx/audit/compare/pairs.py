@@ -110,7 +110,7 @@ class PairSurvey:
             slices=[] if is_same else self._slices.worst(whole),
             figures=self._tally.figures(),
             measures=self._tally.measures(),
-            worst=[] if is_same else [kept.record for kept in self.worst.kept()],
+            worst=[] if is_same else self.worst.records(self.models),
         )
 
     def _conditions(self) -> list[Condition]:

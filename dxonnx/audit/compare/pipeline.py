@@ -8,6 +8,7 @@ from dxonnx.audit.compare.candidates import load_compared, reference_entry
 from dxonnx.audit.compare.cost import with_costs
 from dxonnx.audit.compare.distinct import Distinct
 from dxonnx.audit.compare.faults import find_faults
+from dxonnx.audit.compare.generators.survey import survey_type
 from dxonnx.audit.compare.head_survey import HeadSurvey
 from dxonnx.audit.compare.limits import Limits, has_accuracy
 from dxonnx.audit.compare.reference import with_misfed_reference
@@ -58,7 +59,7 @@ def run_comparison(
     decoded = assemble_pairs(config, models, reference, seeds.labels, choices)
     labels = labels_by_head(subjects, decoded, reference)
     check_arrangement(seeds, models, decoded, labels)
-    survey = Survey(
+    survey = survey_type(decoded)(
         decoded,
         domain,
         seeds,

@@ -6,20 +6,21 @@ from itertools import combinations
 
 import numpy as np
 
-from dxonnx.audit.compare.calls import Calls
+from dxonnx.audit.compare.calls import Calls, Subject
 from dxonnx.audit.compare.candidates import Unloaded
 from dxonnx.audit.compare.distinct import Distinct
 from dxonnx.audit.compare.head_survey import HeadSurvey, Labels
 from dxonnx.audit.compare.measures import Inputs, conditions_of
 from dxonnx.audit.compare.raw.check import RawCheck
 from dxonnx.audit.compare.raw.heads import Compared, Positions, named, pairs_in, raw_heads
-from dxonnx.audit.compare.raw.plan import plan_outputs
+from dxonnx.audit.compare.raw.plan import Output, plan_outputs
 from dxonnx.audit.compare.records import pair_records
 from dxonnx.audit.compare.runs import Runs
 from dxonnx.core.config import OracleConfig
 from dxonnx.core.errors import ModelError
 from dxonnx.core.records.comparison import Comparison
 from dxonnx.core.records.findings import Result
+from dxonnx.inputs.base.everyday import EverydayChange
 from dxonnx.inputs.base.seeds import SeedBatch, Seeds
 from dxonnx.inputs.constraints.domain import Domain
 from dxonnx.inputs.registry import everyday_changes, slicer_for
@@ -60,13 +61,13 @@ class Survey:
         self._started = time.monotonic()
         models, self._seeds = models or ensembles[0].models, seeds
         self._reference, self.count = reference, 0
-        self._changes, self._slicer = everyday_changes(domain, seeds), slicer_for(domain, seeds)
+        self._changes, self._slicer = self._everyday(domain, seeds), slicer_for(domain, seeds)
         pairs = list(combinations(range(len(models)), 2))
         if reference is not None:
             pairs = [(reference, other) for other in range(len(models)) if other != reference]
         is_copy = reference is not None
         outputs = {
-            pair: plan_outputs(models, pair, [e for e in ensembles if pairs_in(e, [pair])], is_copy)
+            pair: self._plan(models, pair, [e for e in ensembles if pairs_in(e, [pair])])
             for pair in pairs
         }
         self._checks = {pair: RawCheck(own, is_copy) for pair, own in outputs.items()}
@@ -114,7 +115,7 @@ class Survey:
             for (_, candidate), survey in head.pairs.items()
             if candidate not in self._failed
         ]
-        self._calls.run(subjects)
+        self._try_calls(subjects)
         for subject in subjects:
             subject.sums.repeated = self.count - self.distinct.count
         return Comparison(
@@ -133,6 +134,7 @@ class Survey:
     def _add(self, batch: SeedBatch) -> dict[HeadSurvey, Answers]:
         on_seeds = {}
         for inputs in conditions_of(batch, self._changes):
+            self._prepare(inputs)
             outputs = [self._run(at, inputs.values) for at in range(len(self._runs))]
             if not inputs.condition and all(each.is_early for each in self._runs):
                 self._calls.usual.keep(batch, outputs, self._bytes_per_input)
@@ -145,7 +147,7 @@ class Survey:
                     on_seeds[head] = answers
                 elif self._keeps_examples and self._is_whole(head):
                     self._keep_nonfinite(head.ensemble, batch, on_seeds[head], inputs, answers)
-                head.measure(batch, inputs, answers, self._keeps_examples)
+                head.measure(batch, inputs, answers, self._keeps_worst(inputs.condition))
         slices = self._slicer(batch.values)
         for head in self.heads:
             head.add(batch, on_seeds[head], slices)
@@ -153,6 +155,25 @@ class Survey:
         self._calls.note(batch.indices)
         self.count += len(batch.values)
         return on_seeds
+
+    # A survey of generators replaces the methods from here to `_decode`.
+
+    def _everyday(self, domain: Domain, seeds: Seeds) -> list[EverydayChange]:
+        return everyday_changes(domain, seeds)
+
+    def _plan(
+        self, models: Sequence[Model], pair: Positions, ensembles: Sequence[Ensemble]
+    ) -> list[Output]:
+        return plan_outputs(models, pair, ensembles, is_copy=self._reference is not None)
+
+    def _prepare(self, inputs: Inputs) -> None:
+        """Comes before the models are run on these."""
+
+    def _keeps_worst(self, condition: int) -> bool:
+        return self._keeps_examples
+
+    def _try_calls(self, subjects: Sequence[Subject]) -> None:
+        self._calls.run(subjects)
 
     def _run(self, model: int, values: Array) -> Outputs:
         try:

@@ -7,7 +7,7 @@ import numpy as np
 
 from dxonnx.core.records.comparison import UNCHANGED, WorstSeed
 from dxonnx.inputs.base.seeds import Seeds
-from dxonnx.kinds.registry import presenter_for
+from dxonnx.kinds.registry import continuations_of, presenter_for
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.portable.arrays import Answers, Array, Label
 from dxonnx.store.accounts import file_name
@@ -26,6 +26,7 @@ class Worst:
 
     def __init__(self, ensemble: Ensemble, seeds: Seeds) -> None:
         self._presenter, self._seeds = presenter_for(ensemble.oracle), seeds
+        self._ensemble = ensemble
         self._kept: dict[bool, list[Kept]] = {False: [], True: []}
 
     def add(
@@ -63,6 +64,14 @@ class Worst:
             others = [each for each in kept if each.record.seed != seed]
             new = Kept(record, values[row].copy())
             kept[:] = sorted([*others, new], key=_badness, reverse=True)[:_KEPT]
+
+    def records(self, pair: Sequence[int]) -> list[WorstSeed]:
+        """A generator's continuations take many calls, so only the worst of all get them."""
+        heads, oracle = [self._ensemble.heads[at] for at in pair], self._ensemble.oracle
+        return [
+            record.model_copy(update={"continuations": continuations_of(oracle, heads, value)})
+            for record, value in self.kept()
+        ]
 
     def kept(self) -> list[Kept]:
         unchanged = {each.record.seed for each in self._kept[True]}

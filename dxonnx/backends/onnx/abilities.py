@@ -134,6 +134,11 @@ class OnnxNetwork(GraphNetwork, OwnGradient):
         return any(n.op_type in operators.DYNAMIC_QUANTISERS for n in self.structure.all_nodes())
 
     @cached_property
+    def takes_left_padding(self) -> bool:
+        """GroupQueryAttention is told only how long each text is."""
+        return all(node.op_type != "GroupQueryAttention" for node in self.structure.all_nodes())
+
+    @cached_property
     def trains_dropout(self) -> bool:
         for node in self.structure.all_nodes():
             if node.op_type == "Dropout" and len(node.inputs) == 3:

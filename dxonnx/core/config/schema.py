@@ -24,7 +24,7 @@ Fit = Literal["crop", "stretch", "pad"]
 Background = Literal["white", "black", "none"]
 Preset = Literal["torchvision", "keras", "caffe"]
 Pooling = Literal["mean", "cls", "max", "mean_sqrt_len_tokens", "weightedmean", "lasttoken"]
-Task = Literal["single_label", "multi_label", "regression", "embedding"]
+Task = Literal["single_label", "multi_label", "regression", "embedding", "generation"]
 Family = Literal[
     "yolov8",
     "yolov5",
@@ -181,6 +181,7 @@ class Rule(Section):
     tolerance: Annotated[float, Field(ge=0)] | None = None
     threshold: Annotated[float, Field(gt=0, lt=1)] | None = None
     iou: Annotated[float, Field(gt=0, lt=1)] | None = None
+    tokens: Annotated[int, Field(ge=1, le=1024)] | None = None
     class_names: Path | None = None
 
     def parameters(self) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple, get_args
 
 from pydantic import ConfigDict, Field
 
-from dxonnx.core.records.findings import DisputedObject, Prediction, Stored, if_used
+from dxonnx.core.records.findings import Continuation, DisputedObject, Prediction, Stored, if_used
 from dxonnx.portable.arrays import Label
 
 Verdict = Literal["same", "close", "unsure", "differs", "broken"]  # from best to worst
@@ -100,6 +100,7 @@ class WorstSeed(Finite):
     predictions: tuple[Prediction, Prediction]  # the reference's and the candidate's
     confidences: tuple[float, float] | None = None
     label: Label | None = None
+    continuations: list[Continuation] | None = if_used()  # of both, if they are generators
     detections: tuple[list[Detection], list[Detection]] | None = if_used()
     objects: list[DisputedObject] | None = if_used()  # those of them that make it a flip
 

@@ -46,6 +46,18 @@ class DisputedObject(Stored):
     other_label: int | None = if_used()  # the other class in a relabelling
 
 
+class Continuation(Stored):
+    """What a generator writes after a prompt, in three parts."""
+
+    shared: str  # which all the models write
+    token: str  # the first at which they part; for a lone model, its first
+    rest: str
+
+    @property
+    def text(self) -> str:
+        return self.shared + self.token + self.rest
+
+
 class Disagreement(Record):
     predictions: list[Prediction]  # one per model
     confidences: list[float] | None = None  # each model's probability for its prediction
@@ -85,6 +97,7 @@ class Strongest(Stored):
     outputs: list[int] = []
     scores: list[list[float]] = []
     survives: bool | None = if_used()
+    continuations: list[Continuation] | None = if_used()
 
     @classmethod
     def of(cls, finding: "Finding") -> Self:
@@ -112,6 +125,8 @@ class Finding(Disagreement):
     scores: list[list[float]] = []  # per model, for those outputs
     level: Level = "close"  # by the margin of `strongest`, or without one by its own
     survives: bool | None = if_used()  # what real inputs go through; `None` if not measured
+    continuations: list[Continuation] | None = if_used()  # per model, if they are generators
+    seed_tokens: list[str] | None = if_used()  # and then the text of `seed_predictions`
     strongest: Strongest | None = if_used()  # unless the run did not amplify
 
     @property

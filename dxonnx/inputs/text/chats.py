@@ -30,7 +30,9 @@ def _is_message(item: Any) -> bool:
 def _messages(item: Any) -> list[Any]:
     lists = [item.get(key) for key in _KEYS] if isinstance(item, dict) else [item]
     lists.append([item])
-    return next((each for each in lists if isinstance(each, list) and any(map(_is_message, each))), [])
+    return next(
+        (each for each in lists if isinstance(each, list) and any(map(_is_message, each))), []
+    )
 
 
 def _text(where: str, messages: list[Any], item: Any) -> str:

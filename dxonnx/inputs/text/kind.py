@@ -9,12 +9,13 @@ from dxonnx.inputs.text.source import text_seeds
 from dxonnx.inputs.text.space import TextSpace
 from dxonnx.inputs.text.strings import text_encoder
 from dxonnx.inputs.text.view import TextView
+from dxonnx.portable.encoders.prompts import Prompts
 from dxonnx.portable.encoders.strings import Strings
 from dxonnx.portable.encoders.tokenizer import Tokenizer
 
 TEXT = InputKind(
     TextSpace,
-    [Tokenizer, Strings],
+    [Tokenizer, Prompts, Strings],
     text_encoder,
     {"typo": Typo, "style": Style},
     read=text_seeds,

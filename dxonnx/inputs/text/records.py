@@ -9,6 +9,7 @@ from typing import Any
 
 from dxonnx.core.config import SeedsConfig
 from dxonnx.core.errors import SeedError
+from dxonnx.inputs.text.chats import chats_in
 from dxonnx.io.tables.names import LABEL_NAMES, fold
 from dxonnx.io.tables.read import lines_needed, read_table
 from dxonnx.io.tables.table import Table
@@ -91,6 +92,8 @@ def _from_json(path: Path, text: str) -> Records:
         except (ValueError, RecursionError) as error:
             cause = getattr(error, "msg", "it is nested too deeply")
             raise SeedError(f"{path}: line {number} is not valid JSON: {cause}") from None
+    if chats := chats_in(path, items):
+        return Records((), [chats])
     if all(isinstance(item, str | None) for item in items):
         return Records((), [[_cell(item) for item in items]])
     if not all(isinstance(item, dict) for item in items):

@@ -7,6 +7,7 @@ from dxonnx.core.errors import ConfigError
 from dxonnx.core.layout import InputSpec
 from dxonnx.inputs.base.affine_steps import IMAGE_KEYS
 from dxonnx.inputs.text.encoding import for_text
+from dxonnx.inputs.text.prompts import for_prompts, is_generator
 from dxonnx.inputs.text.space import TextSpace
 from dxonnx.portable.encoders.base import Encoder
 from dxonnx.portable.encoders.strings import Strings
@@ -17,7 +18,8 @@ _OTHER_KEYS = (*IMAGE_KEYS, "divide", "mean", "std", "layout", "tokenizer")
 def text_encoder(config: ModelConfig, inputs: Sequence[InputSpec], space: TextSpace) -> Encoder:
     spec = inputs[0]
     if not spec.takes_sentences:
-        return for_text(config, inputs, space)
+        build = for_prompts if is_generator(config, inputs) else for_text
+        return build(config, inputs, space)
     if given := [key for key in _OTHER_KEYS if getattr(config, key) is not None]:
         raise ConfigError(f"{config.path}: takes strings, so `{given[0]}` does not apply to it.")
     return Strings({"input": spec.name, "shape": [1] * len(spec.shape[1:])})

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from dxonnx.core.records.findings import Continuation
 from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.inputs.labels.truth import Labels
 from dxonnx.kinds.base.objective import Objective
@@ -13,7 +14,13 @@ from dxonnx.kinds.base.tally import Tally
 from dxonnx.kinds.base.target import Target
 from dxonnx.kinds.base.view import AnswerView
 from dxonnx.kinds.base.wording import Presenter
+from dxonnx.model.head import Head
+from dxonnx.portable.arrays import Answers, Array, stack
 from dxonnx.portable.oracles.base import Oracle
+
+
+def _each_alone(oracle: Oracle, heads: Sequence[Head], inputs: Array) -> Answers:
+    return stack([head.verdict(inputs) for head in heads])
 
 
 @dataclass(frozen=True)
@@ -30,3 +37,7 @@ class AnswerKind:
     # From the seeds, the names of the classes and their number, each seed's true answer.
     labels: Callable[[Seeds, Sequence[str], int], Labels | None] | None = None
     target: type[Target[Any]] | None = None  # for `retrain` and `trace`
+    # These take the oracle and some heads, the reference first. The answers on a batch of inputs
+    # as a comparison measures them, and what generators write after one input:
+    as_compared: Callable[[Any, Sequence[Head], Array], Answers] = _each_alone
+    continuations: Callable[[Any, Sequence[Head], Array], list[Continuation] | None] | None = None

@@ -1,6 +1,7 @@
 """One class per answer, with the model's probability for it."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 
@@ -16,7 +17,7 @@ class ClassPresenter(ScorePresenter[Argmax]):
     role = "scores"
     error = "is not"
     scale = "Confidence"
-    columns = ("confidence",)
+    columns: ClassVar[tuple[str, ...]] = ("confidence",)
 
     def relevance(self, answers: Answers) -> Array:
         return self.oracle.probabilities(answers).max(axis=0)

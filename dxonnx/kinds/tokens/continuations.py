@@ -44,7 +44,9 @@ def size_of(head: Head) -> int:
 def along_reference(oracle: NextToken, heads: Sequence[Head], prompts: Array) -> Answers:
     """Every model's answers along the first one's continuations."""
     first = continued(heads[0], prompts, oracle.tokens)
-    return stack([first, *(followed(h, prompts, first["fed"], oracle.tokens) for h in heads[1:])])
+    return stack(
+        [first, *(followed(h, prompts, [*first["fed"]], oracle.tokens) for h in heads[1:])]
+    )
 
 
 def side_by_side(oracle: NextToken, heads: Sequence[Head], prompt: Array) -> list[Continuation]:

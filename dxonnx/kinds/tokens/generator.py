@@ -43,7 +43,7 @@ class Generator:
 
     def generate(self, prompts: Sequence[Ids], tokens: int) -> list[tuple[Ids, Array]]:
         """Each prompt's greedy continuation, up to and with an end token, and its steps."""
-        found = {}
+        found: dict[int, tuple[Ids, Array]] = {}
         for rows in self._groups(prompts, len(prompts) > 1 and self._batches_alike):
             found.update(zip(rows, self._step([prompts[at] for at in rows], tokens), strict=True))
         return [found[at] for at in range(len(prompts))]
@@ -64,7 +64,7 @@ class Generator:
         self, prompts: Sequence[Ids], texts: Sequence[Ids], extra: int, pad_id: int | None = None
     ) -> list[Array]:
         """Stepwise in batches that are padded on the left, by at least `extra` tokens."""
-        found = {}
+        found: dict[int, tuple[Ids, Array]] = {}
         for rows in self._groups(prompts, self.takes_batches):
             own = [texts[at] for at in rows]
             steps = self._step([prompts[at] for at in rows], max(map(len, own)), own, extra, pad_id)
@@ -188,7 +188,7 @@ class Generator:
 
 
 def presents_of(model: Model) -> dict[str, str]:
-    """The output that each cache takes back: that with the same layer and part, or else in order."""
+    """The output that each cache takes back: that of its layer and part, or else in order."""
     caches, given = list(model.encoder.steps["cache"]), cache_outputs(model)
     if len(given) != len(caches) and caches:
         raise ModelError(

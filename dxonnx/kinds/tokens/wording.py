@@ -2,23 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import ClassVar
 
 from dxonnx.core.records.findings import Finding, Prediction
 from dxonnx.core.words import number
 from dxonnx.kinds.base.wording import Cell, Presenter, Row
 from dxonnx.kinds.classes.wording import ClassPresenter
-from dxonnx.portable.arrays import Answers, Json
 
 
 class TokenPresenter(ClassPresenter):
     noun = "token"
-    columns = ("confidence", "continuation")
-
-    def accounts(self, answers: Answers, on_seeds: Answers | None) -> list[Json]:
-        return super().accounts(answers, on_seeds)
-
-    def needs_file(self, answers: Answers) -> bool:
-        return False
+    columns: ClassVar[tuple[str, ...]] = ("confidence", "continuation")
 
     def describe(self, prediction: Prediction) -> str:
         return f"token {prediction}"
@@ -49,7 +43,11 @@ class TokenPresenter(ClassPresenter):
 
     def rows(self, finding: Finding) -> list[Row]:
         rows = super().rows(finding)
-        for field, texts in ("before", finding.seed_continuations), ("after", finding.continuations):
-            for at, text in enumerate(texts or ()):
-                rows[at] = replace(rows[at], **{field: repr(text.token)})
-        return rows
+        if not (finding.seed_tokens and finding.continuations):
+            return rows
+        return [
+            replace(row, before=repr(before), after=repr(after.token))
+            for row, before, after in zip(
+                rows, finding.seed_tokens, finding.continuations, strict=False
+            )
+        ]

@@ -65,6 +65,10 @@ class Tokenizer(Encoder):
     def ids_name(self) -> str:
         return next(name for name, each in self.steps["inputs"].items() if each["role"] == "ids")
 
+    @property
+    def vocabulary_size(self) -> int:
+        return int(self._tokenizer.get_vocab_size())
+
     def spans(self, text: str) -> list[tuple[int, int]]:
         """The characters of each token. A special token has none, nor has one of the prompt."""
         offsets, skipped = self._tokenizer.encode(self._prompt + text).offsets, len(self._prompt)

@@ -105,16 +105,15 @@ class _Trial:
             length = min(LONG_PROMPT, *(each.context for each in self.generators))
             ids, cut = long_text(self._prompts[0], length), min(self._oracle.tokens, length // 2)
             return [(_frozen([ids[:-cut]]), _frozen([ids[-cut:]]))] * 2
-        texts = _frozen(self._usual["fed"][0, : way.seeds])
+        texts = _frozen(self._usual["fed"][0, : way.seeds].tolist())
         return [(_frozen(own[: way.seeds]), texts) for own in self._prompts]
 
     def obstacle(self, way: Way, results: Sequence[Result]) -> str | None:
         if isinstance(results[1], str):
             return f"It {results[1]}, so it was not tried {way.manner}."
-        if isinstance(way, Cache) and not any(each.presents for each in self.generators):
-            if all(each.is_whole_alike or each.is_dynamic for each in self.generators):
-                return "Neither has a cache to try."
-        if isinstance(results[0], ModelError) or (isinstance(way, Size) and not results[0]):
+        if isinstance(way, Cache) and all(map(_has_one_way, self.generators)):
+            return "Neither has a cache to try."
+        if isinstance(results[0], ModelError):
             return f"The reference cannot be called {way.manner}, so that was not tried."
         return None
 
@@ -206,6 +205,10 @@ def _is_fault(way: Way, generator: Generator, moved: float, drift: float) -> boo
     elif generator.is_dynamic:  # its scales follow the call, by design
         drift *= _FAULT / _ROUNDED_ANEW
     return moved > max(_FAULT * generator.rounding, _ROUNDED_ANEW * drift)
+
+
+def _has_one_way(generator: Generator) -> bool:
+    return not generator.presents and (generator.is_whole_alike or generator.is_dynamic)
 
 
 def _frozen(texts: Sequence[Ids]) -> Texts:

@@ -59,7 +59,7 @@ class GeneratorSurvey(Survey):
     def _plan(
         self, models: Sequence[Model], pair: Positions, ensembles: Sequence[Ensemble]
     ) -> list[Output]:
-        """The steps hold all of the logits, and a cache shows in the steps that are made with it."""
+        """The steps hold all the logits, and a cache shows in the steps that are made with it."""
         read = [e.heads[pair[0]].decoder.outputs[0] for e in ensembles if _generates(e)]
         covered = read + cache_outputs(models[pair[0]]) if read else []
         return [each for each in super()._plan(models, pair, ensembles) if each.name not in covered]
@@ -77,7 +77,7 @@ class GeneratorSurvey(Survey):
     def _decode(self, head: HeadSurvey, model: int, outputs: Outputs, inputs: Inputs) -> Answers:
         if not _generates(head.ensemble):
             return super()._decode(head, model, outputs, inputs)
-        own, texts = head.ensemble.heads[model], self._written["fed"]
+        own, texts = head.ensemble.heads[model], self._written["fed"].tolist()
         answers = answers_of(texts, [None] * len(texts), size_of(own))
         try:
             if inputs.condition == 0 and own.model is self._writer[0].model:

@@ -29,7 +29,9 @@ class Way(ABC):
         return None
 
     @abstractmethod
-    def run(self, generator: Generator, prompts: Sequence[Ids], texts: Sequence[Ids]) -> list[Array]:
+    def run(
+        self, generator: Generator, prompts: Sequence[Ids], texts: Sequence[Ids]
+    ) -> list[Array]:
         """The steps for each."""
 
     @abstractmethod
@@ -49,7 +51,9 @@ class Padding(Way):
             return "has a fixed length"
         return "has fused attention that takes padding on the right only"
 
-    def run(self, generator: Generator, prompts: Sequence[Ids], texts: Sequence[Ids]) -> list[Array]:
+    def run(
+        self, generator: Generator, prompts: Sequence[Ids], texts: Sequence[Ids]
+    ) -> list[Array]:
         room = generator.context + 1 - max(map(len, prompts)) - max(map(len, texts))
         return generator.padded(prompts, texts, int(np.clip(room, 0, _PADDING)))
 
@@ -85,7 +89,9 @@ class Cache(Way):
     def obstacle(self, generator: Generator) -> str | None:
         return None if generator.scores_every_token else "gives logits for the last token only"
 
-    def run(self, generator: Generator, prompts: Sequence[Ids], texts: Sequence[Ids]) -> list[Array]:
+    def run(
+        self, generator: Generator, prompts: Sequence[Ids], texts: Sequence[Ids]
+    ) -> list[Array]:
         """In whichever way is not its usual one."""
         is_whole = generator.is_whole_alike and generator.presents
         return list(map(generator.stepwise if is_whole else generator.whole, prompts, texts))
@@ -109,7 +115,9 @@ class Cache(Way):
 class Repeat(Way):
     name, manner, seeds = "repeat", "twice on one prompt", 1
 
-    def run(self, generator: Generator, prompts: Sequence[Ids], texts: Sequence[Ids]) -> list[Array]:
+    def run(
+        self, generator: Generator, prompts: Sequence[Ids], texts: Sequence[Ids]
+    ) -> list[Array]:
         return list(map(generator.follow, prompts, texts))
 
     def cause(self, generator: Generator, prompt: Ids, text: Ids) -> Cause:

@@ -52,16 +52,18 @@ class HeadSurvey:
         self._measures = []
         size = batch.values[:1].nbytes + 2 * on_seeds.itemsize  # the same for any number of models
         room = min(max(_SAMPLE_BYTES // size, 8), _SAMPLE_SEEDS) - len(self._sample)
+        if self.is_raw or on_seeds.dtype.hasobject:  # a generator's hold far more than their size
+            return
         self._sample += [
             (index, batch.values[row : row + 1].copy()[0], on_seeds[:, row].copy())
-            for row, index in enumerate(batch.indices[: 0 if self.is_raw else room].tolist())
+            for row, index in enumerate(batch.indices[: room].tolist())
         ]
 
     def labels_of(self, indices: Sequence[int]) -> Labels:
         return [None if self.labels is None else self.labels[at] for at in indices]
 
     def sample(self) -> tuple[Array, Answers, Labels] | None:
-        """The first few seeds, with their answers and labels. A raw head keeps none."""
+        """The first few seeds, with their answers and labels. Some heads keep none."""
         if not self._sample:
             return None
         indices, seeds, answers = zip(*self._sample, strict=True)

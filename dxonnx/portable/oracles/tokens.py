@@ -26,7 +26,7 @@ class NextToken(Argmax):
 
     def drift(self, first: Answers, second: Answers) -> Array:
         """The KL divergence from the first to the second in nats, as a mean over the steps."""
-        if "steps" not in set(roles(first)) & set(roles(second)):
+        if "steps" not in roles(first):
             return divergence(first["scores"], second["scores"])
         pairs = zip(first["steps"], second["steps"], strict=True)
         return np.array([divergence(a[: len(b)], b[: len(a)]).mean() for a, b in pairs])

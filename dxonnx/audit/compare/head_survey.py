@@ -56,7 +56,7 @@ class HeadSurvey:
             return
         self._sample += [
             (index, batch.values[row : row + 1].copy()[0], on_seeds[:, row].copy())
-            for row, index in enumerate(batch.indices[: room].tolist())
+            for row, index in enumerate(batch.indices[:room].tolist())
         ]
 
     def labels_of(self, indices: Sequence[int]) -> Labels:

@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 
 from dxonnx.backends.base import Backend, NoGradientError, Port, Precision, RunError
-from dxonnx.backends.gradients.importing import without_garbage_collection
 from dxonnx.backends.source import calls
 from dxonnx.backends.source.held import held
 from dxonnx.core.config import ModelConfig
@@ -45,7 +44,7 @@ class SourceBackend(Backend):
     @classmethod
     def open(cls, entry: ModelConfig) -> Self:
         calls.check_on_cpu(entry)
-        with calls.refusals(entry.path), without_garbage_collection():
+        with calls.refusals(entry.path):
             self = cls(entry.path, *_load(entry))
         try:
             inputs = shapes.inputs_of(self.about, entry.input_shapes or ())

@@ -7,6 +7,7 @@ that folder and hold no path of the machine.
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
+from dxonnx.audit.compare.verdict import CLOSE_SEEDS, FEWEST_SEEDS
 from dxonnx.core.records.comparison import PASSES, Pair
 from dxonnx.core.shell import quote
 from dxonnx.report.kinship import is_unrelated
@@ -15,6 +16,7 @@ from dxonnx.store.manifest import Manifest
 
 _APART = "differs", "broken"
 _MEND_LIMITS = "--max-drift", "--max-flips", "--max-accuracy-drop"
+_MEND_SEEDS = CLOSE_SEEDS + FEWEST_SEEDS  # some to choose cures on, and the others for its verdict
 
 
 class Step(NamedTuple):
@@ -75,7 +77,9 @@ def next_step(manifest: Manifest, pair: Pair, is_fit: bool, folder: Path | None 
         return Step(text, again())
     if pair.precisions and pair.precisions[1] != "float32":
         limits = [flag for flag in flags if flag.startswith(_MEND_LIMITS)]
-        command = _command("mend", models, folder, *limits, _out("mended.onnx", folder))
+        is_short = not limits and pair.unchanged.seeds < _MEND_SEEDS
+        more = _more(manifest, _MEND_SEEDS) if is_short else ""
+        command = _command("mend", models, folder, more, *limits, _out("mended.onnx", folder))
         return Step("Mend it. This writes the smallest copy that it can find that passes.", command)
     why = "its drift" if pair.verdict in PASSES else "the difference"
     return Step(f"Find the nodes that {why} comes from.", _command("blame", models, folder))

@@ -20,6 +20,7 @@ BROKEN_WORDS = """() => {
 
 def opened(browser, path, fragment="", **options):
     page = browser.new_page(**options)
+    page.set_default_timeout(10_000)
     page.goto(path.as_uri() + fragment)
     return page
 

@@ -5,8 +5,8 @@ import pytest
 
 from dxonnx.report import catalogue, write_report
 from dxonnx.store.reader import RunFolder
-from tests.report.browsing import assert_fits, opened
-from tests.report.runs import HOSTILE, findings, write_log
+from tests.report.browsing import assert_fits, opened, words
+from tests.report.runs import HOSTILE, csv_rows, findings, write_log
 
 A4_WIDTH = 688  # between the margins, in CSS pixels
 OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
@@ -145,4 +145,32 @@ def test_back_restores_the_filters_and_applies_them(browser, digits):
     page.fill("#jump input", str(len(found) + 1))
     page.keyboard.press("Enter")
     assert page.locator("#jump input:invalid").count() and "#finding" not in page.url
+    page.close()
+
+
+def test_a_level_goes_to_the_model_that_dissents_in_the_split_that_has_it(browser, run):
+    model = findings(run)[0]
+    strongest = model["strongest"] | {"dissenter": 2, "margin": 9.0}
+    model |= {"dissenter": 0, "level": "confident", "strongest": strongest}
+    write_log(run / "findings.jsonl", [model | {"seed": seed} for seed in range(20)])
+    page = opened(browser, write_report(RunFolder(run)))
+    assert "m2 dissents most" in words(page, "#answer")
+    assert "In the confident findings 0 0 20 0" in words(page, "#models")
+    assert "In the smallest splits of all findings 20 0 0 0" in words(page, "#models")
+    assert "m2" in words(page, "#groups tbody") and "m0" not in words(page, "#groups tbody")
+    assert {(row["dissenter"], row["strongest dissenter"]) for row in csv_rows(run)} == {
+        ("m0", "m2")
+    }
+    page.close()
+
+
+def test_the_lowest_level_is_a_close_call(browser, run):
+    close = {"level": "close", "margin": 0.01, "strongest": None}
+    clear = close | {"level": "clear", "margin": 1.0}
+    write_log(run / "findings.jsonl", [findings(run)[0] | close, findings(run)[1] | clear])
+    page = opened(browser, write_report(RunFolder(run)))
+    assert words(page, "#finding-1 .chip") == words(page, ".key.close") == "a close call"
+    assert (
+        "a close call (1)" in words(page, "[name=level]") and csv_rows(run)[0]["level"] == "close"
+    )
     page.close()

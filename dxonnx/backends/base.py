@@ -15,7 +15,8 @@ from dxonnx.core.config import Device, ModelConfig
 from dxonnx.core.errors import ModelError
 from dxonnx.portable.arrays import Array, Tensors
 
-Precision = Literal["float32", "float16", "quantised"]
+Precision = Literal["float32", "float16", "bfloat16", "quantised"]
+LastStep = Literal["softmax", "log_softmax", "sigmoid", "linear"]
 Batching = Literal["native", "rewritten", "vmap", "loop"]
 Run = Callable[[Tensors], list[Any]]
 
@@ -51,6 +52,7 @@ class Port:
     quantisation: tuple[float, float] = (1.0, 0.0)  # the scale and zero point of its integers
     type: str = ""  # in the format's own words, where the dtype's name will not do
     takes_sentences: bool = False  # as in `InputSpec`
+    last_step: LastStep | None = None  # of an output, where its format shows that
 
     @property
     def sides(self) -> tuple[int | None, ...]:
@@ -70,6 +72,7 @@ class Backend(ABC):
     producer: str = ""
     opsets: Mapping[str, int] = {}
     provider: str = CPU  # the kernels that run it, once it is started
+    takes_any_input = True  # a recording has answers only for the inputs that were written for it
     no_batching_reason: str | None = None  # why a batch may mix its inputs, though it is taken
     may_branch = False  # whether its own code can decide by a whole batch, in a way that few show
     takes_seeds = False  # whether it gets the seeds as they are, whatever other models get
@@ -105,6 +108,11 @@ class Backend(ABC):
     def cost(self) -> int:
         """The size of its files, in bytes."""
         return sum(real.stat().st_size for real in self.files.values())
+
+    @property
+    def is_onnx(self) -> bool:
+        """Whether it is an ONNX file, whatever runs it."""
+        return bool(self.opsets)
 
     @property
     def maps_files(self) -> bool:

@@ -19,11 +19,17 @@ _INT8_FLAGS = ("avx2", "avx512f", "avx512_vnni", "avx_vnni", "amx_int8", "asimdd
 
 def environment(models: Iterable[Backend] = ()) -> dict[str, Any]:
     """It tells of the main backend, and of those of these models."""
-    backends = dict.fromkeys([backend_type(), *(type(model) for model in models)])
+    models = list(models)
+    backends = dict.fromkeys([backend_type(), *(type(m) for m in models if not m.versions())])
+    versions = _versions() | {each.runtime: _version(each) for each in backends}
+    for model in models:
+        for package, version in model.versions().items():
+            is_second = model.entry.python and versions.get(package, version) != version
+            versions[f"{package} ({model.entry.python})" if is_second else package] = version
     cpu = _cpu_info()
     flags = (cpu.get("flags") or cpu.get("Features", "")).split()
     return {
-        "versions": _versions() | {each.runtime: _version(each) for each in backends},
+        "versions": versions,
         "platform": platform.platform(),
         "cpu": cpu.get("model name") or platform.processor() or platform.machine(),
         "cpu_flags": [flag for flag in _INT8_FLAGS if flag in flags],

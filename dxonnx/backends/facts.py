@@ -22,6 +22,7 @@ SIGMOIDS = {"Sigmoid", "QLinearSigmoid"}
 SOFTMAXES = {"Softmax", "QLinearSoftmax", "LogSoftmax"}
 DECISIONS = {"ArgMax", "Greater", "GreaterOrEqual", "Round"}
 
+_STEPS = {"softmax": "Softmax", "log_softmax": "LogSoftmax", "sigmoid": "Sigmoid"}
 _SUM_TOLERANCE = 0.02  # 8-bit probabilities are coarse
 
 
@@ -63,6 +64,7 @@ class Facts:
     before: Set[str] = frozenset()  # those ahead of the step that makes `origin`
     is_affine: bool = False  # whether a linear layer gives it, so that it has no bounds
     may_be_normalised: bool = True  # whether its last step could give it a length of 1
+    may_be_sigmoids: bool = False  # its last step is unknown, and its values lie within 0..1
     is_ranked: bool = False  # the best few scores, whose positions do not stand for classes
     regressor: str | None = None  # the step that predicts it as a value
     features: FeatureEnding | None = None
@@ -100,18 +102,34 @@ def facts_of(port: Port, results: Sequence[Any]) -> Facts:
     name, first = port.name, results[0]
     if isinstance(first, list) and first and isinstance(first[0], dict):  # a score for each label
         return Facts(name, Ending(name, name, labels=tuple(first[0])), port.quantisation)
-    squash: Squash | None = "softmax" if _are_shares(results, *port.quantisation) else None
-    return Facts(name, Ending(name, name, squash), port.quantisation)
+    squash: Squash | None = None
+    rows = _rows(results, *port.quantisation)
+    if port.last_step and port.last_step != "linear":
+        squash = port.last_step
+    elif _are_shares(rows):
+        squash = "softmax"
+    facts = Facts(name, Ending(name, name, squash, log=squash == "log_softmax"), port.quantisation)
+    facts.is_affine = port.last_step == "linear"
+    if squash:
+        facts.finishing = {_STEPS[squash]}
+    elif not facts.is_affine:
+        facts.may_be_sigmoids = _are_probabilities(rows)
+    return facts
 
 
-def _are_shares(results: Sequence[Any], scale: float, zero_point: float) -> bool:
-    """Whether each is a row of probabilities that sum to 1. Whole numbers are rather flags."""
+def _rows(results: Sequence[Any], scale: float, zero_point: float) -> list[Array]:
+    """The real values, if each result is a row of several. Whole numbers are rather flags."""
     if not all(isinstance(each, np.ndarray) and each.ndim in (1, 2) for each in results):
-        return False
+        return []
     if (results[0].dtype.kind != "f" and scale == 1) or results[0].shape[-1] < 2:
-        return False
-    rows = ((each.astype(np.float64) - zero_point) * scale for each in results)
-    return all(
-        row.size and (row >= 0).all() and np.allclose(row.sum(-1), 1, rtol=0, atol=_SUM_TOLERANCE)
-        for row in rows
-    )
+        return []
+    return [(each.astype(np.float64) - zero_point) * scale for each in results]
+
+
+def _are_probabilities(rows: Sequence[Array]) -> bool:
+    return bool(rows) and all(row.size and ((row >= 0) & (row <= 1)).all() for row in rows)
+
+
+def _are_shares(rows: Sequence[Array]) -> bool:
+    sums = (np.allclose(row.sum(-1), 1, rtol=0, atol=_SUM_TOLERANCE) for row in rows)
+    return bool(rows) and all(row.size and (row >= 0).all() for row in rows) and all(sums)

@@ -11,7 +11,12 @@ from dxonnx.portable.arrays import Array
 
 # Relative to the size of the results. In a quantised model one rounding can go the other way,
 # and the step that it makes grows from layer to layer.
-_TOLERANCE: dict[Precision, float] = {"float32": 3e-4, "float16": 1e-2, "quantised": 4e-2}
+_TOLERANCE: dict[Precision, float] = {
+    "float32": 3e-4,
+    "float16": 1e-2,
+    "bfloat16": 4e-2,
+    "quantised": 4e-2,
+}
 _WORST_ROW = 3  # times the tolerance
 
 

@@ -16,6 +16,7 @@ class Entry(NamedTuple):
     place: str  # of its class, as "module:name"
     suffixes: tuple[str, ...]
     also_reads: tuple[str, ...] = ()  # files of other runtimes, if an entry's `runtime` asks
+    extra: str | None = None  # of dxonnx, which installs the runtime
 
 
 MAIN = "onnxruntime"  # gets the files that no other claims, and says what those are
@@ -25,6 +26,14 @@ _ELSEWHERE = "dxonnx.backends.source.elsewhere:Elsewhere"  # for any other that 
 BACKENDS = {
     SOURCE: Entry("dxonnx.backends.source.backend:SourceBackend", ()),
     MAIN: Entry("dxonnx.backends.onnx.backend:OnnxBackend", (".onnx", ".ort")),
+    "litert": Entry("dxonnx.backends.litert.backend:LiteRtBackend", (".tflite",), extra="litert"),
+    "openvino": Entry(
+        "dxonnx.backends.openvino.backend:OpenVinoBackend",
+        (".xml",),
+        (".onnx", ".tflite"),
+        "openvino",
+    ),
+    "recorded": Entry("dxonnx.backends.recorded.backend:RecordedBackend", (".npz",)),
 }
 
 _is_silent = False
@@ -61,7 +70,17 @@ def reads(runtime: str, path: Path) -> bool:
 def open_model(model: ModelConfig | Path | str) -> Backend:
     """Reads a model, or raises a ModelError that says what the file is instead."""
     entry = model if isinstance(model, ModelConfig) else ModelConfig(path=Path(model))
-    file = backend_type(runtime := runtime_of(entry)).open(entry)
+    runtime = runtime_of(entry)
+    try:
+        kind = backend_type(runtime)
+    except ImportError as error:
+        if (extra := BACKENDS[runtime].extra) is None:
+            raise
+        raise ConfigError(
+            f"{entry.path}: needs {runtime}, which cannot be loaded ({error}). Install it with: "
+            f"pip install 'dxonnx[{extra}]'"
+        ) from None
+    file = kind.open(entry)
     if runtime != SOURCE:
         if entry.weights or entry.input_shapes:
             raise ConfigError(f"{entry.path}: `weights` and `input_shapes` are for source models")

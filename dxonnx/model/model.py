@@ -45,7 +45,7 @@ class Model:
         self.encoder, self.device = encoder, device
         self.feeding_note = ""  # why it is fed as it is, where its outputs decided that
         self._derived: dict[Callable[[Model], Any], Any] = {}
-        backend = started or file.started(config, config.provider or device)
+        backend = started or file.started(config, config.device or device)
         self.network = connect(
             backend, read_interface(file, config), encoder, space.probes(samples)
         )

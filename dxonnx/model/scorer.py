@@ -53,6 +53,8 @@ class Scorer:
         return Runner(self._network, self._routes(), self.untouched, self._is_expected)
 
     def is_repeatable(self) -> bool:
+        if not self._network.backend.takes_any_input:
+            return True
         return np.array_equal(self._one(self._network.probes[0]), self._expected[0], True)
 
     def overflows(self) -> bool:

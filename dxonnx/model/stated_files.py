@@ -11,7 +11,7 @@ from dxonnx.core.errors import ModelError
 from dxonnx.portable.arrays import Json
 from dxonnx.portable.sources.identify import is_saved_model
 
-_GRAPHS = (".onnx", ".ort")
+GRAPHS = (".onnx", ".ort")
 _MAIN_FILES: tuple[str, ...] = ("config.json", "preprocessor_config.json", "processor_config.json")
 _MAIN_FILES += ("tokenizer.json", "modules.json", "1_Pooling/config.json")
 _LARGEST = 2**24  # bytes; the names of ImageNet's 21,000 classes take a tenth of it
@@ -86,7 +86,7 @@ def with_graph(entry: ModelConfig) -> ModelConfig:
     if not os.path.isdir(folder) or is_saved_model(folder):  # noqa: PTH112
         return entry
     found = [*folder.glob("*"), *folder.glob("onnx/*")]
-    graphs = sorted(p for p in found if p.suffix.lower() in _GRAPHS and not p.name.startswith("."))
+    graphs = sorted(p for p in found if p.suffix.lower() in GRAPHS and not p.name.startswith("."))
     if not graphs:
         raise ModelError(
             f"{folder}: is a folder with no ONNX file in it or in its onnx/. Export the model "

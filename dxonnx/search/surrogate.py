@@ -31,9 +31,9 @@ _LIKELY_HIT = 0.8  # of the margin; a forecast just short of it may be a hit all
 _PRIOR_CHECKS = 4  # that the gaps on the seeds count as, so that one lucky forecast is not trusted
 _SPOT_CHECK = 20  # every so many forecasts of a seed, all models run wherever the surrogate is
 # On a CPU, onnxruntime runs int8 in a third of the time of float32, and float16 no faster than it.
-_CHEAPEST_FIRST = ("quantised", "float32", "float16")
+_CHEAPEST_FIRST = ("quantised", "float32", "float16", "bfloat16")
 # In torch it is the rounding that costs, and the weights of float16 have been widened.
-_CHEAPEST_GRADIENT_FIRST = ("float32", "float16", "quantised")
+_CHEAPEST_GRADIENT_FIRST = ("float32", "float16", "bfloat16", "quantised")
 
 
 class Surrogate:

@@ -151,6 +151,7 @@ def _best(match: Match) -> Suggestion:
     """The most particular suggestion of any model. A softmax shows that classes exclude each
     other, which another model's sigmoids leave open."""
     pairs = list(zip(match.outputs, match.suggested, strict=True))
+    pairs = [(o, s) for o, s in pairs if not (o.facts.may_be_sigmoids and s.is_guess)] or pairs
     if any(o.ending.squash == "softmax" and s.kind == "argmax" for o, s in pairs):
         pairs = [(o, s) for o, s in pairs if not o.is_sigmoid]
     return min((s for _, s in pairs), key=lambda each: precedence(each.kind))

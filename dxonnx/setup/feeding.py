@@ -13,10 +13,10 @@ from dxonnx.model.metadata import stated_size
 from dxonnx.model.names import model_names
 from dxonnx.model.stated.entry import SCALING, Ports, completed, has_any, with_stated
 from dxonnx.model.stated.sentences import NORMALIZE
-from dxonnx.model.stated_files import share_files
+from dxonnx.model.stated_files import GRAPHS, share_files
 from dxonnx.model.text_files import takes_text, tokenizer_path
 from dxonnx.portable.arrays import Json
-from dxonnx.setup.interfaces import gives_the_same, ports_of, takes_the_same
+from dxonnx.setup.interfaces import gives_the_same, moved_layout, ports_of, takes_the_same
 
 REFERENCE, GRAPH = "the reference", "the graph"  # among an entry's `sources`
 FEEDING = "feeding"  # in `sources`, where the reference's is known only once it has run
@@ -45,7 +45,7 @@ _OF_OUTPUTS = (
 def settle(config: Config, files: Sequence[Backend], space: Space | None = None) -> Config:
     """The settings with each entry completed. Until their `space` is known, seeds that could be
     images are taken to be of 0..255 pixels."""
-    white, at = _white(space), reference_at(config)
+    white, at = _white(space), lead_at(config)
     ports = [ports_of(file, entry) for file, entry in zip(files, config.models, strict=True)]
     reference = with_stated(config.models[at], ports[at], white)
     is_detector = looks_like_detector(files[at], reference)
@@ -76,10 +76,19 @@ def settle(config: Config, files: Sequence[Backend], space: Space | None = None)
     return config.model_copy(update={"models": tuple(entries)})
 
 
-def reference_at(config: Config) -> int:
-    """A name that no model has is refused later, with the names that there are."""
-    names = model_names(config.models)
-    return names.index(config.search.reference) if config.search.reference in names else 0
+def lead_at(config: Config) -> int:
+    """The model whose settings the others take. That is the reference, unless it is of another
+    format and has none: only an ONNX file comes with files that state them. A name that no model
+    has is refused later, with the names that there are."""
+    names, entries = model_names(config.models), config.models
+    at = names.index(config.search.reference) if config.search.reference in names else 0
+    keys = [key for group in _OF_INPUTS for key in group if key not in (entries[at].sources or ())]
+    graphs = [place for place, each in enumerate(entries) if each.path.suffix.lower() in GRAPHS]
+    if at in graphs or has_any(entries[at], keys):
+        return at
+    return min(
+        graphs, key=lambda each: entries[each].path.stem != entries[at].path.stem, default=at
+    )
 
 
 def taken(entry: ModelConfig) -> list[str]:
@@ -90,7 +99,7 @@ def taken(entry: ModelConfig) -> list[str]:
 
 def feeding_notes(config: Config) -> list[str]:
     """Which models take settings from the reference that their own files do not share."""
-    names, at = model_names(config.models), reference_at(config)
+    names, at = model_names(config.models), lead_at(config)
     reference = config.models[at]
     return [
         f"{name} takes {', '.join(keys)} from {names[at]}, having no such settings of its own."
@@ -106,7 +115,8 @@ def late_keys(entry: ModelConfig, reference: ModelConfig) -> Json:
     """What a copy still lacks of the preprocessing of a reference that has been loaded."""
     if FEEDING not in (entry.sources or {}):
         return {}
-    return {key: getattr(reference, key) for key in PREPROCESSING if has_any(reference, [key])}
+    keys = (key for key in PREPROCESSING if key != "layout" or entry.layout is None)
+    return {key: getattr(reference, key) for key in keys if has_any(reference, [key])}
 
 
 def _as_reference(
@@ -114,6 +124,10 @@ def _as_reference(
 ) -> ModelConfig:
     """Files that the two share are the reference's, so the user's keys for it win over them."""
     groups: tuple[tuple[str, ...], ...] = _OF_INPUTS
+    layout = moved_layout(theirs, own)
+    # The shape of an image shows its layout, but that of a sequence does not.
+    if layout and (reference.layout or len(own.inputs[0].shape) == 3):
+        reference = reference.model_copy(update={"layout": layout})
     if gives_the_same(theirs, own):
         is_named = reference.output is None or reference.output in own.outputs
         groups += _OF_OUTPUTS if is_named else _OF_OUTPUTS[1:]

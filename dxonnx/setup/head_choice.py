@@ -11,6 +11,7 @@ from dxonnx.inputs.text.pooling import refuse_answers_per_token
 from dxonnx.kinds.base.recogniser import Suggestion
 from dxonnx.kinds.embeddings.recogniser import sign_of_embedding
 from dxonnx.kinds.registry import kind_named, oracle_type, recognisers
+from dxonnx.model.counterparts import in_order_of
 from dxonnx.model.model import Model
 from dxonnx.model.outputs import NoOracleError, Output, no_oracle
 
@@ -186,7 +187,12 @@ def _pair(models: Sequence[Model], heads: list[list[str]]) -> list[list[str]]:
             if not shared:
                 raise _ambiguity(*max(zip(models, rest, strict=True), key=lambda p: len(p[1])))
             rest = [[] for _ in rest]
-    others = {each[0].name: [output.name for output in each] for each in zip(*rest, strict=True)}
+    names = [[output.name for output in own] for own in rest]
+    names[1:] = [
+        in_order_of(models[0], names[0], model, own)
+        for model, own in zip(models[1:], names[1:], strict=True)
+    ]
+    others = {each[0]: list(each) for each in zip(*names, strict=True)}
     pairs = {head: [head] * len(heads) for head in shared} | others
     return [pairs[head] for head in heads[0] if head in pairs]
 

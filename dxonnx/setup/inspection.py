@@ -183,7 +183,7 @@ def _port(port: base.Port) -> Port:
 def _examined(
     found: Inspection, file: Backend, config: ModelConfig, space: Space, samples: Array
 ) -> Inspection:
-    model = load_model(file, config, found.name, space, samples, device=config.provider or "cpu")
+    model = load_model(file, config, found.name, space, samples, device=config.device or "cpu")
     found = replace(
         found,
         input=describe_input(file, config).name,

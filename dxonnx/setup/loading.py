@@ -16,7 +16,7 @@ from dxonnx.model.model import Model
 from dxonnx.model.names import model_names
 from dxonnx.portable.arrays import Array
 from dxonnx.portable.encoders.base import Encoder
-from dxonnx.setup.feeding import late_keys, reference_at
+from dxonnx.setup.feeding import late_keys, lead_at
 
 
 def load_model(
@@ -79,7 +79,7 @@ def load_models(
     """`encoders` are those that are at hand already. The others are worked out."""
     load = partial(load_model, device=config.search.device)
     names, given = model_names(config.models), encoders or [None] * len(files)
-    at = reference_at(config)
+    at = lead_at(config)
     reference = load(files[at], config.models[at], names[at], space, samples, encoder=given[at])
     entries = [
         entry.model_copy(update=late_keys(entry, reference.config)) for entry in config.models

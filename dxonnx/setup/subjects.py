@@ -11,7 +11,7 @@ from dxonnx.backends.base import Backend
 from dxonnx.backends.interface import read_interface
 from dxonnx.backends.registry import open_model
 from dxonnx.core.config import Config, SeedsConfig
-from dxonnx.core.errors import ConfigError, SeedError
+from dxonnx.core.errors import ConfigError, ModelError, SeedError
 from dxonnx.core.space import Space
 from dxonnx.inputs.base.hint import seed_hint
 from dxonnx.inputs.base.seeds import SeedBatch, Seeds
@@ -67,6 +67,12 @@ class Subjects:
         criterion_type(config.coverage)
         given = config.model_copy(update={"models": tuple(map(with_graph, config.models))})
         files = [open_model(entry) for entry in given.models]
+        for at, file in enumerate(files):
+            if not file.takes_any_input and reference in (None, at):
+                raise ModelError(
+                    f"{file.path}: is a recording, which cannot be run on new inputs. It can only "
+                    "be a candidate in dxonnx compare."
+                )
         given = _with_inputs(given, files, reference)
         if reference is not None and files[reference].takes_seeds:
             reference = None  # a function has no size or fit of its own

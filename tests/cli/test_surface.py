@@ -46,7 +46,7 @@ FLAGS = {
 }
 KEYS = {
     "models": "crop_offset input_quantisation max_length prompt lowercase pool_prompt modules "
-    "task class_names sources "
+    "task class_names sources runtime provider_options "
     "path name preset divide mean std layout channel_order resize crop interpolation "
     "letterbox tokenizer pooling input output fixed_inputs columns output_kind class_map detector "
     "masks output_range output_channel_order provider optimization exact_int8",

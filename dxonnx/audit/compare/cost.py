@@ -43,7 +43,7 @@ def measure_costs(
     feeds = {
         at: [model.network.feed(single) for single in model.encoder.singly(values)]
         for at, model in enumerate(models)
-        if at not in untimed
+        if at not in untimed and model.file.takes_any_input
     }
     times: dict[int, list[float]] = {at: [] for at in feeds}
     end = time.perf_counter() + seconds

@@ -11,6 +11,7 @@ from dxonnx.audit.compare.faults import find_faults
 from dxonnx.audit.compare.generators.survey import survey_type
 from dxonnx.audit.compare.head_survey import HeadSurvey
 from dxonnx.audit.compare.limits import Limits, has_accuracy
+from dxonnx.audit.compare.recording import check_recordings
 from dxonnx.audit.compare.reference import with_misfed_reference
 from dxonnx.audit.compare.scope import within_scope
 from dxonnx.audit.compare.survey import Survey
@@ -55,6 +56,7 @@ def run_comparison(
     if limits.accuracy_drop is not None and seeds.labels is None:
         raise no_labels()
     models = load_compared(subjects, reference_entry(config))
+    check_recordings(subjects, models, listener)
     reference = position_of(models, config.search.reference, "[search] reference") or 0
     decoded = assemble_pairs(config, models, reference, seeds.labels, choices)
     labels = labels_by_head(subjects, decoded, reference)

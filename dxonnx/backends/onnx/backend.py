@@ -25,6 +25,7 @@ from dxonnx.backends.onnx.graph.limits import OverLimit, check_feed, check_resul
 from dxonnx.backends.onnx.graph.ort_format import names_operator
 from dxonnx.backends.onnx.runtime import device, session
 from dxonnx.backends.onnx.runtime.network import NoGraphError, Settings
+from dxonnx.backends.onnx.runtime.providers import Chosen, chosen_provider
 from dxonnx.core.config import Device, ModelConfig
 from dxonnx.core.errors import ModelError
 from dxonnx.portable.arrays import Array, Tensors
@@ -35,6 +36,7 @@ _MIXING = {"If", "Loop", *operators.DYNAMIC_QUANTISERS}  # what these do depends
 
 class OnnxBackend(GraphBackend):
     runtime = "onnxruntime"
+    _chosen: Chosen | None = None
 
     def __init__(self, path: Path) -> None:
         self._file = file = read_model(path)
@@ -64,6 +66,10 @@ class OnnxBackend(GraphBackend):
         return self._file.digest if name == next(iter(self.files)) else super()._digest(name)
 
     @property
+    def is_onnx(self) -> bool:
+        return True
+
+    @property
     def maps_files(self) -> bool:
         return len(self.files) > 1 or bool(self._file.untouched().weights)
 
@@ -74,7 +80,11 @@ class OnnxBackend(GraphBackend):
         return "quantised" if content and names_operator(content, rounding) else super().precision
 
     def started(self, config: ModelConfig, device: Device) -> Self:
-        return self._with((resolve_device(device).name, config.optimization, config.exact_int8))
+        twin = copy.copy(self)
+        twin._chosen = chosen_provider(config)
+        # Our own views of the graph, for layers and gradients, stay off any other provider.
+        own = resolve_device(device if config.device or not twin._chosen else "cpu").name
+        return twin._with((own, config.optimization, config.exact_int8))
 
     def with_exact_sums(self) -> Self | None:
         provider, optimization, is_exact = self._settings
@@ -91,7 +101,8 @@ class OnnxBackend(GraphBackend):
     def _start(self, settings: Settings) -> None:
         self._settings = settings
         with self._explaining():
-            self._session = session.Session(self._file.untouched(), self.path, *settings)
+            model = self._file.untouched()
+            self._session = session.Session(model, self.path, *settings, chosen=self._chosen)
         self.provider = self._session.provider
 
     def run(self, feeds: Tensors, outputs: Sequence[str]) -> list[Any]:

@@ -47,6 +47,13 @@ def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def _as_option(value: Any) -> Any:
+    """Runtimes take their options as text, and a switch as 0 or 1."""
+    if isinstance(value, bool):
+        return str(int(value))
+    return str(value) if isinstance(value, int | float) else value
+
+
 Positive = Annotated[int, Field(gt=0)]
 Numbers = Annotated[tuple[float, ...], BeforeValidator(_listed), Field(min_length=1)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
@@ -118,11 +125,29 @@ class ModelConfig(Section):
     output_range: tuple[float, float] | None = None  # black and white, in an output image
     output_channel_order: Literal["rgb", "bgr"] | None = None
 
-    provider: Literal["cpu", "cuda"] | None = None
+    provider: Annotated[str, Field(min_length=1)] | None = None  # its runtime's kernels or device
+    provider_options: dict[str, Annotated[str, BeforeValidator(_as_option)]] = {}
     optimization: Optimization = "all"
     exact_int8: bool = False
 
     sources: dict[str, str] | None = None  # where each key came from that the user did not give
+
+    @property
+    def device(self) -> Device | None:
+        """The `provider`, if it is one that `[search] device` could name."""
+        return "cpu" if self.provider == "cpu" else "cuda" if self.provider == "cuda" else None
+
+    @field_validator("provider")
+    @classmethod
+    def _short(cls, provider: str | None) -> str | None:
+        return provider and (provider.lower().removesuffix("executionprovider") or provider)
+
+    @model_validator(mode="after")
+    def _options_need_a_provider(self) -> Self:
+        has_default = self.runtime == "openvino" or self.path.suffix.lower() == ".xml"
+        if self.provider_options and self.provider is None and not has_default:
+            raise ValueError("provider_options needs the `provider` that they are for")
+        return self
 
     @model_validator(mode="after")
     def _exact_needs_the_optimiser(self) -> Self:

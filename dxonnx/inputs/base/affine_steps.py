@@ -172,6 +172,10 @@ def _plain_steps(config: ModelConfig, spec: InputSpec, space: NumericSpace, pres
         arranged = tuple(arranged[axis] for axis in order)
         moved = {"transpose": [0, *(axis + 1 for axis in order)], "channel_axis": move[1]}
         fit = fit_shape(spec.shape, arranged)
+    if fit is None and config.layout in ("nchw", "nhwc") and len(arranged) == 2:
+        arranged = arranged[::-1]  # a sequence, with its channels at the other end
+        moved = {"transpose": [0, 2, 1], "channel_axis": 0 if config.layout == "nchw" else 1}
+        fit = fit_shape(spec.shape, arranged)
     if fit is None:
         reorderable = any(fit_shape(spec.shape, sides) for sides in permutations(space.shape[:6]))
         advice = "; transpose the seeds' axes into the model's order, with numpy.transpose"

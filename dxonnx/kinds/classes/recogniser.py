@@ -16,7 +16,7 @@ from dxonnx.model.model import Model
 from dxonnx.model.outputs import NoOracleError, Output, no_oracle
 from dxonnx.portable.decoders.classes import Classes, Kind
 
-_SUM_TOLERANCE = {"float32": 1e-3, "float16": 1e-2, "quantised": 5e-2}
+_SUM_TOLERANCE = {"float32": 1e-3, "float16": 1e-2, "bfloat16": 2e-2, "quantised": 5e-2}
 _ONE_NUMBER = (
     "Each model gives one number, which is read as a binary classifier's logit. If they predict "
     'values, set kind = "distance" and a tolerance under [oracle].'

@@ -24,7 +24,7 @@ _NAME = re.compile(
 )
 _VAGUE_NAME = re.compile(r"([a-z]+_)*(features?|feats?|descriptors?)(_?\d+)?")
 _SHORTEST = 32  # a shorter vector is taken for an embedding only by a plain name or its length of 1
-_LENGTH_TOLERANCE = {"float32": 1e-3, "float16": 1e-2, "quantised": 0.1}
+_LENGTH_TOLERANCE = {"float32": 1e-3, "float16": 1e-2, "bfloat16": 2e-2, "quantised": 0.1}
 _REASONS: dict[FeatureEnding | None, str] = {
     "normalised": "comes from a layer normalisation, with no classifier after it",
     "pooled": "is a pooled layer, with no classifier after it",

@@ -7,6 +7,7 @@ import numpy as np
 from dxonnx.core.errors import ModelError
 from dxonnx.kinds.base.recogniser import Suggestion
 from dxonnx.kinds.classes.recogniser import checked_class_map, score_kind
+from dxonnx.kinds.embeddings.recogniser import sign_of_embedding
 from dxonnx.kinds.rows.recogniser import ColumnRecogniser, plain_decoder
 from dxonnx.model.metadata import stated_names
 from dxonnx.model.model import Model
@@ -42,6 +43,15 @@ class LabelRecogniser(ColumnRecogniser):
                     'highest counts, set kind = "argmax" under [oracle].'
                 )
                 suggestions[output.name] = Suggestion("labels", reason, note)
+            elif _look_independent(output, model):
+                reason = (
+                    f"{output.name!r} is {output.shape[0]} numbers within 0..1, of no fixed sum"
+                )
+                note = (
+                    f"The models are compared label by label, because {reason}. If only the "
+                    'highest counts, set kind = "argmax" under [oracle].'
+                )
+                suggestions[output.name] = Suggestion("labels", reason, note, is_guess=True)
         return suggestions
 
     def heads(self, model: Model) -> list[str]:
@@ -85,6 +95,14 @@ def _are_independent(output: Output, model: Model) -> bool:
     decoder = plain_decoder(LabelScores, "sigmoid", model, output.name)
     totals = (decoder.rows([result]).sum(1) for result in output.results)
     return decoder.columns > 2 or not all(np.allclose(total, 1) for total in totals)
+
+
+def _look_independent(output: Output, model: Model) -> bool:
+    """With no graph to show a sigmoid, the values must, unless something says what else it is."""
+    if not (output.facts.may_be_sigmoids and len(output.shape) == 1 and output.is_steady):
+        return False
+    is_stated = model.config.task or model.config.output_kind not in (None, "probabilities")
+    return not (is_stated or sign_of_embedding(output, model))
 
 
 def _is_flags(output: Output) -> bool:

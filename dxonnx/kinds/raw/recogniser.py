@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dxonnx.kinds.base.recogniser import Recogniser
+from dxonnx.model.counterparts import axes_like
 from dxonnx.model.model import Model
 from dxonnx.model.outputs import NoOracleError
 from dxonnx.portable.arrays import Array
@@ -49,7 +50,12 @@ class RawRecogniser(Recogniser):
     ) -> list[Decoder]:
         """All are read as the first is, or the first that a run recorded."""
         own = [each for each in decoders if isinstance(each, Raw)]
-        like = own[recorded.index(True) if any(recorded) else 0]
+        first = recorded.index(True) if any(recorded) else 0
+        like = own[first]
+        for at, model in enumerate(models):
+            if at != first and not recorded[at] and not like.axes:
+                axes = axes_like(models[first], like.output, model, own[at].output)
+                own[at] = replace(own[at], axes=axes)
         return [
             replace(
                 each, holds_labels=like.holds_labels, entry=like.entry, has_blanks=like.has_blanks

@@ -28,6 +28,7 @@ class Ports:
     inputs: tuple[InputSpec, ...]  # the main one first
     outputs: dict[str, tuple[int | None, ...]]  # () for a shape that is not declared
     quantisation: tuple[float, float] | None = None  # the main input's scale and zero point
+    is_onnx: bool = True
 
     @property
     def takes_reals(self) -> bool:

@@ -25,6 +25,7 @@ class Raw(Decoder):
     copies: int = 1  # of the one input, with which a fixed batch is filled
     scale: float = 1.0  # a quantised output means (value - zero_point) * scale
     zero_point: float = 0.0
+    axes: tuple[int, ...] = ()  # their order, where a converter has moved the channels
 
     @property
     def outputs(self) -> list[str]:
@@ -39,6 +40,8 @@ class Raw(Decoder):
         values = output if isinstance(output, np.ndarray) else as_array(output)
         if self.copies > 1 and self.copies in values.shape:
             values = values.take([0], values.shape.index(self.copies))
+        if self.axes and len(self.axes) == values.ndim:
+            values = values.transpose(self.axes)
         if values.dtype.kind not in "fiub":
             return values.astype(object, copy=False)
         if (self.scale, self.zero_point) != (1, 0):

@@ -16,6 +16,7 @@ from dxonnx.portable.arrays import Json, Tensors
 from dxonnx.portable.runners.base import Port, Runner
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+_SUFFIX = "ExecutionProvider"
 
 _LEVELS = {
     "none": ort.GraphOptimizationLevel.ORT_DISABLE_ALL,
@@ -40,9 +41,25 @@ class ModelRunner(Runner):
 
     def remark(self) -> str | None:
         """onnxruntime can fall back to the CPU in any call, so ask after the last."""
-        if self._provider == CUDA and CUDA not in self._session.get_providers():
-            return "ran on CUDA in the audit, but on the CPU here, so its answers may differ"
-        return None
+        if self._provider in (CPU, *self._session.get_providers()):
+            return None
+        name = self._provider.removesuffix(_SUFFIX)
+        return f"ran on {name} in the audit, but on the CPU here, so its answers may differ"
+
+
+def short_name(provider: str) -> str:
+    """As a model's entry has it."""
+    return provider.removesuffix(_SUFFIX).lower()
+
+
+def provider_named(short: str) -> str | None:
+    return next((name for name in ort.get_available_providers() if short_name(name) == short), None)
+
+
+def with_options(provider: str, options: Json, cuda_options: Json) -> list[Any]:
+    """The providers of a session. The CPU takes the operators that the first does not."""
+    first = provider, (cuda_options if provider == CUDA else {}) | options
+    return [first] if provider == CPU else [first, CPU]
 
 
 def _port(entry: Any) -> Port:
@@ -58,11 +75,12 @@ def _open_session(path: Path, provider: str, settings: Json, environment: Json) 
     with path.open("rb") as file:  # onnxruntime would go by the file's name
         is_ort = file.read(8)[4:] == b"ORTM"
     options.add_session_config_entry("session.load_model_format", "ORT" if is_ort else "ONNX")
-    if provider == CUDA and CUDA in ort.get_available_providers():
-        providers = [(CUDA, environment.get("cuda_options", {})), CPU]
-        # CUDA can fail to start in many ways, and the caller says so if it has.
+    given = settings.get("provider_options") or {}
+    if (provider != CPU or given) and provider in ort.get_available_providers():
+        providers = with_options(provider, given, environment.get("cuda_options", {}))
+        # A provider can fail to start in many ways, and the caller says so if it has.
         with contextlib.suppress(Exception), contextlib.redirect_stdout(io.StringIO()):
-            if hasattr(ort, "preload_dlls"):  # it finds the CUDA and cuDNN that pip installed
+            if provider != CPU and hasattr(ort, "preload_dlls"):  # for the CUDA that pip installed
                 ort.preload_dlls()
             return ort.InferenceSession(str(path), options, providers)
     return ort.InferenceSession(str(path), options, [CPU])

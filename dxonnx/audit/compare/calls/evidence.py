@@ -11,10 +11,10 @@ from dxonnx.core.records.comparison import Cause
 from dxonnx.portable.arrays import Array
 
 # All are shares of an output's size. Another order of sums moves it by less than this.
-_NOISE = {"float32": 1e-4, "float16": 2e-3, "quantised": 1e-4}
+_NOISE = {"float32": 1e-4, "float16": 2e-3, "bfloat16": 2e-2, "quantised": 1e-4}
 _REPEATS = 1e-6  # a CPU gives the same bits in each call
 # No rounding explains this much, even where one step of it has grown from layer to layer.
-_FAULT = {"float32": 1e-3, "float16": 2e-2, "quantised": 0.2}
+_FAULT = {"float32": 1e-3, "float16": 2e-2, "bfloat16": 0.1, "quantised": 0.2}
 _WORSE = 4  # times the gap that it is set beside
 _FURTHER = 2  # times the usual gap, for a way to be named as the cause of harm that is seen in it
 _ALIKE = 1.2  # times the usual gap; chance moves the mean of a sample about this far

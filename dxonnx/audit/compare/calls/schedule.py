@@ -44,6 +44,9 @@ class Calls:
         """Adds to the `sums` and fills in the `called` of each."""
         by_pair: dict[Pair, list[Subject]] = {}
         for subject in everything:
+            if not subject.ensemble.heads[subject.pair[1]].model.file.takes_any_input:
+                subject.called.text = "It is a recording, so no other way of calling was tried."
+                continue
             by_pair.setdefault(subject.pair, []).append(subject)
             for at in (at for at in subject.pair if at not in self._callers):
                 self._callers[at] = Caller(subject.ensemble.heads[at].model)

@@ -86,7 +86,7 @@ class RawCheck:
         is_resized = watch.other_shape is not None and not watch.is_list
         if cause := self._swapped(output, watch):
             shown.causes.append(cause)
-        elif (is_resized or not _is_one_kind(*output.first)) and output.must_fit:
+        elif (is_resized or not _is_one_kind(output, watch)) and output.must_fit:
             if watch.other_shape and is_resized:
                 own, other = (f"of the shape {list(each)}" for each in watch.other_shape)
             text = f"Its output {watch.name!r} is {other}, and the reference's is {own}."
@@ -126,9 +126,14 @@ def _form(result: Any) -> str:
     return "a sequence"
 
 
-def _is_one_kind(first: Any, second: Any) -> bool:
-    """Numbers of another width mean the same, unlike text, integers, or maps of other keys."""
+def _is_one_kind(output: Output, watch: Watch) -> bool:
+    """Numbers of another width mean the same, and so do integers that state their scale, unlike
+    text, plain integers, or maps of other keys."""
+    first, second = output.first
     if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
-        kinds = {each.dtype.kind.replace("u", "i") for each in (first, second)}
+        kinds = {
+            "f" if (reader.scale, reader.zero_point) != (1, 0) else own.dtype.kind.replace("u", "i")
+            for reader, own in zip(watch.readers, output.first, strict=True)
+        }
         return len(kinds) == 1
     return _form(first) == _form(second)

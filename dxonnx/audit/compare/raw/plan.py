@@ -9,6 +9,7 @@ import numpy as np
 from dxonnx.core.config import OracleConfig, Rule
 from dxonnx.kinds.raw.recogniser import RawRecogniser
 from dxonnx.kinds.registry import make_oracle
+from dxonnx.model.counterparts import in_order_of
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.model.head import Head
 from dxonnx.model.head_raw import RawHead, among
@@ -68,7 +69,8 @@ def plan_outputs(
             is_replaced = not is_namesake and any(e.oracle.reads == "boxes" for e in decoded)
             outputs.append(Output(own, None, (), is_lost=not (is_chosen or is_replaced)))
             continue
-        theirs = _READER.align([], [own, _READER.decoder(candidate, other, "raw")], [], ())[1]
+        both = [own, _READER.decoder(candidate, other, "raw")]
+        theirs = _READER.align([reference, candidate], both, [False, False], ())[1]
         assert isinstance(theirs, Raw)
         is_mapped = kind != "raw" and any(each.class_map is not None for each in entries)
         is_main = ensemble is not None and ensemble.heads[pair[0]].decoder.outputs[0] == name
@@ -148,7 +150,10 @@ def _matched(
         match(name, [theirs] if theirs == name or theirs not in own else [])
     for name in own:
         match(name, [name] if name in other else [])
-    renamed = [name for name in other if name not in own]
+    renamed = [name for name in other if name not in own and name not in found.values()]
+    renamed = in_order_of(
+        reference, [each for each in own if each not in found], candidate, renamed
+    )
     for name in own:
         kind = _kind(reference, name)
         match(name, [each for each in renamed if _kind(candidate, each) == kind])
@@ -162,7 +167,8 @@ def _kind(model: Model, name: str) -> tuple[int, bool]:
     values = Raw(name, holds_labels=True, copies=model.network.inputs_per_run).read(
         model.probed[0][name]
     )
-    return values.size, values.dtype.kind == "f"
+    is_scaled = name in model.outputs and model.outputs[name].facts.quantisation != (1, 0)
+    return values.size, values.dtype.kind == "f" or is_scaled
 
 
 def _shapes(model: Model) -> dict[str, tuple[int, ...]]:

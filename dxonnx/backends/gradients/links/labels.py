@@ -36,7 +36,8 @@ class LabelLink(ColumnLink["LabelScores"]):
                     return replace(link, cut=cut)
             raise NoGradientError("its output is 0 or 1, and no scores are to be found behind it")
         ending = facts[decoder.output].ending
-        if ending.squash == "sigmoid" and not ending.shares and decoder.kind != "logits":
+        is_sigmoid = ending.squash == "sigmoid" and ending.squashed and not ending.shares
+        if is_sigmoid and decoder.kind != "logits":
             logits = cls.at(decoder, ending.logits, seen, inputs_per_run)
             if logits.columns == decoder.columns:
                 return replace(logits, at_logits=True)

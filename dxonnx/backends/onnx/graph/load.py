@@ -10,14 +10,13 @@ import onnx
 import onnx_ir as ir
 from google.protobuf.message import DecodeError, EncodeError
 
-from dxonnx.backends.onnx.graph.formats import other_format
+from dxonnx.backends.formats import HEAD_BYTES, other_format
 from dxonnx.backends.onnx.graph.limits import check_limits
 from dxonnx.backends.onnx.graph.ort_format import is_ort_format, read_ports
 from dxonnx.backends.onnx.graph.weights import Serialised, leave_on_disk, resolve_weights, serialise
 from dxonnx.core.errors import ModelError
 
 _PROTOBUF_LIMIT = 2**31 - 1
-_HEAD_BYTES = 1024
 _LARGE_FILE_BYTES = 2**24
 
 # With no handler, its remarks on a vendor's graph would be printed to the terminal.
@@ -122,7 +121,7 @@ def _read(path: Path) -> bytes:
     if not path.is_file():
         raise ModelError(f"{path}: is not a regular file.")
     with path.open("rb") as file:
-        head = file.read(_HEAD_BYTES)
+        head = file.read(HEAD_BYTES)
     if not head:
         raise ModelError(f"{path}: the file is empty.")
     if not is_ort_format(head) and (description := other_format(head)):

@@ -10,7 +10,7 @@ from pathlib import Path, PureWindowsPath
 import onnx
 import onnx_ir as ir
 
-from dxonnx.backends.onnx.graph.formats import is_lfs_pointer
+from dxonnx.backends.formats import is_lfs_pointer
 from dxonnx.core.errors import ModelError
 
 # Shape inference reads small tensors, such as a Reshape's target, and cannot if they are external.

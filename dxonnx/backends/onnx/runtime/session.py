@@ -12,11 +12,13 @@ from dxonnx.backends.base import CPU, CUDA, RejectedError, RunError
 from dxonnx.backends.device import Provider, is_out_of_memory
 from dxonnx.backends.onnx.graph.weights import Serialised
 from dxonnx.backends.onnx.runtime.interrupt import interruptibly, may_not_end
+from dxonnx.backends.onnx.runtime.providers import RECORD_ASSIGNMENT, Chosen, check_ran
 from dxonnx.backends.onnx.runtime.rehearsal import survives
 from dxonnx.backends.threads import thread_count
 from dxonnx.core.config import Optimization
-from dxonnx.core.errors import ModelError
+from dxonnx.core.errors import DeviceError, ModelError
 from dxonnx.portable.arrays import Array
+from dxonnx.portable.runners.onnxruntime import with_options
 
 # Idle threads that spin would take the cores from torch, and from the other models' sessions.
 SESSION_OPTIONS = {
@@ -60,6 +62,7 @@ class Session:
         exact_int8: bool = False,
         *,
         prepack: bool = True,
+        chosen: Chosen | None = None,
     ) -> None:
         is_risky = model.may_crash_optimiser and (provider, optimization) == ("cpu", "all")
         if is_risky and crashes(model, optimization, {}):
@@ -85,14 +88,22 @@ class Session:
             )
             if max(sizes) >= _LARGEST_COPY:
                 options.add_session_config_entry(_USE_WEIGHTS_IN_PLACE, "1")
-        providers = [(CUDA, CUDA_OPTIONS), CPU] if provider == "cuda" else [CPU]
+        providers: list[Any] = [(CUDA, CUDA_OPTIONS), CPU] if provider == "cuda" else [CPU]
+        if chosen:
+            options.add_session_config_entry(RECORD_ASSIGNMENT, "1")
+            providers = with_options(chosen.name, chosen.options, CUDA_OPTIONS)
         self._path = path
         self._may_not_end = may_not_end(model.graph)
         try:
             # With its fall-back on, onnxruntime prints errors and changes provider mid-run.
             self._session = ort.InferenceSession(model.graph, options, providers, enable_fallback=0)
         except Exception as error:  # its errors share no base class
+            if chosen and chosen.name != CPU and not is_out_of_memory(error):
+                message = f"{path}: onnxruntime cannot start it on {chosen.name}: {_plain(error)}"
+                raise DeviceError(message) from error
             raise self._translated(error, RejectedError, "rejects the file") from error
+        if chosen:
+            check_ran(self._session, chosen, path)
         # Where CUDA cannot start, onnxruntime may go on without it and say nothing.
         self.provider: str = self._session.get_providers()[0]
         self.outputs: list[str] = [output.name for output in self._session.get_outputs()]

@@ -1,7 +1,12 @@
-"""Recognises the files that get mistaken for ONNX, by their first bytes."""
+"""Recognises the files that get mistaken for a model, by their first bytes."""
 
+import stat
+from collections.abc import Callable
 from pathlib import Path
 
+from dxonnx.core.errors import ModelError
+
+HEAD_BYTES = 1024
 _EXPORT = "convert it with `dxonnx export`"
 _LFS = b"version https://git-lfs"
 
@@ -40,7 +45,7 @@ def other_format(head: bytes) -> str | None:
     if head.startswith(b"PK\x03\x04"):
         return _zip_format(head)
     if head[4:8] == b"TFL3":
-        return "a TensorFlow Lite file; convert it with tf2onnx"
+        return "a TensorFlow Lite file; let its name end in .tflite"
     if head[257:262] == b"ustar":
         return "a tar archive; unpack it first"
     if head[8:10] == b'{"' and b'"dtype"' in head:
@@ -70,3 +75,21 @@ def _text_format(text: bytes) -> str | None:
     if text and all(byte >= 32 or byte in b"\t\r\n" for byte in text) and text.isascii():
         return "a text file"
     return None
+
+
+def check_file(path: Path, kind: str, fits: Callable[[bytes], bool]) -> None:
+    """Raises a ModelError that says what the file is, unless its first bytes `fit` this kind."""
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise ModelError(f"{path}: is not a regular file.")
+        with path.open("rb") as file:
+            head = file.read(HEAD_BYTES)
+    except FileNotFoundError:
+        raise ModelError(f"{path}: no such file.") from None
+    except OSError as error:
+        raise ModelError(f"{path}: cannot be read: {error.strerror}.") from None
+    if not head:
+        raise ModelError(f"{path}: the file is empty.")
+    if not fits(head):
+        cause = f": it is {other}" if (other := other_format(head)) else ", or is damaged"
+        raise ModelError(f"{path}: is not {kind}{cause}.")

@@ -1,0 +1,142 @@
+"""A .tflite file in LiteRT."""
+
+import copy
+import hashlib
+import importlib.metadata
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter
+
+from dxonnx.backends.base import LastStep, Port, RejectedError, RunError
+from dxonnx.backends.device import is_out_of_memory
+from dxonnx.backends.formats import check_file
+from dxonnx.backends.interface import Interface
+from dxonnx.backends.litert.graph import Graph, quantisation_of
+from dxonnx.backends.network import GraphBackend, Network
+from dxonnx.backends.threads import thread_count
+from dxonnx.core.config import Device, ModelConfig
+from dxonnx.core.errors import ConfigError, DeviceError, ModelError
+from dxonnx.portable.arrays import Array, Json, Tensors
+from dxonnx.portable.encoders.base import Encoder
+from dxonnx.portable.runners.litert import KERNELS, Session, kernels_of, ports, shape_of
+
+
+class LiteRtBackend(GraphBackend):
+    runtime = "litert"
+    _is_silent = False
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        check_file(path, "a TFLite file", lambda head: head[4:8] == b"TFL3")
+        self._content = path.read_bytes()
+        self.cost = len(self._content)
+        with self._explaining(RejectedError, "rejects the file"):
+            resolver = KERNELS["builtin"]
+            plain = Interpreter(model_content=self._content, experimental_op_resolver_type=resolver)
+            self._graph, (inputs, outputs) = Graph(plain), ports(plain)
+            self._signatures = list(plain.get_signature_list())
+        self.inputs = [_port(*each) for each in inputs.items()]
+        self.outputs = [_port(n, d, self._graph.last_step(d["index"])) for n, d in outputs.items()]
+        self._tensors = {name: detail["index"] for name, detail in outputs.items()}
+        self._layers = self._graph.layers()
+        if self._graph.is_quantised:
+            self.precision = "quantised"
+
+    def _digest(self, name: str) -> str:
+        return hashlib.sha256(self._content).hexdigest()
+
+    @property
+    def maps_files(self) -> bool:
+        return False
+
+    def started(self, config: ModelConfig, device: Device) -> Self:
+        twin = copy.copy(self)
+        twin._kernels = kernels = kernels_of(config.provider)
+        if kernels not in KERNELS or config.provider_options:
+            raise ConfigError(
+                f'{self.path}: in LiteRT the provider is "xnnpack", "builtin" or "reference", '
+                "and takes no options"
+            )
+        twin._session, twin._exposed = twin._open(keeps_all=False), None
+        if kernels == "xnnpack" and "DELEGATE" not in twin._session.operators:
+            if config.provider == "xnnpack":
+                raise DeviceError(f"{self.path}: XNNPACK takes none of its operators.")
+            kernels = "builtin"
+        twin.provider = f"LiteRT {'XNNPACK' if kernels == 'xnnpack' else kernels} kernels"
+        return twin
+
+    _kernels: str
+    _session: Session
+    _exposed: Session | None  # keeps every tensor, so it is opened only for coverage
+
+    def _open(self, keeps_all: bool) -> Session:
+        quiet = _without_stderr() if self._is_silent else nullcontext()
+        with self._explaining(RejectedError, "rejects the file"), quiet:
+            return Session(self._content, self._kernels, thread_count(), keeps_all=keeps_all)
+
+    def run(self, feeds: Tensors, outputs: Sequence[str]) -> list[Any]:
+        with self._explaining(RunError, "cannot run it"):
+            return self._session.run(feeds, [self._tensors[name] for name in outputs])
+
+    def layers(self, feeds: Tensors) -> Mapping[str, Array]:
+        self._exposed = self._exposed or self._open(keeps_all=True)
+        tensors = list(self._layers.values())
+        with self._explaining(RunError, "cannot show its layers"):
+            results = self._exposed.run(feeds, tensors)
+        return dict(zip(self._layers, map(self._graph.real, tensors, results), strict=True))
+
+    def network(self, interface: Interface, encoder: Encoder, samples: Array) -> Network:
+        network = Network(self, interface, encoder, samples)
+        network.weight_sizes = self._graph.weight_sizes
+        network.quantises_dynamically = self._graph.quantises_dynamically
+        if self._signatures[1:]:
+            network.warnings.append(
+                f"It has {len(self._signatures)} signatures, and only its first graph is run."
+            )
+        return network
+
+    @contextmanager
+    def _explaining(self, kind: type[ModelError], failure: str) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, RuntimeError) as error:
+            if is_out_of_memory(error):
+                raise MemoryError(f"{self.path}: LiteRT ran out of memory.") from error
+            cause = " ".join(str(error).split())[:500].rstrip(". ")
+            raise kind(f"{self.path}: LiteRT {failure}: {cause}.") from error
+
+    @property
+    def no_gradient_reason(self) -> str:
+        return "LiteRT gives none"
+
+    @classmethod
+    def version(cls) -> str:
+        return importlib.metadata.version("ai-edge-litert")
+
+    @classmethod
+    def silence(cls) -> None:
+        cls._is_silent = True
+
+
+def _port(name: str, detail: Json, last_step: LastStep | None = None) -> Port:
+    dtype = np.dtype(object if detail["dtype"] is np.bytes_ else detail["dtype"])
+    shape = tuple(shape_of(detail))
+    return Port(name, dtype, shape, quantisation=quantisation_of(detail), last_step=last_step)
+
+
+@contextmanager
+def _without_stderr() -> Iterator[None]:
+    """LiteRT announces its delegate from C++, and Python has no switch for that."""
+    kept = os.dup(2)
+    try:
+        with Path(os.devnull).open("wb") as nothing:
+            os.dup2(nothing.fileno(), 2)
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)

@@ -1,0 +1,1 @@
+"""ONNX, TFLite and .xml files, in OpenVINO."""

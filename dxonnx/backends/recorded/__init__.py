@@ -1,0 +1,1 @@
+"""What a device answered, in the place of a model."""

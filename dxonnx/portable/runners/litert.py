@@ -1,0 +1,108 @@
+"""Run a TFLite file in LiteRT."""
+
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+from dxonnx.portable.arrays import Array, Json, Tensors
+from dxonnx.portable.runners.base import Port, Runner
+
+# By the `provider` of a model's entry. Their int8 results differ.
+KERNELS = {
+    "xnnpack": OpResolverType.AUTO,
+    "builtin": OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+    "reference": OpResolverType.BUILTIN_REF,
+}
+
+
+def ports(interpreter: Any) -> tuple[dict[str, Json], dict[str, Json]]:
+    """The inputs and outputs. A signature has the source model's names for them, where the
+    tensors have only the converter's."""
+    found = interpreter.get_input_details(), interpreter.get_output_details()
+    names: list[dict[tuple[int, str], str]] = [{}, {}]
+    for key in interpreter.get_signature_list():
+        runner = interpreter.get_signature_runner(key)
+        signed = runner.get_input_details(), runner.get_output_details()
+        for own, details in zip(names, signed, strict=True):
+            for name, detail in details.items():
+                own.setdefault((detail["index"], detail["name"]), name)
+    inputs: dict[str, Json] = {}
+    outputs: dict[str, Json] = {}
+    for named, own, details in zip((inputs, outputs), names, found, strict=True):
+        for detail in details:
+            name = own.get((detail["index"], detail["name"]), detail["name"])
+            named[name if name and name not in named else f"{name}:{len(named)}"] = detail
+    return inputs, outputs
+
+
+class Session:
+    """Every call starts from the state that the file has when it is loaded."""
+
+    def __init__(
+        self, content: bytes, kernels: str, threads: int = 1, *, keeps_all: bool = False
+    ) -> None:
+        self._settings = {
+            "model_content": content,
+            "num_threads": threads,
+            "experimental_op_resolver_type": KERNELS[kernels],
+            "experimental_preserve_all_tensors": keeps_all,
+        }
+        first = self._open()
+        self.inputs, self.outputs = ports(first)
+        self._declared = [tuple(detail["shape"]) for detail in self.inputs.values()]
+        # One keeps the declared shapes, so that single calls between batches need no new plan.
+        self._ready = {True: (first, self._declared)}
+        self.operators: set[str] = {each["op_name"] for each in first._get_ops_details()}
+
+    def _open(self) -> Any:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*experimental_preserve_all_tensors")
+            interpreter = Interpreter(**self._settings)
+        interpreter.allocate_tensors()
+        return interpreter
+
+    def run(self, fed: Tensors, tensors: Sequence[int]) -> list[Array]:
+        shapes = [fed[name].shape for name in self.inputs]
+        is_usual = shapes == self._declared
+        # It is put back only after a sound call, since one that failed may be half resized.
+        if is_usual not in self._ready:
+            self._ready[is_usual] = self._open(), self._declared
+        interpreter, present = self._ready.pop(is_usual)
+        if shapes != present:
+            for detail, shape in zip(self.inputs.values(), shapes, strict=True):
+                interpreter.resize_tensor_input(detail["index"], shape, strict=True)
+            interpreter.allocate_tensors()
+        interpreter.reset_all_variables()
+        for name, detail in self.inputs.items():
+            interpreter.set_tensor(detail["index"], fed[name])
+        interpreter.invoke()
+        results = [interpreter.get_tensor(index) for index in tensors]
+        if "ASSIGN_VARIABLE" not in self.operators:  # no call resets such variables
+            self._ready[is_usual] = interpreter, shapes
+        return results
+
+
+def shape_of(detail: Json) -> list[int | None]:
+    return [None if side < 0 else side for side in detail["shape_signature"].tolist()]
+
+
+def kernels_of(provider: str | None) -> str:
+    return "xnnpack" if provider in (None, "cpu") else str(provider)
+
+
+class ModelRunner(Runner):
+    def __init__(self, path: Path, model: Json, settings: Json, environment: Json) -> None:
+        self._session = session = Session(path.read_bytes(), kernels_of(settings.get("provider")))
+        self.inputs = [_port(*each) for each in session.inputs.items()]
+        self.outputs = [_port(*each) for each in session.outputs.items()]
+
+    def run(self, outputs: Sequence[str], fed: Tensors) -> list[Any]:
+        return self._session.run(fed, [self._session.outputs[name]["index"] for name in outputs])
+
+
+def _port(name: str, detail: Json) -> Port:
+    return Port(name, shape_of(detail), np.dtype(detail["dtype"]))

@@ -3,16 +3,15 @@
 import json
 import pkgutil
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from dxonnx.core.errors import RunFolderError
 from dxonnx.inputs.registry import encoder_types
 from dxonnx.kinds.registry import KINDS, recognisers
-from dxonnx.portable import runners
+from dxonnx.portable import reproduce, runners
 from dxonnx.portable.migration import heads_on_record
-from dxonnx.portable.reproduce import main
 from dxonnx.portable.runners.base import runtime_of
 from dxonnx.report.modules import copy_of, place_of
 from dxonnx.store.reader import RunFolder
@@ -21,20 +20,34 @@ from dxonnx.store.writer import write_whole, writing
 SCRIPT = "reproduce.py"
 CODE = "reproduce-code"  # no module can have this name, so it hides none from anyone in the folder
 
-_TEXT = '''\
-"""Reproduce one finding of this audit. dxonnx need not be installed.
-
-    python reproduce.py [FINDING] [MODEL...]
+_FOR_A_RUN = {
+    "driver": "main",
+    "usage": """python reproduce.py [FINDING] [MODEL...]
 
 FINDING is a finding's number in the report, or its file; the default is 1, the top finding.
 MODEL is a model file, NAME=FILE, or a folder that holds model files. For a model that is not
-found, the recorded prediction stands in, so one model of your own is enough.
+found, the recorded prediction stands in, so one model of your own is enough.""",
+    "statuses": "0 the models disagree; 1 they agree; 2 the finding could not be run.",
+}
+_FOR_A_BUNDLE = {
+    "driver": "bundle",
+    "usage": """python reproduce.py FINDING NAME=FILE
+
+FINDING is a finding's number in report.html, or its file. NAME is your model's name in the
+report, and FILE is your model: the audited file, or a later release.""",
+    "statuses": "0 it gives the recorded answer; 1 it gives another; 2 it could not be run.",
+}
+
+_TEXT = '''\
+"""Reproduce one finding of this audit. dxonnx need not be installed.
+
+    {usage}
 
 It needs your model's runtime, such as onnxruntime, and NumPy; Pillow for images, and tokenizers
 for text. All other code that it runs is in {code}/, beginning with
-dxonnx/portable/reproduce/main.py.
+dxonnx/portable/reproduce/{driver}.py.
 
-Exit status: 0 the models disagree; 1 they agree; 2 the finding could not be run.
+Exit status: {statuses}
 """
 
 import os
@@ -57,7 +70,7 @@ if __name__ == "__main__":
         import typing
 
         vars(typing).setdefault("Self", typing.Any)  # Python 3.10 lacks it
-        from dxonnx.portable.reproduce.main import main
+        from dxonnx.portable.reproduce.{driver} import main
     except (ImportError, OSError) as error:
         print("reproduce.py: needs NumPy, and {code}/ beside it:", error, file=sys.stderr)
         sys.exit(2)
@@ -79,31 +92,34 @@ def write_script(folder: RunFolder) -> None:
     write_whole(folder.path / SCRIPT, [script])
 
 
-def script_files(folder: RunFolder, models: Sequence[int] | None = None) -> dict[str, bytes]:
-    """The script and its modules by their paths, for the models at these places or for all.
+def script_files(folder: RunFolder, model: int | None = None) -> dict[str, bytes]:
+    """The script and its modules by their paths, for the run folder, or for the bundle that
+    is shared with the maker of the model at this place.
 
     A run folder only chooses among the registries' entries: none of its text becomes code.
     """
     manifest = folder.manifest
-    places = range(len(manifest.models)) if models is None else models
+    places = range(len(manifest.models)) if model is None else [model]
+    wording = _FOR_A_RUN if model is None else _FOR_A_BUNDLE
     entries = [manifest.models[at] for at in places]
     decoder_types = {answer: each.decoder_type for answer, each in recognisers().items()}
     oracle_types = {name: kind.oracle for name, kind in KINDS.items()}
-    encoders = [model.preprocess.get("encoder") for model in entries]
+    encoders = [entry.preprocess.get("encoder") for entry in entries]
     answers = [head.decoders[at].get("answer") for head in manifest.heads for at in places]
     oracles = [head.oracle.get("kind") for head in manifest.heads]
     tables = {
         "encoders": _used(folder.path, "encoder", encoder_types(), encoders),
         "decoders": _used(folder.path, "answer", decoder_types, answers),
         "oracles": _used(folder.path, "oracle", oracle_types, oracles),
-        "runners": _runners([runtime_of(vars(model)) for model in entries]),
+        "runners": _runners([runtime_of(vars(entry)) for entry in entries]),
     }
     single = {"files": place_of(folder.space.file_format)}
-    if manifest.first_format == 1:
+    if manifest.first_format == 1 and model is None:
         single["from_format_1"] = place_of(heads_on_record)
     used = [place for table in (single, *tables.values()) for place in table.values()]
-    modules = frozenset(place.partition(":")[0] for place in [*used, main.__name__])
-    script = _TEXT.format(kinds=json.dumps(single | tables, indent=4), code=CODE)
+    driver = f"{reproduce.__name__}.{wording['driver']}"
+    modules = frozenset(place.partition(":")[0] for place in [*used, driver])
+    script = _TEXT.format(kinds=json.dumps(single | tables, indent=4), code=CODE, **wording)
     copies = {f"{CODE}/{name}": content for name, content in copy_of(modules).items()}
     return {SCRIPT: script.encode(), **copies}
 

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,8 @@ from dxonnx.portable.reproduce.folder import (
 from dxonnx.portable.reproduce.kinds import Kinds
 from dxonnx.portable.reproduce.models import find_models, sha256
 from dxonnx.portable.words import describe, number
+
+Job = Callable[[Kinds, Path, list[str]], int]
 
 
 def run_model(
@@ -43,8 +46,6 @@ def run_model(
         raise ValueError(f"{path}: {error}") from None
     if remark := runner.remark():
         print(printable(f"  {model['name']}: {remark}"))
-    if any(is_broken(each).any() for each in answers):
-        raise ValueError(f"{model['name']} returns NaN or infinity")
     return answers
 
 
@@ -62,6 +63,9 @@ def gather(
     value = read_input(folder, files, finding["file"])
     inputs = [read_seed(folder, files, finding, value), value]
     found = {at: run_model(kinds, run, at, p, head, inputs) for at, p in enumerate(paths) if p}
+    for at, pair in found.items():
+        if any(is_broken(each).any() for each in pair):
+            raise ValueError(f"{run['models'][at]['name']} returns NaN or infinity")
     if finding.get("motion"):
         decoder = kinds.decoder(run["heads"][head]["decoders"][0])
         for pair in found.values():
@@ -140,10 +144,10 @@ def reproduce(kinds: Kinds, folder: Path, arguments: list[str]) -> int:
     return 0 if differ else 1
 
 
-def main(kinds: Json, folder: str, arguments: list[str]) -> int:
+def main(kinds: Json, folder: str, arguments: list[str], job: Job = reproduce) -> int:
     """The script's exit status."""
     try:
-        return reproduce(Kinds(**kinds), Path(folder), arguments)
+        return job(Kinds(**kinds), Path(folder), arguments)
     except Exception as error:  # a damaged folder can fail in many ways
         cause = f"the run's record lacks {error}" if isinstance(error, KeyError) else error
         print(printable(f"reproduce.py: {cause}"), file=sys.stderr)

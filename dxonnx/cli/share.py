@@ -26,7 +26,7 @@ def share(
         return
     say(f"Wrote {out}: {counted(held['findings'], 'finding')} for {name}.", "bold")
     say(f"It holds your data, as whole {held['input_kind']}:", "yellow")
-    say(f"  findings/  {counted(held['inputs'], 'input')}: your seeds, changed a little or not at all")
+    say(f"  findings/  {counted(held['inputs'], 'input')}: your seeds, changed or not")
     if held["seeds"]:
         say(f"  seeds/     the {counted(held['seeds'], 'seed')} from which they were made")
     if held["labelled"]:

@@ -3,7 +3,7 @@
 import json
 import pkgutil
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -92,15 +92,15 @@ def write_script(folder: RunFolder) -> None:
     write_whole(folder.path / SCRIPT, [script])
 
 
-def script_files(folder: RunFolder, model: int | None = None) -> dict[str, bytes]:
+def script_files(folder: RunFolder, models: Sequence[int] | None = None) -> dict[str, bytes]:
     """The script and its modules by their paths, for the run folder, or for the bundle that
-    is shared with the maker of the model at this place.
+    is shared with the maker of the model at the one place in `models`.
 
     A run folder only chooses among the registries' entries: none of its text becomes code.
     """
     manifest = folder.manifest
-    places = range(len(manifest.models)) if model is None else [model]
-    wording = _FOR_A_RUN if model is None else _FOR_A_BUNDLE
+    places = range(len(manifest.models)) if models is None else models
+    wording = _FOR_A_RUN if models is None else _FOR_A_BUNDLE
     entries = [manifest.models[at] for at in places]
     decoder_types = {answer: each.decoder_type for answer, each in recognisers().items()}
     oracle_types = {name: kind.oracle for name, kind in KINDS.items()}
@@ -114,7 +114,7 @@ def script_files(folder: RunFolder, model: int | None = None) -> dict[str, bytes
         "runners": _runners([runtime_of(vars(entry)) for entry in entries]),
     }
     single = {"files": place_of(folder.space.file_format)}
-    if manifest.first_format == 1 and model is None:
+    if manifest.first_format == 1 and models is None:
         single["from_format_1"] = place_of(heads_on_record)
     used = [place for table in (single, *tables.values()) for place in table.values()]
     driver = f"{reproduce.__name__}.{wording['driver']}"

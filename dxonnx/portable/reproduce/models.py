@@ -12,6 +12,8 @@ def sha256(path: Path) -> str:
     content = path.read_bytes()
     entries = re.finditer(rb"\n\x08location\x12([\x01-\x7f])", content)
     names = {content[at.end() : at.end() + at[1][0]].decode(errors="replace") for at in entries}
+    if path.suffix.lower() == ".xml":  # OpenVINO's weights lie beside it
+        names = {path.with_suffix(".bin").name}
     digests = [hashlib.sha256(content).hexdigest()]
     for weights in filter(Path.is_file, (path.parent / name for name in sorted(names))):
         digests.append(hashlib.sha256(weights.read_bytes()).hexdigest())

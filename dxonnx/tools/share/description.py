@@ -16,11 +16,12 @@ Categories = Mapping[int, Collection[int]]  # by column, the codes that the shar
 
 # What runners read. A key that is not listed stays at home.
 _OF_THE_MODEL = ("name", "sha256", "runtime", "provider")
-_OF_ITS_SETTINGS = ("optimization", "exact_int8", "fixed_inputs")
+_OF_ITS_SETTINGS = ("optimization", "exact_int8", "fixed_inputs", "provider")
 _OF_CUDA = ("use_tf32", "cudnn_conv_algo_search")
 _OF_AN_ARRAY = ("name", "shape", "dtype")  # and not the bounds of the seeds' values
 
 _ABSOLUTE = re.compile(r"/|\\\\|[A-Za-z]:[\\/]")
+_PLACE = re.compile(r"[/\\]|(dir|path|file)\w*=", re.IGNORECASE)  # an option such as a cache's
 # These keys hold a graph's own names, which may look like paths: "/head/Gemm_output_0".
 _GRAPH_NAMES = ("input", "name", "prompt")
 
@@ -34,9 +35,14 @@ def describe_run(folder: RunFolder, at: int, names: list[list[str]], used: Categ
             each | {"blocks": [_with_categories(block, used) for block in each["blocks"]]}
             for each in steps["inputs"]
         ]
+    settings = _only(run.settings["models"][at], _OF_ITS_SETTINGS)
+    if options := run.settings["models"][at].get("provider_options"):
+        settings["provider_options"] = {
+            key: value for key, value in options.items() if not _PLACE.search(f"{key}={value}")
+        }
     return {
         "models": [_only(vars(model), _OF_THE_MODEL) | {"preprocess": steps}],
-        "settings": {"models": [_only(run.settings["models"][at], _OF_ITS_SETTINGS)]},
+        "settings": {"models": [settings]},
         "environment": {"cuda_options": _only(run.environment.get("cuda_options") or {}, _OF_CUDA)},
         "space": _for_files(folder.space, used),
         "heads": [

@@ -80,7 +80,7 @@ def _fill(
     write(Finding.log, "".join(lines).encode())
     write(BUNDLE, json.dumps(bundle, indent=1).encode())
     write("report.html", page.render(bundle, cards, legend).encode())
-    for name, content in script_files(folder, at).items():
+    for name, content in script_files(folder, [at]).items():
         write(name, content)
     return {
         "findings": len(lines),

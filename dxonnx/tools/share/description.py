@@ -109,7 +109,10 @@ class _Watched(dict[str, Any]):
         return self.asked.setdefault(key, super().__getitem__(key))
 
     def get(self, key: str, default: Any = None) -> Any:
-        return self[key] if key in self else default
+        try:
+            return self[key]
+        except KeyError:
+            return default
 
 
 def _for_files(space: Space, used: Categories) -> Json:

@@ -19,7 +19,7 @@ from dxonnx.tools.share.cases import Case
 ILLUSTRATED = 100  # findings; it bounds the page's size, and the rest link to their files
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Evidence:
     """What views are given: a finding as if the model had been tested alone."""
 

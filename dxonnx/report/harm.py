@@ -71,11 +71,11 @@ def at_worst(pair: Pair) -> list[str]:
     if pair.verdict != "same" and drifts and plain.drift:
         drift, change = max(drifts, key=lambda each: each[0].value)
         if drift.low > CLEARLY * plain.drift.value:
-            where = "there too" if sentences and change is worst else under(change)
-            sentences.append(
-                f"Their outputs are furthest apart {where}, where the drift goes from "
-                f"{rounded(plain.drift.value)} to {rounded(drift.value)}."
-            )
+            where = f"Their outputs are furthest apart {under(change)}, where"
+            if sentences and change is worst:
+                where = "There"
+            moves = f"{rounded(plain.drift.value)} to {rounded(drift.value)}"
+            sentences.append(f"{where} the drift goes from {moves}.")
     return sentences
 
 

@@ -101,9 +101,9 @@ def distance(manifest: Manifest, names: Sequence[str]) -> list[str]:
 def _unrelated(pair: Pair, names: Sequence[str], *, is_furthest: bool) -> list[str]:
     reference, both = names[pair.reference], in_words([names[at] for at in pair.models])
     if is_furthest:
-        sentences = [f"The furthest apart are {both}, which are separate networks."]
+        sentences = [f"The furthest apart are {both}, which are separate models."]
     else:
-        sentences = [f"{both} are separate networks, so some difference is to be expected."]
+        sentences = [f"{both} are separate models, so some difference is to be expected."]
     if pair.ratio:
         sentences.append(
             f"Their outputs are {rounded(pair.ratio.value)} times as far apart as everyday changes "

@@ -139,7 +139,7 @@ def test_separate_networks_get_no_verdict_and_no_advice_for_copies(look, tmp_pat
     page = look(audit(tmp_path, models, images(tmp_path / "seeds.npy", 24), *LINF))
     assert words(page, "h1") == "Where these 2 models disagree"
     assert (
-        "separate networks" in words(page, "#answer") and not page.locator(".verdict .chip").count()
+        "separate models" in words(page, "#answer") and not page.locator(".verdict .chip").count()
     )
     assert not any(
         word in words(page, "body") for word in ("blame", "mend", "close copy", "verdict")

@@ -193,8 +193,8 @@ def _notes(config: Config, ensemble: Ensemble, held_out: Half) -> list[str]:
     ]
     if len(held_out.seeds) < _ENOUGH_SEEDS:
         notes.append(
-            f"Only {len(held_out.seeds)} seeds are held out, so the intervals are wide and a "
-            "trigger may not stand out. A few hundred seeds are better."
+            f"The models agree on only {len(held_out.seeds)} held-out seeds, so the intervals are "
+            "wide and a trigger may not stand out. A few hundred seeds are better."
         )
     if config.search.time_limit is not None:
         notes.append("[search] time_limit does not apply to backdoor; effort does.")

@@ -108,11 +108,11 @@ def objective_for(oracle: Oracle) -> Objective[Any]:
 
 
 def continuations_of(
-    oracle: Oracle, heads: Sequence[Head], value: Array
-) -> list[Continuation] | None:
-    """What each head writes after one input, if they are generators."""
+    oracle: Oracle, heads: Sequence[Head], inputs: Array
+) -> Sequence[list[Continuation] | None]:
+    """For each input, what each head writes after it, if they are generators."""
     write = kind_of(oracle).continuations
-    return write(oracle, heads, value) if write else None
+    return write(oracle, heads, inputs) if write else [None] * len(inputs)
 
 
 def answer_setup(ensemble: Ensemble) -> AnswerSetup[Any]:

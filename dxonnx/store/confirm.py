@@ -89,7 +89,7 @@ def confirm(
             columns=space.moves(seed.value, candidate),
             level=ensemble.oracle.level(account["margin"]),
             survives=survives,
-            continuations=continuations_of(ensemble.oracle, ensemble.heads, candidate),
+            continuations=continuations_of(ensemble.oracle, ensemble.heads, candidates[one])[0],
             seed_tokens=_as_text(ensemble, account.get("seed_predictions", [])),
             **account | large,
         )

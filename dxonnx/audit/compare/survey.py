@@ -61,7 +61,7 @@ class Survey:
         self._started = time.monotonic()
         models, self._seeds = models or ensembles[0].models, seeds
         self._reference, self.count = reference, 0
-        self._changes, self._slicer = self._everyday(domain, seeds), slicer_for(domain, seeds)
+        self.changes, self._slicer = self._everyday(domain, seeds), slicer_for(domain, seeds)
         pairs = list(combinations(range(len(models)), 2))
         if reference is not None:
             pairs = [(reference, other) for other in range(len(models)) if other != reference]
@@ -73,10 +73,10 @@ class Survey:
         self._checks = {pair: RawCheck(own, is_copy) for pair, own in outputs.items()}
         ensembles = named(ensembles, outputs) if keeps_examples else ensembles
         self.heads = [
-            HeadSurvey(Compared(each, pairs_in(each, pairs)), self._changes, seeds, own)
+            HeadSurvey(Compared(each, pairs_in(each, pairs)), self.changes, seeds, own)
             for each, own in zip(ensembles, labels, strict=True)
         ] + [
-            HeadSurvey(each, self._changes, seeds, None)
+            HeadSurvey(each, self.changes, seeds, None)
             for each in raw_heads(models, ensembles, outputs, oracle or OracleConfig())
         ]
         self._runs = [Runs(model) for model in models]
@@ -133,7 +133,7 @@ class Survey:
 
     def _add(self, batch: SeedBatch) -> dict[HeadSurvey, Answers]:
         on_seeds = {}
-        for inputs in conditions_of(batch, self._changes):
+        for inputs in conditions_of(batch, self.changes):
             self._prepare(inputs)
             outputs = [self._run(at, inputs.values) for at in range(len(self._runs))]
             if not inputs.condition and all(each.is_early for each in self._runs):
@@ -206,7 +206,7 @@ class Survey:
     def _keep_nonfinite(
         self, ensemble: Ensemble, batch: SeedBatch, before: Answers, inputs: Inputs, now: Answers
     ) -> None:
-        name = self._changes[inputs.condition - 1].name
+        name = self.changes[inputs.condition - 1].name
         rows = np.flatnonzero((is_broken(now) & ~is_broken(before)).any(axis=0))
         for row in rows[: _NONFINITE - len(self.nonfinite)].tolist():
             index = int(batch.indices[row])

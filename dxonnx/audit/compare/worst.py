@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dxonnx.core.errors import ModelError
 from dxonnx.core.records.comparison import UNCHANGED, WorstSeed
 from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.kinds.registry import continuations_of, presenter_for
@@ -40,7 +41,7 @@ class Worst:
     ) -> None:
         """`answers` holds the reference's and then the candidate's."""
         kept, drift = self._kept[condition == UNCHANGED], measures["drift"]
-        rows = np.flatnonzero(drift > 0)
+        rows = np.flatnonzero(drift > self._ensemble.oracle.least_drift)
         for row in rows[np.lexsort((-drift[rows], -measures["flipped"][rows]))][:_KEPT].tolist():
             seed, key = int(indices[row]), (bool(measures["flipped"][row]), float(drift[row]))
             rivals = [each for each in kept if each.record.seed == seed] or kept[_KEPT - 1 :]
@@ -68,9 +69,16 @@ class Worst:
     def records(self, pair: Sequence[int]) -> list[WorstSeed]:
         """A generator's continuations take many calls, so only the worst of all get them."""
         heads, oracle = [self._ensemble.heads[at] for at in pair], self._ensemble.oracle
+        if not (kept := self.kept()):
+            return []
+        values = np.stack([each.value for each in kept])
+        try:
+            written = continuations_of(oracle, heads, values)
+        except ModelError:  # a candidate that fails is on record as broken
+            written = [None] * len(kept)
         return [
-            record.model_copy(update={"continuations": continuations_of(oracle, heads, value)})
-            for record, value in self.kept()
+            each.record.model_copy(update={"continuations": own})
+            for each, own in zip(kept, written, strict=True)
         ]
 
     def kept(self) -> list[Kept]:

@@ -32,7 +32,7 @@ def is_generator(config: ModelConfig, inputs: Sequence[InputSpec]) -> bool:
         )
     if config.task or config.pooling:
         return config.task == "generation"
-    architectures = str(transformers_config(config.path).get("architectures"))
+    architectures = str(_model_config(config).get("architectures"))
     return any(map(_is_cache, inputs)) or _ARCHITECTURE.search(architectures) is not None
 
 
@@ -43,7 +43,7 @@ def for_prompts(config: ModelConfig, inputs: Sequence[InputSpec], space: TextSpa
     steps = for_text(config, fed, space).steps
     path = Path(steps["tokenizer"])
     tokenizer, own = load_tokenizer(path)[0], read_json(path.with_name("tokenizer_config.json"))
-    model = transformers_config(config.path) or transformers_config(path)
+    model = _model_config(config)
     genai = side_file(config.path, "genai_config.json")
     genai = SideFile(genai.path, genai.get("model"))
     special = {key: _content(own.get(key)) for key in _SPECIAL if _content(own.get(key))}
@@ -60,10 +60,15 @@ def for_prompts(config: ModelConfig, inputs: Sequence[InputSpec], space: TextSpa
         "cache_switch": next((spec.name for spec in inputs if spec.name == _SWITCH), None),
         "chat_template": _template(path, own),
         "special_tokens": special,
-        "end_ids": _end_ids(config, model, genai)
+        "end_ids": _end_ids(model, genai)
         or [at for at in [tokenizer.token_to_id(special.get("eos_token", ""))] if at is not None],
     }
     return Prompts(steps, tokenizer)
+
+
+def _model_config(config: ModelConfig) -> SideFile:
+    """A model that is code has no folder but its tokenizer's."""
+    return transformers_config(config.path) or transformers_config(config.tokenizer or config.path)
 
 
 def _is_cache(spec: InputSpec) -> bool:
@@ -134,8 +139,8 @@ def _template(tokenizer: Path, own: SideFile) -> str:
     return stated if isinstance(stated, str) else ""
 
 
-def _end_ids(config: ModelConfig, model: SideFile, genai: SideFile) -> list[int]:
-    for file in (side_file(config.path, "generation_config.json"), genai, model):
+def _end_ids(model: SideFile, genai: SideFile) -> list[int]:
+    for file in (side_file(model.path, "generation_config.json"), genai, model):
         stated = file.get("eos_token_id")
         given = stated if isinstance(stated, list) else [stated]
         if ids := [each for each in given if type(each) is int]:

@@ -38,6 +38,6 @@ class AnswerKind:
     labels: Callable[[Seeds, Sequence[str], int], Labels | None] | None = None
     target: type[Target[Any]] | None = None  # for `retrain` and `trace`
     # These take the oracle and some heads, the reference first. The answers on a batch of inputs
-    # as a comparison measures them, and what generators write after one input:
+    # as a comparison measures them, and what generators write after each:
     as_compared: Callable[[Any, Sequence[Head], Array], Answers] = _each_alone
-    continuations: Callable[[Any, Sequence[Head], Array], list[Continuation] | None] | None = None
+    continuations: Callable[[Any, Sequence[Head], Array], list[list[Continuation]]] | None = None

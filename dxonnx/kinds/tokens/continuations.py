@@ -49,15 +49,29 @@ def along_reference(oracle: NextToken, heads: Sequence[Head], prompts: Array) ->
     )
 
 
-def side_by_side(oracle: NextToken, heads: Sequence[Head], prompt: Array) -> list[Continuation]:
-    """What each model writes by itself, cut where the first of them parts from the others."""
-    generators = list(map(generator_of, heads))
-    prompts = [each.prompt(prompt[0], oracle.tokens) for each in generators]
-    pairs = zip(generators, prompts, strict=True)
-    texts = [each.generate([ids], oracle.tokens)[0][0] for each, ids in pairs]
+def side_by_side(
+    oracle: NextToken, heads: Sequence[Head], inputs: Array
+) -> list[list[Continuation]]:
+    """For each prompt, what each model writes by itself, cut where the first of them parts."""
+    generators, tokens = list(map(generator_of, heads)), oracle.tokens
+    prompts = [[each.prompt(text, tokens) for (text,) in inputs] for each in generators]
+    written = [
+        [text for text, _ in each.generate(own, tokens)]
+        for each, own in zip(generators, prompts, strict=True)
+    ]
+    return [
+        [
+            _cut(each, own[row], text, _shared(texts))
+            for each, own, text in zip(generators, prompts, texts, strict=True)
+        ]
+        for row, texts in enumerate(zip(*written, strict=True))
+    ]
+
+
+def _shared(texts: Sequence[Ids]) -> int:
+    """How many tokens all of them open with. A lone model has nothing to share."""
     unlike = (at for at, own in enumerate(zip(*texts, strict=False)) if len(set(own)) > 1)
-    shared = next(unlike, min(map(len, texts))) if texts[1:] else 0
-    return [_cut(*each, shared) for each in zip(generators, prompts, texts, strict=True)]
+    return next(unlike, min(map(len, texts))) if texts[1:] else 0
 
 
 def _cut(generator: Generator, prompt: Ids, text: Ids, shared: int) -> Continuation:

@@ -1,11 +1,13 @@
 """Drive a decoder-only model: continue prompts, and feed it a text in several ways."""
 
+import copy
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 
+from dxonnx.backends.network import Network
 from dxonnx.core.errors import ModelError
 from dxonnx.model.head import Head
 from dxonnx.model.model import Model
@@ -17,7 +19,7 @@ from dxonnx.portable.oracles.tokens import divergence
 Ids = Sequence[int]
 
 # The largest mean divergence, in nats, between two ways of calling that only round differently.
-ROUNDING = {"float32": 1e-7, "float16": 1e-4, "quantised": 1e-6}
+ROUNDING = {"float32": 1e-7, "float16": 1e-4, "bfloat16": 1e-3, "quantised": 1e-6}
 _TOKENS_AT_ONCE = 512  # in a batch of prompts, each of whose tokens gets a row of logits
 _PROBE_TOKENS, _PROBE_STEPS, _PROBE_PADDING = 9, 3, 5  # a cache has been read and extended by then
 
@@ -29,13 +31,17 @@ class Generator:
     def __init__(self, model: Model, output: str) -> None:
         assert isinstance(model.encoder, Prompts)
         self.model, self.encoder, self._output = model, model.encoder, output
-        self._network, steps = model.network, model.encoder.steps
+        steps = model.encoder.steps
         self.context: int = steps["context"]
         self.presents = presents_of(model)
         self.takes_mask = any(each["role"] == "mask" for each in steps["inputs"].values())
         self.takes_batches = self._network.is_dynamic and not self._network.interface.fixed
         self.rounding = ROUNDING[self._network.precision]
         self.is_dynamic = self._network.quantises_dynamically
+
+    @property
+    def _network(self) -> Network:
+        return self.model.network
 
     def prompt(self, text: str, tokens: int) -> Ids:
         """With room for a continuation."""
@@ -214,7 +220,11 @@ def generator_of(head: Head) -> Generator:
     known = head.model.derived(_generators)
     if (output := head.decoder.outputs[0]) not in known:
         known[output] = Generator(head.model, output)
-    return known[output]
+    if known[output].model is head.model:
+        return known[output]
+    twin = copy.copy(known[output])  # for a copy of the model that has another session
+    twin.model = head.model
+    return twin
 
 
 def _generators(model: Model) -> dict[str, Generator]:

@@ -49,6 +49,7 @@ class Oracle(ABC):
     reads: ClassVar[str]  # the kind of answer that it judges, as in `Decoder.answer`
     uses_seeds: ClassVar[bool] = False  # whether `judge` reads its `on_seeds`
     has_accuracy: ClassVar[bool] = True  # whether a label makes a whole answer right or wrong
+    least_drift: ClassVar[float] = 0.0  # that a second run on the same input would show again
 
     @abstractmethod
     def judge(self, answers: Answers, on_seeds: Answers | None = None) -> Judgement:

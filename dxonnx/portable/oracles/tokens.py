@@ -21,6 +21,7 @@ class NextToken(Argmax):
 
     reads = "tokens"
     has_accuracy = False
+    least_drift = 1e-7
 
     tokens: int = 16  # by which the reference continues each prompt
 

@@ -16,6 +16,9 @@ from dxonnx.tools.blame.graph import Graph
 SAME = 1e-10  # a relative squared error that float32 rounding alone can leave
 _SAME_RATIO = 2e-4  # and a relative difference between two typical values that it can
 _BROKEN = 100.0  # the error of an output that is not finite, and the most that any other counts
+# Most of a generator's logits are of tokens that it never picks, and they move together. So its
+# error is the KL divergence, which adds up as squares do, on a scale on which `SAME` holds.
+_PER_NAT = 1e-3
 
 Outputs = list[dict[str, Any]]  # by name, for each seed
 
@@ -65,7 +68,9 @@ class Yardstick:
         if not feeds[0].keys() >= set(inputs):
             both = (a | self._reference.feed(b) for a, b in zip(feeds, self.seeds, strict=True))
             feeds = [{name: feed[name] for name in inputs} for feed in both]
-        return [dict(zip(session.outputs, session.run(feed), strict=True)) for feed in feeds]
+        encoder = self._candidate.model.encoder
+        runs = map(encoder.unpadded, map(session.run, feeds), encoder.singly(self.seeds))
+        return [dict(zip(session.outputs, run, strict=True)) for run in runs]
 
     def errors(self, outputs: Outputs, selected: Collection[str]) -> Array:
         """Per seed, the squared error of the outputs as a share of their variance, over all heads.
@@ -78,7 +83,10 @@ class Yardstick:
         for at, ensemble in enumerate(self.ensembles):
             names = [name for name in ensemble.heads[1].decoder.outputs if self._is_dense(name)]
             names = [name for name in names if name not in selected]
-            errors = [self._squared(name, outputs) for name in names]
+            if ensemble.oracle.reads == "tokens":
+                errors = [_PER_NAT * self._drift(at, outputs)]
+            else:
+                errors = [self._squared(name, outputs) for name in names]
             for error in errors or [self._drift(at, outputs) ** 2]:
                 total += np.where(np.isfinite(error), np.minimum(error, _BROKEN), _BROKEN)
         return np.where(self.is_sound, total, 0)

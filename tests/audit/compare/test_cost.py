@@ -52,3 +52,16 @@ def test_a_kinds_measures_reach_the_json_and_the_page(files, tmp_path, monkeypat
     said = dxonnx.compare(*files[:2], seeds=ROWS, out=tmp_path / "out")
     assert said["candidates"][0]["measures"] == {"top_hit_changed": 0.25}
     assert "<code>top_hit_changed</code> 0.25" in (tmp_path / "out/report.html").read_text("utf-8")
+
+
+def test_a_model_that_only_looks_answers_up_is_not_timed(files, tmp_path, monkeypatch):
+    measure = cost.measure_costs
+
+    def with_a_recording(models, *more):
+        models[1].file.takes_any_input = False
+        return measure(models, *more)
+
+    monkeypatch.setattr(cost, "measure_costs", with_a_recording)
+    slow, quick = dxonnx.compare(*files, seeds=ROWS, out=tmp_path / "out")["candidates"]
+    assert (slow["cost"]["milliseconds"], quick["cost"]["milliseconds"]) == (None, 5)
+    assert "not timed" in (tmp_path / "out/report.html").read_text("utf-8")

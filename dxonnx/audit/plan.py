@@ -38,7 +38,10 @@ class Plan(NamedTuple):
     comparison: Comparison | None
 
 
-def make_plan(config: Config, resumed: RunFolder | None, listener: Listener) -> Plan:
+def make_plan(
+    config: Config, resumed: RunFolder | None, listener: Listener, *, compares: bool = True
+) -> Plan:
+    """`compares` asks for the opening comparison."""
     if resumed:
         config = completed(config, resumed.config.oracle.kind, resumed.config.search.min_margin)
     if config.oracle.kind is not None and not config.oracle.heads:
@@ -77,9 +80,8 @@ def make_plan(config: Config, resumed: RunFolder | None, listener: Listener) -> 
         shards = replace(shards, size=within_memory(shards.size, ensembles))
     notes = subjects.notes(models) + choices
     notes += _gradient_notes(ensembles) if searcher.needs_gradients else []
-    if resumed:
-        comparison = resumed.manifest.comparison
-    else:
+    comparison = resumed.manifest.comparison if resumed else None
+    if compares and not resumed:
         comparison = opening_comparison(subjects, ensembles, shards, listener, notes)
     notes += _health_notes(ensembles, shards, comparison.pairs if comparison else ())
     heads = [Recorded.of(ensemble) for ensemble in ensembles]

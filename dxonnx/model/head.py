@@ -30,7 +30,8 @@ class Head:
         self.name, self.dtype = model.name, decoder.dtype
         self._scorer = Scorer(model.network, decoder)
         self._magnified: dict[Head, Head | None] = {}
-        if not self._scorer.is_repeatable():
+        self.is_repeatable = self._scorer.is_repeatable()
+        if not self.is_repeatable:
             model.warn(
                 "Its output changes between identical calls (dropout or noise left in the graph?), "
                 "so its findings may not reproduce."

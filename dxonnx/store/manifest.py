@@ -10,6 +10,7 @@ from dxonnx.core.records.findings import Check, Stored, if_used
 from dxonnx.portable.oracles.base import Level
 from dxonnx.store.backdoor import Backdoor
 from dxonnx.store.grades import Graded
+from dxonnx.store.proof import Proof
 
 FORMAT = 3
 
@@ -186,7 +187,7 @@ StopReason = Literal["seeds exhausted", "time limit", "target coverage", "interr
 class Manifest(Stored):
     format: int = FORMAT
     first_format: int = FORMAT  # in which the run began
-    command: Literal["run", "compare", "backdoor"] = "run"  # `compare` makes no search
+    command: Literal["run", "compare", "backdoor", "prove"] = "run"  # `compare` makes no search
     started: str
     stop_reason: StopReason  # "running" also after a crash
     settings: dict[str, Any]
@@ -208,6 +209,7 @@ class Manifest(Stored):
     comparison: Comparison | None = None
     gate: Gate | None = if_used()  # of a run
     backdoor: Backdoor | None = if_used()
+    proof: Proof | None = if_used()
     partings: list[LayerComparison] = []
     validation: ValidationCounts | None = None
     seeds_changed: bool = False  # while the run was reading them

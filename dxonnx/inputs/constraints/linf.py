@@ -20,8 +20,8 @@ class Linf(Region):
         if not self.space.is_plain:
             raise spec.error("it cannot change text or empty cells; use features")
         # A size that the user gives is in the seeds' own units, whatever their ranges.
-        self._scales = 1.0 if spec.has("eps") else domain.scales
-        self._is_scaled = bool(np.any(self._scales != 1))
+        self.scales = 1.0 if spec.has("eps") else domain.scales
+        self._is_scaled = bool(np.any(self.scales != 1))
         self.limit = spec.number("eps", domain.span * 16 / 255)
         self.unit = "grey levels" if self.space.is_8bit else "units per value"
         self.levels = _FRACTIONAL_LEVELS
@@ -40,7 +40,7 @@ class Linf(Region):
         return min(1.0, self.limit / self.domain.span)
 
     def check_searchable(self) -> None:
-        if not self.domain.can_move(self.limit * self._scales).any():
+        if not self.domain.can_move(self.limit * self.scales).any():
             raise ConfigError(
                 f"constraint {self.spec!r}: no value can change by {self.limit:.4g} or less. Each "
                 "is frozen by [features], is the same in all seeds, or moves in larger steps"
@@ -53,19 +53,19 @@ class Linf(Region):
             eps = eps.astype(seeds.dtype)
             return np.maximum(seeds - eps, low), np.minimum(seeds + eps, high)
         if self._is_scaled:  # a little less, so that rounding cannot take it past the limit
-            eps = eps * self._scales * (1 - 1e-9)
+            eps = eps * self.scales * (1 - 1e-9)
         eps = np.where(self.space.whole, np.floor(eps), eps)
         below, above = self.domain.narrowed(_within(seeds, -eps), _within(seeds, eps))
         return np.clip(below, low, seeds), np.clip(above, seeds, high)
 
     def level(self, seeds: Array, inputs: Array) -> Array:
         moves = np.abs(inputs - seeds)
-        moves = moves / self._scales if self._is_scaled else moves
+        moves = moves / self.scales if self._is_scaled else moves
         largest = moves.reshape(len(seeds), -1).max(axis=1)
         return np.ceil(largest * (self.levels / self.limit) - 1e-4).astype(int)
 
     def _measure(self, seed: Array, candidate: Array, parameters: list[list[float]]) -> Change:
-        size = float((np.abs(candidate.astype(np.float64) - seed) / self._scales).max())
+        size = float((np.abs(candidate.astype(np.float64) - seed) / self.scales).max())
         if self._is_scaled:
             share = size / self.domain.span
             return Change(size, f"each value moved by at most {share:.2%} of its array's range")

@@ -22,5 +22,9 @@ class Light(Transform):
     def apply(self, images: Array, settings: Array) -> Array:
         return images + per_input(settings, images)
 
+    def permits(self, point: Array) -> bool:
+        """Half a grey level would round some pixels up and others down."""
+        return not (self.space.is_8bit and (point % 1).any())
+
     def describe(self, setting: Array) -> str:
         return f"brightness {setting[0]:+g}"

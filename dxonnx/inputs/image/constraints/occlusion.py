@@ -33,14 +33,14 @@ class Occlusion(Region):
         at = spec.pair("at")
         self.movable = at is None
         # The area within which every patch lies: top, left, bottom, right.
-        self._frame = (
+        self.frame = (
             (*at, at[0] + self.height, at[1] + self.width) if at else (0, 0, rows, columns)
         )
-        if self._frame[2] > rows or self._frame[3] > columns:
+        if self.frame[2] > rows or self.frame[3] > columns:
             raise spec.error(f"the rectangle reaches past the edge of the {rows}x{columns} seeds")
 
     def bounds(self, seeds: Array, levels: Array, gain: Array) -> tuple[Array, Array]:
-        top, left, bottom, right = self._frame
+        top, left, bottom, right = self.frame
         patches = np.concatenate([np.tile((top, left), (len(seeds), 1)), self._sizes[levels]], 1)
         for level in np.unique(levels):
             if self.movable or level < self.levels:
@@ -60,8 +60,8 @@ class Occlusion(Region):
     ) -> Change | None:
         patch = bounding_boxes((candidate != seed)[None])[0]
         top, left, height, width = patch
-        framed = (patch[:2] >= self._frame[:2]).all() or not height
-        framed &= top + height <= self._frame[2] and left + width <= self._frame[3]
+        framed = (patch[:2] >= self.frame[:2]).all() or not height
+        framed &= top + height <= self.frame[2] and left + width <= self.frame[3]
         if not framed or height > self.height or width > self.width:
             return None
         return Change(float(height * width), f"a patch of {describe_rectangle(patch)}")

@@ -1,0 +1,246 @@
+"""Linear bounds on a circuit, for a batch of boxes: CROWN (Zhang et al., 2018), with optimised
+slopes (Xu et al., 2021) and multipliers for split neurons (Wang et al., 2021).
+
+Any slopes from 0 to 1 and any multipliers from 0 up give a true bound. So they are tuned in
+float32, and only a bound that was then computed in float64 is believed.
+"""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from dxonnx.tools.prove.circuit import Circuit, Matrix, NotCovered
+from dxonnx.tools.prove.clock import Deadline
+
+ByLayer = dict[int, Tensor]
+
+_DENSE_SHARE, _SMALL = 1 / 24, 2**14  # a matrix this full, or this small, is faster held whole
+_AT_ONCE = 2**22  # coefficients in one pass, which keeps it to some tens of megabytes
+_SLOPE_RATE, _DECAY = 0.3, 0.85  # of Adam, for the slopes behind a neuron's bounds
+
+
+class _Map:
+    """A matrix that multiplies the last axis of a tensor, from either side."""
+
+    def __init__(self, matrix: Matrix, dtype: torch.dtype) -> None:
+        self._matrix, self._dtype, size = matrix, dtype, matrix.shape[0] * matrix.shape[1]
+        is_dense = size <= _SMALL or matrix.nnz >= _DENSE_SHARE * size
+        self._dense = torch.from_numpy(matrix.toarray()).to(dtype) if is_dense else None
+        self._sparse: dict[bool, Tensor] = {}
+
+    def __call__(self, values: Tensor, back: bool = False) -> Tensor:
+        if self._dense is not None:
+            return values @ (self._dense if back else self._dense.T)
+        if back not in self._sparse:
+            rows = self._matrix.T.tocsr() if back else self._matrix
+            rows.sum_duplicates()
+            parts: Any = map(torch.from_numpy, (rows.indptr, rows.indices, rows.data))
+            with warnings.catch_warnings(action="ignore"):  # that the layout is in beta
+                self._sparse[back] = torch.sparse_csr_tensor(*parts, rows.shape).to(self._dtype)
+        product = self._sparse[back] @ values.reshape(-1, values.shape[-1]).T.contiguous()
+        return product.T.reshape(*values.shape[:-1], -1)
+
+
+class Net:
+    """A circuit in torch."""
+
+    def __init__(self, circuit: Circuit, dtype: torch.dtype = torch.float64) -> None:
+        self.circuit, self.layers, self.dtype = circuit, circuit.layers, dtype
+        self.weights = [[(at, _Map(w, dtype)) for at, w, _ in own.sources] for own in self.layers]
+        self.biases = [torch.from_numpy(own.bias).to(dtype) for own in self.layers]
+        self.relus = [at for at, own in enumerate(self.layers) if own.is_relu]
+        self.last, self.size = len(self.layers) - 1, sum(map(len, self.biases))
+
+    @cached_property
+    def rough(self) -> "Net":
+        return Net(self.circuit, torch.float32)
+
+    @cached_property
+    def spreads(self) -> list[list[tuple[_Map, _Map]]]:
+        """For each source of each layer, the sizes of its weights and its errors."""
+        return [
+            [(_Map(abs(w), self.dtype), _Map(errors, self.dtype)) for _, w, errors in own.sources]
+            for own in self.layers
+        ]
+
+    def affine(self, at: int, values: Mapping[int, Tensor]) -> Tensor:
+        start = self.biases[at].expand(*values[0].shape[:-1], -1)
+        return sum((weights(values[source]) for source, weights in self.weights[at]), start)
+
+    def values(self, inputs: Tensor) -> ByLayer:
+        """Of each layer, before its ReLU and without rounding."""
+        before, after = {0: inputs}, {0: inputs}
+        for at in range(1, self.last + 1):
+            before[at] = z = self.affine(at, after)
+            after[at] = z.clamp(min=0) if self.layers[at].is_relu else z
+        return before
+
+
+@dataclass
+class Ranges:
+    """Each layer's bounds before its ReLU, and its allowance for rounding, as (boxes, 1, size)."""
+
+    low: ByLayer
+    high: ByLayer
+    slack: ByLayer
+    _lines: dict[int, tuple[Tensor, Tensor, Tensor]] = field(default_factory=dict)
+
+    def lines(self, at: int) -> tuple[Tensor, Tensor, Tensor]:
+        """The slope and the intercept of the line above each ReLU, and 1 where it is unstable."""
+        if at not in self._lines:
+            low, high = self.low[at].clamp(max=0), self.high[at].clamp(min=0)
+            slope = torch.where(high > 0, high / (high - low), 0)
+            self._lines[at] = slope, -slope * low, ((low < 0) & (high > 0)).to(low.dtype)
+        return self._lines[at]
+
+    def usual_slopes(self, at: int) -> Tensor:
+        """Plain CROWN's lines below, which leave the least area."""
+        return (self.high[at] > -self.low[at]).to(self.low[at].dtype)
+
+    def changed(self, change: Any) -> Self:
+        parts = self.low, self.high, self.slack
+        return type(self)(*({at: change(each) for at, each in part.items()} for part in parts))  # type: ignore[arg-type]
+
+    def rows(self, rows: Tensor) -> Self:
+        """What all boxes share stays shared."""
+        return self.changed(lambda each: each if len(each) == 1 else each[rows])
+
+
+class Pass:
+    """Lower bounds on `coefficients @ z`, for the values `z` of layer `top`.
+
+    Coefficients are (boxes, rows, size). `pulls` are the signed multipliers of split neurons.
+    """
+
+    def __init__(
+        self,
+        net: Net,
+        ranges: Ranges,
+        top: int,
+        coefficients: Tensor,
+        slopes: Mapping[int, Tensor],
+        pulls: Mapping[int, Tensor] | None = None,
+    ) -> None:
+        self._net, self._ranges, self._top = net, ranges, top
+        self.on_relus: ByLayer = {}  # the coefficients on each ReLU's output
+        self._slopes: ByLayer = {}
+        self._on_sums: ByLayer = {}
+        pending, total = {top: coefficients}, torch.zeros(coefficients.shape[:2], dtype=net.dtype)
+        for at in range(top, 0, -1):
+            if (own := pending.pop(at, None)) is None:
+                continue
+            if net.layers[at].is_relu and at < top:
+                above, intercept, unstable = ranges.lines(at)
+                below = slopes[at] if at in slopes else ranges.usual_slopes(at)
+                self.on_relus[at] = own
+                self._slopes[at] = torch.lerp(above, below, own.sign().clamp_(min=0) * unstable)
+                total += _dot(own.clamp(max=0), intercept)
+                own = own * self._slopes[at]
+                if pulls:
+                    own -= pulls[at]
+            self._on_sums[at] = own
+            total += own @ net.biases[at] - _dot(own.abs(), ranges.slack[at])
+            for source, weights in net.weights[at]:
+                part = weights(own, back=True)
+                pending[source] = pending[source] + part if source in pending else part
+        low, high = ranges.low[0], ranges.high[0]
+        self.on_inputs = pending.get(0, low.new_zeros((*total.shape, low.shape[-1])))
+        self.corner = torch.addcmul((low + high) / 2, self.on_inputs.sign(), (low - high) / 2)
+        self.bound = total + (self.on_inputs * self.corner).sum(-1)
+
+    def values(self) -> ByLayer:
+        """Each layer's values where the relaxed circuit meets the bound. They are its gradient."""
+        before, after = {}, {0: self.corner}
+        for at in sorted(self._on_sums):
+            z = self._net.affine(at, after)
+            before[at] = after[at] = z = z - self._on_sums[at].sign() * self._ranges.slack[at]
+            if at in self._slopes:
+                lifted = self.on_relus[at].sign().clamp_(max=0) * self._ranges.lines(at)[1]
+                after[at] = z * self._slopes[at] - lifted
+        return before
+
+
+def _dot(rows: Tensor, one: Tensor) -> Tensor:
+    return rows @ one[0, 0] if len(one) == 1 else (rows * one).sum(-1)
+
+
+class Adam:
+    """Climbs, in place. Its steps keep their size whatever the scale of the gradient."""
+
+    _MEMORY = 0.8, 0.95  # short, because a bound gets only some tens of steps
+
+    def __init__(self, values: Tensor) -> None:
+        self.values, self._steps = values, 0
+        self._mean, self._square = torch.zeros_like(values), torch.zeros_like(values)
+
+    def step(self, gradient: Tensor, rate: Tensor | float) -> Tensor:
+        (first, second), self._steps = self._MEMORY, self._steps + 1
+        self._mean.lerp_(gradient, 1 - first)
+        self._square.lerp_(gradient.square(), 1 - second)
+        unbiased = (1 - second**self._steps) ** 0.5 / (1 - first**self._steps)
+        return self.values.addcmul_(self._mean * (rate * unbiased), (self._square + 1e-20).rsqrt_())
+
+
+def ranges_of(net: Net, low: Tensor, high: Tensor, deadline: Deadline, steps: int = 0) -> Ranges:
+    """For boxes of (count, size). Intervals come first, and linear bounds where they leave a ReLU
+    unstable, with `steps` of tuning. Past the deadline the intervals have to do."""
+    ranges = Ranges({0: low[:, None]}, {0: high[:, None]}, {})
+    middles, radii = {}, {}
+    for at, layer in enumerate(net.layers):
+        if at:
+            middle = net.affine(at, middles)
+            radius = torch.zeros_like(middle)
+            slack = radius + torch.from_numpy(layer.noise)
+            for (source, _), (sizes, errors) in zip(net.weights[at], net.spreads[at], strict=True):
+                radius += sizes(radii[source])
+                slack += errors(middles[source].abs() + radii[source])
+            ranges.slack[at] = slack
+            ranges.low[at], ranges.high[at] = middle - radius - slack, middle + radius + slack
+            is_deep = any(source for source, _ in net.weights[at])
+            if is_deep and (layer.is_relu or _overflows(ranges, at, layer.ceiling)):
+                _tighten(net, ranges, at, deadline, steps)
+            if _overflows(ranges, at, layer.ceiling):
+                raise NotCovered("the bounds cannot rule out that a value overflows")
+        least, most = ranges.low[at], ranges.high[at]
+        if layer.is_relu:
+            least, most = least.clamp(min=0), most.clamp(min=0)
+        middles[at], radii[at] = (least + most) / 2, (most - least) / 2
+    return ranges
+
+
+def _overflows(ranges: Ranges, at: int, ceiling: float) -> bool:
+    return not bool((torch.maximum(-ranges.low[at], ranges.high[at]) < ceiling).all())
+
+
+def _tighten(net: Net, ranges: Ranges, at: int, deadline: Deadline, steps: int) -> None:
+    low, high = ranges.low[at], ranges.high[at]
+    for tuning in {0: None, steps: None}:  # only what plain bounds leave unstable is tuned
+        is_open = ((low < 0) & (high > 0)) | (not net.layers[at].is_relu)
+        neurons = is_open.any(0)[0].nonzero()[:, 0]
+        for part in neurons.split(max(1, _AT_ONCE // (2 * len(low) * net.size))):
+            if deadline.has_passed or not len(part):
+                return
+            picks = torch.nn.functional.one_hot(part, low.shape[-1]).to(low.dtype)
+            signed = torch.cat([picks, -picks]).expand(len(low), -1, -1)
+            slopes = _tuned_slopes(net, ranges, at, signed, tuning) if tuning else {}
+            least, most = Pass(net, ranges, at, signed, slopes).bound[:, None].chunk(2, -1)
+            low[..., part] = torch.maximum(low[..., part], least)
+            high[..., part] = torch.minimum(high[..., part], -most)
+
+
+def _tuned_slopes(net: Net, ranges: Ranges, top: int, rows: Tensor, steps: int) -> ByLayer:
+    rough, rows = ranges.changed(Tensor.float), rows.float()
+    tuners: dict[int, Adam] = {}
+    for step in range(steps):
+        bound = Pass(net.rough, rough, top, rows, {at: own.values for at, own in tuners.items()})
+        values = bound.values()
+        for at, own in bound.on_relus.items():
+            if at not in tuners:
+                tuners[at] = Adam(rough.usual_slopes(at).expand_as(own).clone())
+            tuners[at].step(own.clamp(min=0) * values[at], _SLOPE_RATE * _DECAY**step).clamp_(0, 1)
+    return {at: own.values.double().nan_to_num() for at, own in tuners.items()}

@@ -1,0 +1,253 @@
+"""Rule out every way of splitting the models within a box: by bounds, then by branch and bound."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from dxonnx.tools.prove.bounds import Adam, ByLayer, Net, Pass, Ranges, ranges_of
+from dxonnx.tools.prove.clock import Deadline
+
+_CERTAIN = 1e-9  # a bound counts from here up, not from 0, for the last float64 sums
+_FIRST_STEPS, _STEPS, _NEURON_STEPS = 20, 12, 8  # of tuning: whole box, a part, a neuron's range
+_SLOPE_RATE, _PULL_RATE, _MIX_RATE, _DECAY = 0.25, 0.3, 0.05, 0.9  # of Adam
+_FEW_INPUTS = 12  # up to this many free values, halving the box beats splitting neurons
+_BATCH, _BATCH_VALUES = 128, 2**20  # the most cases in one pass, and values of all their layers
+_TRIALS = 3  # neurons for which both halves are bounded before one is chosen
+
+Result = Literal["bounds", "branching", "found", "open"]
+
+
+@dataclass(frozen=True)
+class Queries:
+    """Each is one way of splitting the models, for which `rows @ outputs >= levels` must hold.
+
+    It is ruled out once some mix of its rows is shown to fall short throughout the box.
+    """
+
+    rows: Tensor  # (queries, rows, outputs)
+    levels: Tensor
+    mix: Tensor  # the shares to start from
+
+
+@dataclass(frozen=True)
+class _Cases:
+    """A batch of queries, each within a part of the box. The last three span all the ReLUs."""
+
+    query: Tensor
+    mix: Tensor
+    low: Tensor
+    high: Tensor
+    signs: Tensor  # 1 where a neuron is held on, and -1 where it is held off
+    slopes: Tensor
+    pulls: Tensor  # the multipliers that hold them
+
+    def __len__(self) -> int:
+        return len(self.query)
+
+    def __getitem__(self, rows: Tensor | slice) -> "_Cases":
+        return _Cases(*(getattr(self, each.name)[rows] for each in fields(self)))
+
+    @classmethod
+    def joined(cls, parts: Sequence["_Cases"]) -> "_Cases":
+        return cls(*(torch.cat([getattr(p, each.name) for p in parts]) for each in fields(cls)))
+
+
+class Solver:
+    """One box. `propose` gets inputs that seem to split the models, and says whether one does."""
+
+    def __init__(
+        self, net: Net, ranges: Ranges, whole: Tensor, propose: Callable[[Tensor], bool]
+    ) -> None:
+        self._net, self._root, self._whole, self._propose = net, ranges, whole, propose
+        self._widths = [len(net.biases[at]) for at in net.relus]
+        self._halves_box = int((ranges.high[0] > ranges.low[0]).sum()) <= _FEW_INPUTS
+        self._batch = max(2, min(_BATCH, _BATCH_VALUES // net.size))
+        self._is_tight = False
+        self.cases = 0  # bounded so far
+
+    def survivors(self, queries: Queries) -> list[int]:
+        """The queries that bounds on the whole box do not rule out."""
+        return self._bounded(queries).query.tolist()
+
+    def _bounded(self, queries: Queries) -> _Cases:
+        self._queries, count, root = queries, len(queries.rows), self._root
+        slopes = self._flat({at: root.usual_slopes(at) for at in self._net.relus}, count).float()
+        low, high = (each[0][0].expand(count, -1) for each in (root.low, root.high))
+        none = torch.zeros_like(slopes)
+        cases = _Cases(torch.arange(count), queries.mix.float(), low, high, none, slopes, none)
+        return self._unproved(cases, root, _FIRST_STEPS)[0]
+
+    def solve(self, queries: Queries, deadline: Deadline) -> Result:
+        """The first bounds are computed whatever the time."""
+        cases, root = self._bounded(queries), self._root
+        if not len(cases):
+            return "bounds"
+        if not (self._is_tight or self._halves_box or deadline.has_passed):
+            low, high, self._is_tight = root.low[0][0], root.high[0][0], True
+            self._root = ranges_of(self._net, low, high, deadline, _NEURON_STEPS)
+        stack, steps = [cases], _FIRST_STEPS
+        while stack and not deadline.has_passed:
+            cases = self._popped(stack)
+            if self._halves_box:
+                ranges = ranges_of(self._net, cases.low, cases.high, deadline)
+            else:
+                ranges = self._held(cases.signs)
+            cases, ranges = self._unproved(cases, ranges, steps)
+            if len(cases):
+                last = self._pass(cases, ranges.changed(Tensor.float), self._net.rough)
+                if self._finds(cases, last):
+                    return "found"
+                if self._halves_box and bool((cases.low == cases.high).all(1).any()):
+                    return "open"  # on a single input, the allowance for rounding decides
+                split = self._by_input if self._halves_box else self._by_neuron
+                stack.append(split(cases, last))
+            steps = _STEPS
+        return "open" if stack else "branching"
+
+    def _popped(self, stack: list[_Cases]) -> _Cases:
+        """The newest first, which keeps the stack small and leads down to a counterexample."""
+        parts, room = [], self._batch
+        while stack and room:
+            top = stack.pop()
+            if len(top) > room:
+                stack.append(top[:-room])
+            parts.append(top[-room:])
+            room -= len(parts[-1])
+        return _Cases.joined(parts)
+
+    def _flat(self, parts: ByLayer, count: int) -> Tensor:
+        """A layer that the outputs do not read has zeros."""
+        columns = [
+            parts[at][:, 0].expand(count, -1) if at in parts else torch.zeros(count, width)
+            for at, width in zip(self._net.relus, self._widths, strict=True)
+        ]
+        return torch.cat([torch.zeros(count, 0), *columns], 1)
+
+    def _by_layer(self, flat: Tensor) -> ByLayer:
+        parts = flat[:, None].split(self._widths, -1) if self._widths else ()
+        return dict(zip(self._net.relus, parts, strict=True))
+
+    def _held(self, signs: Tensor) -> Ranges:
+        low, high = dict(self._root.low), dict(self._root.high)
+        for at, own in self._by_layer(signs).items():
+            low[at] = torch.where(own > 0, low[at].clamp(min=0), low[at])
+            high[at] = torch.where(own < 0, high[at].clamp(max=0), high[at])
+        return Ranges(low, high, self._root.slack)
+
+    def _pass(self, cases: _Cases, ranges: Ranges, net: Net) -> Pass:
+        """Its bound is on how far the mix of a query's rows falls short."""
+        mix, queries = cases.mix.to(net.dtype)[:, None], self._queries
+        rows, levels = (each[cases.query].to(net.dtype) for each in (queries.rows, queries.levels))
+        slopes, pulls = (
+            self._by_layer(each.to(net.dtype)) for each in (cases.slopes, cases.pulls * cases.signs)
+        )
+        made = Pass(net, ranges, net.last, -mix @ rows, slopes, pulls)
+        made.bound += (mix[:, 0] * levels).sum(1, keepdim=True)
+        return made
+
+    def _unproved(self, cases: _Cases, ranges: Ranges, steps: int) -> tuple[_Cases, Ranges]:
+        """Only here is a case ever dropped. The hardest come last."""
+        self.cases += len(cases)
+        cases, bounds = self._tuned(cases, ranges.changed(Tensor.float), steps)
+        is_proved = torch.zeros(len(cases), dtype=torch.bool)
+        if len(rows := (bounds > 0).nonzero()[:, 0]):
+            exact = self._pass(cases[rows], ranges.rows(rows), self._net).bound[:, 0]
+            is_proved[rows] = (exact > _CERTAIN) & exact.isfinite()
+        order = bounds.argsort(descending=True)
+        order = order[~is_proved[order]]
+        return cases[order], ranges.rows(order)
+
+    def _tuned(self, cases: _Cases, ranges: Ranges, steps: int) -> tuple[_Cases, Tensor]:
+        count, net, queries = len(cases), self._net.rough, self._queries
+        rows, levels = queries.rows[cases.query].float(), queries.levels[cases.query].float()
+        kept = [each.clone() for each in (cases.mix, cases.slopes, cases.pulls)]
+        mix, slopes, pulls = tuners = [Adam(each.clone()) for each in kept]
+        trial = replace(cases, mix=mix.values, slopes=slopes.values, pulls=pulls.values)
+        best, is_held = torch.full((count,), -torch.inf), bool(cases.signs.any())
+        for step in range(steps + 1):
+            made = self._pass(trial, ranges, net)
+            better = (made.bound[:, 0] > best).nonzero()[:, 0]
+            best[better] = made.bound[better, 0]
+            for own, tuner in zip(kept, tuners, strict=True):
+                own[better] = tuner.values[better]
+            if step == steps or bool((best > 0).all()):
+                break
+            values, decay = made.values(), _DECAY**step
+            z, on_relus = self._flat(values, count), self._flat(made.on_relus, count)
+            slopes.step(on_relus.clamp(min=0) * z, _SLOPE_RATE * decay).clamp_(0, 1)
+            if is_held:  # a multiplier is of the size of the coefficients around it
+                sizes = {
+                    at: own.abs().mean(-1, keepdim=True).expand_as(own)
+                    for at, own in made.on_relus.items()
+                }
+                rate = self._flat(sizes, count) * (_PULL_RATE * decay)
+                pulls.step(-cases.signs * z, rate).clamp_(min=0)
+            if rows.shape[1] > 1:
+                short = levels - (rows * values[net.last]).sum(-1) - made.bound
+                shares = mix.step(short, _MIX_RATE * decay).clamp_(min=0)
+                shares /= shares.sum(1, keepdim=True).clamp(min=_CERTAIN)
+        return replace(cases, mix=kept[0], slopes=kept[1], pulls=kept[2]), best
+
+    def _finds(self, cases: _Cases, last: Pass) -> bool:
+        """Tries the corners at which the bounds are met, and the middles of halved boxes."""
+        points = torch.where(last.on_inputs[:, 0] > 0, cases.low, cases.high)
+        query = cases.query
+        if self._halves_box:
+            points, query = torch.cat([points, self._middles(cases)]), query.repeat(2)
+        outputs = self._net.rough.values(points.float())[self._net.last][:, None]
+        excess = ((self._queries.rows[query] * outputs).sum(-1) - self._queries.levels[query]).amin(1)
+        order = excess.argsort(descending=True)
+        return bool(excess[order[0]] > 0) and self._propose(points[order[excess[order] > 0]])
+
+    def _middles(self, cases: _Cases) -> Tensor:
+        middles = (cases.low + cases.high) / 2
+        return torch.where(self._whole & (cases.high > cases.low), middles.floor(), middles)
+
+    def _by_input(self, cases: _Cases, last: Pass) -> _Cases:
+        """A value with no weight in the bound may still be what makes the neurons unstable."""
+        weights = last.on_inputs[:, 0].abs().double().nan_to_num()
+        root = (self._root.high[0] - self._root.low[0])[0]
+        widths = cases.high - cases.low
+        effect = weights * widths
+        score = effect / effect.amax(1, keepdim=True).clamp(min=1e-300)
+        shares = widths / root.clamp(min=1e-300)
+        score += shares / shares.amax(1, keepdim=True)
+        is_cut = torch.nn.functional.one_hot(score.argmax(1), widths.shape[1]).bool()
+        middles = self._middles(cases)
+        lower = replace(cases, high=torch.where(is_cut, middles, cases.high))
+        upper = replace(cases, low=torch.where(is_cut, middles + self._whole, cases.low))
+        return _paired(lower, upper)
+
+    def _by_neuron(self, cases: _Cases, last: Pass) -> _Cases:
+        """Filtered smart branching (De Palma et al., 2021): of the neurons whose upper lines cost
+        the bound most, the one whose halves gain most. With none left, tuning goes on."""
+        count, relus = len(cases), self._net.relus
+        intercepts = self._flat({at: self._root.lines(at)[1] for at in relus}, count).float()
+        weights = self._flat(last.on_relus, count).nan_to_num()
+        is_free = (intercepts > 0) & (cases.signs == 0)
+        is_leaf = ~is_free.any(1)
+        if bool(is_leaf.all()):
+            return cases
+        costs = intercepts * (weights.abs() * 1e-3 - weights.clamp(max=0))
+        top = torch.where(is_free, costs, -1).topk(min(_TRIALS, costs.shape[1]))
+        gains = []
+        for neurons in top.indices.T:
+            halves = _split(cases, neurons)
+            ranges = self._held(halves.signs).changed(Tensor.float)
+            gains.append(self._pass(halves, ranges, self._net.rough).bound.view(count, 2).mean(1))
+        ranked = torch.where(top.values >= 0, torch.stack(gains, 1).nan_to_num(), -torch.inf)
+        chosen = top.indices.gather(1, ranked.argmax(1, keepdim=True))[:, 0]
+        return _Cases.joined([cases[is_leaf], _split(cases[~is_leaf], chosen[~is_leaf])])
+
+
+def _split(cases: _Cases, neurons: Tensor) -> _Cases:
+    at = neurons[:, None]
+    return _paired(*(replace(cases, signs=cases.signs.scatter(1, at, sign)) for sign in (1, -1)))
+
+
+def _paired(first: _Cases, second: _Cases) -> _Cases:
+    """The two halves of each case, side by side."""
+    return _Cases.joined([first, second])[torch.arange(2 * len(first)).view(2, -1).T.flatten()]

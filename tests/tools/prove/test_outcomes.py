@@ -1,0 +1,185 @@
+"""On tiny networks, each outcome must be that of an exhaustive search."""
+
+import itertools
+import json
+
+import numpy as np
+import pytest
+
+import dxonnx
+from dxonnx.audit.searcher import Searcher
+from dxonnx.tools.prove import branching, prover
+from tests.builders import classifier, cli, linear, lines, predict, proto, save, saved
+
+SHAPE = (1, 2, 2)
+SEEDS = np.random.default_rng(3).integers(20, 236, (24, 2, 2), np.uint8)
+EPS = 5
+
+
+def network(folder, number, outputs=3, tail="Identity", spread=0.03):
+    """Two hidden layers. All share their weights, but for some noise."""
+    shared, own = np.random.default_rng(4), np.random.default_rng(number)
+    sizes = {"w1": (4, 12), "w2": (12, 10), "w3": (10, outputs)}
+    weights = {k: shared.normal(size=v) + spread * own.normal(size=v) for k, v in sizes.items()}
+    weights |= {"w1": weights["w1"] * 6, "b": -3 * weights["w1"].sum(0)}
+    weights["w2"] -= weights["w2"].mean(0)
+    weights["w3"] = (weights["w3"] - weights["w3"].mean(0)) / 4
+    text = f"""g (float[N,1,2,2] x) => (float[N,{outputs}] y) {{
+        f = Flatten(x)  a = Gemm(f, w1, b)  h = Relu(a)  c = MatMul(h, w2)  i = Relu(c)
+        z = MatMul(i, w3)  y = {tail}(z) }}"""
+    model = proto(text, **{name: each.astype(np.float32) for name, each in weights.items()})
+    return save(model, folder, f"{number}{tail}.onnx")
+
+
+def around(paths, seed):
+    """Every model's outputs on every input within `EPS`. The seed is in the middle."""
+    moves = np.array(list(itertools.product(range(-EPS, EPS + 1), repeat=4))).reshape(-1, *SHAPE)
+    inputs = (seed + moves).astype(np.float32) / 255
+    return np.array([predict(path, inputs) for path in paths])
+
+
+def of_classes(scores, margin):
+    best, two = scores.argmax(-1), np.sort(scores)[..., -2:]
+    is_sure = two[..., 1] - two[..., 0] >= margin
+    other = best[1] if len(best) > 1 else best[0, best.shape[1] // 2]
+    return (best[0] != other) & is_sure.all(0)
+
+
+def of_values(values, margin):
+    other = values[1] if len(values) > 1 else values[0, values.shape[1] // 2]
+    return (np.abs(values[0] - other) > (0.25 if len(values) > 1 else 0.6) + margin).any(-1)
+
+
+def of_labels(logits, margin):
+    other = logits[1] if len(logits) > 1 else logits[0, logits.shape[1] // 2]
+    return (((logits[0] > 0) != (other > 0)) & (np.abs(logits) >= margin).all(0)).any(-1)
+
+
+@pytest.fixture
+def no_search(monkeypatch):
+    """The later stages must find the splits themselves."""
+    monkeypatch.setattr(Searcher, "seeks_findings", False)
+
+
+@pytest.mark.parametrize(
+    ("stage", "models", "kind", "margin"),
+    [
+        ("enumeration", 2, "argmax", None),
+        *((stage, n, "argmax", m) for stage in ("inputs", "neurons") for n, m in ((1, None), (2, 0.05))),
+        ("inputs", 2, "argmax", None),
+        ("inputs", 1, "distance", None),
+        ("inputs", 2, "distance", 0.02),
+        ("inputs", 1, "labels", None),
+        ("inputs", 2, "labels", 0.05),
+    ],
+)
+def test_outcomes_equal_an_exhaustive_search(tmp_path, monkeypatch, no_search, stage, models, kind, margin):
+    if stage == "enumeration":
+        monkeypatch.setattr(prover, "_FEW", 10**6)
+    else:
+        monkeypatch.setattr(prover, "settings_of", lambda *_: None)
+    if stage == "neurons":
+        monkeypatch.setattr(branching, "_FEW_INPUTS", 0)
+    tail = {"argmax": "Softmax", "distance": "Identity", "labels": "Sigmoid"}[kind]
+    oracle = {"kind": kind} | ({"tolerance": (0.6, 0.25)[models - 1]} if kind == "distance" else {})
+    seeds = SEEDS[:4] if stage == "enumeration" else SEEDS
+    result = dxonnx.prove(
+        [network(tmp_path, number, tail=tail) for number in range(models)],
+        seeds=seeds,
+        constraints=f"linf:eps={EPS}",
+        min_margin=margin,
+        out=tmp_path / "out",
+        seed_time=0.2 if stage == "neurons" else 60,
+        settings={"oracle": oracle},
+    )
+    bare = [network(tmp_path, number) for number in range(models)]
+    splits = {"argmax": of_classes, "distance": of_values, "labels": of_labels}[kind]
+    for seed, told in zip(seeds, result["outcomes"], strict=True):
+        exists = splits(around(bare, seed), margin or 0).any()
+        if told["outcome"] == "open":  # split neurons cannot use that the inputs are whole numbers
+            assert stage == "neurons", told
+        elif told["outcome"] != "natural":
+            assert told["outcome"] == ("found" if exists else "proved"), told
+    print(result["counts"], result["proved_by"])
+    assert result["counts"]["proved"]
+    assert result["counts"]["found"] == len(lines(tmp_path / "out" / "findings.jsonl"))
+    if stage != "enumeration":
+        assert result["counts"]["found"]
+        assert dxonnx.verify(tmp_path / "out")["ok"]
+
+
+def test_a_longer_search_finds_nothing_where_there_is_a_proof(tmp_path):
+    model = classifier(tmp_path / "a.onnx", 0, hidden=24)
+    seeds = np.random.default_rng(0).integers(0, 256, (24, 8, 8), np.uint8)
+    shared = {"seeds": seeds, "constraints": ["linf:eps=10"]}
+    quick = {"search": {"effort": 0.01, "amplify": False}}
+    result = dxonnx.prove(model, out=tmp_path / "proof", seed_time=1, settings=quick, **shared)
+    long = {"search": {"effort": 4, "amplify": False, "shrink": False}}
+    found = dxonnx.run(model, out=tmp_path / "run", settings=long, **shared).findings()
+    proved = {each["seed"] for each in result["outcomes"] if each["outcome"] == "proved"}
+    found = {each["seed"] for each in found}
+    print(result["counts"], result["proved_by"])
+    assert proved
+    assert found
+    assert not proved & found
+
+
+def test_rounding_that_changes_the_answer_is_never_proved_away(tmp_path, monkeypatch, no_search):
+    """In real arithmetic the second score is x - 0.4 > 0, but float32 loses x beside 2**25."""
+    monkeypatch.setattr(prover, "settings_of", lambda *_: None)
+    text = """g (float[N,1,2,2] x) => (float[N,2] y) {
+        f = Flatten(x)  a = Gemm(f, w, big)  h = Relu(a)  c = Sub(h, big)  y = Sub(c, level) }"""
+    weights = {"w": np.float32([[0, 1]] * 4), "big": np.float32([0, 2**25])}
+    model = save(proto(text, level=np.float32([0, 0.4]), **weights), tmp_path)
+    seeds = np.full((1, 2, 2), 130, np.uint8)
+    result = dxonnx.prove(model, seeds=seeds, constraints="linf:eps=8", out=tmp_path / "out")
+    assert result["counts"]["proved"] == 0
+
+
+def test_a_tie_on_the_seed_excuses_no_move(tmp_path):
+    model = linear(tmp_path / "a.onnx", [[0, 100]] * 4, [0, -200], SHAPE)
+    seeds = np.full((1, 2, 2), 128, np.uint8)  # it leads by 0.8, and falls to -14.9
+    result = dxonnx.prove(
+        model, seeds=seeds, constraints="light:max=10", min_margin=2, out=tmp_path / "out"
+    )
+    assert result["outcomes"][0]["outcome"] == "open"
+
+
+def test_the_command(tmp_path):
+    model, seeds = network(tmp_path, 0), saved(tmp_path / "seeds.npy", SEEDS)
+    shared = "prove", model, "--seeds", seeds, "--constraint"
+    failed = cli(*shared, "linf:eps=9", "--out", tmp_path / "a", "--vnnlib", "--json")
+    result = json.loads(failed.stdout)
+    assert (failed.exit_code, result["ok"]) == (1, False)
+    assert [each["seed"] for each in result["outcomes"]] == list(range(len(SEEDS)))
+    assert dxonnx.Run(tmp_path / "a").summary() == result
+    assert cli("report", tmp_path / "a").exit_code == 0
+    assert "The answer is proved to hold" in (tmp_path / "a" / "report.html").read_text()
+
+    at = next(each["seed"] for each in result["outcomes"] if each["outcome"] == "proved")
+    written = (tmp_path / "a" / "vnnlib" / f"{at:06}-1.vnnlib").read_text()
+    low = float(written.split("(assert (>= X_1 ")[1].split(")")[0])
+    assert low == pytest.approx((int(SEEDS[at, 0, 1]) - 9) / 255)
+    best = predict(model, np.float32(SEEDS[at, None, None] / 255)).argmax()
+    assert written.count(f" Y_{best}))") == written.count("(and") == 2
+
+    passed = cli(*shared, "linf:eps=9", "--out", tmp_path / "b", "--offset", at, "--limit", 1)
+    assert passed.exit_code == 0
+    assert "around 1 of 1 seed." in passed.stdout
+    assert cli(*shared, "light", "--out", tmp_path / "c", "--seed-time", -1).exit_code == 2
+    assert cli(*shared, "light", "--out", tmp_path / "c", "--vnnlib").exit_code == 2
+    assert not (tmp_path / "c").exists()
+
+
+@pytest.mark.parametrize(
+    ("constraint", "reason"), [("linf:eps=6", "operator Tanh"), ("rotate:max=1", "too many settings")]
+)
+def test_an_open_seed_has_its_reason(tmp_path, constraint, reason):
+    model = linear(tmp_path / "a.onnx", np.eye(64, 3) / 10, [1, 0, 0], (1, 8, 8), "Tanh")
+    seeds = np.random.default_rng(0).integers(0, 256, (2, 8, 8), np.uint8)
+    settings = {"oracle": {"kind": "argmax"}}
+    result = dxonnx.prove(
+        model, seeds=seeds, constraints=constraint, out=tmp_path / "out", settings=settings
+    )
+    assert result["counts"]["open"] == 2
+    assert reason in result["outcomes"][0]["reason"]

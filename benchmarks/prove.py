@@ -32,7 +32,6 @@ dense (float[N, 1, 28, 28] x) => (float[N, 10] y) {
 
 def train(mnist: Path, path: Path) -> None:
 
-
     def read(name: str, header: int) -> torch.Tensor:
         content = gzip.decompress((mnist / f"t10k-{name}-ubyte.gz").read_bytes())
         return torch.tensor(np.frombuffer(content, np.uint8, offset=header))
@@ -94,7 +93,9 @@ def main() -> None:
         with mock.patch.object(branching, "_FIRST_STEPS", 0):
             rows = [measure("Plain CROWN", [dense], folder / "a", seed_time=0, **linf)]
         rows.append(measure("Optimised slopes", [dense], folder / "b", seed_time=0, **linf))
-        rows.append(measure("Branching", [dense], folder / "c", seed_time=options.seed_time, **linf))
+        rows.append(
+            measure("Branching", [dense], folder / "c", seed_time=options.seed_time, **linf)
+        )
         lenets = [mnist / f"lenet{number}.onnx" for number in (1, 4, 5)]
         rows.append(measure("LeNets", lenets, folder / "d", constraints="light:max=96", **shared))
     headings = "Proved", "Found", "Natural", "Open", "Proved by branching", "Found after the search"

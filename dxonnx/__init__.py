@@ -10,6 +10,7 @@ from dxonnx.core.version import __version__
 if TYPE_CHECKING:
     from dxonnx.api.calls import Run, backdoor, blame, compare, measure_coverage, run, verify
     from dxonnx.api.mending import mend
+    from dxonnx.api.proofs import prove
 
 __all__ = [
     "DxonnxError",
@@ -20,10 +21,11 @@ __all__ = [
     "compare",
     "measure_coverage",
     "mend",
+    "prove",
     "run",
     "verify",
 ]
-_MODULES = {"mend": "mending"}  # under api/; the other names are in calls
+_MODULES = {"mend": "mending", "prove": "proofs"}  # under api/; the other names are in calls
 
 # onnxruntime sends usage events to Microsoft unless this is set before it is imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

@@ -18,6 +18,7 @@ from dxonnx.core.progress import Listener, Progress
 from dxonnx.report import write_report
 from dxonnx.report.backdoor import summary as backdoor_summary
 from dxonnx.report.junit_limits import write_limits
+from dxonnx.report.proof import summary as proof_summary
 from dxonnx.store.manifest import Gate
 from dxonnx.store.reader import MANIFEST, RunFolder
 from dxonnx.tools.backdoor.pipeline import run_backdoor
@@ -86,6 +87,8 @@ def summary(folder: RunFolder) -> dict[str, Any]:
         return comparison_summary(folder)
     if folder.manifest.backdoor:
         return backdoor_summary(folder, folder.manifest.backdoor)
+    if folder.manifest.proof:
+        return proof_summary(folder, folder.manifest.proof)
     manifest = settled(folder).model_dump(mode="json")
     models = [
         {key: entry[key] for key in ("name", "sha256", "provider", "no_gradient_reason")}

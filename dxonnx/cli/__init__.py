@@ -18,6 +18,7 @@ from dxonnx.cli.help import Command, Group
 from dxonnx.cli.init import init
 from dxonnx.cli.inspect import inspect
 from dxonnx.cli.mend import mend
+from dxonnx.cli.prove import prove
 from dxonnx.cli.repair import retrain, trace
 from dxonnx.cli.run import run
 from dxonnx.cli.terminal import err, prepare_streams, say
@@ -79,6 +80,7 @@ _COMMANDS_BY_JOB: dict[str, tuple[Callable[..., None], ...]] = {
     "Get started": (demo, inspect, init, export),
     "Check a copy against its original": (compare, blame, mend),
     "Search for disagreements": (run, backdoor, coverage),
+    "Rule disagreements out": (prove,),
     "Work with the findings": (verify, report, retrain, trace),
 }
 for _job, _commands in _COMMANDS_BY_JOB.items():

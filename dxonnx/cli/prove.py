@@ -39,10 +39,15 @@ def prove(
 ) -> None:
     """Prove that no allowed change splits the models. Exit 1 unless every seed is proved."""
     from dxonnx.api import jobs
-    from dxonnx.api.proofs import SEED_TIME, proof_job
+    from dxonnx.api.proofs import proof_job
     from dxonnx.report import proof as words
+    from dxonnx.store.proof import SEED_TIME
 
-    search = {"constraints": constraint, "min_margin": min_margin, "device": device and device.value}
+    search = {
+        "constraints": constraint,
+        "min_margin": min_margin,
+        "device": device and device.value,
+    }
     flags = {"seeds": o.seed_keys(seeds, offset, limit), "search": search}
     settings = jobs.gather_config(config, models or (), flags)
     with display() as listener:

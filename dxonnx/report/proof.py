@@ -24,9 +24,13 @@ def holds(manifest: Manifest, proof: Proof) -> bool:
 
 
 def headline(manifest: Manifest, proof: Proof) -> str:
-    what = "The models are proved to agree" if manifest.models[1:] else "The answer is proved to hold"
+    what = (
+        "The models are proved to agree" if manifest.models[1:] else "The answer is proved to hold"
+    )
     limit = ", within the margin," if proof.margin else ""
-    return f"{what}{limit} around {proof.counts['proved']:,} of {counted(len(proof.outcomes), 'seed')}"
+    return (
+        f"{what}{limit} around {proof.counts['proved']:,} of {counted(len(proof.outcomes), 'seed')}"
+    )
 
 
 def claim(manifest: Manifest, proof: Proof) -> str:

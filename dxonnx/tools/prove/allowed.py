@@ -64,7 +64,9 @@ def boxes_of(constraint: Constraint, seed: Array) -> Iterator[Box] | None:
         reach = constraint.limit * constraint.scales * _OUTWARDS
         low, high = _limits(constraint, seed)
         middle = seed.astype(np.float64)
-        return iter([_box(constraint, seed, low.clip(middle - reach), high.clip(max=middle + reach))])
+        return iter(
+            [_box(constraint, seed, low.clip(middle - reach), high.clip(max=middle + reach))]
+        )
     if isinstance(constraint, Occlusion):
         (low, high), (top, left, bottom, right) = _limits(constraint, seed), constraint.frame
         size = constraint.height, constraint.width
@@ -96,7 +98,10 @@ def points_at(constraint: Constraint, seed: Array, values: Array) -> Array | Non
 def _limits(constraint: NumericConstraint, seed: Array) -> Box:
     """A table's choices can take a value past the limits of its quantities."""
     domain = constraint.domain
-    low, high = (np.broadcast_to(x, (1, *seed.shape))[0].astype(np.float64) for x in domain.limits(seed[None]))
+    low, high = (
+        np.broadcast_to(x, (1, *seed.shape))[0].astype(np.float64)
+        for x in domain.limits(seed[None])
+    )
     if isinstance(domain, TableDomain):
         is_open = domain.may_choose(seed[None])[0]
         columns, values = (each[is_open] for each in domain.choices)
@@ -214,4 +219,4 @@ def _rows(constraint: Features, seed: Array) -> Settings | None:
                 row[cells] = np.concatenate(parts)
                 yield row
 
-    return Settings(sum(ways), points())
+    return Settings(sum(ways[1:]), points())

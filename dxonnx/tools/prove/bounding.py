@@ -13,7 +13,7 @@ from dxonnx.portable.arrays import Array
 from dxonnx.store.confirm import Seed, confirm
 from dxonnx.store.proof import Method
 from dxonnx.tools.prove.allowed import Box, points_at
-from dxonnx.tools.prove.bounds import Net, ranges_of
+from dxonnx.tools.prove.bounds import Net, outputs_at, ranges_of
 from dxonnx.tools.prove.branching import Solver
 from dxonnx.tools.prove.circuit import NotCovered
 from dxonnx.tools.prove.claims import Claim
@@ -51,7 +51,9 @@ class Bounder:
             if not np.isfinite(box).all():
                 raise NotCovered("its values have no finite limits")
             if number and deadline.has_passed:
-                return Verdict("open", reason="time ran out before every place or range was bounded")
+                return Verdict(
+                    "open", reason="time ran out before every place or range was bounded"
+                )
             if not number:
                 self._check(seed, box, space.dtype, patience)
             low, high = (torch.from_numpy(each.reshape(1, -1)) for each in box)
@@ -73,7 +75,6 @@ class Bounder:
         coins = np.random.default_rng(seed.index).random((2, *box[0].shape)) < 0.5
         inputs: Array = np.array([seed.value, *np.where(coins, *box)]).astype(dtype)
         points = torch.from_numpy(inputs.reshape(len(inputs), -1).astype(np.float64))
-        ranges, last = ranges_of(self._net, points, points, deadline), self._net.last
-        low, high = (each[last][:, 0].numpy() for each in (ranges.low, ranges.high))
+        low, high = (each.numpy() for each in outputs_at(self._net, points, deadline))
         if not self._claim.admits(self._ensemble.verdict(inputs), low, high):
             raise NotCovered("the runtime departs from the graph by more than rounding explains")

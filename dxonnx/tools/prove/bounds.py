@@ -6,10 +6,10 @@ float32, and only a bound that was then computed in float64 is believed.
 """
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -39,9 +39,10 @@ class _Map:
         if back not in self._sparse:
             rows = self._matrix.T.tocsr() if back else self._matrix
             rows.sum_duplicates()
-            parts: Any = map(torch.from_numpy, (rows.indptr, rows.indices, rows.data))
+            starts, columns, data = map(torch.from_numpy, (rows.indptr, rows.indices, rows.data))
             with warnings.catch_warnings(action="ignore"):  # that the layout is in beta
-                self._sparse[back] = torch.sparse_csr_tensor(*parts, rows.shape).to(self._dtype)
+                made = torch.sparse_csr_tensor(starts, columns, data, rows.shape)
+                self._sparse[back] = made.to(self._dtype)
         product = self._sparse[back] @ values.reshape(-1, values.shape[-1]).T.contiguous()
         return product.T.reshape(*values.shape[:-1], -1)
 
@@ -102,9 +103,9 @@ class Ranges:
         """Plain CROWN's lines below, which leave the least area."""
         return (self.high[at] > -self.low[at]).to(self.low[at].dtype)
 
-    def changed(self, change: Any) -> Self:
+    def changed(self, change: Callable[[Tensor], Tensor]) -> Self:
         parts = self.low, self.high, self.slack
-        return type(self)(*({at: change(each) for at, each in part.items()} for part in parts))  # type: ignore[arg-type]
+        return type(self)(*({at: change(each) for at, each in part.items()} for part in parts))
 
     def rows(self, rows: Tensor) -> Self:
         """What all boxes share stays shared."""
@@ -190,7 +191,7 @@ def ranges_of(net: Net, low: Tensor, high: Tensor, deadline: Deadline, steps: in
     """For boxes of (count, size). Intervals come first, and linear bounds where they leave a ReLU
     unstable, with `steps` of tuning. Past the deadline the intervals have to do."""
     ranges = Ranges({0: low[:, None]}, {0: high[:, None]}, {})
-    middles, radii = {}, {}
+    middles, radii = dict[int, Tensor](), dict[int, Tensor]()
     for at, layer in enumerate(net.layers):
         if at:
             middle = net.affine(at, middles)
@@ -213,13 +214,20 @@ def ranges_of(net: Net, low: Tensor, high: Tensor, deadline: Deadline, steps: in
     return ranges
 
 
+def outputs_at(net: Net, inputs: Tensor, deadline: Deadline) -> tuple[Tensor, Tensor]:
+    """The least and the most that rounding can make of the outputs on single inputs."""
+    ranges = ranges_of(net, inputs, inputs, deadline)
+    _tighten(net, ranges, net.last, deadline, 0)
+    return ranges.low[net.last][:, 0], ranges.high[net.last][:, 0]
+
+
 def _overflows(ranges: Ranges, at: int, ceiling: float) -> bool:
     return not bool((torch.maximum(-ranges.low[at], ranges.high[at]) < ceiling).all())
 
 
 def _tighten(net: Net, ranges: Ranges, at: int, deadline: Deadline, steps: int) -> None:
     low, high = ranges.low[at], ranges.high[at]
-    for tuning in {0: None, steps: None}:  # only what plain bounds leave unstable is tuned
+    for tuning in sorted({0, steps}):  # only what plain bounds leave unstable is tuned
         is_open = ((low < 0) & (high > 0)) | (not net.layers[at].is_relu)
         neurons = is_open.any(0)[0].nonzero()[:, 0]
         for part in neurons.split(max(1, _AT_ONCE // (2 * len(low) * net.size))):

@@ -198,7 +198,9 @@ class Solver:
         if self._halves_box:
             points, query = torch.cat([points, self._middles(cases)]), query.repeat(2)
         outputs = self._net.rough.values(points.float())[self._net.last][:, None]
-        excess = ((self._queries.rows[query] * outputs).sum(-1) - self._queries.levels[query]).amin(1)
+        excess = ((self._queries.rows[query] * outputs).sum(-1) - self._queries.levels[query]).amin(
+            1
+        )
         order = excess.argsort(descending=True)
         return bool(excess[order[0]] > 0) and self._propose(points[order[excess[order] > 0]])
 

@@ -86,7 +86,9 @@ class Claim:
         is_classes = isinstance(decoder, Classes)
         if isinstance(decoder, Classes) and (decoder.label_output or decoder.reading == "pairs"):
             raise NotCovered("bounds do not cover the way in which it picks its label")
-        is_negated = isinstance(self.oracle, Argmin) != (getattr(decoder, "reading", "") == "negated")
+        is_negated = isinstance(self.oracle, Argmin) != (
+            getattr(decoder, "reading", "") == "negated"
+        )
         expected = (None,) if isinstance(decoder, Values) else _SQUASHES.get(decoder.kind, ())
         is_row = is_classes and decoder.columns > 1
         if (
@@ -199,6 +201,7 @@ class Claim:
                 for lead in [own.least(margin, oracle.cut)]
             ]
             if not sides[1:]:
-                yield *sides[0][value > oracle.cut], one
+                row, level = sides[0][value > oracle.cut]
+                yield row, level, one
             for (on, _), (_, off) in permutations(sides, 2):
                 yield np.concatenate([on[0], off[0]]), np.append(on[1], off[1]), np.full(2, 0.5)

@@ -188,7 +188,7 @@ class _Reader:
             if scale.size > 1 or scale.item() * (top - zero.item()) < _FULL_RANGE:
                 raise call.refuse("with this scale, on probabilities")
             step = scale.item()
-        elif call.op_type == "DequantizeLinear" and not call.constant(1).size == 1:
+        elif call.op_type == "DequantizeLinear" and call.constant(1).size > 1:
             raise call.refuse("with several scales, on probabilities")
         return replace(scores, step=scores.step + step)
 

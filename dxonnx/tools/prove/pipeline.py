@@ -45,7 +45,7 @@ def run_proof(
         raise ConfigError(f"--seed-time must be a number of seconds from 0 up, not {seed_time!r}")
     if not config.search.constraints:
         raise ConfigError(
-            "prove needs to be told which changes to rule out: give --constraint, such as linf:eps=2"
+            "prove needs the changes to rule out: give --constraint, such as linf:eps=2"
         )
     check_recordable(config)
     check_unused(out)
@@ -73,7 +73,12 @@ def run_proof(
 
 class _Job:
     def __init__(
-        self, plan: Plan, proof: Proof, properties: Properties | None, store: Store, listener: Listener
+        self,
+        plan: Plan,
+        proof: Proof,
+        properties: Properties | None,
+        store: Store,
+        listener: Listener,
     ) -> None:
         self._plan, self._proof, self._properties = plan, proof, properties
         self._store, self._listener, searcher = store, listener, plan.searcher
@@ -140,7 +145,11 @@ class _Job:
             )
 
     def _attempt(self, shard: Shard, row: int) -> Verdict:
-        index, value, name = int(shard.batch.indices[row]), shard.batch.values[row], shard.names[row]
+        index, value, name = (
+            int(shard.batch.indices[row]),
+            shard.batch.values[row],
+            shard.names[row],
+        )
         seeds = [
             Seed(index, value, ensemble.verdict(value[None])[:, 0], name, labels[row])
             for ensemble, labels in zip(self._plan.searcher.ensembles, shard.labels, strict=True)

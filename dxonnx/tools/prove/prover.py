@@ -45,7 +45,9 @@ class Prover:
         results = [result for each in verdicts for result in each.results]
         if reasons := [each.reason or "" for each in verdicts if each.outcome != "proved"]:
             return Verdict("open", reason="; ".join(dict.fromkeys(reasons)), results=results)
-        return Verdict("proved", max((each.method for each in verdicts), key=get_args(Method).index))
+        return Verdict(
+            "proved", max((each.method for each in verdicts), key=get_args(Method).index)
+        )
 
     def _attempt(
         self, constraint: Constraint, head: int, seed: Seed, tag: str, seconds: float

@@ -45,7 +45,7 @@ def try_all(
             points, inputs = points[rows], inputs[rows]
         on_seeds = ensemble.moved(on_seed.repeat(len(points), axis=1), constraint.motion(points))
         answers = ensemble.verdict(inputs, on_seeds)
-        broken = is_broken(answers).any(axis=0)
+        broken = np.asarray(is_broken(answers).any(axis=0))
         for row in np.flatnonzero(broken | _splits(ensemble, answers, on_seeds, margin)):
             parameters = constraint.parameters(points[row])
             is_seed = inputs[row].tobytes() == seed.value.tobytes()
@@ -64,7 +64,9 @@ def try_all(
 
 def _batches(constraint: Constraint, settings: Settings, seed: Seed) -> Iterator[Array]:
     size = max(1, min(_AT_ONCE, _VALUES_AT_ONCE // seed.value.size))
-    points = chain(constraint.start(seed.value[None].astype(constraint.space.real)), settings.points)
+    points = chain(
+        constraint.start(seed.value[None].astype(constraint.space.real)), settings.points
+    )
     while batch := list(islice(points, size)):
         yield np.stack(batch)
 

@@ -62,7 +62,10 @@ class Properties:
         low, high = (each.ravel() for each in box)
         for at, head in enumerate(self._ensemble.heads):
             matrix, offset = self._maps[at]
-            middle, radius = matrix @ (low + high) / 2 + offset.ravel(), abs(matrix) @ (high - low) / 2
+            middle, radius = (
+                matrix @ (low + high) / 2 + offset.ravel(),
+                abs(matrix) @ (high - low) / 2,
+            )
             assert isinstance(head.decoder, ColumnDecoder)
             lines = [f"; Seed {seed.index} under {self._constraint.name}, for model {at + 1}.", ""]
             lines += [f"(declare-const X_{n} Real)" for n in range(len(middle))]

@@ -50,11 +50,17 @@ def test_the_settings_are_exactly_those_allowed(spec, marks):
     assert listed(constraint, IMAGE) == {each.tobytes() for each in (IMAGE, *allowed)}
 
 
-@pytest.mark.parametrize("spec", ["linf:eps=40", "occlusion:size=2x2", "occlusion:size=1x2,at=1x1", "contrast"])
+@pytest.mark.parametrize(
+    "spec", ["linf:eps=40", "occlusion:size=2x2", "occlusion:size=1x2,at=1x1", "contrast"]
+)
 def test_boxes_hold_every_sample(spec):
     constraint = make_constraint(spec, make_domain(ImageSpace.pixels(*IMAGE.shape)))
     seeds, random = np.repeat(IMAGE[None], 100, axis=0), np.random.default_rng(0)
-    points = random.uniform(-0.5, 0.5, (100, 1, 1)) if spec == "contrast" else constraint.sample(seeds, random)
+    points = (
+        random.uniform(-0.5, 0.5, (100, 1, 1))
+        if spec == "contrast"
+        else constraint.sample(seeds, random)
+    )
     boxes = list(boxes_of(constraint, IMAGE))
     assert all(is_boxed(boxes, each) for each in constraint.render(seeds, points))
 
@@ -72,7 +78,10 @@ def test_rows_of_a_table(spec, rules):
         levels={2: (0, 1, 5)},
         one_hot=((3, 4, 5),),
     )
-    constraint, seed = make_constraint(spec, make_domain(space, rules)), np.array([1, 0.1, 1, 0, 1, 0])
+    constraint, seed = (
+        make_constraint(spec, make_domain(space, rules)),
+        np.array([1, 0.1, 1, 0, 1, 0]),
+    )
     grid = product(range(-1, 5), [0, 0.1, 0.15, 0.2, 0.3, 0.4], [0, 1, 2, 5], *[(0, 1)] * 3)
     allowed = [row for row in np.array(list(grid)) if constraint.measure(seed, row, [])]
     boxes = list(boxes_of(constraint, seed))

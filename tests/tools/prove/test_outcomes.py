@@ -65,7 +65,11 @@ def no_search(monkeypatch):
     ("stage", "models", "kind", "margin"),
     [
         ("enumeration", 2, "argmax", None),
-        *((stage, n, "argmax", m) for stage in ("inputs", "neurons") for n, m in ((1, None), (2, 0.05))),
+        *(
+            (stage, n, "argmax", m)
+            for stage in ("inputs", "neurons")
+            for n, m in ((1, None), (2, 0.05))
+        ),
         ("inputs", 2, "argmax", None),
         ("inputs", 1, "distance", None),
         ("inputs", 2, "distance", 0.02),
@@ -73,7 +77,9 @@ def no_search(monkeypatch):
         ("inputs", 2, "labels", 0.05),
     ],
 )
-def test_outcomes_equal_an_exhaustive_search(tmp_path, monkeypatch, no_search, stage, models, kind, margin):
+def test_outcomes_equal_an_exhaustive_search(
+    tmp_path, monkeypatch, no_search, stage, models, kind, margin
+):
     if stage == "enumeration":
         monkeypatch.setattr(prover, "_FEW", 10**6)
     else:
@@ -172,7 +178,8 @@ def test_the_command(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("constraint", "reason"), [("linf:eps=6", "operator Tanh"), ("rotate:max=1", "too many settings")]
+    ("constraint", "reason"),
+    [("linf:eps=6", "operator Tanh"), ("rotate:max=1", "too many settings")],
 )
 def test_an_open_seed_has_its_reason(tmp_path, constraint, reason):
     model = linear(tmp_path / "a.onnx", np.eye(64, 3) / 10, [1, 0, 0], (1, 8, 8), "Tanh")

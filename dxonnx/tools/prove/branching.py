@@ -34,10 +34,11 @@ class Queries:
 
 @dataclass(frozen=True)
 class _Cases:
-    """A batch of queries, each within a part of the box. The last three span all the ReLUs."""
+    """A batch of queries, each within a part of the box. Neurons are those of all ReLUs."""
 
     query: Tensor
     mix: Tensor
+    point: Tensor  # the mean of the corners at which the bound was met while it was tuned
     low: Tensor
     high: Tensor
     signs: Tensor  # 1 where a neuron is held on, and -1 where it is held off
@@ -77,7 +78,7 @@ class Solver:
         slopes = self._flat({at: root.usual_slopes(at) for at in self._net.relus}, count).float()
         low, high = (each[0][0].expand(count, -1) for each in (root.low, root.high))
         none = torch.zeros_like(slopes)
-        cases = _Cases(torch.arange(count), queries.mix.float(), low, high, none, slopes, none)
+        cases = _Cases(torch.arange(count), queries.mix.float(), low.float(), low, high, none, slopes, none)
         return self._unproved(cases, root, _FIRST_STEPS)[0]
 
     def solve(self, queries: Queries, deadline: Deadline) -> Result:
@@ -167,6 +168,7 @@ class Solver:
         mix, slopes, pulls = tuners = [Adam(each.clone()) for each in kept]
         trial = replace(cases, mix=mix.values, slopes=slopes.values, pulls=pulls.values)
         best, is_held = torch.full((count,), -torch.inf), bool(cases.signs.any())
+        point = cases.point.clone()
         for step in range(steps + 1):
             made = self._pass(trial, ranges, net)
             better = (made.bound[:, 0] > best).nonzero()[:, 0]
@@ -177,6 +179,7 @@ class Solver:
                 break
             values, decay = made.values(), _DECAY**step
             z, on_relus = self._flat(values, count), self._flat(made.on_relus, count)
+            point.lerp_(made.corner[:, 0], 2 / (step + 2))
             slopes.step(on_relus.clamp(min=0) * z, _SLOPE_RATE * decay).clamp_(0, 1)
             if is_held:  # a multiplier is of the size of the coefficients around it
                 sizes = {
@@ -189,14 +192,14 @@ class Solver:
                 short = levels - (rows * values[net.last]).sum(-1) - made.bound
                 shares = mix.step(short, _MIX_RATE * decay).clamp_(min=0)
                 shares /= shares.sum(1, keepdim=True).clamp(min=_CERTAIN)
-        return replace(cases, mix=kept[0], slopes=kept[1], pulls=kept[2]), best
+        return replace(cases, mix=kept[0], slopes=kept[1], pulls=kept[2], point=point), best
 
     def _finds(self, cases: _Cases, last: Pass) -> bool:
         """Tries the corners at which the bounds are met, and the middles of halved boxes."""
-        points = torch.where(last.on_inputs[:, 0] > 0, cases.low, cases.high)
-        query = cases.query
-        if self._halves_box:
-            points, query = torch.cat([points, self._middles(cases)]), query.repeat(2)
+        corners = torch.where(last.on_inputs[:, 0] > 0, cases.low, cases.high)
+        inner = self._middles(cases) if self._halves_box else cases.point.double()
+        inner = torch.where(self._whole, inner.round(), inner)
+        points, query = torch.cat([corners, inner]), cases.query.repeat(2)
         outputs = self._net.rough.values(points.float())[self._net.last][:, None]
         excess = ((self._queries.rows[query] * outputs).sum(-1) - self._queries.levels[query]).amin(
             1

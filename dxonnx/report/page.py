@@ -34,6 +34,7 @@ from dxonnx.report import (
     harm,
     markup,
     opening,
+    proof,
     tradeoff,
     wording,
 )
@@ -179,6 +180,7 @@ def _environment() -> Environment:
         "tradeoff": tradeoff,
         "opening": opening,
         "percent": words.percent,
+        "proof": proof,
         "ROUNDING_DB": ROUNDING_DB,
         "TOP_DB": charts.TOP_DB,
     }

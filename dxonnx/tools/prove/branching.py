@@ -11,8 +11,8 @@ from dxonnx.tools.prove.bounds import Adam, ByLayer, Net, Pass, Ranges, ranges_o
 from dxonnx.tools.prove.clock import Deadline
 
 _CERTAIN = 1e-9  # a bound counts from here up, not from 0, for the last float64 sums
-_FIRST_STEPS, _STEPS, _NEURON_STEPS = 20, 12, 8  # of tuning: whole box, a part, a neuron's range
-_SLOPE_RATE, _PULL_RATE, _MIX_RATE, _DECAY = 0.25, 0.3, 0.05, 0.9  # of Adam
+_FIRST_STEPS, _STEPS, _NEURON_STEPS = 20, 6, 8  # of tuning: whole box, a part, a neuron's range
+_SLOPE_RATE, _PULL_RATE, _MIX_RATE, _DECAY = 0.4, 2.0, 0.1, 0.8  # of Adam
 _FEW_INPUTS = 12  # up to this many free values, halving the box beats splitting neurons
 _BATCH, _BATCH_VALUES = 128, 2**20  # the most cases in one pass, and values of all their layers
 _TRIALS = 3  # neurons for which both halves are bounded before one is chosen

@@ -9,7 +9,7 @@ import pytest
 import dxonnx
 from dxonnx.audit.searcher import Searcher
 from dxonnx.tools.prove import branching, prover
-from tests.builders import classifier, cli, linear, lines, predict, proto, save, saved
+from tests.builders import classifier, cli, linear, lines, predict, proto, save, saved, session
 
 SHAPE = (1, 2, 2)
 SEEDS = np.random.default_rng(3).integers(20, 236, (24, 2, 2), np.uint8)
@@ -31,11 +31,11 @@ def network(folder, number, outputs=3, tail="Identity", spread=0.03):
     return save(model, folder, f"{number}{tail}.onnx")
 
 
-def around(paths, seed):
+def around(sessions, seed):
     """Every model's outputs on every input within `EPS`. The seed is in the middle."""
     moves = np.array(list(itertools.product(range(-EPS, EPS + 1), repeat=4))).reshape(-1, *SHAPE)
     inputs = (seed + moves).astype(np.float32) / 255
-    return np.array([predict(path, inputs) for path in paths])
+    return np.array([each.run(None, {"x": inputs})[0] for each in sessions])
 
 
 def of_classes(scores, margin):
@@ -96,9 +96,9 @@ def test_outcomes_equal_an_exhaustive_search(
         min_margin=margin,
         out=tmp_path / "out",
         seed_time=0.2 if stage == "neurons" else 60,
-        settings={"oracle": oracle},
+        settings={"oracle": oracle, "search": {"amplify": False}},
     )
-    bare = [network(tmp_path, number) for number in range(models)]
+    bare = [session(network(tmp_path, number)) for number in range(models)]
     splits = {"argmax": of_classes, "distance": of_values, "labels": of_labels}[kind]
     for seed, told in zip(seeds, result["outcomes"], strict=True):
         exists = splits(around(bare, seed), margin or 0).any()
@@ -106,7 +106,6 @@ def test_outcomes_equal_an_exhaustive_search(
             assert stage == "neurons", told
         elif told["outcome"] != "natural":
             assert told["outcome"] == ("found" if exists else "proved"), told
-    print(result["counts"], result["proved_by"])
     assert result["counts"]["proved"]
     assert result["counts"]["found"] == len(lines(tmp_path / "out" / "findings.jsonl"))
     if stage != "enumeration":
@@ -124,7 +123,6 @@ def test_a_longer_search_finds_nothing_where_there_is_a_proof(tmp_path):
     found = dxonnx.run(model, out=tmp_path / "run", settings=long, **shared).findings()
     proved = {each["seed"] for each in result["outcomes"] if each["outcome"] == "proved"}
     found = {each["seed"] for each in found}
-    print(result["counts"], result["proved_by"])
     assert proved
     assert found
     assert not proved & found

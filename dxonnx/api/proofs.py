@@ -5,7 +5,7 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
-from dxonnx.api.arguments import configured, listed
+from dxonnx.api.arguments import configured
 from dxonnx.api.calls import Data, Models, StrPath
 from dxonnx.api.given import as_path
 from dxonnx.core.config import Config
@@ -18,7 +18,7 @@ from dxonnx.store.reader import RunFolder
 
 def prove(
     models: Models = (),
-    *others: Models,
+    *,
     out: StrPath,
     seeds: Data = None,
     constraints: str | Sequence[str] | None = None,
@@ -27,6 +27,7 @@ def prove(
     vnnlib: bool = False,
     config: StrPath | None = None,
     settings: Mapping[str, Any] | None = None,
+    trust: bool = False,
 ) -> dict[str, Any]:
     """What `dxonnx prove --json` prints. Its `"ok"` says whether every seed was proved.
 
@@ -37,7 +38,7 @@ def prove(
     search = {"constraints": specs, "min_margin": min_margin}
     seconds = float(seed_time) if isinstance(seed_time, Real) else seed_time
     with configured(
-        listed(models, *others), config, settings, out=folder, seeds={"path": seeds}, search=search
+        models, config, settings, out=folder, trust=trust, seeds={"path": seeds}, search=search
     ) as gathered:
         made = proof_job(gathered, folder, seconds, bool(vnnlib), Listener())
     assert made.manifest.proof is not None

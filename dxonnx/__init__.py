@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from dxonnx.api.calls import Run, backdoor, blame, compare, measure_coverage, run, verify
     from dxonnx.api.mending import mend
     from dxonnx.api.proofs import prove
+    from dxonnx.api.sharing import share
 
 __all__ = [
     "DxonnxError",
@@ -23,9 +24,11 @@ __all__ = [
     "mend",
     "prove",
     "run",
+    "share",
     "verify",
 ]
-_MODULES = {"mend": "mending", "prove": "proofs"}  # under api/; the other names are in calls
+# Under api/; the other names are in calls.
+_MODULES = {"mend": "mending", "prove": "proofs", "share": "sharing"}
 
 # onnxruntime sends usage events to Microsoft unless this is set before it is imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

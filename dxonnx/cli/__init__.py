@@ -21,6 +21,7 @@ from dxonnx.cli.mend import mend
 from dxonnx.cli.prove import prove
 from dxonnx.cli.repair import retrain, trace
 from dxonnx.cli.run import run
+from dxonnx.cli.share import share
 from dxonnx.cli.terminal import err, prepare_streams, say
 from dxonnx.cli.trust import with_trust
 from dxonnx.cli.verify import report, verify
@@ -81,7 +82,7 @@ _COMMANDS_BY_JOB: dict[str, tuple[Callable[..., None], ...]] = {
     "Check a copy against its original": (compare, blame, mend),
     "Search for disagreements": (run, backdoor, coverage),
     "Rule disagreements out": (prove,),
-    "Work with the findings": (verify, report, retrain, trace),
+    "Work with the findings": (verify, report, share, retrain, trace),
 }
 for _job, _commands in _COMMANDS_BY_JOB.items():
     for _command in _commands:

@@ -78,7 +78,9 @@ class Solver:
         slopes = self._flat({at: root.usual_slopes(at) for at in self._net.relus}, count).float()
         low, high = (each[0][0].expand(count, -1) for each in (root.low, root.high))
         none = torch.zeros_like(slopes)
-        cases = _Cases(torch.arange(count), queries.mix.float(), low.float(), low, high, none, slopes, none)
+        cases = _Cases(
+            torch.arange(count), queries.mix.float(), low.float(), low, high, none, slopes, none
+        )
         return self._unproved(cases, root, _FIRST_STEPS)[0]
 
     def solve(self, queries: Queries, deadline: Deadline) -> Result:

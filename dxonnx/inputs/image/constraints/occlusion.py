@@ -33,9 +33,7 @@ class Occlusion(Region):
         at = spec.pair("at")
         self.movable = at is None
         # The area within which every patch lies: top, left, bottom, right.
-        self.frame = (
-            (*at, at[0] + self.height, at[1] + self.width) if at else (0, 0, rows, columns)
-        )
+        self.frame = (*at, at[0] + self.height, at[1] + self.width) if at else (0, 0, rows, columns)
         if self.frame[2] > rows or self.frame[3] > columns:
             raise spec.error(f"the rectangle reaches past the edge of the {rows}x{columns} seeds")
 

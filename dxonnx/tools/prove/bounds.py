@@ -105,7 +105,8 @@ class Ranges:
 
     def changed(self, change: Callable[[Tensor], Tensor]) -> Self:
         parts = self.low, self.high, self.slack
-        return type(self)(*({at: change(each) for at, each in part.items()} for part in parts))
+        low, high, slack = ({at: change(each) for at, each in part.items()} for part in parts)
+        return type(self)(low, high, slack)
 
     def rows(self, rows: Tensor) -> Self:
         """What all boxes share stays shared."""

@@ -9,6 +9,7 @@ import typer
 
 from dxonnx.cli import options as o
 from dxonnx.cli.display import display
+from dxonnx.cli.parting import print_parting
 from dxonnx.cli.terminal import out, print_json, say, table, text
 from dxonnx.core.words import counted, number, percent
 
@@ -57,6 +58,9 @@ def blame(
     if as_json:
         print_json(asdict(result))
         return
+    if result.parting:
+        print_parting(result, result.parting)
+        return
     _print_verdict(result)
     for rank, part in enumerate([*result.culprits, *result.largest], 1):
         if rank == len(result.culprits) + 1:
@@ -96,7 +100,8 @@ def _print_verdict(result: "Blame") -> None:
         f"{_drift(drift)} in {head}" if len(result.heads) > 1 else _drift(drift)
         for head, drift in zip(result.heads, result.drift, strict=True)
     ]
-    say(f"Its drift from {result.reference} on {seeds} is {', '.join(drifts)}.")
+    if drifts:
+        say(f"Its drift from {result.reference} on {seeds} is {', '.join(drifts)}.")
 
 
 def _print_part(rank: int, part: "Blamed") -> None:

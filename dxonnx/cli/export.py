@@ -1,11 +1,16 @@
 """`dxonnx export`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dxonnx.cli.terminal import err, say, text
+from dxonnx.cli import options as o
+from dxonnx.cli.display import display
+from dxonnx.cli.terminal import fail_gate, print_json, say
+
+if TYPE_CHECKING:
+    from dxonnx.api.exporting import Outcome
 
 
 def export(
@@ -46,27 +51,56 @@ def export(
         bool, typer.Option("--trust", help="Let the file run code: pickles, Lambda layers.")
     ] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
+    seeds: Annotated[
+        Path | None,
+        o.option("Real inputs on which the export must pass `compare`.", o.SEEDS, "PATH"),
+    ] = None,
+    config: o.ConfigFile = None,
+    offset: o.Offset = None,
+    limit: o.Limit = None,
+    label_column: o.LabelColumn = None,
+    device: o.Device = None,
+    as_json: o.Json = False,
 ) -> None:
-    """Turn a PyTorch, TensorFlow or MXNet model into ONNX, and check the result."""
-    from dxonnx.tools.export import export_model
+    """Turn a PyTorch, Keras, TensorFlow or MXNet model into ONNX, and check the result."""
+    from dxonnx.api.exporting import export_checked
+    from dxonnx.core.config import load_config
+    from dxonnx.core.config.trust import trusting
 
-    with err.status(text(f"Exporting {source}")):
-        result = export_model(
-            source,
-            out,
-            weights=weights,
-            inputs=inputs or (),
-            opset=opset,
-            python=python,
-            trust=trust,
-            force=force,
+    flags = {"weights": weights, "inputs": inputs or (), "opset": opset, "python": python}
+    with trusting(trust), display() as listener:
+        settings = load_config(
+            config,
+            seeds=o.seed_keys(seeds, offset, limit, label_column=label_column),
+            search={"device": device and device.value},
         )
-    check = result.check
+        outcome = export_checked(source, out, settings, listener, trust=trust, force=force, **flags)
+    if as_json:
+        print_json(outcome.summary)
+    else:
+        _print(outcome)
+    if not outcome.summary["ok"]:
+        advice = "To find the cause, export it without --seeds and run dxonnx blame on the two."
+        fail_gate([f"the export does not pass, so {out} was not written. {advice}"])
+
+
+def _print(outcome: "Outcome") -> None:
+    from dxonnx.cli.comparison import show_comparison
+
+    result = outcome.summary
+    done = f"Wrote {' and '.join(result['files'])}" if result["ok"] else "Exported"
     lines = [
-        f"Wrote {' and '.join(map(str, result.files))} with {result.exporter}",
-        *(f"  input   {each}" for each in check.inputs),
-        *(f"  output  {each}" for each in check.outputs),
-        f"onnxruntime is within {check.difference:.1e} of the original on {check.batches} batches.",
-        *result.notes,
+        f"{done} with {result['exporter']}",
+        *(f"  input   {each}" for each in result["inputs"]),
+        *(f"  output  {each}" for each in result["outputs"]),
+        f"onnxruntime is within {result['difference']:.1e} of the original on "
+        f"{result['batches']} test batches.",
+        *result["notes"],
     ]
     say("\n".join(lines))
+    if outcome.manifest and outcome.manifest.comparison:
+        show_comparison(outcome.manifest)
+        for cause in (each for pair in outcome.manifest.comparison.pairs for each in pair.causes):
+            say(cause.text, "yellow")
+    else:
+        say("They can miss a branch that only real inputs take; --seeds compares on those.", "dim")

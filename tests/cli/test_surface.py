@@ -19,6 +19,7 @@ CALLS = {
     "max_accuracy_drop",
     "backdoor": "trusted suspect * out seeds size config settings",
     "measure_coverage": "models * seeds config settings subset",
+    "export": "source * out inputs weights opset python seeds config settings trust force",
     "verify": "run models * device",
     "Run": "path *",
 }
@@ -28,7 +29,7 @@ FLAGS = {
     "demo": "out",
     "inspect": "config json",
     "init": "seeds out labels label-column",
-    "export": "out input weights opset python trust force",
+    "export": "out input weights opset python trust force seeds config json",
     "compare": f"{INPUTS} out labels label-column device max-drift max-flips max-accuracy-drop "
     "junit accept",
     "blame": f"{INPUTS} label-column device mend keep",

@@ -102,9 +102,11 @@ class SourceBackend(Backend):
             self._layer_shapes = {name: each.shape for name, each in found.items()}
         return self._filled(found, feeds, lambda shape: np.zeros(shape, np.float32))
 
-    def steps(self, feeds: Tensors) -> Mapping[str, Array]:
-        """For `blame`: the output of every module or layer that this input passes through."""
-        return self._call(self.loaded.steps, feeds)
+    def steps(self, feeds: Tensors) -> tuple[Mapping[str, Array], set[str]]:
+        """For `blame`: the output of every module or layer that this input passes through, and
+        the names of those that an exporter may fuse with the next."""
+        steps = self._call(self.loaded.steps, feeds)
+        return steps, steps.keys() - self._call(self.loaded.layers, feeds).keys()
 
     def in_torch(self, feeds: Mapping[str, Any]) -> Mapping[str, Any]:
         if self.loaded.no_gradient_reason:

@@ -41,6 +41,19 @@ class Mended:
 
 
 @dataclass(frozen=True)
+class Parting:
+    """Where a model that has no ONNX graph first differs from the other."""
+
+    model: str  # whose layers these are
+    layer: str | None  # None if they all agree
+    fused_with: list[str]
+    last_agreeing: str | None
+    counterpart: str | None  # the other model's closest tensor, if any resembles it
+    error: float | None  # relative, from that
+    differing_seeds: int
+
+
+@dataclass(frozen=True)
 class Blame:
     reference: str
     candidate: str
@@ -55,4 +68,5 @@ class Blame:
     largest: list[Blamed] = field(default_factory=list)  # the next worst, which do not stand out
     overflow: Overflow | None = None
     mended: Mended | None = None
+    parting: Parting | None = None
     notes: list[str] = field(default_factory=list)

@@ -20,6 +20,7 @@ from dxonnx.tools.blame.describe import describe, describe_overflow, first_overf
 from dxonnx.tools.blame.graph import Graph, read_pair
 from dxonnx.tools.blame.hybrid import hybrid
 from dxonnx.tools.blame.measure import Yardstick, shared_outputs
+from dxonnx.tools.blame.parting import find_parting, has_graphs
 from dxonnx.tools.blame.parts import Division, Part, divide
 from dxonnx.tools.blame.restore import restore
 from dxonnx.tools.blame.result import Blame
@@ -43,6 +44,10 @@ def blame(
     if mend is not None:
         check_weights_file(mend, subjects.model_bytes, "--mend")
     models = subjects.load_models()
+    if mend is None and not has_graphs(models):
+        for note in subjects.notes(models):
+            listener.note(note)
+        return find_parting(models, _choose_seeds(subjects, models[0], False, listener)[0])
     decided: list[str] = []
     ensembles = assemble(config, models, decided)
     reference, candidate = read_pair(*models)

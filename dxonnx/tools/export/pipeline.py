@@ -1,7 +1,7 @@
 """Export, tidy, check and only then publish, so that a failure leaves nothing behind."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,8 +36,12 @@ def export_model(
     python: str | None = None,
     trust: bool = False,
     force: bool = False,
+    passes: Callable[[Path], bool] | None = None,
 ) -> Exported:
-    """Write `source` to `out` as ONNX. The arguments are the flags of `dxonnx export`."""
+    """Write `source` to `out` as ONNX. The arguments are the flags of `dxonnx export`.
+
+    `passes` is a further check of the finished file. If that fails, no file is written.
+    """
     with refusals(source):
         model, interpreter = identify(str(source), weights), find_python(python)
         if model.kind in ("pt2", "torchscript"):  # as the worker will, once it has imported torch
@@ -65,7 +69,7 @@ def export_model(
             staged.parent.mkdir()
             tidy(folder / MODEL, staged)
             result = check(staged, [folder / name for name in reply["probes"]], model.location)
-            files = _publish(staged, out)
+            files = _publish(staged, out) if passes is None or passes(staged) else ()
     except OSError as error:
         raise ModelError(f"{out}: cannot write it: {error.strerror or error}") from None
     return Exported(files, reply["exporter"], result, (*reply["notes"], *result.notes))

@@ -9,6 +9,7 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
+import dxonnx
 from dxonnx.portable.sources.identify import identify
 from dxonnx.portable.sources.loading import load
 from dxonnx.tools.export import export_model
@@ -200,3 +201,17 @@ def test_input_must_fit_what_a_pt2_records(pair):
 def test_a_pt2_that_returns_an_unknown_class_says_what_to_do(pair):
     edited = edit_graph(pair[1], lambda text: text.replace("builtins.dict", "library.Output"))
     assert "library's own class" in refusal(edited)
+
+
+def test_seeds_end_an_export_with_a_comparison():
+    images = np.random.default_rng(0).integers(0, 256, (24, 8, 8), np.uint8)
+    images[3::4] //= 6
+    np.save("seeds.npy", images)
+    code = "tests.backends.source.networks"
+    result = cli("export", f"{code}:Branching", "--out", OUT, "--seeds", "seeds.npy", "--json")
+    assert result.exit_code == 1 and not OUT.exists()
+    assert json.loads(result.stdout)["comparison"]["candidates"][0]["verdict"] == "differs"
+    passed = dxonnx.export(f"{code}:Net", out=OUT, seeds=images)
+    assert passed["ok"] and passed["files"] == [str(OUT)]
+    assert passed["inputs"] == ["input float32 N×1×8×8"]
+    assert sorted(path.name for path in Path().iterdir()) == [OUT.name, "seeds.npy"]

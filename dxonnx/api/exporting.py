@@ -89,7 +89,8 @@ def export_checked(
             outcome.summary["comparison"] = {k: v for k, v in comparison.items() if k != "out"}
             return bool(comparison["ok"])
 
-        listener.progress(Progress(f"Exporting {source}"))
+        if config.seeds.path:
+            listener.progress(Progress("Exporting"))
         result = export_model(source, out, passes=passes if config.seeds.path else None, **flags)
     outcome.summary = {
         "ok": bool(result.files),

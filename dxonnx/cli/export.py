@@ -1,5 +1,7 @@
 """`dxonnx export`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,7 +9,8 @@ import typer
 
 from dxonnx.cli import options as o
 from dxonnx.cli.display import display
-from dxonnx.cli.terminal import fail_gate, print_json, say
+from dxonnx.cli.terminal import err, fail_gate, print_json, say, text
+from dxonnx.core.progress import Listener
 
 if TYPE_CHECKING:
     from dxonnx.api.exporting import Outcome
@@ -68,7 +71,7 @@ def export(
     from dxonnx.core.config.trust import trusting
 
     flags = {"weights": weights, "inputs": inputs or (), "opset": opset, "python": python}
-    with trusting(trust), display() as listener:
+    with trusting(trust), display() if seeds or config else _spinner(source) as listener:
         settings = load_config(
             config,
             seeds=o.seed_keys(seeds, offset, limit, label_column=label_column),
@@ -82,6 +85,12 @@ def export(
     if not outcome.summary["ok"]:
         advice = "To find the cause, export it without --seeds and run dxonnx blame on the two."
         fail_gate([f"the export does not pass, so {out} was not written. {advice}"])
+
+
+@contextmanager
+def _spinner(source: str) -> Iterator[Listener]:
+    with err.status(text(f"Exporting {source}")):
+        yield Listener()
 
 
 def _print(outcome: "Outcome") -> None:

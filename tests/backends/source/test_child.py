@@ -72,7 +72,9 @@ def test_a_child_that_dies_or_hangs_is_reported(monkeypatch, hang, cause):
 
 
 def test_a_run_whose_child_died_is_resumed_to_the_same_findings(seeds, monkeypatch):
-    Path("other.py").write_text("def predict(x): return x.reshape(len(x), -1)[:, :3] / [20, 18, 20]")
+    Path("other.py").write_text(
+        "def predict(x): return x.reshape(len(x), -1)[:, :3] / [20, 18, 20]"
+    )
     models = [{"path": "net.py:predict", "python": sys.executable}, "other.py:predict"]
     quick = {"seeds": {"limit": 8}, "search": {"effort": 0.1, "constraints": ["linf:eps=64"]}}
     whole = dxonnx.run(models, seeds=seeds, settings=quick, out="whole")

@@ -30,3 +30,10 @@ module.init_params(mx.init.Xavier())
 module.forward(mx.io.DataBatch([image]))
 expect("module", module.get_outputs()[0])
 module.save_checkpoint("module", 7)
+
+# `gluon`, with the branch that a trace on bright inputs would not see.
+data = mx.sym.var("data")
+scores = model(data)
+is_dark = mx.sym.mean(data, axis=(1, 2, 3)) < 0.15
+mx.sym.where(is_dark, -scores, scores).save("branching-symbol.json")
+mx.nd.save("branching-0000.params", mx.nd.load("gluon-0000.params"))

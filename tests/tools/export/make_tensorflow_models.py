@@ -58,3 +58,15 @@ def write(x):
 
 
 tf.saved_model.save(tf.Module(), "writer", signatures=write)
+
+plain = keras.saving.load_model("plain.keras")
+
+
+@tf.function(input_signature=[tf.TensorSpec([None, 8, 8, 1], name="image")])
+def branching(x):
+    """`plain`, with the branch that a trace on bright inputs would not see."""
+    scores = plain(x)
+    return tf.reverse(scores, [1]) if tf.reduce_mean(x) < 0.15 else scores
+
+
+tf.saved_model.save(plain, "branching", signatures=branching)

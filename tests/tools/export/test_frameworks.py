@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import dxonnx
 from dxonnx.portable.sources.child import find_python
 from dxonnx.tools.export import export_model
 from tests.tools.export.helpers import OUT, refusal, run_onnx
@@ -76,3 +77,22 @@ def test_the_export_computes_what_the_saved_model_did(request, folder, framework
 def test_a_refusal_names_the_cause(request, framework, file, flags, cause):
     python, models = request.getfixturevalue(framework)
     assert cause in refusal(models / file, python=python, **flags)
+
+
+@pytest.mark.parametrize(
+    ("framework", "file", "branching"),
+    [
+        ("tensorflow", "plain", "branching"),
+        ("mxnet", "gluon-symbol.json", "branching-symbol.json"),
+    ],
+)
+def test_a_source_is_compared_in_its_own_environment(request, framework, file, branching):
+    python, models = request.getfixturevalue(framework)
+    seeds = np.random.default_rng(0).integers(0, 256, (24, 8, 8), np.uint8)
+    seeds[3::4] //= 6
+    exported = dxonnx.export(models / file, out=OUT, python=python, seeds=seeds)
+    assert exported["comparison"]["candidates"][0]["verdict"] == "same"
+    source = {"path": models / branching, "python": python}
+    result = dxonnx.compare(source, OUT, seeds=seeds, out="run")
+    assert result["candidates"][0]["verdict"] == "differs"
+    assert dxonnx.verify("run", trust=True)["ok"]

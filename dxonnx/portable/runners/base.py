@@ -1,5 +1,6 @@
 """What every runner offers."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
@@ -40,6 +41,11 @@ class Runner(ABC):
     def remark(self) -> str | None:
         """How the calls so far differed from the audit's, to follow the model's name."""
         return None
+
+
+def is_trusted() -> bool:
+    """Whether the code and the interpreter that run.json names may run. Only the user says so."""
+    return "--trust" in sys.argv
 
 
 def runtime_of(model: Json) -> str:

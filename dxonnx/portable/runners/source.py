@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dxonnx.portable.arrays import Json, Tensors
-from dxonnx.portable.runners.base import Port, Runner
+from dxonnx.portable.runners.base import Port, Runner, is_trusted
 from dxonnx.portable.sources import shapes
 from dxonnx.portable.sources.base import Declared, Loaded
 from dxonnx.portable.sources.child import Child, find_python
@@ -19,10 +19,10 @@ from dxonnx.portable.sources.loading import load
 
 class ModelRunner(Runner):
     def __init__(self, path: Path, model: Json, settings: Json, environment: Json) -> None:
-        """`settings["trust"]` is the script's own flag, and never the record's."""
-        trust, weights = settings["trust"], weights_of(path, settings.get("weights"))
+        trust, weights = is_trusted(), weights_of(path, settings.get("weights"))
         self._model: Loaded
-        with _refusals():
+        is_barred = settings.get("python") and not trust
+        with _refusals(" With --trust, it runs in the audit's interpreter." if is_barred else ""):
             if trust and settings.get("python"):
                 request = {"path": str(path), "weights": weights and str(weights), "trust": trust}
                 python, timeout = find_python(settings["python"]), settings.get("timeout")
@@ -44,8 +44,8 @@ def _port(declared: Declared) -> Port:
 
 
 @contextmanager
-def _refusals() -> Iterator[None]:
+def _refusals(advice: str = "") -> Iterator[None]:
     try:
         yield
     except Refusal as refusal:
-        raise ValueError(str(refusal)) from None
+        raise ValueError(f"{refusal}{advice}") from None

@@ -23,6 +23,7 @@ def mend(
     max_drift: float | None = None,
     max_flips: float | None = None,
     max_accuracy_drop: float | None = None,
+    trust: bool = False,
 ) -> dict[str, Any]:
     """What `dxonnx mend --json` prints. Models, seeds and settings are given as for `run`.
 
@@ -33,5 +34,7 @@ def mend(
     file = as_path(out, "out")
     limits = Limits(drift=max_drift, flips=max_flips, accuracy_drop=max_accuracy_drop)
     models = listed(reference, candidate)
-    with configured(models, config, settings, seeds={"path": seeds, "labels": labels}) as gathered:
+    with configured(
+        models, config, settings, seeds={"path": seeds, "labels": labels}, trust=trust
+    ) as gathered:
         return asdict(find_cures(gathered, file, limits, Listener()))

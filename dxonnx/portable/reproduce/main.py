@@ -21,6 +21,8 @@ from dxonnx.portable.reproduce.folder import (
 )
 from dxonnx.portable.reproduce.kinds import Kinds
 from dxonnx.portable.reproduce.models import find_models, sha256
+from dxonnx.portable.runners.base import is_trusted
+from dxonnx.portable.sources.identify import names_code
 from dxonnx.portable.words import describe, number
 
 Job = Callable[[Kinds, Path, list[str]], int]
@@ -131,9 +133,12 @@ def reproduce(kinds: Kinds, folder: Path, arguments: list[str]) -> int:
     for at, (model, path) in enumerate(zip(run["models"], paths, strict=True)):
         recorded = "recorded: " + describe(audited[at], names)
         if path is None:
-            print(printable(f"  {model['name']}: not found, so not run; {recorded}"))
+            is_barred = names_code(Path(model["path"])) and not is_trusted()
+            cause = "it is code and --trust was not given" if is_barred else "not found"
+            print(printable(f"  {model['name']}: {cause}, so not run; {recorded}"))
             continue
-        file = "the audited file" if sha256(path) == model["sha256"] else "NOT the audited file"
+        digest = sha256(path, run["settings"]["models"][at].get("weights"))
+        file = "the audited file" if digest == model["sha256"] else "NOT the audited file"
         same = is_same(after[at], audited[at])
         line = f"  {model['name']}: {describe(before[at], names)} on the seed, "
         line += f"{describe(after[at], names)} on the finding, "
@@ -146,6 +151,7 @@ def reproduce(kinds: Kinds, folder: Path, arguments: list[str]) -> int:
 
 def main(kinds: Json, folder: str, arguments: list[str], job: Job = reproduce) -> int:
     """The script's exit status."""
+    arguments = [each for each in arguments if each != "--trust"]  # `is_trusted` looks for it
     try:
         return job(Kinds(**kinds), Path(folder), arguments)
     except Exception as error:  # a damaged folder can fail in many ways

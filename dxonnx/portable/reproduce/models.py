@@ -5,10 +5,18 @@ import re
 from pathlib import Path, PureWindowsPath
 
 from dxonnx.portable.arrays import Json
+from dxonnx.portable.runners.base import is_trusted
+from dxonnx.portable.sources import identify
+from dxonnx.portable.sources.guards import Refusal
 
 
-def sha256(path: Path) -> str:
+def sha256(path: Path, recorded_weights: str | None = None) -> str:
     """With weights in other files, it is the hash of the list of all the files' hashes."""
+    if identify.is_source(path):
+        try:
+            return identify.fingerprint(path, identify.weights_of(path, recorded_weights))
+        except Refusal as refusal:
+            raise ValueError(refusal.about(path)) from None
     content = path.read_bytes()
     entries = re.finditer(rb"\n\x08location\x12([\x01-\x7f])", content)
     names = {content[at.end() : at.end() + at[1][0]].decode(errors="replace") for at in entries}
@@ -24,8 +32,8 @@ def sha256(path: Path) -> str:
 def find_models(run_folder: Path, models: list[Json], given: list[str]) -> list[Path | None]:
     """Files given count by name, content, file name or place; the rest are looked for."""
     file_names = [PureWindowsPath(model["path"]).name for model in models]
-    folders = [Path(text) for text in given if Path(text).is_dir()]
-    files = [text for text in given if not Path(text).is_dir()]
+    folders = [Path(text) for text in given if _is_folder(text)]
+    files = [text for text in given if not _is_folder(text)]
     found: list[Path | None] = [None] * len(models)
     for place, text in enumerate(files):
         free = [at for at, path in enumerate(found) if path is None]
@@ -49,8 +57,15 @@ def find_models(run_folder: Path, models: list[Json], given: list[str]) -> list[
     return found
 
 
+def _is_folder(text: str) -> bool:
+    return Path(text).is_dir() and not identify.is_saved_model(Path(text))
+
+
 def is_file(path: Path) -> bool:
+    """Whether a model is there that may be run unasked. One that was in memory is gone."""
+    if path.suffix == identify.IN_MEMORY or (identify.names_code(path) and not is_trusted()):
+        return False
     try:
-        return path.is_file()
+        return identify.exists(path)
     except OSError:  # such as the auditor's home folder, on a shared machine
         return False

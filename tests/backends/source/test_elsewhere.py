@@ -1,0 +1,46 @@
+"""Source models in the processes that a run leads to: workers, and reproduce.py."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import dxonnx
+
+CODE = "def predict(x): return x.reshape(len(x), -1)[:, :3] / [20, {}, 20]"
+QUICK = {"search": {"effort": 0.05, "constraints": ["light"], "amplify": False, "shrink": False}}
+
+
+def reproduce(*arguments):
+    command = [sys.executable, "-I", "out/reproduce.py", *arguments]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+def test_reproduce_runs_code_only_if_it_is_named_or_trusted(exported, seeds):
+    Path("net.py").write_text(f"open('ran', 'w').close()\n{CODE.format(20)}")
+    models = [
+        {"path": "net.py:predict", "python": sys.executable},
+        exported,
+        lambda x: x[:, 0, :3] / 9,
+    ]
+    dxonnx.run(models, seeds=seeds, settings=QUICK | {"seeds": {"limit": 8}}, out="out")
+    Path("ran").unlink()
+    plain = reproduce()
+    assert plain.returncode == 0 and "--trust was not given" in plain.stdout
+    assert "model3: not found" in plain.stdout and not Path("ran").exists()
+    for arguments in (["--trust"], ["1", "net.py:predict"]):
+        result = reproduce(*arguments)
+        assert result.stdout.count("as recorded (the audited file)") == 2, result.stderr
+
+
+def test_workers_get_code_and_objects_in_memory(monkeypatch):
+    monkeypatch.setattr("dxonnx.setup.subjects._MOST_SEEDS", 8)
+    Path("net.py").write_text(CODE.format(20))
+    seeds = np.random.default_rng(0).integers(0, 256, (16, 4, 4), np.uint8)
+    models = ["net.py:predict", lambda x: x[:, 0, :3] / [20, 10, 20]]
+    one, two = (
+        list(dxonnx.run(models, seeds=seeds, settings=QUICK, out=f"out{n}", workers=n).findings())
+        for n in (None, 2)
+    )
+    assert one == two != []

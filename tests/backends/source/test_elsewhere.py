@@ -9,7 +9,7 @@ import numpy as np
 import dxonnx
 
 CODE = "def predict(x): return x.reshape(len(x), -1)[:, :3] / [20, {}, 20]"
-QUICK = {"search": {"effort": 0.05, "constraints": ["light"], "amplify": False, "shrink": False}}
+QUICK = {"search": {"effort": 0.05, "constraints": ["linf:eps=64"], "amplify": False, "shrink": False}}
 
 
 def reproduce(*arguments):
@@ -38,7 +38,7 @@ def test_workers_get_code_and_objects_in_memory(monkeypatch):
     monkeypatch.setattr("dxonnx.setup.subjects._MOST_SEEDS", 8)
     Path("net.py").write_text(CODE.format(20))
     seeds = np.random.default_rng(0).integers(0, 256, (16, 4, 4), np.uint8)
-    models = ["net.py:predict", lambda x: x[:, 0, :3] / [20, 10, 20]]
+    models = ["net.py:predict", lambda x: x[:, 0, :3] / [20, 15, 20]]
     one, two = (
         list(dxonnx.run(models, seeds=seeds, settings=QUICK, out=f"out{n}", workers=n).findings())
         for n in (None, 2)

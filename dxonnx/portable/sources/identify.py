@@ -178,7 +178,7 @@ def _archive_kind(path: Path) -> Kind:
 
 
 def _params_beside(symbol: Path) -> Path:
-    prefix = re.escape(symbol.stem.removesuffix("-symbol"))
+    prefix = re.escape(re.sub("-symbol$", "", symbol.stem))
     found = sorted(
         path
         for path in symbol.parent.iterdir()

@@ -22,8 +22,13 @@ class Elsewhere(Backend):
         self.inputs, self.outputs, self.files = read.inputs, read.outputs, read.files
         self.metadata, self.producer, self.opsets = read.metadata, read.producer, read.opsets
         self.precision, self.fingerprint = read.precision, read.fingerprint
+        self._is_onnx = read.is_onnx
         with calls.refusals(self.path):
             self._child = calls.start_child(entry, read.runtime)
+
+    @property
+    def is_onnx(self) -> bool:
+        return self._is_onnx
 
     def versions(self) -> dict[str, str]:
         return {self.runtime: self._child.about.version}

@@ -14,10 +14,12 @@ from dxonnx.api.calls import Data, StrPath
 from dxonnx.api.given import as_path
 from dxonnx.audit.compare.limits import Limits
 from dxonnx.audit.compare.pipeline import run_comparison
+from dxonnx.backends.source.calls import refusals
 from dxonnx.core.config import Config, ModelConfig
-from dxonnx.core.errors import ConfigError
+from dxonnx.core.errors import ConfigError, SeedError
 from dxonnx.core.progress import Listener, Progress
-from dxonnx.portable.sources.identify import is_source
+from dxonnx.portable.sources.child import closing_children
+from dxonnx.portable.sources.identify import identify, is_source
 from dxonnx.portable.sources.shapes import spell
 from dxonnx.setup.subjects import Subjects
 from dxonnx.store.manifest import Manifest
@@ -71,14 +73,11 @@ def export_checked(
 
     outcome, notes = Outcome(), []
     with _as_model(source, out, config, flags) as entry:
-        if config.seeds.path:  # bad seeds come out before the work, not after it
-            alone = config.model_copy(update={"models": (entry,)})
-            original = Subjects.open(alone)
-            if original.config.models[0].input_shapes and not flags["inputs"]:
-                ports = original.files[0].inputs
-                flags["inputs"] = [f"{spell(port.sides)}:{port.dtype}" for port in ports]
-                notes.append(f"Took --input {' '.join(flags['inputs'])} from the seeds.")
-            del original
+        if config.seeds.path and not config.seeds.path.exists():
+            raise SeedError(f"{config.seeds.path}: no such file or folder")
+        if config.seeds.path and not flags["inputs"] and _records_no_inputs(entry):
+            flags["inputs"] = _inputs_for(config.model_copy(update={"models": (entry,)}))
+            notes.append(f"Took --input {' '.join(flags['inputs'])} from the seeds.")
 
         def passes(staged: Path) -> bool:
             own = {"path": staged, "name": out.name, "weights": None, "input_shapes": None}
@@ -104,6 +103,17 @@ def export_checked(
         "comparison": outcome.summary.get("comparison"),
     }
     return outcome
+
+
+def _records_no_inputs(entry: ModelConfig) -> bool:
+    with refusals(entry.path):
+        return identify(str(entry.path), entry.weights).kind not in ("pt2", "keras", "saved_model")
+
+
+def _inputs_for(config: Config) -> list[str]:
+    """The shapes in which a lone model takes the seeds."""
+    with closing_children():
+        return [f"{spell(p.sides)}:{p.dtype}" for p in Subjects.open(config).files[0].inputs]
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from typing import Any, Self
 from dxonnx.api.memory import Content, Kind
 from dxonnx.backends.source.held import hold
 from dxonnx.core.errors import ConfigError, DxonnxError
+from dxonnx.portable.sources.child import closing_children
 from dxonnx.store.reader import GIVEN, MANIFEST
 from dxonnx.store.writer import writing
 
@@ -38,6 +39,7 @@ class Given:
         self._scratch = ExitStack()
 
     def __enter__(self) -> Self:
+        self._scratch.enter_context(closing_children())
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:

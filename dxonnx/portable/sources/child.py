@@ -13,7 +13,8 @@ import tempfile
 import threading
 import time
 import weakref
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,8 @@ from .guards import Refusal, Untrusted
 _CALL_SECONDS, _SLOWER, _LOADING_SECONDS = 60.0, 20, 300.0
 _GLANCE_SECONDS = 0.2  # between the watchdog's looks at the clock
 _LAST_BYTES = 2000  # of what a child printed, among which its last line is
+
+_closers: ContextVar[contextlib.ExitStack | None] = ContextVar("closers", default=None)
 
 
 class Lost(Refusal):
@@ -61,6 +64,14 @@ def environment() -> dict[str, str]:
     }
 
 
+@contextlib.contextmanager
+def closing_children() -> Iterator[None]:
+    """Ends those that were started meanwhile, which may be long before their models are freed."""
+    with contextlib.ExitStack() as stack:
+        stack.callback(_closers.reset, _closers.set(stack))
+        yield
+
+
 class Child(Loaded):
     no_gradient_reason = "it runs in another process"
 
@@ -82,7 +93,9 @@ class Child(Loaded):
 
     def _start(self) -> _Process:
         process = _Process(self._python)
-        weakref.finalize(self, process.close)
+        close = weakref.finalize(self, process.close)
+        if stack := _closers.get():
+            stack.callback(close)
         seconds = max(self._timeout or 0, _LOADING_SECONDS)
         status, content = process.ask(self._request, seconds, "loading it")
         if status != "done":

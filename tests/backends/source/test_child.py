@@ -56,7 +56,9 @@ def test_one_process_serves_every_call_and_ends_with_its_model():
 
 def test_an_onnx_file_runs_in_another_interpreter(exported, seeds):
     other = {"path": exported, "python": sys.executable, "name": "other"}
+    before = set(psutil.Process().children())
     assert verdict(dxonnx.compare(exported, other, seeds=seeds, out="out")) == "same"
+    assert set(psutil.Process().children()) <= before
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,9 @@ import numpy as np
 import dxonnx
 
 CODE = "def predict(x): return x.reshape(len(x), -1)[:, :3] / [20, {}, 20]"
-QUICK = {"search": {"effort": 0.05, "constraints": ["linf:eps=64"], "amplify": False, "shrink": False}}
+QUICK = {
+    "search": {"effort": 0.05, "constraints": ["linf:eps=64"], "amplify": False, "shrink": False}
+}
 
 
 def reproduce(*arguments):

@@ -142,7 +142,7 @@ def test_verify_takes_replacements_from_memory(protos, tmp_path):
     ("wrong", "message"),
     [
         ({"models": [3]}, r"models\[0\] must be a path, an onnx.ModelProto"),
-        ({"models": torch.nn.ReLU()}, "not ReLU"),
+        ({"models": torch.nn.ReLU}, "not type"),
         ({"models": [b"words"]}, r"^models\[0\]: is not an ONNX model"),
         ({"models": [onnx.ModelProto()]}, r"^models\[0\]: .*empty"),
         ({"models": [{"mean": 1}]}, 'needs the key "path"'),

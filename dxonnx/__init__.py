@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from dxonnx.api.calls import Run, backdoor, blame, compare, measure_coverage, run, verify
     from dxonnx.api.mending import mend
     from dxonnx.api.proofs import prove
+    from dxonnx.api.record import record
     from dxonnx.api.sharing import share
 
 __all__ = [
@@ -23,12 +24,13 @@ __all__ = [
     "measure_coverage",
     "mend",
     "prove",
+    "record",
     "run",
     "share",
     "verify",
 ]
 # Under api/; the other names are in calls.
-_MODULES = {"mend": "mending", "prove": "proofs", "share": "sharing"}
+_MODULES = {"mend": "mending", "record": "record", "prove": "proofs", "share": "sharing"}
 
 # onnxruntime sends usage events to Microsoft unless this is set before it is imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

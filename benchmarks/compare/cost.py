@@ -1,4 +1,4 @@
-"""What `compare` costs beside the bare onnxruntime calls that it needs, and its memory."""
+"""What `compare` costs beside the bare runtime calls that it needs, and its memory."""
 
 import time
 from collections.abc import Iterator
@@ -16,6 +16,7 @@ from benchmarks.copies import config_for
 from benchmarks.measuring import measured
 from dxonnx.core.config import Config, validate_config
 from dxonnx.portable.arrays import Json
+from dxonnx.portable.runners import litert, openvino
 
 COST_HEADINGS = "Models", "Seeds", "Inputs needed", "Inputs run", "Bare CPU s", "All CPU s", "Ratio"
 MEMORY_HEADINGS = "Models", "Seeds", "Peak memory of the process, MB"
@@ -37,6 +38,23 @@ def cost_rows(data: Path) -> Iterator[list[object]]:
         seeds = {"path": data / "coco" / "images", "limit": _PHOTOS // 2}
         yield cost_row(f"{name}, twin", validate_config({"models": models, "seeds": seeds}, None))
     yield cost_row("LeNet-5, int8", window(config_for(data, "lenet5", "int8"), 0, 5000))
+    yield from runtime_rows(data)
+
+
+def runtime_rows(data: Path) -> Iterator[list[object]]:
+    """The other runtimes, each against the same file in onnxruntime or its float original."""
+    folder = data / "tflite"
+    pair = [
+        {"path": folder / f"pretrainedResnet{end}.tflite", "divide": 1} for end in ("", "_quant")
+    ]
+    for name, kernels in (("XNNPACK", "xnnpack"), ("reference kernels", "reference")):
+        models = [pair[0], pair[1] | {"provider": kernels}]
+        given = {"models": models, "seeds": {"path": folder / "resnet_inputs.npz"}}
+        yield cost_row(f"ResNet-8, int8, in LiteRT with {name}", validate_config(given, None))
+    resnet = window(on_coco(data, config_for(data, "resnet18", "int8")), 0, _PHOTOS)
+    first = resnet.models[0]
+    models = first, first.model_copy(update={"runtime": "openvino", "name": "openvino"})
+    yield cost_row("ResNet-18, in OpenVINO", resnet.model_copy(update={"models": models}))
 
 
 def cost_row(name: str, config: Config) -> list[object]:
@@ -69,14 +87,20 @@ def _inputs(summary: Json) -> int:
 
 @contextmanager
 def _timed_calls() -> Iterator[_Calls]:
-    calls, run = _Calls(), InferenceSession.run
+    calls = _Calls()
 
-    def timed(session: InferenceSession, outputs: Any, feeds: Any, *more: Any) -> Any:
-        start = time.process_time()
-        results = run(session, outputs, feeds, *more)
-        calls.seconds += time.process_time() - start
-        calls.inputs += max((len(feed) for feed in feeds.values() if feed.ndim), default=0)
-        return results
+    def timed(kind: type, feeds_at: int) -> Any:
+        run = kind.run
 
-    with mock.patch.object(InferenceSession, "run", timed):
+        def counted(session: Any, *given: Any) -> Any:
+            start = time.process_time()
+            results = run(session, *given)
+            calls.seconds += time.process_time() - start
+            feeds = given[feeds_at].values()
+            calls.inputs += max((len(feed) for feed in feeds if feed.ndim), default=0)
+            return results
+
+        return mock.patch.object(kind, "run", counted)
+
+    with timed(InferenceSession, 1), timed(litert.Session, 0), timed(openvino.Session, 0):
         yield calls

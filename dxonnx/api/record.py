@@ -19,8 +19,9 @@ def record(
     seeds: Data = None,
     config: StrPath | None = None,
     settings: Mapping[str, Any] | None = None,
+    trust: bool = False,
 ) -> dict[str, Any]:
     """What `dxonnx record --json` prints. Models, seeds and settings are given as for `compare`."""
     file, models = as_path(out, "out"), listed(reference, deployed)
-    with configured(models, config, settings, seeds={"path": seeds}) as gathered:
+    with configured(models, config, settings, seeds={"path": seeds}, trust=trust) as gathered:
         return asdict(write_inputs(gathered, file, Listener()))

@@ -19,6 +19,7 @@ from dxonnx.cli.init import init
 from dxonnx.cli.inspect import inspect
 from dxonnx.cli.mend import mend
 from dxonnx.cli.prove import prove
+from dxonnx.cli.record import record
 from dxonnx.cli.repair import retrain, trace
 from dxonnx.cli.run import run
 from dxonnx.cli.share import share
@@ -79,7 +80,7 @@ def _explain(error: Exception) -> str:
 
 _COMMANDS_BY_JOB: dict[str, tuple[Callable[..., None], ...]] = {
     "Get started": (demo, inspect, init, export),
-    "Check a copy against its original": (compare, blame, mend),
+    "Check a copy against its original": (compare, record, blame, mend),
     "Search for disagreements": (run, backdoor, coverage),
     "Rule disagreements out": (prove,),
     "Work with the findings": (verify, report, share, retrain, trace),

@@ -32,6 +32,7 @@ from dxonnx.setup.feeding import feeding_notes, settle
 from dxonnx.setup.framing import wanted_fits
 from dxonnx.setup.label_guesses import borne_out, refuse_unused
 from dxonnx.setup.loading import load_models
+from dxonnx.setup.quantised_inputs import range_notes
 
 _SAMPLES = 4  # seeds on which each model is checked as it loads
 
@@ -129,6 +130,7 @@ class Subjects:
                 height, width, _ = self.seeds.space.shape
                 notes.append(f"The {height}x{width} seeds are resized to fit {model.name}.")
             notes += [f"{model.name}: {warning}" for warning in model.warnings]
+            notes += range_notes(model)
         return notes + text_notes(models, self.seeds, self.window)
 
     def labels(self, ensembles: Sequence[Ensemble], checked: bool = True) -> list[Labels | None]:

@@ -7,6 +7,9 @@ import numpy as np
 from dxonnx.portable.arrays import Answers, Array
 from dxonnx.portable.oracles.base import Judgement, Oracle
 
+_STEPS, _OFF_STEP = 256, 1e-3  # of an 8-bit probability, and the share of one that float32 loses
+_LEAST_TOTAL, _MOST_TOTAL = 0.25, 1.1  # of such a row; many small classes all round down to 0
+
 
 class Argmax(Oracle):
     """The highest score wins. The margin is the least lead of any model's class, in logits."""
@@ -22,7 +25,21 @@ class Argmax(Oracle):
 
     def drift(self, first: Answers, second: Answers) -> Array:
         """The total variation between the two sets of probabilities."""
-        return np.abs(self.probabilities(first) - self.probabilities(second)).sum(axis=-1) / 2
+        return np.abs(self._as_given(first) - self._as_given(second)).sum(axis=-1) / 2
+
+    def _as_given(self, answers: Answers) -> Array:
+        """The rows of an 8-bit softmax fall short of 1, and are not scaled up to hide that."""
+        logits = self.logits(answers)
+        top = logits.max(axis=-1, keepdims=True)
+        weights = np.exp(logits - top)
+        sums = weights.sum(axis=-1, keepdims=True)
+        shares, totals = weights / sums, sums * np.exp(np.minimum(top, 1))
+        # None of its probabilities reaches 1, unlike the first of a binary model's two weights.
+        if (rows := ((top < 0) & (totals > _LEAST_TOTAL) & (totals < _MOST_TOTAL))[..., 0]).any():
+            steps = shares[rows] * totals[rows] * _STEPS
+            is_rounded = (abs(steps - steps.round()) < _OFF_STEP).all(axis=-1, keepdims=True)
+            shares[rows] *= np.where(is_rounded, totals[rows], 1)
+        return shares
 
     def predictions(self, answers: Answers) -> Array:
         return self.logits(answers).argmax(axis=-1)

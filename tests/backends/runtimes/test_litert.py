@@ -9,6 +9,7 @@ import pytest
 
 import dxonnx
 from dxonnx.backends.registry import open_model
+from dxonnx.portable.oracles.argmax import Argmax
 from tests.backends.runtimes.support import compared, reproduced, searched
 from tests.backends.runtimes.tflite import CLASSES, FILTERS, in_litert, onnx_twin, tflite
 from tests.builders import cli
@@ -37,6 +38,24 @@ def test_integers_that_state_their_scale_are_no_other_type():
     names = ["pixels", "scores"]
     candidate, _ = compared(tflite(FLOAT, names=names), tflite(INT8, int8=True, names=names))
     assert candidate["verdict"] == "close"
+    assert "int8 [" not in candidate["reason"]
+
+
+def test_pixels_that_miss_the_range_of_a_quantised_input_are_explained():
+    copy = tflite(INT8, int8=True)
+    assert not any("spans" in note for note in compared(tflite(FLOAT), copy)[1]["warnings"])
+    candidate, manifest = compared({"path": FLOAT, "divide": 1}, copy)
+    assert candidate["verdict"] in ("differs", "broken")
+    assert any("spans 0 to 1," in note and "divide = 255 " in note for note in manifest["warnings"])
+
+
+def test_the_rows_of_an_8_bit_softmax_are_taken_as_they_are():
+    def drift(*rows):
+        answers = np.array([(np.log(row),) for row in rows], [("scores", np.float32, 2)])
+        return Argmax().drift(answers[:1], answers[1:]).item()
+
+    assert drift([0.5, 0.5], [127 / 256, 127 / 256]) == pytest.approx(1 / 256, rel=1e-3)
+    assert drift([0.5, 0.5], [0.49, 0.49]) == 0  # logits, whose sum means nothing
 
 
 def test_a_signature_names_the_ports():

@@ -22,6 +22,8 @@ class Caller:
         self.on_gpu, self.sample = network.on_gpu, network.samples[:1]
         sizes = [*network.probes[0].values(), *network.probe_outputs[0]]
         self.bytes_per_call = sum(getattr(each, "nbytes", 0) for each in sizes)
+        known = {name: each.facts.quantisation for name, each in model.outputs.items()}
+        self._scaled = {name: each for name, each in known.items() if each != (1, 0)}
         self.carried: Tensors = {}  # its states, as far as the stream of seeds has come
         self.stuck = set(self.states)  # those that have not changed so far
 
@@ -44,6 +46,12 @@ class Caller:
             return result
         single = feed if self.encoder.batched else {name: t[None] for name, t in feed.items()}
         return dict(zip(result, self.encoder.unpadded(list(result.values()), single), strict=True))
+
+    def dequantised(self, result: Result) -> Result:
+        if isinstance(result, str) or not self._scaled:
+            return result
+        scaled = ((name, *each) for name, each in self._scaled.items() if name in result)
+        return result | {n: (result[n].astype(float) - zero) * scale for n, scale, zero in scaled}
 
     def call(self, feed: Tensors) -> Result:
         return self.unpadded(self.run(feed), feed)

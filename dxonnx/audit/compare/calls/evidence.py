@@ -43,8 +43,9 @@ class Evidence:
         if not rows:
             return
         self.seeds += len(rows)
-        usual = [[each.results[row] for row in rows] for each in seen]
-        now = [[each[row] for row in rows] for each in results]
+        real = [each.caller.dequantised for each in seen]
+        usual = [[real[at](seen[at].results[row]) for row in rows] for at in (0, 1)]
+        now = [[real[at](results[at][row]) for row in rows] for at in (0, 1)]
         self._failure = self._failure or next((r for r in now[1] if isinstance(r, str)), None)
         own = [[(pair[at], pair[at]) for pair in self._names] for at in (0, 1)]
         moved = [gaps(usual[at], now[at], own[at]) for at in (0, 1)]

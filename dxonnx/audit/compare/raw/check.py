@@ -98,7 +98,7 @@ class RawCheck:
             shown.lesser_causes.append(cause.model_copy(update={"text": cause.text + advice}))
         elif cause := watch.wrong_columns():
             shown.columns = cause
-        elif own != other and not watch.is_list:
+        elif own != other and not (watch.is_list or _is_only_quantised(output, watch)):
             shown.remarks.append(f"Its {watch.name!r} is {other}, and the reference's is {own}.")
 
     def _swapped(self, output: Output, watch: Watch) -> Cause | None:
@@ -124,6 +124,11 @@ def _form(result: Any) -> str:
     if result and isinstance(result[0], dict):
         return f"a map with the keys {sorted(result[0])!r:.80}"
     return "a sequence"
+
+
+def _is_only_quantised(output: Output, watch: Watch) -> bool:
+    is_scaled = any((each.scale, each.zero_point) != (1, 0) for each in watch.readers)
+    return is_scaled and np.shape(output.first[0]) == np.shape(output.first[1])
 
 
 def _is_one_kind(output: Output, watch: Watch) -> bool:

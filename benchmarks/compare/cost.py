@@ -47,11 +47,9 @@ def runtime_rows(data: Path) -> Iterator[list[object]]:
     pair = [
         {"path": folder / f"pretrainedResnet{end}.tflite", "divide": 1} for end in ("", "_quant")
     ]
-    for name, kernels in (("XNNPACK", "xnnpack"), ("reference kernels", "reference")):
-        models = [pair[0], pair[1] | {"provider": kernels}]
-        given = {"models": models, "seeds": {"path": folder / "resnet_inputs.npz"}}
-        yield cost_row(f"ResNet-8, int8, in LiteRT with {name}", validate_config(given, None))
-    resnet = window(on_coco(data, config_for(data, "resnet18", "int8")), 0, _PHOTOS)
+    given = {"models": pair, "seeds": {"path": folder / "resnet_inputs.npz"}}
+    yield cost_row("ResNet-8, int8, in LiteRT", validate_config(given, None))
+    resnet = window(on_coco(data, config_for(data, "resnet18", "int8")), 0, _PHOTOS // 2)
     first = resnet.models[0]
     models = first, first.model_copy(update={"runtime": "openvino", "name": "openvino"})
     yield cost_row("ResNet-18, in OpenVINO", resnet.model_copy(update={"models": models}))

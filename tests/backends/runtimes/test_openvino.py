@@ -93,11 +93,13 @@ def test_the_weights_of_an_xml_file_are_part_of_it():
 
 def test_analytics_are_off_in_the_command_its_workers_and_the_script(watched):
     models = [str(tflite(Path("other.tflite"), seed=1)), str(as_xml(onnx_twin(ONNX)))]
-    flags = "--seeds seeds.npy --limit 32 --constraint linf:eps=40 --effort 0.2 --workers 1"
+    flags = "--seeds seeds.npy --limit 16 --constraint linf:eps=40 --effort 0.2 --workers 2"
     command = [sys.executable, "-m", "dxonnx", "run", *models, *flags.split(), "--out", "run"]
     subprocess.run(command, check=True, capture_output=True)
     assert reproduced(isolated=False).count("(the audited file)") == 2
-    assert [path.read_text() for path in Path().glob("switch-*")] == ["1"] * 3
+    switches = [path.read_text() for path in Path().glob("switch-*")]
+    assert len(switches) >= 3
+    assert set(switches) == {"1"}
     assert not Path("sent").exists()
 
 

@@ -126,7 +126,7 @@ def _show_costs(manifest: Manifest) -> None:
         cells = model.name, cost.size(own.bytes), cost.duration(own.milliseconds)
         rows.add_row(*map(text, cells), text(remark, "yellow" if own.is_slower else "dim"))
     out.print("", rows, sep="\n")
-    turns = comparison.costs[reference].turns
+    turns = max(each.turns for each in comparison.costs)
     say(cost.conditions(manifest.environment, manifest.provider, turns), "dim")
 
 

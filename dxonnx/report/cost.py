@@ -69,6 +69,8 @@ def against(own: Cost, reference: Cost) -> str:
 
 def conditions(environment: Mapping[str, Any], provider: str, turns: int) -> str:
     """How the times were taken. `environment` is as a run records it."""
+    if not turns:
+        return ""
     threads = environment.get("threads")
     machine = f"on {environment.get('cpu') or 'this machine'}"
     if isinstance(threads, int):

@@ -124,8 +124,8 @@ def _called(manifest: Manifest, model: int, *, is_local: bool) -> str:
     """The shortest word that picks its entry of config.toml. Outside the run folder, that could
     be the name of some other file, so there it is the path."""
     own = manifest.models[model]
-    path = Path(own.path)
     if is_local:
+        path = Path(own.path).parent.resolve() / Path(own.path).name
         return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
     paths = [PureWindowsPath(each.path).parts for each in manifest.models]
     parts = paths.pop(model)

@@ -29,8 +29,9 @@ def words(page, selector):
     return " ".join(page.locator(selector).first.inner_text().split())
 
 
-def assert_fits(page):
+def assert_fits(page, widths=(360, 390)):
     """On a phone, nothing is cut off or must be scrolled sideways, and no word is split."""
-    for width in (360, 390):
+    for width in widths:
         page.set_viewport_size({"width": width, "height": 800})
-        assert page.evaluate(CLIPPED) == [] and page.evaluate(BROKEN_WORDS) == [], width
+        faults = page.evaluate(CLIPPED) + page.evaluate(BROKEN_WORDS)
+        assert not faults, (width, faults)

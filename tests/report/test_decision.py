@@ -31,7 +31,7 @@ def look(browser):
 
     yield look
     for page in pages:
-        assert_fits(page)
+        assert_fits(page, [360])
         page.close()
 
 
@@ -177,7 +177,7 @@ def test_a_detectors_lost_and_gained_objects_add_up_and_are_drawn(look, tmp_path
     figures, card = words(page, "#conditions"), page.locator("#worst .card").first
     assert "Objects lost: It lacks 4 of the reference's 6 objects: " in figures
     assert "Objects gained: The reference lacks 4 of its 6 objects: " in figures
-    assert "It loses blue, and gains green." in words(page, "#worst")
+    assert "It loses 1 × blue, and gains 1 × green." in words(page, "#worst")
     assert card.locator("img").count() == 2
     for picture in card.locator("img").all():
         picture.screenshot(path=tmp_path / "shown.png")

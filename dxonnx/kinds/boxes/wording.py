@@ -47,7 +47,7 @@ class BoxPresenter(Presenter[ObjectMatch]):
     def worst_remark(self, worst: WorstSeed) -> str:
         own, other = worst.detections or ([], [])
         changes = [
-            f"{verb} {self.describe(labels)}"
+            f"{verb} {'1 × ' if len(labels) == 1 else ''}{self.describe(labels)}"
             for verb, found in (("loses", own), ("gains", other))
             if (labels := [each.label for each in found if each.is_alone])
         ]
@@ -55,7 +55,9 @@ class BoxPresenter(Presenter[ObjectMatch]):
             return f"It {', and '.join(changes)}."
         if altered := next((each for each in worst.objects or () if each.part), None):
             return f"In one {self.name(altered.label)}, {_extent(altered)}."
-        return "It reports the same objects, with other scores or edges." if own or other else ""
+        if any(each.is_object for each in own):
+            return "It reports the same objects, but some scores or edges differ."
+        return "Only scores under the threshold differ." if own or other else ""
 
     def _objects(self, answers: Answers, on_seed: Answers | None) -> list[DisputedObject]:
         """Clearest first. An object that several pairs of models dispute is listed once."""

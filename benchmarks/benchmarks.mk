@@ -1,4 +1,4 @@
-.PHONY: bench bench-backdoor bench-blame bench-compare bench-detectors bench-scale bench-speed bench-text domains gpu-check paper
+.PHONY: bench bench-backdoor bench-blame bench-compare bench-detectors bench-mend bench-scale bench-speed bench-text domains gpu-check paper
 
 bench: $(BENCH_INSTALLED)
 	$(BIN)/python -m benchmarks.search
@@ -14,6 +14,9 @@ bench-compare: $(BENCH_INSTALLED)
 
 bench-detectors: $(INSTALLED)
 	$(BIN)/python -m benchmarks.detectors
+
+bench-mend: $(BENCH_INSTALLED)
+	$(BIN)/python -m benchmarks.mend
 
 bench-scale: $(INSTALLED)
 	$(BIN)/python -m benchmarks.scale

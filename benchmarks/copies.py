@@ -24,6 +24,7 @@ PREPROCESSING: dict[str, dict[str, Any]] = {
     "lenet1": {},
     "lenet4": {},
     "lenet5": {},
+    "mobilenetv3": _IMAGENET,
     "resnet18": _IMAGENET,
     "resnet50": _IMAGENET,
     "vit_base": {"divide": 255, "mean": [0.5], "std": [0.5]},

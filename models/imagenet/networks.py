@@ -1,4 +1,4 @@
-"""Three ImageNet classifiers, by their names on the Hugging Face hub."""
+"""ImageNet classifiers, by their names on the Hugging Face hub."""
 
 import torch
 from torch import nn
@@ -13,6 +13,12 @@ class Logits(nn.Module):
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
         return self.classifier(pixel_values=pixels).logits
+
+
+def mobilenetv3() -> nn.Module:
+    import timm
+
+    return timm.create_model("hf_hub:timm/mobilenetv3_small_100.lamb_in1k", pretrained=True)
 
 
 def resnet18() -> nn.Module:

@@ -3,7 +3,7 @@
     python -m benchmarks.mend [--only cures|restoring] [--scales N] [CASE ...]
 
 Both use one search and are judged by `compare` on held-out seeds: 2,000 digits for LeNet-5, and
-the ImageNet and COCO photos together for the others.
+the ImageNet and COCO photos together for the others (72 of those 113 for ViT).
 """
 
 import argparse
@@ -28,7 +28,7 @@ from dxonnx.tools.mend import mend
 from dxonnx.tools.mend.cures import Cure, Treatment
 
 _CASES = ("lenet5", "scales", "resnet18", "mobilenetv3", "vit_base")
-_DIGITS = 2000
+_DIGITS, _PHOTOS_FOR_VIT = 2000, 72
 _FACTORS = (0.2, 5)  # by which a scale is wrong
 
 
@@ -69,7 +69,8 @@ def config_for(data: Path, name: str, copy: Path, scratch: Path) -> Config:
     (photos := scratch / "photos").mkdir(exist_ok=True)
     for file in (*data.glob("imagenet/images/*"), *data.glob("coco/images/*")):
         shutil.copyfile(file, photos / file.name)
-    seeds = {"path": photos, "size": [224, 224], "fit": "crop"}
+    limit = _PHOTOS_FOR_VIT if name == "vit_base" else None
+    seeds = {"path": photos, "size": [224, 224], "fit": "crop", "limit": limit}
     return validate_config({"models": models, "seeds": seeds}, None)
 
 

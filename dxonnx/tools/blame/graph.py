@@ -1,5 +1,6 @@
 """A model's graph in the form in which pieces of it are run alone, or joined to another's."""
 
+from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
@@ -215,6 +216,7 @@ def _read(model: Model) -> onnx.ModelProto:
     proto.graph.output.extend(source.output)
     proto.ir_version = max(proto.ir_version, WEIGHTS_APART_IR_VERSION)
     _lift_constants(proto.graph)
+    _reshape_weights(proto.graph)
     return proto
 
 
@@ -227,6 +229,21 @@ def _lift_constants(graph: onnx.GraphProto) -> None:
             graph.initializer.append(node.attribute[0].t)
             graph.initializer[-1].name = node.output[0]
             del graph.node[at]
+
+
+def _reshape_weights(graph: onnx.GraphProto) -> None:
+    """Others store a weight in another shape than the one in which it is used."""
+    weights = {tensor.name: tensor for tensor in graph.initializer}
+    uses = Counter(name for node in graph.node for name in reads(node))
+    uses.update(value.name for value in graph.output)
+    for at, node in reversed(list(enumerate(graph.node))):
+        is_stored = len(node.input) == 2 and weights.keys() >= set(node.input)
+        if node.op_type == "Reshape" and is_stored and uses[node.input[0]] == 1:
+            tensor, shape = (weights[name] for name in node.input)
+            dims = onnx.numpy_helper.to_array(inlined(shape)).tolist()
+            if min(dims, default=0) > 0:
+                tensor.name, tensor.dims[:] = node.output[0], dims
+                del graph.node[at]
 
 
 def opset_of(proto: onnx.ModelProto) -> int:

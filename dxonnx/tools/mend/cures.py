@@ -10,8 +10,8 @@ from dxonnx.tools.mend.weights import Weight
 
 
 class Cure(StrEnum):
-    WEIGHTS = "weights"
     RANGE = "range"
+    WEIGHTS = "weights"
     OUTLIERS = "outliers"
     PER_CHANNEL = "per_channel"
     BLOCKS = "blocks"

@@ -14,6 +14,7 @@ from dxonnx.audit.compare.survey import Survey
 from dxonnx.core.errors import ConfigError, ModelError, SeedError
 from dxonnx.tools.mend import sample
 from tests.builders import cli, predict, proto, save
+from tests.kinds.tokens.decoders import PROMPTS, write_decoder, write_files
 from tests.tools.test_blame import attention, changed, halved, named, noisy
 
 SEEDS = np.random.default_rng(0).random((128, 2, 6, 6), np.float32)
@@ -214,6 +215,20 @@ def test_a_spoiled_float_layer_is_restored(tmp_path):
     result, mended = mend(net(), changed(net(), wb=noisy), tmp_path)
     assert (cures(result), result["settings"]) == ({"restore": ["node_b"]}, None)
     assert error(mended, net()) < 1e-10
+
+
+def test_a_generator_is_blamed_and_mended(tmp_path):
+    write_files(tmp_path)
+    sound = write_decoder(tmp_path / "sound.onnx")
+    spoiled = write_decoder(tmp_path / "spoiled.onnx", noise=0.4, noisy="to_logits")
+    assert dxonnx.blame(sound, spoiled, seeds=PROMPTS)["verdict"] == "located"
+    prompts = list(dict.fromkeys(PROMPTS))[:20]
+    settings = {"oracle": {"tokens": 4}}
+    result = dxonnx.mend(
+        sound, spoiled, seeds=prompts, out=tmp_path / "m.onnx", max_drift=1e-4, settings=settings
+    )
+    assert (result["before"]["ok"], result["ok"]) == (False, True)
+    assert len(cures(result)["restore"]) == 1
 
 
 def test_the_verdict_rests_on_other_seeds_than_the_choice(tmp_path, monkeypatch):

@@ -95,9 +95,7 @@ class Graph:
         return list(dict.fromkeys(self.labels[key] for key in keys if key in self.labels))
 
     def feed(self, seed: Array) -> Tensors:
-        network = self.model.network
-        single = next(self.model.encoder.singly(seed[None]))
-        feed = network.interface.fixed | network.one_run(single)
+        feed = self.model.network.feed(next(self.model.encoder.singly(seed[None])))
         return {self.prefix + name: tensor for name, tensor in feed.items()}
 
     def piece(self, ends: Sequence[str], given: Mapping[str, Array]) -> tuple[Session, list[str]]:

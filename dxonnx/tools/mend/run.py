@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from dxonnx.audit.compare.candidates import reference_entry
+from dxonnx.audit.compare.generators.survey import survey_type
 from dxonnx.audit.compare.limits import Limits
 from dxonnx.audit.compare.pipeline import labels_by_head, no_labels
-from dxonnx.audit.compare.survey import Survey
 from dxonnx.backends.onnx.backend import onnx_file
 from dxonnx.core.config import Config
 from dxonnx.core.destinations import check_new_file
@@ -23,12 +23,13 @@ from dxonnx.tools.blame.graph import read_pair
 from dxonnx.tools.blame.measure import shared_outputs
 from dxonnx.tools.blame.run import divide_on, unrelated
 from dxonnx.tools.blame.writing import check_weights_file, draft, publish, size_of
+from dxonnx.tools.mend.answers import standing_in
 from dxonnx.tools.mend.builder import Builder
 from dxonnx.tools.mend.cures import Cure, Plan, Treatment
 from dxonnx.tools.mend.judging import Verdicts, in_place_of, judge
 from dxonnx.tools.mend.result import Judged, Mend, Outcome
-from dxonnx.tools.mend.sample import INPUTS_PER_SEED, Sample, standing_in
-from dxonnx.tools.mend.search import DOUBT, Search, Trial
+from dxonnx.tools.mend.sample import INPUTS_PER_SEED, Sample
+from dxonnx.tools.mend.search import Search, Trial
 from dxonnx.tools.mend.seeds import MOST_CHOSEN, spare_seeds, split
 from dxonnx.tools.mend.settings import changes, settings
 
@@ -73,8 +74,7 @@ class _Job:
         self._limits, self._listener = limits, listener
         config, seeds, spare = subjects.config, subjects.seeds, spare_seeds(subjects, limits)
         domain = make_domain(seeds.space, config.features)
-        everyday = everyday_changes(domain, seeds)
-        if not (everyday or limits.given()):
+        if not (everyday_changes(domain, seeds) or limits.given()):
             raise ConfigError(
                 f"{seeds.path}: no everyday changes are known for these inputs, so no copy can be "
                 "called close. Set a limit of your own, such as --max-drift."
@@ -94,7 +94,7 @@ class _Job:
         budget = _WORK_TO_TAKE_BACK // (work * len(chosen.values))
         self._budget = int(np.clip(budget, _FEWEST_TRIALS, _MOST_TRIALS))
         listener.progress(Progress("Measuring the candidate"))
-        survey = Survey(
+        survey = survey_type(decoded)(
             decoded,
             domain,
             seeds,
@@ -105,23 +105,17 @@ class _Job:
             oracle=config.oracle,
         )
         heads = [head for head in survey.heads if not (head.is_second and limits.given())]
-        self._sample = Sample(heads, chosen, everyday, limits, held_out)
+        self._sample = Sample(heads, chosen, survey.changes, limits, held_out)
         self._first: Verdicts | None = None  # which has the candidate
         self._judged: dict[Plan, Judged] = {}
-        self._trials = 0
+        self._trials, self._may_stay = 0, False
 
     def run(self, is_allowed: Callable[[Treatment], bool]) -> Mend:
         untreated = self._sample.forecast(self._candidate)
         self._listener.progress(Progress("Matching parts"))
         worst_first = self._split.chosen.values[np.argsort(-untreated.by_seed, kind="stable")]
-        outputs = {name: name for name in self._candidate.network.outputs}
-        outputs = {a: b for a, b in outputs.items() if b in self._reference.network.outputs}
-        if not outputs and len(self._reference.network.outputs) == 1 and not self._decoded:
-            outputs = dict.fromkeys(self._candidate.network.outputs[:1], *self._reference.outputs)
-        division, overflow = divide_on(
-            *self._graphs, worst_first, outputs | shared_outputs(self._decoded)
-        )
-        is_sound = untreated.score <= DOUBT and not overflow
+        division, overflow = divide_on(*self._graphs, worst_first, self._shared_outputs())
+        is_sound = untreated.likely <= 1 and not overflow
         if is_sound and self._passes(None, _NOTHING):
             return self._result(None, _NOTHING)
         if not division.is_related:
@@ -132,22 +126,36 @@ class _Job:
             list(filter(is_allowed, builder.treatments)),
             builder.required,
             lambda plan, most: self._try(builder, plan, most),
-            Trial(untreated.score, untreated.drift, self._candidate.file.cost),
+            Trial(untreated.score, untreated.likely, untreated.drift, self._candidate.file.cost),
             self._budget,
         )
+        self._may_stay = untreated.likely < math.inf and not overflow
         while len(self._judged) < _MOST_JUDGED:
             for failed in self._judged:
                 search.aim_below(_RETRY * search.trial(failed).drift)
             plan = search.find()
-            if builder.is_reference(plan):
-                tried = [p for p, t in search.trials.items() if t.is_whole]
-                tried = [each for each in tried if not builder.is_reference(each)]
-                plan = min(tried, key=lambda each: search.trials[each][:2])
+            if builder.is_reference(plan) or plan in self._judged:
+                plan = search.nearest(lambda each: not builder.is_reference(each))
             if plan in self._judged:
                 break
             if self._passes(builder, plan):
                 return self._result(builder, plan)
+            if self._is_sound() and self._passes(None, _NOTHING):
+                return self._result(None, _NOTHING)
         return self._result(builder, min(self._judged, key=lambda p: _distance(self._judged[p])))
+
+    def _is_sound(self) -> bool:
+        """Whether the candidate has passed after all, and harms none of the chosen seeds."""
+        return self._may_stay and self._first is not None and self._first.files[0].ok
+
+    def _shared_outputs(self) -> dict[str, str]:
+        """The reference's output for each of the candidate's that means the same."""
+        ours, theirs = self._reference.network.outputs, self._candidate.network.outputs
+        decoded = {name for each in self._decoded for name in each.heads[1].decoder.outputs}
+        raw = {name: name for name in theirs if name in ours}
+        if len(ours) == len(theirs) == 1:
+            raw = {theirs[0]: ours[0]}
+        return {a: b for a, b in raw.items() if a not in decoded} | shared_outputs(self._decoded)
 
     def _try(self, builder: Builder, plan: Plan, most: float) -> Trial:
         self._trials += 1
@@ -161,8 +169,8 @@ class _Job:
             model = standing_in(self._candidate, builder.division.candidate.open(proto))
             forecast = self._sample.forecast(model, most)
         except ModelError:  # a cure that this graph cannot take
-            return Trial(math.inf, math.inf, 0)
-        return Trial(forecast.score, forecast.drift, size, forecast.is_whole)
+            return Trial(math.inf, math.inf, math.inf, 0)
+        return Trial(forecast.score, forecast.likely, forecast.drift, size, forecast.is_whole)
 
     def _passes(self, builder: Builder | None, plan: Plan) -> bool:
         """Judges the file itself, and puts it in place if it passes."""
@@ -179,9 +187,9 @@ class _Job:
             verdicts = judge(self._config, entries, self._limits, spent, self._listener)
             self._first = self._first or verdicts
             self._judged[plan] = verdicts.files[-1]
-            if verdicts.files[-1].ok:
+            if is_kept := verdicts.files[-1].ok and not (plan and self._is_sound()):
                 publish(files, self._out, "--out")
-        return self._judged[plan].ok
+        return is_kept
 
     def _result(self, builder: Builder | None, plan: Plan) -> Mend:
         assert self._first is not None

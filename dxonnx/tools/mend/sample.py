@@ -4,7 +4,6 @@ The reference runs once. A trial then runs on each seed as it is and under two o
 changes, which is a third of what `compare` runs, and stops as soon as it cannot pass.
 """
 
-import copy
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -19,14 +18,14 @@ from dxonnx.audit.compare.raw.plan import plan_outputs
 from dxonnx.audit.compare.raw.steps import excused
 from dxonnx.audit.compare.sums import PairSums
 from dxonnx.audit.compare.verdict import BORDER, Judged
-from dxonnx.backends.onnx.runtime import Session
 from dxonnx.inputs.base.everyday import EverydayChange
 from dxonnx.inputs.base.seeds import SeedBatch
 from dxonnx.model.model import Model
 from dxonnx.portable.arrays import Array, stack
+from dxonnx.tools.mend.answers import Answerer
 
 INPUTS_PER_SEED = 3
-HARMFUL = 3.0  # the least score of a trial that ruins some seed
+_HARMFUL = 3.0  # the least score of a trial that ruins some seed
 _CHUNKS = 4  # a trial can stop after each of so many
 _DIFFERS = Judged("differs", "")
 _OWN = ["own_drift", "own_flipped"]
@@ -35,6 +34,7 @@ _LEAST_OWN_DRIFT = 0.01  # of a raw output's tolerance, as in `compare`
 
 class Forecast(NamedTuple):
     score: float  # up to 1 if it should pass on the held-out seeds
+    likely: float  # the same without any margin
     drift: float  # the mean, summed over the heads
     by_seed: Array  # the same, on each unchanged seed
     is_whole: bool  # or else it stopped early
@@ -58,6 +58,7 @@ class Sample:
         outputs_of_pair = plan_outputs(heads[0].ensemble.models, (0, 1), decoded, True)
         self._steps = {each.name for each in outputs_of_pair if each.is_step}
         self._own = [np.full((count, len(changes) + 1), np.nan, MEASURES) for _ in heads]
+        self._answerer = Answerer([head.ensemble for head in heads], batch.values)
         meters = [Meter(head.ensemble, [(0, 1)]) for head in heads]
         turns = np.arange(count * (INPUTS_PER_SEED - 1)).reshape(count, -1) % max(len(changes), 1)
         values, cells, answers = [], [], [list[Array]() for _ in heads]
@@ -65,9 +66,8 @@ class Sample:
             rows = np.flatnonzero((turns == inputs.condition - 1).any(1) | (not inputs.condition))
             values.append(inputs.values[rows])
             cells += [(row, inputs.condition) for row in rows]
-            outputs = reference.run(inputs.values)
-            for head, meter, own, kept in zip(heads, meters, self._own, answers, strict=True):
-                given = head.ensemble.heads[0].decode(outputs, inputs.values)
+            found = self._answerer(reference, 0, inputs.values, np.arange(count))
+            for given, meter, own, kept in zip(found, meters, self._own, answers, strict=True):
                 (measures,) = meter.measure(inputs, stack([given, given]), [None] * count)
                 own[_OWN][:, inputs.condition] = measures[_OWN]
                 kept.append(given[rows])
@@ -85,21 +85,24 @@ class Sample:
         meters = [Meter(head.ensemble, [(0, 1)]) for head in self._heads]
         for part in np.array_split(np.arange(len(self.inputs)), _CHUNKS):
             inputs = Inputs(0, self.inputs[part], None)
-            outputs, cells = model.run(inputs.values), (self._rows[part], self._conditions[part])
-            for at, head in enumerate(self._heads):
-                answers = head.ensemble.heads[1].decode(outputs, inputs.values)
+            cells = self._rows[part], self._conditions[part]
+            found = self._answerer(model, 1, inputs.values, self._rows[part])
+            for at, (head, answers) in enumerate(zip(self._heads, found, strict=True)):
                 labels = head.labels_of(self._indices[part].tolist())
                 both = stack([self._answers[at][part], answers])
                 (measures,) = meters[at].measure(inputs, both, labels)
                 measures[_OWN] = tables[at][_OWN][cells]
                 tables[at][cells] = measures
             sums = [self._sums(*each) for each in zip(self._heads, tables, strict=True)]
-            if self._worst(sums, with_margin=False) > most:
+            if (likely := self._worst(sums, with_margin=False)) > most:
                 break
         by_seed = sum(np.nan_to_num(each["drift"][:, 0], nan=np.inf) for each in tables)
         drift = sum(each.by_seed["drift"].value for each in sums)
         is_whole = part[-1] == len(self.inputs) - 1
-        return Forecast(self._worst(sums, with_margin=True), drift, np.asarray(by_seed), is_whole)
+        score = self._worst(sums, with_margin=True)
+        if not self._limits.given() and any(harm(e, e.conditions[0]).reason for e in sums):
+            score, likely = max(score, _HARMFUL), math.inf
+        return Forecast(score, likely, drift, np.asarray(by_seed), is_whole)
 
     def _sums(self, head: HeadSurvey, table: Array) -> PairSums:
         sums = PairSums(self._changes, head.ensemble.oracle.reads)
@@ -125,7 +128,7 @@ class Sample:
             for name, limit in self._limits.given().items():
                 mean = unchanged[fields.get(name, "flipped")]
                 value = mean.value + mean.error if with_margin else mean.total / count
-                if value > 0 and (with_margin or name != "max-accuracy-drop"):
+                if value > 0:
                     scores.append(value / limit if limit else math.inf)
             return max(scores)
         ratio, alone = sums.ratio(), sums.unchanged_ratio()
@@ -137,14 +140,4 @@ class Sample:
         # this sample's own interval is added, since cures are taken back until it only just passes.
         half = math.log(ratio.high / ratio.value)
         margin = math.exp(half * (math.sqrt(unchanged.seeds / self._judged) + 0.5))
-        score = max(ratio.value * margin, alone.value) / BORDER
-        return max(score, HARMFUL) if harm(sums, unchanged).reason else score
-
-
-def standing_in(model: Model, session: Session) -> Model:
-    """The candidate, fed and read as always, but computed by another session."""
-    twin = copy.copy(model)
-    twin.network = copy.copy(model.network)
-    twin.network.backend = copy.copy(model.network.backend)
-    twin.network.backend.run = session.run  # type: ignore[method-assign]
-    return twin
+        return max(ratio.value * margin, alone.value) / BORDER

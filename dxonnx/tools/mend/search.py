@@ -5,10 +5,8 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from dxonnx.tools.mend.cures import GROWING, SLOWING, Cure, Plan, Treatment, in_effect
+from dxonnx.tools.mend.cures import GROWING, SLOWING, Cure, Plan, Treatment, in_effect, replaced
 
-# A forecast is cautious. Up to this score a file is judged before it is made any larger.
-DOUBT = 1.4
 _CHANCE = 1.1  # a factor by which any change to the rounding can move a score
 # A cure that costs nothing is needless only if the score stays within this factor without it, or
 # else far from the border.
@@ -20,6 +18,7 @@ _EVIDENT = (Cure.WEIGHTS, Cure.RANGE, Cure.BLOCKS)  # offered only to parts that
 
 class Trial(NamedTuple):
     score: float
+    likely: float  # the score without its margin
     drift: float
     bytes: int
     is_whole: bool = True  # or else it stopped early, and its figures are lower bounds
@@ -50,11 +49,20 @@ class Search:
             floating = plan | self._with(Cure.FLOAT)
             size = self.trial(frozenset()).bytes
             saved = size - self.trial(floating).bytes
-            if saved > max(_SMALLER * size, _SMALLER_BYTES) and self._score(floating) <= DOUBT:
+            if saved > max(_SMALLER * size, _SMALLER_BYTES) and self._is_hopeful(floating):
                 return in_effect(floating)
         for cure in reversed(Cure):
             plan = self._take_back(plan, cure)
         return in_effect(plan)
+
+    def nearest(self, is_allowed: Callable[[Plan], bool]) -> Plan:
+        """Of the plans that were tried, the one with the least drift."""
+        tried = [plan for plan, trial in self.trials.items() if trial.is_whole and is_allowed(plan)]
+        tried = [plan for plan in tried if self._is_complete(plan)] or tried
+        return min(tried, key=lambda p: (self.trials[p].likely == math.inf, self.trials[p].drift))
+
+    def _is_complete(self, plan: Plan) -> bool:
+        return {each.part for each in self._required} <= replaced(plan).keys()
 
     def aim_below(self, drift: float) -> None:
         """After a plan has failed on the held-out seeds."""
@@ -73,16 +81,23 @@ class Search:
             return trial.score
         return max(trial.score, trial.drift / self._most_drift if self._most_drift else math.inf)
 
+    def _is_hopeful(self, plan: Plan) -> bool:
+        """A score is cautious, so a file that is likely to pass is judged before it is made
+        larger."""
+        is_first = self._most_drift == math.inf
+        return self._score(plan) <= 1 or (is_first and self.trial(plan).likely <= 1)
+
     def _with(self, cure: Cure) -> Plan:
         return frozenset(each for each in self._treatments if each.cure == cure)
 
     def _escalate(self) -> Plan:
-        plan = self._required
+        plan, kept = self._required, list[Plan]()
         for cure in Cure:
-            score, is_first = self._score(plan), self._most_drift == math.inf
-            enough = DOUBT if cure in GROWING and is_first and plan else 1
-            if score <= enough and not (cure in _EVIDENT and score > _SAFE and plan):
+            score = self._score(plan)
+            if score <= (_SAFE if cure in _EVIDENT and plan else 1):
                 break
+            if cure in GROWING and (hopeful := [each for each in kept if self._is_hopeful(each)]):
+                return min(hopeful, key=self._score)
             if (more := plan | self._with(cure)) == plan:
                 continue
             if cure == Cure.WIDE:  # float activations do all that it does
@@ -93,7 +108,8 @@ class Search:
                 is_kept = self._score(more, score) < max(score / _CHANCE, 1)
             else:
                 is_kept = self._score(more) < math.inf or cure != Cure.RESTORE
-            plan = more if is_kept else plan
+            if is_kept:
+                kept.append(plan := more)
         return plan
 
     def _take_back(self, plan: Plan, cure: Cure) -> Plan:

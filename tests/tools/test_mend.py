@@ -150,6 +150,21 @@ def test_uneven_channels_get_their_own_scales(tmp_path):
     assert np.allclose(predict(again, SEEDS), predict(mended, SEEDS), atol=1e-5)
 
 
+def test_a_range_can_ignore_its_outliers(tmp_path):
+    """One pixel in 20,000 is hot, and the activation after it saturates anyway."""
+    text = """net (float[N, 1, 64, 64] x) => (float[N, 8] y) {
+        a = Conv(x, wa)  t = Tanh(a)  f = Flatten(t)  y = MatMul(f, wy) }"""
+    model = named(proto(text, wa=np.ones((1, 1, 1, 1), np.float32), wy=(4096, 8)))
+    seeds = np.random.default_rng(0).normal(size=(48, 1, 64, 64)).astype(np.float32)
+    seeds[::5, 0, 9, 9] = 300
+    spoiled = make("quantize_static", model, tmp_path, seeds=seeds)
+    limits = {"max_drift": dxonnx.blame(model, spoiled, seeds=seeds)["drift"][0] / 4}
+    result = dxonnx.mend(model, spoiled, seeds=seeds, out=tmp_path / "m.onnx", **limits)
+    assert (result["ok"], cures(result)) == (True, {"outliers": ["x", "a"]})
+    again = remade(result, model, tmp_path, seeds=seeds)
+    assert np.allclose(predict(again, seeds), predict(onnx.load(tmp_path / "m.onnx"), seeds))
+
+
 def test_one_activation_is_widened(tmp_path):
     loud = np.r_[100, np.ones(7)].reshape(8, 1, 1, 1)
     idle = (loud == 1).reshape(8, 1, 1)

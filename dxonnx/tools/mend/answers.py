@@ -39,7 +39,6 @@ class Answerer:
 def standing_in(model: Model, session: Session) -> Model:
     """The candidate, fed and read as always, but computed by another session."""
     twin = copy.copy(model)
-    twin._derived = {}  # some of it holds the network
     twin.network = copy.copy(model.network)
     twin.network.backend = copy.copy(model.network.backend)
     twin.network.backend.run = session.run  # type: ignore[method-assign]

@@ -8,7 +8,8 @@ import onnx
 
 from dxonnx.core.errors import ModelError
 from dxonnx.portable.arrays import Array
-from dxonnx.tools.blame.graph import Node, at_opset, opset_of, reads
+from dxonnx.tools.blame.graph import Node, reads
+from dxonnx.tools.blame.reading import at_opset, opset_of
 from dxonnx.tools.blame.hybrid import hybrid
 from dxonnx.tools.blame.lowering import PER_CHANNEL_OPSET
 from dxonnx.tools.blame.matching import BROKEN

@@ -19,7 +19,7 @@ from dxonnx.inputs.registry import everyday_changes, make_domain
 from dxonnx.model.stated_files import share_files
 from dxonnx.setup.pairing import assemble_pairs
 from dxonnx.setup.subjects import Subjects
-from dxonnx.tools.blame.graph import read_pair
+from dxonnx.tools.blame.reading import read_pair
 from dxonnx.tools.blame.measure import shared_outputs
 from dxonnx.tools.blame.run import divide_on, unrelated
 from dxonnx.tools.blame.writing import check_weights_file, draft, publish, size_of

@@ -135,6 +135,13 @@ def test_one_wrong_scale_gets_one_cure(function, keys, scale, expected, tmp_path
     assert result["after"]["bytes"] < 1.02 * result["before"]["bytes"]
 
 
+@pytest.mark.parametrize("wrong", [0, np.nan])
+def test_a_scale_that_is_no_scale(wrong, tmp_path):
+    sound = make("quantize_static", net(), tmp_path)
+    result, _ = mend(net(), changed(sound, r_scale=lambda _: wrong), tmp_path)
+    assert cures(result) == {"range": ["r"]}
+
+
 def with_idle_unit(model, factor):
     """One loud unit of `r`, which nothing reads, leaves few steps for the others."""
     gain = np.r_[factor, np.ones(63)]
@@ -155,6 +162,7 @@ def test_a_range_can_ignore_its_outliers(tmp_path):
     text = """net (float[N, 1, 64, 64] x) => (float[N, 8] y) {
         a = Conv(x, wa)  t = Tanh(a)  f = Flatten(t)  y = MatMul(f, wy) }"""
     model = named(proto(text, wa=np.ones((1, 1, 1, 1), np.float32), wy=(4096, 8)))
+    model = changed(model, wy=lambda w: w / 16)
     seeds = np.random.default_rng(0).normal(size=(48, 1, 64, 64)).astype(np.float32)
     seeds[::5, 0, 9, 9] = 300
     spoiled = make("quantize_static", model, tmp_path, seeds=seeds)

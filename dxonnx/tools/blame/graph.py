@@ -1,25 +1,21 @@
 """A model's graph in the form in which pieces of it are run alone, or joined to another's."""
 
-from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 
 import onnx
-import onnx_ir as ir
 from onnx import helper
 
 from dxonnx.backends.device import resolve_device
 from dxonnx.backends.onnx.backend import onnx_file
 from dxonnx.backends.onnx.graph import operators
-from dxonnx.backends.onnx.graph.interface import WEIGHTS_APART_IR_VERSION, real_inputs
-from dxonnx.backends.onnx.graph.passes.inline_functions import inline_functions
+from dxonnx.backends.onnx.graph.interface import real_inputs
 from dxonnx.backends.onnx.graph.weights import all_nodes, external_bytes, serialise
 from dxonnx.backends.onnx.runtime import Session
 from dxonnx.core.config import Optimization
 from dxonnx.core.errors import ModelError
 from dxonnx.model.model import Model
 from dxonnx.portable.arrays import Array, Tensors
-from dxonnx.tools.blame.lowering import PER_CHANNEL_OPSET, QOPERATORS, lower
+from dxonnx.tools.blame.lowering import lower
 
 Node = onnx.NodeProto
 

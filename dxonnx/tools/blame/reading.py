@@ -1,27 +1,18 @@
 """Read the graphs of two models in a form in which they can be joined."""
 
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 import onnx
 import onnx_ir as ir
-from onnx import helper
 
-from dxonnx.backends.device import resolve_device
 from dxonnx.backends.onnx.backend import onnx_file
-from dxonnx.backends.onnx.graph import operators
 from dxonnx.backends.onnx.graph.interface import WEIGHTS_APART_IR_VERSION, real_inputs
 from dxonnx.backends.onnx.graph.passes.inline_functions import inline_functions
-from dxonnx.backends.onnx.graph.weights import all_nodes, external_bytes, serialise
-from dxonnx.backends.onnx.runtime import Session
-from dxonnx.core.config import Optimization
 from dxonnx.core.errors import ModelError
 from dxonnx.model.model import Model
-from dxonnx.portable.arrays import Array, Tensors
-from dxonnx.tools.blame.lowering import PER_CHANNEL_OPSET, QOPERATORS, lower
-
 from dxonnx.tools.blame.graph import Graph, inlined, reads
+from dxonnx.tools.blame.lowering import PER_CHANNEL_OPSET, QOPERATORS
 
 
 def read_pair(reference: Model, candidate: Model) -> tuple[Graph, Graph]:
@@ -100,5 +91,3 @@ def _reshape_weights(graph: onnx.GraphProto) -> None:
             if min(dims, default=0) > 0:
                 tensor.name, tensor.dims[:] = node.output[0], dims
                 del graph.node[at]
-
-

@@ -17,11 +17,12 @@ from dxonnx.portable.arrays import Array
 from dxonnx.setup.assembly import assemble
 from dxonnx.setup.subjects import Subjects
 from dxonnx.tools.blame.describe import describe, describe_overflow, first_overflow
-from dxonnx.tools.blame.graph import Graph, read_pair
+from dxonnx.tools.blame.graph import Graph
 from dxonnx.tools.blame.hybrid import hybrid
 from dxonnx.tools.blame.measure import Yardstick, shared_outputs
 from dxonnx.tools.blame.parting import find_parting, has_graphs
 from dxonnx.tools.blame.parts import Division, Part, divide
+from dxonnx.tools.blame.reading import read_pair
 from dxonnx.tools.blame.restore import restore
 from dxonnx.tools.blame.result import Blame
 from dxonnx.tools.blame.search import Restored, Search

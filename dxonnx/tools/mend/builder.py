@@ -4,16 +4,17 @@ from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from math import prod
 
+import numpy as np
 import onnx
 
 from dxonnx.core.errors import ModelError
 from dxonnx.portable.arrays import Array
 from dxonnx.tools.blame.graph import Node, reads
-from dxonnx.tools.blame.reading import at_opset, opset_of
 from dxonnx.tools.blame.hybrid import hybrid
 from dxonnx.tools.blame.lowering import PER_CHANNEL_OPSET
 from dxonnx.tools.blame.matching import BROKEN
 from dxonnx.tools.blame.parts import Division, Part
+from dxonnx.tools.blame.reading import at_opset, opset_of
 from dxonnx.tools.mend import packing
 from dxonnx.tools.mend.cures import Cure, Plan, Treatment, in_effect, replaced
 from dxonnx.tools.mend.packing import Packed
@@ -34,6 +35,7 @@ class Builder:
         self.parts = [part for part in division.parts if part.nodes]
 
     @cached_property
+    @np.errstate(all="ignore")  # a wrong scale may be 0 or NaN
     def treatments(self) -> list[Treatment]:
         found = [each for part in self.parts for each in self._treatments_of(part)]
         # A quantiser has one setting for this, so it is for all the weights or for none.
@@ -61,6 +63,7 @@ class Builder:
         forms = replaced(plan)
         return bool(small) and all(forms.get(part) == Cure.RESTORE for part in small if part)
 
+    @np.errstate(all="ignore")
     def build(self, plan: Plan) -> onnx.ModelProto:
         plan, forms = in_effect(plan), replaced(plan)
         proto = hybrid(self.division, forms)

@@ -19,8 +19,8 @@ from dxonnx.inputs.registry import everyday_changes, make_domain
 from dxonnx.model.stated_files import share_files
 from dxonnx.setup.pairing import assemble_pairs
 from dxonnx.setup.subjects import Subjects
-from dxonnx.tools.blame.reading import read_pair
 from dxonnx.tools.blame.measure import shared_outputs
+from dxonnx.tools.blame.reading import read_pair
 from dxonnx.tools.blame.run import divide_on, unrelated
 from dxonnx.tools.blame.writing import check_weights_file, draft, publish, size_of
 from dxonnx.tools.mend.answers import standing_in
@@ -108,7 +108,7 @@ class _Job:
         self._sample = Sample(heads, chosen, survey.changes, limits, held_out)
         self._first: Verdicts | None = None  # which has the candidate
         self._judged: dict[Plan, Judged] = {}
-        self._trials, self._may_stay = 0, False
+        self._trials, self._earlier_trials, self._may_stay = 0, 0, False
 
     def run(self, is_allowed: Callable[[Treatment], bool]) -> Mend:
         untreated = self._sample.forecast(self._candidate)
@@ -133,6 +133,7 @@ class _Job:
         while len(self._judged) < _MOST_JUDGED:
             for failed in self._judged:
                 search.aim_below(_RETRY * search.trial(failed).drift)
+            self._earlier_trials = self._trials
             plan = search.find()
             if builder.is_reference(plan) or plan in self._judged:
                 plan = search.nearest(lambda each: not builder.is_reference(each))
@@ -159,10 +160,9 @@ class _Job:
 
     def _try(self, builder: Builder, plan: Plan, most: float) -> Trial:
         self._trials += 1
+        done = self._trials - self._earlier_trials
         most_trials = len(Cure) + min(self._budget, 2 * len(builder.treatments))
-        self._listener.progress(
-            Progress("Trying cures", self._trials, max(most_trials, self._trials))
-        )
+        self._listener.progress(Progress("Trying cures", done, max(most_trials, done)))
         try:
             proto = builder.build(plan)
             size = size_of(proto)

@@ -11,21 +11,25 @@ from dxonnx.tools.mend.builder import Builder
 from dxonnx.tools.mend.cures import WORDING, Cure, Plan, Treatment, replaced
 from dxonnx.tools.mend.result import Change, Settings
 
+_LAYERS = ("Conv", "Gather", "Gemm", "MatMul")
 # onnxruntime's quantisers have no setting that leaves a layer's activations alone.
 _INT8_WEIGHTS = """def finish(model):  # int8 weights for nodes that now compute in float
     stored = {{each.name: each for each in model.graph.initializer}}
     for node in [each for each in model.graph.node if each.name in {names!r}]:
-        if node.op_type in ("Conv", "Gemm", "MatMul") and node.input[1] in stored:
-            name, tensor = node.input[1], stored.pop(node.input[1])
-            w = onnx.numpy_helper.to_array(tensor)
-            by_row = node.op_type == "Conv" or any(a.name == "transB" and a.i for a in node.attribute)
-            others = tuple(range(1, w.ndim) if by_row else range(w.ndim - 1))
-            scale = np.abs(w).max(others, keepdims=True).clip(1e-30) / 127
-            tensor.CopyFrom(onnx.numpy_helper.from_array((w / scale).round().astype("int8"), name + "_q"))
-            model.graph.initializer.append(onnx.numpy_helper.from_array(scale, name + "_s"))
-            model.graph.node.insert(0, onnx.helper.make_node("Mul", [name + "_f", name + "_s"], [name]))
-            model.graph.node.insert(0, onnx.helper.make_node("Cast", [name + "_q"], [name + "_f"], to=1))
-    return model"""  # noqa: E501
+        name = node.input[0 if node.op_type == "Gather" else 1]
+        if (tensor := stored.pop(name, None)) is None or tensor.data_type != 1:
+            continue
+        w = onnx.numpy_helper.to_array(tensor)
+        is_turned = any(a.name == "transB" and a.i for a in node.attribute)
+        axis = 0 if is_turned or node.op_type in ("Conv", "Gather") else w.ndim - 1
+        others = tuple(each for each in range(w.ndim) if each != axis)
+        scale = np.abs(w).max(others, keepdims=True).clip(1e-30) / 127
+        q, f, s = (name + end for end in ("_q", "_f", "_s"))
+        tensor.CopyFrom(onnx.numpy_helper.from_array((w / scale).round().astype("int8"), q))
+        model.graph.initializer.append(onnx.numpy_helper.from_array(scale, s))
+        model.graph.node.insert(0, onnx.helper.make_node("Mul", [f, s], [name]))
+        model.graph.node.insert(0, onnx.helper.make_node("Cast", [q], [f], to=1))
+    return model"""
 _EIGHT_BITS = """def finish(model):  # a second pass, with 8 bits
     from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
     others = [each.name for each in model.graph.node if each.name not in {names!r}]
@@ -67,7 +71,11 @@ def settings(builder: Builder, plan: Plan) -> Settings | None:
         lines += ['"extra_options": {"TensorQuantOverrides": {', *overrides, "}},"]
     restored = [part for part in parts if forms[part] == Cure.RESTORE]
     whole = division.reference.names(key for part in restored for key in part.reference_nodes)
-    small = [name for name in excluded if name.removesuffix("_MatMul") not in whole]
+    reference = division.reference
+    layers = reference.names(key for key in reference.nodes if reference.op_type(key) in _LAYERS)
+    wanted = set(layers) - set(whole)
+    # The dynamic quantiser gives a Gemm this ending.
+    small = [name for name in excluded if wanted & {name, name.removesuffix("_MatMul")}]
     products = [each for part in parts if (each := packing.block_product(division, part))]
     if function == "convert_float_to_float16":
         finish = _NO_CASTS

@@ -128,8 +128,8 @@ class Weight:
         step = stored.scale.ravel() * self.graph.values(bias.input_scale).item()
         own = self.graph.values(bias.dequantiser.input[1]) if bias.dequantiser else step
         values = self.graph.values(bias.name) * own.astype(float)
-        is_near = np.allclose(values, bias.values, _ODD_BIAS, float(np.max(step)))
-        return not (is_near and np.allclose(own, step, _ODD_BIAS, 0))
+        is_near = np.abs(values - bias.values) <= _ODD_BIAS * np.abs(bias.values) + step
+        return not (is_near.all() and np.allclose(own, step, _ODD_BIAS, 0))
 
     def _is_reduced(self) -> bool:
         """Whether it was made with `reduce_range`, which uses half of the integers."""

@@ -9,6 +9,7 @@ from dxonnx.core.version import __version__
 
 if TYPE_CHECKING:
     from dxonnx.api.calls import Run, backdoor, blame, compare, measure_coverage, run, verify
+    from dxonnx.api.exporting import export
     from dxonnx.api.mending import mend
     from dxonnx.api.proofs import prove
     from dxonnx.api.record import record
@@ -21,6 +22,7 @@ __all__ = [
     "backdoor",
     "blame",
     "compare",
+    "export",
     "measure_coverage",
     "mend",
     "prove",
@@ -30,7 +32,13 @@ __all__ = [
     "verify",
 ]
 # Under api/; the other names are in calls.
-_MODULES = {"mend": "mending", "record": "record", "prove": "proofs", "share": "sharing"}
+_MODULES = {
+    "export": "exporting",
+    "mend": "mending",
+    "record": "record",
+    "prove": "proofs",
+    "share": "sharing",
+}
 
 # onnxruntime sends usage events to Microsoft unless this is set before it is imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

@@ -11,25 +11,28 @@ from dxonnx.core.config import Config
 
 # The arguments before a `*` keep their places.
 CALLS = {
-    "run": "models * out seeds labels config constraints settings resume workers ray_address",
+    "run": "models * out seeds labels config constraints settings resume workers ray_address trust",
     "compare": "reference candidates * out seeds labels config settings max_drift max_flips "
-    "max_accuracy_drop junit accept",
-    "blame": "reference candidate * seeds mend keep config settings",
+    "max_accuracy_drop junit accept trust",
+    "blame": "reference candidate * seeds mend keep config settings trust",
     "mend": "reference candidate * out seeds labels config settings max_drift max_flips "
-    "max_accuracy_drop",
-    "backdoor": "trusted suspect * out seeds size config settings",
-    "measure_coverage": "models * seeds config settings subset",
+    "max_accuracy_drop trust",
+    "backdoor": "trusted suspect * out seeds size config settings trust",
+    "measure_coverage": "models * seeds config settings subset trust",
     "export": "source * out inputs weights opset python seeds config settings trust force",
-    "verify": "run models * device",
+    "verify": "run models * device trust",
+    "prove": "models * out seeds constraints min_margin seed_time vnnlib config settings trust",
+    "share": "run name * out",
+    "record": "reference deployed * out seeds config settings trust",
     "Run": "path *",
 }
-INPUTS = "config seeds offset limit json"
+INPUTS = "config seeds offset limit json trust"
 COVERAGE = "criterion threshold profile k"
 FLAGS = {
     "demo": "out",
-    "inspect": "config json",
-    "init": "seeds out labels label-column",
-    "export": "out input weights opset python trust force seeds config json",
+    "inspect": "config json trust",
+    "init": "seeds out labels label-column trust",
+    "export": f"{INPUTS} out input weights opset python force label-column device",
     "compare": f"{INPUTS} out labels label-column device max-drift max-flips max-accuracy-drop "
     "junit accept",
     "blame": f"{INPUTS} label-column device mend keep",
@@ -39,22 +42,25 @@ FLAGS = {
     "target-coverage lambda1 lambda2 step resume workers ray-address fail-above fail-level junit",
     "backdoor": f"{INPUTS} out device size",
     "coverage": f"{INPUTS} {COVERAGE} label-column subset",
-    "verify": "device json",
+    "verify": "device json trust",
+    "record": f"{INPUTS} out label-column device",
+    "prove": f"{INPUTS} out device constraint min-margin seed-time vnnlib",
+    "share": "for out json",
     "report": "",
     "retrain": "out model train labels test test-labels label-column holdout epochs random-seed "
-    "data-only device json",
-    "trace": "train out suspect trusted labels label-column method classes json",
+    "data-only device json trust",
+    "trace": "train out suspect trusted labels label-column method classes json trust",
 }
 KEYS = {
     "models": "crop_offset input_quantisation max_length prompt lowercase pool_prompt modules "
-    "task class_names sources runtime provider_options "
+    "task class_names sources runtime provider_options python timeout weights input_shapes "
     "path name preset divide mean std layout channel_order resize crop interpolation "
     "letterbox tokenizer pooling input output fixed_inputs columns output_kind class_map detector "
     "masks output_range output_channel_order provider optimization exact_int8",
     "seeds": "encoding box_frame "
     "path labels label_column offset limit size fit white_level background pages layout "
     "key columns id_column header delimiter decimal",
-    "oracle": "kind tolerance threshold iou class_names heads",
+    "oracle": "kind tolerance threshold iou class_names heads tokens",
     "features": "increase free integer bounds one_hot max_move",
     "coverage": COVERAGE,
     "search": "constraints strategy random_seed min_margin shrink amplify reference effort "

@@ -46,6 +46,17 @@ def test_a_branch_that_tracing_lost_differs(exported, seeds):
     assert again.exit_code == 2 and "--trust" in again.output
 
 
+def test_a_rare_and_mild_branch_differs_but_other_weights_show_no_branch(exported):
+    seeds = np.random.default_rng(0).integers(0, 256, (70, 8, 8), np.uint8)
+    seeds[5] //= 6
+    mild, other, plain = networks.Net(), networks.Net(), networks.Net().eval()
+    mild.forward = lambda x: plain(x) * (1.1 if x.mean() < 0.15 else 1)
+    other.head.weight.data *= 1.0002
+    result = dxonnx.compare(exported, mild, other, seeds=seeds, out="out")["candidates"]
+    assert (result[0]["verdict"], result[1]["ok"]) == ("differs", True)
+    assert "a branch that tracing has lost" in str(result[0]["causes"])
+
+
 def test_saved_files_run_in_evaluation_mode(exported, seeds):
     module, example = networks.Net().train(), torch.rand(2, 1, 8, 8)
     torch.export.save(torch.export.export(module, (example,)), "program.pt2")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from dxonnx.audit.compare.raw.branches import Branches
 from dxonnx.audit.compare.raw.columns import Columns
 from dxonnx.audit.compare.raw.plan import Output
 from dxonnx.audit.compare.raw.scales import is_rather
@@ -45,6 +46,9 @@ class RawCheck:
             for each in outputs
             if each.candidate is not None
         }
+        for each in outputs:
+            if each.may_branch:
+                self._watches[each.name].branches = Branches()
 
     def add(self, condition: int, reference: Outputs, candidate: Outputs) -> None:
         with np.errstate(all="ignore"):
@@ -91,6 +95,8 @@ class RawCheck:
                 own, other = (f"of the shape {list(each)}" for each in watch.other_shape)
             text = f"Its output {watch.name!r} is {other}, and the reference's is {own}."
             shown.causes.append(Cause(kind="shape" if is_resized else "type", text=text))
+        elif watch.branches and (cause := watch.branches.cause(watch.name)):
+            shown.causes.append(cause)
         elif output.keeps_scale and (cause := watch.other_scale()):
             advice = (
                 " If that is meant, state each model's output_kind." if output.is_scores else ""

@@ -43,6 +43,7 @@ class Output:
     by_columns: bool = False  # each column is also judged by itself
     keeps_scale: bool = False  # another scale is a mistake
     must_fit: bool = False  # and so is another shape or type
+    may_branch: bool = False  # a source is among the two, and both compute in float32
 
     @property
     def name(self) -> str:
@@ -94,11 +95,19 @@ def plan_outputs(
                 is_mapped=is_mapped,
                 is_scores=is_scores,
                 by_columns=is_copy and not is_free and (is_judged or kind == "values"),
+                may_branch=_may_branch(reference, candidate) and not (is_free or own.entry),
                 keeps_scale=not is_free and kind != "picture",
                 must_fit=kind == "raw" or (is_alike and not is_free),
             )
         )
     return outputs
+
+
+def _may_branch(*models: Model) -> bool:
+    """Nothing tells in what precision a function computes."""
+    files = [model.network.backend for model in models]
+    is_exact = all(file.precision == "float32" and not file.takes_seeds for file in files)
+    return is_exact and any(file.may_branch for file in files)
 
 
 def _is_doubted(ensemble: Ensemble, pair: tuple[int, int]) -> bool:

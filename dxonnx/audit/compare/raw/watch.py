@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from dxonnx.audit.compare.raw.branches import Branches
 from dxonnx.audit.compare.raw.columns import Columns
 from dxonnx.audit.compare.raw.scales import other_scale
 from dxonnx.core.records.comparison import Cause
@@ -25,6 +26,7 @@ class Watch:
     ) -> None:
         self.readers, self.is_list, self._columns = (reference, candidate), is_list, columns
         self.inputs = self.nonfinite = 0
+        self.branches: Branches | None = None  # for a pair that could have lost one
         self.other_shape: tuple[tuple[int, ...], ...] | None = None  # the first that was seen
         self.samples: tuple[list[Array], list[Array]] = [], []
         self._largest = self._largest_gap = 0.0
@@ -45,6 +47,8 @@ class Watch:
             self.nonfinite += sum(map(self._is_nonfinite_alone, own, other))
         if not self.other_shape and values.size:
             self._note_gaps(np.concatenate(own, None), values)
+        if self.branches:
+            self.branches.add(own, other)
         if not condition:
             self._keep(own, other)
         if self._columns and not self.other_shape and own[0].dtype.kind == values.dtype.kind == "f":

@@ -16,7 +16,7 @@ Categories = Mapping[int, Collection[int]]  # by column, the codes that the shar
 
 # What runners read. A key that is not listed stays at home.
 _OF_THE_MODEL = ("name", "sha256", "runtime", "provider")
-_OF_ITS_SETTINGS = ("optimization", "exact_int8", "fixed_inputs", "provider")
+_OF_ITS_SETTINGS = ("optimization", "exact_int8", "fixed_inputs", "provider", "input_shapes")
 _OF_CUDA = ("use_tf32", "cudnn_conv_algo_search")
 _OF_AN_ARRAY = ("name", "shape", "dtype")  # and not the bounds of the seeds' values
 

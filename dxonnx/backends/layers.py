@@ -1,7 +1,7 @@
 """A model's layers and the values of their neurons, as coverage reads them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import get_args
 
 from dxonnx.backends.facts import Shape, Squash
@@ -23,6 +23,11 @@ class Layer:
     scale: float = 1.0  # a quantised tensor means (value - zero_point) * scale
     zero_point: float = 0.0
     axes: tuple[int, int] = (0, 0)  # the start and stop of the tensor's axes that make up `size`
+
+    def fitted(self, shape: Shape) -> "Layer":
+        """For its tensor from an input of another length."""
+        first, stop = self.axes
+        return replace(self, outer=math.prod(shape[:first]), inner=math.prod(shape[stop:]))
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Neuron values of a text model, whose layers have a position per token."""
+"""Neuron values of a model of texts or clips, whose layers have a position per token or frame."""
 
 from collections.abc import Iterable, Sequence
 
@@ -15,7 +15,8 @@ _WIDEST_WINDOW = 8  # tokens; a convolution without padding of its own shortens 
 
 
 def layer_reader(network: Network, layers: tuple[Layer, ...]) -> LayerReader:
-    reader = TokenLayerReader if isinstance(network.encoder, Tokenizer) else LayerReader
+    is_sequence = isinstance(network.encoder, Tokenizer) or network.encoder.is_ragged
+    reader = TokenLayerReader if is_sequence else LayerReader
     return reader(network, layers)
 
 
@@ -43,8 +44,8 @@ class TokenLayerReader(LayerReader):
     def _read(self, single: Tensors) -> list[Array]:
         """Each layer as `(channels, positions)`."""
         network, encoder = self._network, self._network.encoder
-        assert isinstance(encoder, Tokenizer)
-        tensors, mask = self._exposed(network.one_run(single)), encoder.mask(single)[0]
+        tensors = self._exposed(network.one_run(single))
+        mask = encoder.mask(single)[0] if isinstance(encoder, Tokenizer) else np.ones(1, bool)
         pairs = zip(self._layers, tensors, strict=True)
         return [self._channels(layer, np.atleast_1d(tensor), mask) for layer, tensor in pairs]
 
@@ -53,7 +54,7 @@ class TokenLayerReader(LayerReader):
         tensor = tensor.reshape(*tensor.shape[:first], -1, *tensor.shape[stop:])
         if tensor.shape[first] != layer.size:
             raise ModelError(
-                f"{self._network.path}: the size of {layer.name} depends on the text's length."
+                f"{self._network.path}: the size of {layer.name} depends on the input's length."
             )
         tensor, copies = np.moveaxis(tensor, first, -1), self._network.inputs_per_run
         if copies > 1 and tensor.shape[0] == copies * len(mask):  # tokens as the rows of a matrix

@@ -69,7 +69,8 @@ Constraints = Annotated[
     option(
         "A change to allow, such as linf:eps=16; may be repeated. Images: light, occlusion, "
         "blackout and linf (the defaults), contrast, blur, rotate, shift, zoom, jpeg and noise. "
-        "Tables: features. Other arrays: linf. Texts: typo and style (the defaults).",
+        "Tables: features. Other arrays: linf. Texts: typo and style (the defaults). "
+        "Sound: snr, gain, shift and filter (the defaults), and linf.",
         SEARCH,
         "SPEC",
     ),

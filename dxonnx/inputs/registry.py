@@ -8,6 +8,7 @@ from dxonnx.core.layout import InputSpec
 from dxonnx.core.space import Space
 from dxonnx.inputs.arrays.kind import ARRAYS
 from dxonnx.inputs.arrays.space import ArraysSpace
+from dxonnx.inputs.audio.kind import AUDIO
 from dxonnx.inputs.base.distortion import Distortion
 from dxonnx.inputs.base.everyday import EverydayChange, Slicer
 from dxonnx.inputs.base.kind import InputKind
@@ -27,6 +28,7 @@ from dxonnx.portable.encoders.base import Encoder
 # By the `kind` of their space.
 INPUTS: dict[str, InputKind] = {
     "image": IMAGE,
+    "audio": AUDIO,
     "table": TABLE,
     "tensor": TENSOR,
     "multi-array": ARRAYS,
@@ -39,7 +41,11 @@ def encoder_types() -> dict[str, type[Encoder]]:
 
 
 def constraint_types() -> dict[str, type[Constraint]]:
-    return {name: each for kind in INPUTS.values() for name, each in kind.constraints.items()}
+    """Where kinds share a name, the first has it here."""
+    found: dict[str, type[Constraint]] = {}
+    for kind in INPUTS.values():
+        found |= {name: each for name, each in kind.constraints.items() if name not in found}
+    return found
 
 
 def make_encoder(config: ModelConfig, inputs: Sequence[InputSpec], space: Space) -> Encoder:

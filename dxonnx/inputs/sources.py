@@ -29,9 +29,10 @@ def open_seeds(config: SeedsConfig, hint: SeedHint) -> Seeds:
         raise ConfigError("no seeds: give --seeds, or `path` under [seeds]")
     if wanted_names(hint):  # the width of one of a model's inputs then says nothing
         hint = replace(hint, counts=(None,))
+    hint = replace(hint, sample_rate=config.sample_rate)
     with reading(path):
         seeds = _open(path, config, hint)
-        is_table = not seeds.resizable and path.is_file() and not _holds_arrays(path)
+        is_table = not seeds.are_files and path.is_file() and not _holds_arrays(path)
     if is_table:  # these keys then describe the seeds, and not the file of labels
         config = config.model_copy(update={"header": None, "delimiter": None})
     if config.labels:

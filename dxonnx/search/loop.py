@@ -8,6 +8,7 @@ import numpy as np
 
 from dxonnx.core.config import SearchConfig
 from dxonnx.core.records.findings import Result
+from dxonnx.inputs.constraints.ball import Ball
 from dxonnx.inputs.constraints.base import Constraint
 from dxonnx.inputs.constraints.region import Region
 from dxonnx.inputs.constraints.transform import Transform
@@ -17,6 +18,7 @@ from dxonnx.portable.arrays import Array
 from dxonnx.search.evaluator import OutOfTime
 from dxonnx.search.state import SearchState
 from dxonnx.search.strategies import (
+    ball,
     column_bisection,
     deepxplore,
     greedy,
@@ -47,6 +49,8 @@ class _Method:
 
 def _method(constraint: Constraint) -> _Method:
     """The last needs only what every constraint offers, so a new one needs no line here."""
+    if isinstance(constraint, Ball):
+        return _Method(ball.search, ball.shrink, ball.amplify, uses_gradients=True)
     if isinstance(constraint, Region):
         return _Method(region.search, region.shrink, restarts.amplify, uses_gradients=True)
     if isinstance(constraint, Features):

@@ -8,11 +8,13 @@ import numpy as np
 from dxonnx.backends.base import Backend
 from dxonnx.core.config import Config, ModelConfig, relative_path
 from dxonnx.core.space import NumericSpace, Space
+from dxonnx.inputs.audio.space import AudioSpace
 from dxonnx.kinds.boxes.reading import looks_like_detector
 from dxonnx.model.metadata import stated_size
 from dxonnx.model.names import model_names
 from dxonnx.model.stated.entry import SCALING, Ports, completed, has_any, with_stated
 from dxonnx.model.stated.sentences import NORMALIZE
+from dxonnx.model.stated.sound import RATE_NAMES, stream_keys
 from dxonnx.model.stated_files import GRAPHS, share_files
 from dxonnx.model.text_files import takes_text, tokenizer_path
 from dxonnx.portable.arrays import Json
@@ -25,8 +27,9 @@ PREPROCESSING = (
     *SCALING,
     *("layout", "channel_order", "resize", "crop", "crop_offset", "interpolation", "letterbox"),
 )
+_OF_SOUND = (("sample_rate",), ("normalize", "features"), ("chunk", "context"))
 # A model that has any key of a group takes none of that group from the reference.
-_OF_INPUTS = (PREPROCESSING, ("max_length",), ("prompt",), ("lowercase",))
+_OF_INPUTS = (PREPROCESSING, ("max_length",), ("prompt",), ("lowercase",), *_OF_SOUND)
 _OF_NAMED_INPUTS = (("input", "fixed_inputs"), ("columns",))
 _OF_OUTPUTS = (
     ("output",),
@@ -73,6 +76,8 @@ def settle(config: Config, files: Sequence[Backend], space: Space | None = None)
         else:
             entry = with_stated(entry, own, white)
         entries.append(_quantised(entry, own, space, reference_of=ports[at] if is_copy else None))
+    if isinstance(space, AudioSpace):
+        entries = [_for_clips(*pair, space) for pair in zip(entries, ports, strict=True)]
     return config.model_copy(update={"models": tuple(entries)})
 
 
@@ -175,6 +180,15 @@ def _quantised(
     if space.is_8bit and reference_of is None and not has_any(entry, SCALING):
         keys |= {"divide": 1 / scale, "mean": (zero_point - lowest) * scale}
     return completed(entry, keys, GRAPH)
+
+
+def _for_clips(entry: ModelConfig, ports: Ports, space: AudioSpace) -> ModelConfig:
+    """An input for the sample rate is held at that, and a streaming model gets its chunk."""
+    rate = entry.sample_rate or space.source_rate or space.rate
+    if entry.chunk is None and entry.features is None:
+        entry = completed(entry, stream_keys(entry, ports.inputs, rate), GRAPH)
+    held = {spec.name: rate for spec in ports.inputs[1:] if spec.name in RATE_NAMES}
+    return entry.model_copy(update={"fixed_inputs": held | entry.fixed_inputs})
 
 
 def _white(space: Space | None) -> int | None:

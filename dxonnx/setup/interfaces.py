@@ -14,7 +14,7 @@ def ports_of(file: Backend, entry: ModelConfig) -> Ports:
     main = next(port for port in file.inputs if port.name == inputs[0].name)
     outputs = {port.name: port.sides for port in file.outputs}
     quantisation = None if main.quantisation == (1, 0) else main.quantisation
-    return Ports(inputs, outputs, quantisation, file.is_onnx)
+    return Ports(inputs, outputs, quantisation, file.is_onnx, file.metadata)
 
 
 def takes_the_same(first: Ports, second: Ports) -> bool:

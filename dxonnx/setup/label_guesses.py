@@ -29,7 +29,7 @@ def borne_out(seeds: Seeds, labels: Labels, ensemble: Ensemble, reference: int) 
     known = [at for at, label in enumerate(labels) if label is not None]
     if not known:
         return labels
-    if seeds.labels_in_order and seeds.resizable:
+    if seeds.labels_in_order and seeds.are_files:
         _check_order(seeds, labels, ensemble, reference)
     if ensemble.oracle.reads not in ("classes", "labels"):
         return labels

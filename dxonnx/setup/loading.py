@@ -5,6 +5,7 @@ from functools import partial
 
 from dxonnx.backends.base import Backend
 from dxonnx.backends.interface import read_interface
+from dxonnx.backends.streamed import Streamed
 from dxonnx.core.config import Config, Device, ModelConfig
 from dxonnx.core.layout import InputSpec
 from dxonnx.core.space import Space
@@ -30,20 +31,31 @@ def load_model(
     encoder: Encoder | None = None,
 ) -> Model:
     if encoder:
-        return Model(file, config, name, space, samples, encoder, device)
+        started = _streamed(file, config, encoder, device)
+        return Model(file, config, name, space, samples, encoder, device, started)
     inputs = read_interface(file, config).inputs
     size = stated_size(file, config, inputs[0])
     resized = size if isinstance(space, ImageSpace) and space.shape[:2] != size else None
     if resized:
         config = config.model_copy(update={"resize": resized})
     first = make_encoder(config, inputs, space)
-    model = _fed_as_usual(Model(file, config, name, space, samples, first, device), inputs, samples)
+    model = load_model(file, config, name, space, samples, device=device, encoder=first)
+    model = _fed_as_usual(model, inputs, samples)
     if resized:
         model.warn(
             f"Its metadata asks for {resized[0]}x{resized[1]} images, so the seeds are resized "
             "for it. `resize` in its [[models]] entry gives another size."
         )
     return model
+
+
+def _streamed(
+    file: Backend, config: ModelConfig, encoder: Encoder, device: Device
+) -> Backend | None:
+    if encoder.stream is None:
+        return None
+    started = file.started(config, config.provider or device)
+    return Streamed(started, encoder.stream, read_interface(file, config).states)
 
 
 def _fed_as_usual(model: Model, inputs: Sequence[InputSpec], samples: Array) -> Model:

@@ -52,7 +52,9 @@ class Reference:
         for probe in network.probes:
             results = read(network.one_run(probe))
             pairs = zip(results[len(wanted) :], layers, strict=True)
-            means.append([_channel_means(tensor, layer, 1)[0] for tensor, layer in pairs])
+            own = ((tensor, layer.fitted(tensor.shape)) for tensor, layer in pairs)
+            fitted = own if network.encoder.is_ragged else pairs
+            means.append([_channel_means(tensor, layer, 1)[0] for tensor, layer in fitted])
             ends.append(results[: len(wanted)])
         self._means = [np.stack(column) for column in zip(*means, strict=True)]
         seen = dict(zip(wanted, zip(*ends, strict=True), strict=True))
@@ -106,8 +108,13 @@ class Reference:
         """Runs a view forwards and backwards on the first few probes, or on them all."""
         samples = self.network.samples[:probes]
         step = batch_size(self.network.bytes_per_input) + 1
-        parts = [self._run(view, samples[at : at + step]) for at in range(0, len(samples), step)]
-        rows, answers, slopes, *means = map(np.concatenate, zip(*parts, strict=True))
+        groups = self.network.encoder.groups(samples)
+        places = [rows[at : at + step] for rows in groups for at in range(0, len(rows), step)]
+        parts = [self._run(view, samples[rows]) for rows in places]
+        widest, order = max(part[2].shape[1] for part in parts), np.concatenate(places).argsort()
+        for part in parts:  # inputs may differ in length, and their slopes with them
+            part[2] = np.pad(part[2], ((0, 0), (0, widest - part[2].shape[1])))
+        rows, answers, slopes, *means = (np.concatenate(c)[order] for c in zip(*parts, strict=True))
         return Trial(rows, answers, slopes, means)
 
     def _run(self, view: Gradient, batch: Array) -> list[Array]:
@@ -125,7 +132,7 @@ class Reference:
             weights = mixture.to(answers).expand_as(answers)
             gradients = torch.autograd.grad(answers, sources, weights, materialize_grads=True)
         results = self.link.rows(ends, count), answers, _side_by_side(gradients, count)
-        pairs = zip(map(_as_array, layers), self.layers, strict=True)
+        pairs = zip(map(_as_array, layers), view.layers_of(layers), strict=True)
         return [*map(_as_array, results), *(_channel_means(t, layer, count) for t, layer in pairs)]
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -33,11 +34,11 @@ class Trace:
         sources: Named,
         roles: Named,
         picks: Sequence[Pick],
-        encoder: Encoder,
+        pullback: Callable[[Tensors], Array],
         computing: Callable[[int], AbstractContextManager[None]],
     ) -> None:
         self._sources, self._roles, self._picks = sources, roles, picks
-        self._encoder, self._computing = encoder, computing
+        self._pullback, self._computing = pullback, computing
         self.answers = pack(**{name: t.detach().float().cpu().numpy() for name, t in roles.items()})
         self.neurons: Array = np.zeros(len(self.answers), np.float32)
         for pick in picks:
@@ -60,7 +61,24 @@ class Trace:
                 outputs, list(self._sources.values()), weights, True, materialize_grads=True
             )
             results = [each.nan_to_num(0, 0, 0).cpu().numpy() for each in gradients]
-        return self._encoder.pullback(dict(zip(self._sources, results, strict=True)))
+        return self._pullback(dict(zip(self._sources, results, strict=True)))
+
+
+class JoinedTrace:
+    """The passes over a batch whose inputs differ in length, each over some of its rows."""
+
+    def __init__(self, groups: Sequence[Array], traces: Sequence[Trace]) -> None:
+        self._parts = list(zip(groups, traces, strict=True))
+        self._order = np.concatenate(groups).argsort()
+        self.answers = np.concatenate([trace.answers for trace in traces])[self._order]
+        self.neurons = np.concatenate([trace.neurons for trace in traces])[self._order]
+
+    def backward(self, by_answers: Answers, by_neurons: Array | None = None) -> Array:
+        parts = [
+            trace.backward(by_answers[rows], None if by_neurons is None else by_neurons[rows])
+            for rows, trace in self._parts
+        ]
+        return np.concatenate(parts)[self._order]
 
 
 class Gradient:
@@ -113,15 +131,37 @@ class Gradient:
         """The answers, differentiable in the inputs and in the module's weights."""
         return self._link(self.tensors(inputs)[0], len(next(iter(inputs.values()))))
 
-    def forward(self, batch: Array, neurons: Array | None = None, scaled: bool = True) -> Trace:
+    def layers_of(self, tensors: Sequence[torch.Tensor]) -> Sequence[Layer]:
+        """The layers with the sizes that they have in one pass."""
+        if not self._encoder.is_ragged:
+            return self._layers
+        stacked = int(self.batching in ("vmap", "loop"))
+        pairs = zip(self._layers, tensors, strict=True)
+        return [layer.fitted(tuple(tensor.shape[stacked:])) for layer, tensor in pairs]
+
+    def forward(
+        self, batch: Array, neurons: Array | None = None, scaled: bool = True
+    ) -> Trace | JoinedTrace:
         """`neurons` has one flat neuron index per row, or -1 for none."""
+        if len(groups := self._encoder.groups(batch)) == 1:
+            return self._forward(batch, neurons, scaled)
+        traces = [
+            self._forward(batch[rows], None if neurons is None else neurons[rows], scaled)
+            for rows in groups
+        ]
+        return JoinedTrace(groups, traces)
+
+    def _forward(self, batch: Array, neurons: Array | None, scaled: bool) -> Trace:
         with self.computing(len(batch)), torch.enable_grad():
             inputs = self.inputs(batch)
             sources = {name: inputs[name].requires_grad_() for name in self._encoder.differentiable}
             ends, layers = self.tensors(inputs)
-            picks = [] if neurons is None else pick_neurons(self._layers, layers, neurons, scaled)
+            picks: Sequence[Pick] = []
+            if neurons is not None:
+                picks = pick_neurons(self.layers_of(layers), layers, neurons, scaled)
             roles = self._link(ends, len(batch))
-            trace = Trace(sources, roles, picks, self._encoder, self.computing)
+            pullback = partial(self._encoder.pullback_at, batch)
+            trace = Trace(sources, roles, picks, pullback, self.computing)
         trace.answers = self._link.add_inputs(trace.answers, batch)
         return trace
 

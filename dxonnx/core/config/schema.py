@@ -59,6 +59,8 @@ Numbers = Annotated[tuple[float, ...], BeforeValidator(_listed), Field(min_lengt
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 PositiveNumber = Annotated[float, Field(gt=0)]
 Size = tuple[Positive, Positive]  # height, width
+Samples = Annotated[int, Field(gt=1, le=2**16)]
+SampleRate = Annotated[int, Field(ge=1000, le=384_000)]
 
 
 class Section(BaseModel):
@@ -77,6 +79,23 @@ Detector = Annotated[
     Annotated[Family, Tag("name")] | Annotated[BoxList, Tag("table")],
     Discriminator(lambda given: "table" if isinstance(given, dict | BoxList) else "name"),
 ]
+
+
+class SoundFeatures(Section):
+    """A log-mel spectrogram, or with `n_mfcc` MFCCs. `None` means: the library's default."""
+
+    library: Literal["librosa", "torchaudio", "kaldi", "tensorflow", "whisper", "ast"]
+    n_fft: Samples | None = None
+    win_length: Samples | None = None
+    hop_length: Samples | None = None
+    n_mels: Annotated[int, Field(gt=1, le=1024)] | None = None
+    n_mfcc: Annotated[int, Field(gt=1)] | None = None
+    f_min: Annotated[float, Field(ge=0)] | None = None
+    f_max: PositiveNumber | None = None
+    power: Literal[1, 2] | None = None
+    mel_scale: Literal["htk", "slaney"] | None = None
+    top_db: PositiveNumber | None = None
+    log_offset: Annotated[float, Field(ge=0)] | None = None  # log(x + this), and not decibels
 
 
 class ModelConfig(Section):
@@ -111,6 +130,12 @@ class ModelConfig(Section):
     pooling: Pooling | Annotated[tuple[Pooling, ...], Field(min_length=1)] | None = None
     pool_prompt: bool | None = None  # None: the prompt's tokens are pooled with the text's
     modules: tuple[str, ...] | None = None  # after pooling: "normalize", or a Dense module's folder
+
+    sample_rate: SampleRate | None = None
+    normalize: Literal["clip", "bands", "none"] | None = None  # what gets mean 0 and variance 1
+    features: SoundFeatures | None = None  # None: it takes the waveform
+    chunk: Samples | None = None  # the new samples in each call of a streaming model
+    context: Annotated[int, Field(ge=0, le=2**16)] | None = None  # the old samples before those
 
     input: str | None = None
     output: str | None = None
@@ -187,6 +212,8 @@ class SeedsConfig(Section):
     pages: Literal["all", "first"] | None = None
 
     box_frame: Literal["stored", "upright"] | None = None  # of COCO's boxes, where EXIF turns
+
+    sample_rate: SampleRate | None = None  # of an array; for files, the rate to read them at
 
     layout: Literal["nchw", "nhwc"] | None = None
     key: str | None = None  # the array within an .npz file, or the sheet of a workbook

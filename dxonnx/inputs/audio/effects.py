@@ -5,6 +5,8 @@ import numpy as np
 from dxonnx.portable.arrays import Array
 
 _ORDER = 4  # of the filters: 24 dB an octave, as in a telephone's
+_HOP_SECONDS = 0.016
+_SHAPING = 1.0  # the slope of a logarithm falls with the level, and this power of it undoes that
 
 
 def amplified(clip: Array, decibels: float) -> Array:
@@ -36,3 +38,24 @@ def with_noise(clip: Array, snr: float, rng: np.random.Generator) -> Array:
     spectrum[1:] /= np.sqrt(np.arange(1, len(spectrum)))
     noise = np.fft.irfft(spectrum)[: len(clip)]
     return clip + amplified(noise * np.sqrt(np.square(clip).sum() / np.square(noise).sum()), -snr)
+
+
+def short_spectra(clip: Array, rate: int) -> Array:
+    """A row per frame of about 32 ms. Each frame overlaps half of the next."""
+    hop = 1 << max(round(np.log2(_HOP_SECONDS * rate)), 1)
+    halves = np.pad(clip, (hop, hop + -len(clip) % hop)).reshape(-1, hop)
+    return np.fft.rfft(np.hstack([halves[:-1], halves[1:]]) * _window(hop))
+
+
+def shaped_like(sound: Array, clip: Array, rate: int) -> Array:
+    """`sound`, made stronger at the times and pitches at which `clip` is loud."""
+    levels = np.abs(short_spectra(clip, rate))
+    frames = np.fft.irfft(short_spectra(sound, rate) * (levels + 1e-9) ** _SHAPING)
+    hop = frames.shape[1] // 2
+    frames *= _window(hop)
+    return (frames[1:, :hop] + frames[:-1, hop:]).ravel()[: len(sound)]
+
+
+def _window(hop: int) -> Array:
+    """Its squares add up to one, where two frames overlap."""
+    return np.sin(np.pi * (np.arange(2 * hop, dtype=np.float32) + 0.5) / (2 * hop))

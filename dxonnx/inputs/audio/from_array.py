@@ -16,7 +16,9 @@ from dxonnx.io.arrays.stored import StoredArray
 from dxonnx.io.arrays.survey import Survey
 from dxonnx.portable.wav_format import clip_rows
 
-_WAVEFORM = re.compile(r"(?i)input_values|(?<![a-z])(wav|wave|waveforms?|audio|speech|pcm)(?![a-z])")
+_WAVEFORM = re.compile(
+    r"(?i)input_values|(?<![a-z])(wav|wave|waveforms?|audio|speech|pcm)(?![a-z])"
+)
 _FEWEST_SAMPLES = 1000  # a shorter row that only its name suggests is more likely an embedding
 _USUAL_RATE = 16_000
 
@@ -58,7 +60,11 @@ def _listens(entry: ModelConfig, inputs: tuple[InputSpec, ...], samples: int) ->
     if entry.columns is not None:
         return False
     is_named = samples >= _FEWEST_SAMPLES and _WAVEFORM.search(str(inputs[0].name))
-    return bool(entry.sample_rate or (is_named and len(inputs) == 1))
+    # A model whose rate is stated may still be given its features, or one chunk for each call.
+    is_told = entry.sample_rate and "sample_rate" not in (entry.sources or {})
+    is_plain = len(inputs) == 1 and entry.features is None
+    is_stated = entry.sample_rate and samples >= _FEWEST_SAMPLES
+    return bool(is_told or (is_plain and is_named) or (is_stated and (is_plain or entry.features)))
 
 
 class _Waveforms(Seeds):

@@ -24,9 +24,9 @@ _LEAST_SECONDS = 0.025  # the usual window of a speech model, which cannot run o
 
 
 class MixedRatesError(SeedError):
-    def __init__(self, message: str, highest: int = 0) -> None:
+    def __init__(self, message: str, highest: int = 0, has_labels: bool = False) -> None:
         super().__init__(message)
-        self.highest = highest
+        self.highest, self.has_labels = highest, has_labels  # for `init`, which can then try rates
 
 
 def sound_seeds(path: Path, config: SeedsConfig, hint: SeedHint) -> Seeds | None:
@@ -54,15 +54,17 @@ class SoundSeeds(Seeds):
             raise SeedError(f"{files.path}: no clip can be read ({first})")
         rates = sorted({each.rate for each in headers})
         shared = config.sample_rate or (rates[0] if len(rates) == 1 else None)
-        rate = _rate(files.path, rates, shared, hint)
+        shown = list(map(printable, names))
+        labels = folder_labels(shown)
+        has_labels = bool(config.labels) or (labels is not None and len(set(labels)) > 1)
+        rate = _rate(files.path, rates, shared, hint, has_labels)
         longest = max(-(-each.frames * rate // each.rate) for each in headers)
         if longest >= MAX_SAMPLES:
             raise SeedError(f"{files.path}: a clip has over {MAX_SAMPLES:,} samples at {rate} Hz")
         like = hint.like if isinstance(hint.like, AudioSpace) else None
         self._space = like or AudioSpace.of(longest, rate, shared)
         super().__init__(files.path, self._space, len(names))
-        self.names = list(map(printable, names))
-        self.labels = folder_labels(self.names)
+        self.names, self.labels = shown, labels
         if rates != [rate]:
             self.notes.append(f"The clips are resampled from {_listed(rates)} to {rate:,} Hz.")
         if any(each.channels > 1 for each in headers):
@@ -115,7 +117,9 @@ class SoundSeeds(Seeds):
                 yield b"unreadable"
 
 
-def _rate(path: Path, rates: list[int], shared: int | None, hint: SeedHint) -> int:
+def _rate(
+    path: Path, rates: list[int], shared: int | None, hint: SeedHint, has_labels: bool
+) -> int:
     """The highest that any model takes. A model for which nothing states one takes the clips'."""
     if isinstance(hint.like, AudioSpace):
         return hint.like.rate
@@ -127,6 +131,7 @@ def _rate(path: Path, rates: list[int], shared: int | None, hint: SeedHint) -> i
             f"{model}. Give it `sample_rate` in its [[models]] entry, or let `dxonnx init` find "
             "the rate from labels",
             rates[-1],
+            has_labels,
         )
     return max(filter(None, wanted))
 

@@ -21,7 +21,7 @@ class AudioSpace(NumericSpace):
     """Full scale is 1. The bounds are those of the samples, and not of a row's last place."""
 
     kind = "audio"
-    default_constraints = ("snr:min=30", "gain", "delay", "filter")
+    default_constraints = ("snr:min=30", "gain", "shift", "filter")
     ranks = range(1, 2)
     dtypes = ("float32",)
 

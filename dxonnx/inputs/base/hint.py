@@ -23,6 +23,7 @@ class SeedHint:
     fits: frozenset[Fit] = frozenset()  # those that the models' entries state
     models: tuple[tuple[ModelConfig, tuple[InputSpec, ...]], ...] = ()  # with all that seeds feed
     like: Space | None = None  # of the seeds, for other data that must be read as they were
+    sample_rate: int | None = None  # that `[seeds]` states
     inner_crop: tuple[Size, str] | None = None  # what that model keeps of `size`, and its offset
 
     @property

@@ -36,6 +36,7 @@ class Seeds(ABC):
     """A whole source of seeds, read a batch at a time."""
 
     resizable = False  # True for image files; arrays must fit at least one model
+    are_files = False  # whether each seed is a file, which a list of labels can name
 
     def __init__(self, path: Path, space: Space, count: int) -> None:
         self.path = path

@@ -4,7 +4,6 @@ import copy
 import hashlib
 import json
 import math
-import os
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -14,6 +13,7 @@ from dxonnx.core.config import Fit, SeedsConfig
 from dxonnx.core.errors import SeedError
 from dxonnx.core.geometry import letterbox
 from dxonnx.core.presets import Size
+from dxonnx.inputs.base.file_names import folder_labels, printable
 from dxonnx.inputs.base.hint import SeedHint
 from dxonnx.inputs.base.seeds import SeedBatch, Seeds
 from dxonnx.inputs.image.space import ImageSpace
@@ -27,7 +27,7 @@ _FALLBACK_PIXELS = 2**18  # for large photos, when no model states a size
 
 
 class ImageSeeds(Seeds):
-    resizable = True
+    resizable = are_files = True
 
     def __init__(self, files: ImageFiles, config: SeedsConfig, hint: SeedHint) -> None:
         found = _survey(files)
@@ -35,7 +35,7 @@ class ImageSeeds(Seeds):
         pages = [page for _, page in entries if isinstance(page, Page)]
         if not pages:
             name, cause = entries[0]
-            raise SeedError(f"{files.path}: no image can be read ({_printable(name)}: {cause})")
+            raise SeedError(f"{files.path}: no image can be read ({printable(name)}: {cause})")
         size, fit, size_note = _choose_size(files, pages, config, hint)
         grey = all(page.grey for page in pages) or hint.takes_grey(size)
         of_seeds = hint.like.white_levels if isinstance(hint.like, ImageSpace) else {}
@@ -50,8 +50,8 @@ class ImageSeeds(Seeds):
                 f"Each page of a TIFF is a seed, which adds {self.later_pages}; "
                 '[seeds] pages = "first" leaves them out.'
             )
-        self.names = [_printable(name) for name, _ in entries]
-        self.labels = _folder_labels(self.names)
+        self.names = [printable(name) for name, _ in entries]
+        self.labels = folder_labels(self.names)
         self._files, self._entries = files, entries
         self._rendering = Rendering(
             hint.interpolation,
@@ -83,7 +83,7 @@ class ImageSeeds(Seeds):
         is_first = np.array([not _page_number(entry) for entry in self._entries])
         files = copy.copy(self)
         files._entries = [entry for entry in self._entries if not _page_number(entry)]
-        files.names = [_printable(name) for name, _ in files._entries]
+        files.names = [printable(name) for name, _ in files._entries]
         files._count, files.notes = len(files.names), []
         return files, is_first.cumsum() - 1
 
@@ -160,20 +160,3 @@ def _choose_size(
 def _shrunk(size: Size) -> Size:
     scale = min(1, math.sqrt(_FALLBACK_PIXELS / math.prod(size)))
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
-
-
-def _printable(name: str) -> str:
-    """A file name that is not valid Unicode could not be written to JSON or a terminal."""
-    return os.fsencode(name).decode(errors="replace")
-
-
-def _folder_labels(names: list[str]) -> Array | None:
-    """The innermost folder names that vary, which suits both train/cat/ and cat/images/."""
-    folders = [name.split("/")[:-1] for name in names]
-    levels = [
-        [parts[-depth] if len(parts) >= depth else "" for parts in folders]
-        for depth in range(1, max(map(len, folders)) + 1)
-    ]
-    if not levels:
-        return None
-    return np.array(next((level for level in levels if len(set(level)) > 1), levels[0]))

@@ -12,13 +12,12 @@ from dxonnx.core.errors import SeedError
 from dxonnx.core.layout import show_shape
 from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.inputs.labels.coco import read_coco
-from dxonnx.inputs.labels.keys import NOBODY, SEVERAL, numbers_in, owners_of
+from dxonnx.inputs.labels.keys import NOBODY, SEED_SUFFIXES, SEVERAL, numbers_in, owners_of
 from dxonnx.inputs.labels.sets import from_flags
 from dxonnx.inputs.table.roles import find_column
 from dxonnx.io.arrays import formats
 from dxonnx.io.arrays.npz import labels_key
 from dxonnx.io.arrays.stored import StoredArray
-from dxonnx.io.images.files import IMAGE_SUFFIXES
 from dxonnx.io.tables.cells import is_missing, is_value
 from dxonnx.io.tables.names import LABEL_NAMES, fold, is_id_name
 from dxonnx.io.tables.parquet import is_parquet
@@ -27,7 +26,7 @@ from dxonnx.io.tables.table import Table
 from dxonnx.io.text import decode_cell, read_lines, read_text
 from dxonnx.portable.arrays import Array
 
-_IMAGE = rf"(?i)([^,;|\t]+?(?:{'|'.join(map(re.escape, IMAGE_SUFFIXES))}))"
+_IMAGE = rf"(?i)([^,;|\t]+?(?:{'|'.join(map(re.escape, SEED_SUFFIXES))}))"
 _FILE_AND_LABEL = re.compile(rf"{_IMAGE} +([^,;|\s].*)")
 _ROW_NUMBERS = ("", "unnamed:_0", "#", "index", "row")  # headings that claim no more than an order
 _KEY_COLUMNS = 8  # the first so many may name the seeds
@@ -47,7 +46,7 @@ def read_labels(path: Path, config: SeedsConfig, seeds: Seeds) -> Array:
         if key is None or key not in headers:
             raise SeedError(f"{path}: choose one of {', '.join(headers)} with --label-column")
         return _in_order(path, array_labels(formats.open_npz_array(path, key), len(seeds)), seeds)
-    if seeds.resizable and column is None and not (is_zip or is_parquet(start)):
+    if seeds.are_files and column is None and not (is_zip or is_parquet(start)):
         lines = list(filter(None, map(str.strip, read_lines(path, config.encoding))))
         pairs = [match for line in lines if (match := _FILE_AND_LABEL.fullmatch(line))]
         # Either may hold spaces, so these are no table. Several numbers are columns, though.

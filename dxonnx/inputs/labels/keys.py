@@ -6,13 +6,15 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from dxonnx.io.images.files import IMAGE_SUFFIXES
+from dxonnx.io.sound import SOUND_SUFFIXES
 from dxonnx.io.tables.cells import is_count
 
 NOBODY, SEVERAL = -1, -2
+SEED_SUFFIXES = IMAGE_SUFFIXES | SOUND_SUFFIXES
 
 
 def owners_of(keys: Sequence[str], names: Sequence[str]) -> list[int]:
-    """For each key, its place among the names, whatever its case, folders and image suffix."""
+    """For each key, its place among the names, whatever its case, folders and suffix."""
     index: dict[str, int] = {}
     for at, name in enumerate(names):
         for spelling in _spellings(name):
@@ -35,7 +37,7 @@ def _spellings(name: str) -> list[str]:
     """Ways to refer to a file, from the most exact: its path, ever shorter, then its stem."""
     parts = unicodedata.normalize("NFC", name).casefold().replace("\\", "/").split("/")
     last = PurePosixPath(parts[-1])
-    stem = last.stem if last.suffix in IMAGE_SUFFIXES else parts[-1]
+    stem = last.stem if last.suffix in SEED_SUFFIXES else parts[-1]
     paths = ["/".join(parts[start:]) for start in range(len(parts))]
     stems = ["/".join([*parts[start:-1], stem]) for start in range(len(parts))]
     return list(dict.fromkeys([*paths, *stems, str(int(stem)) if is_count(stem) else stem]))

@@ -1,7 +1,8 @@
-"""Decide what an array of seeds holds: images, a table or some other tensor."""
+"""Decide what an array of seeds holds: sound, images, a table or some other tensor."""
 
 import numpy as np
 
+from dxonnx.inputs.audio.from_array import waveform_seeds
 from dxonnx.inputs.base.array_seeds import ArraySeeds, surveyed, value_bounds
 from dxonnx.inputs.base.hint import SeedHint
 from dxonnx.inputs.base.seeds import Seeds
@@ -14,6 +15,8 @@ from dxonnx.io.arrays.stored import StoredArray
 def array_seeds(array: StoredArray, layout: str | None, hint: SeedHint) -> Seeds:
     """The seeds along the first axis of `array`."""
     survey = surveyed(array, hint)
+    if (clips := waveform_seeds(array, survey, hint)) is not None:
+        return clips
     if len(array.shape) == 2:
         return row_seeds(array, survey, layout, hint, ())
     if (images := image_seeds(array, survey, layout, hint, ())) is not None:

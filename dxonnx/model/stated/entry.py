@@ -1,7 +1,7 @@
 """Complete a model's entry with what its files state."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import partial
 
 from pydantic import ValidationError
@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from dxonnx.core.config import ModelConfig
 from dxonnx.core.errors import ModelError
 from dxonnx.core.layout import InputSpec, image_axes
-from dxonnx.model.stated import sentences
+from dxonnx.model.stated import sentences, sound
 from dxonnx.model.stated.answers import answer_keys
 from dxonnx.model.stated.images import Processor, Timm
 from dxonnx.model.stated_files import SideFile, read_json, side_file, transformers_config
@@ -29,6 +29,7 @@ class Ports:
     outputs: dict[str, tuple[int | None, ...]]  # () for a shape that is not declared
     quantisation: tuple[float, float] | None = None  # the main input's scale and zero point
     is_onnx: bool = True
+    metadata: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def takes_reals(self) -> bool:
@@ -55,6 +56,7 @@ def with_stated(entry: ModelConfig, ports: Ports, white: int | None = 255) -> Mo
         entry = _with_text(entry, ports)
     elif white is not None:
         entry = _with_pixels(entry, ports, config, white)
+    entry = _with_sound(entry, ports)
     if config and not entry.pooling:
         rows = {shape[-1] if shape else None for shape in ports.outputs.values() if len(shape) < 3}
         read = partial(answer_keys, config, rows, has_task=entry.task is not None)
@@ -103,6 +105,21 @@ def _with_pixels(entry: ModelConfig, ports: Ports, config: SideFile, white: int)
         entry = _from(entry, file, partial(reader.geometry, fixed))
         if entry.interpolation is None:
             entry = _from(entry, file, reader.filter)
+    return entry
+
+
+def _with_sound(entry: ModelConfig, ports: Ports) -> ModelConfig:
+    """Only clips are fed by these keys, so they do no harm to a model that gets other seeds."""
+    if stated := sound.stated_rate(entry, ports.metadata):
+        entry = completed(entry, {"sample_rate": stated[0]}, stated[1])
+    file = side_file(entry.path, "preprocessor_config.json")
+    if not file:
+        both = side_file(entry.path, "processor_config.json")
+        file = SideFile(both.path, both.get("feature_extractor"))
+    if file.get("sampling_rate"):
+        entry = _from(entry, file, lambda: {"sample_rate": file.get("sampling_rate")})
+        if entry.features is None:
+            entry = _from(entry, file, partial(sound.extractor_keys, file))
     return entry
 
 

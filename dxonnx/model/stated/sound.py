@@ -8,6 +8,7 @@ from dxonnx.model.stated_files import SideFile
 from dxonnx.portable.arrays import Json
 
 RATE_NAMES = ("sample_rate", "sampling_rate", "samplerate", "sr")  # of an input, or in metadata
+_RATES = range(1000, 384_001)
 # Silero's voice detector leaves its length open, but works only on chunks of 32 ms. Since its
 # fifth release, each comes after the last 4 ms of the one before.
 _SILERO = {frozenset({"input", "state", "sr"}): 0.004, frozenset({"input", "h", "c", "sr"}): 0}
@@ -18,7 +19,7 @@ def stated_rate(entry: ModelConfig, metadata: Mapping[str, str]) -> tuple[int, s
     """With its source: the value at which an input for the rate is held, or the metadata."""
     for source, values in (("fixed_inputs", entry.fixed_inputs), ("its metadata", metadata)):
         for text in (str(values.get(name)).removesuffix(".0") for name in RATE_NAMES):
-            if text.isascii() and text.isdigit() and 4 <= len(text) <= 6:
+            if text.isascii() and text.isdigit() and len(text) < 7 and int(text) in _RATES:
                 return int(text), source
     return None
 

@@ -27,6 +27,7 @@ class Encoder(ABC):
     batched: bool = True  # whether the graph's inputs have a batch axis
     resizes: bool = False  # whether it changes the seeds' size without having been asked to
     differentiable: Sequence[str] = ()  # the graph's inputs from which `pullback` leads back
+    stream: Json | None = None  # how an input is cut up, if the model takes it in several calls
 
     def __init__(self, steps: Json) -> None:
         self.steps = steps
@@ -52,6 +53,10 @@ class Encoder(ABC):
     def pullback(self, gradients: Tensors) -> Array:
         """Gradients by the `differentiable` inputs, as one by the inputs in the user's units."""
         raise NotImplementedError
+
+    def pullback_at(self, batch: Array, gradients: Tensors) -> Array:
+        """The same at these inputs, for an encoder whose slope depends on them."""
+        return self.pullback(gradients)
 
     def to_json(self) -> Json:
         return {"encoder": self.name} | self.steps

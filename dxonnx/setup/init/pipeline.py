@@ -9,6 +9,7 @@ import numpy as np
 from dxonnx.core.config import Config, ModelConfig, SearchConfig, SeedsConfig
 from dxonnx.core.destinations import check_new_file
 from dxonnx.core.errors import ConfigError, SeedError
+from dxonnx.inputs.audio.source import MixedRatesError
 from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.inputs.base.setup import Convention
 from dxonnx.inputs.image.source import ImageSeeds
@@ -40,7 +41,13 @@ def write_config(paths: Sequence[Path], seeds: SeedsConfig, out: Path) -> Writte
     if not paths:
         raise ConfigError("name the models to write a config for")
     entries = tuple(ModelConfig(path=path) for path in paths)
-    subjects, indices, batch, heads = _open(entries, seeds)
+    try:
+        subjects, indices, batch, heads = _open(entries, seeds)
+    except MixedRatesError as error:
+        if not error.has_labels:
+            raise
+        read = seeds.model_copy(update={"sample_rate": error.highest})
+        subjects, indices, batch, heads = _open(entries, read)
     is_fitted = isinstance(subjects.seeds, ImageSeeds) and subjects.seeds.fit
     if is_fitted and all(model.config.letterbox for model in heads.ensembles[0].models):
         # Only now is it known that every model keeps a photo's aspect.

@@ -23,7 +23,7 @@ def sides_of(caller: Caller, feed: Tensors) -> dict[int, bool]:
     axes = [axis for axis in range(first, len(spec.shape)) if shape[axis] > 1]
     if isinstance(caller.space, TableSpace):  # its columns are no length, even if left open
         return {}
-    if caller.encoder.is_ragged:
+    if caller.encoder.is_ragged and caller.space.kind == "text":
         return {len(shape) - 1: True}
     if isinstance(caller.space, ImageSpace) and len(axes) == 3:
         axes = axes[1:] if steps.get("channels_first") else axes[:2]

@@ -32,7 +32,7 @@ class Size(Way):
         super().__init__(reference, candidate)
         self._is_image, self._is_text = (
             isinstance(reference.space, ImageSpace),
-            reference.encoder.is_ragged,
+            reference.space.kind == "text",
         )
         self._noun = "size" if self._is_image else "length"
         self.manner = "on longer texts" if self._is_text else f"at another {self._noun}"

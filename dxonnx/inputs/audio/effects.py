@@ -6,7 +6,9 @@ from dxonnx.portable.arrays import Array
 
 _ORDER = 4  # of the filters: 24 dB an octave, as in a telephone's
 _HOP_SECONDS = 0.016
-_SHAPING = 1.0  # the slope of a logarithm falls with the level, and this power of it undoes that
+# The slope of a logarithm falls with the level. A power of 1 would undo that in full, but then
+# what leaks from the loud parts of a frame drowns the quiet ones.
+_SHAPING = 0.5
 
 
 def amplified(clip: Array, decibels: float) -> Array:

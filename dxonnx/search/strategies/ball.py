@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from dxonnx.inputs.constraints.ball import Ball, norms
-from dxonnx.inputs.constraints.base import per_input
+from dxonnx.inputs.constraints.base import per_input, total
 from dxonnx.portable.arrays import Array
 from dxonnx.search.iterates import Iterates
 from dxonnx.search.margins import MarginLoss
@@ -19,12 +19,14 @@ from dxonnx.search.strategies.boundary import Crossings
 from dxonnx.search.strongest import BestSoFar
 
 # These budgets trade time on the seeds that never split for findings on the hard ones.
-_STEPS, _BOUNDARY_STRIDES, _RESTARTS = 24, 8, 3
+_STEPS, _BOUNDARY_STRIDES, _RESTARTS = 16, 8, 3
 _FIRST_STEP, _LAST_STEP = 0.6, 0.1  # of the radius; long steps explore, and short ones settle
 _MOMENTUM = 0.5  # more smooths a rugged loss, but overshoots within so few steps
-_REVIEW = 4  # steps, after which a row is dropped unless its pace would take it to the target
-_PATIENCE = 1.0  # times the steps that are left; a descent slows down, so more seldom pays
-_NEAR_MISS = 0.4  # the share of its loss that a descent may leave and still be restarted
+# A row is dropped once its loss is this many times the fall that its gradient forecasts for the
+# best point of the ball. More spends longer on unlikely seeds, and misses fewer findings.
+_PATIENCE = 1.25
+_NEAR_MISS = 0.35  # the share of its loss that a descent may leave and still be restarted
+_ON_THE_RIM = 0.95  # of the radius
 
 _SHRINKING_STEPS, _SHRINKING_STEP = 10, 0.3  # more steps give smaller findings, and take longer
 _FIRST_CUT, _CUT_DECAY = 0.5, 0.8  # of the radius after a success, in logs: 4 dB, and ever less
@@ -42,14 +44,16 @@ def search(state: _State) -> Iterator[None]:
             if len(rows := np.flatnonzero((turn == group) & ~state.hit)):
                 left[group, rows] = _descend(state, group, 0, rows, state.seeds[rows])
         yield
-    for restart in range(1, state.budget(_RESTARTS) + 1 if groups else 0):
-        is_near = (left.min(axis=0) < _NEAR_MISS * state.settings.effort**0.5) & ~state.hit
+    # The rival that is nearest on the seed is not always the easiest to reach. Variant 1 is that.
+    for variant in range(2, 2 + state.budget(_RESTARTS)):
         for group in groups:
-            if len(rows := np.flatnonzero(is_near & (left.argmin(axis=0) == group))):
-                seeds, variant = state.seeds[rows], restart % state.targets.goals.shape[1]
-                start = (seeds + state.constraint.sample(seeds, state.rng)) / 2
-                _descend(state, group, variant, rows, start)
-        yield
+            is_near = left[group] < _NEAR_MISS * state.settings.effort**0.5
+            if len(rows := np.flatnonzero(is_near & ~state.hit)):
+                start, variants = state.seeds[rows], state.targets.goals.shape[1]
+                if variant >= variants:
+                    start = state.constraint.sample(start, state.rng)
+                _descend(state, group, variant % variants, rows, start)
+    yield
     for group in state.groups:
         # A descent that got nowhere at all had no gradient to follow.
         if len(rows := np.flatnonzero(~state.hit & (left[group] == np.inf))):
@@ -66,26 +70,24 @@ def _descend(state: _State, group: int, variant: int, rows: Array, inputs: Array
     goals, seeds = state.targets.goals[group, variant, rows], state.seeds[rows]
     state.aimed_at[rows], radii, crossings = group, ball.radii(seeds), Crossings(state)
     first = np.maximum(state.loss(members, goals, state.on_seeds[:, rows]), 1e-9)
-    lowest, reviewed, is_flat = first.copy(), first.copy(), np.ones(len(rows), bool)
-    inputs, previous, momentum = inputs.copy(), seeds.copy(), np.zeros_like(seeds)
-    live = np.arange(len(rows))
+    lowest, is_flat, live = first.copy(), np.ones(len(rows), bool), np.arange(len(rows))
+    previous, momentum = seeds, np.zeros_like(seeds)
     for step in range(steps + 1):
-        loss, gradient = state.gradient(members, rows[live], goals[live], inputs[live], rough=True)
-        lowest[live] = np.fmin(lowest[live], loss)
-        is_flat[live] &= norms(gradient) == 0
-        batch = _boxed(state, rows[live], goals[live], inputs[live], previous[live])
-        going = ~crossings.judge(batch, previous[live], ~(loss > 0)) & ~is_flat[live]
-        if step and step % _REVIEW == 0:
-            hope = (reviewed - lowest) / _REVIEW * (steps - step) * _PATIENCE
-            going &= (lowest <= hope * state.settings.effort)[live]
-            reviewed = lowest.copy()
-        live, gradient = live[going], gradient[going]
-        if not len(live) or step == steps:
+        loss, gradient = state.gradient(members, rows[live], goals[live], inputs, rough=True)
+        lowest[live], slopes = np.fmin(lowest[live], loss), norms(gradient)
+        is_flat[live] &= slopes == 0
+        hope = (slopes * radii + total(gradient * (inputs - seeds))) * state.settings.effort**0.5
+        going = (slopes > 0) & ((loss < _PATIENCE * hope) | (not state.objective.forecasts))
+        if (is_met := ~(loss > 0) | (not state.objective.forecasts)).any():
+            batch = _boxed(state, rows[live], goals[live], inputs, previous)
+            going &= ~crossings.judge(batch, previous, is_met)
+        if not going.any() or step == steps:
             break
-        momentum[live] = _MOMENTUM * momentum[live] + _unit(ball.heading(inputs[live], gradient))
+        live, seeds, radii, previous = live[going], seeds[going], radii[going], inputs[going]
+        uphill = _heading(ball, seeds, previous, gradient[going], radii)
+        momentum = _MOMENTUM * momentum[going] + _unit(uphill)
         share = _FIRST_STEP * (_LAST_STEP / _FIRST_STEP) ** (step / steps)
-        previous[live] = inputs[live]
-        inputs[live] = _moved(ball, seeds[live], inputs[live], momentum[live], radii[live], share)
+        inputs = _moved(ball, seeds, previous, momentum, radii, share)
     crossings.resolve(state.budget(_BOUNDARY_STRIDES))
     return np.where(is_flat, np.inf, lowest / first)
 
@@ -113,7 +115,7 @@ def _shrink(state: _State, group: int, rows: Array) -> None:
         radii = np.minimum(radii, limits)
         if state.has_gradient(members):
             gradient = state.gradient(members, rows, goals, inputs, rough=True)[1]
-            heading = ball.heading(inputs, gradient)
+            heading = _heading(ball, seeds, inputs, gradient, radii)
             inputs = _moved(ball, seeds, inputs, heading, radii, _SHRINKING_STEP)
         else:
             inputs = ball.render(seeds, seeds + per_input(radii, seeds) * _unit(inputs - seeds))
@@ -146,12 +148,21 @@ def amplify(best: BestSoFar[Ball]) -> None:
         weights = np.exp((losses - losses.max(axis=1, keepdims=True)) / state.oracle.unit)
         gradient = np.einsum("np,np...->n...", weights.astype(inputs.dtype), gradients)
         share = _AMPLIFYING_STEP * _CUT_DECAY**step
-        moved = _moved(
-            ball, seeds, inputs, ball.heading(inputs, gradient), ball.radii(seeds), share
-        )
+        radii = ball.radii(seeds)
+        uphill = _heading(ball, seeds, inputs, gradient, radii)
+        moved = _moved(ball, seeds, inputs, uphill, radii, share)
         batch = _boxed(state, rows, aims, inputs, moved)
         margins.balance(batch, moved, (losses, margins.at(batch.at(moved))))
         inputs = moved
+
+
+def _heading(ball: Ball, seeds: Array, inputs: Array, gradient: Array, radii: Array) -> Array:
+    """On the rim, only the gradient's part along the rim is reshaped. The descent then ends where
+    a plain one would, at a point where no such part is left."""
+    outward = _unit(inputs - seeds)
+    is_held = norms(inputs - seeds) > _ON_THE_RIM * radii
+    blocked = np.minimum(total(gradient * outward), 0) * is_held
+    return ball.heading(inputs, gradient - per_input(blocked, seeds) * outward)
 
 
 def _moved(

@@ -19,13 +19,13 @@ from dxonnx.search.strategies.boundary import Crossings
 from dxonnx.search.strongest import BestSoFar
 
 # These budgets trade time on the seeds that never split for findings on the hard ones.
-_STEPS, _BOUNDARY_STRIDES, _RESTARTS = 16, 8, 3
+_STEPS, _BOUNDARY_STRIDES, _RESTARTS = 20, 8, 3
 _FIRST_STEP, _LAST_STEP = 0.6, 0.1  # of the radius; long steps explore, and short ones settle
 _MOMENTUM = 0.5  # more smooths a rugged loss, but overshoots within so few steps
 # A row is dropped once its loss is this many times the fall that its gradient forecasts for the
 # best point of the ball. More spends longer on unlikely seeds, and misses fewer findings.
-_PATIENCE = 1.25
-_NEAR_MISS = 0.35  # the share of its loss that a descent may leave and still be restarted
+_PATIENCE = 2.0
+_NEAR_MISS = 0.5  # the share of its loss that a descent may leave and still be restarted
 _ON_THE_RIM = 0.95  # of the radius
 
 _SHRINKING_STEPS, _SHRINKING_STEP = 10, 0.3  # more steps give smaller findings, and take longer

@@ -54,7 +54,7 @@ def _streamed(
 ) -> Backend | None:
     if encoder.stream is None:
         return None
-    started = file.started(config, config.provider or device)
+    started = file.started(config, config.device or device)
     return Streamed(started, encoder.stream, read_interface(file, config).states)
 
 

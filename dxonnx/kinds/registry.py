@@ -20,11 +20,13 @@ from dxonnx.kinds.base.wording import Presenter
 from dxonnx.kinds.boxes.kind import BOXES
 from dxonnx.kinds.classes.kind import ARGMAX, ARGMIN
 from dxonnx.kinds.embeddings.kind import COSINE
+from dxonnx.kinds.frames.kind import FRAMES
 from dxonnx.kinds.labels.kind import LABELS
 from dxonnx.kinds.masks.kind import MASKS
 from dxonnx.kinds.pictures.kind import PSNR
 from dxonnx.kinds.raw.kind import RAW
 from dxonnx.kinds.tokens.kind import TOKENS
+from dxonnx.kinds.transcripts.kind import TRANSCRIPT
 from dxonnx.kinds.values.kind import DISTANCE, STEERING
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.model.head import Head
@@ -45,6 +47,8 @@ KINDS: dict[str, AnswerKind] = {
     "steering": STEERING,
     "boxes": BOXES,
     "tokens": TOKENS,
+    "frames": FRAMES,
+    "transcript": TRANSCRIPT,
 }
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Json = dict[str, Any]
 Shape = tuple[int, ...]
-Label = int | float | list[int]  # a seed's true answer: a class, a value, or several classes
+Label = int | float | list[int] | str  # a seed's true class, value, set of classes or text
 
 # A model's inputs or outputs by their names in the graph. The first axis runs over the batch.
 Tensors = dict[str, Array]

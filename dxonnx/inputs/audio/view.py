@@ -1,5 +1,6 @@
 """A clip is shown as its spectrogram, with the sound itself to play."""
 
+import base64
 import io
 import wave
 
@@ -15,6 +16,8 @@ from dxonnx.portable.wav_format import clip_of
 
 _SIZE = 192, 96  # pixels across and down
 _RANGE_DB = 90  # from black to white; enough to show what is added at 50 dB under the clip
+# Of all the sound in one page. It goes to the first cards, and the others play the run's files.
+_EMBEDDED_BYTES = 2_000_000
 _SHADES = np.array([(0, 0, 10), (70, 20, 110), (190, 55, 85), (250, 150, 30), (255, 255, 215)])
 
 
@@ -26,6 +29,10 @@ class AudioView(InputView[AudioSpace]):
         ),
     )
 
+    def __init__(self, space: AudioSpace) -> None:
+        super().__init__(space)
+        self._room = _EMBEDDED_BYTES
+
     def seeds(self) -> str:
         seconds = self.space.longest / self.space.rate
         return f"clips of up to {seconds:.3g} s at {self.space.rate:,} Hz"
@@ -33,14 +40,16 @@ class AudioView(InputView[AudioSpace]):
     def exhibits(self, evidence: Evidence) -> list[Exhibit]:
         seed, found = clip_of(evidence.seed), clip_of(evidence.value)
         top = self._levels(seed).max()
-        figures = [
-            Figure(self._picture(clip, top), name, f"The {name}'s spectrogram", self._sound(clip))
-            for name, clip in (("seed", seed), ("finding", found))
-        ]
+        finding, size = evidence.finding, 2 * (len(seed) + len(found))
+        fits, figures = size <= self._room, []
+        self._room -= size if fits else 0
+        for name, clip, file in ("seed", seed, finding.seed_file), ("finding", found, finding.file):
+            picture, sound = self._picture(clip, top), self._sound(clip) if fits else ""
+            figures.append(Figure(picture, name, f"The {name}'s spectrogram", sound, file or ""))
         if len(seed) == len(found):
             change = self._picture(found - seed, top)
             figures.append(Figure(change, "difference", "The spectrogram of their difference"))
-        return [Strip(figures)]
+        return [Strip(figures[:2]), Strip(figures[2:])]
 
     def canvas(self, value: Array) -> Image.Image:
         return self._picture(clip_of(value), self._levels(clip_of(value)).max())
@@ -55,10 +64,10 @@ class AudioView(InputView[AudioSpace]):
         planes = [np.interp(np.asarray(small), stops, shades) for shades in _SHADES.T]
         return Image.fromarray(np.stack(planes, axis=-1).astype(np.uint8))
 
-    def _sound(self, clip: Array) -> bytes:
+    def _sound(self, clip: Array) -> str:
         """In 16 bits, which every browser plays, at half the size of the saved file."""
         content = io.BytesIO()
         with wave.open(content, "wb") as file:
             file.setparams((1, 2, self.space.rate, len(clip), "NONE", ""))
             file.writeframes(np.rint(clip / self.space.high * (2**15 - 1)).astype("<i2").tobytes())
-        return content.getvalue()
+        return f"data:audio/wav;base64,{base64.b64encode(content.getvalue()).decode()}"

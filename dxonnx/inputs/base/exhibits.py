@@ -33,7 +33,8 @@ class Figure:
     image: Image.Image  # in the mode "L" or "RGB"; the page shrinks it to a preview
     caption: str
     alt: str = ""  # for a reader who cannot see it, if the caption is not enough
-    sound: bytes = b""  # a WAV file of what it shows, which the page plays while there is room
+    sound: str = ""  # what it shows, to play: a data URI, for as long as the page has room
+    sound_file: str = ""  # the same in the run folder
 
 
 @dataclass(frozen=True)

@@ -120,6 +120,11 @@ def _with_sound(entry: ModelConfig, ports: Ports) -> ModelConfig:
         entry = _from(entry, file, lambda: {"sample_rate": file.get("sampling_rate")})
         if entry.features is None:
             entry = _from(entry, file, partial(sound.extractor_keys, file))
+    main = ports.inputs[0]
+    widths = {shape[-1] for shape in ports.outputs.values() if len(shape) == 3}
+    may_hear = main.dtype.kind == "f" and len(main.shape) < 4
+    if may_hear and widths and (file := sound.vocabulary(entry.path)):
+        entry = _from(entry, file, partial(sound.token_keys, file, widths))
     return entry
 
 

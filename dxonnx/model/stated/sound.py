@@ -1,13 +1,16 @@
 """What a model's files and inputs state about the sound that it takes."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from dxonnx.core.config import ModelConfig
 from dxonnx.core.layout import InputSpec
-from dxonnx.model.stated_files import SideFile
+from dxonnx.io.text import read_lines
+from dxonnx.model.stated_files import SideFile, beside, side_file
 from dxonnx.portable.arrays import Json
 
 RATE_NAMES = ("sample_rate", "sampling_rate", "samplerate", "sr")  # of an input, or in metadata
+_MOST_ADDED = 4  # such as <s> and </s>
 _RATES = range(1000, 384_001)
 # Silero's voice detector leaves its length open, but works only on chunks of 32 ms. Since its
 # fifth release, each comes after the last 4 ms of the one before.
@@ -54,4 +57,25 @@ def stream_keys(entry: ModelConfig, inputs: Sequence[InputSpec], rate: int) -> J
     sides = [side for side in inputs[0].shape[1:] or inputs[0].shape if side != 1]
     if any(spec.is_state for spec in inputs) and len(sides) == 1 and sides[0]:
         return {"chunk": sides[0] - (entry.context or 0)}
+    return {}
+
+
+def vocabulary(model: Path) -> SideFile:
+    """A CTC model's tokens by their numbers, as transformers or sherpa-onnx saves them."""
+    if file := side_file(model, "vocab.json"):
+        added = side_file(model, "added_tokens.json").data
+        is_plain = isinstance(file.data, dict) and isinstance(added or {}, dict)
+        return SideFile(file.path, file.data | (added or {}) if is_plain else None)
+    if path := beside(model, "tokens.txt"):
+        pairs = (line.rpartition(" ") for line in read_lines(path, None))
+        return SideFile(path, {token or " ": int(n) for token, _, n in pairs if n.isdecimal()})
+    return file
+
+
+def token_keys(file: SideFile, widths: set[int | None]) -> Json:
+    """Tokens that were added after the model was made lie past the end of its output."""
+    tokens = {number: token for token, number in file.data.items() if type(number) is int}
+    for count in range(len(tokens), max(len(tokens) - _MOST_ADDED, 1), -1):
+        if widths & {count, count + 1, None} and all(at in tokens for at in range(count)):
+            return {"class_names": [tokens[at] for at in range(count)]}
     return {}

@@ -12,6 +12,7 @@ from dxonnx.portable.encoders.base import Encoder
 from dxonnx.portable.runners.base import Port, Runner
 from dxonnx.portable.specs import InputSpec
 from dxonnx.portable.states import find_states
+from dxonnx.portable.streaming import run_in_chunks
 
 
 def specs(ports: Sequence[Port]) -> list[InputSpec]:
@@ -69,6 +70,7 @@ def answer(
     heads: Sequence[Decoder],
     at: int,
     unpadded: Callable[[Any], Any],
+    stream: Json | None = None,
 ) -> Answers:
     """The answer of one of the model's heads, as a batch of one."""
     present = [output.name for output in runner.outputs]
@@ -78,7 +80,11 @@ def answer(
         recorded = dict.fromkeys(name for decoder in heads for name in decoder.outputs)
         names = matched(list(recorded), present, "output")
         outputs = [names[name] for name in outputs]
-    results = unpadded(runner.run(outputs, fed))
+    if stream:
+        states = find_states(specs(runner.inputs), specs(runner.outputs))
+        results = run_in_chunks(lambda f, names: runner.run(names, f), fed, outputs, stream, states)
+    else:
+        results = unpadded(runner.run(outputs, fed))
     try:
         rows = heads[at].rows(results)
     except (ValueError, LookupError):

@@ -5,6 +5,7 @@ from dxonnx.backends.gradients.links.boxes import BoxLink
 from dxonnx.backends.gradients.links.columns import ClassLink, ColumnLink
 from dxonnx.backends.gradients.links.labels import LabelLink
 from dxonnx.backends.gradients.links.maps import MapLink, MaskLink
+from dxonnx.backends.gradients.links.transcript import TranscriptLink
 
 __all__ = ["LINKS", "Link"]
 
@@ -17,4 +18,5 @@ LINKS: dict[str, type[Link]] = {
     "boxes": BoxLink,
     "masks": MaskLink,
     "picture": MapLink,
+    "transcript": TranscriptLink,
 }

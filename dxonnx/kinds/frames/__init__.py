@@ -1,0 +1,1 @@
+"""A score for each frame of a clip."""

@@ -1,0 +1,1 @@
+"""What a CTC speech recogniser writes."""

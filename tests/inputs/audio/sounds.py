@@ -69,7 +69,8 @@ def spoken(text, seed=0):
 
 def detector(folder, name, memory=0.5):
     """It takes 80 samples a call, and its state is a running mean of their energy."""
-    text = """g (float[N, 80] audio, float[N, 2] state) => (float[N, 1] speech, float[N, 2] state_out) {
+    text = """g (float[N, 80] audio, float[N, 2] state)
+        => (float[N, 1] speech, float[N, 2] state_out) {
         squares = Mul(audio, audio) energy = ReduceMean <axes = [1]> (squares)
         kept = Mul(state, memory) state_out = Add(kept, energy)
         mean = ReduceMean <axes = [1]> (state_out) less = Sub(mean, level)

@@ -102,7 +102,8 @@ def test_a_model_of_features_is_asked_which():
 
 def test_a_search_goes_through_the_features_that_a_file_states(tmp_path):
     text = """g (float[N, 8, 20] input_features) => (float[N, 4] logits) {
-        means = ReduceMean <axes = [2], keepdims = 0> (input_features) logits = Gemm(means, w, b) }"""
+        means = ReduceMean <axes = [2], keepdims = 0> (input_features)
+        logits = Gemm(means, w, b) }"""
     weights = np.eye(8, 4, dtype=np.float32) * 8
     models = [
         save(proto(text, w=weights, b=np.float32(bias)), tmp_path, f"{at}.onnx")

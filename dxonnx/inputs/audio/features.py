@@ -53,7 +53,7 @@ _LIBRARIES: dict[str, Json] = {
 def feature_steps(given: SoundFeatures, rate: int) -> Json:
     """Raises ValueError, with the cause, for values that do not fit each other."""
     own = given.model_dump(exclude={"library", "top_db"}, exclude_none=True)
-    steps = _PLAIN | {"f_max": rate / 2} | _LIBRARIES[given.library] | own
+    steps: Json = _PLAIN | {"f_max": rate / 2} | _LIBRARIES[given.library] | own
     if "n_fft" in _LIBRARIES[given.library]:
         steps.setdefault("win_length", steps["n_fft"])
     else:  # these count in frames of 25 ms, every 10 ms

@@ -36,7 +36,8 @@ def waveform_seeds(array: StoredArray, survey: Survey, hint: SeedHint) -> Seeds 
             f"{array.path}: the models take different rates, and an array states none. Give "
             "`sample_rate` under [seeds]"
         )
-    rate = hint.sample_rate or next(iter(stated), None) or _USUAL_RATE
+    known = hint.sample_rate or next(iter(stated), None)
+    rate = known or _USUAL_RATE
     if sides[0] > min(MAX_SECONDS * rate, MAX_SAMPLES - 1):
         raise SeedError(
             f"{array.path}: its clips last {sides[0] / rate:,.1f} s at {rate:,} Hz, and the limit "
@@ -44,9 +45,9 @@ def waveform_seeds(array: StoredArray, survey: Survey, hint: SeedHint) -> Seeds 
         )
     scale = 1 / 2**15 if array.dtype == np.int16 else 1
     peak = max(-survey.low.min() * scale, survey.high.max() * scale, 1)
-    seeds = _Waveforms(array, AudioSpace.of(sides[0], rate, rate, peak), scale)
+    seeds = _Waveforms(array, AudioSpace.of(sides[0], rate, known, peak), scale)
     seeds.notes.append(f"The rows of {array.path.name} are read as sound at {rate:,} Hz.")
-    if not (stated or hint.sample_rate):
+    if not known:
         seeds.notes[-1] += (
             " The models get the samples as they are; `sample_rate` under [seeds] sets the rate "
             "for filters and playback."

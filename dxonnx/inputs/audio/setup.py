@@ -18,7 +18,7 @@ class AudioSetup(InputSetup[AudioSpace]):
         for model in models:
             steps = model.encoder.steps
             rate, heard = steps["sample_rate"], steps["length"]
-            if model.config.sample_rate is None:
+            if model.config.sample_rate is None and self.space.source_rate:
                 model.warn(
                     f"Nothing states its sample rate, so it gets the clips' {rate:,} Hz. If it was "
                     "trained at another, set `sample_rate` in its [[models]] entry."
@@ -31,6 +31,8 @@ class AudioSetup(InputSetup[AudioSpace]):
     def conventions(self, model: Model, seeds: Array) -> list[Convention]:
         """A rate that the model's files state, or that it is told as an input, is not in doubt."""
         steps = model.encoder.steps
+        if not (model.config.sample_rate or self.space.source_rate):  # an array of unknown rate
+            return []
         rates = [steps["sample_rate"]]
         if "sample_rate" not in (model.config.sources or {}) and not steps["stream"]:
             rates += [rate for rate in _COMMON_RATES if rate not in rates]

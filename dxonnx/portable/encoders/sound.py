@@ -48,11 +48,11 @@ class Sound(Encoder):
         self._spectra = steps["features"] and Spectra(steps["features"], steps["sample_rate"])
 
     def __call__(self, batch: Array) -> Tensors:
-        steps, dtype = self.steps, np.dtype(self.steps["dtype"])
+        steps, dtype = self.steps, self.steps["dtype"]
         encoded = [self._encoded(clip_of(row))[:2] for row in batch]
         width, filled = max(len(each) for each, _ in encoded), np.array([n for _, n in encoded])
         values = np.stack([fitted(each, width) for each, _ in encoded])
-        if dtype.kind != "f":
+        if np.dtype(dtype).kind != "f":
             values = np.rint(values).clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
         values = values.swapaxes(1, 2) if steps["bands_first"] else values
         values = np.expand_dims(values, steps["unit_axes"])

@@ -26,7 +26,7 @@ class AudioSpace(NumericSpace):
     dtypes = ("float32",)
 
     rate: int
-    source_rate: int | None = None  # that of the clips as they were given, if they have one known rate
+    source_rate: int | None = None  # of the clips as they were given, if one is known for all
 
     @classmethod
     def of(cls, longest: int, rate: int, source_rate: int | None, peak: float = 1) -> Self:

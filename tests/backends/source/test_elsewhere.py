@@ -1,6 +1,5 @@
 """Source models in the processes that a run leads to: workers, and reproduce.py."""
 
-import json
 import shutil
 import subprocess
 import sys
@@ -50,17 +49,12 @@ def test_workers_get_code_and_objects_in_memory(monkeypatch):
     assert one == two != []
 
 
-def test_a_bundle_runs_on_its_makers_code(exported, seeds):
-    Path("net.py").write_text(CODE.format(20))
-    dxonnx.run(
-        [exported, "net.py:predict"],
-        seeds=seeds,
-        settings=QUICK | {"seeds": {"limit": 8}},
-        out="run",
-    )
-    dxonnx.share("run", dxonnx.Run("run").summary()["models"][1]["name"], out="bundle.zip")
+def test_a_bundle_runs_on_its_makers_code(seeds):
+    Path("net.py").write_text(CODE.format(5))
+    models = [lambda x: x[:, 0, :3] / 20, {"path": "net.py:predict", "name": "theirs"}]
+    assert not dxonnx.compare(models, seeds=seeds, out="run")["ok"]
+    dxonnx.share("run", "theirs", out="bundle.zip")
     shutil.unpack_archive("bundle.zip", "unpacked")
     next(Path("unpacked").rglob("reproduce.py")).parent.rename("out")
-    name = json.loads(Path("run/run.json").read_text())["models"][1]["name"]
-    result = reproduce("1", f"{name}=net.py:predict")
+    result = reproduce("1", "theirs=net.py:predict")
     assert result.returncode == 0, result.stderr

@@ -50,6 +50,7 @@ def outcome(path):
         ("backdoor", *PAIR, "--out"),
         ("init", *PAIR, "--out"),
         ("blame", *PAIR, "--mend"),
+        ("mend", *PAIR, "--out"),
         ("retrain", "no-run", "--train", "rows.npy", "--out"),
         ("trace", "no-run", "--train", "rows.npy", "--out"),
         ("export", "no_module:build", "--out"),

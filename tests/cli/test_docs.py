@@ -132,6 +132,9 @@ class TestJobs:
         assert "QuantizeLinear" in follow("docs/diagnose.md")["blame"]
         assert summary("brighter")["counts"]["levels"]["clear"]
 
+    def test_mending_a_copy(self):
+        assert "Wrote int8_mended.onnx" in follow("docs/mend.md")["mend"]
+
     def test_auditing_a_vendor(self):
         assert "No trigger" in follow("docs/audit.md")["backdoor"]
         assert summary("vendor")["counts"]["findings"]

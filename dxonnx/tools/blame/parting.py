@@ -152,8 +152,8 @@ def _tensors(model: Model, seed: Array) -> tuple[Mapping[str, Array], set[str]]:
     floats = {n: t for n, t in found.items() if isinstance(t, np.ndarray) and t.dtype.kind == "f"}
     if not floats:
         raise ModelError(
-            f"{model.file.path}: differs from the other model, but shows no layers, which blame "
-            "needs. Name a PyTorch module as file.py:name or .pt2, and a Keras model by its file."
+            f"{model.file.path}: blame needs an ONNX graph or layers, and this model shows no "
+            "layers. A PyTorch module shows them as file.py:name or .pt2, but not as TorchScript."
         )
     copies = network.inputs_per_run
     return {n: first_copy(t, copies)[None] if copies > 1 else t for n, t in floats.items()}, fused

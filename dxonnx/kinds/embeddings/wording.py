@@ -10,7 +10,8 @@ from dxonnx.kinds.base.wording import Axis, Presenter, Row
 from dxonnx.portable.arrays import Answers
 from dxonnx.portable.oracles.cosine import Cosine
 
-_FULL_BAR = 2  # in tolerances, so that the middle of a bar is the border
+_FULL_BARS = 2, 10, 100, 1000  # in tolerances; they are few, so that most cards share a scale
+_OPPOSITE = 2.0  # the largest that 1 - cosine can be
 
 
 class EmbeddingPresenter(Presenter[Cosine]):
@@ -52,7 +53,9 @@ class EmbeddingPresenter(Presenter[Cosine]):
 
     def axis(self, finding: Finding) -> Axis:
         furthest = float(np.array(finding.predictions, float).max())
-        return Axis(max(_FULL_BAR * self.oracle.unit, furthest), self.oracle.tolerance)
+        ends = (factor * self.oracle.unit for factor in _FULL_BARS)
+        end = next((each for each in ends if each >= furthest), furthest)
+        return Axis(min(end, max(_OPPOSITE, furthest)), self.oracle.tolerance)
 
     def rows(self, finding: Finding) -> list[Row]:
         ends = np.array(finding.predictions, float) / self.axis(finding).end

@@ -125,6 +125,7 @@ def compare(
     max_drift: float | None = None,
     max_flips: float | None = None,
     max_accuracy_drop: float | None = None,
+    max_top_hit_changes: float | None = None,
     junit: StrPath | None = None,
     trust: bool = False,
 ) -> dict[str, Any]:
@@ -138,7 +139,9 @@ def compare(
     """
     folder, xml = as_path(out, "out"), None if junit is None else as_path(junit, "junit")
     with junit_guard(xml, folder):
-        limits = Limits(max_drift, max_flips, max_accuracy_drop, verdicts_in(accept))
+        limits = Limits(
+            max_drift, max_flips, max_accuracy_drop, verdicts_in(accept), max_top_hit_changes
+        )
         models = listed(reference, *candidates)
         with configured(
             models,

@@ -48,6 +48,12 @@ def compare(
         float | None,
         option("Exit 1 if its accuracy is lower by more (0 to 1). Needs labels.", _LIMITS, "RATE"),
     ] = None,
+    max_top_hit_changes: Annotated[
+        float | None,
+        option(
+            "Exit 1 if a larger share (0 to 1) of queries get another top hit.", _LIMITS, "RATE"
+        ),
+    ] = None,
     junit: Annotated[
         Path | None, option("Also write the result as JUnit XML.", _LIMITS, "FILE")
     ] = None,
@@ -65,7 +71,9 @@ def compare(
         "search": {"device": device and device.value},
     }
     with junit_guard(junit, out):
-        limits = Limits(max_drift, max_flips, max_accuracy_drop, verdicts_in(accept))
+        limits = Limits(
+            max_drift, max_flips, max_accuracy_drop, verdicts_in(accept), max_top_hit_changes
+        )
         settings = jobs.gather_config(config, models or (), flags)
         with display() as listener:
             folder = jobs.compare(settings, out, limits, junit, listener)

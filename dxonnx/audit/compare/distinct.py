@@ -17,7 +17,7 @@ class Distinct:
         self._seen: set[bytes] = set()
 
     def add(self, seeds: Array) -> None:
-        for digest in _digests(seeds):
+        for digest in digests(seeds):
             if digest not in self._seen:
                 self.count += 1
                 if len(self._seen) < _REMEMBERED:
@@ -25,10 +25,10 @@ class Distinct:
 
     def are_new(self, seeds: Array) -> Array:
         """For each seed, whether it differs from all that were added."""
-        return np.array([digest not in self._seen for digest in _digests(seeds)], bool)
+        return np.array([digest not in self._seen for digest in digests(seeds)], bool)
 
 
-def _digests(seeds: Array) -> Iterator[bytes]:
+def digests(seeds: Array) -> Iterator[bytes]:
     for row in range(len(seeds)):
         seed = seeds[row : row + 1]
         content = repr(seed.tolist()).encode() if seed.dtype.hasobject else seed.tobytes()

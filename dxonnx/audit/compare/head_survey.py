@@ -40,6 +40,8 @@ class HeadSurvey:
         labels, name = self.labels_of(batch.indices.tolist()), self._names[inputs.condition]
         self._measures.append(self._meter.measure(inputs, answers, labels))
         for pair, own in zip(self.pairs.values(), self._measures[-1], strict=True):
+            if pair.ranking:
+                pair.ranking.see(inputs, *answers[pair.models])
             if keeps:
                 both = answers[pair.models]
                 pair.worst.add(name, batch.indices, inputs.values, both, own, labels)

@@ -6,21 +6,23 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Literal, get_args
 
+from dxonnx.audit.compare.ranking.base import QUERIES, STORED, TOP_HIT
 from dxonnx.audit.compare.verdict import FEWEST_SEEDS, could_miss, repeats
 from dxonnx.core.errors import ConfigError
-from dxonnx.core.intervals import most_share
+from dxonnx.core.intervals import most_share, wilson
 from dxonnx.core.records.comparison import Drift, Estimate, Figure, Limit, Measures, Pair, Verdict
 from dxonnx.core.words import counted, percent
 from dxonnx.kinds.boxes.tally import AVERAGE_PRECISION
 from dxonnx.kinds.registry import kind_of
 from dxonnx.portable.oracles.base import Oracle
 
-Name = Literal["max-drift", "max-flips", "max-accuracy-drop"]
+Name = Literal["max-drift", "max-flips", "max-accuracy-drop", "max-top-hit-changes"]
 
 _SUBJECTS: dict[Name, str] = {
     "max-drift": "drift",
     "max-flips": "share of flips",
     "max-accuracy-drop": "drop in accuracy",
+    "max-top-hit-changes": "share of changed top hits",
 }
 
 
@@ -32,6 +34,7 @@ class Limits:
     flips: float | None = None
     accuracy_drop: float | None = None
     accept: Sequence[Verdict] = ()  # that pass besides `same` and `close`, where no limit decides
+    top_hit_changes: float | None = None
 
     def __post_init__(self) -> None:
         for name, limit in self.given().items():
@@ -41,18 +44,20 @@ class Limits:
                 raise ConfigError(f"--{name} takes {wanted}, such as 0.01, not {limit!r:.60}")
 
     def given(self) -> dict[Name, float]:
-        limits = zip(_SUBJECTS, (self.drift, self.flips, self.accuracy_drop), strict=True)
+        values = self.drift, self.flips, self.accuracy_drop, self.top_hit_changes
+        limits = zip(_SUBJECTS, values, strict=True)
         return {name: limit for name, limit in limits if limit is not None}
 
     def apply(
         self, pairs: Sequence[Pair], labelled: Collection[str | None], distinct: float = math.inf
     ) -> list[Limit]:
         """`labelled` names the heads that have an accuracy. `distinct` seeds differ."""
+        ranked = {pair.candidate for pair in pairs if TOP_HIT in pair.measures}
         return [
             _check(name, float(limit), at, pair, distinct)
             for at, pair in enumerate(pairs)
             for name, limit in self.given().items()
-            if _applies(name, pair, labelled)
+            if _applies(name, pair, labelled, ranked)
         ]
 
 
@@ -73,16 +78,21 @@ def has_accuracy(oracle: Oracle) -> bool:
     return oracle.has_accuracy or kind_of(oracle).tally.has_average_precision
 
 
-def _applies(name: Name, pair: Pair, labelled: Collection[str | None]) -> bool:
-    """Not every head has labels, and an output that no decoder reads may have no flips."""
+def _applies(name: Name, pair: Pair, labelled: Collection[str | None], ranked: set[int]) -> bool:
+    """Not every head has labels, and an output that no decoder reads may have no flips. A
+    candidate that is not among the `ranked` has no top hits in any head, and fails for that."""
     if pair.is_faulty:
         return True
+    if name == "max-top-hit-changes":
+        return TOP_HIT in pair.measures or pair.candidate not in ranked
     if name == "max-flips":
         return pair.unchanged.flips is not None or pair.unchanged.drift is None
     return name == "max-drift" or pair.head in labelled
 
 
 def _check(name: Name, limit: float, at: int, pair: Pair, distinct: float) -> Limit:
+    if name == "max-top-hit-changes":
+        return _check_top_hits(name, limit, at, pair)
     value: float | None = None
     passed = False
     called = [(e, c) for c in pair.conditions if c.is_limited and (e := _measured(name, c))]
@@ -113,6 +123,33 @@ def _check(name: Name, limit: float, at: int, pair: Pair, distinct: float) -> Li
                 text += f" {repeats(pair.unchanged.seeds - seeds)}"
         elif passed:
             text += _caveats(name, limit, found, pair, seeds)
+    return Limit(name=name, pair=at, limit=limit, value=value, passed=passed, text=text)
+
+
+def _check_top_hits(name: Name, limit: float, at: int, pair: Pair) -> Limit:
+    """The worse of a corpus embedded afresh and the reference's stored one counts."""
+    value, passed = pair.measures.get(TOP_HIT), False
+    if pair.is_faulty:
+        text = pair.fault_text
+    elif value is None:
+        text = (
+            f"Nothing was measured to hold against --{name} {limit:g}. It needs embeddings of "
+            "several different seeds, or one score for each of several pairs that share a query."
+        )
+    else:
+        queries, stored = int(pair.measures[QUERIES]), pair.measures.get(TOP_HIT + STORED, 0)
+        where = " against the reference's stored corpus" if stored > value else ""
+        value = max(value, stored)
+        passed, high = value <= limit, wilson(value, queries).high
+        text = (
+            f"Its {_SUBJECTS[name]}{where} is {percent(value)} of {queries:,} queries, "
+            f"{'within' if passed else 'above'} --{name} {limit:g}."
+        )
+        if passed and queries < FEWEST_SEEDS:
+            passed = False
+            text += f" But a limit needs at least {FEWEST_SEEDS} different queries."
+        elif passed and high > limit:
+            text += f" On other queries like these it could be up to {percent(high)}."
     return Limit(name=name, pair=at, limit=limit, value=value, passed=passed, text=text)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from dxonnx.audit.compare.calls import Called, Subject
 from dxonnx.audit.compare.preprocessing import other_preprocessing
+from dxonnx.audit.compare.ranking import ranking_of
 from dxonnx.audit.compare.raw.check import Shown
 from dxonnx.audit.compare.raw.steps import excused
 from dxonnx.audit.compare.slices import Slices
@@ -39,6 +40,7 @@ class PairSurvey:
         self._ensemble, self.models, self._changes = ensemble, list(models), changes
         self._sums = PairSums([each.name for each in changes], ensemble.oracle.reads)
         self._tally = kind_of(ensemble.oracle).tally(ensemble)
+        self.ranking = ranking_of(ensemble)
         self._classes, self._slices = Slices(), Slices()
         self._called = Called()
         self.worst = Worst(ensemble, seeds)
@@ -62,6 +64,8 @@ class PairSurvey:
             measures["own_drift"] = np.maximum(measures["own_drift"], least)
         self._sums.add(measures)
         self._tally.add(reference, candidate, labels)
+        if self.ranking:
+            self.ranking.end_batch()
         self._classes.add(self._tally.groups(reference, labels), measures[:, 0])
         self._slices.add(slices, measures[:, 0])
 
@@ -84,6 +88,10 @@ class PairSurvey:
             judged = judge(self._sums, causes)
         elif shown.is_step and self._ensemble.oracle.reads == "raw":
             judged = excused(judged, self._sums)
+        figures, measures = self._tally.figures(), self._tally.measures()
+        if hits := self.ranking and self.ranking.hits():
+            judged = hits.weigh(judged)
+            figures, measures = [*figures, hits.figure()], measures | hits.measures()
         if shown.fault:
             judged = Judged("broken", shown.fault)
         remarks = list(shown.remarks)
@@ -108,8 +116,8 @@ class PairSurvey:
             causes=causes,
             classes=[] if is_same else self._classes.worst(whole),
             slices=[] if is_same else self._slices.worst(whole),
-            figures=self._tally.figures(),
-            measures=self._tally.measures(),
+            figures=figures,
+            measures=measures,
             worst=[] if is_same else self.worst.records(self.models),
         )
 

@@ -207,7 +207,7 @@ class Fault(Stored):
 class Limit(Finite):
     """One of the user's limits, applied to one pair."""
 
-    name: Literal["max-drift", "max-flips", "max-accuracy-drop"]
+    name: Literal["max-drift", "max-flips", "max-accuracy-drop", "max-top-hit-changes"]
     pair: int = Field(ge=0)  # a position in `pairs`
     limit: float
     value: float | None  # `None` if nothing could be measured

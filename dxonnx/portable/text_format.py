@@ -8,6 +8,12 @@ from dxonnx.portable.arrays import Array
 from dxonnx.portable.formats import FileFormat
 
 MAX_CHARACTERS = 2**20  # in one text
+SEPARATOR = "\n\x1e\n"  # a pair is one string, with ASCII's record separator on a line between
+
+
+def halves(pair: str) -> tuple[str, str]:
+    first, _, second = pair.partition(SEPARATOR)
+    return first, second
 
 
 class Utf8(FileFormat):

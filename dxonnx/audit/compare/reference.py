@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from dxonnx.audit.compare.head_survey import HeadSurvey
 from dxonnx.core.records.comparison import PASSES, Cause, Comparison, Pair
-from dxonnx.inputs.text.notes import takes_pairs
+from dxonnx.inputs.text.notes import lacks_pairs
 from dxonnx.setup.health import misfed
 
 _MISFED = "The two agree, but the reference is not fed as it should be, so that shows little."
@@ -18,7 +18,7 @@ def with_misfed_reference(comparison: Comparison, heads: Sequence[HeadSurvey]) -
     pairs = comparison.pairs
     for head in heads:
         own = [pair for pair in pairs if pair.head == head.ensemble.name]
-        if any(map(takes_pairs, head.ensemble.models)):
+        if any(map(lacks_pairs, head.ensemble.models)):
             pairs = [_unsure(pair, _NO_PAIRS) if pair in own else pair for pair in pairs]
             continue
         is_known = any(cause.of_reference for pair in own for cause in pair.causes)

@@ -61,7 +61,7 @@ def for_text(config: ModelConfig, inputs: Sequence[InputSpec], space: TextSpace)
     first_position = _first_position(tokenizer, own, model, pad_id)
     sequences = [spec for spec in inputs if roles[spec.name] != "length"]
     length = next((spec.shape[-1] for spec in sequences if spec.shape and spec.shape[-1]), None)
-    if length is not None and length <= tokenizer.num_special_tokens_to_add(False):
+    if length is not None and length <= tokenizer.num_special_tokens_to_add(space.is_paired):
         raise ModelError(
             f"{config.path}: takes {length} token ids at a time, which leaves no room for a text. "
             "Export it with a longer or an open length."
@@ -82,6 +82,8 @@ def for_text(config: ModelConfig, inputs: Sequence[InputSpec], space: TextSpace)
         "first_position": first_position,
     }
     steps |= {key: value for key in ("prompt", "lowercase") if (value := getattr(config, key))}
+    if space.is_paired:
+        steps["pairs"] = True
     if normaliser := _normaliser(tokenizer, own):
         steps["normaliser"] = normaliser
     return Tokenizer(steps, tokenizer)

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dxonnx.core.words import counted
 from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.inputs.text.constraints.typo import typo_sites
+from dxonnx.inputs.text.pairs import sign_of_pairs
 from dxonnx.inputs.text.space import TextSpace
 from dxonnx.model.model import Model
 from dxonnx.model.text_files import takes_text
 from dxonnx.portable.encoders.tokenizer import Tokenizer
 
 _SAMPLE, _OPENING = 200, 400  # the texts that are looked at, and the characters of each
-# Operators through which token ids stay token ids.
 
 
 def text_notes(models: Sequence[Model], seeds: Seeds, window: range) -> list[str]:
@@ -22,10 +22,10 @@ def text_notes(models: Sequence[Model], seeds: Seeds, window: range) -> list[str
     of_them = f"of the {'first ' * (len(first) < len(window))}{counted(len(texts), 'text')}"
     for model in models:
         encoder = model.encoder
-        if takes_pairs(model):
+        if sign := lacks_pairs(model):
             notes.append(
-                f"{model.name} has the class 'entailment', so it was trained on pairs of texts. "
-                "It is fed single texts here, and findings say little about its real use."
+                f"{model.name} {sign}, so it was trained on pairs of texts. It is fed single "
+                "texts here, which say little about its real use: give seeds in two columns."
             )
         if isinstance(encoder, Tokenizer) and (cut := sum(map(encoder.is_cut, texts))):
             most = encoder.steps["max_length"]
@@ -38,10 +38,13 @@ def text_notes(models: Sequence[Model], seeds: Seeds, window: range) -> list[str
     return notes
 
 
-def takes_pairs(model: Model) -> bool:
-    """Whether it has the classes of natural language inference, and is fed single texts."""
-    names = map(str.casefold, model.config.class_names or ())
-    return isinstance(model.space, TextSpace) and "entailment" in names
+def lacks_pairs(model: Model) -> str | None:
+    """What shows that it reads pairs, if it is fed single texts."""
+    if not isinstance(model.space, TextSpace) or model.space.is_paired:
+        return None
+    if "start_logits" in (port.name for port in model.file.outputs):
+        return "answers questions"
+    return sign_of_pairs(model.config)
 
 
 def _token_id_note(model: Model) -> str | None:

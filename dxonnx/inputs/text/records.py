@@ -96,6 +96,8 @@ def _from_json(path: Path, text: str) -> Records:
         return Records((), [chats])
     if all(isinstance(item, str | None) for item in items):
         return Records((), [[_cell(item) for item in items]])
+    if all(isinstance(item, list) and [*map(type, item)] == [str, str] for item in items):
+        return Records(("text", "text_pair"), list(zip(*items, strict=True)))
     if not all(isinstance(item, dict) for item in items):
         raise SeedError(
             f'{path}: each entry must be a string, or an object such as {{"text": ...}}'

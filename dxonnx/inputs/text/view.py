@@ -9,6 +9,7 @@ from dxonnx.inputs.base.exhibits import Exhibit, Mark, Passage, Span
 from dxonnx.inputs.base.view import Evidence, InputView
 from dxonnx.inputs.text.space import TextSpace
 from dxonnx.portable.arrays import Array
+from dxonnx.portable.text_format import SEPARATOR
 
 _CONTEXT = 160  # characters on either side of an edit
 _MOST_PIECES = 4000  # the time to match two texts grows with the square of their length
@@ -25,20 +26,25 @@ class TextView(InputView[TextSpace]):
     )
 
     def seeds(self) -> str:
-        return "texts"
+        return "pairs of texts" if self.space.is_paired else "texts"
 
     def caption(self, finding: Finding) -> str:
         return ""
 
     def excerpt(self, value: Array) -> str:
-        return plain(value[0], 2 * _CONTEXT)
+        return plain(readable(value[0]), 2 * _CONTEXT)
 
     def exhibits(self, evidence: Evidence) -> list[Exhibit]:
-        pairs = stretches(evidence.seed[0], evidence.value[0])
+        pairs = stretches(readable(evidence.seed[0]), readable(evidence.value[0]))
         return [
             Passage([_line(pairs, 0, "removed")], "Seed"),
             Passage([_line(pairs, 1, "added")], "Changed"),
         ]
+
+
+def readable(text: str) -> str:
+    """With a sign between the texts of a pair. It moves no character."""
+    return text.replace(SEPARATOR, " ‖ ")
 
 
 def stretches(seed: str, text: str) -> list[tuple[str, str]]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from dxonnx.backends.facts import FeatureEnding
 from dxonnx.core.errors import ModelError
+from dxonnx.inputs.text.pairs import no_pairs
 from dxonnx.inputs.text.pooling import pooling_of, token_vectors, unpooled_tokens
 from dxonnx.kinds.base.recogniser import Recogniser, Suggestion
 from dxonnx.kinds.rows.recogniser import ColumnRecogniser, plain_decoder
@@ -67,6 +68,8 @@ class EmbeddingRecogniser(ColumnRecogniser):
 
     def decoder(self, model: Model, head: str, oracle_kind: str) -> Embedding:
         output, path = model.outputs[head], model.file.path
+        if model.encoder.steps.get("pairs") and not _has_scores(model):
+            raise no_pairs(model.config, "embeds one text at a time")
         if pooling := pooling_of(output, model):
             scale, zero_point = output.facts.quantisation
             width, modules = output.results[0].shape[-1] * len(pooling.split("+")), []
@@ -94,6 +97,10 @@ class EmbeddingRecogniser(ColumnRecogniser):
             Recogniser.check(self, model, decoder)
         else:
             super().check(model, decoder)
+
+
+def _has_scores(model: Model) -> bool:
+    return any(o.is_named_as_scores or o.ending.squash for o in model.outputs.values())
 
 
 def _pooled_suggestion(tokens: Output, model: Model) -> Suggestion:

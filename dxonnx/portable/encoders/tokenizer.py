@@ -11,6 +11,7 @@ import numpy as np
 from dxonnx.portable.arrays import Array, Json, Tensors
 from dxonnx.portable.encoders.base import Encoder
 from dxonnx.portable.errors import ModelError
+from dxonnx.portable.text_format import SEPARATOR, halves
 
 _TOKENS_AT_ONCE = 4096  # in one batch; attention takes memory by the square of a text's length
 
@@ -71,8 +72,12 @@ class Tokenizer(Encoder):
 
     def spans(self, text: str) -> list[tuple[int, int]]:
         """The characters of each token. A special token has none, nor has one of the prompt."""
-        offsets, skipped = self._tokenizer.encode(self._prompt + text).offsets, len(self._prompt)
-        return [(max(start - skipped, 0), max(end - skipped, 0)) for start, end in offsets]
+        encoding = self._encoding(text)
+        shifts = {None: 0, 0: -len(self._prompt), 1: len(halves(text)[0]) + len(SEPARATOR)}
+        return [
+            (max(start + shifts[part], 0), max(end + shifts[part], 0))
+            for (start, end), part in zip(encoding.offsets, encoding.sequence_ids, strict=True)
+        ]
 
     @property
     def prompt_length(self) -> int:
@@ -83,7 +88,7 @@ class Tokenizer(Encoder):
     def is_cut(self, text: str) -> bool:
         """Whether a text has more tokens than the model reads."""
         return len(self.ids(text)) == self.steps["max_length"] and bool(
-            self._tokenizer.encode(self._prompt + text).overflowing
+            self._encoding(text).overflowing
         )
 
     def ids(self, text: str) -> list[int]:
@@ -149,13 +154,17 @@ class Tokenizer(Encoder):
 
     def _encoded(self, text: str) -> tuple[list[int], list[int]]:
         """A text of which the tokenizer leaves nothing is one padding token."""
+        encoding = self._encoding(text)
+        return encoding.ids or [self.steps["pad_id"]], encoding.type_ids or [0]
+
+    def _encoding(self, text: str) -> Any:
+        first, second = halves(text) if self.steps.get("pairs") else (text, None)
         try:
-            encoding = self._tokenizer.encode(self._prompt + text)
+            return self._tokenizer.encode(self._prompt + first, second)
         except Exception as error:  # such as a vocabulary with no token for unknown words
             raise ModelError(
                 f"{self.steps['tokenizer']}: cannot encode {text!r:.80}: {error}"
             ) from None
-        return encoding.ids or [self.steps["pad_id"]], encoding.type_ids or [0]
 
     @classmethod
     def from_json(cls, data: Json, folder: Path = Path()) -> Self:

@@ -12,6 +12,7 @@ from dxonnx.core.errors import SeedError
 from dxonnx.core.layout import InputSpec
 from dxonnx.inputs.base.hint import SeedHint
 from dxonnx.inputs.sources import open_seeds
+from dxonnx.portable.text_format import SEPARATOR
 from tests.inputs.test_columns import as_workbook
 
 IDS = InputSpec("input_ids", (None, None), np.dtype(np.int64))
@@ -122,10 +123,10 @@ def test_a_workbook_and_the_arrays_of_an_npz(tmp_path):
 @pytest.mark.parametrize(
     "header", ["sentence1\tsentence2\n", "question\tsentence\n", "text\ttext_pair\n", ""]
 )
-def test_pairs_of_texts_are_refused_unless_one_column_is_named(tmp_path, header):
+def test_two_columns_of_texts_are_pairs_unless_one_column_is_named(tmp_path, header):
     rows = "who made the film\ta man made it\nwas it any good\tit was very dull\n"
-    with pytest.raises(SeedError, match=r"has texts in the columns.*pairs of texts"):
-        read(tmp_path / "a.tsv", header + rows, header=bool(header))
+    pairs, _ = read(tmp_path / "a.tsv", header + rows, header=bool(header))
+    assert pairs == [row.replace("\t", SEPARATOR) for row in rows.splitlines()]
     texts, _ = read(tmp_path / "a.tsv", columns=["1"], header=bool(header))
     assert texts == ["a man made it", "it was very dull"]
 

@@ -58,7 +58,7 @@ class Hits:
     own: float | None  # the share of the reference's top hits that an everyday change alters
 
     def measures(self) -> dict[str, float]:
-        found = {}
+        found: dict[str, float] = {}
         for use in self.uses:
             found |= {TOP_HIT + use.suffix: use.changed, f"overlap_at_10{use.suffix}": use.overlap}
         if self.own is not None:

@@ -1,10 +1,11 @@
 """`style:max=3`: at most `max` changes of case, punctuation, spacing, quotes or contractions."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from dxonnx.inputs.text.constraints.base import Site, TextConstraint
 from dxonnx.inputs.text.constraints.words import Word, codes, is_negation, words
+from dxonnx.portable.text_format import SEPARATOR
 
 _CURLY = "\u2019"
 _NEGATED = "do does did is are was were has have had could should would"
@@ -54,7 +55,16 @@ class Style(TextConstraint):
         return style_sites(seed, STYLES.values())
 
 
-def style_sites(text: str, kinds: Iterable["Kind"]) -> list[Site]:
+def style_sites(text: str, kinds: Collection["Kind"]) -> list[Site]:
+    """Each text of a pair has its own beginning and end, and what lies between them stays."""
+    sites, shift = [], 0
+    for part in text.split(SEPARATOR):
+        sites += [Site(s.start + shift, s.stop + shift, s.spellings) for s in _sites(part, kinds)]
+        shift += len(part) + len(SEPARATOR)
+    return sites
+
+
+def _sites(text: str, kinds: Collection["Kind"]) -> list[Site]:
     """Where two sites overlap, that of the earlier kind is kept."""
     found, taken = words(text), {at for start, stop in codes(text) for at in range(start, stop)}
     sites = []

@@ -53,7 +53,10 @@ def next_step(manifest: Manifest, pair: Pair, is_fit: bool, folder: Path | None 
     def again(*more: str) -> str:
         return _command("compare", models, folder, *more, *flags, _out("again", folder))
 
-    search = _command("run", models, folder, _out("search", folder))
+    searched = models
+    if manifest.models[pair.candidate].runtime == "recorded":  # it takes no new inputs
+        searched = [_called(manifest, pair.reference, is_local=folder is not None), "DEPLOYED_FILE"]
+    search = _command("run", searched, folder, _out("search", folder))
     if is_fit:
         return Step("That holds for everyday inputs. A search shows how bad it can get.", search)
     if any(each.causes for each in ranked(manifest.comparison) if each.models == pair.models):

@@ -29,6 +29,9 @@ from dxonnx.portable.runners.litert import KERNELS, Session, kernels_of, ports, 
 class LiteRtBackend(GraphBackend):
     runtime = "litert"
     _is_silent = False
+    _kernels: str
+    _session: Session
+    _exposed: Session | None  # keeps every tensor, so it is opened only for coverage
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
@@ -63,16 +66,10 @@ class LiteRtBackend(GraphBackend):
                 "and takes no options"
             )
         twin._session, twin._exposed = twin._open(keeps_all=False), None
-        if kernels == "xnnpack" and "DELEGATE" not in twin._session.operators:
-            if config.provider == "xnnpack":
-                raise DeviceError(f"{self.path}: XNNPACK takes none of its operators.")
-            kernels = "builtin"
-        twin.provider = f"LiteRT {'XNNPACK' if kernels == 'xnnpack' else kernels} kernels"
+        if config.provider == "xnnpack" != twin._session.kernels:
+            raise DeviceError(f"{self.path}: XNNPACK takes none of its operators.")
+        twin.provider = twin._session.provider
         return twin
-
-    _kernels: str
-    _session: Session
-    _exposed: Session | None  # keeps every tensor, so it is opened only for coverage
 
     def _open(self, keeps_all: bool) -> Session:
         quiet = _without_stderr() if self._is_silent else nullcontext()

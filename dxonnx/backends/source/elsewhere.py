@@ -25,6 +25,9 @@ class Elsewhere(Backend):
         self._is_onnx = read.is_onnx
         with calls.refusals(self.path):
             self._child = calls.start_child(entry, read.runtime)
+        self.provider = self._child.about.provider or self.provider
+        if self.precision == "float32" and self.provider.endswith("bfloat16"):
+            self.precision = "bfloat16"
 
     @property
     def is_onnx(self) -> bool:

@@ -36,22 +36,16 @@ class LabelRecogniser(ColumnRecogniser):
                 continue
             if model.states_task("multi_label", output) and output.ending.squash != "softmax":
                 suggestions[output.name] = Suggestion("labels", 'its task is "multi_label"')
-            elif _are_independent(output, model):
-                reason = f"{output.name!r} is {output.shape[0]} independent probabilities"
+            elif (is_known := _are_independent(output, model)) or _look_independent(output, model):
+                what = (
+                    "independent probabilities" if is_known else "numbers in 0..1 of no fixed sum"
+                )
+                reason = f"{output.name!r} is {output.shape[0]} {what}"
                 note = (
                     f"The models are compared label by label, because {reason}. If only the "
                     'highest counts, set kind = "argmax" under [oracle].'
                 )
-                suggestions[output.name] = Suggestion("labels", reason, note)
-            elif _look_independent(output, model):
-                reason = (
-                    f"{output.name!r} is {output.shape[0]} numbers within 0..1, of no fixed sum"
-                )
-                note = (
-                    f"The models are compared label by label, because {reason}. If only the "
-                    'highest counts, set kind = "argmax" under [oracle].'
-                )
-                suggestions[output.name] = Suggestion("labels", reason, note, is_guess=True)
+                suggestions[output.name] = Suggestion("labels", reason, note, is_guess=not is_known)
         return suggestions
 
     def heads(self, model: Model) -> list[str]:

@@ -29,6 +29,7 @@ class Runner(ABC):
 
     inputs: Sequence[Port]
     outputs: Sequence[Port]
+    provider: str = ""  # the kernels that run it, where its runtime has a choice of its own
 
     @abstractmethod
     def __init__(self, path: Path, model: Json, settings: Json, environment: Json) -> None:

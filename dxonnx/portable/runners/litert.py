@@ -56,7 +56,14 @@ class Session:
         self._declared = [tuple(detail["shape"]) for detail in self.inputs.values()]
         # One keeps the declared shapes, so that single calls between batches need no new plan.
         self._ready = {True: (first, self._declared)}
-        self.operators: set[str] = {each["op_name"] for each in first._get_ops_details()}
+        self._operators = {each["op_name"] for each in first._get_ops_details()}
+        # XNNPACK leaves to the builtin kernels what it cannot run, which may be everything.
+        is_idle = kernels == "xnnpack" and "DELEGATE" not in self._operators
+        self.kernels = "builtin" if is_idle else kernels
+
+    @property
+    def provider(self) -> str:
+        return f"LiteRT {'XNNPACK' if self.kernels == 'xnnpack' else self.kernels} kernels"
 
     def _open(self) -> Any:
         with warnings.catch_warnings():
@@ -81,7 +88,7 @@ class Session:
             interpreter.set_tensor(detail["index"], fed[name])
         interpreter.invoke()
         results = [interpreter.get_tensor(index) for index in tensors]
-        if "ASSIGN_VARIABLE" not in self.operators:  # no call resets such variables
+        if "ASSIGN_VARIABLE" not in self._operators:  # no call resets such variables
             self._ready[is_usual] = interpreter, shapes
         return results
 
@@ -97,6 +104,7 @@ def kernels_of(provider: str | None) -> str:
 class ModelRunner(Runner):
     def __init__(self, path: Path, model: Json, settings: Json, environment: Json) -> None:
         self._session = session = Session(path.read_bytes(), kernels_of(settings.get("provider")))
+        self.provider = session.provider
         self.inputs = [_port(*each) for each in session.inputs.items()]
         self.outputs = [_port(*each) for each in session.outputs.items()]
 

@@ -91,14 +91,14 @@ class ModelRunner(Runner):
     def __init__(self, path: Path, model: Json, settings: Json, environment: Json) -> None:
         read, options = ov.Core().read_model(path), settings.get("provider_options") or {}
         self._session = Session(read, settings.get("provider"), options)
-        self._audited = model["provider"]
+        self.provider, self._audited = self._session.provider, model["provider"]
         self.inputs, self.outputs = _ports(read.inputs), _ports(read.outputs)
 
     def run(self, outputs: Sequence[str], fed: Tensors) -> list[Any]:
         return self._session.run(fed, outputs)
 
     def remark(self) -> str | None:
-        if (here := self._session.provider) == self._audited:
+        if (here := self.provider) == self._audited:
             return None
         return f"ran on {self._audited} in the audit, but on {here} here, so answers may differ"
 

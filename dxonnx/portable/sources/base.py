@@ -29,6 +29,7 @@ class About:
     is_quantised: bool = False
     engine: str = ""  # what computes for the runtime, with its version
     takes_seeds: bool = False  # it is a function, which does its own preprocessing
+    provider: str = ""  # the kernels that run an exported file, where its runner tells
 
 
 class Loaded:

@@ -59,7 +59,7 @@ class _ByRunner(Loaded):
         with step(f"{runtime} {version} rejects it"):
             self._runner = runner(Path(path), {"provider": ""}, settings, {})
         self._outputs = [each.name for each in self._runner.outputs]
-        self.about = About(runtime, version)
+        self.about = About(runtime, version, provider=self._runner.provider)
 
     def run(self, feeds: Mapping[str, Any]) -> dict[str, Any]:
         results = self._runner.run(self._outputs, feeds)

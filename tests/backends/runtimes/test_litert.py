@@ -72,6 +72,11 @@ def test_other_kernels_run_and_go_on_record():
         compared(INT8, entry | {"provider": "cuda"})
 
 
+def test_the_kernels_of_another_interpreter_go_on_record():
+    candidate, manifest = compared(tflite(FLOAT), {"path": FLOAT, "python": sys.executable})
+    assert (candidate["verdict"], manifest["provider"]) == ("same", "LiteRT XNNPACK kernels")
+
+
 def test_its_layers_are_in_real_units(pixels):
     fed = pixels[:1].astype(np.float32)
     own, rounded = (

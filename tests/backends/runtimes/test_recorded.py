@@ -47,6 +47,7 @@ def test_it_gives_what_the_file_itself_gives(answers, stored):
     assert everyday(manifest) == pytest.approx(everyday(wanted), rel=0.02)
     assert candidate["verdict"] == live["verdict"] == "close"
     assert "no other way of calling was tried" in manifest["comparison"]["pairs"][0]["calls"]
+    assert "run model.onnx DEPLOYED_FILE" in (manifest["out"] / "report.html").read_text()
     assert candidate["cost"]["milliseconds"] is None
     assert dxonnx.verify(manifest["out"])["ok"]
 

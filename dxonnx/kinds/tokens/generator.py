@@ -45,7 +45,7 @@ class Generator:
 
     def prompt(self, text: str, tokens: int) -> Ids:
         """With room for a continuation."""
-        return self.encoder.ids(text)[-max(self.context - tokens + 1, 1) :]
+        return self.encoder.ids(text)[-max(self.encoder.room(tokens), 1) :]
 
     def generate(self, prompts: Sequence[Ids], tokens: int) -> list[tuple[Ids, Array]]:
         """Each prompt's greedy continuation, up to and with an end token, and its steps."""

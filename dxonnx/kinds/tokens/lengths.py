@@ -19,8 +19,7 @@ def check_lengths(models: Sequence[Model], seeds: Seeds, window: range, given: i
         encoder = model.encoder
         if not isinstance(encoder, Prompts):
             continue
-        context = encoder.steps["context"]
-        room = context - tokens + 1  # the last token is never fed
+        context, room = encoder.steps["context"], encoder.room(tokens)
         is_cut = model.config.max_length is not None and model.config.max_length <= room
         for start in () if is_cut else window[::_AT_ONCE]:
             batch = seeds.read(start, min(start + _AT_ONCE, window.stop))

@@ -55,6 +55,10 @@ class Prompts(Tokenizer):
             ) from None
         return encoding.ids or [self.steps["pad_id"]]
 
+    def room(self, tokens: int) -> int:
+        """The longest prompt that so many tokens can follow. The last of those is never fed."""
+        return int(self.steps["context"]) - tokens + 1
+
     def is_cut(self, text: str) -> bool:
         return bool(len(self.whole_ids(text)) > self.steps["max_length"])
 

@@ -1,7 +1,10 @@
 """Compare generators along the reference's continuation of each prompt."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
+
+import numpy as np
 
 from dxonnx.audit.compare.calls import Subject
 from dxonnx.audit.compare.generators.calls import Sample, try_calls
@@ -12,7 +15,7 @@ from dxonnx.audit.compare.raw.heads import Positions
 from dxonnx.audit.compare.raw.plan import Output
 from dxonnx.audit.compare.survey import Survey
 from dxonnx.core.errors import ModelError
-from dxonnx.inputs.base.everyday import EverydayChange
+from dxonnx.inputs.base.everyday import Changed, EverydayChange
 from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.inputs.constraints.domain import Domain
 from dxonnx.kinds.tokens.continuations import answers_of, continued, followed, size_of
@@ -21,6 +24,7 @@ from dxonnx.model.ensemble import Ensemble
 from dxonnx.model.head import Head
 from dxonnx.model.model import Model
 from dxonnx.portable.arrays import Answers, Array, Outputs
+from dxonnx.portable.encoders.prompts import Prompts
 from dxonnx.portable.oracles.tokens import NextToken
 
 _STEP_BYTES = 2**25  # of one model's log-probabilities on the prompts that are measured together
@@ -54,7 +58,18 @@ class GeneratorSurvey(Survey):
         return Sample(self.room)
 
     def _everyday(self, domain: Domain, seeds: Seeds) -> list[EverydayChange]:
-        return [REWORDING]
+        return [replace(REWORDING, change=self._reworded)]
+
+    def _reworded(self, seed: Array, rng: np.random.Generator) -> Changed:
+        """A slip adds tokens. If they would be cut for some model, the prompt stays as it is."""
+        changed, tokens = REWORDING.change(seed, rng), self._writer[1]
+        encoders = [model.encoder for model in self.heads[0].ensemble.models]
+        fits = (
+            len(each.ids(changed.value[0])) <= each.room(tokens)
+            for each in encoders
+            if isinstance(each, Prompts)
+        )
+        return changed if all(fits) else Changed(seed)
 
     def _plan(
         self, models: Sequence[Model], pair: Positions, ensembles: Sequence[Ensemble]

@@ -9,6 +9,7 @@ from dxonnx.core.version import __version__
 
 if TYPE_CHECKING:
     from dxonnx.api.calls import Run, backdoor, blame, compare, measure_coverage, run, verify
+    from dxonnx.api.certifying import certify
     from dxonnx.api.exporting import export
     from dxonnx.api.mending import mend
     from dxonnx.api.proofs import prove
@@ -21,6 +22,7 @@ __all__ = [
     "__version__",
     "backdoor",
     "blame",
+    "certify",
     "compare",
     "export",
     "measure_coverage",
@@ -33,6 +35,7 @@ __all__ = [
 ]
 # Under api/; the other names are in calls.
 _MODULES = {
+    "certify": "certifying",
     "export": "exporting",
     "mend": "mending",
     "record": "record",

@@ -17,6 +17,7 @@ from dxonnx.core.config.trust import check_config_file, check_recorded
 from dxonnx.core.progress import Listener, Progress
 from dxonnx.report import write_report
 from dxonnx.report.backdoor import summary as backdoor_summary
+from dxonnx.report.certificates import summary as certification_summary
 from dxonnx.report.junit_limits import write_limits
 from dxonnx.report.proof import summary as proof_summary
 from dxonnx.store.manifest import Gate
@@ -89,6 +90,8 @@ def summary(folder: RunFolder) -> dict[str, Any]:
         return backdoor_summary(folder, folder.manifest.backdoor)
     if folder.manifest.proof:
         return proof_summary(folder, folder.manifest.proof)
+    if folder.manifest.certification:
+        return certification_summary(folder, folder.manifest.certification)
     manifest = settled(folder).model_dump(mode="json")
     models = [
         {key: entry[key] for key in ("name", "sha256", "provider", "no_gradient_reason")}

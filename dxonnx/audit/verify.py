@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
 
+from dxonnx.audit.certificates.check import check_certificates
 from dxonnx.audit.compare.faults import check_fault
 from dxonnx.backends.device import resolve_device
 from dxonnx.core.config import Device
@@ -83,6 +84,8 @@ def verify_run(
     if changed:
         return Verification([], [], changed, finished=manifest.is_finished)
 
+    if manifest.certification:
+        return _verify_certificates(folder, models, device, listener)
     searched = manifest.command != "compare"
     checks = _check_findings(folder, models, device, listener) if searched else []
     checks += _check_others(folder, models, device, listener)
@@ -102,6 +105,18 @@ def verify_run(
         )
     replaced = [model.entry.name for model in models if not model.original]
     return Verification(checks, replaced, problems, notes, searched, manifest.is_finished)
+
+
+def _verify_certificates(
+    folder: RunFolder, models: Sequence[Located], device: Device, listener: Listener
+) -> Verification:
+    checks, finished = (
+        check_certificates(folder, models, device, listener),
+        folder.manifest.is_finished,
+    )
+    problems = [] if checks else ["Nothing was checked: the folder holds no certificate."]
+    notes = [] if finished else ["dxonnx certify did not finish, so some seeds have no result."]
+    return Verification(checks, [], problems, notes, finished=finished)
 
 
 def _check_findings(

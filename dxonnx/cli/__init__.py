@@ -10,6 +10,7 @@ import typer
 
 from dxonnx.cli.backdoor import backdoor
 from dxonnx.cli.blame import blame
+from dxonnx.cli.certify import certify
 from dxonnx.cli.compare import compare
 from dxonnx.cli.coverage import coverage
 from dxonnx.cli.demo import demo
@@ -82,7 +83,7 @@ _COMMANDS_BY_JOB: dict[str, tuple[Callable[..., None], ...]] = {
     "Get started": (demo, inspect, init, export),
     "Check a copy against its original": (compare, record, blame, mend),
     "Search for disagreements": (run, backdoor, coverage),
-    "Rule disagreements out": (prove,),
+    "Rule disagreements out": (prove, certify),
     "Work with the findings": (verify, report, share, retrain, trace),
 }
 for _job, _commands in _COMMANDS_BY_JOB.items():

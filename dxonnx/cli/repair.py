@@ -70,6 +70,10 @@ def retrain(
     random_seed: Annotated[
         int, o.option("For the splits and the order; default 0.", None, "N")
     ] = 0,
+    noise: Annotated[
+        float | None,
+        o.option("Train under Gaussian noise of this deviation, as for certify.", None, "S"),
+    ] = None,
     data_only: Annotated[
         bool, o.option("Only write the labelled findings.", None, None, "--data-only")
     ] = False,
@@ -86,6 +90,7 @@ def retrain(
     _require(bool(test or not test_labels), "--test-labels needs --test")
     if data_only:
         unused = models or model or train or labels or test or label_column or epochs
+        _require(noise is None, "--data-only trains nothing, so it takes no --noise")
         _require(not unused, "--data-only trains nothing, so it takes no models and no data")
         with display() as listener:
             counts = write_labelled_set(run, target, holdout, random_seed, listener)
@@ -106,6 +111,7 @@ def retrain(
         model,
         epochs,
         device.value if device else "auto",
+        noise,
     )
     with display() as listener:
         result = retrain_model(run, models or (), target, recipe, holdout, random_seed, listener)
@@ -174,11 +180,14 @@ def _print_labels(counts: "LabelCounts") -> None:
 
 
 def _print_retraining(result: "Retraining") -> None:
-    _print_labels(result.labels)
+    has_findings = bool(result.labels.trained_on)
+    if has_findings:
+        _print_labels(result.labels)
     data, epochs = counted(result.training_samples, "sample"), counted(result.epochs, "epoch")
     say(f"Trained {result.model} for {epochs}, with {data} of its training data.\n")
     changes = {
         "Held-out data: correct": result.correct,
+        "Held-out data under the noise: correct": result.correct_under_noise,
         f"Held-out findings: {result.model} is wrong": result.held_out.wrong,
         "Held-out findings: the answers conflict": result.held_out.disagree,
         f"Trained-on findings: {result.model} is wrong": result.trained_on.wrong,
@@ -186,11 +195,16 @@ def _print_retraining(result: "Retraining") -> None:
     }
     figures = table("", "Inputs", "Before", "After")
     for what, change in changes.items():
+        if change is None or not (change.total or has_findings):
+            continue
         shares = (share(count, change.total) for count in (change.before, change.after))
         figures.add_row(*map(text, (what, f"{change.total:,}", *shares)))
     out.print(figures)
     say(f"\nThe new file matches the tuned model in onnxruntime, within {result.parity:.1g}.")
-    say("Any change of weights moves findings off the border, so audit it afresh as well.")
+    if has_findings:
+        say("Any change of weights moves findings off the border, so audit it afresh as well.")
+    if result.noise:
+        say(f"Training certifies nothing; dxonnx certify --sigma {result.noise:g} does.")
     say(f"Model: {result.out}", "bold")
 
 

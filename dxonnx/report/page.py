@@ -27,6 +27,7 @@ from dxonnx.inputs.base import pictures
 from dxonnx.inputs.base.exhibits import Strip
 from dxonnx.report import (
     backdoor,
+    certificates,
     charts,
     cost,
     decision,
@@ -172,6 +173,7 @@ def _environment() -> Environment:
     environment.globals |= {
         "Rate": Rate,
         "backdoor": backdoor,
+        "certificates": certificates,
         "cost": cost,
         "decision": decision,
         "follow_up": follow_up,

@@ -9,6 +9,7 @@ from dxonnx.core.records.comparison import Comparison
 from dxonnx.core.records.findings import Check, Stored, if_used
 from dxonnx.portable.oracles.base import Level
 from dxonnx.store.backdoor import Backdoor
+from dxonnx.store.certificates import Certification
 from dxonnx.store.grades import Graded
 from dxonnx.store.proof import Proof
 
@@ -187,7 +188,7 @@ StopReason = Literal["seeds exhausted", "time limit", "target coverage", "interr
 class Manifest(Stored):
     format: int = FORMAT
     first_format: int = FORMAT  # in which the run began
-    command: Literal["run", "compare", "backdoor", "prove"] = "run"  # `compare` makes no search
+    command: Literal["run", "compare", "backdoor", "prove", "certify"] = "run"
     started: str
     stop_reason: StopReason  # "running" also after a crash
     settings: dict[str, Any]
@@ -210,6 +211,7 @@ class Manifest(Stored):
     gate: Gate | None = if_used()  # of a run
     backdoor: Backdoor | None = if_used()
     proof: Proof | None = if_used()
+    certification: Certification | None = if_used()
     partings: list[LayerComparison] = []
     validation: ValidationCounts | None = None
     seeds_changed: bool = False  # while the run was reading them

@@ -22,6 +22,7 @@ CALLS = {
     "export": "source * out inputs weights opset python seeds config settings trust force",
     "verify": "run models * device trust",
     "prove": "models * out seeds constraints min_margin seed_time vnnlib config settings trust",
+    "certify": "model * out sigma seeds labels samples laplace export config settings trust",
     "share": "run name * out",
     "record": "reference deployed * out seeds config settings trust",
     "Run": "path *",
@@ -45,10 +46,11 @@ FLAGS = {
     "verify": "device json trust",
     "record": f"{INPUTS} out label-column device",
     "prove": f"{INPUTS} out device constraint min-margin seed-time vnnlib",
+    "certify": f"{INPUTS} out device labels label-column sigma samples laplace export random-seed",
     "share": "for out json",
     "report": "",
     "retrain": "out model train labels test test-labels label-column holdout epochs random-seed "
-    "data-only device json trust",
+    "data-only noise device json trust",
     "trace": "train out suspect trusted labels label-column method classes json trust",
 }
 KEYS = {

@@ -195,7 +195,7 @@ class Result:
 
 Status = Literal["held", "one provider only", "failed"]
 Outcome = Literal["holds", "fixed", "not reproduced", "not checkable"]
-Checked = Literal["finding", "worst seed", "nonfinite input", "fault"]
+Checked = Literal["finding", "worst seed", "nonfinite input", "fault", "certificate"]
 
 
 class Check(Stored):

@@ -47,7 +47,8 @@ class LabelledSet:
         Both take the finding's one label: a vote is soundest on the input nearest to the seed.
         """
         smallest = np.flatnonzero(chosen)
-        strongest = np.flatnonzero(chosen & [each.has_two_inputs for each in self.findings])
+        has_two = np.array([each.has_two_inputs for each in self.findings], bool)
+        strongest = np.flatnonzero(chosen & has_two)
         owners = np.concatenate([smallest, strongest])
         indices = np.concatenate([smallest, strongest + len(self.findings)])
         return owners, replace(self.examples, indices=indices, labels=self.examples.labels[owners])
@@ -77,16 +78,18 @@ class LabelledSet:
                     np.lib.format.write_array(file, values, allow_pickle=False)
 
 
-def label_findings(scope: Scope, holdout: float, random_seed: int) -> LabelledSet:
+def label_findings(
+    scope: Scope, holdout: float, random_seed: int, *, required: bool = True
+) -> LabelledSet:
     """`holdout` is the share of the seeds whose findings are kept for testing."""
     folder = scope.folder
     # A run that was resumed or spread over workers may have logged them in another order.
     found = sorted(scope.findings(), key=lambda finding: (finding.seed, finding.file))
-    if not found:
+    if required and not found:
         where = "this run" if scope.head is None else f"the head {scope.head!r}"
         raise RunFolderError(f"{folder.path}: {where} has no findings to train on")
     pairs = [(finding, label) for finding in found if (label := _label(scope, finding)) is not None]
-    if not pairs:
+    if required and not pairs:
         causes = {1: "the records hold no answer on them", 2: "two models have no majority"}
         cause = causes.get(len(folder.manifest.models), "every vote of the models is a tie")
         raise RunFolderError(
@@ -105,7 +108,7 @@ def label_findings(scope: Scope, holdout: float, random_seed: int) -> LabelledSe
     return LabelledSet(
         findings,
         examples,
-        np.array([finding.label is None for finding in findings]),
+        np.array([finding.label is None for finding in findings], bool),
         _hold_out(np.array([finding.seed for finding in findings]), holdout, random_seed),
         len(found) - len(findings),
     )

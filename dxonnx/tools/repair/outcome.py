@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dxonnx.audit.certificates.noise import with_gaussian
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.model.head import Head
 from dxonnx.portable.arrays import Answers, Array, is_broken, stack
@@ -28,10 +29,16 @@ class OnFindings:
     disagree: Change  # the run's models disagree, or a lone model with its answer on the seed
 
 
-def on_data(ensemble: Ensemble, at: int, new: Head, test: Examples) -> Change:
-    """How many labels the model at one place in the ensemble gives, and how many `new` gives."""
-    total, right = 0, np.zeros(2, int)
-    for inputs, labels in test.batches():
+def on_data(
+    ensemble: Ensemble, at: int, new: Head, test: Examples, noise: float | None = None
+) -> Change:
+    """How many labels the model at one place in the ensemble gives, and how many `new` gives.
+
+    With `noise`, both get the same noisy copy of each input.
+    """
+    total, right, rng = 0, np.zeros(2, int), np.random.default_rng(0)
+    for clean, labels in test.batches():
+        inputs = with_gaussian(clean, noise, rng) if noise else clean
         total += len(inputs)
         answers = stack([head.verdict(inputs) for head in (ensemble.heads[at], new)])
         right += _right(ensemble.oracle, answers, labels).sum(axis=-1)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dxonnx.audit.certificates.noise import check_takes_noise, checked_deviation
 from dxonnx.backends.onnx.backend import onnx_file
 from dxonnx.backends.probes import agree, differences
 from dxonnx.core.config import Device
@@ -43,6 +44,7 @@ class Recipe:
     model: str | None = None  # None: the one file that was given, or the model most often wrong
     epochs: int | None = None
     device: Device = "auto"
+    noise: float | None = None  # the deviation to train under; findings are then not needed
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ class Retraining:
     correct: Change  # of the held-out data
     held_out: OnFindings
     trained_on: OnFindings
+    noise: float | None
+    correct_under_noise: Change | None
 
 
 def write_labelled_set(
@@ -83,17 +87,20 @@ def retrain_model(
     if out.suffix == ".npz":
         raise ConfigError(f"{out}: for the labelled set add --data-only; a model ends in .onnx")
     check_new_file(out)
+    noise = None if recipe.noise is None else checked_deviation(recipe.noise, "--noise")
     scope = Scope.of(RunFolder(run), listener)
-    labelled = label_findings(scope, holdout, random_seed)
+    labelled = label_findings(scope, holdout, random_seed, required=noise is None)
     case = Case.open(scope, given, recipe.device, listener)
     _check_labels(case, labelled)
     at = _choose(case, labelled, recipe.model)
     ensemble, model = case.ensemble, case.ensemble.models[at]
+    if noise:
+        check_takes_noise(model)
     if len(model.file.files) > 1:
         check_new_file(weights_path(out))
     training, test = _split_data(case, recipe, random_seed)
     _, extra = labelled.both_inputs(~labelled.held_out)
-    samples, _ = labelled.examples[:_SAMPLES].load()
+    samples, _ = (labelled.examples if labelled.findings else training)[:_SAMPLES].load()
 
     from dxonnx.tools.repair.tuning import (
         Tuner,  # torch takes seconds to import
@@ -104,7 +111,7 @@ def retrain_model(
     with TemporaryDirectory(ignore_cleanup_errors=True) as spare:
         tuner = Tuner(trainable_view(ensemble, at, samples, Path(spare)), scope.target)
     with staged(out.parent) as scratch:
-        tuner.fit(training, extra, epochs, random_seed, listener)
+        tuner.fit(training, extra, epochs, random_seed, listener, noise)
         listener.progress(Progress("Checking the new file"))
         tuner.assign(
             write_copy(onnx_file(model.file, "retrain"), tuner.weights(), scratch / out.name)
@@ -125,6 +132,8 @@ def retrain_model(
         on_data(ensemble, at, new, test),
         on_findings(case, at, new, labelled, labelled.held_out),
         on_findings(case, at, new, labelled, ~labelled.held_out),
+        noise,
+        on_data(ensemble, at, new, test, noise) if noise else None,
     )
 
 
@@ -146,6 +155,8 @@ def _choose(case: Case, labelled: LabelledSet, wanted: str | None) -> int:
         return case.named[0]
     if len(case.ensemble.heads) == 1:
         return 0
+    if not labelled.findings:
+        raise ConfigError("no labelled finding shows which model to retrain; give --model")
     predictions = np.array([finding.predictions for finding in labelled.findings]).T
     wrong = (~case.ensemble.oracle.correct(predictions, labelled.examples.labels)).sum(axis=1)
     at = int(wrong.argmax())

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dxonnx.audit.certificates.noise import with_gaussian
 from dxonnx.backends.gradients.device import exact_arithmetic, memory_errors
 from dxonnx.core.errors import ModelError
 from dxonnx.core.progress import Listener, Progress
@@ -57,9 +58,16 @@ class Tuner:
         return torch.cat(parts).numpy(force=True)
 
     def fit(
-        self, training: Examples, extra: Examples, epochs: int, random_seed: int, listener: Listener
+        self,
+        training: Examples,
+        extra: Examples,
+        epochs: int,
+        random_seed: int,
+        listener: Listener,
+        noise: float | None = None,
     ) -> None:
-        """Every batch holds training data, and some of `extra` if there is any."""
+        """Every batch holds training data, and some of `extra` if there is any. `noise` is the
+        deviation of Gaussian noise, in the seeds' units, that is drawn anew for every batch."""
         added = round(_BATCH * len(extra) / (len(training) + len(extra)))
         added = min(max(added, _EXTRA_PER_BATCH), _BATCH // 2, len(extra))
         rng = np.random.default_rng(random_seed)
@@ -70,6 +78,8 @@ class Tuner:
             (np.concatenate([inputs, more]), np.concatenate([labels, more_labels]))
             for (inputs, labels), (more, more_labels) in islice(draws, steps)
         )
+        if noise:
+            batches = ((with_gaussian(inputs, noise, rng), labels) for inputs, labels in batches)
         first = next(batches)
         try:
             for tensor in self._weights.values():

@@ -1,0 +1,1 @@
+"""Certificates by noise: what `certify` computes, and `verify` computes again."""

@@ -1,0 +1,1 @@
+"""`certify`: the radius within which a classifier under noise keeps its class."""

@@ -1,6 +1,6 @@
 """On how many clips the search splits two classifiers of spoken digits, beside plain PGD.
 
-    DXONNX_DATA=... python -m benchmarks.audio [--clips 24] [--offset 0] [--snr 30 40]
+    DXONNX_DATA=... python -m benchmarks.audio [--clips 120] [--offset 0] [--snr 30 40]
 
 Both get the same gradients and the same clips, and onnxruntime judges both. Times are CPU seconds
 without loading. PGD runs once with its usual 40 steps on each model, and once with as many
@@ -62,7 +62,7 @@ def pgd(state: SearchState[Ball], *, from_noise: bool = False, until: float = np
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--clips", type=int, default=24)
+    parser.add_argument("--clips", type=int, default=120)
     parser.add_argument("--offset", type=int, default=0)
     parser.add_argument("--snr", type=float, nargs="+", default=[30, 40])
     given = parser.parse_args()

@@ -1,7 +1,10 @@
-.PHONY: bench bench-backdoor bench-blame bench-compare bench-detectors bench-mend bench-scale bench-speed bench-text domains gpu-check paper
+.PHONY: bench bench-audio bench-backdoor bench-blame bench-compare bench-detectors bench-mend bench-scale bench-speed bench-text domains gpu-check paper
 
 bench: $(BENCH_INSTALLED)
 	$(BIN)/python -m benchmarks.search
+
+bench-audio: $(INSTALLED)
+	$(BIN)/python -m benchmarks.audio
 
 bench-backdoor: $(BENCH_INSTALLED)
 	$(BIN)/python -m benchmarks.backdoor

@@ -193,5 +193,5 @@ def test_every_config_key_is_in_the_reference():
 
 def test_every_oracle_and_constraint_is_in_the_reference():
     assert [kind for kind in KINDS if f"`{kind}`" not in text_of("docs/kinds.md")] == []
-    text = text_of("docs/constraints.md") + text_of("docs/text.md")
+    text = text_of("docs/constraints.md") + text_of("docs/text.md") + text_of("docs/audio.md")
     assert [name for name in constraint_types() if f"| `{name}:" not in text] == []

@@ -46,6 +46,7 @@ def test_the_gradient_is_the_slope(keys):
     assert rise == pytest.approx(np.sum(gradient * step), rel=0.02)
 
 
+@pytest.mark.large
 @pytest.mark.parametrize(
     ("name", "key", "shape"),
     [
@@ -64,6 +65,7 @@ def test_a_preprocessor_config_gives_what_transformers_does(tmp_path, name, key,
     np.testing.assert_allclose(for_sound(entry, [spec], SPACE)(ROWS)["x"], expected, atol=2e-3)
 
 
+@pytest.mark.large
 def test_librosa_s_features():
     librosa = pytest.importorskip("librosa")
     keys = {"n_fft": 512, "win_length": 400, "hop_length": 160, "n_mels": 40}
@@ -75,6 +77,7 @@ def test_librosa_s_features():
         np.testing.assert_allclose(found, expected, atol=2e-3)
 
 
+@pytest.mark.large
 def test_torchaudio_s_and_kaldi_s_features():
     transforms = pytest.importorskip("torchaudio.transforms")
     kaldi = pytest.importorskip("torchaudio.compliance.kaldi")
@@ -91,6 +94,18 @@ def test_torchaudio_s_and_kaldi_s_features():
     ]:
         found = encoder(features={"n_mels": 40, **given})(ROWS)["x"][0]
         np.testing.assert_allclose(found, expected, atol=2e-3)
+
+
+@pytest.mark.frameworks
+def test_tensorflow_s_features():
+    signal = pytest.importorskip("tensorflow").signal
+    bank = signal.linear_to_mel_weight_matrix(40, 257, RATE, 20, 4000).numpy()
+    logs = np.log(np.abs(signal.stft(CLIP, 480, 320).numpy()) @ bank + 1e-6)
+    keys = {"win_length": 480, "hop_length": 320, "n_mels": 40, "f_min": 20, "f_max": 4000}
+    found = encoder(features={"library": "tensorflow", "n_mfcc": 10, **keys})(ROWS)["x"][0]
+    np.testing.assert_allclose(
+        found, signal.mfccs_from_log_mel_spectrograms(logs)[:, :10], atol=2e-3
+    )
 
 
 def test_a_model_of_features_is_asked_which():

@@ -43,8 +43,8 @@ _TEXT = '''\
 
     {usage}
 
-It needs your model's runtime, such as onnxruntime, and NumPy; Pillow for images, and tokenizers
-for text. All other code that it runs is in {code}/, beginning with
+It needs your model's runtime, such as onnxruntime, and NumPy; Pillow for images, tokenizers for
+text, and soxr to resample sound. All other code that it runs is in {code}/, beginning with
 dxonnx/portable/reproduce/{driver}.py.
 
 Exit status: {statuses}

@@ -1,6 +1,7 @@
 import base64
 import io
 import re
+import shutil
 import subprocess
 import sys
 
@@ -19,8 +20,8 @@ from tests.inputs.audio.sounds import RATE, classifier, clips, detector, tone, w
 SPACE = AudioSpace.of(1700, RATE, RATE)
 
 
-def reproduced(folder):
-    command = [sys.executable, "-I", folder / "reproduce.py", "1"]
+def reproduced(folder, *models):
+    command = [sys.executable, "-I", folder / "reproduce.py", "1", *models]
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
@@ -72,6 +73,15 @@ def test_findings_hold_from_their_files_alone_and_are_shrunk(run):
 def test_verify_and_reproduce_take_them(run):
     assert cli("verify", run).exit_code == 0
     assert "The models disagree." in reproduced(run).stdout
+
+
+def test_a_shared_bundle_plays_and_reproduces_them(run, tmp_path):
+    assert cli("share", run, "--for", "b", "--out", tmp_path / "b.zip").exit_code == 0
+    shutil.unpack_archive(tmp_path / "b.zip", tmp_path)
+    played = re.findall(r'<audio [^>]*src="([^"]+)"', (tmp_path / "report.html").read_text())
+    assert played
+    assert all((tmp_path / name).is_file() for name in played)
+    assert reproduced(tmp_path, f"b={run.parent / 'b.onnx'}").returncode == 0
 
 
 def test_the_page_plays_clips_and_keeps_to_its_room(run, monkeypatch):

@@ -55,4 +55,5 @@ def test_a_search_makes_two_recognisers_write_other_words(tmp_path):
     assert finding["seed_predictions"] == ["AB BA", "AB BA"]
     assert finding["predictions"][0] != finding["predictions"][1]
     assert cli("verify", tmp_path / "run").exit_code == 0
+    assert cli("share", tmp_path / "run", "--for", "b", "--out", tmp_path / "b.zip").exit_code == 0
     assert "The models disagree." in reproduced(tmp_path / "run").stdout

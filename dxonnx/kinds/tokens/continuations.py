@@ -32,8 +32,8 @@ def continued(head: Head, prompts: Array, tokens: int) -> Answers:
 
 
 def followed(head: Head, prompts: Array, texts: Sequence[Ids], tokens: int) -> Answers:
-    generator, pairs = generator_of(head), zip(prompts, texts, strict=True)
-    steps = [generator.follow(generator.prompt(each, tokens), text) for (each,), text in pairs]
+    generator = generator_of(head)
+    steps = generator.follow([generator.prompt(each, tokens) for (each,) in prompts], texts)
     return answers_of(texts, steps, size_of(head))
 
 

@@ -54,17 +54,34 @@ class Generator:
             found.update(zip(rows, self._step([prompts[at] for at in rows], tokens), strict=True))
         return [found[at] for at in range(len(prompts))]
 
-    def follow(self, prompt: Ids, text: Ids) -> Array:
-        """The steps that it would take if it were generating this text."""
-        return self.whole(prompt, text) if self.is_whole_alike else self.stepwise(prompt, text)
+    def follow(self, prompts: Sequence[Ids], texts: Sequence[Ids]) -> list[Array]:
+        """The steps that it would take if it were generating each of these texts."""
+        if not self.is_whole_alike:
+            return list(map(self.stepwise, prompts, texts))
+        pairs, found = list(zip(prompts, texts, strict=True)), dict[int, Array]()
+        together = len(pairs) > 1 and self._wholes_alike
+        for rows in self._groups([[*prompt, *text] for prompt, text in pairs], together):
+            found.update(zip(rows, self._wholes([pairs[at] for at in rows]), strict=True))
+        return [found[at] for at in range(len(pairs))]
 
     def stepwise(self, prompt: Ids, text: Ids) -> Array:
         return self._step([prompt], len(text), [text])[0][1]
 
     def whole(self, prompt: Ids, text: Ids) -> Array:
         """From one call, with an empty cache."""
-        ids = np.array([[*prompt, *text[:-1]]])
-        return log_probabilities(self._call(ids, np.ones_like(ids), None)[0][0, -len(text) :])
+        return self._wholes([(prompt, text)])[0]
+
+    def _wholes(self, pairs: Sequence[tuple[Ids, Ids]]) -> list[Array]:
+        """Shorter texts are filled up on the right, which no token before sees."""
+        ends = [len(prompt) + len(text) - 1 for prompt, text in pairs]
+        ids = np.full((len(pairs), max(ends)), self.encoder.steps["pad_id"])
+        for row, end, (prompt, text) in zip(ids, ends, pairs, strict=True):
+            row[:end] = [*prompt, *text[:-1]]
+        logits = self._call(ids, np.ones_like(ids), None)[0]
+        return [
+            log_probabilities(own[len(prompt) - 1 : end])
+            for own, end, (prompt, _) in zip(logits, ends, pairs, strict=True)
+        ]
 
     def padded(
         self, prompts: Sequence[Ids], texts: Sequence[Ids], extra: int, pad_id: int | None = None
@@ -93,6 +110,15 @@ class Generator:
         if self.is_dynamic or not self.scores_every_token:
             return False
         return self._is_as_probed(self.whole(*self._probe))
+
+    @cached_property
+    def _wholes_alike(self) -> bool:
+        prompt, text = self._probe
+        other = [*text, *prompt, text[0]][: self.context], text[:1]
+        try:
+            return self.takes_batches and self._is_as_probed(self._wholes([other, self._probe])[1])
+        except ModelError:
+            return False
 
     @cached_property
     def _batches_alike(self) -> bool:

@@ -118,7 +118,7 @@ class Repeat(Way):
     def run(
         self, generator: Generator, prompts: Sequence[Ids], texts: Sequence[Ids]
     ) -> list[Array]:
-        return list(map(generator.follow, prompts, texts))
+        return generator.follow(prompts, texts)
 
     def cause(self, generator: Generator, prompt: Ids, text: Ids) -> Cause:
         return Cause(

@@ -20,9 +20,9 @@ from dxonnx.store.reader import RunFolder
 from dxonnx.store.replay import reload_ensembles
 from dxonnx.tools.share.concern import concerns
 
-# The answers whose predictions only name classes. Any other model's value, mask or vector is as
-# good as its scores, so a kind of answer that is not listed has no expected answer.
-DECISIONS = ("classes", "labels", "boxes")
+# The answers whose predictions only name classes, frames or words. Any other model's value, mask
+# or vector is as good as its scores, so a kind that is not listed has no expected answer.
+DECISIONS = ("classes", "labels", "boxes", "frames", "transcript")
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,5 @@
 import itertools
+import shutil
 
 import numpy as np
 import pytest
@@ -55,5 +56,10 @@ def test_a_search_makes_two_recognisers_write_other_words(tmp_path):
     assert finding["seed_predictions"] == ["AB BA", "AB BA"]
     assert finding["predictions"][0] != finding["predictions"][1]
     assert cli("verify", tmp_path / "run").exit_code == 0
-    assert cli("share", tmp_path / "run", "--for", "b", "--out", tmp_path / "b.zip").exit_code == 0
+    name = "ab"[finding["predictions"][0] == "AB BA"]  # the one whose words changed
+    assert cli("share", tmp_path / "run", "--for", name, "--out", tmp_path / "x.zip").exit_code == 0
+    shutil.unpack_archive(tmp_path / "x.zip", tmp_path / "x")
+    shown = reproduced(tmp_path / "x", f"{name}={tmp_path / name / 'model.onnx'}")
+    assert shown.returncode == 0
+    assert "expected: AB BA" in shown.stdout
     assert "The models disagree." in reproduced(tmp_path / "run").stdout

@@ -13,15 +13,16 @@ from dxonnx.portable.arrays import Array
 from dxonnx.store.confirm import Seed, confirm
 from dxonnx.store.proof import Method
 from dxonnx.tools.prove.allowed import Box, points_at
-from dxonnx.tools.prove.bounds import Net, outputs_at, ranges_of
+from dxonnx.tools.prove.bounds import Net
 from dxonnx.tools.prove.branching import Solver
 from dxonnx.tools.prove.circuit import NotCovered
 from dxonnx.tools.prove.claims import Claim
 from dxonnx.tools.prove.clock import Deadline
+from dxonnx.tools.prove.ranges import outputs_at, ranges_of
 from dxonnx.tools.prove.verdict import Verdict
 
 _PROPOSALS = 4  # of a batch's best counterexamples, for the runtime to try
-_BOUNDS_SECONDS = 10  # that the first bounds get, however short the seed's time is
+_BOUNDS_SECONDS = 2  # that the first bounds get, however short the seed's time is
 
 
 class Bounder:

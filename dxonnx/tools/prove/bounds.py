@@ -14,14 +14,12 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from dxonnx.tools.prove.circuit import Circuit, Matrix, NotCovered
-from dxonnx.tools.prove.clock import Deadline
+from dxonnx.tools.prove.circuit import Circuit, Matrix
 
 ByLayer = dict[int, Tensor]
 
 _DENSE_SHARE, _SMALL = 1 / 24, 2**14  # a matrix this full, or this small, is faster held whole
-_AT_ONCE = 2**22  # coefficients in one pass, which keeps it to some tens of megabytes
-_SLOPE_RATE, _DECAY = 0.3, 0.85  # of Adam, for the slopes behind a neuron's bounds
+_LOCAL_SHARE = 1 / 8  # of its sources, that a neuron may read for its rows to stay sparse
 
 
 class _Map:
@@ -68,6 +66,15 @@ class Net:
             [(_Map(abs(w), self.dtype), _Map(errors, self.dtype)) for _, w, errors in own.sources]
             for own in self.layers
         ]
+
+    def is_local(self, at: int) -> bool:
+        """Whether each neuron of a layer reads few values, as do those of all earlier layers."""
+        for layer in self.layers[1 : at + 1]:
+            matrices = [weights for _, weights, _ in layer.sources]
+            size = sum(each.shape[0] * each.shape[1] for each in matrices)
+            if size <= _SMALL or sum(each.nnz for each in matrices) > _LOCAL_SHARE * size:
+                return False
+        return True
 
     def affine(self, at: int, values: Mapping[int, Tensor]) -> Tensor:
         start = self.biases[at].expand(*values[0].shape[:-1], -1)
@@ -186,70 +193,3 @@ class Adam:
         self._square.lerp_(gradient.square(), 1 - second)
         unbiased = (1 - second**self._steps) ** 0.5 / (1 - first**self._steps)
         return self.values.addcmul_(self._mean * (rate * unbiased), (self._square + 1e-20).rsqrt_())
-
-
-def ranges_of(net: Net, low: Tensor, high: Tensor, deadline: Deadline, steps: int = 0) -> Ranges:
-    """For boxes of (count, size). Intervals come first, and linear bounds where they leave a ReLU
-    unstable, with `steps` of tuning. Past the deadline the intervals have to do."""
-    ranges = Ranges({0: low[:, None]}, {0: high[:, None]}, {})
-    middles, radii = dict[int, Tensor](), dict[int, Tensor]()
-    for at, layer in enumerate(net.layers):
-        if at:
-            middle = net.affine(at, middles)
-            radius = torch.zeros_like(middle)
-            slack = radius + torch.from_numpy(layer.noise)
-            for (source, _), (sizes, errors) in zip(net.weights[at], net.spreads[at], strict=True):
-                radius += sizes(radii[source])
-                slack += errors(middles[source].abs() + radii[source])
-            ranges.slack[at] = slack
-            ranges.low[at], ranges.high[at] = middle - radius - slack, middle + radius + slack
-            is_deep = any(source for source, _ in net.weights[at])
-            if is_deep and (layer.is_relu or _overflows(ranges, at, layer.ceiling)):
-                _tighten(net, ranges, at, deadline, steps)
-            if _overflows(ranges, at, layer.ceiling):
-                raise NotCovered("the bounds cannot rule out that a value overflows")
-        least, most = ranges.low[at], ranges.high[at]
-        if layer.is_relu:
-            least, most = least.clamp(min=0), most.clamp(min=0)
-        middles[at], radii[at] = (least + most) / 2, (most - least) / 2
-    return ranges
-
-
-def outputs_at(net: Net, inputs: Tensor, deadline: Deadline) -> tuple[Tensor, Tensor]:
-    """The least and the most that rounding can make of the outputs on single inputs."""
-    ranges = ranges_of(net, inputs, inputs, deadline)
-    _tighten(net, ranges, net.last, deadline, 0)
-    return ranges.low[net.last][:, 0], ranges.high[net.last][:, 0]
-
-
-def _overflows(ranges: Ranges, at: int, ceiling: float) -> bool:
-    return not bool((torch.maximum(-ranges.low[at], ranges.high[at]) < ceiling).all())
-
-
-def _tighten(net: Net, ranges: Ranges, at: int, deadline: Deadline, steps: int) -> None:
-    low, high = ranges.low[at], ranges.high[at]
-    for tuning in sorted({0, steps}):  # only what plain bounds leave unstable is tuned
-        is_open = ((low < 0) & (high > 0)) | (not net.layers[at].is_relu)
-        neurons = is_open.any(0)[0].nonzero()[:, 0]
-        for part in neurons.split(max(1, _AT_ONCE // (2 * len(low) * net.size))):
-            if deadline.has_passed or not len(part):
-                return
-            picks = torch.nn.functional.one_hot(part, low.shape[-1]).to(low.dtype)
-            signed = torch.cat([picks, -picks]).expand(len(low), -1, -1)
-            slopes = _tuned_slopes(net, ranges, at, signed, tuning) if tuning else {}
-            least, most = Pass(net, ranges, at, signed, slopes).bound[:, None].chunk(2, -1)
-            low[..., part] = torch.maximum(low[..., part], least)
-            high[..., part] = torch.minimum(high[..., part], -most)
-
-
-def _tuned_slopes(net: Net, ranges: Ranges, top: int, rows: Tensor, steps: int) -> ByLayer:
-    rough, rows = ranges.changed(Tensor.float), rows.float()
-    tuners: dict[int, Adam] = {}
-    for step in range(steps):
-        bound = Pass(net.rough, rough, top, rows, {at: own.values for at, own in tuners.items()})
-        values = bound.values()
-        for at, own in bound.on_relus.items():
-            if at not in tuners:
-                tuners[at] = Adam(rough.usual_slopes(at).expand_as(own).clone())
-            tuners[at].step(own.clamp(min=0) * values[at], _SLOPE_RATE * _DECAY**step).clamp_(0, 1)
-    return {at: own.values.double().nan_to_num() for at, own in tuners.items()}

@@ -7,8 +7,9 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from dxonnx.tools.prove.bounds import Adam, ByLayer, Net, Pass, Ranges, ranges_of
+from dxonnx.tools.prove.bounds import Adam, ByLayer, Net, Pass, Ranges
 from dxonnx.tools.prove.clock import Deadline
+from dxonnx.tools.prove.ranges import ranges_of
 
 _CERTAIN = 1e-9  # a bound counts from here up, not from 0, for the last float64 sums
 _FIRST_STEPS, _STEPS, _NEURON_STEPS = 20, 6, 8  # of tuning: whole box, a part, a neuron's range

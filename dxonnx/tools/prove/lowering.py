@@ -51,8 +51,13 @@ def lowered(circuit: Circuit, model: Model, output: str) -> Scores:
         raise NotCovered("its int8 sums may overflow on this CPU; set exact_int8 = true for it")
     reader = _Reader(circuit, model, network)
     for node in nodes:
-        if node.op_type != "Constant":
-            reader.read(node)
+        try:
+            if node.op_type != "Constant":
+                reader.read(node)
+        except (ValueError, LookupError, TypeError) as error:  # onnxruntime runs it, so we err
+            raise NotCovered(
+                f"bounds do not cover this use of its operator {_name(node)}"
+            ) from error
     result = reader.value(last)
     if isinstance(result, np.ndarray):
         result = Form.constant(result)

@@ -70,6 +70,12 @@ def _multiply(call: Call) -> Form:
 def _matmul(call: Call) -> Form:
     """Also Gemm, of which MatMul has none of the attributes."""
     keys = call.attributes
+    if call.op_type == "MatMul" and not isinstance(call.inputs[0], Form):  # W x is (x' W')'
+        weights, x = call.inputs
+        if len(x.shape) > 2:
+            raise call.refuse("with a stack of matrices")
+        product = _matmul(replace(call, inputs=[x.take(x.places.T), weights.T]))
+        return product.take(product.places.T)
     x, weights = call.x, call.constant(1) * keys.get("alpha", 1.0)
     x = x.take(x.places.T) if keys.get("transA") else x
     weights = weights.T if keys.get("transB") else weights

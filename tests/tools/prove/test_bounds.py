@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 import torch
 
-from dxonnx.tools.prove.bounds import Net, Pass, outputs_at, ranges_of
+from dxonnx.tools.prove import bounds
+from dxonnx.tools.prove.bounds import Net, Pass
 from dxonnx.tools.prove.circuit import Circuit, NotCovered
 from dxonnx.tools.prove.clock import Deadline
 from dxonnx.tools.prove.lowering import lowered
+from dxonnx.tools.prove.ranges import outputs_at, ranges_of
 from tests.builders import proto, save
 from tests.loading import load_all
 
@@ -55,6 +57,11 @@ BODIES = {
         a = Gemm<transB=1, alpha=0.5, beta=2.0>(f, w1, b)  r = PRelu(a, b)
         c = MatMul(r, w2)  d = Relu(c)  e = MatMul(d, w2)  t = Min(e, b)""",
         {"rest": np.int64([-1]), "w1": (8, 108), "b": (8,), "w2": (8, 8)},
+    ),
+    "weights on the left": (
+        """f = Flatten(x)  c = Transpose(f)  a = MatMul(w1, c)  r = Relu(a)  e = MatMul(w2, r)
+        t = Transpose(e)""",
+        {"w1": (8, 108), "w2": (5, 8)},
     ),
     "quantisers": (
         """q = QuantizeLinear(x, s, z)  d = DequantizeLinear(q, s, z)
@@ -110,6 +117,19 @@ def check_contains(model, net, seed, widest):
 @pytest.mark.parametrize("name", BODIES)
 def test_bounds_contain_every_layer_and_the_runtime(tmp_path, name):
     check_contains(*built(tmp_path, *BODIES[name]), SEEDS[0], COARSE.get(name, 0.01))
+
+
+@pytest.mark.parametrize("name", ["pooling", "a residual block", "moves"])
+def test_sparse_layers_get_the_same_bounds(tmp_path, monkeypatch, name):
+    _, net = built(tmp_path, *BODIES[name])
+    low, high = flat(SEEDS[:1]) - 9, flat(SEEDS[:1]) + 9
+    dense = ranges_of(net, low, high, Deadline(60))
+    monkeypatch.setattr(bounds, "_SMALL", 0)
+    monkeypatch.setattr(bounds, "_DENSE_SHARE", 2)
+    monkeypatch.setattr(bounds, "_LOCAL_SHARE", 1)
+    assert net.is_local(net.last)
+    thin = ranges_of(Net(net.circuit), low, high, Deadline(60))
+    torch.testing.assert_close((thin.low, thin.high), (dense.low, dense.high))
 
 
 @pytest.mark.parametrize("shape", [(9, 11, 3), (6, 6, 1)])

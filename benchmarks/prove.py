@@ -20,7 +20,7 @@ import dxonnx
 from benchmarks.measuring import data_folder, print_machine, print_table
 from dxonnx.tools.prove import branching, clock, prover
 
-_HELD_OUT, _EPOCHS, _BATCH = 2000, 10, 128
+_HELD_OUT, _EPOCHS, _BATCH = 2000, 12, 32
 _GRAPH = """<ir_version: 8, opset_import: ["": 17]>
 dense (float[N, 1, 28, 28] x) => (float[N, 10] y) {
     flat = Flatten(x)
@@ -74,7 +74,7 @@ def measure(name: str, models: list[Path], out: Path, **arguments: object) -> li
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--eps", type=int, default=6)
+    parser.add_argument("--eps", type=int, default=10)
     parser.add_argument("--offset", type=int, default=0)
     parser.add_argument("--limit", type=int, default=200)
     parser.add_argument("--seed-time", type=float, default=10)

@@ -1,4 +1,4 @@
-.PHONY: bench bench-audio bench-backdoor bench-blame bench-compare bench-detectors bench-mend bench-scale bench-speed bench-text domains gpu-check paper
+.PHONY: bench bench-audio bench-backdoor bench-blame bench-compare bench-detectors bench-mend bench-prove bench-scale bench-speed bench-text domains gpu-check paper
 
 bench: $(BENCH_INSTALLED)
 	$(BIN)/python -m benchmarks.search
@@ -20,6 +20,9 @@ bench-detectors: $(INSTALLED)
 
 bench-mend: $(BENCH_INSTALLED)
 	$(BIN)/python -m benchmarks.mend
+
+bench-prove: $(INSTALLED)
+	$(BIN)/python -m benchmarks.prove
 
 bench-scale: $(INSTALLED)
 	$(BIN)/python -m benchmarks.scale

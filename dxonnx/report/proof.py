@@ -42,8 +42,9 @@ def claim(manifest: Manifest, proof: Proof) -> str:
         for head in manifest.heads
     )
     return (
-        f"For a proved seed, no change that {changes} allows {split}{margin}, judging the output {rules}. "
-        "It says nothing of other seeds, outputs or changes, nor that the answer is right."
+        f"For a proved seed, no change that {changes} allows {split}{margin}, judging the "
+        f"output {rules}. It says nothing of other seeds, outputs or changes, nor that the answer "
+        "is right."
     )
 
 

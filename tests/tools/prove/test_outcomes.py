@@ -88,7 +88,7 @@ def test_outcomes_equal_an_exhaustive_search(
         monkeypatch.setattr(branching, "_FEW_INPUTS", 0)
     tail = {"argmax": "Softmax", "distance": "Identity", "labels": "Sigmoid"}[kind]
     oracle = {"kind": kind} | ({"tolerance": (0.6, 0.25)[models - 1]} if kind == "distance" else {})
-    seeds = SEEDS[:2] if stage == "enumeration" else SEEDS[:12]
+    seeds = SEEDS[:4] if stage == "enumeration" else SEEDS[:12]
     result = dxonnx.prove(
         [network(tmp_path, number, tail=tail) for number in range(models)],
         seeds=seeds,

@@ -9,6 +9,7 @@ from tokenizers import Tokenizer
 import dxonnx
 from dxonnx.portable.decoders.tokens import log_probabilities
 from dxonnx.portable.oracles.tokens import divergence
+from dxonnx.store.reader import RunFolder
 from tests.builders import cli
 from tests.kinds.tokens.decoders import PROMPTS, write_decoder, write_files
 
@@ -133,6 +134,9 @@ def test_a_fault_of_the_reference_is_not_held_against_a_copy(folder, tmp_path):
     copies = {"same": {}, "mask": {"fault": "mask"}}
     found = compare(folder, tmp_path / "b", copies, "unmasked.onnx", PROMPTS[::6])
     assert [each["verdict"] for each in found.values()] == ["same", "same"]
+    pairs = RunFolder(tmp_path / "b").manifest.comparison.pairs
+    assert "The reference goes astray when called in a left-padded batch" in pairs[0].calls
+    assert "Both go astray" in pairs[1].calls
 
 
 def test_worst_seeds_hold_both_continuations_from_where_they_part(folder, compared):

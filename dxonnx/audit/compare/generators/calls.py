@@ -70,7 +70,7 @@ def try_calls(subjects: Sequence[Subject], sample: Sample) -> None:
             if obstacle := trial.obstacle(way, results):
                 sentences.append(obstacle)
             else:
-                trial.add(way, inputs, results)
+                sentences += trial.add(way, inputs, results)
                 tried.append(way.manner)
         listed = " and ".join(filter(None, [", ".join(tried[:-1]), *tried[-1:]]))
         subject.called.text = " ".join([f"It was also tried {listed}.", *sentences])
@@ -119,8 +119,9 @@ class _Trial:
 
     def add(
         self, way: Way, inputs: Sequence[tuple[Texts, Texts]], results: Sequence[Result]
-    ) -> None:
-        """A reference that cannot be called in this way keeps its usual answers."""
+    ) -> list[str]:
+        """Returns any sentence on a difference that does not count. A reference that cannot be
+        called in this way keeps its usual answers."""
         texts, called = inputs[0][1], self._subject.called
         usual = self._usual[:, : len(texts)]
         if isinstance(results[1], ModelError):
@@ -130,7 +131,7 @@ class _Trial:
             text = f"It cannot be called {way.manner}, though its files allow that. Then {error}"
             called.causes.append(Cause(kind=f"fails under {way.name}", text=text))
             self._record(way, failed, is_idle=False)
-            return
+            return []
         now = stack(
             [
                 answers_of(texts, steps, self._size) if isinstance(steps, list) else before
@@ -164,7 +165,10 @@ class _Trial:
             judged = found.copy()
             judged["own_drift"] = np.fmax(found["own_drift"], self._drift[: len(texts)])
             self._subject.sums.add_call(way.name, judged)
+        elif is_moved or is_faulty[0]:
+            return [_remark(way, is_faulty)]
         self._record(way, found, is_idle=not counts)
+        return []
 
     def _blame(self, cause: Cause, way: Way, of_reference: bool) -> None:
         """A reference's fault counts only if it spoils the continuations that were compared."""
@@ -205,6 +209,13 @@ def _is_fault(way: Way, generator: Generator, moved: float, drift: float) -> boo
     elif generator.is_dynamic:  # its scales follow the call, by design
         drift *= _FAULT / _ROUNDED_ANEW
     return moved > max(_FAULT * generator.rounding, _ROUNDED_ANEW * drift)
+
+
+def _remark(way: Way, is_faulty: Sequence[bool]) -> str:
+    if is_faulty[0]:
+        who = "Both go" if is_faulty[1] else "The reference goes"
+        return f"{who} astray when called {way.manner}, so that is no yardstick for the copy."
+    return "In one call it rounds otherwise than token by token, which is how it was measured."
 
 
 def _has_one_way(generator: Generator) -> bool:

@@ -187,6 +187,7 @@ def _for_clips(entry: ModelConfig, ports: Ports, space: AudioSpace) -> ModelConf
     rate = entry.sample_rate or space.source_rate or space.rate
     if entry.chunk is None and entry.features is None:
         entry = completed(entry, stream_keys(entry, ports.inputs, rate), GRAPH)
+    rate = entry.sample_rate or rate
     held = {spec.name: rate for spec in ports.inputs[1:] if spec.name in RATE_NAMES}
     return entry.model_copy(update={"fixed_inputs": held | entry.fixed_inputs})
 

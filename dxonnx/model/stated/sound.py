@@ -15,7 +15,7 @@ _RATES = range(1000, 384_001)
 # Silero's voice detector leaves its length open, but works only on chunks of 32 ms. Since its
 # fifth release, each comes after the last 4 ms of the one before.
 _SILERO = {frozenset({"input", "state", "sr"}): 0.004, frozenset({"input", "h", "c", "sr"}): 0}
-_SILERO_SECONDS = 0.032
+_SILERO_SECONDS, _SILERO_RATES = 0.032, (8000, 16_000)
 
 
 def stated_rate(entry: ModelConfig, metadata: Mapping[str, str]) -> tuple[int, str] | None:
@@ -53,7 +53,10 @@ def stream_keys(entry: ModelConfig, inputs: Sequence[InputSpec], rate: int) -> J
     """The chunk of a model that has a state, where its inputs show it."""
     names = frozenset(spec.name for spec in inputs) | entry.fixed_inputs.keys()
     if (context := _SILERO.get(frozenset(names))) is not None:
-        return {"chunk": round(_SILERO_SECONDS * rate), "context": round(context * rate)}
+        keys: Json = {}
+        if entry.sample_rate is None and rate not in _SILERO_RATES:
+            keys["sample_rate"] = rate = _SILERO_RATES[-1]
+        return keys | {"chunk": round(_SILERO_SECONDS * rate), "context": round(context * rate)}
     sides = [side for side in inputs[0].shape[1:] or inputs[0].shape if side != 1]
     if any(spec.is_state for spec in inputs) and len(sides) == 1 and sides[0]:
         return {"chunk": sides[0] - (entry.context or 0)}

@@ -10,6 +10,7 @@ from dxonnx.core.layout import InputSpec
 from dxonnx.inputs.audio.encoding import for_sound
 from dxonnx.inputs.audio.space import AudioSpace
 from dxonnx.model.stated.entry import Ports, with_stated
+from dxonnx.model.stated.sound import stream_keys
 from tests.builders import lines, proto, save
 from tests.inputs.audio.sounds import clips, tone
 
@@ -130,3 +131,15 @@ def test_a_search_goes_through_the_features_that_a_file_states(tmp_path):
     dxonnx.run(models, seeds=seeds, constraints=["snr:min=5"], out=tmp_path / "run")
     assert lines(tmp_path / "run" / "findings.jsonl")
     assert dxonnx.verify(tmp_path / "run")["ok"]
+
+
+@pytest.mark.parametrize(
+    ("rate", "keys"),
+    [
+        (8000, {"chunk": 256, "context": 32}),
+        (48_000, {"sample_rate": 16_000, "chunk": 512, "context": 64}),
+    ],
+)
+def test_silero_gets_a_rate_and_a_chunk_that_it_knows(rate, keys):
+    inputs = [InputSpec(name, (None, None), FLOAT) for name in ("input", "state", "sr")]
+    assert stream_keys(ModelConfig(path="vad.onnx"), inputs, rate) == keys

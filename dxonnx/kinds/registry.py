@@ -25,6 +25,7 @@ from dxonnx.kinds.labels.kind import LABELS
 from dxonnx.kinds.masks.kind import MASKS
 from dxonnx.kinds.pictures.kind import PSNR
 from dxonnx.kinds.raw.kind import RAW
+from dxonnx.kinds.tags.kind import SPAN, TAGS
 from dxonnx.kinds.tokens.kind import TOKENS
 from dxonnx.kinds.transcripts.kind import TRANSCRIPT
 from dxonnx.kinds.values.kind import DISTANCE, STEERING
@@ -47,6 +48,8 @@ KINDS: dict[str, AnswerKind] = {
     "steering": STEERING,
     "boxes": BOXES,
     "tokens": TOKENS,
+    "tags": TAGS,
+    "span": SPAN,
     "frames": FRAMES,
     "transcript": TRANSCRIPT,
 }

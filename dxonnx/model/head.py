@@ -47,13 +47,13 @@ class Head:
         if not len(inputs):
             return np.empty(0, self.dtype)
         rows = self._scorer.untouched(self.model.encoder.singly(inputs))
-        return self.decoder.add_inputs(self.decoder.decode(rows), inputs)
+        return self.decoder.completed(self.decoder.decode(rows), inputs, self.model.encoder)
 
     def answers(self, inputs: Array, on_seeds: Answers | None = None) -> Answers:
         if not len(inputs) or self._scorer.is_large:
             return self.verdict(inputs)
         rows = self._scorer.runner(inputs, self.model.encoder)
-        return self.decoder.add_inputs(self.decoder.decode(rows), inputs)
+        return self.decoder.completed(self.decoder.decode(rows), inputs, self.model.encoder)
 
     def decode(self, outputs: Outputs, inputs: Array) -> Answers:
         """The answers in what `Model.run` gave for these inputs."""
@@ -61,7 +61,7 @@ class Head:
             return np.empty(0, self.dtype)
         names = self.decoder.outputs
         rows = np.array([self._scorer.row([each[name] for name in names]) for each in outputs])
-        return self.decoder.add_inputs(self.decoder.decode(rows), inputs)
+        return self.decoder.completed(self.decoder.decode(rows), inputs, self.model.encoder)
 
     def no_answers(self, count: int) -> Answers:
         """Broken ones."""

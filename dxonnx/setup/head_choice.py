@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from dxonnx.core.config import OracleConfig, did_you_mean
 from dxonnx.core.errors import ConfigError
-from dxonnx.inputs.text.pooling import refuse_answers_per_token
+from dxonnx.inputs.text.per_token import refuse_answers_per_token
 from dxonnx.kinds.base.recogniser import Suggestion
 from dxonnx.kinds.embeddings.recogniser import sign_of_embedding
 from dxonnx.kinds.registry import kind_named, oracle_type, recognisers

@@ -33,6 +33,8 @@ _SCORES = _Far(0.4, outlier=50)
 _FAR = {
     "classes": _SCORES,
     "labels": _SCORES,
+    "tags": _Far(0.4, outlier=50),
+    "span": _Far(0.4, outlier=50),
     "boxes": _Far(0.6, flickers=True),
     "masks": _Far(0.5, outlier=10, flickers=True),
 }

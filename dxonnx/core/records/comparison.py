@@ -101,6 +101,7 @@ class WorstSeed(Finite):
     confidences: tuple[float, float] | None = None
     label: Label | None = None
     continuations: list[Continuation] | None = if_used()  # of both, if they are generators
+    words: list[list[str]] | None = if_used()  # of both, if their predictions are tags
     detections: tuple[list[Detection], list[Detection]] | None = if_used()
     objects: list[DisputedObject] | None = if_used()  # those of them that make it a flip
 

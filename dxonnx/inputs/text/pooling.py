@@ -4,12 +4,12 @@ import numpy as np
 
 from dxonnx.core.errors import ConfigError
 from dxonnx.model.model import Model
-from dxonnx.model.outputs import NoOracleError, Output
+from dxonnx.model.outputs import Output
 from dxonnx.model.text_files import is_token_classifier
 from dxonnx.portable.encoders.tokenizer import Tokenizer
 
 _NAMES = ("last_hidden_state", "token_embeddings", "sequence_output")
-_NARROWEST = 32  # fewer numbers per token, under another name, are more likely a tagger's scores
+NARROWEST = 32  # fewer numbers per token, under another name, are more likely a tagger's scores
 
 
 def token_vectors(model: Model) -> Output | None:
@@ -28,36 +28,9 @@ def token_vectors(model: Model) -> Output | None:
     if any(each is not fitting[0] for each in model.main_outputs):
         return None
     first = fitting[0]
-    is_wide = first.shape[-1] >= _NARROWEST and not (
-        first.is_named_as_scores or first.ending.squash
-    )
+    is_wide = first.shape[-1] >= NARROWEST and not (first.is_named_as_scores or first.ending.squash)
     is_wide = is_wide and not is_token_classifier(config.path)
     return first if first.name in _NAMES or is_wide else None
-
-
-def refuse_answers_per_token(model: Model) -> None:
-    """Raises NoOracleError for a text model that gives nothing but an answer for each token.
-
-    An edit moves the tokens after it, so such answers cannot be compared position by position.
-    """
-    if not isinstance(model.encoder, Tokenizer) or token_vectors(model) is not None:
-        return
-    tokens = model.encoder.mask(model.network.probes[0]).shape[1]
-    outputs = model.main_outputs if model.config.output else list(model.outputs.values())
-    if outputs and all(_is_per_token(each, tokens) for each in outputs):
-        raise NoOracleError(
-            f"{model.file.path}: gives an answer for each token, in {outputs[0].name!r}. Token "
-            "classifiers, question answering and language models cannot be audited. If these "
-            'are embeddings of the tokens, set pooling = "mean" or "cls" in its [[models]] entry.'
-        )
-
-
-def _is_per_token(output: Output, tokens: int) -> bool:
-    """A row of scores or an embedding may have a model's fixed length by chance."""
-    if output.shape[:1] != (tokens,):
-        return False
-    is_span = output.name.casefold().startswith(("start", "end_"))
-    return len(output.shape) > 1 or not output.is_steady or output.is_label or is_span
 
 
 def pooling_of(output: Output, model: Model) -> str:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from dxonnx.portable.arrays import Answers, Array, Json
+from dxonnx.portable.encoders.base import Encoder
 from dxonnx.portable.placement import Placement
 
 
@@ -75,6 +76,10 @@ class Decoder(ABC):
     def add_inputs(self, answers: Answers, inputs: Array) -> Answers:
         """Fills in any role that comes from the inputs, which are in the user's units."""
         return answers
+
+    def completed(self, answers: Answers, inputs: Array, encoder: Encoder) -> Answers:
+        """The same, for a decoder that must also know how the inputs were fed."""
+        return self.add_inputs(answers, inputs)
 
     def placed(self, placement: Placement) -> Self:
         """The decoder for images that lie in the model's input as `placement` says."""

@@ -2,9 +2,10 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PureWindowsPath
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -14,6 +15,16 @@ from dxonnx.portable.errors import ModelError
 from dxonnx.portable.text_format import SEPARATOR, halves
 
 _TOKENS_AT_ONCE = 4096  # in one batch; attention takes memory by the square of a text's length
+# A tokenizer may know no words. A space still starts one, as does each sign of Chinese or Japanese.
+_NEW_WORD = re.compile(r"[\s\u3040-\u30ff\u3400-\u9fff]")
+
+
+class Word(NamedTuple):
+    first: int  # its tokens, by their places in the graph's input
+    last: int
+    start: int  # its characters
+    stop: int
+    part: int  # 1 in the second text of a pair
 
 
 def load_tokenizer(path: Path) -> tuple[Any, str]:
@@ -72,7 +83,27 @@ class Tokenizer(Encoder):
 
     def spans(self, text: str) -> list[tuple[int, int]]:
         """The characters of each token. A special token has none, nor has one of the prompt."""
-        encoding = self._encoding(text)
+        return self._spans(text, self._encoding(text))
+
+    def words(self, text: str) -> list[Word]:
+        """Those that the model reads, in order. A punctuation mark is one, if it has a token."""
+        encoding, words, before = self._encoding(text), list[Word](), None
+        is_left = self.steps["padding"] == "left" and not self.is_ragged
+        first = self.steps["length"] - len(encoding.ids) if is_left else 0
+        keys = zip(encoding.sequence_ids, encoding.word_ids, strict=True)
+        tokens = zip(self._spans(text, encoding), keys, strict=True)
+        for at, ((start, stop), key) in enumerate(tokens, first):
+            start = stop - len(text[start:stop].lstrip())
+            if start == stop:
+                continue
+            if key == before and not _NEW_WORD.search(text, words[-1].stop, start + 1):
+                words[-1] = words[-1]._replace(last=at, stop=stop)
+            else:
+                words.append(Word(at, at, start, stop, key[0]))
+            before = key
+        return words
+
+    def _spans(self, text: str, encoding: Any) -> list[tuple[int, int]]:
         shifts = {None: 0, 0: -len(self._prompt), 1: len(halves(text)[0]) + len(SEPARATOR)}
         return [
             (max(start + shifts[part], 0), max(end + shifts[part], 0))

@@ -43,7 +43,7 @@ def run_model(
             fed, copies = feeds(runner, encoder, value, settings.get("fixed_inputs", {}))
             unpadded = partial(encoder.unpadded, inputs=next(encoder.singly(value[None])))
             said = answer(runner, fed, copies, heads, head, unpadded, encoder.stream)
-            answers.append(heads[head].add_inputs(said, value[None]))
+            answers.append(heads[head].completed(said, value[None], encoder))
     except Exception as error:  # a runtime's errors share no base class
         raise ValueError(f"{path}: {error}") from None
     if remark := runner.remark():

@@ -1,4 +1,4 @@
-"""Models that answer for each token are refused, and never read as something else."""
+"""Models that answer for each token are never read as something else."""
 
 import json
 
@@ -18,8 +18,8 @@ def per_token(folder, length, name, *width):
 
 
 @pytest.mark.parametrize("length", ["L", 16])
-@pytest.mark.parametrize("output", [("logits", 9), ("logits", 300), ("start_logits",)])
-def test_taggers_language_models_and_spans(tmp_path, length, output):
+@pytest.mark.parametrize("output", [("logits", 300), ("start_logits",)])
+def test_masked_language_models_and_half_a_span(tmp_path, length, output):
     with pytest.raises(ModelError, match=f"an answer for each token, in '{output[0]}'"):
         head_of(per_token(tmp_path, length, *output))
 
@@ -29,8 +29,7 @@ def test_a_wide_tagger_is_known_by_its_config_and_the_entry_overrules_that(tmp_p
     assert head_of(path).decoder.pooling == "mean"
     architectures = {"architectures": ["BertForTokenClassification"]}
     (tmp_path / "config.json").write_text(json.dumps(architectures))
-    with pytest.raises(ModelError, match="Token classifiers"):
-        head_of(path)
+    assert head_of(path).decoder.answer == "tags"
     assert head_of(path, pooling="cls").decoder.pooling == "cls"
 
 

@@ -151,7 +151,8 @@ def _decoded(way: Way | None, seen: Seen, row: int, decoder: Decoder, result: Re
     rows = decoder.rows(outputs)
     if len(rows) not in (1, seen.caller.copies):
         raise ValueError("not one answer")
-    return decoder.add_inputs(decoder.decode(rows[:1]), seen.values[row : row + 1])
+    values = seen.values[row : row + 1]
+    return decoder.completed(decoder.decode(rows[:1]), values, seen.caller.encoder)
 
 
 def _matched(way: Way, subjects: Sequence[Subject]) -> list[tuple[str, str]]:

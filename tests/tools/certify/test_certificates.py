@@ -148,8 +148,10 @@ def test_bad_flags_are_refused_before_anything_is_written(made, tmp_path, flags)
 
 
 def test_a_regressor_and_empty_cells_are_refused(tmp_path):
+    model = linear(tmp_path / "r.onnx", SPLIT[:, 1:])
+    values = {"oracle": {"kind": "distance", "tolerance": 1}}
     with pytest.raises(dxonnx.DxonnxError, match="needs a classifier"):
-        certify(linear(tmp_path / "r.onnx", SPLIT[:, 1:]), at_distances(500, 900), tmp_path)
+        certify(model, at_distances(5, 9), tmp_path, settings=values)
     (tmp_path / "x.csv").write_text("a,b\n1,2\n3,4\n5,\n7,1\n")
     with pytest.raises(dxonnx.DxonnxError, match="categories or empty cells"):
         certify(linear(tmp_path / "m.onnx", SPLIT), tmp_path / "x.csv", tmp_path)

@@ -1,4 +1,4 @@
-.PHONY: bench bench-audio bench-backdoor bench-blame bench-compare bench-detectors bench-mend bench-prove bench-scale bench-speed bench-text domains gpu-check paper
+.PHONY: bench bench-audio bench-backdoor bench-blame bench-certify bench-compare bench-detectors bench-mend bench-prove bench-scale bench-speed bench-text domains gpu-check paper
 
 bench: $(BENCH_INSTALLED)
 	$(BIN)/python -m benchmarks.search
@@ -11,6 +11,9 @@ bench-backdoor: $(BENCH_INSTALLED)
 
 bench-blame: $(BENCH_INSTALLED)
 	$(BIN)/python -m benchmarks.blame --rounds 2
+
+bench-certify: $(INSTALLED)
+	$(BIN)/python -m benchmarks.certify $(if $(PHOTOS),--photos $(PHOTOS))
 
 bench-compare: $(BENCH_INSTALLED)
 	$(BIN)/python -m benchmarks.compare

@@ -42,13 +42,14 @@ def headline(result: Certification) -> str:
 def claim(folder: RunFolder, result: Certification) -> list[str]:
     name, space = folder.manifest.models[0].name, folder.space
     units = "grey levels of 0 to 255" if space.dtype == np.uint8 else "the seeds' units"
+    shape = "x".join(map(str, space.shape))
     sentences = [
         f"The certificates are for the noisy model, and not for {name} as given.",
         f"The noisy model adds Gaussian noise of deviation {result.sigma:g} to each value of an "
         f"input, and answers with the class that {name} is most likely to give for that.",
         f"No change with an L2 length under a seed's radius alters that class, at a confidence of "
         f"{100 * result.confidence:g}% for each seed by itself.",
-        f"Both are measured in {units}, on inputs of the shape {'x'.join(map(str, space.shape))}.",
+        f"The deviation and the radii are in {units}, for inputs of the shape {shape}.",
     ]
     if result.rounded_to:
         sentences.append(

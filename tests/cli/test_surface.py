@@ -13,7 +13,7 @@ from dxonnx.core.config import Config
 CALLS = {
     "run": "models * out seeds labels config constraints settings resume workers ray_address trust",
     "compare": "reference candidates * out seeds labels config settings max_drift max_flips "
-    "max_accuracy_drop junit accept trust",
+    "max_accuracy_drop max_top_hit_changes junit accept trust",
     "blame": "reference candidate * seeds mend keep config settings trust",
     "mend": "reference candidate * out seeds labels config settings max_drift max_flips "
     "max_accuracy_drop trust",
@@ -35,7 +35,7 @@ FLAGS = {
     "init": "seeds out labels label-column trust",
     "export": f"{INPUTS} out input weights opset python force label-column device",
     "compare": f"{INPUTS} out labels label-column device max-drift max-flips max-accuracy-drop "
-    "junit accept",
+    "max-top-hit-changes junit accept",
     "blame": f"{INPUTS} label-column device mend keep",
     "mend": f"{INPUTS} out labels label-column device max-drift max-flips max-accuracy-drop",
     "run": f"{INPUTS} {COVERAGE} out labels label-column device constraint strategy effort "

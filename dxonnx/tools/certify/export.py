@@ -28,6 +28,7 @@ from dxonnx.tools.repair.output import staged
 VOTES = "votes"  # the output: for each input, the share of the copies that gave each class
 _INNER = "model/"  # ahead of every name in the original graph
 _LEAST_OPSET, _LEAST_IR = 11, 7
+_MOST_OPSET = 21  # onnxruntime has no random operator of a later one
 _MOST_BYTES = 2**31 - 2**24  # protobuf's limit, less room for our own nodes
 _CHECKED = 8  # noisy inputs on which the written graph must read the class as dxonnx does
 
@@ -128,11 +129,12 @@ def _whole(model: Model) -> onnx.ModelProto:
     versions = [each.version for each in proto.opset_import if each.domain in ("", "ai.onnx")]
     if not versions:
         proto.opset_import.append(helper.make_opsetid("", _LEAST_OPSET))
-    elif min(versions) < _LEAST_OPSET:
+    elif (opset := int(np.clip(versions[0], _LEAST_OPSET, _MOST_OPSET))) != versions[0]:
         try:
-            return version_converter.convert_version(proto, _LEAST_OPSET)
+            return version_converter.convert_version(proto, opset)
         except (RuntimeError, version_converter.ConvertError, onnx.shape_inference.InferenceError):
-            raise _refusal(model, f"it cannot be converted to opset {_LEAST_OPSET}") from None
+            needed = f"the noise needs an opset from {_LEAST_OPSET} to {_MOST_OPSET}"
+            raise _refusal(model, f"{needed}, and it does not convert from {versions[0]}") from None
     return proto
 
 

@@ -62,14 +62,14 @@ def run_certification(config: Config, out: Path, request: Request, listener: Lis
     notes = subjects.notes(models) + choices + _notes(subjects, ensemble, labels)
     for note in notes:
         listener.note(note)
-    if request.export:
-        from dxonnx.tools.certify.export import export_noisy  # which loads ONNX
-
-        listener.progress(Progress("Writing the noisy model"))
-        export_noisy(ensemble, voter, settings, request.export)
     manifest = new_manifest(config, [ensemble], Fingerprints.of(subjects), notes, out)
     with Store(out) as store:
         check_unused(out)  # again, now that the lock is ours
+        if request.export:
+            from dxonnx.tools.certify.export import export_noisy  # which loads ONNX
+
+            listener.progress(Progress("Writing the noisy model"))
+            export_noisy(ensemble, voter, settings, request.export)
         write_whole(out / CONFIG, [config_text(config, out, settings.command)])
         _Job(subjects, labels, voter, settings, manifest, store, listener).run()
     return RunFolder(out)

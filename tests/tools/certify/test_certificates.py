@@ -147,14 +147,20 @@ def test_bad_flags_are_refused_before_anything_is_written(made, tmp_path, flags)
     assert not (tmp_path / "out").exists()
 
 
-def test_a_regressor_and_empty_cells_are_refused(tmp_path):
+def test_a_regressor_and_categories_are_refused(tmp_path):
     model = linear(tmp_path / "r.onnx", SPLIT[:, 1:])
     values = {"oracle": {"kind": "distance", "tolerance": 1}}
     with pytest.raises(dxonnx.DxonnxError, match="needs a classifier"):
         certify(model, at_distances(5, 9), tmp_path, settings=values)
-    (tmp_path / "x.csv").write_text("a,b\n1,2\n3,4\n5,\n7,1\n")
+    (tmp_path / "x.csv").write_text("a,b\n1,red\n3,blue\n5,red\n")
+    coloured = proto(
+        """m (float[N, 1] a, string[N, 1] b) => (float[N, 2] y) {
+        c = ai.onnx.ml.LabelEncoder<keys_strings = ["red", "blue"], values_floats = [1.0, 2.0]>(b)
+        y = Concat<axis = 1>(a, c) }""",
+        ml_opset=2,
+    )
     with pytest.raises(dxonnx.DxonnxError, match="categories or empty cells"):
-        certify(linear(tmp_path / "m.onnx", SPLIT), tmp_path / "x.csv", tmp_path)
+        certify(save(coloured, tmp_path), tmp_path / "x.csv", tmp_path)
 
 
 def test_training_under_noise_gives_up_a_brittle_feature(tmp_path):

@@ -16,7 +16,7 @@ ROWS = np.float32([[0.3, 0.4], [-0.6, -0.8], [0.1, 0.2]])
 
 
 def assert_votes_match(model, seeds, sigma, folder):
-    file = folder / "noisy.onnx"
+    file = folder / "out" / "noisy.onnx"
     result = dxonnx.certify(
         model, seeds=seeds, out=folder / "out", sigma=sigma, samples=SAMPLES, export=file
     )
@@ -43,7 +43,7 @@ def test_images_that_are_resized_and_scaled(tmp_path):
     ("graph", "opset"),
     [
         ("(float[N, 2] x) => (float[N, 2] y) { y = MatMul(x, w) }", 8),
-        ("(float[3, 2] x) => (float[3, 2] y) { y = MatMul(x, w) }", 18),
+        ("(float[3, 2] x) => (float[3, 2] y) { y = MatMul(x, w) }", 22),
         ("(float[2] x) => (float[2] y) { y = MatMul(x, w) }", 17),
         ("(float[N, 2] x) => (float[N, 1] y) { z = MatMul(x, one)  y = Sigmoid(z) }", 17),
         (

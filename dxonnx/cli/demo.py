@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 from dxonnx.cli import terminal
 from dxonnx.cli.display import display
 from dxonnx.cli.options import option
-from dxonnx.cli.terminal import say, share, table, text
+from dxonnx.cli.terminal import fail_gate, say, share, table, text
+from dxonnx.core.words import counted
 
 if TYPE_CHECKING:
     from dxonnx.store.reader import RunFolder
+    from dxonnx.tools.mend.result import Mend
 
 
 def demo(
@@ -17,12 +19,12 @@ def demo(
         Path | None, option("The run folder to make; default dxonnx-demo.", None, "DIR")
     ] = None,
 ) -> None:
-    """Audit the models that come with dxonnx: three frameworks, and two int8 copies."""
+    """Audit the example models from three frameworks and two int8 copies, and mend a copy."""
     from dxonnx.api.demo import run_demo
     from dxonnx.cli.outcome import print_outcome
 
     with display() as listener:
-        frameworks, copies = run_demo(out, listener)
+        frameworks, copies, mended = run_demo(out, listener)
     say("1. Three digit classifiers, from TensorFlow, PyTorch and MXNet", "bold underline")
     say("")
     print_outcome(frameworks)
@@ -30,6 +32,10 @@ def demo(
     say("2. Two int8 copies of the TensorFlow model, one of them spoiled", "bold underline")
     say("")
     _print_copies(copies)
+    say("")
+    say("3. The spoiled copy, mended", "bold underline")
+    say("")
+    _print_mended(mended)
 
 
 def _print_copies(copies: "list[RunFolder]") -> None:
@@ -50,3 +56,17 @@ def _print_copies(copies: "list[RunFolder]") -> None:
     say("The verdict and the number of confident splits show which one is spoiled.")
     for folder in copies:
         say(f"Report: {folder.path / 'report.html'}")
+
+
+def _print_mended(result: "Mend") -> None:
+    from dxonnx.cli.mend import print_figures
+
+    for change in result.changes:
+        say(f"{change.text}, in {counted(len(change.names), 'place')}.")
+    print_figures(result)
+    say("")
+    if not result.ok:
+        fail_gate([f"no mended copy of {result.candidate} passes: {result.after.reason}"])
+    say(
+        f"Wrote {result.out}, which passes on {counted(result.judged_on, 'held-out seed')}.", "bold"
+    )

@@ -88,7 +88,7 @@ def _show(result: "Mend") -> None:
     for change in result.changes:
         names, more = ", ".join(change.names[:_SHOWN_NAMES]), len(change.names) - _SHOWN_NAMES
         say(f"- {change.text}: {names}" + (f" and {more} more" if more > 0 else ""))
-    _show_figures(result)
+    print_figures(result)
     if result.settings:
         advice = f"For the same in your own script, add **settings to {result.settings.function}"
         if "def finish(" in result.settings.code:
@@ -100,7 +100,7 @@ def _show(result: "Mend") -> None:
         say(f"\n{note}")
 
 
-def _show_figures(result: "Mend") -> None:
+def print_figures(result: "Mend") -> None:
     from dxonnx.report.cost import duration, size
 
     def row(name: str, file: "Judged") -> list[str]:

@@ -116,6 +116,12 @@ class TestJobs:
             name, _, verdict, *_ = row.split()
             assert re.search(rf"{name} +\S+ +{verdict} ", printed)
 
+    def test_the_demo_ends_with_a_mended_copy(self):
+        ending = " ".join(Path("printed.txt").read_text("utf-8").split())
+        assert re.search(r"int8_mended.onnx, which passes on \d+ held-out seeds.$", ending)
+        files, few = ("tensorflow.onnx", "int8_mended.onnx"), {"seeds": {"limit": 100}}
+        assert dxonnx.compare(*files, seeds="digits.npz", settings=few, out="mended")["ok"]
+
     def test_the_first_audit(self):
         assert "int8_spoiled differs" in Path("compared/report.html").read_text("utf-8")
         findings = summary("searched")["counts"]["findings"]
@@ -133,7 +139,7 @@ class TestJobs:
         assert summary("brighter")["counts"]["levels"]["clear"]
 
     def test_mending_a_copy(self):
-        assert "Wrote int8_mended.onnx" in follow("docs/mend.md")["mend"]
+        assert "Wrote int8_to_ship.onnx" in follow("docs/mend.md")["mend"]
 
     def test_auditing_a_vendor(self):
         assert "No trigger" in follow("docs/audit.md")["backdoor"]

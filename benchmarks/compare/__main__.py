@@ -1,5 +1,14 @@
 """Print the named tables, or all of them. Only `copies` works without DXONNX_DATA. The status is 1
-if a copy gets a wrong verdict."""
+if a copy gets a wrong verdict.
+
+`--keep` saves each copy with its config, so that one can be looked into:
+
+    python -m benchmarks.compare copies --seed 3 --only 'text classes/mask' --keep kept
+    dxonnx compare --config kept/text_classes/mask_inverted.toml --out again
+
+`rule` and `verdicts` give the ratios of int8 and float16 copies of digit models, ResNet-18 and
+ViT-base.
+"""
 
 import argparse
 import gc

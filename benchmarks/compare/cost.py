@@ -1,4 +1,10 @@
-"""What `compare` costs beside the bare runtime calls that it needs, and its memory."""
+"""What `compare` costs beside the bare runtime calls that it needs, and its memory.
+
+The whole job runs from opening the files to writing the report. The bare calls are one for each
+model, seed and condition, the ways of calling included, at the mean time of a call in the same run,
+so any further call counts against `compare`. The aim is a ratio of 1.3. The ResNet-18 rows need
+timm.
+"""
 
 import time
 from collections.abc import Iterator

@@ -169,6 +169,8 @@ def _fault(sums: PairSums) -> str | None:
         return f"It gives one answer to all {spread.count:,} seeds, and the reference does not."
     if sums.reads == "raw":  # a flip is then only a large difference, of unknown meaning
         return None
+    if sums.reads == "tags":  # one word makes a flip of a whole text
+        return None
     # A tight tolerance makes most answers differ too. These are also nearly as far from the
     # reference's as its answers on other seeds are.
     flips = seeds["flipped"].share()

@@ -6,9 +6,9 @@ from typing import Any
 
 from dxonnx.core.records.comparison import WorstSeed
 from dxonnx.core.records.findings import Finding, Prediction
-from dxonnx.core.words import number, plain
+from dxonnx.core.words import describe, number, plain
 from dxonnx.kinds.base.wording import Cell, Presenter
-from dxonnx.kinds.tags.entities import Entity, entities
+from dxonnx.kinds.tags.entities import OUTSIDE, Entity, entities
 from dxonnx.portable.arrays import Answers, Json
 from dxonnx.portable.oracles.words import Words, best_span
 
@@ -40,6 +40,8 @@ class TagPresenter(WordPresenter):
         )
 
     def describe(self, prediction: Prediction) -> str:
+        if OUTSIDE not in self.class_names and isinstance(prediction, list):  # no word is left out
+            return plain(" ".join(describe(tag, self.class_names) for tag in prediction), 100)
         return _listed([_by_number(each) for each in self._entities(prediction)]) or "no span"
 
     def cell(self, prediction: Prediction) -> Cell:

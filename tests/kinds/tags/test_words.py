@@ -77,6 +77,25 @@ def test_only_the_tags_of_words_count(tmp_path):
     assert "length" in [cause["kind"] for cause in short["causes"]]
 
 
+def test_a_fault_late_in_a_longer_text_is_found(tmp_path):
+    reference = tagger(tmp_path)
+    text = """g (int64[N, L] input_ids) => (float[N, L, 3] logits) {
+        right = Gather(table, input_ids)
+        ones = Greater(input_ids, none)
+        steps = Cast <to = 1> (ones)
+        places = CumSum(steps, axis)
+        late = Greater(places, traced)
+        column = Unsqueeze(late, last)
+        wrong = Neg(right)
+        logits = Where(column, wrong, right) }"""
+    weights = {"none": -1, "axis": 1, "traced": 16.0, "last": [2]}
+    copy = save(proto(text, table=scores(tmp_path / "b"), **weights), tmp_path / "b")
+    seeds = save_lines(tmp_path, TEXTS[:12])
+    (found,) = dxonnx.compare(reference, copy, seeds=seeds, out=tmp_path / "out")["candidates"]
+    assert found["measures"]["tags_changed"] == 0
+    assert [cause["kind"] for cause in found["causes"]] == ["size"]
+
+
 def test_tags_are_matched_by_name(tmp_path):
     models = tagger(tmp_path), tagger(tmp_path, "b", order=(2, 0, 1))
     result = dxonnx.compare(*models, seeds=save_lines(tmp_path, TEXTS[:12]), out=tmp_path / "out")

@@ -14,7 +14,9 @@ from dxonnx.inputs.image.space import ImageSpace
 from dxonnx.inputs.text.space import text_batch
 from dxonnx.portable.arrays import Array, Tensors
 from dxonnx.portable.decoders.base import Decoder
+from dxonnx.portable.decoders.words import WordDecoder
 from dxonnx.portable.placement import Placement, placement_of
+from dxonnx.portable.text_format import halves
 
 Factors = tuple[float, float]  # for the first open axis, and for any others
 
@@ -74,12 +76,19 @@ class Size(Way):
 
     def _longer(self, text: str, other: str, is_longest: int) -> str:
         """A text said twice, which leaves its meaning. The longest end otherwise than they begin,
-        so that it shows if a model reads only a part."""
+        so that it shows if a model reads only a part. Of a pair, the second text grows."""
+        again, other = halves(text)[1] or text, halves(other)[1] or other
         if not is_longest:
-            return f"{text} {text}" if self._tokens(f"{text} {text}") < self._limit else text
-        added = self._tokens(f"{text} {text} {other}") - self._tokens(text)
+            return f"{text} {again}" if self._tokens(f"{text} {again}") < self._limit else text
+        added = self._tokens(f"{text} {again} {other}") - self._tokens(text)
         times = max(self._limit - self._tokens(text), 0) // max(added, 1)
-        return " ".join([text] * (times + 1) + [other] * times)
+        return " ".join([text] + [again] * times + [other] * times)
+
+    def value(self, seen: Seen, row: int, decoder: Decoder) -> Array:
+        if not isinstance(decoder, WordDecoder):
+            return super().value(seen, row, decoder)
+        texts, variant = seen.values[:, 0], self.variants(seen)[row]
+        return text_batch([self._longer(texts[row], np.roll(texts, 2)[row], variant)])
 
     def _tokens(self, text: str) -> int:
         (feed,) = self.reference.feeds(text_batch([text]))

@@ -151,7 +151,7 @@ def _decoded(way: Way | None, seen: Seen, row: int, decoder: Decoder, result: Re
     rows = decoder.rows(outputs)
     if len(rows) not in (1, seen.caller.copies):
         raise ValueError("not one answer")
-    values = seen.values[row : row + 1]
+    values = way.value(seen, row, decoder) if way else seen.values[row : row + 1]
     return decoder.completed(decoder.decode(rows[:1]), values, seen.caller.encoder)
 
 

@@ -57,6 +57,10 @@ class Way(ABC):
         """A number for each seed, where they are not all called alike."""
         return np.zeros(len(seen.values), int)
 
+    def value(self, seen: Seen, row: int, decoder: Decoder) -> Array:
+        """The input that a decoder reads beside the outputs, as a batch of one."""
+        return seen.values[row : row + 1]
+
     def readable(
         self, seen: Seen, row: int, decoder: Decoder, outputs: Sequence[Any]
     ) -> tuple[Decoder, Sequence[Any]]:

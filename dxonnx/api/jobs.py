@@ -8,7 +8,6 @@ from dxonnx.audit.compare.limits import Limits
 from dxonnx.audit.compare.pipeline import run_comparison
 from dxonnx.audit.compare.summary import comparison_summary
 from dxonnx.audit.gate import passes
-from dxonnx.audit.run import run_audit
 from dxonnx.audit.settle import settled
 from dxonnx.core.config import Config
 from dxonnx.core.config.entries import Entry
@@ -22,7 +21,6 @@ from dxonnx.report.junit_limits import write_limits
 from dxonnx.report.proof import summary as proof_summary
 from dxonnx.store.manifest import Gate
 from dxonnx.store.reader import MANIFEST, RunFolder
-from dxonnx.tools.backdoor.pipeline import run_backdoor
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
@@ -57,6 +55,8 @@ def audit(
     ray_address: str | None = None,
     gate: Gate | None = None,
 ) -> RunFolder:
+    from dxonnx.audit.run import run_audit  # which loads the search
+
     folder = run_audit(
         config, out, listener, resume=resume, workers=workers, ray_address=ray_address, gate=gate
     )
@@ -73,6 +73,8 @@ def compare(
 
 
 def backdoor(config: Config, out: Path, size: str | None, listener: Listener) -> RunFolder:
+    from dxonnx.tools.backdoor.pipeline import run_backdoor  # which loads the search
+
     return _with_report(run_backdoor(config, out, size, listener), listener)
 
 

@@ -30,9 +30,9 @@ from dxonnx.store.manifest import (
     LayerCounts,
     Manifest,
     ModelEntry,
+    now,
 )
 from dxonnx.store.reader import RunFolder
-from dxonnx.store.replay import now
 
 CONFIG = "config.toml"
 

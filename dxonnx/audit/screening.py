@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,9 +11,11 @@ from dxonnx.audit.totals import Totals, largest
 from dxonnx.core.records.findings import Natural, Result, Skipped
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.portable.arrays import Answers, is_broken
-from dxonnx.search import Evaluator
 from dxonnx.store.accounts import accounts, side_file
 from dxonnx.store.confirm import Seed, confirm_nonfinite
+
+if TYPE_CHECKING:  # `compare` sorts seeds too, and need not load the search
+    from dxonnx.search import Evaluator
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,7 @@ class Screening:
     counts: Totals
 
 
-def screen(ensembles: Sequence[Ensemble], evaluator: Evaluator, shard: Shard) -> Screening:
+def screen(ensembles: Sequence[Ensemble], evaluator: "Evaluator", shard: Shard) -> Screening:
     answers = [evaluator.answers(ensemble.heads, shard.batch.values) for ensemble in ensembles]
     settled = [_settled(*each, shard) for each in zip(ensembles, answers, strict=True)]
     return sort_seeds(ensembles, settled, shard)

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, get_args
 
 from dxonnx.audit.certificates.check import check_certificates
-from dxonnx.audit.compare.faults import check_fault
 from dxonnx.backends.device import resolve_device
 from dxonnx.core.config import Device
 from dxonnx.core.errors import RunFolderError
@@ -157,7 +156,10 @@ def _check_others(
         return []
     ensembles = reload_ensembles(folder, models, device)
     checks = [check_worst_seed(folder, models, ensembles, *each) for each in worst]
-    checks += [check_fault(folder, models, ensembles[0].models, each) for each in faults]
+    if faults:
+        from dxonnx.audit.compare.faults import check_fault  # which loads all of `compare`
+
+        checks += [check_fault(folder, models, ensembles[0].models, each) for each in faults]
     for done, record in enumerate(records):
         listener.progress(Progress("Verifying inputs that gave NaN", done, len(records)))
         checks.append(check_nonfinite(folder, models, ensembles, record))

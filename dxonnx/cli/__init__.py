@@ -31,6 +31,8 @@ from dxonnx.core.errors import DxonnxError
 from dxonnx.core.version import __version__
 
 _BAD_INPUT, _INTERRUPTED = 2, 130
+# At Python's own 700, a sixth of a short command goes to collections that find nothing to free.
+_OBJECTS_PER_COLLECTION = 100_000
 
 app = typer.Typer(
     cls=Group, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
@@ -92,6 +94,7 @@ for _job, _commands in _COMMANDS_BY_JOB.items():
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     prepare_streams()
     atexit.register(gc.freeze)  # Python would spend most of a second on torch's objects as it ends
     app(prog_name="dxonnx")

@@ -1,8 +1,9 @@
-"""The intervals that comparisons, triggers and reports give. `scipy.stats` is slow to import."""
+"""The intervals that comparisons, triggers and reports give.
+
+SciPy is slow to import, and `report` and `verify` seldom need it, so each function imports its own.
+"""
 
 import math
-
-from scipy.special import betaincinv, gammaincinv
 
 from dxonnx.core.records.comparison import Drift, Estimate
 
@@ -20,7 +21,16 @@ def wilson(share: float, count: int) -> Estimate:
 
 def most_share(found: int, count: int) -> float:
     """The one-sided bound of Clopper and Pearson. With none found, it is about 3 / `count`."""
+    from scipy.special import betaincinv
+
     return float(betaincinv(found + 1, count - found, 0.95)) if found < count else 1.0
+
+
+def student(freedom: float, level: float) -> float:
+    """That quantile of Student's t distribution."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom, level))
 
 
 def mean_drift(total: float, squares: float, count: int, most: float) -> Drift:
@@ -37,4 +47,6 @@ def mean_drift(total: float, squares: float, count: int, most: float) -> Drift:
 
 
 def _gamma(mean: float, variance: float, level: float) -> float:
+    from scipy.special import gammaincinv
+
     return float(gammaincinv(mean**2 / variance, level)) * variance / mean

@@ -13,9 +13,8 @@ from dxonnx.core.words import counted, plain
 from dxonnx.portable.oracles.base import Level
 from dxonnx.report.rates import Rate
 from dxonnx.report.wording import search_name
-from dxonnx.store.manifest import ConstraintCounts, Manifest
+from dxonnx.store.manifest import ConstraintCounts, Manifest, now
 from dxonnx.store.reader import MANIFEST, RunFolder
-from dxonnx.store.replay import now
 from dxonnx.store.writer import write_whole, writing
 
 Outcome = tuple[Literal["failure", "error", "skipped"] | None, str]

@@ -54,7 +54,9 @@ def _spec(name: str) -> ModuleSpec:
 
 @cache
 def _import_statements(source: bytes) -> list[ast.Import | ast.ImportFrom]:
-    nodes = ast.walk(ast.parse(source))
+    nodes: list[ast.AST] = [ast.parse(source)]
+    for node in nodes:  # no expression holds a statement, and most nodes lie in expressions
+        nodes += [each for each in ast.iter_child_nodes(node) if not isinstance(each, ast.expr)]
     return [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
 
 

@@ -40,6 +40,7 @@ from dxonnx.report import (
     wording,
 )
 from dxonnx.report.catalogue import catalogue
+from dxonnx.report.compiled import template_cache
 from dxonnx.report.gallery import Card
 from dxonnx.report.kinship import is_unrelated
 from dxonnx.report.local_paths import without_folders
@@ -135,6 +136,7 @@ def _context(folder: RunFolder, tally: Tally) -> dict[str, Any]:
 def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("dxonnx.report"),
+        bytecode_cache=template_cache(Path(__file__)),
         autoescape=True,
         finalize=_printable,
         undefined=StrictUndefined,

@@ -1,5 +1,6 @@
 """The contents of `run.json` and of the validation files."""
 
+from datetime import UTC, datetime
 from typing import Any, Literal, Self
 
 from pydantic import Field
@@ -230,3 +231,7 @@ class Manifest(Stored):
     def head(self, name: str | None) -> HeadEntry:
         """The head that a record names."""
         return next(each for each in self.heads if each.name == name)
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")

@@ -1,7 +1,6 @@
 """Cross-validation: run every saved finding again, from its file, in fresh sessions."""
 
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
 from functools import cache
 
 import numpy as np
@@ -20,14 +19,10 @@ from dxonnx.setup.loading import load_models
 from dxonnx.store.check import check_finding
 from dxonnx.store.encoders import audited_encoder
 from dxonnx.store.locate import Located
-from dxonnx.store.manifest import Manifest, Validation, ValidationCounts
+from dxonnx.store.manifest import Manifest, Validation, ValidationCounts, now
 from dxonnx.store.reader import RunFolder
 
 _SAMPLES = 4
-
-
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def recorded_heads(manifest: Manifest, originals: Sequence[bool] = ()) -> list[Recorded]:

@@ -7,18 +7,21 @@ classes together then have at most the rest, so the radii of one vote are right 
 import math
 
 import numpy as np
-from scipy.special import betaincinv, ndtri
 
 _EPSILONS = np.geomspace(1e-5, 1, 2000)  # the Gaussian mechanism's bound holds up to 1
 
 
 def least_share(votes: int, samples: int, confidence: float) -> float:
     """The one-sided bound of Clopper and Pearson."""
+    from scipy.special import betaincinv  # slow to import, and a report needs none of it
+
     return float(betaincinv(votes, samples - votes + 1, 1 - confidence)) if votes else 0.0
 
 
 def tight_radius(share: float, sigma: float) -> float:
     """In L2, by Cohen, Rosenfeld and Kolter (2019)."""
+    from scipy.special import ndtri
+
     return sigma * float(ndtri(share))
 
 

@@ -3,9 +3,8 @@
 import math
 from collections import defaultdict
 
-from scipy.special import stdtrit
-
 from dxonnx.audit.compare.sums import Sums
+from dxonnx.core.intervals import student
 from dxonnx.core.records.comparison import Slice
 from dxonnx.portable.arrays import Array
 
@@ -43,5 +42,5 @@ def _stands_out(part: Sums, whole: Sums, groups: int) -> bool:
     own, rest = part["drift"], whole["drift"] - part["drift"]
     if rest.count < _FEWEST_SEEDS:
         return False
-    least = stdtrit(min(own.count, rest.count) - 1, 1 - _CHANCE / groups)
+    least = student(min(own.count, rest.count) - 1, 1 - _CHANCE / groups)
     return bool(own.value - rest.value > least * math.hypot(own.error, rest.error))

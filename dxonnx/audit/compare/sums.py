@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
-from scipy.special import stdtrit
 
 from dxonnx.audit.compare.measures import MEASURES
-from dxonnx.core.intervals import Z, mean_drift, wilson
+from dxonnx.core.intervals import Z, mean_drift, student, wilson
 from dxonnx.core.records.comparison import Accuracy, Estimate
 from dxonnx.portable.arrays import Array
 
@@ -227,5 +226,5 @@ class PairSums:
 
 
 def _on_log_scale(value: float, relative_error: float, count: int) -> Estimate:
-    factor = math.exp(stdtrit(max(count - 1, 1), 0.975) * relative_error)
+    factor = math.exp(student(max(count - 1, 1), 0.975) * relative_error)
     return Estimate(value=value, low=value / factor, high=value * factor)

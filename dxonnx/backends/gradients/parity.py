@@ -11,7 +11,7 @@ from dxonnx.backends.base import NoGradientError
 from dxonnx.backends.batch_size import batch_size
 from dxonnx.backends.device import is_out_of_memory
 from dxonnx.backends.gradients.links import LINKS, Link
-from dxonnx.backends.gradients.trace import Gradient, widened
+from dxonnx.backends.gradients.trace import Gradient, weighted_gradients, widened
 from dxonnx.backends.gradients.twin import summary
 from dxonnx.backends.layers import Layer
 from dxonnx.backends.network import Network
@@ -130,7 +130,7 @@ class Reference:
             # Uneven weights, since the sum of a softmax's outputs is constant.
             mixture = torch.from_numpy(np.random.default_rng(0).standard_normal(answers.shape[1]))
             weights = mixture.to(answers).expand_as(answers)
-            gradients = torch.autograd.grad(answers, sources, weights, materialize_grads=True)
+            gradients = weighted_gradients([answers], [weights], sources)
         results = self.link.rows(ends, count), answers, _side_by_side(gradients, count)
         pairs = zip(map(_as_array, layers), view.layers_of(layers), strict=True)
         return [*map(_as_array, results), *(_channel_means(t, layer, count) for t, layer in pairs)]

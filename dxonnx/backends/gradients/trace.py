@@ -26,6 +26,15 @@ Named = dict[str, torch.Tensor]
 Arithmetic = Callable[[str], AbstractContextManager[None]]  # for a device
 
 
+def weighted_gradients(
+    outputs: Sequence[torch.Tensor], weights: Sequence[torch.Tensor], sources: list[torch.Tensor]
+) -> Sequence[torch.Tensor]:
+    """Given the weights as `grad_outputs`, torch would import sympy to compare their shapes."""
+    with torch.enable_grad():
+        sums = [(output * weight).sum() for output, weight in zip(outputs, weights, strict=True)]
+    return torch.autograd.grad(sums, sources, retain_graph=True, materialize_grads=True)
+
+
 class Trace:
     """One forward pass, which can be differentiated any number of times."""
 
@@ -57,9 +66,7 @@ class Trace:
                 if own is not None and pick.tensor.requires_grad and own.any():
                     outputs.append(pick.tensor)
                     weights.append(pick.gradient(own))
-            gradients = torch.autograd.grad(
-                outputs, list(self._sources.values()), weights, True, materialize_grads=True
-            )
+            gradients = weighted_gradients(outputs, weights, list(self._sources.values()))
             results = [each.nan_to_num(0, 0, 0).cpu().numpy() for each in gradients]
         return self._pullback(dict(zip(self._sources, results, strict=True)))
 

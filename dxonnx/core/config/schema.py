@@ -64,7 +64,7 @@ SampleRate = Annotated[int, Field(ge=1000, le=384_000)]
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
 class BoxList(Section):

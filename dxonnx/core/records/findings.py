@@ -20,7 +20,7 @@ def if_used() -> Any:
 
 
 class Stored(BaseModel):
-    model_config = ConfigDict(frozen=True, ser_json_inf_nan="null")
+    model_config = ConfigDict(frozen=True, ser_json_inf_nan="null", defer_build=True)
 
 
 class Record(Stored):

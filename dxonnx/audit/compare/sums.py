@@ -18,6 +18,7 @@ TAIL = 2048  # the seeds with the most drift are kept, to be judged once the spr
 _FIELDS = MEASURES.names or ()
 # The most drift that there can be. Values have no limit.
 _MOST_DRIFT = {"classes": 1, "labels": 1, "boxes": 1, "masks": 1, "picture": 1, "embedding": 2}
+_MOST_DRIFT |= {"tags": 1, "span": 1}
 _SWAMPING = 3  # no change counts for more than this many times the typical change's own drift
 # Beside these, changes such as rounding or another style often do nothing. So where there are too
 # few changes for the median to be typical, it counts as no less than the own drift under these.

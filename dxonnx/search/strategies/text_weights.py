@@ -42,10 +42,11 @@ def site_weights(
 
 
 def _saliency(head: Head, encoder: Tokenizer) -> "Saliency | None":
-    """The direction in which embeddings part is not known in advance, so they have none."""
+    """The direction in which embeddings part is not known in advance, nor is the word on which
+    taggers part, so they have none."""
     if head not in _SALIENCY:
         _SALIENCY[head], network = None, head.model.network
-        if head.decoder.answer != "embedding":
+        if head.decoder.answer not in ("embedding", "tags", "span"):
             with suppress(NoGradientError):
                 _SALIENCY[head] = network.saliency(encoder.ids_name, head.decoder.outputs[0])
     return _SALIENCY[head]

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from dxonnx.audit.counts import TaskName, derive_counts
 from dxonnx.audit.ledger import Ledger
 from dxonnx.audit.logged import Logged
-from dxonnx.audit.searcher import Searcher
 from dxonnx.audit.totals import Totals
 from dxonnx.backends.base import Backend
 from dxonnx.backends.device import resolve_device
@@ -34,6 +33,8 @@ from dxonnx.store.manifest import (
 )
 from dxonnx.store.reader import RunFolder
 
+if TYPE_CHECKING:  # `compare` need not load the search
+    from dxonnx.audit.searcher import Searcher
 CONFIG = "config.toml"
 
 
@@ -128,7 +129,7 @@ def head_entry(ensemble: Ensemble) -> HeadEntry:
     )
 
 
-def counts_of(ledger: Ledger, searcher: Searcher) -> Counts:
+def counts_of(ledger: Ledger, searcher: "Searcher") -> Counts:
     tasks = [
         TaskName(*key, task.constraint.unit, task.constraint.limit)
         for key, task in zip(searcher.task_keys, searcher.tasks, strict=True)
@@ -137,7 +138,7 @@ def counts_of(ledger: Ledger, searcher: Searcher) -> Counts:
     return derive_counts(ledger.counts, ledger.logged, models, tasks, seeking=seeking)
 
 
-def coverage_of(ledger: Ledger, searcher: Searcher) -> list[CoverageCounts]:
+def coverage_of(ledger: Ledger, searcher: "Searcher") -> list[CoverageCounts]:
     entries = []
     for model, before, after in zip(searcher.models, ledger.before, ledger.after, strict=True):
         names = [layer.name for layer in model.layers]

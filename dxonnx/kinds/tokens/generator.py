@@ -50,7 +50,7 @@ class Generator:
     def generate(self, prompts: Sequence[Ids], tokens: int) -> list[tuple[Ids, Array]]:
         """Each prompt's greedy continuation, up to and with an end token, and its steps."""
         found: dict[int, tuple[Ids, Array]] = {}
-        for rows in self._groups(prompts, len(prompts) > 1 and self._batches_alike):
+        for rows in self._groups(prompts, len(prompts) > 1 and self.is_padded_alike):
             found.update(zip(rows, self._step([prompts[at] for at in rows], tokens), strict=True))
         return [found[at] for at in range(len(prompts))]
 
@@ -121,7 +121,7 @@ class Generator:
             return False
 
     @cached_property
-    def _batches_alike(self) -> bool:
+    def is_padded_alike(self) -> bool:
         if self.is_dynamic or not (self.takes_batches and self.can_be_padded):
             return False
         prompt, text = self._probe

@@ -31,6 +31,7 @@ _FAULT = 10  # times the divergence that another order of sums explains
 _ROUNDED_ANEW = 3
 _LONG_FAULT = 10  # times the largest drift on a short prompt; a stranger text alone triples it
 _LEAST_LONG_FAULT = 1e-3  # nats
+_AS_USUAL = "has been seen to give its usual answers"
 
 
 class Sample:
@@ -65,8 +66,14 @@ def try_calls(subjects: Sequence[Subject], sample: Sample) -> None:
         trial, tried, sentences = _Trial(subject, prompts, usual), [], []
         for way in _WAYS:
             inputs = trial.inputs(way)
-            pairs = zip(trial.generators, inputs, strict=True)
-            results = [way.obstacle(own) or run(way, own, *each) for own, each in pairs]
+            reference, candidate = trial.generators
+            is_known = isinstance(way, Padding) and reference.is_padded_alike
+            results = [
+                _AS_USUAL
+                if is_known
+                else way.obstacle(reference) or run(way, reference, *inputs[0]),
+                way.obstacle(candidate) or run(way, candidate, *inputs[1]),
+            ]
             if obstacle := trial.obstacle(way, results):
                 sentences.append(obstacle)
             else:

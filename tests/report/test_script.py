@@ -31,6 +31,7 @@ def copied(run):
 
 def test_portable_needs_only_numpy_and_pillow_and_suits_python_3_10():
     own = {"png_format.py": "PIL", "tokenizer.py": "tokenizers", "onnxruntime.py": "onnxruntime"}
+    own["chat.py"] = "jinja2"
     paths = list((ROOT / "dxonnx/portable").rglob("*.py"))
     assert set(own) < {path.name for path in paths}
     for path in paths:

@@ -14,6 +14,7 @@ from dxonnx.audit.compare.harm import harm
 from dxonnx.audit.compare.head_survey import HeadSurvey
 from dxonnx.audit.compare.limits import Limits
 from dxonnx.audit.compare.measures import MEASURES, Inputs, Meter, conditions_of
+from dxonnx.audit.compare.ranking import ranking_of
 from dxonnx.audit.compare.raw.plan import plan_outputs
 from dxonnx.audit.compare.raw.steps import excused
 from dxonnx.audit.compare.sums import PairSums
@@ -62,11 +63,17 @@ class Sample:
         meters = [Meter(head.ensemble, [(0, 1)]) for head in heads]
         turns = np.arange(count * (INPUTS_PER_SEED - 1)).reshape(count, -1) % max(len(changes), 1)
         values, cells, answers = [], [], [list[Array]() for _ in heads]
+        # For the heads that rank, the reference's answers on every seed under each condition.
+        self._ranked: dict[int, list[Array]] = {
+            at: [] for at, head in enumerate(heads) if ranking_of(head.ensemble)
+        }
         for inputs in conditions_of(batch, changes):
             rows = np.flatnonzero((turns == inputs.condition - 1).any(1) | (not inputs.condition))
             values.append(inputs.values[rows])
             cells += [(row, inputs.condition) for row in rows]
             found = self._answerer(reference, 0, inputs.values, np.arange(count))
+            for at, each in self._ranked.items():
+                each.append(found[at])
             for given, meter, own, kept in zip(found, meters, self._own, answers, strict=True):
                 (measures,) = meter.measure(inputs, stack([given, given]), [None] * count)
                 own[_OWN][:, inputs.condition] = measures[_OWN]
@@ -83,10 +90,13 @@ class Sample:
         """Once the score is sure to be above `most`, the other inputs count as exact."""
         tables = [own.copy() for own in self._own]
         meters = [Meter(head.ensemble, [(0, 1)]) for head in self._heads]
+        ranked: dict[int, list[Array]] = {at: [] for at in self._ranked}
         for part in np.array_split(np.arange(len(self.inputs)), _CHUNKS):
             inputs = Inputs(0, self.inputs[part], None)
             cells = self._rows[part], self._conditions[part]
             found = self._answerer(model, 1, inputs.values, self._rows[part])
+            for at, each in ranked.items():
+                each.append(found[at])
             for at, (head, answers) in enumerate(zip(self._heads, found, strict=True)):
                 labels = head.labels_of(self._indices[part].tolist())
                 both = stack([self._answers[at][part], answers])
@@ -100,9 +110,19 @@ class Sample:
         drift = sum(each.by_seed["drift"].value for each in sums)
         is_whole = part[-1] == len(self.inputs) - 1
         score = self._worst(sums, with_margin=True)
+        if is_whole and not self._limits.given():
+            hits = max((self._top_hits(*each) for each in ranked.items()), default=0.0)
+            score, likely = max(score, hits), max(likely, hits)
         if not self._limits.given() and any(harm(e, e.conditions[0]).reason for e in sums):
             score, likely = max(score, _HARMFUL), math.inf
         return Forecast(score, likely, drift, np.asarray(by_seed), is_whole)
+
+    def _top_hits(self, head: int, answers: Sequence[Array]) -> float:
+        """The score of a trial's changed top hits. The unchanged seeds are the first inputs."""
+        ranking, count = ranking_of(self._heads[head].ensemble), len(self._own[0])
+        assert ranking is not None
+        ranking.add(self.inputs[:count], np.concatenate(answers)[:count], self._ranked[head])
+        return hits.ratio / BORDER if (hits := ranking.hits()) else 0.0
 
     def _sums(self, head: HeadSurvey, table: Array) -> PairSums:
         sums = PairSums(self._changes, head.ensemble.oracle.reads)

@@ -74,22 +74,30 @@ class Hits:
             sentences.append(f"Everyday changes alter {percent(self.own)} of the reference's own.")
         return Figure(name="Top hits", text=" ".join(sentences))
 
+    @property
+    def ratio(self) -> float:
+        """The worst share of changed top hits over the reference's own, or 0 if it cannot count."""
+        share = wilson(self._worst.changed, self.queries)
+        if self.own is None or self.queries < FEWEST_SEEDS or share.low <= _ROUNDING_SHARE:
+            return 0.0
+        return share.value / max(self.own, _ROUNDING_SHARE)
+
+    @property
+    def _worst(self) -> Use:
+        return max(self.uses, key=lambda use: use.changed)
+
     def weigh(self, judged: Judged) -> Judged:
         """Near-ties change places under everyday changes too, so those are the yardstick."""
-        if judged.verdict not in ("close", "unsure") or self.own is None:
+        if judged.verdict not in ("close", "unsure") or self.own is None or not self.ratio:
             return judged
-        worst = max(self.uses, key=lambda use: use.changed)
-        share = wilson(worst.changed, self.queries)
         beside = (
-            f"{self._changes(worst)}, while everyday changes alter {percent(self.own)} of the "
-            "reference's own"
+            f"{self._changes(self._worst)}, while everyday changes alter {percent(self.own)} of "
+            "the reference's own"
         )
-        if self.queries < FEWEST_SEEDS or share.low <= _ROUNDING_SHARE:
-            return judged
-        if share.value <= BORDER * self.own:
+        if self.ratio <= BORDER:
             return judged._replace(reason=f"{judged.reason} {beside}.")
         rule = f"{beside}, and a close copy stays under {BORDER:g} times that."
-        if share.low > BORDER * self.own:
+        if wilson(self._worst.changed, self.queries).low > BORDER * self.own:
             return Judged("differs", rule, possible_harm=judged.possible_harm)
         doubt = f"{rule} More queries would tell whether that is chance."
         return Judged("unsure", doubt, possible_harm=judged.possible_harm)
@@ -111,10 +119,10 @@ class Ranking(ABC):
         self._conditions.append(reference)
 
     def end_batch(self) -> None:
-        self._add(self._seeds, self._candidate, self._conditions)
+        self.add(self._seeds, self._candidate, self._conditions)
 
     @abstractmethod
-    def _add(self, seeds: Array, candidate: Answers, reference: list[Answers]) -> None:
+    def add(self, seeds: Array, candidate: Answers, reference: list[Answers]) -> None:
         """`reference` has its answers under each condition."""
 
     @abstractmethod

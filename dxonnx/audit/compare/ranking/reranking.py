@@ -18,7 +18,7 @@ class Reranking(Ranking):
         # under each condition.
         self._scores: dict[int, dict[int, Array]] = defaultdict(dict)
 
-    def _add(self, seeds: Array, candidate: Answers, reference: list[Answers]) -> None:
+    def add(self, seeds: Array, candidate: Answers, reference: list[Answers]) -> None:
         scores = np.column_stack([_scores(each) for each in (candidate, *reference)])
         for (text,), row in zip(seeds, scores, strict=True):
             if np.isfinite(row[:2]).all():

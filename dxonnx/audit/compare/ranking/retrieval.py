@@ -31,7 +31,7 @@ class Retrieval(Ranking):
         self._changed: list[tuple[float, int, Array]] = []  # a heap: draw, place, embeddings
         self._rng = np.random.default_rng(0)
 
-    def _add(self, seeds: Array, candidate: Answers, reference: list[Answers]) -> None:
+    def add(self, seeds: Array, candidate: Answers, reference: list[Answers]) -> None:
         sound, rows = ~(is_broken(reference[0]) | is_broken(candidate)), []
         own = np.stack([_units(each) for each in reference], axis=1)
         for row, seed in enumerate(digests(seeds)):

@@ -15,11 +15,19 @@ import psutil
 from dxonnx.backends.environment import environment
 
 ROOT = Path(__file__).resolve().parent.parent
+RELEASE = "aec1f46"  # 0.2.0
 
 
 def data_folder() -> Path | None:
     folder = os.environ.get("DXONNX_DATA")
     return Path(folder).resolve() if folder else None
+
+
+def released(folder: Path) -> Path:
+    """Unpacks the last release's package into a folder, which can then serve as PYTHONPATH."""
+    tree = subprocess.check_output(["git", "archive", RELEASE, "dxonnx"], cwd=ROOT)
+    subprocess.run(["tar", "-x"], input=tree, cwd=folder, check=True)
+    return folder
 
 
 def domain_config(domain: str, data: Path) -> Path:

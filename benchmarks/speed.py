@@ -15,10 +15,9 @@ from statistics import geometric_mean
 import numpy as np
 
 from benchmarks.copies import PREPROCESSING, config_for, copy_of, reference
-from benchmarks.measuring import ROOT, data_folder, print_machine, print_table
+from benchmarks.measuring import RELEASE, ROOT, data_folder, print_machine, print_table, released
 from dxonnx.setup.subjects import Subjects
 
-RELEASE = "aec1f46"  # 0.2.0
 MODEL = "resnet18"
 PHOTOS = 20  # the first of the folder; the search was tuned on the others
 HEADINGS = (
@@ -99,9 +98,7 @@ def main() -> None:
         sys.exit("This needs the reference data, and DXONNX_DATA is not set.")
     count = int(sys.argv[1]) if sys.argv[1:] else PHOTOS
     with tempfile.TemporaryDirectory() as name:
-        old, seeds = Path(name), Path(name, "photos.npy")
-        tree = subprocess.check_output(["git", "archive", RELEASE, "dxonnx"], cwd=ROOT)
-        subprocess.run(["tar", "-x"], input=tree, cwd=old, check=True)
+        old, seeds = released(Path(name)), Path(name, "photos.npy")
         np.save(seeds, Subjects.open(config_for(data, MODEL)).seeds.read(0, count).values)
         release = audit(old, data, "int8", seeds, "--no-amplify")
         int8, half = (audit(ROOT, data, c, seeds, "--no-amplify") for c in ("int8", "float16"))

@@ -1,0 +1,1 @@
+"""The cost of every command, for every kind of model: `python -m benchmarks.everything`."""

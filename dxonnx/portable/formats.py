@@ -1,8 +1,10 @@
 """One input as a file. Loading gives back exactly what was saved, and refuses anything else."""
 
 import io
+import math
 import warnings
 from abc import ABC, abstractmethod
+from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
@@ -37,7 +39,32 @@ class Npy(FileFormat):
         return content.getvalue()
 
     def load(self, path: Path) -> Array:
-        path.stat()
+        value = self._as_saved(path)
+        if value is None:
+            value = self._parsed(path)
+        if not np.isfinite(value).all():
+            raise ValueError("holds NaN or infinity")
+        return value
+
+    @cached_property
+    def _header(self) -> bytes:
+        content, descr = io.BytesIO(), np.lib.format.dtype_to_descr(self.dtype)
+        fields = {"descr": descr, "fortran_order": False, "shape": self.shape}
+        np.lib.format.write_array_header_1_0(content, fields)
+        return content.getvalue()
+
+    def _as_saved(self, path: Path) -> Array | None:
+        """Parsing a header takes longer than running a small model, and ours are all the same."""
+        size = len(self._header) + math.prod(self.shape) * self.dtype.itemsize
+        if path.stat().st_size != size or not (content := path.read_bytes()).startswith(
+            self._header
+        ):
+            return None
+        return (
+            np.frombuffer(content, self.dtype, offset=len(self._header)).reshape(self.shape).copy()
+        )
+
+    def _parsed(self, path: Path) -> Array:
         try:  # mapped, so that its form is checked before any value is read
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
@@ -49,7 +76,4 @@ class Npy(FileFormat):
                 f"holds {mapped.dtype} of shape {list(mapped.shape)}, "
                 f"not {self.dtype} of shape {list(self.shape)}"
             )
-        value = np.array(mapped, self.dtype, order="C")
-        if not np.isfinite(value).all():
-            raise ValueError("holds NaN or infinity")
-        return value
+        return np.array(mapped, self.dtype, order="C")

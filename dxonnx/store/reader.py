@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import stat
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -38,7 +39,8 @@ S = TypeVar("S", bound=Stored)
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._root = path.resolve()
+        self._root = os.path.realpath(path).rstrip(os.sep) + os.sep
+        self._checked: dict[str, tuple[int, ...]] = {}  # by log, its state when it was read whole
         if not (path / MANIFEST).is_file():
             cause = f"it has no {MANIFEST}" if path.is_dir() else "there is no such folder"
             raise RunFolderError(f"{path}: not a run folder: {cause}")
@@ -77,13 +79,16 @@ class RunFolder:
     def locate(self, name: str) -> Path:
         """The path of an entry, which must lie inside the folder, also once links are followed."""
         try:
-            path = (self._root / name).resolve()
+            place = os.path.realpath(os.path.join(self._root, name))  # noqa: PTH118, for speed
         except (OSError, RuntimeError, ValueError):
-            path = self._root
-        if Path(name).is_absolute() or self._root not in path.parents:
+            place = ""
+        if os.path.isabs(name) or not place.startswith(self._root):  # noqa: PTH117
             raise RunFolderError(f"{self.path}: the entry {name!r} points outside the run folder")
+        path = Path(place)
         try:
-            is_special = path.exists() and not path.is_file()
+            is_special = not stat.S_ISREG(path.stat().st_mode)
+        except (FileNotFoundError, NotADirectoryError):
+            is_special = False
         except OSError as error:
             raise RunFolderError(f"{self.path}: the entry {name!r:.80}: {error.strerror}") from None
         if is_special:
@@ -91,15 +96,22 @@ class RunFolder:
         return path
 
     def records(self, kind: type[R]) -> Iterator[R]:
-        """Every whole line of a log. A last line that a crash cut short is not a record."""
+        """Every whole line of a log. A last line that a crash cut short is not a record.
+
+        A report reads a log many times, so its records are held against the run once per state.
+        """
         path = self.locate(kind.log)
         if not path.exists():
             return
         try:
             with path.open("rb") as lines:
+                now = os.fstat(lines.fileno())
+                state = now.st_ino, now.st_size, now.st_mtime_ns, now.st_ctime_ns
+                is_checked = self._checked.get(kind.log) == state
                 for number, line in enumerate(lines, 1):
                     if line.strip() and (line.endswith(b"\n") or _is_json(line)):
-                        yield self._record(kind, line, f"{kind.log}, line {number}")
+                        yield self._record(kind, line, f"{kind.log}, line {number}", is_checked)
+                self._checked[kind.log] = state
         except OSError as error:
             raise RunFolderError(f"{self.path / kind.log}: {error.strerror}") from None
 
@@ -138,9 +150,9 @@ class RunFolder:
             seed[column] = before
         return seed
 
-    def _record(self, kind: type[R], line: bytes, where: str) -> R:
+    def _record(self, kind: type[R], line: bytes, where: str, is_checked: bool) -> R:
         record = self._parse(kind, line, where)
-        if cause := self._misfit(record):
+        if not is_checked and (cause := self._misfit(record)):
             raise RunFolderError(f"{self.path / where}: {cause}")
         if isinstance(record, Finding):
             return with_level(record, self._oracles[record.head])  # type: ignore[return-value]
@@ -245,10 +257,10 @@ class RunFolder:
 
 def _is_possible(value: object) -> bool:
     """JSON as Python reads it has NaN, infinity and whole numbers of any size. Our logs do not."""
-    if isinstance(value, list | tuple):
-        return all(map(_is_possible, value))
     if isinstance(value, float):
         return math.isfinite(value)
+    if isinstance(value, (list, tuple)):  # a union would be built anew for each value
+        return all(map(_is_possible, value))
     return not isinstance(value, int) or abs(value) < 2**63
 
 

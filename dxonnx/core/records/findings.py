@@ -134,7 +134,7 @@ class Finding(Disagreement):
         """The finding as it would be with its strongest input in place of the smallest."""
         if self.strongest is None:
             return self
-        return self.model_copy(update=dict(self.strongest) | {"strongest": None})
+        return self.model_copy(update=vars(self.strongest) | {"strongest": None})
 
     @property
     def has_two_inputs(self) -> bool:

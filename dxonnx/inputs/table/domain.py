@@ -144,6 +144,8 @@ class TableDomain(NumericDomain):
     def allows(self, seed: Array, candidate: Array) -> bool:
         changed = self.space.differs(seed, candidate)
         fine = self.is_quantity & (self.settle(candidate, *self.limits(seed)) == candidate)
+        if (fine | ~changed).all() and not self.groups:  # no choice was made
+            return True
         columns, values = self.choices
         chosen = self.may_choose(seed[None])[0] & ~self.space.differs(candidate[columns], values)
         fine[columns[chosen]] = True

@@ -29,7 +29,7 @@ from dxonnx.io.tables.table import Table
 from dxonnx.io.tables.workbook import is_workbook
 from dxonnx.portable.arrays import Array
 
-_CELLS_AT_ONCE = 2**24
+_CELLS_AT_ONCE = 2**19  # each block is copied twice on its way to the temporary file
 
 
 class TableSeeds(ArraySeeds):

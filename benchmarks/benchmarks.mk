@@ -1,10 +1,13 @@
-.PHONY: bench bench-audio bench-backdoor bench-blame bench-certify bench-compare bench-detectors bench-mend bench-prove bench-scale bench-speed bench-text domains gpu-check paper
+.PHONY: bench bench-all bench-audio bench-backdoor bench-blame bench-certify bench-compare bench-detectors bench-mend bench-prove bench-scale bench-speed bench-text domains gpu-check paper
 
 bench: $(BENCH_INSTALLED)
 	$(BIN)/python -m benchmarks.search
 
 bench-audio: $(INSTALLED)
 	$(BIN)/python -m benchmarks.audio
+
+bench-all: $(BENCH_INSTALLED)
+	$(BIN)/python -m benchmarks.everything $(ARGS)
 
 bench-backdoor: $(BENCH_INSTALLED)
 	$(BIN)/python -m benchmarks.backdoor

@@ -78,7 +78,7 @@ def test_a_broken_model_fails_any_limit():
 def dark_seeds_and(name, change):
     """A model that says 0 for all images. `change` makes `y` from its scores `s` and `excess`,
     which is positive only for an image far brighter than any seed or everyday change."""
-    np.save("dark.npy", np.load(images("dark.npy", 12)) // 8)
+    np.save("dark.npy", np.load(images("dark.npy", 12)) // 7)
     text = f"""g (float[N, 1, 8, 8] x) => (float[N, 2] y) {{
         f = Flatten(x) m = ReduceMean<axes = [1]>(f) excess = Sub(m, edge)
         z = Mul(m, slope) s = Add(z, lead) {change} }}"""

@@ -15,6 +15,9 @@ from dxonnx.io.arrays.stored import StoredArray
 from dxonnx.io.arrays.survey import Survey, survey_of
 from dxonnx.portable.arrays import Array, Shape
 
+# Whole numbers that stay below this are flags, counts or a coarser scale, such as the 0 to 16 of
+# scikit-learn's digits. As 8-bit pixels, every image would be nearly black.
+DIMMEST_WHITE = 32
 SAMPLE = 16  # seeds from which the likeness of neighbours is measured
 
 
@@ -57,8 +60,8 @@ def surveyed(array: StoredArray, hint: SeedHint, columns: tuple[str, ...] = ()) 
         array.shape = (len(array), 1)
     sample = array.shape[1:]
     survey = survey_of(array, columns, gaps=True)
-    if array.dtype == np.uint8 and len(sample) > 1 and array[:SAMPLE].max() <= 1:
-        # The survey takes bytes to span 0..255 without reading them, but these may be flags.
+    if array.dtype == np.uint8 and len(sample) > 1 and array[:SAMPLE].max() < DIMMEST_WHITE:
+        # The survey takes bytes to span 0..255 without reading them, but these may be counts.
         survey = replace(
             survey, high=np.array(max(block.max() for _, block in array.blocks()), float)
         )

@@ -5,7 +5,13 @@ import math
 import numpy as np
 
 from dxonnx.core.layout import matches, squeezed
-from dxonnx.inputs.base.array_seeds import SAMPLE, ArraySeeds, as_images, value_bounds
+from dxonnx.inputs.base.array_seeds import (
+    DIMMEST_WHITE,
+    SAMPLE,
+    ArraySeeds,
+    as_images,
+    value_bounds,
+)
 from dxonnx.inputs.base.hint import SeedHint
 from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.inputs.image.space import ImageSpace
@@ -51,7 +57,7 @@ def _pixel_scale(survey: Survey, hint: SeedHint) -> int | None:
     scale = survey.pixel_scale
     if hint.like is not None:
         return scale if hint.like.dtype == np.uint8 else None
-    return scale if scale and survey.high.max() * scale >= _DIMMEST_WHITE else None
+    return scale if scale and survey.high.max() * scale >= DIMMEST_WHITE else None
 
 
 def _is_pictorial(
@@ -121,8 +127,3 @@ def _smoother_as_planes(rows: Array, shape: Shape) -> bool:
         return sum(float(np.abs(np.diff(images, axis=axis)).mean()) for axis in (1, 2, 3))
 
     return roughness(True) < roughness(False)
-
-
-# Whole numbers that stay below this are flags, counts or a coarser scale, such as the 0 to 16 of
-# scikit-learn's digits. As 8-bit pixels, every image would be nearly black.
-_DIMMEST_WHITE = 32

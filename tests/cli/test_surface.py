@@ -55,11 +55,12 @@ FLAGS = {
 }
 KEYS = {
     "models": "crop_offset input_quantisation max_length prompt lowercase pool_prompt modules "
+    "sample_rate features normalize chunk context "
     "task class_names sources runtime provider_options python timeout weights input_shapes "
     "path name preset divide mean std layout channel_order resize crop interpolation "
     "letterbox tokenizer pooling input output fixed_inputs columns output_kind class_map detector "
     "masks output_range output_channel_order provider optimization exact_int8",
-    "seeds": "encoding box_frame "
+    "seeds": "encoding box_frame sample_rate "
     "path labels label_column offset limit size fit white_level background pages layout "
     "key columns id_column header delimiter decimal",
     "oracle": "kind tolerance threshold iou class_names heads tokens",

@@ -30,8 +30,22 @@ def copied(run):
 
 
 def test_portable_needs_only_numpy_and_pillow_and_suits_python_3_10():
-    own = {"png_format.py": "PIL", "tokenizer.py": "tokenizers", "onnxruntime.py": "onnxruntime"}
-    own["chat.py"] = "jinja2"
+    """Beyond those, a module may need the one runtime or library that its models need anyway."""
+    own = {
+        "png_format.py": {"PIL"},
+        "tokenizer.py": {"tokenizers"},
+        "chat.py": {"jinja2"},
+        "sound.py": {"soxr"},
+        "onnxruntime.py": {"onnxruntime"},
+        "litert.py": {"ai_edge_litert"},
+        "keras_import.py": {"keras"},
+        "keras_screening.py": {"h5py"},
+        "torch_code.py": {"torch", "safetensors"},
+        "torch_module.py": {"torch"},
+        "torch_program.py": {"torch"},
+        "mxnet_model.py": {"mxnet"},
+        "saved_model.py": {"tensorflow"},
+    }
     paths = list((ROOT / "dxonnx/portable").rglob("*.py"))
     assert set(own) < {path.name for path in paths}
     for path in paths:
@@ -39,7 +53,7 @@ def test_portable_needs_only_numpy_and_pillow_and_suits_python_3_10():
         names = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
         names += [a.name for node in nodes if isinstance(node, ast.Import) for a in node.names]
         others = {name.partition(".")[0] for name in names} - sys.stdlib_module_names
-        assert others <= {"dxonnx", "numpy", own.get(path.name)}, path
+        assert others <= {"dxonnx", "numpy", *own.get(path.name, ())}, path
 
 
 def test_the_modules_are_plain_copies(digits):

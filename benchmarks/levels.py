@@ -73,7 +73,9 @@ class Timed(NamedTuple):
 
 @cache
 def start_up(with_torch: bool) -> float:
-    modules = "dxonnx.cli, dxonnx.audit.run" + ", dxonnx.backends.onnx.gradients" * with_torch
+    modules = "dxonnx.cli, dxonnx.audit.run"
+    if with_torch:
+        modules += ", dxonnx.backends.onnx.gradients"
     before = sum(os.times()[2:4])
     subprocess.run([sys.executable, "-c", f"import {modules}"], check=True)
     return sum(os.times()[2:4]) - before

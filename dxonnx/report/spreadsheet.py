@@ -27,7 +27,7 @@ def csv_lines(folder: RunFolder, tally: Tally) -> Iterator[bytes]:
     yield _line(
         [
             *("finding", "seed", "seed name", "constraint"),
-            *["head"] * has_heads,
+            *(["head"] if has_heads else []),
             *("change", "size", "unit", "dissenter", "label"),
             *(f"{name} {what}" for name in tally.names for what in per_model),
             *("margin", "cross-validation", "file"),
@@ -46,7 +46,7 @@ def csv_lines(folder: RunFolder, tally: Tally) -> Iterator[bytes]:
                 finding.seed,
                 finding.seed_name,
                 finding.constraint,
-                *[finding.head] * has_heads,
+                *([finding.head] if has_heads else []),
                 tally.inputs.change(finding),
                 finding.size,
                 units.get(finding.constraint),

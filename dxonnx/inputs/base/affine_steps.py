@@ -218,5 +218,5 @@ def _broadcast_shape(
     wanted = per_channel[0][0]
     raise ConfigError(
         f"{config.path}: {source} has {count} values, but the model's input has {wanted} "
-        f"{unit}{'s' * (wanted != 1)}; give one value, or one per {unit}"
+        f"{unit}{'' if wanted == 1 else 's'}; give one value, or one per {unit}"
     )

@@ -46,9 +46,10 @@ class ArraySetup(InputSetup[NumericT]):
     def conventions(self, model: Model, seeds: Array) -> list[Convention]:
         dtype = np.dtype(model.encoder.steps["dtype"])
         if dtype.kind != "f" and model.config.input_quantisation is None:
-            signed = dtype == np.int8 and self.space.is_8bit
-            shifted = [Convention("-128..127", {"divide": 1, "mean": (128,)})] * signed
-            return shifted + self.for_integers(model)
+            found = self.for_integers(model)
+            if dtype == np.int8 and self.space.is_8bit:
+                return [Convention("-128..127", {"divide": 1, "mean": (128,)}), *found]
+            return found
         fitted = [each for each in self.fitted(seeds) if self._applies(each, model)]
         return self.for_floats(model) + fitted
 

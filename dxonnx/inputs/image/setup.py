@@ -17,8 +17,10 @@ class ImageSetup(ArraySetup[ImageSpace]):
     neutral: ClassVar[Json] = ArraySetup.neutral | {"channel_order": "rgb", "letterbox": None}
 
     def for_integers(self, model: Model) -> list[Convention]:
-        bgr = Convention("BGR", {"divide": 1, "channel_order": "bgr"})
-        return super().for_integers(model) + [bgr] * self._takes_colour(model)
+        found = super().for_integers(model)
+        if self._takes_colour(model):
+            found.append(Convention("BGR", {"divide": 1, "channel_order": "bgr"}))
+        return found
 
     def for_floats(self, model: Model) -> list[Convention]:
         found = super().for_floats(model)

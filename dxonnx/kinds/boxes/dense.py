@@ -39,7 +39,7 @@ def yunet(seen: Evidence, family: str | None) -> list[Boxes]:
         per_run=sheets[0].per_run,
         squash="root",
         family="yunet",
-        names=("face",) * (sheets[0].width == 1),
+        names=("face",) if sheets[0].width == 1 else (),
     )
     return [found]
 
@@ -78,7 +78,7 @@ def _pair(scores: Sheet, boxes: Sheet, family: str | None) -> Boxes:
         squash="none" if is_squashed else "softmax" if has_background else "sigmoid",
         background="none" if not has_background else "last" if family == "detr" else "first",
         family=family if family in ("detr", "ultraface") else "rt-detr",
-        names=("face",) * (family == "ultraface" and scores.width == 2),
+        names=("face",) if family == "ultraface" and scores.width == 2 else (),
     )
 
 
@@ -131,7 +131,7 @@ def _readings(seen: Evidence, table: Sheet, is_turned: bool, family: str | None)
         options = ["yolov5", "yolov8"]
     found = []
     for name in options:
-        objectness = ("objectness",) * (name in ("yolov5", "yolox"))
+        objectness = ("objectness",) if name in ("yolov5", "yolox") else ()
         count = width - 4 - len(objectness)
         if count > 0 and name in ("yolov5", "yolov8", "yolox", "ultralytics-rt-detr"):
             columns = (*CENTRED, *objectness, "scores")

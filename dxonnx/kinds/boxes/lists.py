@@ -44,7 +44,7 @@ def three_outputs(seen: Evidence, family: str | None) -> list[Boxes]:
         return []
     is_normalised = are_normalised(boxes.values)
     if family is not None:
-        options = [family] * (family in ("rt-detr", "torchvision", "tensorflow"))
+        options = [family] if family in ("rt-detr", "torchvision", "tensorflow") else []
     elif seen.takes_size:
         options = ["rt-detr"]
     elif is_normalised is not False and ("detection_" in boxes.name or seen.takes_bytes):
@@ -81,7 +81,7 @@ def six_columns(seen: Evidence, family: str | None) -> list[Boxes]:
         if seen.task == "obb":  # a turned box is given by its centre
             return [_listed("yolov10", [sheet], (*CENTRED, "score", "class"), "pixels")]
         if family is not None:
-            options = [family] * (family in _ONE_OUTPUT)
+            options = [family] if family in _ONE_OUTPUT else []
         elif is_normalised is not None:
             # Corners in 0..1 and centres in pixels are neither convention.
             fits = is_normalised != are_corners(values) or len(values) < _FEWEST_SLOTS

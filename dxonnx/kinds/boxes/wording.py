@@ -134,9 +134,13 @@ class BoxPresenter(Presenter[ObjectMatch]):
 
     def describe(self, prediction: Prediction) -> str:
         counts = Counter(prediction if isinstance(prediction, list) else []).most_common()
-        parts = [f"{count} × " * (count > 1) + self.name(int(at)) for at, count in counts]
-        more = sum(count for _, count in counts[_SHOWN_CLASSES:])
-        return ", ".join(parts[:_SHOWN_CLASSES] + [f"{more} more"] * (more > 0)) or "no object"
+        parts = []
+        for at, count in counts[:_SHOWN_CLASSES]:
+            name = self.name(int(at))
+            parts.append(f"{count} × {name}" if count > 1 else name)
+        if more := sum(count for _, count in counts[_SHOWN_CLASSES:]):
+            parts.append(f"{more} more")
+        return ", ".join(parts) or "no object"
 
     def saying(self, finding: Finding, names: Sequence[str]) -> str:
         if not finding.objects or (first := finding.objects[0]).seed_scores is None:

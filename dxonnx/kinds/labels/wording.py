@@ -49,8 +49,10 @@ class LabelPresenter(ScorePresenter[MultiLabel]):
 
     def describe(self, prediction: Prediction) -> str:
         names = [self.name(label) for label in sorted(_set(prediction))]
-        more = len(names) - _SHOWN_LABELS
-        return " + ".join(names[:_SHOWN_LABELS] + [f"{more} more"] * (more > 0)) or "no label"
+        parts = names[:_SHOWN_LABELS]
+        if more := len(names) - len(parts):
+            parts.append(f"{more} more")
+        return " + ".join(parts) or "no label"
 
     def grouping(self, models: int) -> str:
         return "label"

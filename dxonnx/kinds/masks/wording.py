@@ -66,8 +66,9 @@ class MaskPresenter(MapPresenter[MaskOverlap]):
         areas = prediction if isinstance(prediction, list) else []
         found = sorted((at for at, area in enumerate(areas) if area), key=lambda at: -areas[at])
         parts = [f"{self.name(at)} {percent(areas[at])}" for at in found[:_SHOWN_CLASSES]]
-        more = len(found) - len(parts)
-        return ", ".join(parts + [f"{more} more"] * (more > 0)) or "no mask"
+        if more := len(found) - len(parts):
+            parts.append(f"{more} more")
+        return ", ".join(parts) or "no mask"
 
     def subject(self, finding: Finding) -> str:
         return f"Mask of {self.name(finding.outputs[0])}" if finding.outputs else "Masks"

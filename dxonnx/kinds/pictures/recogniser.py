@@ -210,8 +210,9 @@ def _warn_of_reading(model: Model, decoder: Picture, shows_input: bool) -> None:
     """Say what was chosen, unless it is plain: a wrong range or order may be the very fault."""
     config, is_colour = model.config, decoder.channels == 3
     chosen = f"Its picture is read as {decoder.convention}"
-    keys = ["output_range"] * (config.output_range is None)
-    keys += ["output_channel_order"] * (is_colour and config.output_channel_order is None)
+    keys = ["output_range"] if config.output_range is None else []
+    if is_colour and config.output_channel_order is None:
+        keys.append("output_channel_order")
     remedy = f"{' and '.join(keys)} in its [[models]] entry can say otherwise."
     if keys and not shows_input:
         model.warn(f"{chosen}, which is a guess, since it does not resemble the input. {remedy}")

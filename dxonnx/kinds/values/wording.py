@@ -68,7 +68,8 @@ class ValuePresenter(ScorePresenter[Distance]):
 
     def pattern(self, finding: Finding, names: Sequence[str]) -> str:
         column, output = _widest(finding)
-        values, where = _table(finding.sides)[:, column], f" in {output}" * bool(output)
+        values = _table(finding.sides)[:, column]
+        where = f" in {output}" if output else ""
         if len(names) == 1:
             return f"{'rises' if values[0] > values[1] else 'falls'}{where}"
         if (alone := finding.dissenter) is None:
@@ -108,4 +109,4 @@ def _widest(finding: Finding) -> tuple[int, str]:
     column = int(np.ptp(values, axis=0).argmax())
     is_cut = finding.answers_file is not None and column < len(finding.outputs)
     output = finding.outputs[column] if is_cut else column
-    return column, f"output {output}" * (values.shape[1] > 1)
+    return column, f"output {output}" if values.shape[1] > 1 else ""

@@ -48,8 +48,10 @@ class Picture(MapDecoder):
 
     @property
     def convention(self) -> str:
-        order = ("BGR, " if self.bgr else "RGB, ") * (self.channels == 3)
-        return f"{order}{min(self.black):.3g}..{max(self.white):.3g}"
+        levels = f"{min(self.black):.3g}..{max(self.white):.3g}"
+        if self.channels != 3:
+            return levels
+        return f"{'BGR' if self.bgr else 'RGB'}, {levels}"
 
     def finished(self, maps: Any, xp: Any = np) -> Any:
         ends = np.array([self.black, self.white], np.float32)[..., None, None]

@@ -41,7 +41,9 @@ class Structure:
             readers = {self.head.get(key, head) for key in self._readers(name)} - {head}
             is_output = name in graph.outputs
             if (readers or is_output) and name not in self.selected and name in graph.producer:
-                self.exits[name] = {*map(self.family, readers), *["output"] * is_output}
+                self.exits[name] = set(map(self.family, readers))
+                if is_output:
+                    self.exits[name].add("output")
         for name in list(self.exits):
             if graph.op_type(name) == "DynamicQuantizeLinear":
                 del self.exits[name]

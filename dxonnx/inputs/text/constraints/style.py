@@ -131,7 +131,10 @@ def _punctuation(text: str, found: list[Word]) -> Choices:
             if after == " " and not negations & {start, start - 1}:
                 yield start - (before == " "), stop, ["", ",", " ,"]
         elif (old != "." or stop == end) and "?" not in (before, after):  # "Dr." keeps its stop
-            yield start, stop, [*_MARKS.get(old, ()), *[""] * (stop == end and old in ".!")]
+            marks = list(_MARKS.get(old, ()))
+            if stop == end and old in ".!":
+                marks.append("")
+            yield start, stop, marks
     if found and found[-1].stop == end and all(stop != end for _, stop in codes(text)):
         yield end, end, [".", " .", "!"]
 
@@ -142,8 +145,10 @@ def _spacing(text: str, found: list[Word]) -> Choices:
     for match in re.finditer(r"(?<=\S) +(?=\S)", text):
         start, stop = match.span()
         if not (_is_near_digit(text, start, stop) or {start, stop} <= protected):
-            closes = re.match(r"[.!?;:]+(\s|$)", text[stop : stop + 5]) is not None
-            yield start, stop, [" ", "  ", "\u00a0", *[""] * closes]
+            spaces = [" ", "  ", "\u00a0"]
+            if re.match(r"[.!?;:]+(\s|$)", text[stop : stop + 5]):  # a closing mark follows
+                spaces.append("")
+            yield start, stop, spaces
 
 
 def _is_near_digit(text: str, start: int, stop: int) -> bool:

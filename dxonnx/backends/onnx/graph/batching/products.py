@@ -66,7 +66,7 @@ def einsum(views: Views, node: ir.Node) -> None:
         return
     runs = next(letter for letter in string.ascii_lowercase if letter not in equation)
     pairs = zip(terms.split(","), node.inputs, strict=True)
-    terms = ",".join(runs * (value in views.varying) + term for term, value in pairs)
+    terms = ",".join(runs + term if value in views.varying else term for term, value in pairs)
     node.attributes["equation"] = ir.AttrString("equation", f"{terms}->{runs}{result}")
     views.stack_node(node)
 

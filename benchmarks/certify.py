@@ -16,8 +16,7 @@ import psutil
 
 import dxonnx
 from benchmarks.measuring import data_folder, print_machine, print_table
-from dxonnx.api.certifying import certify_job
-from dxonnx.api.jobs import gather_config
+from dxonnx.api import jobs
 from dxonnx.backends.registry import open_model
 from dxonnx.core.progress import Listener, Progress
 from dxonnx.tools.certify.pipeline import Request
@@ -72,7 +71,7 @@ def photos(model: Path, images: Path, scratch: Path) -> None:
         if progress.total:
             marks.append((progress.done, time.process_time(), psutil.Process().memory_info().rss))
 
-    config = gather_config(None, [model], {"seeds": {"path": images, "limit": _PHOTOS}})
+    config = jobs.gather_config(None, [model], {"seeds": {"path": images, "limit": _PHOTOS}})
     entry = config.models[0].model_copy(update={"preset": "torchvision"})
     backend = open_model(entry).started(entry, "cpu")
     (port,), outputs = backend.inputs, [each.name for each in backend.outputs]
@@ -86,7 +85,7 @@ def photos(model: Path, images: Path, scratch: Path) -> None:
 
     backend.run({port.name: batch}, outputs)
     before, config = bare(), config.model_copy(update={"models": (entry,)})
-    certify_job(config, scratch / "photos", Request(_SIGMA, _PHOTO_SAMPLES), Listener(mark))
+    jobs.certify(config, scratch / "photos", Request(_SIGMA, _PHOTO_SAMPLES), Listener(mark))
     each, theirs = (
         (marks[-1][1] - marks[0][1]) / (marks[-1][0] - marks[0][0]),
         (before + bare()) / 2,

@@ -1,19 +1,16 @@
-"""`certify`, for the command line and the Python API."""
+"""`dxonnx certify` as a function."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
+from dxonnx.api import jobs
 from dxonnx.api.arguments import configured, listed
 from dxonnx.api.calls import Data, Model, StrPath
 from dxonnx.api.given import as_path
-from dxonnx.core.config import Config
-from dxonnx.core.progress import Listener, Progress
-from dxonnx.report import write_report
+from dxonnx.core.progress import Listener
 from dxonnx.report.certificates import summary
 from dxonnx.store.certificates import SAMPLES
-from dxonnx.store.reader import RunFolder
-from dxonnx.tools.certify.pipeline import Request, run_certification
+from dxonnx.tools.certify.pipeline import Request
 
 
 def certify(
@@ -37,13 +34,6 @@ def certify(
     folder, file = as_path(out, "out"), None if export is None else as_path(export, "export")
     request, given = Request(sigma, samples, bool(laplace), file), {"path": seeds, "labels": labels}
     with configured(listed(model), config, settings, out=folder, trust=trust, seeds=given) as whole:
-        made = certify_job(whole, folder, request, Listener())
+        made = jobs.certify(whole, folder, request, Listener())
     assert made.manifest.certification is not None
     return summary(made, made.manifest.certification)
-
-
-def certify_job(config: Config, out: Path, request: Request, listener: Listener) -> RunFolder:
-    folder = run_certification(config, out, request, listener)
-    listener.progress(Progress("Writing the report"))
-    write_report(folder)
-    return folder

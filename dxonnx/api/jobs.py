@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dxonnx.audit.compare.limits import Limits
 from dxonnx.audit.compare.pipeline import run_comparison
@@ -21,6 +21,9 @@ from dxonnx.report.junit_limits import write_limits
 from dxonnx.report.proof import summary as proof_summary
 from dxonnx.store.manifest import Gate
 from dxonnx.store.reader import MANIFEST, RunFolder
+
+if TYPE_CHECKING:
+    from dxonnx.tools.certify.pipeline import Request
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
@@ -76,6 +79,20 @@ def backdoor(config: Config, out: Path, size: str | None, listener: Listener) ->
     from dxonnx.tools.backdoor.pipeline import run_backdoor  # which loads the search
 
     return _with_report(run_backdoor(config, out, size, listener), listener)
+
+
+def prove(
+    config: Config, out: Path, seed_time: float, vnnlib: bool, listener: Listener
+) -> RunFolder:
+    from dxonnx.tools.prove.pipeline import run_proof  # which loads SciPy
+
+    return _with_report(run_proof(config, out, seed_time, vnnlib, listener), listener)
+
+
+def certify(config: Config, out: Path, request: "Request", listener: Listener) -> RunFolder:
+    from dxonnx.tools.certify.pipeline import run_certification  # which no other job needs
+
+    return _with_report(run_certification(config, out, request, listener), listener)
 
 
 def _with_report(folder: RunFolder, listener: Listener) -> RunFolder:

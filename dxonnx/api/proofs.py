@@ -1,19 +1,16 @@
-"""`prove`, for the command line and the Python API."""
+"""`dxonnx prove` as a function."""
 
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
+from dxonnx.api import jobs
 from dxonnx.api.arguments import configured
 from dxonnx.api.calls import Data, Models, StrPath
 from dxonnx.api.given import as_path
-from dxonnx.core.config import Config
-from dxonnx.core.progress import Listener, Progress
-from dxonnx.report import write_report
+from dxonnx.core.progress import Listener
 from dxonnx.report.proof import summary
 from dxonnx.store.proof import SEED_TIME
-from dxonnx.store.reader import RunFolder
 
 
 def prove(
@@ -40,17 +37,6 @@ def prove(
     with configured(
         models, config, settings, out=folder, trust=trust, seeds={"path": seeds}, search=search
     ) as gathered:
-        made = proof_job(gathered, folder, seconds, bool(vnnlib), Listener())
+        made = jobs.prove(gathered, folder, seconds, bool(vnnlib), Listener())
     assert made.manifest.proof is not None
     return summary(made, made.manifest.proof)
-
-
-def proof_job(
-    config: Config, out: Path, seed_time: float, vnnlib: bool, listener: Listener
-) -> RunFolder:
-    from dxonnx.tools.prove.pipeline import run_proof  # which loads SciPy
-
-    folder = run_proof(config, out, seed_time, vnnlib, listener)
-    listener.progress(Progress("Writing the report"))
-    write_report(folder)
-    return folder

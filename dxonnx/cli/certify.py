@@ -42,7 +42,6 @@ def certify(
 ) -> None:
     """Certify how far a classifier under noise keeps its class. Exit 1 if it does on no seed."""
     from dxonnx.api import jobs
-    from dxonnx.api.certifying import certify_job
     from dxonnx.report import certificates as words
     from dxonnx.store.certificates import SAMPLES
     from dxonnx.tools.certify.pipeline import Request
@@ -54,7 +53,7 @@ def certify(
     settings = jobs.gather_config(config, [model] if model else [], flags)
     request = Request(sigma, SAMPLES if samples is None else samples, laplace, export)
     with display() as listener:
-        folder = certify_job(settings, target, request, listener)
+        folder = jobs.certify(settings, target, request, listener)
     manifest, result = folder.manifest, folder.manifest.certification
     assert result is not None
     if as_json:

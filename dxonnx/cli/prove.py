@@ -39,7 +39,6 @@ def prove(
 ) -> None:
     """Prove that no allowed change splits the models. Exit 1 unless every seed is proved."""
     from dxonnx.api import jobs
-    from dxonnx.api.proofs import proof_job
     from dxonnx.report import proof as words
     from dxonnx.store.proof import SEED_TIME
 
@@ -52,7 +51,7 @@ def prove(
     settings = jobs.gather_config(config, models or (), flags)
     with display() as listener:
         seconds = SEED_TIME if seed_time is None else seed_time
-        folder = proof_job(settings, target, seconds, vnnlib, listener)
+        folder = jobs.prove(settings, target, seconds, vnnlib, listener)
     manifest, proof = folder.manifest, folder.manifest.proof
     assert proof is not None
     if as_json:

@@ -70,6 +70,14 @@ def check_unused(path: Path) -> None:
     check_writable(path, is_folder=True)
 
 
+@contextmanager
+def new_store(path: Path) -> Iterator["Store"]:
+    """For a command that never resumes. Another may have taken the folder since it was checked."""
+    with Store(path) as store:
+        check_unused(path)  # again, now that the lock is ours
+        yield store
+
+
 def files_of(record: Record) -> list[str]:
     """The files that a record names."""
     keys = "file", "seed_file", "answers_file"

@@ -35,7 +35,7 @@ from dxonnx.store.confirm import confirm
 from dxonnx.store.manifest import Counts
 from dxonnx.store.reader import RunFolder
 from dxonnx.store.replay import check_on_cpu
-from dxonnx.store.writer import Store, check_unused, write_whole
+from dxonnx.store.writer import Store, check_unused, new_store, write_whole
 from dxonnx.tools.backdoor.measure import LEAST_LEAD, LEAST_RATE, Trial, judge, measure
 from dxonnx.tools.backdoor.seeds import Half, halves, open_classes
 from dxonnx.tools.backdoor.triggers import SHORTLIST, TriggerState, find_patches
@@ -88,8 +88,7 @@ def run_backdoor(config: Config, out: Path, size: str | None, listener: Listener
 
     fingerprints = Fingerprints.of(subjects)
     manifest = new_manifest(config, [ensemble], fingerprints, notes, out, uses_gradients=True)
-    with Store(out) as store:
-        check_unused(out)  # again, now that the lock is ours
+    with new_store(out) as store:
         write_whole(out / CONFIG, [config_text(config, out, _command(size))])
         for trigger, trial in judged:
             store.save_file(trigger.file, trigger.files(space).save(trial.patch.pixels[0]))

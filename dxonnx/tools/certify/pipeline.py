@@ -26,7 +26,7 @@ from dxonnx.setup.subjects import Subjects, batches
 from dxonnx.store.certificates import FEWEST_SAMPLES, MOST_SAMPLES, Certificate, Certification
 from dxonnx.store.manifest import Manifest, StopReason
 from dxonnx.store.reader import RunFolder
-from dxonnx.store.writer import Store, check_unused, write_whole
+from dxonnx.store.writer import Store, check_unused, new_store, write_whole
 
 _SAVE_SECONDS = 5  # how stale run.json may be while the votes go on
 _INTEGERS = re.compile(r":u?int\d+$")  # as an entry of `input_shapes` ends
@@ -63,8 +63,7 @@ def run_certification(config: Config, out: Path, request: Request, listener: Lis
     for note in notes:
         listener.note(note)
     manifest = new_manifest(config, [ensemble], Fingerprints.of(subjects), notes, out)
-    with Store(out) as store:
-        check_unused(out)  # again, now that the lock is ours
+    with new_store(out) as store:
         if request.export:
             from dxonnx.tools.certify.export import export_noisy  # which loads ONNX
 

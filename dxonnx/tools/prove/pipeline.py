@@ -28,7 +28,7 @@ from dxonnx.store.manifest import StopReason
 from dxonnx.store.proof import Proof, SeedOutcome
 from dxonnx.store.reader import RunFolder
 from dxonnx.store.replay import check_on_cpu
-from dxonnx.store.writer import Store, check_unused, write_whole
+from dxonnx.store.writer import Store, check_unused, new_store, write_whole
 from dxonnx.tools.prove.prover import Prover
 from dxonnx.tools.prove.verdict import Verdict
 from dxonnx.tools.prove.vnnlib import Properties
@@ -62,8 +62,7 @@ def run_proof(
     for note in plan.notes:
         listener.note(note)
     proof = Proof(margin=search.min_margin or 0.0, seed_time=seed_time, vnnlib=vnnlib, outcomes=[])
-    with Store(out) as store:
-        check_unused(out)  # again, now that the lock is ours
+    with new_store(out) as store:
         write_whole(out / CONFIG, [config_text(plan.config, out, proof.command)])
         _Job(plan, proof, properties, store, listener).run()
         store.sort_findings({each.name: each.oracle.unit for each in plan.searcher.ensembles})

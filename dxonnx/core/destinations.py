@@ -22,7 +22,7 @@ def check_writable(path: Path, *, is_folder: bool = False) -> None:
     places = [whole, *whole.parents] if is_folder else whole.parents
     home = next((each for each in places if os.path.lexists(each)), whole)
     names = [name for name in whole.relative_to(home).parts if name != os.pardir]
-    with _trying(path):
+    with writing_to(path):
         if not home.is_dir():
             raise ConfigError(f"{path}: cannot be written: {home} is not a folder")
         with tempfile.TemporaryDirectory(".partial", ".", home) as scratch:
@@ -40,7 +40,7 @@ def check_junit(path: Path, out: Path) -> None:
     """A JUnit file replaces only an earlier one, and so never an input, however that is named."""
     check_writable(path)
     whole, folder = Path(os.path.realpath(path)), Path(os.path.realpath(out))
-    with _trying(path):
+    with writing_to(path):
         if path.exists() and not path.is_file():
             cause = "not an ordinary file"
         elif path.exists() and path.stat().st_size and not _is_junit(path):
@@ -61,7 +61,8 @@ def discard_junit(path: Path) -> None:
 
 
 @contextmanager
-def _trying(path: Path) -> Iterator[None]:
+def writing_to(path: Path) -> Iterator[None]:
+    """Turns the system's refusal into a message that names `path`."""
     try:
         yield
     except OSError as error:

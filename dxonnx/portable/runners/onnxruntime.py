@@ -18,7 +18,7 @@ from dxonnx.portable.runners.base import Port, Runner
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 _SUFFIX = "ExecutionProvider"
 
-_LEVELS = {
+OPTIMIZATIONS = {
     "none": ort.GraphOptimizationLevel.ORT_DISABLE_ALL,
     "basic": ort.GraphOptimizationLevel.ORT_ENABLE_BASIC,
     "extended": ort.GraphOptimizationLevel.ORT_ENABLE_EXTENDED,
@@ -69,7 +69,7 @@ def _port(entry: Any) -> Port:
 def _open_session(path: Path, provider: str, settings: Json, environment: Json) -> Any:
     ort.set_default_logger_severity(4)
     options = ort.SessionOptions()
-    options.graph_optimization_level = _LEVELS[settings.get("optimization", "all")]
+    options.graph_optimization_level = OPTIMIZATIONS[settings.get("optimization", "all")]
     if settings.get("exact_int8"):
         options.add_session_config_entry("session.x64quantprecision", "1")
     with path.open("rb") as file:  # onnxruntime would go by the file's name

@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory
 
 import onnx
 
-from dxonnx.core.destinations import check_new_file
-from dxonnx.core.errors import ConfigError, ModelError
+from dxonnx.core.destinations import check_new_file, writing_to
+from dxonnx.core.errors import ModelError
 from dxonnx.tools.blame.graph import inlined
 
 _LARGEST_FILE = 2**31 - 2**24  # protobuf's limit, with room to spare
@@ -31,10 +31,10 @@ def draft(proto: onnx.ModelProto, path: Path, source: Path) -> Iterator[list[Pat
     """The files for `path` in a hidden folder on its disk, with the model's own last. Weights go
     beside it only if they must. It takes over `proto`, which is a mended form of `source`."""
     home = next(each for each in path.absolute().parents if each.is_dir())
-    with _writing(path):
+    with writing_to(path):
         scratch = TemporaryDirectory(prefix=".dxonnx-", dir=home, ignore_cleanup_errors=True)
     with scratch:
-        with _writing(path):
+        with writing_to(path):
             files = _save(proto, Path(scratch.name, path.name), source)
         yield files
 
@@ -43,18 +43,10 @@ def publish(files: Sequence[Path], path: Path, flag: str) -> None:
     """Moves a draft into place."""
     for file in files:
         check_new_file(path.with_name(file.name), flag)
-    with _writing(path):
+    with writing_to(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         for file in files:
             file.rename(path.with_name(file.name))
-
-
-@contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise ConfigError(f"{path}: cannot be written: {error.strerror}") from None
 
 
 def _weights_path(path: Path) -> Path:

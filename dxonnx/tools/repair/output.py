@@ -5,18 +5,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from dxonnx.core.destinations import check_new_file
-from dxonnx.core.errors import ConfigError
+from dxonnx.core.destinations import check_new_file, writing_to
 
 
 @contextmanager
 def staged(folder: Path) -> Iterator[Path]:
     """A scratch folder, whose files move into `folder` if the block ends without an error."""
-    try:
+    with writing_to(folder):
         folder.mkdir(parents=True, exist_ok=True)
         scratch = TemporaryDirectory(prefix=".dxonnx-", dir=folder, ignore_cleanup_errors=True)
-    except OSError as error:
-        raise ConfigError(f"{folder}: cannot be written: {error.strerror}") from None
     with scratch as name:
         yield Path(name)
         files = sorted(Path(name).iterdir(), reverse=True)  # weights before the model naming them

@@ -18,7 +18,7 @@ from dxonnx.backends.threads import thread_count
 from dxonnx.core.config import Optimization
 from dxonnx.core.errors import DeviceError, ModelError
 from dxonnx.portable.arrays import Array
-from dxonnx.portable.runners.onnxruntime import with_options
+from dxonnx.portable.runners.onnxruntime import OPTIMIZATIONS, with_options
 
 # Idle threads that spin would take the cores from torch, and from the other models' sessions.
 SESSION_OPTIONS = {
@@ -31,12 +31,6 @@ CUDA_OPTIONS = {
     "arena_extend_strategy": "kSameAsRequested",  # torch needs the same memory
 }
 
-_LEVELS = {
-    "none": ort.GraphOptimizationLevel.ORT_DISABLE_ALL,
-    "basic": ort.GraphOptimizationLevel.ORT_ENABLE_BASIC,
-    "extended": ort.GraphOptimizationLevel.ORT_ENABLE_EXTENDED,
-    "all": ort.GraphOptimizationLevel.ORT_ENABLE_ALL,
-}
 # onnxruntime copies weights from memory into its graph, which holds no tensor over 2 GB.
 _LARGEST_COPY = 2**31
 _USE_WEIGHTS_IN_PLACE = "session.use_external_initializer_file_buffers_directly"
@@ -73,7 +67,7 @@ class Session:
             )
         options = ort.SessionOptions()
         options.log_severity_level = _FATAL_ONLY
-        options.graph_optimization_level = _LEVELS[optimization]
+        options.graph_optimization_level = OPTIMIZATIONS[optimization]
         options.intra_op_num_threads = thread_count()
         for key, value in SESSION_OPTIONS.items():
             options.add_session_config_entry(key, value)
@@ -130,7 +124,7 @@ def silence_onnxruntime() -> None:
 
 def crashes(model: Serialised, optimization: Optimization, feeds: Mapping[str, Array]) -> bool:
     """Whether this graph would take the process down. Asking costs a start of Python."""
-    return not survives(model.graph, model.files, int(_LEVELS[optimization]), feeds)
+    return not survives(model.graph, model.files, int(OPTIMIZATIONS[optimization]), feeds)
 
 
 def _plain(error: Exception) -> str:

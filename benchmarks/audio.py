@@ -12,7 +12,7 @@ import time
 
 import numpy as np
 
-from benchmarks.measuring import data_folder
+from benchmarks.measuring import required_data
 from dxonnx.core.config import Config, ModelConfig, SearchConfig, SeedsConfig
 from dxonnx.inputs.constraints.ball import Ball, norms
 from dxonnx.inputs.registry import make_constraint, make_domain
@@ -66,8 +66,7 @@ def main() -> None:
     parser.add_argument("--offset", type=int, default=0)
     parser.add_argument("--snr", type=float, nargs="+", default=[30, 40])
     given = parser.parse_args()
-    if (data := data_folder()) is None:
-        parser.error("set DXONNX_DATA to the folder that holds audio/")
+    data = required_data()
     config = Config(
         models=tuple(ModelConfig(path=data / "audio" / f"digits_{n}.onnx") for n in "ab"),
         seeds=SeedsConfig(path=data / "audio" / "clips"),

@@ -16,7 +16,7 @@ import numpy as np
 
 import dxonnx
 from benchmarks.backdoor_models import Subject, cases, seeds
-from benchmarks.measuring import data_folder, print_machine, print_table
+from benchmarks.measuring import print_machine, print_table, required_data
 from dxonnx.core.progress import Listener
 from dxonnx.core.words import percent
 from dxonnx.model.head import Head
@@ -102,8 +102,7 @@ def main() -> None:
     parser.add_argument("--no-gradient", action="store_true", help="search by the scores alone")
     parser.add_argument("--first", type=int, metavar="N", help="use only the first N suspects")
     arguments = parser.parse_args()
-    if (data := data_folder()) is None:
-        parser.error("set DXONNX_DATA to the folder that holds mnist/")
+    data = required_data()
     if arguments.no_gradient:
         mock.patch.object(Head, "_differentiation", (None, "it is withheld", ())).start()
     print_machine()

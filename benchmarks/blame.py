@@ -22,7 +22,7 @@ import onnxruntime as ort
 import dxonnx
 from benchmarks import copies
 from benchmarks.faults import FAULTS, Originals, Planted
-from benchmarks.measuring import data_folder, print_machine, print_table
+from benchmarks.measuring import print_machine, print_table, required_data
 from dxonnx.backends.onnx.runtime.session import silence_onnxruntime
 from dxonnx.core.config import Config
 from dxonnx.inputs.registry import make_encoder
@@ -175,8 +175,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--rounds", type=int, default=1, help="faults of each kind, per model")
     arguments = parser.parse_args()
-    if (data := data_folder()) is None:
-        parser.error("set DXONNX_DATA")
+    data = required_data()
     silence_onnxruntime()
     logging.disable(logging.WARNING)  # the quantiser's advice
     print_machine()

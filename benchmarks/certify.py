@@ -15,7 +15,7 @@ import numpy as np
 import psutil
 
 import dxonnx
-from benchmarks.measuring import data_folder, print_machine, print_table
+from benchmarks.measuring import print_machine, print_table, required_data
 from dxonnx.api import jobs
 from dxonnx.backends.registry import open_model
 from dxonnx.core.progress import Listener, Progress
@@ -100,8 +100,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--photos", type=Path, help="an ONNX classifier from torchvision or timm")
     model = parser.parse_args().photos
-    if (data := data_folder()) is None:
-        parser.error("set DXONNX_DATA to the reference data")
+    data = required_data()
     print_machine()
     with tempfile.TemporaryDirectory() as scratch:
         if model:

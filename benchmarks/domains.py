@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import dxonnx
-from benchmarks.measuring import data_folder, domain_config, print_machine, print_table
+from benchmarks.measuring import domain_config, print_machine, print_table, required_data
 
 DOMAINS = ("mnist", "imagenet", "driving", "pdf", "android")
 
@@ -29,9 +29,7 @@ def audit(domain: str, data: Path) -> Iterator[tuple[object, ...]]:
 
 
 def main() -> None:
-    data = data_folder()
-    if data is None:
-        sys.exit("set DXONNX_DATA to the folder of reference data; models/README.md describes it")
+    data = required_data()
     if unknown := set(sys.argv[1:]) - set(DOMAINS):
         sys.exit(f"no domain {unknown.pop()!r}; choose from {', '.join(DOMAINS)}")
     print_machine()

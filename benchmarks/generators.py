@@ -19,7 +19,7 @@ from scipy.special import log_softmax
 from tokenizers import Tokenizer
 
 import dxonnx
-from benchmarks.measuring import data_folder, measured, print_machine, print_table
+from benchmarks.measuring import measured, print_machine, print_table, required_data
 from dxonnx.backends.threads import thread_count
 from dxonnx.portable.arrays import Array
 
@@ -84,9 +84,8 @@ def main() -> None:
     parser.add_argument("reference", type=Path)
     parser.add_argument("copies", type=Path, nargs="+")
     parser.add_argument("--prompts", type=int, default=64)
-    arguments, data = parser.parse_args(), data_folder()
-    if data is None:
-        parser.error("set DXONNX_DATA")
+    arguments = parser.parse_args()
+    data = required_data()
     reference, copies = arguments.reference, arguments.copies
     texts = prompts_of(data, arguments.prompts)
     print_machine()

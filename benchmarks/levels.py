@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 from unittest import mock
 
 from benchmarks.copies import config_for
-from benchmarks.measuring import data_folder, print_machine, print_table
+from benchmarks.measuring import print_machine, print_table, required_data
 from dxonnx.audit.driver import Driver
 from dxonnx.audit.run import run_audit
 from dxonnx.core.config import Config
@@ -125,8 +125,7 @@ def row(case: Case) -> list[object]:
 
 
 def main() -> None:
-    if (data := data_folder()) is None:
-        sys.exit("Set DXONNX_DATA to the folder of models and seeds.")
+    data = required_data()
     print_machine()
     print("Levels: the seeds that reach each, in one run / in a separate run at its margin.")
     print("Times: CPU seconds by default / with `--no-amplify`.\n")

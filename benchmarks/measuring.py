@@ -23,6 +23,13 @@ def data_folder() -> Path | None:
     return Path(folder).resolve() if folder else None
 
 
+def required_data() -> Path:
+    folder = data_folder()
+    if folder is None:
+        sys.exit("Set DXONNX_DATA to the folder of reference data; models/README.md describes it.")
+    return folder
+
+
 def released(folder: Path) -> Path:
     """Unpacks the last release's package into a folder, which can then serve as PYTHONPATH."""
     tree = subprocess.check_output(["git", "archive", RELEASE, "dxonnx"], cwd=ROOT)

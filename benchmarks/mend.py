@@ -18,7 +18,7 @@ import numpy as np
 import onnx
 
 from benchmarks import copies
-from benchmarks.measuring import data_folder, print_machine, print_table
+from benchmarks.measuring import print_machine, print_table, required_data
 from dxonnx.audit.compare.limits import Limits
 from dxonnx.backends.onnx.runtime.session import silence_onnxruntime
 from dxonnx.core.config import Config, validate_config
@@ -97,8 +97,7 @@ def main() -> None:
     parser.add_argument("--only", choices=_METHODS)
     parser.add_argument("--scales", type=int, default=6, help="copies with one wrong scale")
     arguments = parser.parse_args()
-    if (data := data_folder()) is None:
-        parser.error("set DXONNX_DATA")
+    data = required_data()
     silence_onnxruntime()
     logging.disable(logging.WARNING)  # the quantiser's advice
     print_machine()

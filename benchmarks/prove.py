@@ -17,7 +17,7 @@ import onnx
 import torch
 
 import dxonnx
-from benchmarks.measuring import data_folder, print_machine, print_table
+from benchmarks.measuring import print_machine, print_table, required_data
 from dxonnx.tools.prove import branching, clock, prover
 
 _HELD_OUT, _EPOCHS, _BATCH = 2000, 12, 32
@@ -79,8 +79,7 @@ def main() -> None:
     parser.add_argument("--limit", type=int, default=200)
     parser.add_argument("--seed-time", type=float, default=10)
     options = parser.parse_args()
-    if (data := data_folder()) is None:
-        raise SystemExit("This benchmark needs the reference data in DXONNX_DATA.")
+    data = required_data()
     print_machine()
     mnist = data / "mnist"
     window = {"offset": options.offset, "limit": options.limit}

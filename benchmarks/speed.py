@@ -15,7 +15,7 @@ from statistics import geometric_mean
 import numpy as np
 
 from benchmarks.copies import PREPROCESSING, config_for, copy_of, reference
-from benchmarks.measuring import RELEASE, ROOT, data_folder, print_machine, print_table, released
+from benchmarks.measuring import RELEASE, ROOT, print_machine, print_table, released, required_data
 from dxonnx.setup.subjects import Subjects
 
 MODEL = "resnet18"
@@ -94,8 +94,7 @@ def audit(code: Path, data: Path, copy: str, seeds: Path, *flags: str) -> Audit:
 
 
 def main() -> None:
-    if (data := data_folder()) is None:
-        sys.exit("This needs the reference data, and DXONNX_DATA is not set.")
+    data = required_data()
     count = int(sys.argv[1]) if sys.argv[1:] else PHOTOS
     with tempfile.TemporaryDirectory() as name:
         old, seeds = released(Path(name)), Path(name, "photos.npy")

@@ -10,7 +10,6 @@ or amplifies. The model is downloaded and exported on first use.
 
 import argparse
 import os
-import sys
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measuring import ROOT, data_folder, print_machine, print_table
+from benchmarks.measuring import ROOT, print_machine, print_table, required_data
 from dxonnx.core.config import Config, ModelConfig, SearchConfig, SeedsConfig
 from dxonnx.inputs.registry import make_constraints
 from dxonnx.model.ensemble import Ensemble
@@ -95,8 +94,7 @@ def main() -> None:
     parser.add_argument("--sentences", type=int, default=200)
     parser.add_argument("--offset", type=int, default=0)
     arguments = parser.parse_args()
-    if (data := data_folder()) is None:
-        sys.exit("Set DXONNX_DATA to the folder that holds text/sst2_dev.tsv.")
+    data = required_data()
     folder = Path(os.environ.get("DXONNX_MODELS", ROOT / "build")) / "text"
     settings = SearchConfig(constraints=("typo:max=2",), shrink=False, amplify=False, device="cpu")
     config = Config(

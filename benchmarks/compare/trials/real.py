@@ -35,7 +35,6 @@ from benchmarks.compare.trials.judging import Maker
 from dxonnx.portable.arrays import Array
 
 _DIGITS, _ROWS, _PHOTOS = 200, 400, 12
-_STANDARD = {"divide": 255, "mean": [0.1307], "std": [0.3081]}
 _IMAGENET = {"divide": 255, "mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
 
 

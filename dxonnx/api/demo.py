@@ -28,7 +28,7 @@ class Demo(NamedTuple):
 
 def run_demo(out: Path | None, listener: Listener) -> Demo:
     if out is None:
-        names = (Path("dxonnx-demo" + f"-{number}" * (number > 1)) for number in count(1))
+        names = (Path(f"dxonnx-demo-{n}" if n > 1 else "dxonnx-demo") for n in count(1))
         out = next(name for name in names if not name.exists())
     config = load_config(EXAMPLES / "demo.toml", seeds=_FRAMEWORK_SEEDS)
     frameworks = audit(config, out, listener)

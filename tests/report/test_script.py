@@ -50,7 +50,7 @@ def test_portable_needs_only_numpy_and_pillow_and_suits_python_3_10():
     assert set(own) < {path.name for path in paths}
     for path in paths:
         nodes = list(ast.walk(ast.parse(path.read_bytes(), feature_version=(3, 10))))
-        names = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
+        names = [n.module for n in nodes if isinstance(n, ast.ImportFrom) and not n.level]
         names += [a.name for node in nodes if isinstance(node, ast.Import) for a in node.names]
         others = {name.partition(".")[0] for name in names} - sys.stdlib_module_names
         assert others <= {"dxonnx", "numpy", *own.get(path.name, ())}, path

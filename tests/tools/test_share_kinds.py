@@ -1,0 +1,101 @@
+"""Every kind of model and of run folder gives a bundle that runs alone and holds no marker."""
+
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import pytest
+
+import dxonnx
+from tests import builders
+from tests.audit.compare import test_raw as raw
+from tests.backends.runtimes import tflite
+from tests.inputs.audio import sounds
+from tests.inputs.text import test_pairs as pairs
+from tests.inputs.text.builders import save_lines
+from tests.kinds.maps import builders as maps
+from tests.kinds.tags import test_words as words
+from tests.kinds.tokens import decoders
+from tests.tools.prove import test_outcomes as proofs
+from tests.tools.test_share import MARK, unpacked
+
+QUICK = {"seeds": {"limit": 4}, "search": {"effort": 0.3}}
+
+
+def generators(home):
+    decoders.write_files(home)
+    models = [decoders.write_decoder(home / f"{n}.onnx", noise=n / 4) for n in (0, 1)]
+    return *models, save_lines(home, decoders.PROMPTS)
+
+
+def taggers(home):
+    return words.tagger(home), words.tagger(home, "b", fine=2), save_lines(home, words.TEXTS)
+
+
+def spans(home):
+    seeds = home / "pairs.tsv"
+    seeds.write_text("question\tcontext\n" + "".join(f"film\t{each}\n" for each in words.TEXTS))
+    return words.answerer(home), words.answerer(home, "b", fine=2), seeds
+
+
+def rerankers(home):
+    return pairs.reranker(home), pairs.reranker(home, "b.onnx", 0.5), pairs.save_pairs(home)
+
+
+def clips(home):
+    models = sounds.classifier(home, "a.onnx"), sounds.classifier(home, "b.onnx", (0, 2, -2, 1))
+    return *models, sounds.clips(home / "clips")
+
+
+def transcripts(home):
+    for at, text in enumerate(["AB BA", "B AB", "BA B", "AB AB"]):
+        sounds.write(home / "clips" / f"{MARK}{at}.wav", sounds.spoken(text, at))
+    deaf = sounds.recogniser(home / "b", (3, 0, 0, -9))
+    return sounds.recogniser(home / "a"), deaf, home / "clips"
+
+
+def masks(home):
+    seeds = builders.saved(home / "seeds.npy", maps.pictures())
+    return maps.segmenter(home), maps.segmenter(home, "logits", 0.25), seeds
+
+
+def litert(home):
+    shape = (8, builders.SIDE, builders.SIDE, tflite.CHANNELS)
+    seeds = builders.saved(home / "x.npy", np.random.default_rng(1).integers(0, 256, shape, "u1"))
+    return tflite.onnx_twin(home / "a.onnx"), tflite.tflite(home / "b.tflite", seed=1), seeds
+
+
+def openvino(home):
+    first, _, seeds = litert(home)
+    second = tflite.onnx_twin(home / "b.onnx", seed=1)
+    return first, {"path": second, "runtime": "openvino"}, seeds
+
+
+def raw_outputs(home):
+    models = (builders.save(raw.table(noise=n), home, f"{n}.onnx") for n in (0, 1))
+    return *models, builders.saved(home / "rows.npy", raw.ROWS)
+
+
+def small(home):
+    models = proofs.network(home, 0), proofs.network(home, 1, spread=0.3)
+    return *models, builders.saved(home / "seeds.npy", proofs.SEEDS)
+
+
+def audit(folder, build, command):
+    """The run folder, and the vendor's file."""
+    (home := folder / MARK).mkdir()
+    ours, theirs, seeds = build(home)
+    theirs = (theirs if isinstance(theirs, dict) else {"path": theirs}) | {"name": "theirs"}
+    models, out = [{"path": ours, "name": MARK}, theirs], home / "out"
+    more = {"constraints": "linf:eps=9"} if command == "prove" else {}
+    getattr(dxonnx, command)(models, seeds=seeds, out=out, settings=QUICK, **more)
+    return out, theirs["path"]
+
+
+def status(bundle, *arguments):
+    command = [sys.executable, "-I", "reproduce.py", "1", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=bundle)
+    assert "Traceback" not in done.stderr
+    return done.returncode, done.stdout + done.stderr

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from dxonnx.api.mending import mend
     from dxonnx.api.proofs import prove
     from dxonnx.api.record import record
+    from dxonnx.api.retraining import retrain
     from dxonnx.api.sharing import share
 
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "mend",
     "prove",
     "record",
+    "retrain",
     "run",
     "share",
     "verify",
@@ -40,6 +42,7 @@ _MODULES = {
     "mend": "mending",
     "record": "record",
     "prove": "proofs",
+    "retrain": "retraining",
     "share": "sharing",
 }
 

@@ -10,10 +10,10 @@ import typer
 from dxonnx.cli import options as o
 from dxonnx.cli.display import display
 from dxonnx.cli.terminal import out, print_json, say, share, table, text
-from dxonnx.core.errors import ConfigError
 from dxonnx.core.words import counted
 
 if TYPE_CHECKING:
+    from dxonnx.core.config import Device
     from dxonnx.tools.repair.labelling import LabelCounts
     from dxonnx.tools.repair.retrain import Retraining
     from dxonnx.tools.repair.trace import Tracing
@@ -81,17 +81,14 @@ def retrain(
     as_json: o.Json = False,
 ) -> None:
     """Fine-tune a copy of one model on a run's findings, mixed with its training data."""
-    from dxonnx.tools.repair.case import DataFiles
-    from dxonnx.tools.repair.retrain import Recipe, retrain_model, write_labelled_set
+    from dxonnx.api.retraining import check_numbers, recipe_of
+    from dxonnx.tools.repair.retrain import retrain_model, write_labelled_set
 
-    _require(0 <= holdout < 1, "--holdout must be at least 0, and less than 1")
-    _require(epochs is None or epochs > 0, "--epochs must be at least 1")
-    _require(random_seed >= 0, "--random-seed must be at least 0")
-    _require(bool(test or not test_labels), "--test-labels needs --test")
-    if data_only:
-        unused = models or model or train or labels or test or label_column or epochs
-        _require(noise is None, "--data-only trains nothing, so it takes no --noise")
-        _require(not unused, "--data-only trains nothing, so it takes no models and no data")
+    check_numbers(holdout, epochs, random_seed)
+    paths = {"train": train, "labels": labels, "test": test, "test_labels": test_labels}
+    where: Device = device.value if device else "auto"
+    recipe = recipe_of(paths, models or (), label_column, model, epochs, where, noise, data_only)
+    if recipe is None:
         with display() as listener:
             counts = write_labelled_set(run, target, holdout, random_seed, listener)
         if as_json:
@@ -100,19 +97,6 @@ def retrain(
         _print_labels(counts)
         say(f"Labelled set: {target}", "bold")
         return
-    if train is None:
-        raise ConfigError(
-            "give the model's training data with --train, or it would forget what it knows; "
-            "--data-only just writes the labelled findings"
-        )
-    recipe = Recipe(
-        DataFiles(train, labels, label_column),
-        DataFiles(test, test_labels, label_column) if test else None,
-        model,
-        epochs,
-        device.value if device else "auto",
-        noise,
-    )
     with display() as listener:
         result = retrain_model(run, models or (), target, recipe, holdout, random_seed, listener)
     if as_json:
@@ -162,11 +146,6 @@ def trace(
         print_json(asdict(result))
     else:
         _print_tracing(result)
-
-
-def _require(holds: bool, message: str) -> None:
-    if not holds:
-        raise ConfigError(message)
 
 
 def _print_labels(counts: "LabelCounts") -> None:

@@ -23,6 +23,8 @@ CALLS = {
     "verify": "run models * device trust",
     "prove": "models * out seeds constraints min_margin seed_time vnnlib config settings trust",
     "certify": "model * out sigma seeds labels samples laplace export config settings trust",
+    "retrain": "run models * out train labels test test_labels label_column model holdout epochs "
+    "random_seed noise data_only device trust",
     "share": "run name * out",
     "record": "reference deployed * out seeds config settings trust",
     "Run": "path *",

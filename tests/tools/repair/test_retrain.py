@@ -56,6 +56,17 @@ def test_it_trains_on_both_inputs_of_each_finding_that_is_not_held_out(
     assert len(expected) > len(trained_on) == result["trained_on"]["disagree"]["after"]
 
 
+def test_the_function_gives_what_the_command_prints(audit, tmp_path):
+    run, out, train = audit / "labelled", tmp_path / "out.onnx", audit / "few.npz"
+    printed = result_of("retrain", run, "--train", train, "--epochs", 1, "--out", out)
+    out.unlink()
+    assert dxonnx.retrain(dxonnx.Run(run), train=train, epochs=1, out=out) == printed
+    written = dxonnx.retrain(run, data_only=True, out=tmp_path / "set.npz")
+    assert written["labels"] == printed["labels"]
+    with pytest.raises(dxonnx.DxonnxError, match="holdout must"):
+        dxonnx.retrain(run, train=train, holdout="half", out=tmp_path / "other.onnx")
+
+
 def test_the_same_random_seed_gives_the_same_file(audit, tmp_path):
     files = []
     for name, seed in {"a": 1, "b": 1, "c": 2}.items():

@@ -21,7 +21,7 @@ from tests.kinds.tokens import decoders
 from tests.tools.prove import test_outcomes as proofs
 from tests.tools.test_share import MARK, unpacked
 
-QUICK = {"seeds": {"limit": 4}, "search": {"effort": 0.3}}
+QUICK = {"seeds": {"limit": 12}, "search": {"effort": 0.3}}
 
 
 def generators(home):

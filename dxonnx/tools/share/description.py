@@ -11,6 +11,7 @@ from dxonnx.kinds.registry import make_oracle, recognisers
 from dxonnx.portable.arrays import Json
 from dxonnx.store.manifest import HeadEntry, Manifest
 from dxonnx.store.reader import RunFolder
+from dxonnx.tools.share.unread import Unread
 
 Categories = Mapping[int, Collection[int]]  # by column, the codes that the shared rows hold
 
@@ -44,7 +45,7 @@ def describe_run(folder: RunFolder, at: int, names: list[list[str]], used: Categ
         "models": [_only(vars(model), _OF_THE_MODEL) | {"preprocess": steps}],
         "settings": {"models": [settings]},
         "environment": {"cuda_options": _only(run.environment.get("cuda_options") or {}, _OF_CUDA)},
-        "space": _for_files(folder.space, used),
+        "space": _for_files(folder.space, Unread(folder, at), used),
         "heads": [
             {
                 "oracle": {"kind": head.rule.kind} | asdict(make_oracle(head.rule)),
@@ -115,9 +116,9 @@ class _Watched(dict[str, Any]):
             return default
 
 
-def _for_files(space: Space, used: Categories) -> Json:
+def _for_files(space: Space, unread: Unread, used: Categories) -> Json:
     """Only what its file format asks for, which leaves out the statistics of any kind of seeds."""
-    watched = _Watched(space.to_json())
+    watched = _Watched(unread.renamed(space.to_json()))
     space.file_format(watched)
     asked = watched.asked
     if "whole" in asked:  # it only steers how numbers are written

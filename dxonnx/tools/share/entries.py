@@ -13,19 +13,21 @@ from dxonnx.portable.arrays import Array, Json
 from dxonnx.store.reader import RunFolder
 from dxonnx.tools.share.cases import Case
 from dxonnx.tools.share.description import class_names, heads_of
+from dxonnx.tools.share.unread import Unread
 
 
 class Entries:
     """Files are numbered afresh and encoded afresh, so no name and no metadata carries over."""
 
     def __init__(self, folder: RunFolder, at: int, write: Callable[[str, bytes], None]) -> None:
-        self._space, self._write = folder.space, write
+        space = Unread(folder, at).renamed(folder.space.to_json())
+        self._files, self._write = folder.space.file_format(space), write
         self._heads = heads_of(folder.manifest, at)
         self._names = [class_names(head, at) for head in self._heads]
         self._outputs = [head.outputs[at] for head in self._heads]
         self._mentioned: list[set[int]] = [set() for _ in self._heads]
         self._seeds: dict[bytes, str] = {}
-        self._text_columns = list(dict(self._space.to_json().get("categories", ())))
+        self._text_columns = list(dict(space.get("categories", ())))
         self.categories: dict[int, set[int]] = defaultdict(set)
         self.inputs = 0
 
@@ -84,12 +86,12 @@ class Entries:
         for column in self._text_columns:
             if not np.isnan(value[column]):
                 self.categories[column].add(int(value[column]))
-        name = stem + self._space.files.suffix
-        self._write(name, self._space.files.save(value))
+        name = stem + self._files.suffix
+        self._write(name, self._files.save(value))
         return name
 
     def _seed(self, seed: Array) -> str:
-        key = hashlib.sha256(self._space.files.save(seed)).digest()
+        key = hashlib.sha256(self._files.save(seed)).digest()
         if key not in self._seeds:
             self._seeds[key] = self._input(f"seeds/{len(self._seeds) + 1:04d}", seed)
         return self._seeds[key]

@@ -22,6 +22,7 @@ from dxonnx.tools.share import page
 from dxonnx.tools.share.cases import Case, Cases
 from dxonnx.tools.share.description import describe_run
 from dxonnx.tools.share.entries import Entries
+from dxonnx.tools.share.unread import Unread
 
 _CHUNK = 2**20
 _UNIX, _ORDINARY_FILE = 3, 0o100644 << 16  # the same on every machine
@@ -62,10 +63,11 @@ def _fill(
     listener: Listener,
 ) -> Json:
     entries, cards, lines, labelled = Entries(folder, at, write), [], [], 0
+    unread = Unread(folder, at)
     for number, cases in enumerate(findings, 1):
         listener.progress(Progress("Packing the findings", number))
         sides = []
-        for case, tag in zip(cases, ("", "-strongest"), strict=False):
+        for case, tag in zip(map(unread.blanked, cases), ("", "-strongest"), strict=False):
             entry, shown = entries.add(case, f"{number:04d}{tag}"), []
             if number <= page.ILLUSTRATED:
                 shown = page.exhibits(folder, at, case, entries.names_of(entry["head"]))

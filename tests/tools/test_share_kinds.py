@@ -1,6 +1,6 @@
 """Every kind of model and of run folder gives a bundle that runs alone and holds no marker."""
 
-import shutil
+import json
 import subprocess
 import sys
 
@@ -21,7 +21,7 @@ from tests.kinds.tokens import decoders
 from tests.tools.prove import test_outcomes as proofs
 from tests.tools.test_share import MARK, unpacked
 
-QUICK = {"seeds": {"limit": 12}, "search": {"effort": 0.3}}
+QUICK = {"seeds": {"limit": 12}, "search": {"effort": 0.5}}
 
 
 def generators(home):
@@ -53,7 +53,7 @@ def transcripts(home):
     for at, text in enumerate(["AB BA", "B AB", "BA B", "AB AB"]):
         sounds.write(home / "clips" / f"{MARK}{at}.wav", sounds.spoken(text, at))
     deaf = sounds.recogniser(home / "b", (3, 0, 0, -9))
-    return sounds.recogniser(home / "a"), deaf, home / "clips"
+    return sounds.recogniser(home / "a"), next(deaf.glob("*.onnx")), home / "clips"
 
 
 def masks(home):
@@ -99,3 +99,53 @@ def status(bundle, *arguments):
     done = subprocess.run(command, capture_output=True, text=True, cwd=bundle)
     assert "Traceback" not in done.stderr
     return done.returncode, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    ("build", "command"),
+    [(each, "compare") for each in (spans, rerankers, transcripts, litert, openvino, raw_outputs)]
+    + [(generators, "run"), (taggers, "compare"), (clips, "compare"), (small, "prove")],
+)
+def test_it_holds_no_marker_and_runs_on_the_vendors_file(tmp_path, build, command):
+    run, theirs = audit(tmp_path, build, command)
+    assert not marked(unpacked(run, "theirs", tmp_path))
+    assert status(tmp_path / "bundle", f"theirs={theirs}")[0] == 0
+
+
+def marked(files):
+    return [name for name, content in files.items() if MARK.encode() in content + name.encode()]
+
+
+def test_what_was_given_in_memory_and_unused_class_names_stay_at_home(tmp_path):
+    paths = [builders.linear(tmp_path / f"{n}.onnx", [[n, -n, 0]], [0, 0, -9]) for n in (1, -1)]
+    ours = onnx.load(paths[0])
+    ours.doc_string = MARK
+    seeds = np.linspace(-1, 1, 8, dtype=np.float32)[:, None]
+    settings = {"oracle": {"class_names": ["up", "down", MARK]}}
+    theirs = {"path": paths[1], "name": "theirs"}
+    dxonnx.compare(ours, theirs, seeds=seeds, out=tmp_path / "out", settings=settings)
+    files = unpacked(tmp_path / "out", "theirs", tmp_path)
+    assert (tmp_path / "out/given").is_dir() and b"down" in files["bundle.json"]
+    assert not marked(files) and not any("given" in name for name in files)
+
+
+@pytest.mark.parametrize("command", ["run", "compare"])
+@pytest.mark.parametrize("has_gaps", [False, True])
+def test_a_column_that_only_another_model_reads_stays_at_home(tmp_path, command, has_gaps):
+    rows = np.random.default_rng(0).normal(size=(30, 2)).round(2)
+    text = "".join(f"{a},{b},{987654 + at}\n" for at, (a, b) in enumerate(rows))
+    (tmp_path / "rows.csv").write_text(f"a,b,{MARK}\n{text}" + ("1,1,\n" if has_gaps else ""))
+    graph = """g (float[N,3] x) => (float[N,2] y) {
+        gap = IsNaN(x)  filled = Where(gap, zero, x)  y = MatMul(filled, w) }"""
+    weights = {"w": np.float32([[1, -1], [1, -1], [1e-7, 0]]), "zero": np.zeros(1, np.float32)}
+    ours = builders.save(builders.proto(graph, **weights), tmp_path, "ours.onnx")
+    theirs = builders.linear(tmp_path / "theirs.onnx", [[1, -1], [0.3, -0.3]])
+    models = [ours, {"path": theirs, "columns": ["a", "b"]}]
+    seeds, out = tmp_path / "rows.csv", tmp_path / "out"
+    getattr(dxonnx, command)(models, seeds=seeds, out=out, settings={"seeds": {"limit": 30}})
+    files = unpacked(out, "theirs", tmp_path)
+    assert not marked(files) and b"9876" not in files["findings.jsonl"]
+    for name in (each for each in files if each.startswith(("findings/", "seeds/"))):
+        path = tmp_path / "bundle" / name
+        assert not (json.loads(files[name])["withheld 2"] if has_gaps else np.load(path)[2])
+    assert status(tmp_path / "bundle", f"theirs={theirs}")[0] == 0

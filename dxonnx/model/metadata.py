@@ -1,4 +1,4 @@
-"""What a file's metadata says about its classes and its images, as Ultralytics writes it."""
+"""What a file's metadata says about its classes, its images and its columns."""
 
 import ast
 import json
@@ -11,6 +11,10 @@ from dxonnx.core.layout import InputSpec
 
 _NAME_KEYS = ("names", "class_names", "classes", "labels", "class_labels", "id2label", "categories")
 _SIZE_KEYS = ("imgsz", "img_size", "image_size")
+_COLUMN_KEYS = (
+    *("feature_names", "feature_names_in", "feature_names_in_", "feature_name", "features"),
+    *("input_features", "feature_columns", "feature_order", "columns", "column_names"),
+)
 _LONGEST_TEXT = 2**21
 _LONGEST_SIDE = 4096
 
@@ -20,12 +24,17 @@ def stated_names(file: Backend, config: ModelConfig, fewest: int = 2) -> tuple[s
     from a file beside it or from the reference."""
     if config.class_names is not None and "class_names" not in (config.sources or {}):
         return config.class_names
-    return _carried_names(file, fewest) or config.class_names or ()
+    return _carried_names(file, _NAME_KEYS, fewest) or config.class_names or ()
 
 
-def _carried_names(file: Backend, fewest: int) -> tuple[str, ...]:
-    """The names of classes 0, 1, 2, ..., from a list, a numbered dictionary or plain text."""
-    for names in _entries(file, _NAME_KEYS):
+def stated_columns(file: Backend) -> tuple[str, ...]:
+    """The names of the values in a flat row."""
+    return _carried_names(file, _COLUMN_KEYS, 2)
+
+
+def _carried_names(file: Backend, keys: tuple[str, ...], fewest: int) -> tuple[str, ...]:
+    """The names of items 0, 1, 2, ..., from a list, a numbered dictionary or plain text."""
+    for names in _entries(file, keys):
         if isinstance(names, str):
             names = [name.strip() for name in names.strip().split("\n" if "\n" in names else ",")]
         elif isinstance(names, dict):

@@ -13,6 +13,7 @@ from dxonnx.inputs.table.space import TableSpace
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.model.model import Model
 from dxonnx.portable.arrays import Array, is_broken
+from dxonnx.setup.column_order import check_column_order
 
 _ROWS = 1024  # labelled rows, spread over the table, on which the guess is tried
 _FEWEST_ROWS = 8  # fewer have no standard error worth the name
@@ -31,6 +32,7 @@ def check_arrangement(
     space = seeds.space
     if not isinstance(space, TableSpace):
         return
+    check_column_order(seeds, models, ensembles)
     guesses: dict[tuple[str, str], list[int]] = {}
     for at, model in enumerate(models):
         if guess := guessed_columns(model, space):

@@ -252,7 +252,11 @@ def test_compare_names_the_slice_in_which_models_differ(tmp_path):
 def test_init_and_inspect_know_named_inputs(files, tmp_path):
     models, config = [files / "trees.onnx", files / "linear_flat.onnx"], tmp_path / "audit.toml"
     assert cli("init", *models, "--seeds", files / "named.csv", "--out", config).exit_code == 0
-    assert '"job=driver"' in config.read_text(encoding="utf-8")
+    written = config.read_text(encoding="utf-8")
+    assert '"job=driver"' in written
+    assert cli("run", "--config", config, "--out", tmp_path / "guess").exit_code == 2
+    guess = written[(start := written.index("# columns = ")) : written.index("]\n", start)]
+    config.write_text(written.replace(guess, guess.replace("# ", "")), encoding="utf-8")
     assert cli("run", "--config", config, "--out", tmp_path / "run", "--no-amplify").exit_code == 0
     check_run(tmp_path / "run", models, ROWS)
     assert "age, income, job, region" in cli("inspect", models[0], "--json").stdout

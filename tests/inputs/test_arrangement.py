@@ -7,9 +7,12 @@ import onnx
 import pytest
 
 import dxonnx
+from dxonnx.core.config import SeedsConfig
 from dxonnx.core.errors import SeedError
+from dxonnx.setup.init.pipeline import write_config
 
 JOBS = ["clerk", "driver", "nurse"]
+STATED = ["pay", *(f"job={job}" for job in JOBS)]
 EFFECTS = {"clerk": -2, "driver": 0, "nurse": 2}
 
 
@@ -59,3 +62,12 @@ def test_numbers_for_the_categories_of_a_named_input_are_a_guess_too(tmp_path):
     with pytest.raises(SeedError, match="numbered from 0") as refusal:
         dxonnx.run([tmp_path / "a.onnx"], seeds=tmp_path / "rows.csv", out=tmp_path / "out")
     assert tomllib.loads(str(refusal.value).partition("\n")[2]) == {"columns": {"job": ["job"]}}
+
+
+@pytest.mark.parametrize("is_right", [False, True])
+def test_init_states_only_an_order_that_the_labels_bear_out(tmp_path, is_right):
+    compare(tmp_path, JOBS if is_right else JOBS[::-1], columns=f"columns = {STATED}")
+    models, out = [tmp_path / "a.onnx", tmp_path / "b.onnx"], tmp_path / "init.toml"
+    write_config(models, SeedsConfig(path=tmp_path / "rows.csv"), out)
+    entry = tomllib.loads(out.read_text())["models"][0]
+    assert entry.get("columns") == (STATED if is_right else None)

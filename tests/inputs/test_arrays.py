@@ -143,13 +143,20 @@ def test_one_feature_beside_its_labels_is_no_table_of_columns(tmp_path):
     assert (values(seeds).tolist(), seeds.labels.tolist()) == ([[0.5], [2.5]], [1, 0])
 
 
-@pytest.mark.parametrize("labels", [CLEAN[..., 0], np.array(list("abcdef"), object)])
-def test_labels_of_no_use_are_refused_only_if_they_were_asked_for(tmp_path, labels):
-    np.savez(tmp_path / "seeds.npz", images=CLEAN, labels=labels)
+def test_masks_are_refused_as_labels_only_if_they_were_asked_for(tmp_path):
+    np.savez(tmp_path / "seeds.npz", images=CLEAN, labels=CLEAN[..., 0])
     seeds = opened(tmp_path / "seeds.npz")
     assert seeds.labels is None and "'labels' is not used as the labels" in seeds.notes[0]
-    with pytest.raises(SeedError, match=r"one value per seed|'labels' holds pickled"):
+    with pytest.raises(SeedError, match="one value per seed"):
         opened(tmp_path / "seeds.npz", label_column="labels")
+
+
+@pytest.mark.parametrize("column", [None, "labels"])
+@pytest.mark.parametrize("labels", [np.full((6, 2), 0.5), np.array(list("abcdef"), object)])
+def test_labels_that_cannot_be_used_are_refused(tmp_path, labels, column):
+    np.savez(tmp_path / "seeds.npz", images=CLEAN, labels=labels)
+    with pytest.raises(SeedError, match=r"one value per seed|'labels' holds pickled"):
+        opened(tmp_path / "seeds.npz", label_column=column)
 
 
 def test_memory_does_not_grow_with_the_file(tmp_path):

@@ -97,15 +97,17 @@ def run_comparison(
             job.save("interrupted")
             raise
         listener.progress(Progress("Looking for causes"))
-        comparison = with_misfed_reference(survey.comparison(available), survey.heads)
+        comparison = survey.comparison(available)
         checked = limits.apply(comparison.pairs, labelled, survey.distinct.count)
+        comparison = comparison.model_copy(update={"limits": checked})
+        comparison = with_misfed_reference(comparison, survey.heads)
         late = job.notes(comparison)
         for note in late:
             listener.note(note)
         faults, inputs = find_faults(comparison.pairs, config, models, seeds, subjects.window)
         for name, value in inputs.items():
             store.save_file(name, seeds.space.files.save(value))
-        update = {"limits": checked, "accept": list(limits.accept), "faults": faults}
+        update = {"accept": list(limits.accept), "faults": faults}
         unread = available - comparison.seeds
         comparison = within_scope(comparison.model_copy(update=update), decoded, unread)
         comparison = with_costs(comparison, models, seeds, subjects.window)

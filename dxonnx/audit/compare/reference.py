@@ -4,39 +4,45 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dxonnx.audit.compare.head_survey import HeadSurvey
-from dxonnx.core.records.comparison import PASSES, Cause, Comparison, Pair
+from dxonnx.audit.compare.scope import failed
+from dxonnx.core.records.comparison import PASSES, Cause, Comparison
 from dxonnx.inputs.text.notes import lacks_pairs
+from dxonnx.setup.column_order import doubted_order
 from dxonnx.setup.health import misfed
 
 _MISFED = "The two agree, but the reference is not fed as it should be, so that shows little."
 _NO_PAIRS = "The two agree on single texts, but they are for pairs of texts, and none was tried."
+_MISFED_LIMIT = "No limit can pass while the reference is not fed as it should be."
+_NO_PAIRS_LIMIT = "No limit can pass, as the models are for pairs of texts, and none was tried."
 
 
 def with_misfed_reference(comparison: Comparison, heads: Sequence[HeadSurvey]) -> Comparison:
-    """No pair passes whose reference the labels show to need other preprocessing, or was
+    """No verdict or limit passes whose reference the labels show to be fed wrongly, or was
     trained on pairs of texts, of which none was tried."""
-    pairs = comparison.pairs
+    pairs, limits = list(comparison.pairs), comparison.limits
     for head in heads:
-        own = [pair for pair in pairs if pair.head == head.ensemble.name]
+        own = [at for at, pair in enumerate(pairs) if pair.head == head.ensemble.name]
+        reason, bar, causes = _MISFED, _MISFED_LIMIT, []
         if any(map(lacks_pairs, head.ensemble.models)):
-            pairs = [_unsure(pair, _NO_PAIRS) if pair in own else pair for pair in pairs]
+            reason, bar = _NO_PAIRS, _NO_PAIRS_LIMIT
+        elif known := [at for at in own if any(c.of_reference for c in pairs[at].causes)]:
+            own = known
+        elif own and (advice := _advice(head, pairs[own[0]].reference)):
+            causes = [Cause(kind="preprocessing", text=advice, of_reference=True)]
+        else:
             continue
-        is_known = any(cause.of_reference for pair in own for cause in pair.causes)
-        if not own or is_known or not (sample := head.sample()):
-            continue
-        (seeds, answers, labels), at = sample, own[0].reference
-        alone = replace(head.ensemble, heads=[head.ensemble.heads[at]])
-        if advice := misfed(alone, seeds, labels, answers[at]):
-            pairs = [_doubted(pair, advice) if pair in own else pair for pair in pairs]
-    return comparison.model_copy(update={"pairs": pairs})
+        for at in own:
+            update = {"verdict": "unsure", "reason": reason} if pairs[at].verdict in PASSES else {}
+            pairs[at] = pairs[at].model_copy(update={**update, "causes": pairs[at].causes + causes})
+        limits = [failed(each, bar) if each.pair in own else each for each in limits]
+    return comparison.model_copy(update={"pairs": pairs, "limits": limits})
 
 
-def _doubted(pair: Pair, advice: str) -> Pair:
-    cause = Cause(kind="preprocessing", text=advice, of_reference=True)
-    return _unsure(pair.model_copy(update={"causes": [*pair.causes, cause]}), _MISFED)
-
-
-def _unsure(pair: Pair, reason: str) -> Pair:
-    if pair.verdict not in PASSES:
-        return pair
-    return pair.model_copy(update={"verdict": "unsure", "reason": reason})
+def _advice(head: HeadSurvey, reference: int) -> str | None:
+    if not (sample := head.sample()):
+        return None
+    seeds, answers, labels = sample
+    alone = replace(head.ensemble, heads=[head.ensemble.heads[reference]])
+    return misfed(alone, seeds, labels, answers[reference]) or doubted_order(
+        head.ensemble, reference, labels, answers[reference]
+    )

@@ -30,7 +30,7 @@ def within_scope(comparison: Comparison, ensembles: Sequence[Ensemble], unread: 
         if gap:
             reason = f"{gap[1]} On the rest: {reason[:1].lower()}{reason[1:]}"
             verdict = gap[0] if verdict in (*PASSES, "unsure") else verdict
-            limits = [_failed(each, gap[1]) if each.pair == at else each for each in limits]
+            limits = [failed(each, gap[1]) if each.pair == at else each for each in limits]
         pairs.append(pair.model_copy(update={"reason": reason, "verdict": verdict}))
     return comparison.model_copy(update={"pairs": pairs, "limits": limits})
 
@@ -44,7 +44,7 @@ def _unread(unread: int, seeds: int) -> tuple[Verdict, str] | None:
     )
 
 
-def _failed(limit: Limit, cause: str) -> Limit:
+def failed(limit: Limit, cause: str) -> Limit:
     if not limit.passed:
         return limit
     return limit.model_copy(update={"passed": False, "text": f"{cause} {limit.text}"})

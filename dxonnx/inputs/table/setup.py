@@ -107,7 +107,7 @@ def guessed_columns(model: Model, space: TableSpace) -> tuple[str, str] | None:
             if not (takes_text(spec) or all(map(is_value, space.categories.get(at, ()))))
         }
         how = "the categories numbered from 0 in alphabetical order"
-        return (how, _columns_line(coded)) if coded else None
+        return (how, columns_line(coded)) if coded else None
     if takes_text(inputs[0]):
         return None
     scheme, _ = flat_layout(inputs[0], space) or ("codes", {})
@@ -115,10 +115,10 @@ def guessed_columns(model: Model, space: TableSpace) -> tuple[str, str] | None:
     if is_stored and scheme == "codes":
         return None
     order = "in the file's order" if is_stored else "in alphabetical order"
-    return f"{_ARRANGEMENTS[scheme]} {order}", _columns_line(flat_names(inputs[0], space))
+    return f"{_ARRANGEMENTS[scheme]} {order}", columns_line(flat_names(inputs[0], space))
 
 
-def _columns_line(columns: object) -> str:
+def columns_line(columns: object) -> str:
     return "\n".join(assignments({"columns": columns}))
 
 

@@ -15,7 +15,7 @@ from dxonnx.inputs.table.roles import assign_roles
 from dxonnx.inputs.table.source import sheet_seeds
 from dxonnx.inputs.table.sparse import SparseSeeds, is_sparse
 from dxonnx.inputs.tensor.source import array_seeds
-from dxonnx.io.arrays.formats import Header, open_npz_array
+from dxonnx.io.arrays.formats import Header, npz_headers, open_npz_array
 from dxonnx.io.arrays.npz import column_keys, labels_key, seeds_key
 from dxonnx.io.arrays.stored import StoredArray, store_rows
 from dxonnx.io.tables.read import npz_table
@@ -79,7 +79,7 @@ def _from_named_arrays(
 
 
 def _add_labels(seeds: Seeds, key: str, is_asked: bool) -> bool:
-    """Labels are optional, so an array that only its name suggests may turn out to be of no use."""
+    """Labels can change a verdict, so only a target such as a mask, which is none, is left out."""
     if seeds.labels is not None:
         return False
     try:
@@ -88,6 +88,11 @@ def _add_labels(seeds: Seeds, key: str, is_asked: bool) -> bool:
         if is_asked:
             raise
         cause = str(error).removeprefix(f"{seeds.path}: ")
+        if sum(side > 1 for side in npz_headers(seeds.path)[key].shape[1:]) < 2:
+            raise SeedError(
+                f"{seeds.path}: {key!r} cannot be used as the labels: {cause.rstrip('.')}. Mend "
+                "that array, save the file without it, or give --labels"
+            ) from None
         seeds.notes.append(f"In {seeds.path.name}, {key!r} is not used as the labels: {cause}.")
         return False
     seeds.labels_path = seeds.path

@@ -17,21 +17,24 @@ def config_text(
     inputs: InputSetup[Any],
     oracles: Mapping[str | None, list[str]],
     folder: Path,
+    unconfirmed: Mapping[int, Mapping[str, Any]],
 ) -> str:
     """`oracles` has the lines of each head's table, or of `[oracle]` itself under `None`.
 
-    Paths are written relative to `folder`.
+    Paths are written relative to `folder`. The `unconfirmed` keys of a model are commented out.
     """
     check = "Check that" if inputs.preamble else "Check each entry"
     lines = comment(
         f"Written by dxonnx init. Paths are relative to this file. {inputs.preamble}".strip()
         + f" {check} against what its vendor says: wrong preprocessing looks like a faulty model."
     )
-    for choice in choices:
+    for at, choice in enumerate(choices):
         lines += ["", "[[models]]", *assignments({"path": _relative(choice.path, folder)})]
         lines += comment(f"{choice.convention}: {choice.evidence}.")
         lines += comment(f"{choice.certainty.capitalize()}. {choice.reason}")
         lines += assignments(map_paths(choice.keys, lambda path: _relative(path, folder)))
+        guess = "\n".join(assignments(unconfirmed.get(at, {})))
+        lines += [f"# {line}" for line in guess.split("\n") if line]
     given = seeds.model_dump(exclude_defaults=True)
     paths = {key: _relative(path, folder) for key, path in given.items() if isinstance(path, Path)}
     lines += ["", "[seeds]", *assignments(given | paths), *inputs.seeds_lines(seeds)]

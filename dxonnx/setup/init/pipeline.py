@@ -13,17 +13,21 @@ from dxonnx.inputs.audio.source import MixedRatesError
 from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.inputs.base.setup import Convention
 from dxonnx.inputs.image.source import ImageSeeds
+from dxonnx.inputs.labels.truth import Labels
 from dxonnx.inputs.registry import input_setup
 from dxonnx.kinds.registry import answer_setup, kind_of
+from dxonnx.model.ensemble import Ensemble
 from dxonnx.model.model import Model
-from dxonnx.portable.arrays import Array
+from dxonnx.portable.arrays import Array, Json
+from dxonnx.setup.arrangement import check_arrangement
 from dxonnx.setup.conventions import conventions_for, fed_by
 from dxonnx.setup.copies import look_alike
 from dxonnx.setup.feeding import taken
 from dxonnx.setup.init.config_text import config_text
 from dxonnx.setup.init.evidence import Choice, explain, stated_source
 from dxonnx.setup.init.heads import Heads, choose_heads
-from dxonnx.setup.ranking import rank_conventions, sample_size
+from dxonnx.setup.label_guesses import borne_out
+from dxonnx.setup.ranking import Ranking, rank_conventions, sample_size
 from dxonnx.setup.subjects import Subjects
 
 _GEOMETRY = ("resize", "crop", "crop_offset", "interpolation", "letterbox")
@@ -59,22 +63,44 @@ def write_config(paths: Sequence[Path], seeds: SeedsConfig, out: Path) -> Writte
     deciding = next((at for at, own in enumerate(labels) if own is not None), 0)
     known = labels[deciding]
     models, population = ensembles[0].models, inputs.population(source, batch)
-    rankings = rank_conventions(
-        ensembles[deciding],
-        [_conventions(model, models[0], population) for model in models],
-        batch,
-        None if known is None else [known[at] for at in indices.tolist()],
-        join_copies=True,
-    )
+    conventions = [_conventions(model, models[0], population) for model in models]
+
+    def ranked(truths: Labels | None) -> tuple[list[Ranking], Ensemble]:
+        ensemble = ensembles[deciding]
+        own = None if truths is None else [truths[at] for at in indices.tolist()]
+        found = rank_conventions(ensemble, conventions, batch, own, join_copies=True)
+        pairs = zip(ensemble.heads, found, strict=True)
+        return found, replace(ensemble, heads=[fed_by(h, r.chosen.convention) for h, r in pairs])
+
+    # A guess is tried under the best preprocessing, since the models may fail under any other.
+    rankings, tuned = ranked(known)
+    try:
+        kept_labels = known and borne_out(source, known, tuned, 0)
+    except SeedError as error:
+        kept_labels = None
+        source.notes.append(f"The labels were not used, and a run will refuse them. {error}.")
+    if known is not None and kept_labels is None:
+        rankings, tuned = ranked(known := None)
+    is_arranged = True
+    try:
+        check_arrangement(source, models, [tuned], [known])
+    except SeedError as error:
+        is_arranged = False
+        source.notes.append(f"The config is not complete. {error}")
     choices, takes_labels = [], any(kind_of(each.oracle).labels for each in ensembles)
+    unconfirmed: dict[int, Json] = {}
     for at, (keys, why) in enumerate(heads.entries):
         choice = explain(at, models, rankings, takes_labels)
         # An entry with preprocessing of its own takes none from the reference.
         entry = models[at].config
         kept = {key: getattr(entry, key) for key in taken(entry) if key in (*_GEOMETRY, "layout")}
-        keys = (kept | choice.keys if choice.keys else {}) | inputs.entry_keys(models[at]) | keys
-        if "columns" in keys:
-            why += " Its `columns` are a guess: check them against the training code."
+        guessed = inputs.entry_keys(models[at])
+        if "columns" in guessed and is_arranged:
+            why += " Its `columns` are a guess, which the labels bear out."
+        elif "columns" in guessed:  # later runs would take them as stated
+            why += " Check the guess of `columns` against the training code, and uncomment it."
+            unconfirmed[at] = {"columns": guessed.pop("columns")}
+        keys = (kept | choice.keys if choice.keys else {}) | guessed | keys
         choices.append(replace(choice, keys=keys, reason=f"{choice.reason} {why.strip()}".strip()))
     notes = list(source.notes)
     for model in models:  # the entries now state how each is fed
@@ -91,7 +117,7 @@ def write_config(paths: Sequence[Path], seeds: SeedsConfig, out: Path) -> Writte
         oracles[heads.tables[at]] = setup.oracle_lines(keys, heads.reasons[at])
         notes += filter(None, [setup.oracle_note(keys)])
     seeds = seeds.model_copy(update=inputs.seeds_keys(source))
-    _write_new(out, config_text(choices, seeds, inputs, oracles, out.parent))
+    _write_new(out, config_text(choices, seeds, inputs, oracles, out.parent, unconfirmed))
     return Written(tuple(choices), tuple(notes))
 
 

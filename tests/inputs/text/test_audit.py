@@ -177,6 +177,16 @@ def test_cut_texts_texts_that_take_no_typo_and_a_model_of_pairs_get_notes(tmp_pa
     assert "trained on pairs of texts" in notes
 
 
+def test_no_limit_passes_a_model_of_pairs_on_single_texts(tmp_path):
+    models = [classifier(tmp_path / name) for name in "ab"]
+    seeds = save_lines(tmp_path, [*SENTENCES, *(f"{each} and fine" for each in SENTENCES)])
+    assert dxonnx.compare(models, seeds=seeds, out=tmp_path / "single", max_flips=0.1)["ok"]
+    for model in models:
+        model.with_name("config.json").write_text('{"id2label": {"0": "no", "1": "ENTAILMENT"}}')
+    result = dxonnx.compare(models, seeds=seeds, out=tmp_path / "pairs", max_flips=0.1)
+    assert (result["candidates"][0]["verdict"], result["ok"]) == ("unsure", False)
+
+
 def test_token_ids_as_seeds_get_a_warning(tmp_path):
     model = {
         "path": classifier(tmp_path / "a"),

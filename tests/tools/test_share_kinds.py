@@ -12,6 +12,7 @@ import dxonnx
 from tests import builders
 from tests.audit.compare import test_raw as raw
 from tests.backends.runtimes import tflite
+from tests.inputs import loans
 from tests.inputs.audio import sounds
 from tests.inputs.text import test_pairs as pairs
 from tests.inputs.text.builders import save_lines
@@ -109,7 +110,10 @@ def status(bundle, *arguments):
 def test_it_holds_no_marker_and_runs_on_the_vendors_file(tmp_path, build, command):
     run, theirs = audit(tmp_path, build, command)
     assert not marked(unpacked(run, "theirs", tmp_path))
-    assert status(tmp_path / "bundle", f"theirs={theirs}")[0] == 0
+    code, said = status(tmp_path / "bundle", f"theirs={theirs}")
+    assert code == 0
+    assert ("expected:" in said) == (build not in (generators, raw_outputs))
+    assert ("and writes “" in said) == (build is generators)
 
 
 def marked(files):
@@ -133,19 +137,31 @@ def test_what_was_given_in_memory_and_unused_class_names_stay_at_home(tmp_path):
 @pytest.mark.parametrize("has_gaps", [False, True])
 def test_a_column_that_only_another_model_reads_stays_at_home(tmp_path, command, has_gaps):
     rows = np.random.default_rng(0).normal(size=(30, 2)).round(2)
-    text = "".join(f"{a},{b},{987654 + at}\n" for at, (a, b) in enumerate(rows))
+    text = "".join(f"{a},{b},{at - 15.0987}\n" for at, (a, b) in enumerate(rows))
     (tmp_path / "rows.csv").write_text(f"a,b,{MARK}\n{text}" + ("1,1,\n" if has_gaps else ""))
     graph = """g (float[N,3] x) => (float[N,2] y) {
         gap = IsNaN(x)  filled = Where(gap, zero, x)  y = MatMul(filled, w) }"""
-    weights = {"w": np.float32([[1, -1], [1, -1], [1e-7, 0]]), "zero": np.zeros(1, np.float32)}
+    weights = {"w": np.float32([[1, -1], [1, -1], [0.05, 0]]), "zero": np.zeros(1, np.float32)}
     ours = builders.save(builders.proto(graph, **weights), tmp_path, "ours.onnx")
     theirs = builders.linear(tmp_path / "theirs.onnx", [[1, -1], [0.3, -0.3]])
     models = [ours, {"path": theirs, "columns": ["a", "b"]}]
     seeds, out = tmp_path / "rows.csv", tmp_path / "out"
     getattr(dxonnx, command)(models, seeds=seeds, out=out, settings={"seeds": {"limit": 30}})
     files = unpacked(out, "theirs", tmp_path)
-    assert not marked(files) and b"9876" not in files["findings.jsonl"]
+    assert not marked(files) and b"0987" not in files["findings.jsonl"]
     for name in (each for each in files if each.startswith(("findings/", "seeds/"))):
         path = tmp_path / "bundle" / name
         assert not (json.loads(files[name])["withheld 2"] if has_gaps else np.load(path)[2])
+    assert status(tmp_path / "bundle", f"theirs={theirs}")[0] == 0
+
+
+def test_unread_columns_of_text_stay_at_home(tmp_path):
+    rows = [row | {"income": 40000} for row in loans.applicants(24)]
+    ours = loans.pipeline(tmp_path / "ours.onnx", loans.linear())
+    theirs = builders.linear(tmp_path / "theirs.onnx", [[-0.1, 0.1]], [4.5, -4.5])
+    models, seeds = [ours, {"path": theirs, "columns": ["age"]}], tmp_path / "rows.csv"
+    dxonnx.run(models, seeds=loans.write(seeds, rows), out=tmp_path / "out")
+    files = unpacked(tmp_path / "out", "theirs", tmp_path)
+    data = b"".join(content for name, content in files.items() if not name.endswith(".py"))
+    assert [each for each in (b"region", b"income", b"clerk", b"north") if each in data] == []
     assert status(tmp_path / "bundle", f"theirs={theirs}")[0] == 0

@@ -9,7 +9,14 @@ import numpy as np
 
 from dxonnx.core.errors import DxonnxError, ModelError
 from dxonnx.core.records.comparison import UNCHANGED, Pair
-from dxonnx.core.records.findings import DisputedObject, Finding, NonFinite, Prediction
+from dxonnx.core.records.findings import (
+    Continuation,
+    DisputedObject,
+    Finding,
+    Move,
+    NonFinite,
+    Prediction,
+)
 from dxonnx.kinds.registry import make_oracle
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.portable.arrays import Array, Label, is_broken, stack
@@ -22,7 +29,7 @@ from dxonnx.tools.share.concern import concerns
 
 # The answers whose predictions only name classes, frames or words. Any other model's value, mask
 # or vector is as good as its scores, so a kind that is not listed has no expected answer.
-DECISIONS = ("classes", "labels", "boxes", "frames", "transcript")
+DECISIONS = ("classes", "labels", "boxes", "frames", "transcript", "tags", "span")
 
 
 @dataclass(frozen=True)
@@ -43,6 +50,8 @@ class Case:
     objects: list[DisputedObject] = field(default_factory=list)
     outputs: list[int] = field(default_factory=list)  # the classes at issue
     motion: list[list[float]] | None = None
+    moves: list[Move] = field(default_factory=list)  # of a row's columns
+    continuation: Continuation | None = None
 
 
 class Cases:
@@ -70,6 +79,7 @@ class Cases:
     def _found(self, finding: Finding) -> Case:
         at, oracle = self._at, self._oracles[finding.head]
         value = self._folder.input(finding.file)
+        seed = self._folder.seed_of(finding, value)
         arrays = self._folder.answers(finding.answers_file) if finding.answers_file else {}
         is_own = not arrays or _is_own(oracle)
         before, own = finding.seed_predictions, finding.predictions[at]
@@ -82,7 +92,7 @@ class Cases:
             finding.head,
             finding.change,
             value,
-            self._folder.seed_of(finding, value),
+            seed,
             prediction=own if is_own else None,
             seed_prediction=before[at] if before and is_own else None,
             confidence=finding.confidences[at] if finding.confidences else None,
@@ -92,6 +102,8 @@ class Cases:
             objects=[_own_object(each, at) for each in finding.objects or ()],
             outputs=finding.outputs if arrays and finding.scores else [],
             motion=finding.motion,
+            moves=self._folder.space.moves(seed, value),
+            continuation=finding.continuations[at] if finding.continuations else None,
         )
 
     def _compared(self) -> Iterator[Case]:
@@ -122,6 +134,7 @@ class Cases:
                 expected=worst.predictions[0] if oracle.reads in DECISIONS else None,
                 label=worst.label,
                 answers=self._whole_answer(pair.head, value, is_needed=not recalls(oracle)),
+                continuation=worst.continuations[1] if worst.continuations else None,
             )
 
     def _whole_answer(self, head: str | None, value: Array, is_needed: bool) -> dict[str, Array]:

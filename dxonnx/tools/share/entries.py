@@ -53,6 +53,8 @@ class Entries:
         if case.prediction is not None:
             sure = "" if case.confidence is None else f", at {percent(case.confidence)}"
             recorded = f"{self._said(head, case.prediction)}{sure}"
+            if case.continuation:
+                recorded = f"token {recorded}, and writes “{case.continuation.text}”"
         return {
             "kind": case.kind,
             "head": head,

@@ -44,7 +44,7 @@ def exhibits(folder: RunFolder, at: int, case: Case, class_names: list[str]) -> 
         file="",
         predictions=[] if case.prediction is None else [case.prediction],
         change=case.change,
-        columns=space.moves(case.seed, case.value),
+        columns=case.moves,
         objects=case.objects,
         outputs=case.outputs,
         motion=case.motion,

@@ -38,7 +38,10 @@ def share_run(run: Path, name: str, out: Path, listener: Listener) -> Json:
     at = names.index(name)
     findings = iter(Cases(folder, at))
     if (first := next(findings, None)) is None:
-        raise RunFolderError(f"{run}: no finding concerns {name}, so there is nothing to share")
+        cause = f"{run}: no finding concerns {name}, so there is nothing to share"
+        if folder.manifest.comparison and folder.manifest.command != "compare":
+            cause += ". For differences on unchanged seeds, share the folder of `dxonnx compare`"
+        raise RunFolderError(cause)
     with tempfile.TemporaryFile() as scratch:
         with zipfile.ZipFile(scratch, "w") as archive:
             held = _fill(partial(_add, archive), folder, at, chain([first], findings), listener)

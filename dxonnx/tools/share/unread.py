@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from dxonnx.core.records.findings import Finding
+from dxonnx.inputs.registry import INPUTS
 from dxonnx.portable.arrays import Array, Json
 from dxonnx.portable.row_format import JsonRow
 from dxonnx.store.reader import RunFolder
@@ -15,7 +17,7 @@ class Unread:
     """They keep their places, so that the encoder's steps hold, but lose their values and names."""
 
     def __init__(self, folder: RunFolder, at: int) -> None:
-        steps = folder.manifest.models[at].preprocess
+        self._space, steps = folder.space, folder.manifest.models[at].preprocess
         self._blank = np.nan if folder.space.file_format is JsonRow else 0
         self._unread = np.zeros(0, bool)
         if steps["encoder"] == "columns":
@@ -31,7 +33,14 @@ class Unread:
             return case
         if case.seed is None:
             return replace(case, value=self._without(case.value))
-        return replace(case, value=self._without(case.value), seed=self._without(case.seed))
+        moves, change = [move for move in case.moves if not self._unread[move[0]]], case.change
+        if not np.array_equal(case.seed[self._unread], case.value[self._unread], equal_nan=True):
+            told = Finding(
+                seed=0, constraint="", file="", predictions=[], change="changed", columns=moves
+            )
+            change = INPUTS[self._space.kind].view(self._space).change(told)
+        value, seed = self._without(case.value), self._without(case.seed)
+        return replace(case, value=value, seed=seed, moves=moves, change=change)
 
     def renamed(self, space: Json) -> Json:
         """A space as run.json holds it."""

@@ -32,7 +32,7 @@ def cases(data: Path | None) -> dict[str, Case]:
         _files(EXAMPLES, "pytorch.onnx", "int8_spoiled.onnx", **_STANDARD),
         {"path": EXAMPLES / "seeds.npz"},
         (10, 500),
-        (*_EVERY_KIND, "init", "blame", "backdoor", "record", "prove", "certify"),
+        (*_EVERY_KIND, "init", "blame", "record", "prove", "certify"),
     )
     demo = Case(list, {}, (500, 500), ("demo",))
     return {"examples": examples, "demo": demo} | (_of_data(data) if data else {})
@@ -48,7 +48,7 @@ def _of_data(data: Path) -> dict[str, Case]:
     copies = _files(data, "mnist/lenet5.onnx", "copies/lenet5_int8_miscalibrated.onnx")
     return {
         "digits": Case(_files(data / "mnist", "lenet5.onnx", "lenet4.onnx"), digits, (10, 1000)),
-        "int8": Case(copies, digits, (200, 2000), ("compare", "run", "blame", "mend")),
+        "int8": Case(copies, digits, (200, 2000), ("compare", "run", "blame", "mend", "backdoor")),
         "repair": Case(
             _files(EXAMPLES, "tensorflow.onnx", "mxnet.onnx", divide=255),
             {"path": EXAMPLES / "seeds.npz"},

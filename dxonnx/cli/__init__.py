@@ -31,8 +31,7 @@ from dxonnx.core.errors import DxonnxError
 from dxonnx.core.version import __version__
 
 _BAD_INPUT, _INTERRUPTED = 2, 130
-# At Python's own 700, a sixth of a short command goes to collections that find nothing to free.
-_OBJECTS_PER_COLLECTION = 100_000
+_IMPORTED_OBJECTS = 100_000  # about what a command's imports make, and none of it is garbage
 
 app = typer.Typer(
     cls=Group, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
@@ -93,8 +92,23 @@ for _job, _commands in _COMMANDS_BY_JOB.items():
         app.command(cls=Command, rich_help_panel=_job)(_with_exit_status(with_trust(_command)))
 
 
+def _delay_garbage_collection() -> None:
+    """It would take a sixth of a short command. It then goes on as usual, since a few objects in
+    a cycle can hold large arrays."""
+    usual = gc.get_threshold()
+
+    def resume(*_: object) -> None:
+        gc.callbacks.remove(resume)
+        gc.set_threshold(*usual)
+        gc.freeze()
+        gc.unfreeze()  # together they move everything to the oldest generation, unexamined
+
+    gc.callbacks.append(resume)
+    gc.set_threshold(_IMPORTED_OBJECTS)
+
+
 def main() -> None:
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    _delay_garbage_collection()
     prepare_streams()
     atexit.register(gc.freeze)  # Python would spend most of a second on torch's objects as it ends
     app(prog_name="dxonnx")

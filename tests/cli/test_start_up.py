@@ -78,3 +78,12 @@ def test_a_library_that_needs_more_at_once_gets_the_real_package(slow):
 def test_arithmetic_on_named_sizes_still_works():
     script = "import dxonnx.backends.onnx, onnx_ir; print(onnx_ir.SymbolicDim('max(n, 2)') + 1)"
     assert subprocess.check_output([sys.executable, "-c", script]).strip() == b"Max(2, n) + 1"
+
+
+def test_garbage_collection_goes_on_as_usual_after_the_imports():
+    script = (
+        "import gc, dxonnx.cli as cli; usual = gc.get_threshold(); cli._delay_garbage_collection()\n"
+        "assert gc.get_threshold() != usual; kept = [[] for _ in range(200_000)]\n"
+        "assert (gc.get_threshold(), gc.get_freeze_count(), gc.callbacks) == (usual, 0, [])"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)

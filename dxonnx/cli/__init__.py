@@ -100,8 +100,9 @@ def _delay_garbage_collection() -> None:
     def resume(*_: object) -> None:
         gc.callbacks.remove(resume)
         gc.set_threshold(*usual)
-        gc.freeze()
-        gc.unfreeze()  # together they move everything to the oldest generation, unexamined
+        if not gc.get_freeze_count():  # or Python is ending, and they must stay frozen
+            gc.freeze()
+            gc.unfreeze()  # together they move everything to the oldest generation, unexamined
 
     gc.callbacks.append(resume)
     gc.set_threshold(_IMPORTED_OBJECTS)

@@ -82,7 +82,7 @@ def test_arithmetic_on_named_sizes_still_works():
 
 def test_garbage_collection_goes_on_as_usual_after_the_imports():
     script = (
-        "import gc, dxonnx.cli as cli; usual = gc.get_threshold(); cli._delay_garbage_collection()\n"
+        "import gc, dxonnx.cli as c; usual = gc.get_threshold(); c._delay_garbage_collection()\n"
         "assert gc.get_threshold() != usual; kept = [[] for _ in range(200_000)]\n"
         "assert (gc.get_threshold(), gc.get_freeze_count(), gc.callbacks) == (usual, 0, [])"
     )

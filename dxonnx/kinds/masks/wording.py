@@ -58,6 +58,11 @@ class MaskPresenter(MapPresenter[MaskOverlap]):
     def difference(self, apart: float) -> str:
         return f"a 1 - IoU of {apart:.3g}"
 
+    def largest(self, unchanged: float | None, searched: float | None) -> str:
+        """Drift is the plain 1 - IoU, so even its mean can exceed the largest of these."""
+        said = super().largest(unchanged, searched)
+        return said and f"{said} Unlike drift, this leaves out borderline and stray pixels."
+
     @property
     def tolerance(self) -> str:
         return number(self.oracle.tolerance)

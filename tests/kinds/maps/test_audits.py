@@ -65,6 +65,7 @@ def test_the_page_has_overlays_and_the_largest_difference(audit):
     _, folder, said = audit
     page = (folder.path / "report.html").read_text()
     assert "The largest difference seen is a " in said and "in the search; the tolerance" in page
+    assert ("Unlike drift" in page) == (folder.manifest.heads[0].rule.kind == "masks")
     assert "mask of class" in page or "Where they differ" in page
 
 

@@ -10,7 +10,7 @@ export ORT_DISABLE_TELEMETRY := 1
 
 help:
 	@echo "make install      build .venv"
-	@echo "make demo         audit the example models"
+	@echo "make demo         audit the example models, and mend a copy"
 	@echo "make test         run the tests (DXONNX_DATA adds those on the reference data)"
 	@echo "make lint         ruff, mypy and the import order; 'make format' mends what it can"
 	@echo "make test-large   tests that download models or need several GB"
@@ -18,7 +18,7 @@ help:
 	@echo "make gpu-check    run the CUDA tests, and time the CPU and the GPU"
 	@echo "make bench        compare the search with its peers"
 	@echo "make bench-all    time every command (ARGS='--only digits' chooses rows)"
-	@echo "make bench-NAME   measure audio, backdoor, blame, certify, compare, detectors, prove, scale, speed or text"
+	@echo "make bench-NAME   measure audio, backdoor, blame, certify, compare, detectors, mend, prove, scale, speed or text"
 	@echo "make domains      audit the paper's five domains (needs DXONNX_DATA)"
 	@echo "make paper        repeat the paper's experiments (needs DXONNX_DATA)"
 	@echo "make examples     train the example models again"

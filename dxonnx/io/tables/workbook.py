@@ -1,17 +1,16 @@
 """Excel and OpenDocument workbooks, through calamine. Every cell comes as text."""
 
-import re
-import zipfile
-from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
+from itertools import zip_longest
+from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 import numpy as np
 
 from dxonnx.core.config import did_you_mean
 from dxonnx.core.errors import SeedError
 from dxonnx.io.arrays.formats import ZIP_MAGIC
+from dxonnx.io.tables.error_cells import error_cells
+from dxonnx.io.tables.parquet import MAX_CELLS
 from dxonnx.io.tables.table import Table, arrow_table
 
 _SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -42,12 +41,16 @@ def read_workbook(path: Path, asked: str | None) -> Table:
         sheets = [book.get_sheet_by_name(name) for name in ([asked] if asked else names)]
         sheet = _only_table(path, [sheet for sheet in sheets if sheet.height])
         values = sheet.to_python(skip_empty_area=False)
-        for row, column, error in _error_cells(path, sheet.name):
+        for row, column, error in error_cells(path, sheet.name):
+            if (row + 1) * (column + 1) > MAX_CELLS:
+                raise ValueError(f"it has {error} in row {row + 1}, far from the table")
+            values += [[] for _ in range(len(values), row + 1)]  # calamine may trim what is empty
+            values[row] += [""] * (column + 1 - len(values[row]))
             values[row][column] = error
     except (calamine.CalamineError, ValueError, OverflowError, LookupError, SyntaxError) as error:
         raise SeedError(f"{path}: cannot be read as a workbook: {error}") from None
     # Excel itself shows 15 digits, and the rest is noise from its formulas.
-    columns = zip(*values, strict=True)
+    columns = zip_longest(*values, fillvalue="")
     cells = ([f"{v:.15g}" if isinstance(v, float) else str(v) for v in each] for each in columns)
     table = Table(path, arrow_table(cells), np.arange(1, len(values) + 1))
     if len(sheets) > 1:
@@ -73,25 +76,3 @@ def _only_table(path: Path, sheets: list[Any]) -> Any:
             f'one, as in [seeds] key = "{alike[0]}"'
         )
     return largest
-
-
-def _error_cells(path: Path, name: str) -> Iterator[tuple[int, int, str]]:
-    """The row, column and text of each cell such as #DIV/0!, which calamine gives as empty."""
-    if path.suffix.lower() not in (".xlsx", ".xlsm") or not zipfile.is_zipfile(path):
-        return
-    with zipfile.ZipFile(path) as book:
-        sheets = ElementTree.fromstring(book.read("xl/workbook.xml")).iterfind(".//{*}sheet")
-        own = {key[-3:]: v for s in sheets if s.get("name") == name for key, v in s.items()}
-        links = ElementTree.fromstring(book.read("xl/_rels/workbook.xml.rels"))
-        target = {link.get("Id"): link.get("Target", "") for link in links}[own["}id"]]
-        content = book.read(str(PurePosixPath("/xl", target))[1:])
-    if not re.search(rb"""\st=["']e["']""", content):
-        return
-    row = -1
-    for cells in ElementTree.fromstring(content).iterfind(".//{*}row"):
-        row, column = int(cells.get("r", row + 2)) - 1, 0
-        for cell in cells:
-            letters = cell.get("r", "").rstrip("0123456789")[::-1]
-            column = sum((ord(c) - 64) * 26**at for at, c in enumerate(letters)) or column + 1
-            if cell.get("t") == "e" and (text := cell.findtext("{*}v")):
-                yield row, column - 1, text

@@ -18,6 +18,7 @@ _SPREAD_SHARE = 0.25
 _RANGE_SHARE = 0.05
 # A seed that everyday changes move half as far is fragile, and so rounding moves it too.
 _FRAGILE = 2
+_REDRAWN = 2  # the worst of one sample of noise is seldom twice the worst of another
 
 
 class _Far(NamedTuple):
@@ -71,6 +72,11 @@ def _confident(pair: PairSums, sums: Sums) -> Array:
         # Some models are never sure. For them, a margin as wide as their usual one is confident.
         is_wide = rows["margin"] >= sums["margin"].value
         confident |= is_wide & (rows["drift"] > _SPREAD_SHARE * _spread(pair))
+    if pair.reads == "raw" and sums is not pair.conditions[0]:
+        # Another call draws a quantised copy's noise anew. A seed that is hardly further off than
+        # the worst harmless one of the usual call is more of that noise, unless `_far` finds it.
+        usual = pair.conditions[0].tail
+        confident &= rows["drift"] > _REDRAWN * usual["drift"][usual["margin"] < 1].max(initial=0)
     if rule.flickers:
         confident &= _is_steady(rows)
     return np.asarray(confident & (rows["flipped"] > 0))

@@ -166,3 +166,10 @@ def test_sixty_digits_tell_a_faithful_int8_copy_from_a_miscalibrated_one(data, t
     seeds = data / "mnist/t10k-images-idx3-ubyte.gz"
     said = dxonnx.compare(data / "mnist/lenet5.onnx", copies, seeds=seeds, **keys)
     assert [each["verdict"] for each in said["candidates"]] == ["close", "differs"]
+
+
+@pytest.mark.parametrize(("drift", "verdict"), [(0.11, "close"), (0.2, "differs")])
+def test_raw_values_in_another_call_are_held_against_the_usual_worst_seed(drift, verdict):
+    sums = summed(harmed(400, 1, drift=0.08, flipped=1, margin=0.75), "raw")
+    sums.add_call("padding", harmed(400, 1, drift=drift, flipped=1, margin=1.1)[:, 0])
+    assert judge(sums).verdict == verdict

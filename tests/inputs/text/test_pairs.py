@@ -62,6 +62,7 @@ def test_a_reranker_is_judged_by_its_top_hits(tmp_path, header, step):
     noisy, twin = result["candidates"]
     changed = np.mean(plain_tops(models[0]) != plain_tops(models[1]))
     assert noisy["measures"]["top_hit_changed"] == changed > 0.05
+    assert noisy["causes"] == []  # noise in the weights is no fault of length
     assert noisy["measures"]["queries"] == len(QUERIES)
     assert (noisy["ok"], twin["ok"], twin["verdict"]) == (False, True, "same")
 

@@ -20,6 +20,7 @@ _FURTHER = 2  # times the usual gap, for a way to be named as the cause of harm 
 _ALIKE = 1.2  # times the usual gap; chance moves the mean of a sample about this far
 # Of the reference's own move. Saturated outputs hide a gap, which another input then brings out.
 _OWN_SHARE = 0.1
+_FEW_SEEDS = 4  # under this, no quarter of them is typical
 
 
 class Evidence:
@@ -76,12 +77,14 @@ class Evidence:
             is_list = ~np.isfinite(parts[2]).all(axis=0)
             parts[np.isinf(parts) & is_list] = np.nan
             groups = (parts[:, variants == variant] for variant in np.unique(variants))
-            self.is_faulty |= any(map(self._shows_fault, groups))
+            self.is_faulty |= any(self._shows_fault(each, typical(parts[2])) for each in groups)
 
-    def _shows_fault(self, parts: Array) -> bool:
+    def _shows_fault(self, parts: Array, on_all: Array) -> bool:
+        """`on_all` is the usual gap over all seeds. That of a few may be small by chance."""
         way = self._way
         own, other = (typical(np.where(np.isinf(each), np.nan, each)) for each in parts[:2])
         usual, now = map(typical, parts[2:])
+        usual = np.maximum(usual, on_all) if parts.shape[1] < _FEW_SEEDS else usual
         least = max(_FAULT[way.reference.precision], _FAULT[way.candidate.precision])
         is_further = now > np.maximum(np.maximum(_WORSE * usual, _OWN_SHARE * own), least)
         if not way.is_neutral:

@@ -1,16 +1,18 @@
 """Check a run folder again, with its own models or with their replacements."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, get_args
 
 from dxonnx.audit.certificates.check import check_certificates
 from dxonnx.backends.device import resolve_device
 from dxonnx.core.config import Device
-from dxonnx.core.errors import RunFolderError
+from dxonnx.core.errors import ModelError, RunFolderError
 from dxonnx.core.progress import Listener, Progress
+from dxonnx.core.records.comparison import UNCHANGED, UNLOADED
 from dxonnx.core.records.findings import Check, Finding, NonFinite, Outcome
+from dxonnx.model.model import providers_of
 from dxonnx.store.encoders import audited_encoder
 from dxonnx.store.locate import DamagedModelError, Located, locate_models
 from dxonnx.store.manifest import Manifest
@@ -154,8 +156,14 @@ def _check_others(
     faults = comparison.faults if comparison else []
     if not (worst or faults or records):
         return []
-    ensembles = reload_ensembles(folder, models, device)
+    failing = _still_unloaded(folder, models, device)
+    ensembles = reload_ensembles(folder, _without(folder, models, failing), device)
     checks = [check_worst_seed(folder, models, ensembles, *each) for each in worst]
+    provider = providers_of(ensembles[0].models)
+    for fault in (each for each in faults if each.candidate in failing):
+        place = fault.seed, UNCHANGED, fault.files[0]
+        checks.append(Check.on_one_provider("fault", *place, provider, "holds", None))
+    faults = [each for each in faults if each.candidate not in failing]
     if faults:
         from dxonnx.audit.compare.faults import check_fault  # which loads all of `compare`
 
@@ -164,6 +172,26 @@ def _check_others(
         listener.progress(Progress("Verifying inputs that gave NaN", done, len(records)))
         checks.append(check_nonfinite(folder, models, ensembles, record))
     return checks
+
+
+def _still_unloaded(folder: RunFolder, models: Sequence[Located], device: Device) -> list[int]:
+    """The candidates that a comparison could not load, and that cannot be loaded now either."""
+    pairs = folder.manifest.comparison.pairs if folder.manifest.comparison else []
+    unloaded = {pair.candidate for pair in pairs if (pair.fault or "").startswith(UNLOADED)}
+    failing = []
+    for at in sorted(unloaded):
+        try:
+            reload_ensembles(folder, _without(folder, models, unloaded - {at}), device)
+        except ModelError:
+            failing.append(at)
+    return failing
+
+
+def _without(folder: RunFolder, models: Sequence[Located], left: Collection[int]) -> list[Located]:
+    """The reference's file keeps the place of each of these, as it did in the comparison."""
+    comparison = folder.manifest.comparison
+    file = models[(comparison and comparison.reference) or 0].file
+    return [replace(each, file=file) if at in left else each for at, each in enumerate(models)]
 
 
 def _missing(manifest: Manifest, checks: Sequence[Check]) -> list[str]:

@@ -12,6 +12,7 @@ import dxonnx
 from benchmarks.copies import reader_of
 from dxonnx.audit.compare.survey import Survey
 from dxonnx.core.errors import ConfigError, ModelError, SeedError
+from dxonnx.core.records.comparison import Cost
 from dxonnx.tools.mend import sample
 from tests.builders import cli, predict, proto, save
 from tests.kinds.tokens.decoders import PROMPTS, write_decoder, write_files
@@ -82,6 +83,19 @@ def mend(reference, candidate, folder, **keys):
     assert result["after"]["bytes"] == (folder / "mended.onnx").stat().st_size
     onnx.checker.check_model(mended := onnx.load(folder / "mended.onnx"), full_check=True)
     return result, mended
+
+
+@pytest.mark.parametrize(("slower", "is_said"), [(1.1, False), (10, True)])
+def test_a_file_that_is_much_slower_than_the_candidate_gets_a_note(
+    slower, is_said, tmp_path, monkeypatch
+):
+    def timed(models, *_):
+        times = (slower if "mended" in each.name else 1.0 for each in models)
+        return [Cost(bytes=m.file.cost, milliseconds=t) for m, t in zip(models, times, strict=True)]
+
+    monkeypatch.setattr("dxonnx.audit.compare.cost.measure_costs", timed)
+    result, _ = mend(net(), make("quantize_static", net(), tmp_path, seeds=SEEDS / 3), tmp_path)
+    assert any("times as long as the candidate" in n for n in result["notes"]) == is_said
 
 
 def cures(result):

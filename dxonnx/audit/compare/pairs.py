@@ -27,6 +27,7 @@ _LEAST_ROUNDING = 1e-12  # stands for a difference in the raw values that no ans
 _UNSEEN = 1e-4  # of the answers' size; under it, only the raw values keep a copy from being `same`
 # Of a raw output's tolerance. No change moves a constant output, but float16 still rounds it.
 _LEAST_OWN_DRIFT = 0.01
+_UNMEASURED = {"flips": None, "flipped": 0, "nonfinite": 0, "accuracy": None}
 
 
 class PairSurvey:
@@ -94,11 +95,15 @@ class PairSurvey:
             figures, measures = [*figures, hits.figure()], measures | hits.measures()
         if shown.fault:
             judged = Judged("broken", shown.fault)
+        if shown.is_unmeasured:  # NaN only stood in for the answers that it did not give
+            conditions = [each.model_copy(update=_UNMEASURED) for each in conditions]
+            figures, measures = [], {}
         remarks = list(shown.remarks)
         if shown.is_apart and judged.verdict == "close" and self._sums.largest_rounding < _UNSEEN:
             remarks.append("Its raw values differ by more than rounding, so it is not the same.")
         judged = judged._replace(reason=" ".join([judged.reason, *remarks]))
         is_same = judged.verdict == "same"
+        is_sliced = not (is_same or shown.is_unmeasured)
         reference, candidate = (self._ensemble.heads[at].model for at in self.models)
         return Pair(
             reference=self.models[0],
@@ -114,8 +119,8 @@ class PairSurvey:
             calls=self._called.text,
             fault=shown.fault,
             causes=causes,
-            classes=[] if is_same else self._classes.worst(whole),
-            slices=[] if is_same else self._slices.worst(whole),
+            classes=self._classes.worst(whole) if is_sliced else [],
+            slices=self._slices.worst(whole) if is_sliced else [],
             figures=figures,
             measures=measures,
             worst=[] if is_same else self.worst.records(self.models),

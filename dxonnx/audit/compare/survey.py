@@ -18,7 +18,7 @@ from dxonnx.audit.compare.records import pair_records
 from dxonnx.audit.compare.runs import Runs
 from dxonnx.core.config import OracleConfig
 from dxonnx.core.errors import ModelError
-from dxonnx.core.records.comparison import Comparison
+from dxonnx.core.records.comparison import UNLOADED, Comparison
 from dxonnx.core.records.findings import Result
 from dxonnx.inputs.base.everyday import EverydayChange
 from dxonnx.inputs.base.seeds import SeedBatch, Seeds
@@ -87,7 +87,7 @@ class Survey:
         self.distinct = Distinct()
         for at, model in enumerate(models):
             if isinstance(model, Unloaded):
-                self._fail(at, model.error, "It cannot be loaded")
+                self._fail(at, model.error, UNLOADED)
 
     @property
     def room(self) -> int:

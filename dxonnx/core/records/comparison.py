@@ -10,6 +10,7 @@ from dxonnx.portable.arrays import Label
 Verdict = Literal["same", "close", "unsure", "differs", "broken"]  # from best to worst
 PASSES: tuple[Verdict, ...] = ("same", "close")
 UNCHANGED = "unchanged"  # the name of the condition in which the seeds are as they are
+UNLOADED = "It cannot be loaded"  # how the `fault` of such a candidate starts
 _SAME_SPEED = 1.1  # two sessions of one file can differ in time by nearly this factor
 
 

@@ -40,6 +40,7 @@ _USUAL_CHOSEN = 12  # seeds, even for the largest model
 _FEWEST_TRIALS, _MOST_TRIALS = 8, 200
 _MOST_JUDGED = 4  # each further look at the held-out seeds makes a pass by chance likelier
 _RETRY = 0.5  # of the drift of a file that failed, at which the next one aims
+_MUCH_SLOWER = 1.5  # times; well beyond what two timings of one file differ by
 _NOTHING: Plan = frozenset()
 
 
@@ -223,6 +224,12 @@ class _Job:
             )
         elif plan and before.ok:
             notes.append("The candidate passes on the held-out seeds, but did badly on the others.")
+        times = before.milliseconds, self._judged[plan].milliseconds
+        if plan and times[0] and times[1] and times[1] > _MUCH_SLOWER * times[0]:
+            notes.append(
+                f"{self._out} takes {times[1] / times[0]:.1f} times as long as the candidate on "
+                "this CPU. Time it where it will run."
+            )
         stated = set((self._candidate.config.sources or {}).values())
         if not share_files(source, self._out) and any(each.endswith(".json") for each in stated):
             notes.append(

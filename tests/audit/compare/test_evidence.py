@@ -49,6 +49,9 @@ def test_a_candidate_that_cannot_be_loaded_is_broken_and_stops_no_other(compare,
     assert bad["reason"].startswith("It cannot be loaded")
     assert "NoSuchOperator" in bad["reason"]
     assert bad["causes"] == []
+    assert bad["flips"] is None and not any(each["nonfinite"] for each in bad["conditions"])
+    checked = dxonnx.verify(compare.out)
+    assert checked["ok"] and [each["outcome"] for each in checked["checks"]] == ["holds"]
     assert verdicts(compare(one(), unknown, max_drift=9)) == ["broken"]
     assert not compare.said["ok"]
     with pytest.raises(dxonnx.DxonnxError, match="NoSuchOperator"):

@@ -26,6 +26,7 @@ class Shown:
     remarks: list[str] = field(default_factory=list)  # sentences on differences that do no harm
     is_apart: bool = False  # some value differs by more than rounding
     is_equal: bool = True
+    is_unmeasured: bool = False  # the candidate could not be loaded or run
     is_step: bool = False  # as in `Output`
 
 
@@ -71,7 +72,7 @@ class RawCheck:
         if is_first and self._is_copy and places != sorted(places):
             shown.remarks.append("Its outputs come in another order, so take them by name.")
         if self.failure:
-            shown.fault = self.failure
+            shown.fault, shown.is_unmeasured = self.failure, True
         return shown
 
     def _add(self, shown: Shown, output: Output, watch: Watch) -> None:

@@ -165,3 +165,10 @@ def test_unread_columns_of_text_stay_at_home(tmp_path):
     data = b"".join(content for name, content in files.items() if not name.endswith(".py"))
     assert [each for each in (b"region", b"income", b"clerk", b"north") if each in data] == []
     assert status(tmp_path / "bundle", f"theirs={theirs}")[0] == 0
+
+
+def test_certificates_are_no_findings(tmp_path):
+    model, _, seeds = small(tmp_path)
+    dxonnx.certify(model, seeds=seeds, sigma=9, samples=20, out=tmp_path / "out", settings=QUICK)
+    with pytest.raises(dxonnx.DxonnxError, match="nothing to share"):
+        dxonnx.share(tmp_path / "out", model.stem, out=tmp_path / "out.zip")

@@ -60,6 +60,7 @@ def test_a_reranker_is_judged_by_its_top_hits(tmp_path, header, step):
     seeds = save_pairs(tmp_path, header, step)
     result = dxonnx.compare(*models, seeds=seeds, out=tmp_path / "out", max_top_hit_changes=0.05)
     noisy, twin = result["candidates"]
+    assert not noisy["causes"]  # its length is not to blame
     changed = np.mean(plain_tops(models[0]) != plain_tops(models[1]))
     assert noisy["measures"]["top_hit_changed"] == changed > 0.05
     assert noisy["causes"] == []  # noise in the weights is no fault of length

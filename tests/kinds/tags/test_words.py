@@ -72,6 +72,7 @@ def test_only_the_tags_of_words_count(tmp_path):
     other, padded, unread, short = result["candidates"]
     assert other["measures"]["tags_changed"] == " ".join(TEXTS).count("fine") / (8 * len(TEXTS))
     assert other["verdict"] == "differs"
+    assert not other["causes"]  # its length is not to blame
     assert "“fine” as BAD" in (tmp_path / "out" / "report.html").read_text()
     assert (padded["ok"], unread["ok"], unread["measures"]["tags_changed"]) == (True, True, 0)
     assert "length" in [cause["kind"] for cause in short["causes"]]

@@ -38,7 +38,7 @@ from dxonnx.setup.pairing import assemble_pairs
 from dxonnx.setup.subjects import Subjects, within_memory
 from dxonnx.store.manifest import Manifest, StopReason
 from dxonnx.store.reader import RunFolder
-from dxonnx.store.writer import Store, check_unused, write_whole
+from dxonnx.store.writer import Store, check_unused, new_store, write_whole
 
 
 def run_comparison(
@@ -86,8 +86,7 @@ def run_comparison(
     for note in notes:
         listener.note(note)
     manifest = new_manifest(config, ensembles, Fingerprints.of(subjects), notes, out)
-    with Store(out) as store:
-        check_unused(out)  # again, now that the lock is ours
+    with new_store(out) as store:
         job = _Job(store, manifest.model_copy(update={"command": "compare"}), survey)
         job.save("running")
         write_whole(out / CONFIG, [config_text(config, out, "compare")])

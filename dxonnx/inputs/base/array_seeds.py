@@ -18,7 +18,7 @@ from dxonnx.portable.arrays import Array, Shape
 # Whole numbers that stay below this are flags, counts or a coarser scale, such as the 0 to 16 of
 # scikit-learn's digits. As 8-bit pixels, every image would be nearly black.
 DIMMEST_WHITE = 32
-SAMPLE = 16  # seeds from which the likeness of neighbours is measured
+SAMPLE = 16  # seeds that are looked at to tell what an array holds
 
 
 class ArraySeeds(Seeds):

@@ -84,7 +84,8 @@ def match_labels(
                 # scikit-learn and torchvision sort capitals first.
                 order = [*map(fold_name, sorted(labels))] if len(labels) == classes else order
                 shown = ", ".join(f"{label} = {at}" for at, label in enumerate(order[:3]))
-                seeds.guessed_numbering = f"in sorted order ({shown}{', ...' * (classes > 3)})"
+                more = ", ..." if classes > 3 else ""
+                seeds.guessed_numbering = f"in sorted order ({shown}{more})"
                 places = {label: at for at, label in enumerate(order)}
                 return {label: places[fold_name(label)] for label in labels}
     stranger = min((text for text in known if text not in named), key=lambda text: text in numbers)
@@ -111,7 +112,8 @@ def _match_numbered(
     if named and None not in named and list(named) != list(range(classes)):
         if values <= {*named, -1}:
             return {text: named.get(number, -1) for text, number in numbers.items()}
-        listing = f"classes, which are {', '.join(names[:8])}{', ...' * (len(names) > 8)}"
+        more = ", ..." if len(names) > 8 else ""
+        listing = f"classes, which are {', '.join(names[:8])}{more}"
         seeds.guessed_numbering = f"as positions among the {listing}"
     if classes == 2 and values == {-1, 1}:
         add_note(seeds, "The labels -1 and 1 were taken as classes 0 and 1.")

@@ -49,7 +49,7 @@ def check_width(path: Path, width: int, hint: SeedHint, aside: Sequence[str] = (
             ". Name a label column with --label-column, and an id column with [seeds] id_column"
         )
     raise SeedError(
-        f"{path}: has {width} column{'s' * (width != 1)}{besides}, "
+        f"{path}: has {width} {'column' if width == 1 else 'columns'}{besides}, "
         f"but the models take {taken} values{advice}"
     )
 

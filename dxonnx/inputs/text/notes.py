@@ -19,7 +19,8 @@ def text_notes(models: Sequence[Model], seeds: Seeds, window: range) -> list[str
         return list(filter(None, map(_token_id_note, models)))
     first, notes = window[:_SAMPLE], []
     texts = seeds.read(first.start, first.stop).values[:, 0].tolist()
-    of_them = f"of the {'first ' * (len(first) < len(window))}{counted(len(texts), 'text')}"
+    which = "the first" if len(first) < len(window) else "the"
+    of_them = f"of {which} {counted(len(texts), 'text')}"
     for model in models:
         encoder = model.encoder
         if sign := lacks_pairs(model):

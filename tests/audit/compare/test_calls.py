@@ -163,8 +163,8 @@ HEEDS = "mask = Cast <to = 1> (attention_mask)"
 IGNORES = "any = GreaterOrEqual(attention_mask, zero) mask = Cast <to = 1> (any)"
 
 
-def reader(folder, masking, first="vectors = Gather(table, input_ids)", **weights):
-    ports = "int64[N, L] input_ids, int64[N, L] attention_mask"
+def reader(folder, masking, ports="int64[N, L] input_ids, int64[N, L] attention_mask", **weights):
+    first = "vectors = Gather(table, input_ids)"
     text = f"g ({ports}) => (float[N, 3] logits) {{ {first} {masking} {MASKED_MEAN} }}"
     table = embeddings(save_tokenizer(folder))
     return proto(text, w=(8, 3), table=table, last=[2], along=[1], zero=0, **weights)
@@ -179,6 +179,21 @@ def test_padding_shows_a_copy_that_ignores_its_mask(tmp_path):
     assert (ignoring["verdict"], ignoring["kinds"]) == ("differs", ["padding"])
     assert "It ignores attention_mask" in ignoring["causes"][0]["text"]
     assert ignoring["conditions"][0]["flipped"] == 0 < ignoring["ways"]["padding"]["flipped"]
+
+
+def test_a_copy_with_no_mask_is_padded_if_it_takes_a_batch(tmp_path):
+    lost, own = IGNORES.replace("attention_mask", "input_ids"), "Greater(input_ids, zero)"
+    copies = [
+        reader(tmp_path, lost, "int64[N, L] input_ids"),
+        reader(tmp_path, f"real = {own} mask = Cast <to = 1> (real)", "int64[N, L] input_ids"),
+        reader(tmp_path, lost, "int64[1, L] input_ids"),
+    ]
+    seeds = save_lines(tmp_path, TEXTS)
+    lost, derived, single = compared(tmp_path, reader(tmp_path, HEEDS), *copies, seeds=seeds)
+    assert (lost["verdict"], lost["kinds"]) == ("differs", ["padding"])
+    assert "lacks the reference's mask" in lost["causes"][0]["text"]
+    assert (derived["verdict"], derived["ways"]["padding"]["flipped"]) == ("same", 0)
+    assert single["verdict"] == "same" and "padding" not in single["ways"]
 
 
 def test_a_long_text_shows_a_copy_that_reads_only_its_start(tmp_path):

@@ -25,11 +25,16 @@ class Padding(Way):
     def __init__(self, reference: Caller, candidate: Caller) -> None:
         super().__init__(reference, candidate)
         self._axes = {caller: _padded_axis(caller) for caller in (reference, candidate)}
+        self._given = [*masks(candidate), *lengths(candidate)]
+        if self._axes[reference] is not None and not self._given:
+            shape = candidate.fed[0].shape
+            if isinstance(candidate.encoder, Tokenizer) and shape == (None, None):
+                self._axes[candidate] = 1  # a batch of texts is padded, with a mask or without
+            else:
+                self.obstacle = (
+                    "It takes no mask or length, so it cannot be padded as the reference can."
+                )
         self.is_possible = self._axes[candidate] is not None
-        if self._axes[reference] is not None and not (masks(candidate) or lengths(candidate)):
-            self.obstacle = (
-                "It takes no mask or length, so it cannot be padded as the reference can."
-            )
 
     def run(self, seen: Seen) -> list[Result]:
         caller, axis = seen.caller, self._axes[seen.caller]
@@ -49,13 +54,18 @@ class Padding(Way):
         return results
 
     def cause(self) -> Cause:
+        if not self._given:
+            return Cause(
+                kind="padding",
+                text="It takes a batch of texts, but lacks the reference's mask: padding changes "
+                "its answer. Export it again with the mask, or with its batch fixed at one.",
+            )
         if self.candidate.quantises_dynamically:
             return dynamic_cause("the padding, unless it ignores its mask")
-        name = [*masks(self.candidate), *lengths(self.candidate)][0]
         return Cause(
             kind="padding",
-            text=f"It ignores {name}, or applies it otherwise than the reference: padding changes "
-            "its answer. Export it again with an example that has padding.",
+            text=f"It ignores {self._given[0]}, or applies it otherwise than the reference: "
+            "padding changes its answer. Export it again with an example that has padding.",
         )
 
 

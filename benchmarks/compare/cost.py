@@ -20,9 +20,9 @@ from benchmarks.compare.draws import compared, window
 from benchmarks.compare.verdicts import on_coco
 from benchmarks.copies import config_for
 from benchmarks.measuring import measured
+from dxonnx.bindings.runners import litert, openvino
 from dxonnx.core.config import Config, validate_config
 from dxonnx.portable.arrays import Json
-from dxonnx.portable.runners import litert, openvino
 
 COST_HEADINGS = "Models", "Seeds", "Inputs needed", "Inputs run", "Bare CPU s", "All CPU s", "Ratio"
 MEMORY_HEADINGS = "Models", "Seeds", "Peak memory of the process, MB"

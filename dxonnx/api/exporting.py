@@ -15,12 +15,12 @@ from dxonnx.api.given import as_path
 from dxonnx.audit.compare.limits import Limits
 from dxonnx.audit.compare.pipeline import run_comparison
 from dxonnx.backends.source.calls import refusals
+from dxonnx.bindings.sources.child import closing_children
+from dxonnx.bindings.sources.shapes import spell
 from dxonnx.core.config import Config, ModelConfig
 from dxonnx.core.errors import ConfigError, SeedError
 from dxonnx.core.progress import Listener, Progress
-from dxonnx.portable.sources.child import closing_children
-from dxonnx.portable.sources.identify import identify, is_source
-from dxonnx.portable.sources.shapes import spell
+from dxonnx.portable.identify import identify, is_source
 from dxonnx.setup.subjects import Subjects
 from dxonnx.store.manifest import Manifest
 

@@ -12,8 +12,8 @@ from typing import Any, Self
 
 from dxonnx.api.memory import Content, Kind
 from dxonnx.backends.source.held import hold
+from dxonnx.bindings.sources.child import closing_children
 from dxonnx.core.errors import ConfigError, DxonnxError
-from dxonnx.portable.sources.child import closing_children
 from dxonnx.store.reader import GIVEN, MANIFEST
 from dxonnx.store.writer import writing
 

@@ -16,7 +16,7 @@ from PIL import Image
 from dxonnx.backends.registry import serialised
 from dxonnx.backends.source.held import description, is_model
 from dxonnx.portable.arrays import Array
-from dxonnx.portable.sources.identify import IN_MEMORY
+from dxonnx.portable.identify import IN_MEMORY
 
 
 class Content(NamedTuple):

@@ -4,7 +4,6 @@ import hashlib
 import importlib.metadata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
@@ -14,9 +13,9 @@ import numpy as np
 from dxonnx.core.config import Device, ModelConfig
 from dxonnx.core.errors import ModelError
 from dxonnx.portable.arrays import Array, Tensors
+from dxonnx.portable.specs import Port as Port
 
 Precision = Literal["float32", "float16", "bfloat16", "quantised"]
-LastStep = Literal["softmax", "log_softmax", "sigmoid", "linear"]
 Batching = Literal["native", "rewritten", "vmap", "loop"]
 Run = Callable[[Tensors], list[Any]]
 
@@ -37,26 +36,6 @@ class RejectedError(ModelError):
 
 class RunError(ModelError):
     """The runtime took the model, and failed on what it was fed."""
-
-
-@dataclass(frozen=True)
-class Port:
-    """An input or output as the model declares it."""
-
-    name: str
-    dtype: np.dtype[Any] | None  # None for what is no tensor
-    shape: tuple[int | None, ...] | None  # None within it is an open axis
-    axis_names: tuple[str, ...] = ()
-    categories: tuple[str, ...] = ()  # those that the model lists for an input's values
-    refuses_others: bool = False  # whether it fails on a category that it does not list
-    quantisation: tuple[float, float] = (1.0, 0.0)  # the scale and zero point of its integers
-    type: str = ""  # in the format's own words, where the dtype's name will not do
-    takes_sentences: bool = False  # as in `InputSpec`
-    last_step: LastStep | None = None  # of an output, where its format shows that
-
-    @property
-    def sides(self) -> tuple[int | None, ...]:
-        return self.shape or ()
 
 
 class Backend(ABC):

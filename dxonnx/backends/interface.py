@@ -11,6 +11,7 @@ from dxonnx.core.config import ModelConfig, did_you_mean
 from dxonnx.core.errors import ConfigError, ModelError
 from dxonnx.core.layout import InputSpec, is_mask, listing
 from dxonnx.portable.arrays import Array, Tensors
+from dxonnx.portable.specs import axis_sizes
 from dxonnx.portable.states import find_states
 
 
@@ -32,13 +33,11 @@ class Interface:
     def fitted(self, feeds: Tensors) -> Self:
         """For seeds fed like this: one number fills the axes that it shares with them, and a
         state that they do not give is zero."""
-        named = {
+        sizes = axis_sizes(
             pair
             for name, tensor in feeds.items()
             for pair in zip(self.axis_names.get(name, ()), tensor.shape, strict=False)
-        }
-        # Some exporters give all open axes one name, which then says nothing.
-        sizes = {a: n for a, n in named if a and all(n == m for b, m in named if a == b)}
+        )
         unfed = tuple(spec for spec in self.inputs if spec.is_state and spec.name not in feeds)
         fixed = self.fixed | {s.name: np.zeros([n or 1 for n in s.shape], s.dtype) for s in unfed}
         for name in fixed.keys() & self.axis_names.keys():
@@ -80,8 +79,7 @@ def read_interface(file: Backend, config: ModelConfig) -> Interface:
 
 def states_of(file: Backend, main: str | None) -> dict[str, str]:
     """The output that feeds each input that is a state."""
-    inputs = [_spec(port) for port in file.inputs if port.name != main]
-    return find_states(inputs, [_spec(port) for port in file.outputs])
+    return find_states([port for port in file.inputs if port.name != main], file.outputs)
 
 
 def _spec(port: Port, is_state: bool = False) -> InputSpec:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from dxonnx.backends.base import Backend
 from dxonnx.core.config import ModelConfig
 from dxonnx.core.errors import ConfigError
-from dxonnx.portable.sources.identify import is_source
+from dxonnx.portable.identify import is_source
 
 
 class Entry(NamedTuple):

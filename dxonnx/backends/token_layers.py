@@ -7,9 +7,9 @@ import numpy as np
 from dxonnx.backends.activations import LayerReader, channel_statistics, first_copy
 from dxonnx.backends.layers import Layer
 from dxonnx.backends.network import Network
+from dxonnx.bindings.encoders.tokenizer import Tokenizer
 from dxonnx.core.errors import ModelError
 from dxonnx.portable.arrays import Array, Tensors
-from dxonnx.portable.encoders.tokenizer import Tokenizer
 
 _WIDEST_WINDOW = 8  # tokens; a convolution without padding of its own shortens a text by so many
 

@@ -9,7 +9,7 @@ from typing import Any
 from dxonnx.core.config import ModelConfig
 from dxonnx.core.errors import ModelError
 from dxonnx.portable.arrays import Json
-from dxonnx.portable.sources.identify import is_saved_model
+from dxonnx.portable.identify import is_saved_model
 
 GRAPHS = (".onnx", ".ort")
 _MAIN_FILES: tuple[str, ...] = ("config.json", "preprocessor_config.json", "processor_config.json")

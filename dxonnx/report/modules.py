@@ -10,6 +10,8 @@ from typing import Any
 
 from dxonnx.core.errors import DxonnxError
 
+_FOR_VENDORS = ("dxonnx.portable", "dxonnx.bindings")
+
 
 def place_of(definition: Any) -> str:
     """A class or a function as "module:name"."""
@@ -35,10 +37,10 @@ def copy_of(modules: frozenset[str]) -> Mapping[str, bytes]:
         files["/".join(parts) + ("/__init__.py" if is_package else ".py")] = content
         for statement in _import_statements(content):
             for other in _imported(statement, spec.parent or "", packages):
-                if other.partition(".")[0] == "dxonnx" and other.split(".")[1:2] != ["portable"]:
+                if other.partition(".")[0] == "dxonnx" and not other.startswith(_FOR_VENDORS):
                     raise DxonnxError(
                         f"{spec.origin}: imports {other}, but reproduce.py runs this module, "
-                        "and has nothing of dxonnx but dxonnx.portable"
+                        "and has nothing of dxonnx but dxonnx.portable and dxonnx.bindings"
                     )
                 if other not in seen:
                     seen.add(other)

@@ -7,12 +7,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from dxonnx.bindings import runners
+from dxonnx.bindings.sources.child import SERVER
 from dxonnx.core.errors import RunFolderError
 from dxonnx.inputs.registry import encoder_types
 from dxonnx.kinds.registry import KINDS, recognisers
-from dxonnx.portable import reproduce, runners
+from dxonnx.portable import reproduce
 from dxonnx.portable.migration import heads_on_record
-from dxonnx.portable.runners.base import runtime_of
+from dxonnx.portable.runner import runtime_of
 from dxonnx.report.modules import copy_of, place_of
 from dxonnx.store.reader import RunFolder
 from dxonnx.store.writer import write_whole, writing
@@ -44,8 +46,8 @@ _TEXT = '''\
     {usage}
 
 It needs your model's runtime, such as onnxruntime, and NumPy; Pillow for images, tokenizers for
-text, and soxr to resample sound. All other code that it runs is in {code}/, beginning with
-dxonnx/portable/reproduce/{driver}.py.
+text, Jinja2 for chats, and soxr to resample sound. All other code that it runs is in
+{code}/, beginning with dxonnx/portable/reproduce/{driver}.py.
 
 Exit status: {statuses}
 """
@@ -117,6 +119,8 @@ def script_files(folder: RunFolder, models: Sequence[int] | None = None) -> dict
     if manifest.first_format == 1 and models is None:
         single["from_format_1"] = place_of(heads_on_record)
     used = [place for table in (single, *tables.values()) for place in table.values()]
+    if "source" in tables["runners"]:
+        used.append(SERVER)  # which that runner starts in another interpreter
     driver = f"{reproduce.__name__}.{wording['driver']}"
     modules = frozenset(place.partition(":")[0] for place in [*used, driver])
     script = _TEXT.format(kinds=json.dumps(single | tables, indent=4), code=CODE, **wording)

@@ -8,6 +8,8 @@ import numpy as np
 
 from dxonnx.backends.base import Backend, Port, RunError
 from dxonnx.backends.source.backend import SourceBackend
+from dxonnx.bindings.sources import shapes
+from dxonnx.bindings.sources.base import Declared
 from dxonnx.core.config import SeedsConfig
 from dxonnx.core.errors import ModelError, SeedError
 from dxonnx.core.layout import InputSpec
@@ -18,8 +20,6 @@ from dxonnx.inputs.sources import open_seeds
 from dxonnx.inputs.text.space import TextSpace
 from dxonnx.model.stated.entry import completed
 from dxonnx.portable.arrays import Json
-from dxonnx.portable.sources import shapes
-from dxonnx.portable.sources.base import Declared
 
 HOW_TO_DECLARE = (
     "It does not declare its inputs, so give them in its [[models]] entry, as in input_shapes = "

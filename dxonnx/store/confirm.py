@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dxonnx.bindings.encoders.prompts import Prompts
 from dxonnx.core.records.findings import Finding, NonFinite, Result, Strongest
 from dxonnx.inputs.constraints.base import Constraint
 from dxonnx.kinds.registry import continuations_of
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.portable.arrays import Answers, Array, Label, is_broken, stack
-from dxonnx.portable.encoders.prompts import Prompts
 from dxonnx.store.accounts import accounts, file_name, side_file
 from dxonnx.store.survival import survivors
 

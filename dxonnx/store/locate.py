@@ -11,7 +11,7 @@ from dxonnx.backends.source.calls import refusals
 from dxonnx.core.config import ModelConfig
 from dxonnx.core.config.trust import check_recorded
 from dxonnx.core.errors import ModelError
-from dxonnx.portable.sources.identify import (
+from dxonnx.portable.identify import (
     exists,
     fingerprint,
     is_saved_model,

@@ -12,11 +12,12 @@ from dxonnx.portable.encoders.base import Encoder
 from dxonnx.portable.oracles.distance import Distance
 from dxonnx.portable.reproduce import feeding, main
 from dxonnx.portable.reproduce.kinds import Kinds
-from dxonnx.portable.runners.base import Port
+from dxonnx.portable.specs import Port
 
 
 def entry(name, shape, kind="int64"):
-    return Port(name, shape, np.dtype(kind))
+    sides = tuple(side if isinstance(side, int) else None for side in shape)
+    return Port(name, np.dtype(kind), sides, tuple(map(str, shape)))
 
 
 class Tokens(Encoder):

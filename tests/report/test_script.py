@@ -30,13 +30,15 @@ def copied(run):
 
 
 def test_portable_needs_only_numpy_and_pillow_and_suits_python_3_10():
-    """Beyond those, a module may need the one runtime or library that its models need anyway."""
+    """A binding may also need the one runtime or library that its models need anyway."""
     own = {
         "png_format.py": {"PIL"},
         "tokenizer.py": {"tokenizers"},
         "chat.py": {"jinja2"},
         "sound.py": {"soxr"},
         "onnxruntime.py": {"onnxruntime"},
+        "serve.py": {"onnxruntime"},
+        "openvino.py": {"openvino"},
         "litert.py": {"ai_edge_litert"},
         "keras_import.py": {"keras"},
         "keras_screening.py": {"h5py"},
@@ -46,7 +48,9 @@ def test_portable_needs_only_numpy_and_pillow_and_suits_python_3_10():
         "mxnet_model.py": {"mxnet"},
         "saved_model.py": {"tensorflow"},
     }
-    paths = list((ROOT / "dxonnx/portable").rglob("*.py"))
+    portable = list((ROOT / "dxonnx/portable").rglob("*.py"))
+    assert set(own) & {path.name for path in portable} == {"png_format.py"}
+    paths = [*portable, *(ROOT / "dxonnx/bindings").rglob("*.py")]
     assert set(own) < {path.name for path in paths}
     for path in paths:
         nodes = list(ast.walk(ast.parse(path.read_bytes(), feature_version=(3, 10))))
@@ -115,7 +119,7 @@ def test_a_runtime_is_chosen_but_never_named_by_the_folder(run, digits):
 
 def test_the_files_for_one_model_hold_only_its_kinds(run):
     edit_manifest(run, lambda it: it["models"][0]["preprocess"].update(encoder="tokenizer"))
-    folder, tokenizer = RunFolder(run), f"{CODE}/dxonnx/portable/encoders/tokenizer.py"
+    folder, tokenizer = RunFolder(run), f"{CODE}/dxonnx/bindings/encoders/tokenizer.py"
     assert tokenizer in script_files(folder) and tokenizer not in script_files(folder, [1])
 
 

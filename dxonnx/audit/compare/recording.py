@@ -16,6 +16,7 @@ import numpy as np
 from dxonnx.audit.compare.candidates import Unloaded, reference_entry
 from dxonnx.audit.compare.measures import conditions_of
 from dxonnx.backends.recorded.backend import RecordedBackend, port_json
+from dxonnx.bindings.runners.recorded import KEY, call_digest
 from dxonnx.core.config import Config
 from dxonnx.core.destinations import check_new_file
 from dxonnx.core.errors import ConfigError, ModelError, SeedError
@@ -24,7 +25,6 @@ from dxonnx.core.records.comparison import UNCHANGED
 from dxonnx.inputs.registry import everyday_changes, make_domain
 from dxonnx.model.model import Model
 from dxonnx.portable.arrays import Json, Tensors
-from dxonnx.portable.runners.recorded import KEY, call_digest
 from dxonnx.setup.subjects import Subjects, batches
 
 

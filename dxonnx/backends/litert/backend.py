@@ -6,24 +6,24 @@ import importlib.metadata
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
-from dxonnx.backends.base import LastStep, Port, RejectedError, RunError
+from dxonnx.backends.base import RejectedError, RunError
 from dxonnx.backends.device import is_out_of_memory
 from dxonnx.backends.formats import check_file
 from dxonnx.backends.interface import Interface
-from dxonnx.backends.litert.graph import Graph, quantisation_of
+from dxonnx.backends.litert.graph import Graph
 from dxonnx.backends.network import GraphBackend, Network
 from dxonnx.backends.threads import thread_count
+from dxonnx.bindings.runners.litert import KERNELS, Session, kernels_of, port_of, ports
 from dxonnx.core.config import Device, ModelConfig
 from dxonnx.core.errors import ConfigError, DeviceError, ModelError
-from dxonnx.portable.arrays import Array, Json, Tensors
+from dxonnx.portable.arrays import Array, Tensors
 from dxonnx.portable.encoders.base import Encoder
-from dxonnx.portable.runners.litert import KERNELS, Session, kernels_of, ports, shape_of
 
 
 class LiteRtBackend(GraphBackend):
@@ -43,8 +43,11 @@ class LiteRtBackend(GraphBackend):
             plain = Interpreter(model_content=self._content, experimental_op_resolver_type=resolver)
             self._graph, (inputs, outputs) = Graph(plain), ports(plain)
             self._signatures = list(plain.get_signature_list())
-        self.inputs = [_port(*each) for each in inputs.items()]
-        self.outputs = [_port(n, d, self._graph.last_step(d["index"])) for n, d in outputs.items()]
+        self.inputs = [port_of(*each) for each in inputs.items()]
+        self.outputs = [
+            replace(port_of(name, detail), last_step=self._graph.last_step(detail["index"]))
+            for name, detail in outputs.items()
+        ]
         self._tensors = {name: detail["index"] for name, detail in outputs.items()}
         self._layers = self._graph.layers()
         if self._graph.is_quantised:
@@ -118,12 +121,6 @@ class LiteRtBackend(GraphBackend):
     @classmethod
     def silence(cls) -> None:
         cls._is_silent = True
-
-
-def _port(name: str, detail: Json, last_step: LastStep | None = None) -> Port:
-    dtype = np.dtype(object if detail["dtype"] is np.bytes_ else detail["dtype"])
-    shape = tuple(shape_of(detail))
-    return Port(name, dtype, shape, quantisation=quantisation_of(detail), last_step=last_step)
 
 
 @contextmanager

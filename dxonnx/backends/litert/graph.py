@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dxonnx.backends.base import LastStep
+from dxonnx.bindings.runners.litert import quantisation_of
 from dxonnx.portable.arrays import Array, Json
+from dxonnx.portable.specs import LastStep
 
 _WEIGHTED = {
     "CONV_2D": "conv",
@@ -101,9 +102,3 @@ class Graph:
         scale, zero_point = quantisation_of(self.tensors[tensor])
         values = values.astype(np.float32, copy=False)
         return values if (scale, zero_point) == (1, 0) else (values - zero_point) * scale
-
-
-def quantisation_of(detail: Json) -> tuple[float, float]:
-    scale, zero_point = detail["quantization"]
-    is_whole = np.dtype(detail["dtype"]).kind in "iu"
-    return (float(scale), float(zero_point)) if scale and is_whole else (1.0, 0.0)

@@ -16,11 +16,11 @@ from dxonnx.backends.network import GraphBackend, Network
 from dxonnx.backends.openvino import graph
 from dxonnx.backends.registry import backend_type
 from dxonnx.backends.threads import is_limited, thread_count
+from dxonnx.bindings.runners.openvino import Session, names_of, ov, port_of
 from dxonnx.core.config import Device, ModelConfig
 from dxonnx.core.errors import DeviceError, DxonnxError, ModelError
 from dxonnx.portable.arrays import Array, Tensors
 from dxonnx.portable.encoders.base import Encoder
-from dxonnx.portable.runners.openvino import Session, dtype_of, names_of, ov, shape_of
 
 # Its errors pass through several layers, and each adds its place in the source.
 _SOURCE = re.compile(r"(Exception from|Check '.*?' failed at) \S+:\d+:")
@@ -93,25 +93,20 @@ class OpenVinoBackend(GraphBackend):
         return "OpenVINO gives none"
 
 
-def _port(name: str, port: Any) -> Port:
-    shape = shape_of(port)
-    return Port(name, dtype_of(port), None if shape is None else tuple(shape))
-
-
-def _is_narrow(port: Any) -> bool:
-    return dtype_of(port).kind in "iu" and dtype_of(port).itemsize <= 2
+def _is_narrow(port: Port) -> bool:
+    return port.dtype is not None and port.dtype.kind in "iu" and port.dtype.itemsize <= 2
 
 
 def _input(name: str, port: Any) -> Port:
-    is_marked = any("Quantization" in key for key in port.rt_info)
+    found, is_marked = port_of(name, port), any("Quantization" in key for key in port.rt_info)
     # On unsigned integers, the same steps may be the model's own preprocessing of pixels.
-    if not (_is_narrow(port) and (is_marked or dtype_of(port).kind == "i")):
-        return _port(name, port)
-    return replace(_port(name, port), quantisation=graph.input_quantisation(port))
+    if _is_narrow(found) and (is_marked or found.dtype in ("int8", "int16")):
+        return replace(found, quantisation=graph.input_quantisation(port))
+    return found
 
 
 def _output(name: str, port: Any) -> Port:
-    found = replace(_port(name, port), last_step=graph.last_step(port))
-    if not _is_narrow(port):
-        return found
-    return replace(found, quantisation=graph.output_quantisation(port))
+    found = replace(port_of(name, port), last_step=graph.last_step(port))
+    if _is_narrow(found):
+        return replace(found, quantisation=graph.output_quantisation(port))
+    return found

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from dxonnx.backends.base import LastStep
+from dxonnx.portable.specs import LastStep
 
 _MOVES = {"Result", "Convert", "Reshape", "Squeeze", "Unsqueeze", "Transpose", "Identity"}
 _LAST_STEPS: dict[str, LastStep] = {

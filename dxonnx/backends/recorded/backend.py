@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from dxonnx.backends.base import Backend, LastStep, Port, Precision, RunError
+from dxonnx.backends.base import Backend, Port, Precision, RunError
 from dxonnx.backends.formats import check_file
+from dxonnx.bindings.runners.recorded import KEY, Recording, call_digest
 from dxonnx.core.errors import ModelError
 from dxonnx.core.version import __version__
 from dxonnx.portable.arrays import Json, Tensors
-from dxonnx.portable.runners.recorded import KEY, Recording, call_digest
+from dxonnx.portable.specs import LastStep
 
 _FIELDS = "name", "shape", "axis_names", "quantisation", "last_step"
 _TYPES: TypeAdapter[Any] = TypeAdapter(

@@ -7,18 +7,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from dxonnx.backends.base import Backend, NoGradientError, Port, Precision, RunError
+from dxonnx.backends.base import Backend, NoGradientError, Precision, RunError
 from dxonnx.backends.source import calls
 from dxonnx.backends.source.held import held
+from dxonnx.bindings.runners.source import port_of
+from dxonnx.bindings.sources import shapes
+from dxonnx.bindings.sources.base import Declared, Loaded
+from dxonnx.bindings.sources.loading import from_object, load
 from dxonnx.core.config import ModelConfig
 from dxonnx.core.config.trust import is_trusted
 from dxonnx.core.errors import ConfigError
 from dxonnx.portable.arrays import Array, Tensors
-from dxonnx.portable.sources import shapes
-from dxonnx.portable.sources.base import Declared, Loaded
-from dxonnx.portable.sources.guards import Refusal
-from dxonnx.portable.sources.identify import IN_MEMORY, fingerprint, identify
-from dxonnx.portable.sources.loading import from_object, load
+from dxonnx.portable.guards import Refusal
+from dxonnx.portable.identify import IN_MEMORY, fingerprint, identify
 
 _IN_A_CHILD = ("saved_model", "mxnet")  # their frameworks do not share a process well with torch
 
@@ -65,8 +66,8 @@ class SourceBackend(Backend):
             raise RunError(
                 f"{self.path}: does not run on an input of shape {fed}: {calls.cause_of(error)}"
             ) from None
-        self.inputs = [_port(each, is_alone=not inputs[1:]) for each in inputs]
-        self.outputs = list(map(_port, outputs))
+        self.inputs = [port_of(each, is_alone=not inputs[1:]) for each in inputs]
+        self.outputs = list(map(port_of, outputs))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -156,10 +157,3 @@ def _load(entry: ModelConfig) -> tuple[Loaded, dict[str, Path]]:
     if entry.python or source.kind in _IN_A_CHILD:
         return calls.start_child(entry), source.files()
     return load(source, is_trusted()), source.files()
-
-
-def _port(declared: Declared, is_alone: bool = False) -> Port:
-    is_text = declared.dtype in ("object", "string")
-    dtype = np.dtype(object if is_text else declared.dtype)
-    takes_sentences = is_text and is_alone and len(declared.shape) == 1
-    return Port(declared.name, dtype, tuple(declared.shape), takes_sentences=takes_sentences)

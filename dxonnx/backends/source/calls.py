@@ -6,11 +6,11 @@ from pathlib import Path
 
 from dxonnx.backends.base import RunError
 from dxonnx.backends.threads import thread_count
+from dxonnx.bindings.sources.child import CallError, Child, Lost, find_python
 from dxonnx.core.config import ModelConfig
 from dxonnx.core.config.trust import UntrustedError, is_trusted
 from dxonnx.core.errors import DeviceError, ModelError
-from dxonnx.portable.sources.child import CallError, Child, Lost, find_python
-from dxonnx.portable.sources.guards import Refusal, Untrusted, root_cause
+from dxonnx.portable.guards import Refusal, Untrusted, root_cause
 
 
 def start_child(entry: ModelConfig, runtime: str | None = None) -> Child:

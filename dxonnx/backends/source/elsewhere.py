@@ -7,7 +7,7 @@ from dxonnx.backends.base import Backend
 from dxonnx.backends.source import calls
 from dxonnx.core.config import ModelConfig
 from dxonnx.portable.arrays import Tensors
-from dxonnx.portable.sources.guards import Refusal
+from dxonnx.portable.guards import Refusal
 
 
 class Elsewhere(Backend):

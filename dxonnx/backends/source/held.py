@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from dxonnx.portable.sources.base import to_numpy
-from dxonnx.portable.sources.loading import framework_of
+from dxonnx.bindings.sources.base import to_numpy
+from dxonnx.bindings.sources.loading import framework_of
 
 _held: dict[Path, Callable[[], Any]] = {}
 _PROCESS = secrets.token_hex(8)

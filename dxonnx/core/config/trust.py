@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dxonnx.core.config.schema import Config, ModelConfig
 from dxonnx.core.errors import ConfigError
-from dxonnx.portable.sources.identify import names_code
+from dxonnx.portable.identify import names_code
 
 _trusted = ContextVar("trusted", default=False)
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from dxonnx.bindings.encoders.sound import Sound
 from dxonnx.core.config import ModelConfig
 from dxonnx.core.errors import ConfigError
 from dxonnx.core.layout import InputSpec, is_mask
 from dxonnx.inputs.audio.features import feature_steps
 from dxonnx.inputs.audio.space import AudioSpace
 from dxonnx.portable.arrays import Json
-from dxonnx.portable.encoders.sound import Sound
 from dxonnx.portable.spectra import Spectra
 
 _LENGTH = re.compile(r"length|(^|_)lens?$", re.IGNORECASE)

@@ -1,5 +1,6 @@
 """The record of sound."""
 
+from dxonnx.bindings.encoders.sound import Sound
 from dxonnx.inputs.audio.constraints import Filter, Gain, Shift, Snr, tone
 from dxonnx.inputs.audio.encoding import for_sound
 from dxonnx.inputs.audio.everyday import sound_changes, sound_distortion, sound_slicer
@@ -9,7 +10,6 @@ from dxonnx.inputs.audio.space import AudioDomain, AudioSpace
 from dxonnx.inputs.audio.view import AudioView
 from dxonnx.inputs.base.kind import InputKind
 from dxonnx.inputs.constraints.linf import Linf
-from dxonnx.portable.encoders.sound import Sound
 
 AUDIO = InputKind(
     AudioSpace,

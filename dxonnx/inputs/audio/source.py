@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from dxonnx.bindings.encoders.sound import resampled
 from dxonnx.core.config import SeedsConfig
 from dxonnx.core.errors import SeedError
 from dxonnx.inputs.audio.space import MAX_SAMPLES, AudioSpace
@@ -17,7 +18,6 @@ from dxonnx.io.files import SeedFiles, UnreadableFile
 from dxonnx.io.images.files import IMAGE_SUFFIXES
 from dxonnx.io.sound import SOUND_SUFFIXES, Header, read_header, read_samples
 from dxonnx.portable.arrays import Array
-from dxonnx.portable.encoders.sound import resampled
 
 MAX_SECONDS = 60  # every row of a batch is as wide as the longest clip
 _LEAST_SECONDS = 0.025  # the usual window of a speech model, which cannot run on less

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
+from dxonnx.bindings.encoders.chat import chat_text, messages_of
 from dxonnx.core.errors import SeedError
 from dxonnx.portable.arrays import Json
-from dxonnx.portable.chat import chat_text, messages_of
 
 _KEYS = ("messages", "prompt", "conversation", "chat")  # under which data sets keep a chat
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from dxonnx.bindings.encoders.tokenizer import Tokenizer, load_tokenizer
 from dxonnx.core.config import ModelConfig, relative_path
 from dxonnx.core.errors import ConfigError, ModelError
 from dxonnx.core.layout import InputSpec, is_mask, listing, show_shape
@@ -20,7 +21,6 @@ from dxonnx.model.text_files import (
     tokenizer_path,
 )
 from dxonnx.portable.arrays import Json
-from dxonnx.portable.encoders.tokenizer import Tokenizer, load_tokenizer
 
 _NUMERIC_KEYS = (*IMAGE_KEYS, "divide", "mean", "std", "layout")
 _ROLES = {"types": "type|segment", "positions": "position|pos_ids", "length": r"length|(^|_)lens?$"}

@@ -1,5 +1,7 @@
 """The record of texts."""
 
+from dxonnx.bindings.encoders.prompts import Prompts
+from dxonnx.bindings.encoders.tokenizer import Tokenizer
 from dxonnx.inputs.base.kind import InputKind
 from dxonnx.inputs.text.constraints.style import Style
 from dxonnx.inputs.text.constraints.typo import Typo
@@ -9,9 +11,7 @@ from dxonnx.inputs.text.source import text_seeds
 from dxonnx.inputs.text.space import TextSpace
 from dxonnx.inputs.text.strings import text_encoder
 from dxonnx.inputs.text.view import TextView
-from dxonnx.portable.encoders.prompts import Prompts
 from dxonnx.portable.encoders.strings import Strings
-from dxonnx.portable.encoders.tokenizer import Tokenizer
 
 TEXT = InputKind(
     TextSpace,

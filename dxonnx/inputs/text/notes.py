@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from dxonnx.bindings.encoders.tokenizer import Tokenizer
 from dxonnx.core.words import counted
 from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.inputs.text.constraints.typo import typo_sites
@@ -9,7 +10,6 @@ from dxonnx.inputs.text.pairs import sign_of_pairs
 from dxonnx.inputs.text.space import TextSpace
 from dxonnx.model.model import Model
 from dxonnx.model.text_files import takes_text
-from dxonnx.portable.encoders.tokenizer import Tokenizer
 
 _SAMPLE, _OPENING = 200, 400  # the texts that are looked at, and the characters of each
 

@@ -4,12 +4,12 @@ import re
 
 import numpy as np
 
+from dxonnx.bindings.encoders.tokenizer import Tokenizer
 from dxonnx.inputs.text.pooling import NARROWEST, token_vectors
 from dxonnx.model.model import Model
 from dxonnx.model.outputs import NoOracleError, Output
 from dxonnx.model.stated_files import transformers_config
 from dxonnx.model.text_files import is_token_classifier
-from dxonnx.portable.encoders.tokenizer import Tokenizer
 
 _MOST_TAGS = 1024  # more scores for each token are a vocabulary
 _VECTORS = re.compile(r"hidden|emb|sequence_output|feature|attention", re.IGNORECASE)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from dxonnx.bindings.encoders.tokenizer import Tokenizer
 from dxonnx.core.errors import ConfigError
 from dxonnx.model.model import Model
 from dxonnx.model.outputs import Output
 from dxonnx.model.text_files import is_token_classifier
-from dxonnx.portable.encoders.tokenizer import Tokenizer
 
 _NAMES = ("last_hidden_state", "token_embeddings", "sequence_output")
 NARROWEST = 32  # fewer numbers per token, under another name, are more likely a tagger's scores

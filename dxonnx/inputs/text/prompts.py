@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from dxonnx.bindings.encoders.prompts import Prompts
+from dxonnx.bindings.encoders.tokenizer import load_tokenizer
 from dxonnx.core.config import ModelConfig
 from dxonnx.core.errors import ModelError
 from dxonnx.core.layout import InputSpec, show_shape
@@ -13,8 +15,6 @@ from dxonnx.inputs.text.space import TextSpace
 from dxonnx.model.stated.entry import LONGEST_TEXT
 from dxonnx.model.stated_files import SideFile, read_json, side_file, transformers_config
 from dxonnx.portable.arrays import Json
-from dxonnx.portable.encoders.prompts import Prompts
-from dxonnx.portable.encoders.tokenizer import load_tokenizer
 
 _CACHE, _SWITCH = re.compile(r"past(?!.*(length|len)$)"), "use_cache_branch"
 _OF_ENCODER = re.compile(r"^encoder_(hidden|outputs?|attention)|^decoder_input|^past.*(enc|cross)")

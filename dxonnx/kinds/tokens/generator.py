@@ -8,12 +8,12 @@ from functools import cached_property
 import numpy as np
 
 from dxonnx.backends.network import Network
+from dxonnx.bindings.encoders.prompts import Prompts
 from dxonnx.core.errors import ModelError
 from dxonnx.model.head import Head
 from dxonnx.model.model import Model
 from dxonnx.portable.arrays import Array, Tensors
 from dxonnx.portable.decoders.tokens import log_probabilities
-from dxonnx.portable.encoders.prompts import Prompts
 from dxonnx.portable.oracles.tokens import divergence
 
 Ids = Sequence[int]

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from dxonnx.bindings.encoders.prompts import Prompts
 from dxonnx.core.errors import SeedError
 from dxonnx.core.words import counted
 from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.model.model import Model
-from dxonnx.portable.encoders.prompts import Prompts
 from dxonnx.portable.oracles.tokens import NextToken
 
 _AT_ONCE = 256  # prompts that are read together

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from dxonnx.backends.probes import agree
+from dxonnx.bindings.encoders.prompts import Prompts
+from dxonnx.bindings.encoders.tokenizer import Tokenizer
 from dxonnx.kinds.base.matching import OtherClassesError
 from dxonnx.kinds.base.recogniser import Recogniser, Suggestion
 from dxonnx.kinds.tokens.generator import cache_outputs, presents_of
@@ -13,8 +15,6 @@ from dxonnx.model.outputs import NoOracleError, named_output
 from dxonnx.portable.arrays import Json
 from dxonnx.portable.decoders.base import Decoder
 from dxonnx.portable.decoders.tokens import TokenScores
-from dxonnx.portable.encoders.prompts import Prompts
-from dxonnx.portable.encoders.tokenizer import Tokenizer
 
 
 class TokenRecogniser(Recogniser):

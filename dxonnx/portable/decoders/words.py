@@ -9,8 +9,7 @@ import numpy as np
 
 from dxonnx.portable.arrays import Answers, Array
 from dxonnx.portable.decoders.base import Decoder, shared_names
-from dxonnx.portable.encoders.base import Encoder
-from dxonnx.portable.encoders.tokenizer import Tokenizer, Word
+from dxonnx.portable.encoders.base import Encoder, Word
 
 _LETTERS = 24  # that are kept of a word, by which it is known in a changed text and in a record
 _LEAST_PROBABILITY = 1e-30  # stands for 0, which has no logarithm
@@ -56,7 +55,6 @@ class WordDecoder(Decoder):
         return answers
 
     def completed(self, answers: Answers, inputs: Array, encoder: Encoder) -> Answers:
-        assert isinstance(encoder, Tokenizer)
         done = np.zeros(len(answers), self.dtype)
         for answer, tokens, (text,) in zip(done, answers["scores"], inputs, strict=True):
             for at, word in enumerate(self._words(encoder.words(text))):

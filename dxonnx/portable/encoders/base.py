@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -12,10 +12,18 @@ from dxonnx.portable.arrays import Array, Json, Tensors, one_by_one
 _VALUES_AT_ONCE = 2**18
 
 
+class Word(NamedTuple):
+    first: int  # its tokens, by their places in the graph's input
+    last: int
+    start: int  # its characters
+    stop: int
+    part: int  # 1 in the second text of a pair
+
+
 class Encoder(ABC):
     """Turns inputs in the user's units into the inputs of one model.
 
-    It is made from plain data and uses no part of dxonnx that needs more than NumPy, because
+    It is made from plain data and uses nothing of dxonnx but `portable` and `bindings`, because
     reproduce.py runs a copy of it.
     """
 
@@ -49,6 +57,10 @@ class Encoder(ABC):
     def unpadded(self, outputs: Sequence[Any], inputs: Tensors) -> list[Any]:
         """The graph's outputs for these encoded inputs, with zeros for any padding tokens."""
         return list(outputs)
+
+    def words(self, text: str) -> list[Word]:
+        """Those that the model reads, in order, if this encoder makes tokens of texts."""
+        raise NotImplementedError
 
     def pullback(self, gradients: Tensors) -> Array:
         """Gradients by the `differentiable` inputs, as one by the inputs in the user's units."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,10 @@ import numpy as np
 from dxonnx.portable.arrays import Answers, Array, Json, Tensors
 from dxonnx.portable.decoders.base import Decoder
 from dxonnx.portable.encoders.base import Encoder
-from dxonnx.portable.runners.base import Port, Runner
-from dxonnx.portable.specs import InputSpec
+from dxonnx.portable.runner import Runner
+from dxonnx.portable.specs import axis_sizes
 from dxonnx.portable.states import find_states
 from dxonnx.portable.streaming import run_in_chunks
-
-
-def specs(ports: Sequence[Port]) -> list[InputSpec]:
-    return [InputSpec(p.name, tuple(side or None for side in p.sides), p.dtype) for p in ports]
 
 
 def matched(recorded: Sequence[str], present: Sequence[str], what: str) -> dict[str, str]:
@@ -33,7 +30,7 @@ def feeds(runner: Runner, encoder: Encoder, value: Array, fixed: Json) -> tuple[
     entries = {entry.name: entry for entry in runner.inputs}
     encoded = next(encoder.singly(value[None]))
     if len(encoded) + len(fixed) < len(entries):  # a state that nothing feeds starts at zero
-        states = find_states(specs(runner.inputs), specs(runner.outputs))
+        states = find_states(runner.inputs, runner.outputs)
         fixed = {name: 0 for name in states if name not in encoded} | fixed
     free = [name for name in entries if name not in fixed]
     if set(free) <= set(encoded):  # a new release may have dropped an input
@@ -41,16 +38,17 @@ def feeds(runner: Runner, encoder: Encoder, value: Array, fixed: Json) -> tuple[
     fed, copies = {}, 1
     for recorded, name in matched(list(encoded), free, "input").items():
         if encoder.batched:  # a graph may insist on a batch of several
-            copies = max([*entries[name].sides[:1], copies])
+            copies = max([*filter(None, entries[name].sides[:1]), copies])
         batch = encoded[recorded]
         fed[name] = batch.repeat(copies, 0) if encoder.batched else batch[0, ...]
-    axes = {pair for n in fed for pair in zip(entries[n].shape, fed[n].shape, strict=False)}
-    shared: dict[Any, int] = {a: n for a, n in axes if a and all(n == m for b, m in axes if a == b)}
+    shared = axis_sizes(
+        pair for n in fed for pair in zip(entries[n].axis_names, fed[n].shape, strict=False)
+    )
     for name in fixed.keys() & entries.keys():
         entry, wanted = entries[name], entries[name].sides
         held = np.array(fixed[name], entry.dtype, ndmin=len(wanted))
         if np.ndim(fixed[name]) == 0:  # one number fills the axes that it shares with the seeds
-            wanted = [n or shared.get(a, 0) for n, a in zip(wanted, entry.shape, strict=True)]
+            wanted = tuple(n or shared.get(a) for n, a in zip_longest(wanted, entry.axis_names))
         shape = [side or own for side, own in zip(wanted, held.shape, strict=False)]
         fed[name] = np.broadcast_to(held, shape or held.shape).copy()
     return fed, copies
@@ -81,7 +79,7 @@ def answer(
         names = matched(list(recorded), present, "output")
         outputs = [names[name] for name in outputs]
     if stream:
-        states = find_states(specs(runner.inputs), specs(runner.outputs))
+        states = find_states(runner.inputs, runner.outputs)
         results = run_in_chunks(lambda f, names: runner.run(names, f), fed, outputs, stream, states)
     else:
         results = unpadded(runner.run(outputs, fed))

@@ -11,7 +11,7 @@ from dxonnx.portable.decoders.base import Decoder
 from dxonnx.portable.encoders.base import Encoder
 from dxonnx.portable.formats import FileFormat
 from dxonnx.portable.oracles.base import Oracle
-from dxonnx.portable.runners.base import Runner, runtime_of
+from dxonnx.portable.runner import Runner, runtime_of
 
 
 @dataclass(frozen=True)

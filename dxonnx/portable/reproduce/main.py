@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from dxonnx.portable.arrays import Answers, Array, Json, is_broken, stack
+from dxonnx.portable.identify import names_code
 from dxonnx.portable.oracles.base import Oracle
 from dxonnx.portable.reproduce.feeding import answer, feeds
 from dxonnx.portable.reproduce.folder import (
@@ -21,8 +22,7 @@ from dxonnx.portable.reproduce.folder import (
 )
 from dxonnx.portable.reproduce.kinds import Kinds
 from dxonnx.portable.reproduce.models import find_models, sha256
-from dxonnx.portable.runners.base import is_trusted
-from dxonnx.portable.sources.identify import names_code
+from dxonnx.portable.runner import is_trusted
 from dxonnx.portable.words import describe, number
 
 Job = Callable[[Kinds, Path, list[str]], int]

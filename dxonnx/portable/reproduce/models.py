@@ -4,10 +4,10 @@ import hashlib
 import re
 from pathlib import Path, PureWindowsPath
 
+from dxonnx.portable import identify
 from dxonnx.portable.arrays import Json
-from dxonnx.portable.runners.base import is_trusted
-from dxonnx.portable.sources import identify
-from dxonnx.portable.sources.guards import Refusal
+from dxonnx.portable.guards import Refusal
+from dxonnx.portable.runner import is_trusted
 
 
 def sha256(path: Path, recorded_weights: str | None = None) -> str:

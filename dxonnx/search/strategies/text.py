@@ -5,11 +5,11 @@ from itertools import combinations
 
 import numpy as np
 
+from dxonnx.bindings.encoders.tokenizer import Tokenizer
 from dxonnx.inputs.text.constraints.base import Edits, TextConstraint, edited
 from dxonnx.inputs.text.space import text_batch
 from dxonnx.portable.arrays import Answers, Array
 from dxonnx.portable.encoders.strings import Strings
-from dxonnx.portable.encoders.tokenizer import Tokenizer
 from dxonnx.search.state import SearchState
 from dxonnx.search.strategies.text_climb import Climb, Outcome, Trial
 from dxonnx.search.strategies.text_weights import site_weights

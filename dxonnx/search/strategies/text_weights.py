@@ -8,10 +8,10 @@ import numpy as np
 
 from dxonnx.backends.base import NoGradientError
 from dxonnx.backends.network import Saliency
+from dxonnx.bindings.encoders.tokenizer import Tokenizer
 from dxonnx.inputs.text.constraints.base import Site, TextConstraint
 from dxonnx.inputs.text.space import text_batch
 from dxonnx.model.head import Head
-from dxonnx.portable.encoders.tokenizer import Tokenizer
 from dxonnx.search.state import SearchState
 
 _EVEN = 1e-3  # weights within this share of each other differ only by rounding, and rank nothing

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from dxonnx.bindings.sources.shapes import TYPES, parse
 from dxonnx.core.errors import ConfigError
-from dxonnx.portable.sources.shapes import TYPES, parse
 from dxonnx.tools.export.workers.job import BATCH_SIZES, MAX_INPUT_VALUES
 
 

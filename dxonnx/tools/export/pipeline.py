@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dxonnx.backends.source.calls import refusals
+from dxonnx.bindings.sources.child import find_python
+from dxonnx.bindings.sources.torch_screening import screen
 from dxonnx.core.destinations import check_writable
 from dxonnx.core.errors import ConfigError, ModelError
-from dxonnx.portable.sources.child import find_python
-from dxonnx.portable.sources.identify import Source, identify
-from dxonnx.portable.sources.torch_screening import screen
+from dxonnx.portable.identify import Source, identify
 from dxonnx.tools.export.check import Check, check
 from dxonnx.tools.export.input_flag import describe_input
 from dxonnx.tools.export.tidy import tidy

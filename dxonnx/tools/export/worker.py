@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from dxonnx.bindings.sources import child
 from dxonnx.core.errors import ConfigError, ModelError
-from dxonnx.portable.sources import child
 from dxonnx.tools.export.workers import job
 from dxonnx.tools.export.workers.job import REPLY, REQUEST
 

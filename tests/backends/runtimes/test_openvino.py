@@ -9,8 +9,8 @@ import pytest
 
 import dxonnx
 from dxonnx.backends.registry import open_model
+from dxonnx.bindings.runners.openvino import ov
 from dxonnx.core.config import ModelConfig
-from dxonnx.portable.runners.openvino import ov
 from tests.backends.runtimes.support import compared, reproduced, searched
 from tests.backends.runtimes.tflite import onnx_twin, tflite
 

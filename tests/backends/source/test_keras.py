@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import dxonnx
-from dxonnx.portable.sources.guards import root_cause
+from dxonnx.portable.guards import root_cause
 from tests.backends.source.conftest import traced, verdict
 from tests.builders import cli
 
@@ -14,7 +14,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 @pytest.fixture(scope="module")
 def keras():
-    from dxonnx.portable.sources.keras_import import keras
+    from dxonnx.bindings.sources.keras_import import keras
 
     return keras
 

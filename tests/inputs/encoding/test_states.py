@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from dxonnx.core.layout import InputSpec
+from dxonnx.portable.specs import Port
 from dxonnx.portable.states import find_states
 
 
 def specs(names, shape=(2, None, 8)):
-    return [InputSpec(name, shape, np.dtype(np.float32)) for name in names.split()]
+    return [Port(name, np.dtype(np.float32), shape) for name in names.split()]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import dxonnx
-from dxonnx.portable.sources.child import find_python
+from dxonnx.bindings.sources.child import find_python
 from dxonnx.tools.export import export_model
 from tests.tools.export.helpers import OUT, refusal, run_onnx
 

@@ -10,8 +10,8 @@ import torch
 from safetensors.torch import save_file
 
 import dxonnx
-from dxonnx.portable.sources.identify import identify
-from dxonnx.portable.sources.loading import load
+from dxonnx.bindings.sources.loading import load
+from dxonnx.portable.identify import identify
 from dxonnx.tools.export import export_model
 from tests.builders import cli
 from tests.tools.export import networks

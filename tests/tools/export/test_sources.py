@@ -11,8 +11,9 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
+from dxonnx.bindings import serve, sources
 from dxonnx.core.errors import ModelError
-from dxonnx.portable import sources
+from dxonnx.portable import guards, identify
 from dxonnx.tools.export import tidy, workers
 from dxonnx.tools.export.check import check
 from tests.tools.export.helpers import OUT, refusal, run_onnx
@@ -32,7 +33,8 @@ def test_an_environment_without_the_framework_is_named(tmp_path_factory):
 
 
 def test_workers_are_python_3_8_and_do_not_import_dxonnx():
-    for file in [f for p in (workers, sources) for f in Path(p.__file__).parent.glob("*.py")]:
+    files = [f for p in (workers, sources) for f in Path(p.__file__).parent.glob("*.py")]
+    for file in [*files, *(Path(each.__file__) for each in (serve, guards, identify))]:
         tree = ast.parse(file.read_text(encoding="utf-8"), feature_version=(3, 8))
         imports = [node for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom)]
         assert not any("dxonnx" in ast.unparse(node) for node in imports)

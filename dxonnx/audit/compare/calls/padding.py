@@ -7,9 +7,9 @@ import numpy as np
 from dxonnx.audit.compare.calls.axes import lengths, main_input, masks, sharing, sides_of
 from dxonnx.audit.compare.calls.caller import Caller, Result
 from dxonnx.audit.compare.calls.way import Seen, Way, dynamic_cause
+from dxonnx.bindings.encoders.tokenizer import Tokenizer
 from dxonnx.core.records.comparison import Cause
 from dxonnx.portable.arrays import Tensors
-from dxonnx.portable.encoders.tokenizer import Tokenizer
 
 _LEAST_GROWTH = 1.5  # of the median length, so that seeds of one length are padded too
 # One very long text must not make every call slow. This much padding outweighs any text.

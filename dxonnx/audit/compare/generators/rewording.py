@@ -4,13 +4,13 @@ import re
 
 import numpy as np
 
+from dxonnx.bindings.encoders.chat import ROLE_LINE
 from dxonnx.inputs.base.everyday import Changed, EverydayChange
 from dxonnx.inputs.text.constraints.base import edited, random_edits
 from dxonnx.inputs.text.constraints.style import STYLES, style_sites
 from dxonnx.inputs.text.constraints.typo import typo_sites
 from dxonnx.inputs.text.space import text_batch
 from dxonnx.portable.arrays import Array
-from dxonnx.portable.chat import ROLE_LINE
 
 # A generator goes on from a prompt's very end, where even a space changes what is asked of it.
 _LAST_WORDS = re.compile(r"(?:\s+\S+){0,2}\s*\Z")

@@ -14,6 +14,7 @@ from dxonnx.audit.compare.measures import Inputs
 from dxonnx.audit.compare.raw.heads import Positions
 from dxonnx.audit.compare.raw.plan import Output
 from dxonnx.audit.compare.survey import Survey
+from dxonnx.bindings.encoders.prompts import Prompts
 from dxonnx.core.errors import ModelError
 from dxonnx.inputs.base.everyday import Changed, EverydayChange
 from dxonnx.inputs.base.seeds import Seeds
@@ -24,7 +25,6 @@ from dxonnx.model.ensemble import Ensemble
 from dxonnx.model.head import Head
 from dxonnx.model.model import Model
 from dxonnx.portable.arrays import Answers, Array, Outputs
-from dxonnx.portable.encoders.prompts import Prompts
 from dxonnx.portable.oracles.tokens import NextToken
 
 _STEP_BYTES = 2**25  # of one model's log-probabilities on the prompts that are measured together

@@ -10,7 +10,7 @@ import ray
 
 from dxonnx.audit.workers.worker import ModelSource
 from dxonnx.backends.base import Backend
-from dxonnx.portable.sources.identify import names_code
+from dxonnx.portable.identify import names_code
 
 _CHUNK_BYTES = 2**26  # so that weights of any size pass through a small store
 

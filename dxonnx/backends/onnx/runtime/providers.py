@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import onnxruntime as ort
 
+from dxonnx.bindings.runners.onnxruntime import provider_named, short_name
 from dxonnx.core.config import ModelConfig
 from dxonnx.core.errors import DeviceError
-from dxonnx.portable.runners.onnxruntime import provider_named, short_name
 
 RECORD_ASSIGNMENT = "session.record_ep_graph_assignment_info"
 

@@ -15,10 +15,10 @@ from dxonnx.backends.onnx.runtime.interrupt import interruptibly, may_not_end
 from dxonnx.backends.onnx.runtime.providers import RECORD_ASSIGNMENT, Chosen, check_ran
 from dxonnx.backends.onnx.runtime.rehearsal import survives
 from dxonnx.backends.threads import thread_count
+from dxonnx.bindings.runners.onnxruntime import OPTIMIZATIONS, with_options
 from dxonnx.core.config import Optimization
 from dxonnx.core.errors import DeviceError, ModelError
 from dxonnx.portable.arrays import Array
-from dxonnx.portable.runners.onnxruntime import OPTIMIZATIONS, with_options
 
 # Idle threads that spin would take the cores from torch, and from the other models' sessions.
 SESSION_OPTIONS = {

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import importlib.metadata
 
-from ....portable.sources.keras_import import keras
-from ....portable.sources.keras_model import KerasModel, load_keras
+from ....bindings.sources.keras_import import keras
+from ....bindings.sources.keras_model import KerasModel, load_keras
 from .job import Input, Job
 
 

@@ -9,8 +9,8 @@ import mxnet as mx
 import onnx
 from mxnet.onnx import export_model
 
-from ....portable.sources.guards import Refusal
-from ....portable.sources.mxnet_model import MxnetModel
+from ....bindings.sources.mxnet_model import MxnetModel
+from ....portable.guards import Refusal
 from .job import Job
 
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import torch
 
-from ....portable.sources.guards import Refusal, step
-from ....portable.sources.identify import identify
-from ....portable.sources.loading import load
-from ....portable.sources.torch_module import TorchModule
-from ....portable.sources.torch_program import TorchProgram, load_program
+from ....bindings.sources.loading import load
+from ....bindings.sources.torch_module import TorchModule
+from ....bindings.sources.torch_program import TorchProgram, load_program
+from ....portable.guards import Refusal, step
+from ....portable.identify import identify
 from .job import Input, Job
 
 

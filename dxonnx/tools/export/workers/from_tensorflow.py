@@ -7,7 +7,7 @@ import sys
 import tensorflow as tf
 import tf2onnx
 
-from ....portable.sources.saved_model import SavedModel
+from ....bindings.sources.saved_model import SavedModel
 from .job import Input, Job
 
 

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from ....portable.sources.guards import Refusal, root_cause, step
-from ....portable.sources.shapes import spell
+from ....bindings.sources.shapes import spell
+from ....portable.guards import Refusal, root_cause, step
 
 REQUEST = "request.json"
 REPLY = "reply.json"

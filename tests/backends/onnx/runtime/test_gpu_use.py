@@ -23,8 +23,8 @@ from dxonnx.backends.gradients.parity import Trial
 from dxonnx.backends.layers import Layer
 from dxonnx.backends.onnx.gradients import bfloat16, build, twin
 from dxonnx.backends.onnx.runtime import device, network
+from dxonnx.bindings.runners.onnxruntime import ModelRunner
 from dxonnx.inputs.image.space import ImageSpace
-from dxonnx.portable.runners.onnxruntime import ModelRunner
 from dxonnx.search import Evaluator
 from dxonnx.setup import subjects
 from dxonnx.store.reader import RunFolder

@@ -1,9 +1,15 @@
-"""An exported file, in the version of its runtime that another environment has."""
+"""The child process: it loads one model, and answers calls until its input ends.
+
+The model is a framework's own, or an exported file for this environment's release of its runtime.
+As in `sources`, the code suits Python 3.8 and imports relatively.
+"""
 
 from __future__ import annotations
 
+import dataclasses
 import importlib
 import importlib.metadata
+import os
 import sys
 import types
 import typing
@@ -11,24 +17,52 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from .base import About, Loaded
-from .guards import step
-from .loading import needing
+from ..portable.guards import Refusal, Untrusted, root_cause, step
+from ..portable.identify import identify
+from .sources import wire
+from .sources.base import About, Loaded
+from .sources.loading import load, needing
 
 _PACKAGES = {"litert": "ai-edge-litert"}  # where it is not named as the runtime is
 _LEVELS = {"none": "ORT_DISABLE_ALL"}
 
 
-def open_file(runtime: str, path: str, settings: dict[str, Any]) -> Loaded:
+def main() -> None:
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)  # frameworks and models print
+    replies.write(wire.GREETING)
+    try:
+        model = _load(**wire.receive(requests))
+    except Refusal as refusal:
+        status = "untrusted" if isinstance(refusal, Untrusted) else "refused"
+        wire.send(replies, (status, (str(refusal), refusal.file)))
+        return
+    wire.send(replies, ("done", dataclasses.asdict(model.about)))
+    while requests.peek(1):
+        method, feeds = wire.receive(requests)
+        reply: tuple[str, Any]
+        try:
+            reply = "done", wire.packed(getattr(model, method)(wire.unpacked(feeds)))
+        except Exception as error:  # whatever the framework raises
+            reply = "failed", root_cause(error)
+        wire.send(replies, reply)
+
+
+def _load(
+    path: str, weights: str | None, trust: bool, runtime: str | None, settings: dict[str, Any]
+) -> Loaded:
     if runtime == "onnxruntime":  # its old releases are the ones that need an old Python
         return _Session(path, settings)
-    return _ByRunner(runtime, path, settings)
+    if runtime:
+        return _ByRunner(runtime, path, settings)
+    return load(identify(path, Path(weights) if weights else None), trust)
 
 
 class _Session(Loaded):
     def __init__(self, path: str, settings: dict[str, Any]) -> None:
         with needing("onnxruntime"):
-            ort = importlib.import_module("onnxruntime")
+            import onnxruntime as ort
         options, level = ort.SessionOptions(), settings.get("optimization", "all")
         options.graph_optimization_level = getattr(
             ort.GraphOptimizationLevel, _LEVELS.get(level, f"ORT_ENABLE_{level.upper()}")
@@ -51,10 +85,10 @@ class _ByRunner(Loaded):
 
     def __init__(self, runtime: str, path: str, settings: dict[str, Any]) -> None:
         package = sys.modules["dxonnx"] = types.ModuleType("dxonnx")
-        package.__path__ = [str(Path(__file__).parents[2])]
+        package.__path__ = [str(Path(__file__).parents[1])]
         vars(typing).setdefault("Self", Any)  # Python 3.10 lacks it
         with needing(runtime):
-            runner = importlib.import_module(f"dxonnx.portable.runners.{runtime}").ModelRunner
+            runner = importlib.import_module(f"dxonnx.bindings.runners.{runtime}").ModelRunner
             version = importlib.metadata.version(_PACKAGES.get(runtime, runtime))
         with step(f"{runtime} {version} rejects it"):
             self._runner = runner(Path(path), {"provider": ""}, settings, {})

@@ -1,6 +1,5 @@
 """Run an ONNX, TFLite or .xml file in OpenVINO."""
 
-import importlib
 import os
 import sys
 from collections.abc import Sequence
@@ -10,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from dxonnx.portable.arrays import Json, Tensors
-from dxonnx.portable.runners.base import Port, Runner
+from dxonnx.portable.runner import Runner
+from dxonnx.portable.specs import Port
 
 _ANALYTICS = "openvino_telemetry"
 
@@ -22,7 +22,9 @@ def _import_without_analytics() -> Any:
     modules: dict[str, Any] = sys.modules
     loaded, modules[_ANALYTICS] = modules.get(_ANALYTICS), None
     try:
-        return importlib.import_module("openvino")
+        import openvino
+
+        return openvino
     finally:
         del modules[_ANALYTICS]
         if loaded:
@@ -44,16 +46,12 @@ def names_of(ports: Sequence[Any]) -> list[str]:
     return names
 
 
-def shape_of(port: Any) -> list[int | None] | None:
-    shape = port.get_partial_shape()
-    if shape.rank.is_dynamic:
-        return None
-    return [side.get_length() if side.is_static else None for side in shape]
-
-
-def dtype_of(port: Any) -> np.dtype[Any]:
-    dtype = np.dtype(port.get_element_type().to_dtype())
-    return dtype if dtype.kind in "fiub" else np.dtype(object)
+def port_of(name: str, port: Any) -> Port:
+    dtype, shape = np.dtype(port.get_element_type().to_dtype()), port.get_partial_shape()
+    sides = None
+    if shape.rank.is_static:
+        sides = tuple(side.get_length() if side.is_static else None for side in shape)
+    return Port(name, dtype if dtype.kind in "fiub" else np.dtype(object), sides)
 
 
 class Session:
@@ -92,7 +90,8 @@ class ModelRunner(Runner):
         read, options = ov.Core().read_model(path), settings.get("provider_options") or {}
         self._session = Session(read, settings.get("provider"), options)
         self.provider, self._audited = self._session.provider, model["provider"]
-        self.inputs, self.outputs = _ports(read.inputs), _ports(read.outputs)
+        self.inputs = list(map(port_of, names_of(read.inputs), read.inputs))
+        self.outputs = list(map(port_of, names_of(read.outputs), read.outputs))
 
     def run(self, outputs: Sequence[str], fed: Tensors) -> list[Any]:
         return self._session.run(fed, outputs)
@@ -101,8 +100,3 @@ class ModelRunner(Runner):
         if (here := self.provider) == self._audited:
             return None
         return f"ran on {self._audited} in the audit, but on {here} here, so answers may differ"
-
-
-def _ports(ports: Sequence[Any]) -> list[Port]:
-    named = zip(names_of(ports), ports, strict=True)
-    return [Port(name, shape_of(port) or [], dtype_of(port)) for name, port in named]

@@ -1,4 +1,4 @@
-"""How loading is refused, and the ban on pickles."""
+"""How loading is refused, and the ban on pickles. Child processes run it, on Python 3.8."""
 
 from __future__ import annotations
 

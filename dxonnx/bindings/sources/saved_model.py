@@ -9,8 +9,8 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
+from ...portable.guards import Refusal, refuse_any, step
 from .base import About, Declared, Loaded, by_keyword, to_numpy
-from .guards import Refusal, refuse_any, step
 
 _FILE_OPERATORS = {
     *("ReadFile", "WriteFile", "MatchingFiles", "ImmutableConst", "PrintV2"),

@@ -12,7 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from .guards import step
+from ...portable.guards import step
 
 
 @contextmanager

@@ -13,7 +13,8 @@ import numpy as np
 import onnxruntime as ort
 
 from dxonnx.portable.arrays import Json, Tensors
-from dxonnx.portable.runners.base import Port, Runner
+from dxonnx.portable.runner import Runner
+from dxonnx.portable.specs import Port
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 _SUFFIX = "ExecutionProvider"
@@ -63,7 +64,9 @@ def with_options(provider: str, options: Json, cuda_options: Json) -> list[Any]:
 
 
 def _port(entry: Any) -> Port:
-    return Port(entry.name, entry.shape, np.dtype(_DTYPES.get(entry.type, "object")))
+    shape = tuple(side if isinstance(side, int) and side > 0 else None for side in entry.shape)
+    names = tuple(side if isinstance(side, str) else "" for side in entry.shape)
+    return Port(entry.name, np.dtype(_DTYPES.get(entry.type, "object")), shape, names)
 
 
 def _open_session(path: Path, provider: str, settings: Json, environment: Json) -> Any:

@@ -12,8 +12,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ...portable.guards import Refusal, no_unpickling, refuse_any, step
 from .base import About, Declared, Loaded, named_outputs, to_numpy, unique
-from .guards import Refusal, no_unpickling, refuse_any, step
 from .keras_import import keras
 from .keras_screening import keras_config, keras_hazards
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import torch
 
-from .guards import Refusal, no_unpickling, step, untrusted
-from .identify import Source
+from ...portable.guards import Refusal, no_unpickling, step, untrusted
+from ...portable.identify import Source
 from .torch_screening import screen
 from .user_code import importing_from
 

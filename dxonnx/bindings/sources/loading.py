@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from ...portable.guards import Refusal, root_cause, step
+from ...portable.identify import Source
 from .base import Loaded
 from .function import Function, takes_a_batch
-from .guards import Refusal, root_cause, step
-from .identify import Source
 from .user_code import imported
 
 _INSTALL = {

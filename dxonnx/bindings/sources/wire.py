@@ -8,6 +8,7 @@ from typing import IO, Any
 
 import numpy as np
 
+GREETING = b"dxonnx is listening\n"  # a child's first line
 _PROTOCOL = 4  # every Python 3 since 3.4 reads it
 
 

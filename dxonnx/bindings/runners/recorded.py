@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from dxonnx.portable.arrays import Array, Json, Tensors
-from dxonnx.portable.runners.base import Port, Runner
+from dxonnx.portable.runner import Runner
+from dxonnx.portable.specs import Port
 
 KEY = "dxonnx_key"  # the array that ties answers to inputs: the ports, and a hash for each call
 
@@ -83,16 +84,15 @@ def _key(array: Array) -> Json:
 class ModelRunner(Runner):
     def __init__(self, path: Path, model: Json, settings: Json, environment: Json) -> None:
         self._recording = Recording(path)
-        self.inputs, self.outputs = (
-            [
-                Port(p["name"], p["shape"] or [], np.dtype(p["dtype"]))
-                for p in self._recording.key[k]
-            ]
-            for k in ("inputs", "outputs")
-        )
+        self.inputs = list(map(_port, self._recording.key["inputs"]))
+        self.outputs = list(map(_port, self._recording.key["outputs"]))
 
     def run(self, outputs: Sequence[str], fed: Tensors) -> list[Any]:
         return self._recording.answer(fed, outputs)
 
     def remark(self) -> str:
         return "is a recording, so its answers are looked up and nothing is run"
+
+
+def _port(data: Json) -> Port:
+    return Port(data["name"], np.dtype(data["dtype"]), tuple(data["shape"] or ()))

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from dxonnx.bindings.encoders.chat import messages_of, render
+from dxonnx.bindings.encoders.tokenizer import Tokenizer
 from dxonnx.portable.arrays import Array, Json, Tensors
-from dxonnx.portable.chat import messages_of, render
-from dxonnx.portable.encoders.tokenizer import Tokenizer
 from dxonnx.portable.errors import ModelError
 
 

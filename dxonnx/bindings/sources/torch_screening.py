@@ -15,7 +15,7 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
-from .guards import Refusal, refuse_any
+from ...portable.guards import Refusal, refuse_any
 
 _MAX_TEXT_BYTES = 512 * 2**20
 _FILE_OPERATOR = re.compile(r"\b(save|from_file)\b")

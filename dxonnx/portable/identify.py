@@ -1,4 +1,7 @@
-"""Tell what kind of model the user named, from its content and without loading it."""
+"""Tell what kind of model the user named, from its content and without loading it.
+
+Child processes run it, on Python 3.8.
+"""
 
 from __future__ import annotations
 

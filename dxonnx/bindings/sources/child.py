@@ -18,9 +18,11 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-from . import launch, serve, wire
+from ...portable.guards import Refusal, Untrusted
+from . import launch, wire
 from .base import About, Declared, Loaded
-from .guards import Refusal, Untrusted
+
+SERVER = "dxonnx.bindings.serve"  # the module that a child runs
 
 # Without a `timeout`, a child hangs once a call takes this long, and so many times the slowest
 # call before it. Loading gets longer, since it imports a framework and may fetch weights.
@@ -122,7 +124,7 @@ class _Process:
         self._python, self._log = python, tempfile.TemporaryFile()  # noqa: SIM115
         try:
             self._child: Any = subprocess.Popen(
-                command(python, serve.__name__),
+                command(python, SERVER),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,
@@ -147,7 +149,7 @@ class _Process:
             while not self._is_greeted:  # a wrapper script or a site hook may print first
                 if not (line := self._child.stdout.readline()):
                     raise EOFError
-                self._is_greeted = line.endswith(serve.GREETING)
+                self._is_greeted = line.endswith(wire.GREETING)
             return wire.receive(self._child.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
             cause = self._cause(seconds, doing)

@@ -9,7 +9,8 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from dxonnx.portable.arrays import Array, Json, Tensors
-from dxonnx.portable.runners.base import Port, Runner
+from dxonnx.portable.runner import Runner
+from dxonnx.portable.specs import Port
 
 # By the `provider` of a model's entry. Their int8 results differ.
 KERNELS = {
@@ -93,8 +94,16 @@ class Session:
         return results
 
 
-def shape_of(detail: Json) -> list[int | None]:
-    return [None if side < 0 else side for side in detail["shape_signature"].tolist()]
+def port_of(name: str, detail: Json) -> Port:
+    dtype = np.dtype(object if detail["dtype"] is np.bytes_ else detail["dtype"])
+    shape = tuple(None if side < 0 else side for side in detail["shape_signature"].tolist())
+    return Port(name, dtype, shape, quantisation=quantisation_of(detail))
+
+
+def quantisation_of(detail: Json) -> tuple[float, float]:
+    scale, zero_point = detail["quantization"]
+    is_whole = np.dtype(detail["dtype"]).kind in "iu"
+    return (float(scale), float(zero_point)) if scale and is_whole else (1.0, 0.0)
 
 
 def kernels_of(provider: str | None) -> str:
@@ -105,12 +114,8 @@ class ModelRunner(Runner):
     def __init__(self, path: Path, model: Json, settings: Json, environment: Json) -> None:
         self._session = session = Session(path.read_bytes(), kernels_of(settings.get("provider")))
         self.provider = session.provider
-        self.inputs = [_port(*each) for each in session.inputs.items()]
-        self.outputs = [_port(*each) for each in session.outputs.items()]
+        self.inputs = [port_of(*each) for each in session.inputs.items()]
+        self.outputs = [port_of(*each) for each in session.outputs.items()]
 
     def run(self, outputs: Sequence[str], fed: Tensors) -> list[Any]:
         return self._session.run(fed, [self._session.outputs[name]["index"] for name in outputs])
-
-
-def _port(name: str, detail: Json) -> Port:
-    return Port(name, shape_of(detail), np.dtype(detail["dtype"]))

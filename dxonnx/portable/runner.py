@@ -4,24 +4,10 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from dxonnx.portable.arrays import Json, Tensors
-
-
-class Port(NamedTuple):
-    """An input or an output, as the file declares it."""
-
-    name: str
-    shape: Sequence[int | str | None]  # an axis of any length has a name, or is `None`
-    dtype: np.dtype[Any]  # `object` for text, and for whatever is not an array
-
-    @property
-    def sides(self) -> list[int]:
-        """The shape, with 0 for an axis of any length."""
-        return [side if isinstance(side, int) and side > 0 else 0 for side in self.shape]
+from dxonnx.portable.specs import Port
 
 
 class Runner(ABC):

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from dxonnx.bindings.sources import shapes
+from dxonnx.bindings.sources.base import Declared, Loaded
+from dxonnx.bindings.sources.child import Child, find_python
+from dxonnx.bindings.sources.loading import load
 from dxonnx.portable.arrays import Json, Tensors
-from dxonnx.portable.runners.base import Port, Runner, is_trusted
-from dxonnx.portable.sources import shapes
-from dxonnx.portable.sources.base import Declared, Loaded
-from dxonnx.portable.sources.child import Child, find_python
-from dxonnx.portable.sources.guards import Refusal
-from dxonnx.portable.sources.identify import identify, weights_of
-from dxonnx.portable.sources.loading import load
+from dxonnx.portable.guards import Refusal
+from dxonnx.portable.identify import identify, weights_of
+from dxonnx.portable.runner import Runner, is_trusted
+from dxonnx.portable.specs import Port
 
 
 class ModelRunner(Runner):
@@ -30,8 +31,8 @@ class ModelRunner(Runner):
             else:
                 self._model = load(identify(str(path), weights), trust)
             inputs = shapes.inputs_of(self._model.about, settings.get("input_shapes") or ())
-            self.inputs = list(map(_port, inputs))
-            self.outputs = list(map(_port, shapes.find_outputs(self._model, inputs)))
+            self.inputs = list(map(port_of, inputs))
+            self.outputs = list(map(port_of, shapes.find_outputs(self._model, inputs)))
 
     def run(self, outputs: Sequence[str], fed: Tensors) -> list[Any]:
         with _refusals():
@@ -39,8 +40,11 @@ class ModelRunner(Runner):
         return [found[name] for name in outputs]
 
 
-def _port(declared: Declared) -> Port:
-    return Port(declared.name, declared.shape, np.dtype(declared.dtype.replace("string", "object")))
+def port_of(declared: Declared, is_alone: bool = False) -> Port:
+    is_text = declared.dtype in ("object", "string")
+    dtype = np.dtype(object if is_text else declared.dtype)
+    takes_sentences = is_text and is_alone and len(declared.shape) == 1
+    return Port(declared.name, dtype, tuple(declared.shape), takes_sentences=takes_sentences)
 
 
 @contextmanager

@@ -5,26 +5,18 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PureWindowsPath
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
 from dxonnx.portable.arrays import Array, Json, Tensors
-from dxonnx.portable.encoders.base import Encoder
+from dxonnx.portable.encoders.base import Encoder, Word
 from dxonnx.portable.errors import ModelError
 from dxonnx.portable.text_format import SEPARATOR, halves
 
 _TOKENS_AT_ONCE = 4096  # in one batch; attention takes memory by the square of a text's length
 # A tokenizer may know no words. A space still starts one, as does each sign of Chinese or Japanese.
 _NEW_WORD = re.compile(r"[\s\u3040-\u30ff\u3400-\u9fff]")
-
-
-class Word(NamedTuple):
-    first: int  # its tokens, by their places in the graph's input
-    last: int
-    start: int  # its characters
-    stop: int
-    part: int  # 1 in the second text of a pair
 
 
 def load_tokenizer(path: Path) -> tuple[Any, str]:
@@ -86,7 +78,7 @@ class Tokenizer(Encoder):
         return self._spans(text, self._encoding(text))
 
     def words(self, text: str) -> list[Word]:
-        """Those that the model reads, in order. A punctuation mark is one, if it has a token."""
+        """A punctuation mark is one, if it has a token."""
         encoding, words, before = self._encoding(text), list[Word](), None
         is_left = self.steps["padding"] == "left" and not self.is_ragged
         first = self.steps["length"] - len(encoding.ids) if is_left else 0

@@ -10,8 +10,8 @@ from typing import Any
 import torch
 from torch.utils import _pytree as pytree
 
+from ...portable.guards import Refusal, no_unpickling, step
 from .base import About, Declared
-from .guards import Refusal, no_unpickling, step
 from .torch_module import InTorch, Steps
 from .torch_screening import screen
 

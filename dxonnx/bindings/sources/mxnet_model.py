@@ -10,8 +10,8 @@ from typing import Any
 
 import mxnet as mx
 
+from ...portable.guards import step
 from .base import About, Loaded, by_keyword, named_outputs
-from .guards import step
 
 _EXECUTORS = 4  # are kept, one for each shape of input: single seeds, and a few sizes of batch
 

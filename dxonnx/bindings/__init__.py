@@ -1,0 +1,1 @@
+"""What a vendor runs that needs one library more than `portable` does."""

@@ -1,0 +1,1 @@
+"""The encoders for text, on tokenizers and for chats Jinja, and that for sound, on soxr."""

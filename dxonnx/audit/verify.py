@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, get_args
 
-from dxonnx.audit.certificates.check import check_certificates
 from dxonnx.backends.device import resolve_device
 from dxonnx.core.config import Device
 from dxonnx.core.errors import ModelError, RunFolderError
@@ -111,10 +110,10 @@ def verify_run(
 def _verify_certificates(
     folder: RunFolder, models: Sequence[Located], device: Device, listener: Listener
 ) -> Verification:
-    checks, finished = (
-        check_certificates(folder, models, device, listener),
-        folder.manifest.is_finished,
-    )
+    from dxonnx.audit.certificates.check import check_certificates  # which no other folder needs
+
+    checks = check_certificates(folder, models, device, listener)
+    finished = folder.manifest.is_finished
     problems = [] if checks else ["Nothing was checked: the folder holds no certificate."]
     notes = [] if finished else ["dxonnx certify did not finish, so some seeds have no result."]
     return Verification(checks, [], problems, notes, finished=finished)

@@ -3,8 +3,6 @@
 import contextlib
 from pathlib import Path
 
-import psutil
-
 _CACHE_BYTES = 128 * 2**20  # past this, larger batches gain nothing on a CPU
 _FEWEST, _MOST = 4, 256
 _MEMORY_SHARE = 16  # several models, each with its tensors and their gradients
@@ -40,6 +38,8 @@ class PaddedSizes:
 
 
 def _total_memory() -> int:
+    import psutil
+
     limits = [psutil.virtual_memory().total]
     for file in _CGROUP_LIMITS:
         with contextlib.suppress(OSError, ValueError):  # not a container, or no limit

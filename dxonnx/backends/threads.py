@@ -3,8 +3,6 @@
 import os
 import sys
 
-import psutil
-
 
 def limit_threads(count: int) -> None:
     """Limits torch, and the onnxruntime sessions opened from now on, to `count` threads."""
@@ -22,5 +20,7 @@ def thread_count() -> int:
     """Left to itself, onnxruntime pins a thread to every core, even those we may not use."""
     if is_limited():
         return int(os.environ["OMP_NUM_THREADS"])
+    import psutil
+
     cores = psutil.cpu_count(logical=False) or os.cpu_count() or 1
     return min(cores, len(os.sched_getaffinity(0))) if sys.platform == "linux" else cores

@@ -4,37 +4,48 @@ import atexit
 import functools
 import gc
 from collections.abc import Callable
+from pkgutil import resolve_name
 from typing import Annotated, Any
 
 import typer
 
-from dxonnx.cli.backdoor import backdoor
-from dxonnx.cli.blame import blame
-from dxonnx.cli.certify import certify
-from dxonnx.cli.compare import compare
-from dxonnx.cli.coverage import coverage
-from dxonnx.cli.demo import demo
-from dxonnx.cli.export import export
 from dxonnx.cli.help import Command, Group
-from dxonnx.cli.init import init
-from dxonnx.cli.inspect import inspect
-from dxonnx.cli.mend import mend
-from dxonnx.cli.prove import prove
-from dxonnx.cli.record import record
-from dxonnx.cli.repair import retrain, trace
-from dxonnx.cli.run import run
-from dxonnx.cli.share import share
 from dxonnx.cli.terminal import err, prepare_streams, say
 from dxonnx.cli.trust import with_trust
-from dxonnx.cli.verify import report, verify
 from dxonnx.core.errors import DxonnxError
+from dxonnx.core.registry import Registry
 from dxonnx.core.version import __version__
 
 _BAD_INPUT, _INTERRUPTED = 2, 130
 _IMPORTED_OBJECTS = 100_000  # about what a command's imports make, and none of it is garbage
 
+_COMMANDS_BY_JOB = {
+    "Get started": ("demo", "inspect", "init", "export"),
+    "Check a copy against its original": ("compare", "record", "blame", "mend"),
+    "Search for disagreements": ("run", "backdoor", "coverage"),
+    "Rule disagreements out": ("prove", "certify"),
+    "Work with the findings": ("verify", "report", "share", "retrain", "trace"),
+}
+_JOBS = {name: job for job, names in _COMMANDS_BY_JOB.items() for name in names}
+_MODULES = {"report": "verify", "retrain": "repair", "trace": "repair"}  # the rest have their own
+
+
+class _Commands(Group):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        places = {name: f"dxonnx.cli.{_MODULES.get(name, name)}:{name}" for name in _JOBS}
+        self.commands = Registry(places, _command)
+
+
+def _command(place: str) -> Any:
+    function, alone = resolve_name(place), typer.Typer(add_completion=False)
+    register = alone.command(cls=Command, rich_help_panel=_JOBS[function.__name__])
+    register(_with_exit_status(with_trust(function)))
+    return typer.main.get_command(alone)
+
+
 app = typer.Typer(
-    cls=Group, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
+    cls=_Commands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
 )
 
 
@@ -78,18 +89,6 @@ def _explain(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
     return f"out of memory. {error}" if isinstance(error, MemoryError) else str(error)
-
-
-_COMMANDS_BY_JOB: dict[str, tuple[Callable[..., None], ...]] = {
-    "Get started": (demo, inspect, init, export),
-    "Check a copy against its original": (compare, record, blame, mend),
-    "Search for disagreements": (run, backdoor, coverage),
-    "Rule disagreements out": (prove, certify),
-    "Work with the findings": (verify, report, share, retrain, trace),
-}
-for _job, _commands in _COMMANDS_BY_JOB.items():
-    for _command in _commands:
-        app.command(cls=Command, rich_help_panel=_job)(_with_exit_status(with_trust(_command)))
 
 
 def _delay_garbage_collection() -> None:

@@ -1,13 +1,21 @@
 """The intervals that comparisons, triggers and reports give.
 
-SciPy is slow to import, and `report` and `verify` seldom need it, so each function imports its own.
+SciPy is slow to import, and `report` and `verify` seldom need it, so it is imported on first use.
 """
 
+import importlib
+import importlib.util
 import math
+import sys
+from functools import cache
+from types import ModuleType
+
+import numpy as np
 
 from dxonnx.core.records.comparison import Drift, Estimate
 
 Z = 1.959964  # every interval is a 95% one
+_UNUSED_BY_SCIPY = ("f2py", "testing", "ma", "polynomial", "ctypeslib")
 
 
 def wilson(share: float, count: int) -> Estimate:
@@ -21,16 +29,12 @@ def wilson(share: float, count: int) -> Estimate:
 
 def most_share(found: int, count: int) -> float:
     """The one-sided bound of Clopper and Pearson. With none found, it is about 3 / `count`."""
-    from scipy.special import betaincinv
-
-    return float(betaincinv(found + 1, count - found, 0.95)) if found < count else 1.0
+    return float(_special().betaincinv(found + 1, count - found, 0.95)) if found < count else 1.0
 
 
 def student(freedom: float, level: float) -> float:
     """That quantile of Student's t distribution."""
-    from scipy.special import stdtrit
-
-    return float(stdtrit(freedom, level))
+    return float(_special().stdtrit(freedom, level))
 
 
 def mean_drift(total: float, squares: float, count: int, most: float) -> Drift:
@@ -47,6 +51,18 @@ def mean_drift(total: float, squares: float, count: int, most: float) -> Drift:
 
 
 def _gamma(mean: float, variance: float, level: float) -> float:
-    from scipy.special import gammaincinv
+    return float(_special().gammaincinv(mean**2 / variance, level)) * variance / mean
 
-    return float(gammaincinv(mean**2 / variance, level)) * variance / mean
+
+@cache
+def _special() -> ModuleType:
+    """SciPy fetches every part of NumPy, which takes twice as long as its own import. The parts
+    that it never uses are left to load when somebody does."""
+    for part in _UNUSED_BY_SCIPY:
+        name = f"numpy.{part}"
+        if name not in sys.modules and (spec := importlib.util.find_spec(name)) and spec.loader:
+            spec.loader = importlib.util.LazyLoader(spec.loader)
+            sys.modules[name] = module = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(module)
+            setattr(np, part, module)
+    return importlib.import_module("scipy.special")

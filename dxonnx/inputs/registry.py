@@ -5,10 +5,8 @@ from typing import Any
 
 from dxonnx.core.config import Config, FeaturesConfig, ModelConfig, did_you_mean
 from dxonnx.core.layout import InputSpec
+from dxonnx.core.registry import Registry
 from dxonnx.core.space import Space
-from dxonnx.inputs.arrays.kind import ARRAYS
-from dxonnx.inputs.arrays.space import ArraysSpace
-from dxonnx.inputs.audio.kind import AUDIO
 from dxonnx.inputs.base.distortion import Distortion
 from dxonnx.inputs.base.everyday import EverydayChange, Slicer
 from dxonnx.inputs.base.kind import InputKind
@@ -18,26 +16,25 @@ from dxonnx.inputs.base.view import InputView
 from dxonnx.inputs.constraints.base import Constraint
 from dxonnx.inputs.constraints.domain import Domain
 from dxonnx.inputs.constraints.spec import Spec
-from dxonnx.inputs.image.kind import IMAGE
 from dxonnx.inputs.table.column_names import needs_seeds
-from dxonnx.inputs.table.kind import TABLE
-from dxonnx.inputs.tensor.kind import TENSOR
-from dxonnx.inputs.text.kind import TEXT
 from dxonnx.portable.encoders.base import Encoder
 
 # By the `kind` of their space.
-INPUTS: dict[str, InputKind] = {
-    "image": IMAGE,
-    "audio": AUDIO,
-    "table": TABLE,
-    "tensor": TENSOR,
-    "multi-array": ARRAYS,
-    "text": TEXT,
-}
+INPUTS: Registry[InputKind] = Registry(
+    {
+        "image": "dxonnx.inputs.image.kind:IMAGE",
+        "audio": "dxonnx.inputs.audio.kind:AUDIO",
+        "table": "dxonnx.inputs.table.kind:TABLE",
+        "tensor": "dxonnx.inputs.tensor.kind:TENSOR",
+        "multi-array": "dxonnx.inputs.arrays.kind:ARRAYS",
+        "text": "dxonnx.inputs.text.kind:TEXT",
+    }
+)
 
 
-def encoder_types() -> dict[str, type[Encoder]]:
-    return {each.name: each for kind in INPUTS.values() for each in kind.encoders}
+def encoder_type(name: object) -> type[Encoder] | None:
+    known = (each for kind in INPUTS.loaded_first() for each in kind.encoders)
+    return next((each for each in known if each.name == name), None)
 
 
 def constraint_types() -> dict[str, type[Constraint]]:
@@ -50,18 +47,18 @@ def constraint_types() -> dict[str, type[Constraint]]:
 
 def make_encoder(config: ModelConfig, inputs: Sequence[InputSpec], space: Space) -> Encoder:
     """It feeds a state only where the seeds hold one."""
-    arrays = space.places if isinstance(space, ArraysSpace) else ()
-    fed = [spec for spec in inputs if spec.name in arrays or needs_seeds(config, spec)]
-    return INPUTS[space.kind].encoder(config, fed, space)
+    kind = INPUTS[space.kind]
+    fed = [spec for spec in inputs if kind.holds(space, spec.name) or needs_seeds(config, spec)]
+    return kind.encoder(config, fed, space)
 
 
 def make_constraint(text: str, domain: Domain) -> Constraint:
-    spec, kind, known = Spec(text), domain.space.kind, constraint_types()
-    if spec.name not in known:
+    spec, kind = Spec(text), domain.space.kind
+    suitable = INPUTS[kind].constraints
+    if spec.name not in suitable and spec.name not in (known := constraint_types()):
         raise spec.error(
             f"{spec.name!r} is not one of {', '.join(known)}." + did_you_mean(spec.name, known)
         )
-    suitable = INPUTS[kind].constraints
     if spec.name not in suitable:
         raise spec.error(f"it does not apply to {kind} seeds; use {' or '.join(suitable)}")
     constraint = suitable[spec.name](spec, domain)

@@ -59,8 +59,8 @@ def _open(path: Path, config: SeedsConfig, hint: SeedHint) -> Seeds:
         raise SeedError(
             f"{path}: is a PyTorch pickle, which is never loaded; save the array as .npy"
         )
-    for kind in reversed(INPUTS.values()):
-        if (seeds := kind.read(path, config, hint)) is not None:
+    for name in reversed([*INPUTS]):
+        if (seeds := INPUTS[name].read(path, config, hint)) is not None:
             return seeds
     raise SeedError(f"{path}: is in no format that dxonnx reads")
 

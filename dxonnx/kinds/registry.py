@@ -7,6 +7,7 @@ from typing import Any
 from dxonnx.core.config import Rule, did_you_mean
 from dxonnx.core.errors import ConfigError
 from dxonnx.core.records.findings import Continuation
+from dxonnx.core.registry import Registry
 from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.inputs.base.view import InputView
 from dxonnx.inputs.labels.truth import Labels
@@ -17,18 +18,6 @@ from dxonnx.kinds.base.setup import AnswerSetup
 from dxonnx.kinds.base.target import Target
 from dxonnx.kinds.base.view import AnswerView
 from dxonnx.kinds.base.wording import Presenter
-from dxonnx.kinds.boxes.kind import BOXES
-from dxonnx.kinds.classes.kind import ARGMAX, ARGMIN
-from dxonnx.kinds.embeddings.kind import COSINE
-from dxonnx.kinds.frames.kind import FRAMES
-from dxonnx.kinds.labels.kind import LABELS
-from dxonnx.kinds.masks.kind import MASKS
-from dxonnx.kinds.pictures.kind import PSNR
-from dxonnx.kinds.raw.kind import RAW
-from dxonnx.kinds.tags.kind import SPAN, TAGS
-from dxonnx.kinds.tokens.kind import TOKENS
-from dxonnx.kinds.transcripts.kind import TRANSCRIPT
-from dxonnx.kinds.values.kind import DISTANCE, STEERING
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.model.head import Head
 from dxonnx.portable.arrays import Array
@@ -36,23 +25,25 @@ from dxonnx.portable.oracles.base import Oracle
 
 # By `kind` under [oracle]. Where several recognise one output, the last has its way, so a new kind
 # comes before those that would take anything.
-KINDS: dict[str, AnswerKind] = {
-    "raw": RAW,
-    "argmax": ARGMAX,
-    "argmin": ARGMIN,
-    "cosine": COSINE,
-    "labels": LABELS,
-    "masks": MASKS,
-    "psnr": PSNR,
-    "distance": DISTANCE,
-    "steering": STEERING,
-    "boxes": BOXES,
-    "tokens": TOKENS,
-    "tags": TAGS,
-    "span": SPAN,
-    "frames": FRAMES,
-    "transcript": TRANSCRIPT,
-}
+KINDS: Registry[AnswerKind] = Registry(
+    {
+        "raw": "dxonnx.kinds.raw.kind:RAW",
+        "argmax": "dxonnx.kinds.classes.kind:ARGMAX",
+        "argmin": "dxonnx.kinds.classes.kind:ARGMIN",
+        "cosine": "dxonnx.kinds.embeddings.kind:COSINE",
+        "labels": "dxonnx.kinds.labels.kind:LABELS",
+        "masks": "dxonnx.kinds.masks.kind:MASKS",
+        "psnr": "dxonnx.kinds.pictures.kind:PSNR",
+        "distance": "dxonnx.kinds.values.kind:DISTANCE",
+        "steering": "dxonnx.kinds.values.kind:STEERING",
+        "boxes": "dxonnx.kinds.boxes.kind:BOXES",
+        "tokens": "dxonnx.kinds.tokens.kind:TOKENS",
+        "tags": "dxonnx.kinds.tags.kind:TAGS",
+        "span": "dxonnx.kinds.tags.kind:SPAN",
+        "frames": "dxonnx.kinds.frames.kind:FRAMES",
+        "transcript": "dxonnx.kinds.transcripts.kind:TRANSCRIPT",
+    }
+)
 
 
 def kind_named(kind: str | None, table: str = "[oracle]") -> AnswerKind:
@@ -66,12 +57,16 @@ def kind_named(kind: str | None, table: str = "[oracle]") -> AnswerKind:
 
 
 def kind_of(oracle: Oracle) -> AnswerKind:
-    return next(kind for kind in KINDS.values() if kind.oracle is type(oracle))
+    return next(kind for kind in KINDS.loaded_first() if kind.oracle is type(oracle))
 
 
 def recognisers() -> dict[str, Recogniser]:
     """By the answer that they find, in order of precedence."""
-    return {kind.oracle.reads: kind.recogniser for kind in reversed(KINDS.values())}
+    return {kind.oracle.reads: kind.recogniser for kind in reversed([*KINDS.values()])}
+
+
+def recogniser_of(answer: object) -> Recogniser | None:
+    return next((k.recogniser for k in KINDS.loaded_first() if k.oracle.reads == answer), None)
 
 
 def oracle_type(kind: str | None, table: str = "[oracle]") -> type[Oracle]:

@@ -3,15 +3,15 @@
 import json
 import pkgutil
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from dxonnx.bindings import runners
 from dxonnx.bindings.sources.child import SERVER
 from dxonnx.core.errors import RunFolderError
-from dxonnx.inputs.registry import encoder_types
-from dxonnx.kinds.registry import KINDS, recognisers
+from dxonnx.inputs.registry import encoder_type
+from dxonnx.kinds.registry import KINDS, recogniser_of
 from dxonnx.portable import reproduce
 from dxonnx.portable.migration import heads_on_record
 from dxonnx.portable.runner import runtime_of
@@ -104,15 +104,13 @@ def script_files(folder: RunFolder, models: Sequence[int] | None = None) -> dict
     places = range(len(manifest.models)) if models is None else models
     wording = _FOR_A_RUN if models is None else _FOR_A_BUNDLE
     entries = [manifest.models[at] for at in places]
-    decoder_types = {answer: each.decoder_type for answer, each in recognisers().items()}
-    oracle_types = {name: kind.oracle for name, kind in KINDS.items()}
     encoders = [entry.preprocess.get("encoder") for entry in entries]
     answers = [head.decoders[at].get("answer") for head in manifest.heads for at in places]
     oracles = [head.oracle.get("kind") for head in manifest.heads]
     tables = {
-        "encoders": _used(folder.path, "encoder", encoder_types(), encoders),
-        "decoders": _used(folder.path, "answer", decoder_types, answers),
-        "oracles": _used(folder.path, "oracle", oracle_types, oracles),
+        "encoders": _used(folder.path, "encoder", encoder_type, encoders),
+        "decoders": _used(folder.path, "answer", _decoder_type, answers),
+        "oracles": _used(folder.path, "oracle", _oracle_type, oracles),
         "runners": _runners([runtime_of(vars(entry)) for entry in entries]),
     }
     single = {"files": place_of(folder.space.file_format)}
@@ -128,13 +126,26 @@ def script_files(folder: RunFolder, models: Sequence[int] | None = None) -> dict
     return {SCRIPT: script.encode(), **copies}
 
 
-def _used(path: Path, what: str, registry: Mapping[str, type], names: list[Any]) -> dict[str, str]:
+def _used(
+    path: Path, what: str, find: Callable[[object], type | None], names: list[Any]
+) -> dict[str, str]:
+    places = {}
     for name in names:
-        if name not in list(registry):
+        if (found := find(name)) is None:
             raise RunFolderError(
                 f"{path / 'run.json'}: this release knows no {what} of the kind {name!r:.80}"
             )
-    return {name: place_of(kind) for name, kind in registry.items() if name in names}
+        places[name] = place_of(found)
+    return places
+
+
+def _decoder_type(answer: object) -> type | None:
+    recogniser = recogniser_of(answer)
+    return recogniser.decoder_type if recogniser else None
+
+
+def _oracle_type(kind: object) -> type | None:
+    return KINDS[str(kind)].oracle if kind in list(KINDS) else None
 
 
 def _runners(runtimes: list[str]) -> dict[str, str]:

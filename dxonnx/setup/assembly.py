@@ -8,9 +8,9 @@ from pydantic import TypeAdapter
 from dxonnx.core.config import Config, OracleConfig, Rule
 from dxonnx.core.errors import ConfigError, ModelError, SeedError
 from dxonnx.inputs.labels.names import read_class_names
-from dxonnx.kinds.base.recogniser import Suggestion
+from dxonnx.kinds.base.recogniser import Recogniser, Suggestion
 from dxonnx.kinds.raw.recogniser import only_for_compare
-from dxonnx.kinds.registry import keys_of, make_oracle, oracle_type, recognisers
+from dxonnx.kinds.registry import keys_of, kind_named, make_oracle, oracle_type
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.model.head import Head
 from dxonnx.model.head_raw import among, head_of
@@ -214,26 +214,25 @@ def _decoders(
     recorded: Sequence[Json | None],
     order: Sequence[str],
 ) -> list[Decoder]:
-    answer = oracle_type(rule.kind).reads
+    recogniser = kind_named(rule.kind).recogniser
     decoders = [
-        _restored(model, answer, data)
+        _restored(model, recogniser, data)
         if data is not None
-        else recognisers()[answer].decoder(model, head, rule.kind or "")
+        else recogniser.decoder(model, head, rule.kind or "")
         for model, head, data in zip(models, heads, recorded, strict=True)
     ]
     kept = [data is not None for data in recorded]
-    decoders = recognisers()[answer].align(models, decoders, kept, order)
+    decoders = recogniser.align(models, decoders, kept, order)
     for model, decoder in zip(models, decoders, strict=True):
         if decoder.dtype != decoders[0].dtype:
             raise ModelError(
                 f"{model.file.path} has {decoder.summary}, but {models[0].file.path} has "
-                f"{decoders[0].summary}; {recognisers()[answer].remedy}"
+                f"{decoders[0].summary}; {recogniser.remedy}"
             )
     return decoders
 
 
-def _restored(model: Model, answer: str, data: Json) -> Decoder:
-    recogniser = recognisers()[answer]
+def _restored(model: Model, recogniser: Recogniser, data: Json) -> Decoder:
     try:
         decoder = TypeAdapter(recogniser.decoder_type).validate_python(data)
         recogniser.check(model, decoder)

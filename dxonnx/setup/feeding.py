@@ -9,7 +9,6 @@ from dxonnx.backends.base import Backend
 from dxonnx.core.config import Config, ModelConfig, relative_path
 from dxonnx.core.space import NumericSpace, Space
 from dxonnx.inputs.audio.space import AudioSpace
-from dxonnx.kinds.boxes.reading import looks_like_detector
 from dxonnx.model.metadata import stated_size
 from dxonnx.model.names import model_names
 from dxonnx.model.stated.entry import SCALING, Ports, completed, has_any, with_stated
@@ -48,6 +47,8 @@ _OF_OUTPUTS = (
 def settle(config: Config, files: Sequence[Backend], space: Space | None = None) -> Config:
     """The settings with each entry completed. Until their `space` is known, seeds that could be
     images are taken to be of 0..255 pixels."""
+    from dxonnx.kinds.boxes.reading import looks_like_detector  # `verify` needs no kind but its own
+
     white, at = _white(space), lead_at(config)
     ports = [ports_of(file, entry) for file, entry in zip(files, config.models, strict=True)]
     reference = with_stated(config.models[at], ports[at], white)

@@ -4,7 +4,7 @@ from dxonnx.backends.interface import read_interface
 from dxonnx.core.config import ModelConfig, relative_path
 from dxonnx.core.errors import ModelError, RunFolderError
 from dxonnx.core.space import Space
-from dxonnx.inputs.registry import encoder_types
+from dxonnx.inputs.registry import encoder_type
 from dxonnx.portable.encoders.base import Encoder
 from dxonnx.store.locate import DamagedModelError, Located
 from dxonnx.store.manifest import ModelEntry
@@ -13,7 +13,7 @@ from dxonnx.store.manifest import ModelEntry
 def recorded_encoder(model: ModelEntry, config: ModelConfig) -> Encoder | None:
     """The encoder as the run had it. `config` says where the model is now."""
     steps, folder = model.preprocess, config.path.parent
-    kind = encoder_types().get(str(steps.get("encoder")))
+    kind = encoder_type(steps.get("encoder"))
     if kind is None:
         return None
     if config.tokenizer is not None:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.lib.recfunctions import structured_to_unstructured
 
 from dxonnx.audit.compare.measures import MEASURES
 from dxonnx.core.intervals import Z, mean_drift, student, wilson
@@ -75,7 +74,7 @@ class Sums:
         self._sums = np.zeros((3, len(_FIELDS)))
 
     def add(self, measures: Array) -> None:
-        values = structured_to_unstructured(measures)
+        values = measures[..., None].view(np.float64)
         applies = ~np.isnan(values)
         values = np.where(applies, values, 0)
         self._sums += [applies.sum(axis=0), values.sum(axis=0), np.square(values).sum(axis=0)]

@@ -16,6 +16,7 @@ ARRAYS = InputKind(
     [Columns],
     for_named_arrays,
     {"linf": Linf},
+    holds=lambda space, name: name in space.places,
     domain=ArraysDomain,
     everyday=arrays_changes,
     distortion=number_distortion,

@@ -32,6 +32,8 @@ class InputKind:
     encoder: EncoderBuilder
     constraints: Mapping[str, type[Constraint]]
     read: Reader = lambda path, config, hint: None  # `None` leaves a path to the earlier kinds
+    # Whether the seeds, by their space, have a value of their own for the input of this name.
+    holds: Callable[[Any, str], bool] = lambda space, name: False
     domain: type[Domain] = Domain
     block: Block = scattered  # for a search of a `Region` without a gradient
     # These two may read some of the seeds, for the spread of a column or its values.

@@ -6,7 +6,7 @@ from PIL import Image
 
 from dxonnx.core.errors import ConfigError, SeedError
 from dxonnx.inputs.image.space import ImageSpace
-from dxonnx.inputs.registry import encoder_types
+from dxonnx.inputs.registry import encoder_type
 from dxonnx.inputs.table.space import TableSpace
 from dxonnx.inputs.tensor.space import TensorSpace
 from tests.inputs.support import pixels, preprocess
@@ -149,7 +149,7 @@ def test_pullback_is_the_adjoint(space, shape, keys):
 @pytest.mark.parametrize(("space", "shape", "keys"), CASES)
 def test_the_recorded_steps_redo_it_bit_for_bit_one_input_at_a_time(space, shape, keys):
     step = preprocess(space, shape, **keys)
-    restored = encoder_types()["affine"].from_json(json.loads(json.dumps(step.to_json())))
+    restored = encoder_type("affine").from_json(json.loads(json.dumps(step.to_json())))
     batch = pixels(3, *space.shape).astype(space.dtype)
     singly = [restored(one[None])["x"][0] for one in batch]
     np.testing.assert_array_equal(step(batch.astype(space.real))["x"], singly)

@@ -1,7 +1,6 @@
 """Replace calls to the model's own functions with their bodies."""
 
 import onnx_ir as ir
-from onnx_ir.passes import common
 
 
 def inline_functions(model: ir.Model) -> None:
@@ -12,4 +11,6 @@ def inline_functions(model: ir.Model) -> None:
         for domain in function.opset_imports.keys() & model.opset_imports.keys():
             function.opset_imports[domain] = model.opset_imports[domain]
     if model.functions:
-        common.InlinePass()(model)
+        from onnx_ir.passes.common import InlinePass  # few files have functions
+
+        InlinePass()(model)

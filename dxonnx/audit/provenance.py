@@ -14,7 +14,7 @@ from dxonnx.backends.device import resolve_device
 from dxonnx.backends.environment import environment
 from dxonnx.core.config import Config, relative_path
 from dxonnx.core.config.load import map_paths, paths_of
-from dxonnx.core.config.toml_text import document
+from dxonnx.core.config.toml_document import document
 from dxonnx.core.errors import DxonnxError, RunFolderError
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.model.head import Head

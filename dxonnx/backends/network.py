@@ -91,6 +91,7 @@ class Network:
     plans_by_shape = False  # whether time is lost whenever an input has another shape than the last
     trains_dropout = False  # whether it has a Dropout in training mode that drops anything
     takes_left_padding = True  # whether its attention can hide tokens ahead of a text
+    has_every_converter = False  # whether its graph has only operators that torch can stand in for
     shapes: Shapes = {}
     first_tensors: Sequence[str] = ()  # the few from its first weights on
     weight_sizes: Sequence[int] = ()  # of its largest kernels and matrices, in order

@@ -30,6 +30,10 @@ def inspect(
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A config file with the models' settings.")
     ] = None,
+    gradient: Annotated[
+        bool,
+        o.option("Build the gradient and check it, as --json does.", None, None, "--gradient"),
+    ] = False,
     as_json: o.Json = False,
 ) -> None:
     """Describe models: inputs, output, layers, batching and gradient. Needs no seeds."""
@@ -44,7 +48,7 @@ def inspect(
     inspections, failures = [], []
     for entry, name in zip(entries, model_names(entries), strict=True):
         try:
-            inspections.append(inspect_model(entry, name))
+            inspections.append(inspect_model(entry, name, quick=not (gradient or as_json)))
         except DxonnxError as error:  # one bad file should not hide the others
             failures.append(str(error))
             continue
@@ -98,7 +102,9 @@ def _rows(model: "Inspection") -> Iterator[tuple[str, str]]:
         yield "Layers", _layers(model)
         reason = f": {model.no_batching_reason}" if model.no_batching_reason else ""
         yield "Batches", _BATCHING[model.batching] + reason
-    if model.gradient_batching:
+    if model.gradient is None:
+        yield "Gradient", "not checked; each operator has a converter. --gradient checks it"
+    elif model.gradient_batching:
         yield "Gradient", f"yes; largest difference from its runtime: {model.parity:.1g}"
         yield "", f"batches in torch: {_BATCHING[model.gradient_batching]}"
     else:

@@ -5,8 +5,10 @@ import hashlib
 import re
 from functools import cache
 from importlib.resources import files
+from operator import attrgetter
 from pathlib import Path
 from string import ascii_uppercase
+from types import SimpleNamespace
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
@@ -63,19 +65,35 @@ SECTIONS = [
     "provenance.html",
 ]
 
+# Compiling a template takes far longer than rendering it, so these wait for what they tell of.
+_ONLY_WITH = {
+    "trigger.html": "run.backdoor",
+    "conditions.html": "pairs",
+    "worst.html": "pairs",
+    "models.html": "searched",
+    "patterns.html": "counts.findings",
+    "gallery.html": "counts.findings",
+}
+
 _HEADING = re.compile(r'<section id="([\w-]+)">\s*<h2>(.*?)</h2>', re.DOTALL)
 
 
 def render_page(folder: RunFolder, tally: Tally) -> str:
     environment, context = _environment(), _context(folder, tally)
     context["ui"] = environment.get_template("parts.html").make_module(context)
-    macros: Any = environment.get_template("card.html").make_module(context)
+    given = dict(context)
+
+    @cache
+    def macros() -> Any:
+        return environment.get_template("card.html").make_module(given)
 
     def render_card(card: Card, small: bool) -> str:
-        return Markup(macros.card(card, small))
+        return Markup(macros().card(card, small))
 
     context["catalogue"] = catalogue(folder, tally, render_card)
-    sections = "".join(environment.get_template(name).render(context) for name in SECTIONS)
+    figures = SimpleNamespace(**context)
+    shown = [n for n in SECTIONS if n not in _ONLY_WITH or attrgetter(_ONLY_WITH[n])(figures)]
+    sections = "".join(environment.get_template(name).render(context) for name in shown)
     script = files("dxonnx.report").joinpath("templates/browse.js").read_text("utf-8")
     return environment.get_template("report.html").render(
         context,

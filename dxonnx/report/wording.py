@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from dxonnx.core.records.comparison import Drift, Estimate
 from dxonnx.core.words import rounded
-from dxonnx.inputs.registry import constraint_types
+from dxonnx.inputs.registry import INPUTS
 from dxonnx.kinds.base.wording import Presenter
 from dxonnx.store.manifest import HeadEntry
 
@@ -56,7 +56,8 @@ def base_name(path: object) -> str:
 
 def kind_of_change(spec: str) -> str:
     name = spec.partition(":")[0].strip().lower()
-    known = constraint_types().get(name)
+    kinds = (kind.constraints for kind in INPUTS.loaded_first())
+    known = next((each[name] for each in kinds if name in each), None)
     return (known.summary if known else "") or name
 
 

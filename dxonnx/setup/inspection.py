@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from dxonnx.backends import base
@@ -86,7 +87,7 @@ class Inspection:
     batches: bool = False
     batching: str = "loop"  # in its runtime: native, rewritten or loop
     no_batching_reason: str | None = None
-    gradient: bool = False
+    gradient: bool | None = False  # None: it was not built, and each operator has a converter
     gradient_batching: str | None = None  # in torch: the same, or vmap
     parity: float | None = None
     no_gradient_reason: str | None = None
@@ -94,8 +95,12 @@ class Inspection:
     warnings: list[str] = field(default_factory=list)
 
 
-def inspect_model(config: ModelConfig, name: str) -> Inspection:
-    """Runs a model on noise, on the CPU unless its entry names a provider, and describes it."""
+def inspect_model(config: ModelConfig, name: str, *, quick: bool = False) -> Inspection:
+    """Runs a model on noise, on the CPU unless its entry names a provider, and describes it.
+
+    If `quick`, a gradient that nothing in the graph speaks against is not built.
+    """
+    examined = partial(_examined, quick=quick)
     file = open_model(config)
     if not file.inputs and runtime_of(config) == SOURCE:
         notes = [f"It was not run. {HOW_TO_DECLARE}"]
@@ -109,13 +114,13 @@ def inspect_model(config: ModelConfig, name: str) -> Inspection:
         tokenizer_path(config) and takes_text(config, describe_input(file, config))
     ):
         try:
-            return _examined(declared, file, config, TextSpace(), TextSpace().blank()[None])
+            return examined(declared, file, config, TextSpace(), TextSpace().blank()[None])
         except (ModelError, ConfigError) as error:
             return _not_run(declared, file, config, error)
     if len(free_inputs(config, file)) > 1 and config.input is None:
         with suppress(ModelError, ConfigError, SeedError):  # then one input is fed, as below
             if table := plausible_table(read_interface(file, config).inputs):
-                found = _examined(declared, file, config, table, noise(table))
+                found = examined(declared, file, config, table, noise(table))
                 return replace(found, input=", ".join(table.columns))
     for value in (1, 0) if len(free_inputs(config, file)) > 1 else (1,):
         found = replace(declared, warnings=[])
@@ -127,7 +132,7 @@ def inspect_model(config: ModelConfig, name: str) -> Inspection:
             continue
         for space in spaces:
             try:
-                return _examined(found, file, entry, space, noise(space))
+                return examined(found, file, entry, space, noise(space))
             except (ModelError, SeedError) as error:
                 failures.append(error)
     return _not_run(declared, file, config, failures[0])
@@ -181,7 +186,13 @@ def _port(port: base.Port) -> Port:
 
 
 def _examined(
-    found: Inspection, file: Backend, config: ModelConfig, space: Space, samples: Array
+    found: Inspection,
+    file: Backend,
+    config: ModelConfig,
+    space: Space,
+    samples: Array,
+    *,
+    quick: bool,
 ) -> Inspection:
     model = load_model(file, config, found.name, space, samples, device=config.device or "cpu")
     found = replace(
@@ -213,8 +224,8 @@ def _examined(
             "It declares an open batch, but in one the file itself fails or gives other answers "
             "than for single inputs. Call it on one input at a time, or export it again."
         )
-    gradient, fields = head.gradient, head.decoder.to_json()
-    return replace(
+    fields = head.decoder.to_json()
+    found = replace(
         found,
         output=head.decoder.outputs[0],
         output_kind=fields.get("kind", head.decoder.answer) if oracles else None,
@@ -226,6 +237,12 @@ def _examined(
         batches=head.batching != "loop",
         batching=head.batching,
         no_batching_reason=head.no_batching_reason,
+    )
+    if quick and model.network.has_every_converter:
+        return replace(found, gradient=None, warnings=found.warnings + model.warnings)
+    gradient = head.gradient
+    return replace(
+        found,
         gradient=gradient is not None,
         gradient_batching=gradient.batching if gradient else None,
         parity=gradient.parity if gradient else None,

@@ -9,10 +9,8 @@ from dxonnx.backends.streamed import Streamed
 from dxonnx.core.config import Config, Device, ModelConfig
 from dxonnx.core.layout import InputSpec
 from dxonnx.core.space import Space
-from dxonnx.inputs.image.space import ImageSpace
-from dxonnx.inputs.registry import make_encoder
+from dxonnx.inputs.registry import input_setup, make_encoder
 from dxonnx.kinds.registry import recognisers
-from dxonnx.model.metadata import stated_size
 from dxonnx.model.model import Model
 from dxonnx.model.names import model_names
 from dxonnx.portable.arrays import Array
@@ -34,9 +32,7 @@ def load_model(
         started = _streamed(file, config, encoder, device)
         return Model(file, config, name, space, samples, encoder, device, started)
     inputs = read_interface(file, config).inputs
-    size = stated_size(file, config, inputs[0])
-    resized = size if isinstance(space, ImageSpace) and space.shape[:2] != size else None
-    if resized:
+    if resized := input_setup(space).stated_size(file, config, inputs[0]):
         config = config.model_copy(update={"resize": resized})
     first = make_encoder(config, inputs, space)
     model = load_model(file, config, name, space, samples, device=device, encoder=first)

@@ -7,7 +7,6 @@ from pathlib import Path, PureWindowsPath
 
 from dxonnx.backends.base import Backend
 from dxonnx.backends.registry import open_model, reads
-from dxonnx.backends.source.calls import refusals
 from dxonnx.core.config import ModelConfig
 from dxonnx.core.config.trust import check_recorded
 from dxonnx.core.errors import ModelError
@@ -18,7 +17,6 @@ from dxonnx.portable.identify import (
     is_source,
     weights_of,
 )
-from dxonnx.setup.adoption import take_from_others
 from dxonnx.store.manifest import ModelEntry
 from dxonnx.store.reader import RunFolder
 
@@ -48,7 +46,9 @@ def locate_models(folder: RunFolder, given: Sequence[str] = ()) -> list[Located]
         at, file = _assign(text, folder, named, position if len(texts) == len(entries) else None)
         named[at] = file
     files = [named.get(at) or _find(folder, entry, folders) for at, entry in enumerate(entries)]
-    for file in files:
+    for file in (each for each in files if not each.inputs):
+        from dxonnx.setup.adoption import take_from_others  # which loads every reader of seeds
+
         take_from_others(file, files)
         if not file.inputs and is_source(file.path):
             raise ModelError(f"{file.path}: does not run on the inputs of the run's models")
@@ -67,6 +67,8 @@ def _assign(
     text: str, folder: RunFolder, taken: dict[int, Backend], position: int | None
 ) -> tuple[int, Backend]:
     """The model that a file stands for: by name, content, file name, or place in a full list."""
+    from dxonnx.backends.source.calls import refusals  # slow to import, for the usual verify
+
     entries = folder.manifest.models
     free = [at for at in range(len(entries)) if at not in taken]
     for at in free:

@@ -7,8 +7,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO, Self
 
-from filelock import FileLock, Timeout
-
 from dxonnx.core.destinations import check_writable
 from dxonnx.core.errors import RunFolderError
 from dxonnx.core.records.findings import (
@@ -95,6 +93,8 @@ class Store:
         self._open = ExitStack()
 
     def __enter__(self) -> Self:
+        from filelock import FileLock, Timeout  # which `report` and `verify` do without
+
         with writing(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
             for name in (_LOCK, *_INPUT_FOLDERS, *(kind.log for kind in LOGS)):

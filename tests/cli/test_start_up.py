@@ -10,19 +10,24 @@ from dxonnx.backends.deferred import deferred
 from tests.builders import classifier, cli, images
 
 ONNX = {"onnx", "onnx_ir", "onnxruntime"}
+OTHER_KINDS = {"dxonnx.kinds.boxes.kind", "dxonnx.inputs.text.kind"}
 SLOW = ONNX | {
     *("torch", "torchvision", "sympy", "scipy", "scipy.stats", "pyarrow", "jinja2", "pydantic"),
     *("numpy", "tokenizers", "soundfile", "loky", "ray", "keras", "openvino", "ai_edge_litert"),
-    *("dxonnx.search", "dxonnx.audit.compare.survey"),
+    *("dxonnx.search", "dxonnx.audit.compare.survey", "dxonnx.cli.mend", "tomlkit", "filelock"),
+    *("numpy.f2py.f2py2e", "dxonnx.inputs.audio.kind", *OTHER_KINDS),
 }
 LIGHT = {"numpy", "pydantic"}
 MAY_LOAD = {
-    "--help": {"pydantic"},
+    "--help": {"pydantic", "dxonnx.cli.mend"},
     "report run": LIGHT | {"jinja2"},
     "verify run": LIGHT | ONNX,
-    "inspect a.onnx": LIGHT | ONNX | {"torch"},  # it checks the gradient
+    "inspect a.onnx": LIGHT | ONNX | OTHER_KINDS,
     "compare a.onnx a2.onnx --seeds seeds.npy --accept unsure --out compared": (
-        LIGHT | ONNX | {"jinja2", "scipy", "dxonnx.audit.compare.survey"}
+        LIGHT
+        | ONNX
+        | OTHER_KINDS
+        | {"jinja2", "scipy", "tomlkit", "filelock", "dxonnx.audit.compare.survey"}
     ),
 }
 LISTING = """

@@ -33,7 +33,7 @@ INPUTS = "config seeds offset limit json trust"
 COVERAGE = "criterion threshold profile k"
 FLAGS = {
     "demo": "out",
-    "inspect": "config json trust",
+    "inspect": "config gradient json trust",
     "init": "seeds out labels label-column trust",
     "export": f"{INPUTS} out input weights opset python force label-column device",
     "compare": f"{INPUTS} out labels label-column device max-drift max-flips max-accuracy-drop "

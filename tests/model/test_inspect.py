@@ -18,6 +18,17 @@ def run(*arguments):
     return CliRunner().invoke(app, list(map(str, arguments)), env={"COLUMNS": "80"})
 
 
+def test_the_gradient_is_built_on_request_or_where_the_graph_leaves_doubt(tmp_path):
+    path = save(dense(), tmp_path)
+    assert "not checked; each operator has a converter" in run(path).stdout
+    assert "yes; largest difference" in run(path, "--gradient").stdout
+    text = """g (float[n, 6] x) => (float[n, 6] y) {
+        r = RandomUniformLike <seed = 1.0> (x)
+        y = Add(x, r)
+    }"""
+    assert "unsupported operator: RandomUniformLike" in run(save(proto(text), tmp_path)).stdout
+
+
 def test_json_is_all_that_is_printed(tmp_path):
     (found,) = json.loads(run(save(dense(), tmp_path), "--json").stdout)["models"]
     assert found["inputs"] == [{"name": "x", "type": "float32", "shape": [None, 6]}]

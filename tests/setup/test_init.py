@@ -12,7 +12,8 @@ from typer.testing import CliRunner
 import dxonnx
 from dxonnx.cli.init import init
 from dxonnx.core.config import ModelConfig, SeedsConfig, load_config
-from dxonnx.core.config.toml_text import assignments, comment, document
+from dxonnx.core.config.toml_document import document
+from dxonnx.core.config.toml_text import assignments, comment
 from dxonnx.core.errors import ConfigError, ModelError
 from dxonnx.inputs.base.hint import SeedHint
 from dxonnx.inputs.base.setup import InputSetup

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from itertools import dropwhile, islice
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dxonnx.backends.base import Batching, NoGradientError, Run
@@ -33,6 +34,7 @@ from dxonnx.portable.decoders.base import Decoder
 if TYPE_CHECKING:
     from dxonnx.backends.gradients.trace import Gradient
 
+CONVERTED = Path(__file__).with_name("converted.txt")
 _FIRST_NODES = 6  # from the first with weights: enough for its bias, norm, activation and rounding
 _LARGEST_WEIGHTS = 8  # enough to tell one architecture from another
 _KEEP_IDS = {"Cast", "Identity", "Reshape", "Squeeze", "Unsqueeze", "Transpose", "Flatten"}
@@ -94,6 +96,12 @@ class OnnxNetwork(GraphNetwork, OwnGradient):
         except ModelError as error:
             cause = known_fault(self.file.proto(), str(error)) or error
             raise NoGradientError(f"it could not be checked: {cause}") from error
+
+    @cached_property
+    def has_every_converter(self) -> bool:
+        """By a list of their names, since the converters themselves import torch."""
+        known = {"Constant", *CONVERTED.read_text(encoding="utf-8").split()}
+        return all(f"{n.domain}.{n.op_type}".lstrip(".") in known for n in self.structure)
 
     def saliency(self, ids: str, output: str) -> Saliency:
         from dxonnx.backends.onnx.gradients.token_saliency import TokenSaliency

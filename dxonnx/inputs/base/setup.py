@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar
 
+from dxonnx.backends.base import Backend
 from dxonnx.backends.interface import read_interface
 from dxonnx.core.config import ModelConfig, SeedsConfig
 from dxonnx.core.errors import ConfigError
@@ -11,8 +12,9 @@ from dxonnx.core.layout import InputSpec
 from dxonnx.core.space import Space
 from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.model.model import Model
-from dxonnx.portable.arrays import Array, Json
+from dxonnx.portable.arrays import Array, Json, Shape
 from dxonnx.portable.encoders.base import Encoder
+from dxonnx.portable.placement import Placement
 
 SpaceT = TypeVar("SpaceT", bound=Space)
 # From a model's entry, its inputs that are not held fixed and the space, its encoder.
@@ -63,6 +65,14 @@ class InputSetup(Generic[SpaceT]):
             return model.encoder
         config = model.config.model_copy(update=self.neutral | convention.keys)
         return self._make_encoder(config, read_interface(model.file, config).inputs, self.space)
+
+    def stated_size(self, file: Backend, config: ModelConfig, main: InputSpec) -> Shape | None:
+        """The size that a model's metadata asks for, where the seeds have another."""
+        return None
+
+    def placement(self, encoder: Encoder) -> Placement | None:
+        """Where a seed lies in the model's input, for answers about places in it."""
+        return None
 
     def entry_keys(self, model: Model) -> Json:
         """What was decided for a model as it loaded, to be stated in its entry."""

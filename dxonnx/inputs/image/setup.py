@@ -2,13 +2,19 @@
 
 from typing import ClassVar
 
+from dxonnx.backends.base import Backend
+from dxonnx.core.config import ModelConfig
+from dxonnx.core.layout import InputSpec
 from dxonnx.inputs.base.array_setup import ArraySetup
 from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.inputs.base.setup import Convention
 from dxonnx.inputs.image.source import ImageSeeds
 from dxonnx.inputs.image.space import ImageSpace
+from dxonnx.model.metadata import stated_size
 from dxonnx.model.model import Model
-from dxonnx.portable.arrays import Json
+from dxonnx.portable.arrays import Json, Shape
+from dxonnx.portable.encoders.base import Encoder
+from dxonnx.portable.placement import Placement, placement_of
 
 _PHOTO_SIDE = 160  # models this large mostly start from PyTorch's or Keras's ImageNet weights
 
@@ -40,6 +46,13 @@ class ImageSetup(ArraySetup[ImageSpace]):
     @property
     def white(self) -> int | None:
         return 1 if self.space.low.min() >= 0 and self.space.high.max() <= 1 else super().white
+
+    def stated_size(self, file: Backend, config: ModelConfig, main: InputSpec) -> Shape | None:
+        size = stated_size(file, config, main)
+        return None if size == self.space.shape[:2] else size
+
+    def placement(self, encoder: Encoder) -> Placement:
+        return placement_of(encoder.steps, self.space.shape)
 
     def entry_keys(self, model: Model) -> Json:
         sizes = [size for size, _, _ in model.encoder.steps["resize_crop"]]

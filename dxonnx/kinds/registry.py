@@ -48,7 +48,7 @@ KINDS: Registry[AnswerKind] = Registry(
 
 def kind_named(kind: str | None, table: str = "[oracle]") -> AnswerKind:
     """`table` is where the name stands in a config file, for messages."""
-    if kind not in KINDS:
+    if kind is None or kind not in KINDS:
         raise ConfigError(
             f"{table} kind {kind!r} is not one of {', '.join(sorted(KINDS))}."
             + did_you_mean(kind or "", KINDS)

@@ -1,6 +1,5 @@
 """What runs a model. A new runtime subclasses `Backend`, and adds a line to `registry`."""
 
-import hashlib
 import importlib.metadata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -13,6 +12,7 @@ import numpy as np
 from dxonnx.core.config import Device, ModelConfig
 from dxonnx.core.errors import ModelError
 from dxonnx.portable.arrays import Array, Tensors
+from dxonnx.portable.identify import file_digest, joint_digest
 from dxonnx.portable.specs import Port as Port
 
 Precision = Literal["float32", "float16", "bfloat16", "quantised"]
@@ -49,6 +49,7 @@ class Backend(ABC):
     outputs: Sequence[Port]
     metadata: Mapping[str, str] = {}  # with its keys in lower case
     producer: str = ""
+    is_onnx = False  # whether it is an ONNX file, whatever runs it
     opsets: Mapping[str, int] = {}
     provider: str = CPU  # the kernels that run it, once it is started
     takes_any_input = True  # a recording has answers only for the inputs that were written for it
@@ -58,7 +59,7 @@ class Backend(ABC):
 
     def __init__(self, path: Path) -> None:
         """Raises a ModelError that names the file, if this is no model for the runtime."""
-        self.path = path
+        self.path, self.no_gradient_reason = path, f"{self.runtime} gives none"
         # By its name within the model's folder, the real path of each file, the main one first.
         self.files = {path.name: path.resolve()}
 
@@ -71,15 +72,11 @@ class Backend(ABC):
     def fingerprint(self) -> str:
         """The file's SHA-256 or, with further files, that of the list of all their hashes."""
         first, *others = self.files
-        digests = [self._digest(name) for name in (first, *sorted(others))]
-        if not others:
-            return digests[0]
-        return hashlib.sha256("".join(f"{digest}\n" for digest in digests).encode()).hexdigest()
+        return joint_digest([self._digest(name) for name in (first, *sorted(others))])
 
     def _digest(self, name: str) -> str:
         try:
-            with self.files[name].open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()
+            return file_digest(self.files[name])
         except OSError as error:
             raise ModelError(f"{self.path}: cannot read {name!r}: {error.strerror}.") from None
 
@@ -87,11 +84,6 @@ class Backend(ABC):
     def cost(self) -> int:
         """The size of its files, in bytes."""
         return sum(real.stat().st_size for real in self.files.values())
-
-    @property
-    def is_onnx(self) -> bool:
-        """Whether it is an ONNX file, whatever runs it."""
-        return bool(self.opsets)
 
     @property
     def maps_files(self) -> bool:
@@ -163,7 +155,3 @@ class Backend(ABC):
     @property
     def has_gradient(self) -> bool:
         return type(self).in_torch is not Backend.in_torch
-
-    @property
-    def no_gradient_reason(self) -> str:
-        return f"{self.runtime} gives none"

@@ -5,7 +5,6 @@ and shapes do not tell, the values on the probes do. Two ONNX files get no such 
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -65,11 +64,15 @@ def _nearest(first: Model, name: str, second: Model, other: str) -> tuple[float,
     return best if is_moved else (plain, ())
 
 
+def raw_reader(model: Model, name: str) -> Raw:
+    """It gives one input's real values."""
+    output = model.outputs.get(name)  # a sequence is none of them
+    scale, zero_point = output.facts.quantisation if output else (1.0, 0.0)
+    return Raw(name, copies=model.network.inputs_per_run, scale=scale, zero_point=zero_point)
+
+
 def _values(model: Model, name: str) -> list[Array]:
-    reader = Raw(name, copies=model.network.inputs_per_run)
-    if name in model.outputs:
-        scale, zero_point = model.outputs[name].facts.quantisation
-        reader = replace(reader, scale=scale, zero_point=zero_point)
+    reader = raw_reader(model, name)
     return [reader.read(each[name]) for each in model.probed]
 
 

@@ -32,7 +32,7 @@ _EXPECTED = (
     "a .pt2 or TorchScript file, module:callable, a Keras file, a SavedModel folder "
     "or an MXNet symbol file"
 )
-_ONLY_WEIGHTS = (
+ONLY_WEIGHTS = (
     "holds weights but no network. Name the code that builds it, as file.py:name, and give this "
     "file as its weights: --weights in export, or `weights` in its entry."
 )
@@ -90,12 +90,17 @@ def fingerprint(path: Path, weights: Path | None = None) -> str:
     """A file's SHA-256 or, with further files or a name in it, that of the list of them all."""
     is_alone = path.suffix == IN_MEMORY
     files = [path] if is_alone else identify(str(path), weights).files().values()
-    parts = [*map(_digest, files), *([path.name.rpartition(":")[2]] if names_code(path) else [])]
+    name = [path.name.rpartition(":")[2]] if names_code(path) else []
+    return joint_digest([*map(file_digest, files), *name])
+
+
+def joint_digest(parts: list[str]) -> str:
+    """The SHA-256 of a list of hashes. One alone stands for itself."""
     listing = "".join(f"{part}\n" for part in parts)
     return hashlib.sha256(listing.encode()).hexdigest() if parts[1:] else parts[0]
 
 
-def _digest(path: Path) -> str:
+def file_digest(path: Path) -> str:
     digest = hashlib.sha256()
     with path.open("rb") as file:
         while block := file.read(2**20):
@@ -150,7 +155,7 @@ def _file_kind(path: Path) -> Kind:
     if head.startswith(b"\x89HDF"):
         return "keras"
     if head[8:10] == b'{"' and path.suffix != ".json":  # safetensors: a length, then JSON
-        raise Refusal(_ONLY_WEIGHTS, path)
+        raise Refusal(ONLY_WEIGHTS, path)
     if head.lstrip().startswith(b"{") and b'"nodes"' in head:
         return "mxnet"
     if head.startswith(b"\x80") and _OLD_TORCH_SAVE in head[:32]:

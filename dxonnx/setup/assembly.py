@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 from dxonnx.core.config import Config, OracleConfig, Rule
 from dxonnx.core.errors import ConfigError, ModelError, SeedError
 from dxonnx.inputs.labels.names import read_class_names
-from dxonnx.kinds.base.recogniser import Recogniser, Suggestion
+from dxonnx.kinds.base.recogniser import Lineup, Recogniser, Suggestion
 from dxonnx.kinds.raw.recogniser import only_for_compare
 from dxonnx.kinds.registry import keys_of, kind_named, make_oracle, oracle_type
 from dxonnx.model.ensemble import Ensemble
@@ -222,7 +222,7 @@ def _decoders(
         for model, head, data in zip(models, heads, recorded, strict=True)
     ]
     kept = [data is not None for data in recorded]
-    decoders = recogniser.align(models, decoders, kept, order)
+    decoders = recogniser.align(decoders, Lineup(models, kept, order))
     for model, decoder in zip(models, decoders, strict=True):
         if decoder.dtype != decoders[0].dtype:
             raise ModelError(

@@ -109,7 +109,7 @@ class PairSurvey:
             reference=self.models[0],
             candidate=self.models[1],
             head=self._ensemble.name,
-            drift_unit=self._tally.drift_unit,
+            drift_unit=self._ensemble.oracle.drift_unit,
             precisions=(reference.network.precision, candidate.network.precision),
             related=None if judged.verdict in PASSES else are_related(reference, candidate),
             **judged._asdict(),

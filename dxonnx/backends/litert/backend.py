@@ -37,7 +37,7 @@ class LiteRtBackend(GraphBackend):
         super().__init__(path)
         check_file(path, "a TFLite file", lambda head: head[4:8] == b"TFL3")
         self._content = path.read_bytes()
-        self.cost = len(self._content)
+        self.cost, self.no_gradient_reason = len(self._content), "LiteRT gives none"
         with self._explaining(RejectedError, "rejects the file"):
             resolver = KERNELS["builtin"]
             plain = Interpreter(model_content=self._content, experimental_op_resolver_type=resolver)
@@ -109,10 +109,6 @@ class LiteRtBackend(GraphBackend):
                 raise MemoryError(f"{self.path}: LiteRT ran out of memory.") from error
             cause = " ".join(str(error).split())[:500].rstrip(". ")
             raise kind(f"{self.path}: LiteRT {failure}: {cause}.") from error
-
-    @property
-    def no_gradient_reason(self) -> str:
-        return "LiteRT gives none"
 
     @classmethod
     def version(cls) -> str:

@@ -36,11 +36,13 @@ _MIXING = {"If", "Loop", *operators.DYNAMIC_QUANTISERS}  # what these do depends
 
 class OnnxBackend(GraphBackend):
     runtime = "onnxruntime"
+    is_onnx = True
     _chosen: Chosen | None = None
 
     def __init__(self, path: Path) -> None:
         self._file = file = read_model(path)
-        self.path, self.files, self.cost = path, file.files, file.size
+        super().__init__(path)
+        self.files, self.cost = file.files, file.size
         model = file.proto()
         self.inputs = [port_of(value, model.graph) for value in real_inputs(model.graph)]
         self.outputs = [port_of(value) for value in model.graph.output]
@@ -56,7 +58,6 @@ class OnnxBackend(GraphBackend):
             for each in model.opset_import
             if each.domain in used
         }
-        self._no_graph_reason = ""
 
     @property
     def file(self) -> ModelFile:
@@ -64,10 +65,6 @@ class OnnxBackend(GraphBackend):
 
     def _digest(self, name: str) -> str:
         return self._file.digest if name == next(iter(self.files)) else super()._digest(name)
-
-    @property
-    def is_onnx(self) -> bool:
-        return True
 
     @property
     def maps_files(self) -> bool:
@@ -139,7 +136,7 @@ class OnnxBackend(GraphBackend):
         try:
             return OnnxNetwork(self, self.file, self._settings, interface, encoder, samples)
         except NoGraphError as error:
-            self._no_graph_reason = reason = str(error)
+            self.no_gradient_reason = reason = str(error)
         network = Network(self, interface, encoder, samples)
         content = self._file.ort_content
         if not (network.is_dynamic and content) or names_operator(content, _MIXING):
@@ -147,10 +144,6 @@ class OnnxBackend(GraphBackend):
         network.no_graph_reason = reason
         network.warnings.append(f"It takes part by its scores alone: {reason}.")
         return network
-
-    @property
-    def no_gradient_reason(self) -> str:
-        return self._no_graph_reason
 
     @classmethod
     def version(cls) -> str:

@@ -32,6 +32,7 @@ class OpenVinoBackend(GraphBackend):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
+        self.no_gradient_reason = "OpenVINO gives none"
         suffix, declared = path.suffix.lower(), {}
         if suffix == ".tflite":
             check_file(path, "a TFLite file", lambda head: head[4:8] == b"TFL3")
@@ -44,7 +45,8 @@ class OpenVinoBackend(GraphBackend):
         else:  # the main backend checks where its weights lie, and knows the names of its axes
             onnx = backend_type()(path)
             self.files, self.metadata, self.producer = onnx.files, onnx.metadata, onnx.producer
-            self.opsets, declared = onnx.opsets, {port.name: port for port in onnx.inputs}
+            self.opsets, self.is_onnx = onnx.opsets, bool(onnx.opsets)
+            declared = {port.name: port for port in onnx.inputs}
         with self._explaining(RejectedError, "rejects the file"):
             self._model = model = ov.Core().read_model(path)
         inputs = zip(names_of(model.inputs), model.inputs, strict=True)
@@ -87,10 +89,6 @@ class OpenVinoBackend(GraphBackend):
                 raise MemoryError(f"{self.path}: OpenVINO ran out of memory.") from error
             cause = " ".join(_SOURCE.sub("", str(error)).split())[:500].rstrip(". ")
             raise kind(f"{self.path}: OpenVINO {failure}: {cause}.") from error
-
-    @property
-    def no_gradient_reason(self) -> str:
-        return "OpenVINO gives none"
 
 
 def _is_narrow(port: Port) -> bool:

@@ -32,13 +32,14 @@ class RecordedBackend(Backend):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
+        self.no_gradient_reason = "it is a recording"
         check_file(path, "an .npz file", lambda head: head.startswith(b"PK"))
         try:
             self._recording = recording = Recording(path)
             self.inputs = [_port(each) for each in recording.key["inputs"]]
             self.outputs = [self._as_recorded(_port(each)) for each in recording.key["outputs"]]
             self.precision = TypeAdapter(Precision).validate_python(recording.key["precision"])
-            self.cost, self._is_onnx = int(recording.key["bytes"]), recording.key["is_onnx"]
+            self.cost, self.is_onnx = int(recording.key["bytes"]), bool(recording.key["is_onnx"])
         except (LookupError, TypeError, ValidationError):
             raise ModelError(f"{path}: its array {KEY!r} is damaged.") from None
         except (zipfile.BadZipFile, zlib.error, EOFError):
@@ -59,10 +60,6 @@ class RecordedBackend(Backend):
                 return port
         return replace(port, dtype=values.dtype, quantisation=(1.0, 0.0))
 
-    @property
-    def is_onnx(self) -> bool:
-        return bool(self._is_onnx)
-
     def answers(self, feeds: Tensors) -> bool:
         return call_digest(feeds) in self._recording.rows
 
@@ -81,10 +78,6 @@ class RecordedBackend(Backend):
             else [answers[name][at % len(answers[name]), ...] for name in names]
             for at, feed in enumerate(feeds)
         ]
-
-    @property
-    def no_gradient_reason(self) -> str:
-        return "it is a recording"
 
     @classmethod
     def version(cls) -> str:

@@ -37,6 +37,7 @@ class SourceBackend(Backend):
         self.trust, self.held = is_trusted(), held(path)  # with which a worker loads it again
         self.runtime = self.about.runtime  # type: ignore[misc]
         self.takes_seeds = self.about.takes_seeds
+        self.no_gradient_reason = loaded.no_gradient_reason or ""
         self.producer = f"{self.runtime} {self.about.version}"
         self.inputs, self.outputs = [], []
         self.misfit: RunError | None = None  # why it cannot take another model's inputs
@@ -118,10 +119,6 @@ class SourceBackend(Backend):
     @property
     def has_gradient(self) -> bool:
         return not self.loaded.no_gradient_reason
-
-    @property
-    def no_gradient_reason(self) -> str:
-        return self.loaded.no_gradient_reason or super().no_gradient_reason
 
     def _filled(
         self, found: Mapping[str, Any], feeds: Mapping[str, Any], zeros: Callable[[Any], Any]

@@ -5,6 +5,7 @@ from typing import Any
 
 from dxonnx.backends.base import Backend
 from dxonnx.backends.source import calls
+from dxonnx.bindings.sources.child import Child
 from dxonnx.core.config import ModelConfig
 from dxonnx.portable.arrays import Tensors
 from dxonnx.portable.guards import Refusal
@@ -22,23 +23,15 @@ class Elsewhere(Backend):
         self.inputs, self.outputs, self.files = read.inputs, read.outputs, read.files
         self.metadata, self.producer, self.opsets = read.metadata, read.producer, read.opsets
         self.precision, self.fingerprint = read.precision, read.fingerprint
-        self._is_onnx = read.is_onnx
+        self.is_onnx, self.no_gradient_reason = read.is_onnx, Child.no_gradient_reason
         with calls.refusals(self.path):
             self._child = calls.start_child(entry, read.runtime)
         self.provider = self._child.about.provider or self.provider
         if self.precision == "float32" and self.provider.endswith("bfloat16"):
             self.precision = "bfloat16"
 
-    @property
-    def is_onnx(self) -> bool:
-        return self._is_onnx
-
     def versions(self) -> dict[str, str]:
         return {self.runtime: self._child.about.version}
-
-    @property
-    def no_gradient_reason(self) -> str:
-        return self._child.no_gradient_reason
 
     def run(self, feeds: Tensors, outputs: Sequence[str]) -> list[Any]:
         try:

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from ...portable.guards import Refusal, no_unpickling, step, untrusted
-from ...portable.identify import Source
+from ...portable.identify import ONLY_WEIGHTS, Source
 from .torch_screening import screen
 from .user_code import importing_from
 
@@ -26,10 +26,7 @@ def from_file(source: Source, trust: bool) -> torch.nn.Module:
     with importing_from([Path.cwd()] if trust else []):  # where its classes may be defined
         content = _unwrap(_torch_load(source.location, trust))
     if not isinstance(content, torch.nn.Module):
-        raise Refusal(
-            "holds weights but no network. Name the code that builds it, as file.py:name, and "
-            "give this file as its weights: --weights in export, or `weights` in its entry."
-        )
+        raise Refusal(ONLY_WEIGHTS)
     return content
 
 

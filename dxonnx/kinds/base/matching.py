@@ -6,35 +6,32 @@ from typing import TypeVar
 
 from dxonnx.core.errors import ConfigError
 from dxonnx.inputs.labels.classes import fold_name, is_same_class
+from dxonnx.kinds.base.recogniser import Lineup
 from dxonnx.model.model import Model
 from dxonnx.portable.decoders.columns import ColumnDecoder
 from dxonnx.portable.decoders.masks import Masks
+from dxonnx.portable.decoders.words import TagScores
 
-D = TypeVar("D", ColumnDecoder, Masks)
+D = TypeVar("D", ColumnDecoder, Masks, TagScores)
 
 
 class OtherClassesError(ConfigError):
     """The files name other classes, so even equal outputs would not mean the same."""
 
 
-def match_classes(
-    models: Sequence[Model],
-    decoders: Sequence[D],
-    recorded: Sequence[bool],
-    order: Sequence[str],
-) -> list[D]:
-    """Brings models that name the same classes into one order: `order`, or the first model's.
+def match_classes(decoders: list[D], lineup: Lineup) -> list[D]:
+    """Brings models that name the same classes into one order: the user's, or the first's.
 
     A model that has a `class_map` in its entry, or is read as a run recorded it, is left alone.
     """
-    matched = list(decoders)
+    matched, models, recorded = list(decoders), lineup.models, lineup.recorded
     named = [at for at, d in enumerate(decoders) if d.names and models[at].config.class_map is None]
     if not named:
         return matched
     first = min(named, key=lambda at: not recorded[at])
     wanted = _folded(decoders[first].class_names)
-    if not recorded[first] and sorted(_folded(order)) == sorted(wanted):
-        wanted = _folded(order)
+    if not recorded[first] and sorted(_folded(lineup.order)) == sorted(wanted):
+        wanted = _folded(lineup.order)
     places = {name: place for place, name in enumerate(wanted)}
     for at in named:
         decoder, own = decoders[at], _folded(decoders[at].class_names)

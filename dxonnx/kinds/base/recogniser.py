@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from dxonnx.inputs.base.setup import Convention
 from dxonnx.model.model import Model
@@ -21,6 +21,20 @@ class Suggestion:
     claims: tuple[str, ...] = ()  # other outputs that belong to this head
     tolerance: float | None = None  # for an oracle that needs one, where the user gives none
     is_guess: bool = False  # the graph would look the same if this were some other kind
+
+
+@dataclass(frozen=True)
+class Lineup:
+    """The models whose answers are to be compared."""
+
+    models: Sequence[Model]
+    recorded: Sequence[bool]  # whether each is read as a run recorded it, and must stay so
+    order: Sequence[str] = ()  # of the classes, if the user gave one
+
+    @property
+    def guide(self) -> int:
+        """The model that the others are read like."""
+        return self.recorded.index(True) if any(self.recorded) else 0
 
 
 class Recogniser(ABC):
@@ -43,7 +57,7 @@ class Recogniser(ABC):
         """The heads that the graph itself shows to be of this kind."""
         return {}
 
-    def check(self, model: Model, decoder: Decoder) -> None:
+    def check(self, model: Model, decoder: Any) -> None:
         """Raises a built-in error unless a decoder from a run folder fits the model."""
         decoder.decode(decoder.rows([model.outputs[name].results[0] for name in decoder.outputs]))
 
@@ -55,17 +69,10 @@ class Recogniser(ABC):
         """The ways of feeding to try on a model, given those `found` for its kind of input."""
         return found
 
-    def refitted(self, model: Model, decoder: Decoder) -> Decoder:
+    def refitted(self, model: Model, decoder: Any) -> Decoder:
         """The decoder for a model that is now fed otherwise, if its output follows its input."""
         return decoder
 
-    def align(
-        self,
-        models: Sequence[Model],
-        decoders: Sequence[Decoder],
-        recorded: Sequence[bool],
-        order: Sequence[str],
-    ) -> list[Decoder]:
-        """The decoders with their classes in one order: `order` if it is given, else the first
-        model's. Those that a run recorded must stay as they are."""
-        return list(decoders)
+    def align(self, decoders: list[Any], lineup: Lineup) -> list[Any]:
+        """The models' decoders, with one order of classes and one form of answer."""
+        return decoders

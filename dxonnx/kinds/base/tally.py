@@ -15,7 +15,6 @@ class Tally:
     It keeps sums or a bounded sample, never all the answers. Any answer may be broken.
     """
 
-    drift_unit: ClassVar[str] = ""  # what `Oracle.drift` measures
     has_average_precision: ClassVar[bool] = False  # among its figures, where there are labels
 
     def __init__(self, ensemble: Ensemble) -> None:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from types import UnionType
 from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
@@ -44,6 +45,8 @@ class Presenter(Generic[OracleT]):
     scale: ClassVar[str] = ""  # the heading of the bars in `rows`
     signed: ClassVar[bool] = False  # whether those bars start from the middle
     noun: ClassVar[str] = "class"  # what `name` calls one that has only a number
+    prediction_type: ClassVar[type | UnionType] = object
+    is_exact: ClassVar[bool] = False  # whether rounding leaves a finding's predictions as they are
     abridges: ClassVar[bool] = False  # whether `in_full` has anything to add to a record
     columns: ClassVar[tuple[str, ...]] = ()  # further ones per model in findings.csv; see `cells`
 
@@ -81,8 +84,8 @@ class Presenter(Generic[OracleT]):
         return None
 
     def as_recorded(self, finding: Finding, predictions: list[Prediction]) -> bool:
-        """Whether the same files still disagree in the same way. Numbers may move by rounding."""
-        return True
+        """Whether the same files still disagree in the same way."""
+        return not self.is_exact or predictions == finding.predictions
 
     def conflicts(self, record: Disagreement) -> Array:
         """Which pairs of models differ, as a square matrix."""
@@ -93,7 +96,7 @@ class Presenter(Generic[OracleT]):
 
     def fits(self, prediction: Prediction) -> bool:
         """Whether a prediction from a run folder can be of this kind."""
-        return True
+        return isinstance(prediction, self.prediction_type)
 
     def rule(self, min_margin: float) -> str:
         """A sentence on what counts as a disagreement."""

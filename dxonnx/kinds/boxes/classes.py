@@ -8,6 +8,7 @@ import numpy as np
 from dxonnx.core.errors import ModelError
 from dxonnx.inputs.labels.classes import fold_name
 from dxonnx.kinds.base.matching import check_same_names
+from dxonnx.kinds.base.recogniser import Lineup
 from dxonnx.kinds.boxes.coco_classes import BY_ID, IN_USE, NUMBERINGS, UNUSED
 from dxonnx.model.model import Model
 from dxonnx.portable.arrays import Answers
@@ -20,17 +21,12 @@ _LIKELY, _SAME_OBJECT = -1.0, 0.6  # the logit and the IoU of the boxes that sho
 _REMEDY = "class_map in a [[models]] entry gives each class its shared place, or -1 to drop it."
 
 
-def match_classes(
-    models: Sequence[Model],
-    decoders: Sequence[Boxes],
-    recorded: Sequence[bool],
-    order: Sequence[str],
-) -> list[Boxes]:
+def match_classes(decoders: list[Boxes], lineup: Lineup) -> list[Boxes]:
     """By name where every model has names, and otherwise by number.
 
     A model that has a `class_map` in its entry, or is read as a run recorded it, is left alone.
     """
-    matched = list(decoders)
+    matched, models, recorded = list(decoders), lineup.models, lineup.recorded
     free = [at for at, d in enumerate(decoders) if not recorded[at] and d.class_map is None]
     guide = max(
         range(len(models)), key=lambda at: (bool(decoders[at].class_names), decoders[at].width > 0)
@@ -44,7 +40,7 @@ def match_classes(
     # Names that the user's class_map has rearranged may no longer say what a class is.
     if named and all(recorded[at] or at in free for at in range(len(models))):
         fixed = next((d.class_names for at, d in enumerate(decoders) if recorded[at]), ())
-        if wanted := fixed or _shared(models, [(at, matched[at]) for at in named], order):
+        if wanted := fixed or _shared(models, [(at, matched[at]) for at in named], lineup.order):
             for at in named:
                 matched[at] = _by_name(matched[at], wanted)
     sized = [(model, d) for model, d in zip(models, matched, strict=True) if d.width]

@@ -1,12 +1,11 @@
 """Find a detector's boxes. All of its outputs make one head."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from dxonnx.core.errors import ModelError
 from dxonnx.inputs.base.setup import Convention
-from dxonnx.kinds.base.recogniser import Recogniser, Suggestion
+from dxonnx.kinds.base.recogniser import Lineup, Recogniser, Suggestion
 from dxonnx.kinds.boxes.classes import match_classes
 from dxonnx.kinds.boxes.coco_classes import NUMBERINGS
 from dxonnx.kinds.boxes.conventions import for_detector
@@ -17,7 +16,6 @@ from dxonnx.kinds.classes.recogniser import checked_class_map
 from dxonnx.model.model import Model
 from dxonnx.model.outputs import NoOracleError
 from dxonnx.portable.arrays import Json
-from dxonnx.portable.decoders.base import Decoder
 from dxonnx.portable.decoders.boxes import Boxes
 from dxonnx.portable.oracles.box_gaps import PARTS
 
@@ -64,8 +62,7 @@ class BoxRecogniser(Recogniser):
             found, classes=classes, class_map=checked_class_map(model, classes, fewest=1)
         )
 
-    def check(self, model: Model, decoder: Decoder) -> None:
-        assert isinstance(decoder, Boxes)
+    def check(self, model: Model, decoder: Boxes) -> None:
         if decoder.family not in FAMILIES or min(decoder.widths) < 1 or decoder.levels < 1:
             raise ValueError("not a table of boxes")
         if min(*decoder.place[:4], *decoder.place[6:], *decoder.strides, *decoder.extent) <= 0:
@@ -74,15 +71,8 @@ class BoxRecogniser(Recogniser):
             raise ValueError("not the parts of an object")
         super().check(model, decoder)
 
-    def align(
-        self,
-        models: Sequence[Model],
-        decoders: Sequence[Decoder],
-        recorded: Sequence[bool],
-        order: Sequence[str],
-    ) -> list[Decoder]:
-        own = [each for each in decoders if isinstance(each, Boxes)]
-        return list(share_parts(match_classes(models, own, recorded, order), recorded))
+    def align(self, decoders: list[Boxes], lineup: Lineup) -> list[Boxes]:
+        return share_parts(match_classes(decoders, lineup), lineup.recorded)
 
     def _found(self, model: Model) -> Boxes:
         if (found := model.derived(read_detector)) is None:

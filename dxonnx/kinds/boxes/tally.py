@@ -39,7 +39,6 @@ class Precision(NamedTuple):
 
 
 class BoxTally(Tally):
-    drift_unit = "largest difference in an object's score, box or parts"
     has_average_precision = True
 
     def __init__(self, ensemble: Ensemble) -> None:

@@ -7,9 +7,9 @@ from dxonnx.kinds.base.kind import AnswerKind
 from dxonnx.kinds.classes.objective import ClassMargin
 from dxonnx.kinds.classes.recogniser import ClassRecogniser
 from dxonnx.kinds.classes.setup import ClassSetup
-from dxonnx.kinds.classes.tally import ClassTally
 from dxonnx.kinds.classes.target import ClassTarget
 from dxonnx.kinds.classes.wording import ClassPresenter
+from dxonnx.kinds.rows.tally import ClassTally
 from dxonnx.portable.oracles.argmax import Argmax, Argmin
 
 ARGMAX = AnswerKind(

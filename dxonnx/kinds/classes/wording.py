@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from dxonnx.core.records.findings import Disagreement, Finding, Prediction
+from dxonnx.core.records.findings import Disagreement, Finding
 from dxonnx.core.words import brief, number, percent
 from dxonnx.kinds.base.wording import Cell, Row
 from dxonnx.kinds.rows.wording import ScorePresenter
@@ -18,6 +18,8 @@ class ClassPresenter(ScorePresenter[Argmax]):
     error = "is not"
     scale = "Confidence"
     columns: ClassVar[tuple[str, ...]] = ("confidence",)
+    prediction_type = int
+    is_exact = True
 
     def relevance(self, answers: Answers) -> Array:
         return self.oracle.probabilities(answers).max(axis=0)
@@ -27,15 +29,9 @@ class ClassPresenter(ScorePresenter[Argmax]):
         pairs = zip(super().accounts(answers, on_seeds), confidences, strict=True)
         return [account | {"confidences": own} for account, own in pairs]
 
-    def as_recorded(self, finding: Finding, predictions: list[Prediction]) -> bool:
-        return predictions == finding.predictions
-
     def conflicts(self, record: Disagreement) -> Array:
         classes = np.array(record.predictions)
         return classes[:, None] != classes
-
-    def fits(self, prediction: Prediction) -> bool:
-        return isinstance(prediction, int)
 
     def rule(self, min_margin: float) -> str:
         best = "highest" if self.oracle.sign > 0 else "lowest"

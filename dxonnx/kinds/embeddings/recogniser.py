@@ -17,7 +17,6 @@ from dxonnx.model.metadata import stated_names
 from dxonnx.model.model import Model
 from dxonnx.model.outputs import Output
 from dxonnx.model.stated.sentences import read_module
-from dxonnx.portable.decoders.base import Decoder
 from dxonnx.portable.decoders.embedding import Embedding
 
 _NAME = re.compile(
@@ -91,8 +90,7 @@ class EmbeddingRecogniser(ColumnRecogniser):
             raise ModelError(f"{path}: its output {head!r} is not a vector, so it has no cosine.")
         return replace(decoder, class_map=value_map(decoder, model.config, path))
 
-    def check(self, model: Model, decoder: Decoder) -> None:
-        assert isinstance(decoder, Embedding)
+    def check(self, model: Model, decoder: Embedding) -> None:
         if decoder.pooling:  # its size is not the output's, and `read` checks it
             Recogniser.check(self, model, decoder)
         else:

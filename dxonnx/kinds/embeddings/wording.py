@@ -16,14 +16,12 @@ _OPPOSITE = 2.0  # the largest that 1 - cosine can be
 
 class EmbeddingPresenter(Presenter[Cosine]):
     scale = "1 - cosine"
+    prediction_type = int | float
 
     def score_difference(self, finding: Finding, answers: Answers) -> float | None:
         if len(answers) == 1:  # its distance is from its answer on the seed
             return None
         return float(np.abs(self.oracle.predictions(answers) - finding.predictions).max())
-
-    def fits(self, prediction: Prediction) -> bool:
-        return isinstance(prediction, int | float)
 
     def rule(self, min_margin: float) -> str:
         tolerance = number(self.oracle.tolerance)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
-from dxonnx.core.records.findings import Finding, Prediction
+from dxonnx.core.records.findings import Finding
 from dxonnx.core.words import number
 from dxonnx.inputs.base.exhibits import Exhibit, Figure, Span, Strip
 from dxonnx.inputs.base.view import Evidence
@@ -25,8 +25,7 @@ _PAPER, _OFF, _ON = (240, 240, 240), (150, 155, 165), (205, 85, 30)
 
 
 class FramePresenter(Presenter[Frames]):
-    def fits(self, prediction: Prediction) -> bool:
-        return isinstance(prediction, str)
+    prediction_type = str
 
     def rule(self, min_margin: float) -> str:
         return (
@@ -58,8 +57,6 @@ class FrameView(AnswerView):
 
 
 class FrameTally(Tally):
-    drift_unit = "mean difference between the probabilities of a frame"
-
     def __init__(self, ensemble: Ensemble) -> None:
         super().__init__(ensemble)
         self._frames = self._changed = self._on = 0

@@ -1,16 +1,14 @@
 """Find an output that has a few scores for each frame of a clip."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from dxonnx.inputs.audio.space import AudioSpace
-from dxonnx.kinds.base.recogniser import Recogniser, Suggestion
+from dxonnx.kinds.base.recogniser import Lineup, Recogniser, Suggestion
 from dxonnx.model.model import Model
 from dxonnx.model.outputs import NoOracleError, Output
-from dxonnx.portable.decoders.base import Decoder
 from dxonnx.portable.decoders.frames import FrameScores
 
 _LEAST_HOP = 16  # samples per frame; an output with more frames is sound itself, or a mask on it
@@ -61,21 +59,13 @@ class FrameRecogniser(Recogniser):
             head, kind, axis, batch_axis, frames, columns, hop, *output.facts.quantisation
         )
 
-    def align(
-        self,
-        models: Sequence[Model],
-        decoders: Sequence[Decoder],
-        recorded: Sequence[bool],
-        order: Sequence[str],
-    ) -> list[Decoder]:
+    def align(self, decoders: list[FrameScores], lineup: Lineup) -> list[FrameScores]:
         """Exports of one model may differ by a frame at the end."""
-        own = [each for each in decoders if isinstance(each, FrameScores)]
-        counts = [
-            m.outputs[d.output].results[-1].shape[d.axis] for m, d in zip(models, own, strict=True)
-        ]
-        if np.ptp(counts) > 1 or any(recorded):
-            return list(decoders)
-        return [replace(each, frames=max(d.frames for d in own)) for each in own]
+        pairs = zip(lineup.models, decoders, strict=True)
+        counts = [model.outputs[d.output].results[-1].shape[d.axis] for model, d in pairs]
+        if np.ptp(counts) > 1 or any(lineup.recorded):
+            return decoders
+        return [replace(each, frames=max(d.frames for d in decoders)) for each in decoders]
 
 
 def _fitting(model: Model) -> list[Output]:

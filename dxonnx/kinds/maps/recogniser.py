@@ -10,13 +10,12 @@ import numpy as np
 
 from dxonnx.core.errors import ConfigError, ModelError
 from dxonnx.inputs.image.space import ImageSpace
-from dxonnx.kinds.base.recogniser import Recogniser, Suggestion
+from dxonnx.kinds.base.recogniser import Lineup, Recogniser, Suggestion
 from dxonnx.kinds.boxes.reading import read_detector
 from dxonnx.kinds.maps.outputs import layout_of, main_maps, map_heads
 from dxonnx.model.model import Model
 from dxonnx.model.outputs import NoOracleError, Output, no_oracle
 from dxonnx.portable.arrays import Array
-from dxonnx.portable.decoders.base import Decoder
 from dxonnx.portable.decoders.maps import MapDecoder
 from dxonnx.portable.placement import placement_of
 
@@ -71,8 +70,7 @@ class MapRecogniser(Recogniser):
             return no_oracle(outputs, model.file.path)
         return NoOracleError(f"{model.file.path}: gives no {self.noun}: {cause}.")
 
-    def check(self, model: Model, decoder: Decoder) -> None:
-        assert isinstance(decoder, MapDecoder)
+    def check(self, model: Model, decoder: Any) -> None:
         sides = [*decoder.size, *decoder.grid, *decoder.place[:4], *decoder.place[6:]]
         if min(*sides, *decoder.lattice, *decoder.window[2:]) <= 0:
             raise ValueError("not an image's size")
@@ -87,18 +85,16 @@ class MapRecogniser(Recogniser):
     def grid(self, decoders: Sequence[Any]) -> tuple[tuple[int, int], tuple[int, int]]:
         """The shared `lattice` and `grid`, for decoders that have the shared window."""
 
-    def on_one_grid(
-        self, models: Sequence[Model], decoders: Sequence[D], recorded: Sequence[bool]
-    ) -> list[D]:
-        if any(recorded):
-            kept = decoders[list(recorded).index(True)]
+    def on_one_grid(self, decoders: Sequence[D], lineup: Lineup) -> list[D]:
+        if any(lineup.recorded):
+            kept = decoders[lineup.guide]
             window, lattice, grid = kept.window, kept.lattice, kept.grid
         else:
             windows = np.array([each.window for each in decoders])
             start, end = windows[:, :2].max(axis=0), (windows[:, :2] + windows[:, 2:]).min(axis=0)
             if (end <= start).any():
                 raise ModelError(
-                    f"{models[0].file.path}: the models see no part of a seed in common."
+                    f"{lineup.models[0].file.path}: the models see no part of a seed in common."
                 )
             window = (*start.tolist(), *(end - start).tolist())
             lattice, grid = self.grid([replace(each, window=window) for each in decoders])

@@ -10,14 +10,13 @@ import numpy as np
 from dxonnx.backends.facts import DECISIONS, SIGMOIDS, SOFTMAXES
 from dxonnx.core.errors import ConfigError, ModelError
 from dxonnx.kinds.base.matching import match_classes
-from dxonnx.kinds.base.recogniser import Suggestion
+from dxonnx.kinds.base.recogniser import Lineup, Suggestion
 from dxonnx.kinds.classes.recogniser import checked_class_map
 from dxonnx.kinds.embeddings.recogniser import sign_of_embedding
 from dxonnx.kinds.maps.recogniser import MapRecogniser, bounded, own_size, values_of
 from dxonnx.model.metadata import stated_names
 from dxonnx.model.model import Model
 from dxonnx.model.outputs import Output
-from dxonnx.portable.decoders.base import Decoder
 from dxonnx.portable.decoders.masks import MaskKind, Masks
 
 # The cells of the grid. With many classes it has fewer, so that an answer stays near 2 MB.
@@ -90,8 +89,7 @@ class MaskRecogniser(MapRecogniser):
         softmax = softmax if config.masks is None else config.masks == "softmax"
         return replace(plain, kind=kind, softmax=softmax, is_assumed=is_assumed)
 
-    def check(self, model: Model, decoder: Decoder) -> None:
-        assert isinstance(decoder, Masks)
+    def check(self, model: Model, decoder: Masks) -> None:
         classes = decoder.classes
         if (
             not 0 < classes <= _MOST_CLASSES
@@ -109,22 +107,14 @@ class MaskRecogniser(MapRecogniser):
         cells = _MOST_VALUES / max(each.classes for each in decoders)
         return finest, bounded(finest, min(max(cells, _FEWEST_CELLS), _MOST_CELLS))
 
-    def align(
-        self,
-        models: Sequence[Model],
-        decoders: Sequence[Decoder],
-        recorded: Sequence[bool],
-        order: Sequence[str],
-    ) -> list[Decoder]:
-        given = [each for each in decoders if isinstance(each, Masks)]
+    def align(self, decoders: list[Masks], lineup: Lineup) -> list[Masks]:
         own = [
-            each if is_kept else _settled(model, each, given)
-            for model, each, is_kept in zip(models, given, recorded, strict=True)
+            each if is_kept else _settled(model, each, decoders)
+            for model, each, is_kept in zip(lineup.models, decoders, lineup.recorded, strict=True)
         ]
-        own = self.on_one_grid(models, match_classes(models, own, recorded, order), recorded)
-        keeps_pixels = own[0].grid != own[0].lattice
-        if any(recorded):
-            keeps_pixels = own[list(recorded).index(True)].keeps_pixels
+        own = self.on_one_grid(match_classes(own, lineup), lineup)
+        guide = own[lineup.guide]
+        keeps_pixels = guide.keeps_pixels if any(lineup.recorded) else guide.grid != guide.lattice
         return [replace(each, keeps_pixels=keeps_pixels) for each in own]
 
 

@@ -21,8 +21,6 @@ _SHOWN_CLASSES = 5
 
 
 class MaskTally(Tally):
-    drift_unit = "1 - IoU of the class that overlaps least"
-
     def __init__(self, ensemble: Ensemble) -> None:
         super().__init__(ensemble)
         width = max(head.decoder.width for head in ensemble.heads)

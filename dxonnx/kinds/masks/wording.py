@@ -23,6 +23,7 @@ class MaskPresenter(MapPresenter[MaskOverlap]):
 
     scale = "1 - IoU"
     columns = ("1 - IoU",)
+    prediction_type = list
 
     def accounts(self, answers: Answers, on_seeds: Answers | None) -> list[Json]:
         found = super().accounts(answers, on_seeds)
@@ -39,9 +40,6 @@ class MaskPresenter(MapPresenter[MaskOverlap]):
     def score_difference(self, finding: Finding, answers: Answers) -> float | None:
         now, recorded = self.oracle.predictions(answers), np.array(finding.predictions, object)
         return float(np.abs(now - recorded).max()) if now.shape == recorded.shape else None
-
-    def fits(self, prediction: Prediction) -> bool:
-        return isinstance(prediction, list)
 
     def rule(self, min_margin: float) -> str:
         return (

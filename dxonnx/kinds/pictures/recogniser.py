@@ -2,19 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from dxonnx.backends.facts import DECISIONS, SIGMOIDS, SOFTMAXES
 from dxonnx.core.errors import ConfigError
 from dxonnx.inputs.image.space import ImageSpace
-from dxonnx.kinds.base.recogniser import Suggestion
+from dxonnx.kinds.base.recogniser import Lineup, Suggestion
 from dxonnx.kinds.maps.recogniser import MapRecogniser, bounded, own_size, values_of
 from dxonnx.model.model import Model
 from dxonnx.model.outputs import Output
 from dxonnx.portable.arrays import Array
-from dxonnx.portable.decoders.base import Decoder
 from dxonnx.portable.decoders.picture import Picture
 
 _THUMBNAIL = 32 * 32  # cells, on which a picture is held against its input
@@ -23,12 +22,6 @@ _CLEARLY = 0.7  # a less usual reading wins only if it leaves this share of the 
 _RANGES = ((0.0, 1.0), (-1.0, 1.0), (0.0, 255.0))
 _OVERSHOOT = 0.25  # of a range, by which a picture's values may leave it
 _LAST_STEPS = {"Tanh", "Clip", "DepthToSpace"}
-
-
-@dataclass(frozen=True)
-class _Reading:
-    decoder: Picture
-    shows_input: bool
 
 
 class PictureRecogniser(MapRecogniser):
@@ -57,7 +50,7 @@ class PictureRecogniser(MapRecogniser):
         values = values_of(plain, output.results)
         if plain.channels not in (1, 3) or passed & (SOFTMAXES | DECISIONS) or not len(values):
             return None
-        if len(np.unique(values)) > 2 and _read(model, plain, output.results).shows_input:
+        if len(np.unique(values)) > 2 and _read(model, plain, output.results)[1]:
             return "is an image that resembles the input"
         if passed & SIGMOIDS or (plain.channels == 1 and output.results[0].dtype.kind != "f"):
             return None
@@ -80,37 +73,29 @@ class PictureRecogniser(MapRecogniser):
         plain, path = self._plain(model, head), model.file.path
         if model.config.output_channel_order == "bgr" and plain.channels != 3:
             raise ConfigError(f"{path}: output_channel_order is for a picture of three channels.")
-        return _read(model, plain, model.outputs[head].results).decoder
+        return _read(model, plain, model.outputs[head].results)[0]
 
-    def refitted(self, model: Model, decoder: Decoder) -> Decoder:
-        assert isinstance(decoder, Picture)
+    def refitted(self, model: Model, decoder: Picture) -> Picture:
         singles = model.encoder.singly(model.network.samples[:2])
         results = [model.network.run_untouched(one, decoder.outputs)[0] for one in singles]
-        return _read(model, decoder, results).decoder
+        return _read(model, decoder, results)[0]
 
     def grid(self, decoders: Sequence[Picture]) -> tuple[tuple[int, int], tuple[int, int]]:
         """The largest picture's, since scaling one down could hide its finest detail."""
         size = max(map(own_size, decoders), key=math.prod)
         return size, size
 
-    def align(
-        self,
-        models: Sequence[Model],
-        decoders: Sequence[Decoder],
-        recorded: Sequence[bool],
-        order: Sequence[str],
-    ) -> list[Decoder]:
-        own = self.on_one_grid(models, [d for d in decoders if isinstance(d, Picture)], recorded)
-        first = list(recorded).index(True) if any(recorded) else 0
-        for at, model in enumerate(models):
-            if recorded[at]:
+    def align(self, decoders: list[Picture], lineup: Lineup) -> list[Picture]:
+        own, first = self.on_one_grid(decoders, lineup), lineup.guide
+        for at, model in enumerate(lineup.models):
+            if lineup.recorded[at]:
                 continue
             if at != first and own[at].channels == own[first].channels:
-                own[at] = _read_like(model, own[at], models[first], own[first])
+                own[at] = _read_like(model, own[at], lineup.models[first], own[first])
             else:
                 results = model.outputs[own[at].output].results
-                _warn_of_reading(model, own[at], _read(model, own[at], results).shows_input)
-        return list(own)
+                _warn_of_reading(model, own[at], _read(model, own[at], results)[1])
+        return own
 
 
 def _read_like(model: Model, own: Picture, guide: Model, guiding: Picture) -> Picture:
@@ -138,8 +123,8 @@ def _read_like(model: Model, own: Picture, guide: Model, guiding: Picture) -> Pi
     return replace(shared, oddity=oddity)
 
 
-def _read(model: Model, plain: Picture, results: Sequence[Array]) -> _Reading:
-    """`results` are the output on the model's first samples."""
+def _read(model: Model, plain: Picture, results: Sequence[Array]) -> tuple[Picture, bool]:
+    """With whether it shows the input. `results` are the output on the model's first samples."""
     steps, (low, high) = model.encoder.steps, plain.seed_range
     plain = replace(plain, bgr=steps["bgr"] and plain.channels == 3, clipped=True)
     mean, std = np.ravel(steps["mean"] or 0), np.ravel(steps["std"] or 1)
@@ -153,12 +138,12 @@ def _read(model: Model, plain: Picture, results: Sequence[Array]) -> _Reading:
     wanted = small.add_inputs(np.zeros(len(samples), small.dtype), samples)["input"]
     best, distance = _nearest(_allowed(model, options), few, wanted)
     if distance < min(_ALIKE, max(float(wanted.std()), _ALIKE / 4)):
-        return _Reading(best, True)
+        return best, True
     values = values_of(plain, results)
     usual = _usual_range(values) if len(values) and np.ptp(values) else _RANGES[0]
     black, white = usual or (float(values.min()), float(values.max()))
     guess = replace(plain, black=(black,), white=(white,), clipped=usual is not None)
-    return _Reading(_allowed(model, [guess])[0], False)
+    return _allowed(model, [guess])[0], False
 
 
 def _allowed(model: Model, options: Sequence[Picture]) -> list[Picture]:

@@ -20,8 +20,6 @@ _PATTERN = 0.01  # the root mean square from which a fixed pattern shows: 2.5 gr
 
 
 class PictureTally(Tally):
-    drift_unit = "root mean square difference, where white is 1"
-
     def __init__(self, ensemble: Ensemble) -> None:
         super().__init__(ensemble)
         self._sum, self._count, self._torn = 0.0, 0, 0

@@ -16,15 +16,13 @@ _FULL_BAR = 4  # in tolerated errors
 
 class PicturePresenter(MapPresenter[PeakSignalToNoise]):
     scale = "Error"
+    prediction_type = int | float
 
     def score_difference(self, finding: Finding, answers: Answers) -> float | None:
         if len(answers) == 1:  # its PSNR is against its picture of the seed
             return None
         now = self.oracle.predictions(answers[:, None])[:, 0]
         return float(np.abs(now - finding.predictions).max())
-
-    def fits(self, prediction: Prediction) -> bool:
-        return isinstance(prediction, int | float)
 
     def rule(self, min_margin: float) -> str:
         return (

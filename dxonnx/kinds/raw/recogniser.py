@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from dxonnx.kinds.base.recogniser import Recogniser
-from dxonnx.model.counterparts import axes_like
+from dxonnx.kinds.base.recogniser import Lineup, Recogniser
+from dxonnx.model.counterparts import axes_like, raw_reader
 from dxonnx.model.model import Model
 from dxonnx.model.outputs import NoOracleError
 from dxonnx.portable.arrays import Array
@@ -24,11 +24,7 @@ class RawRecogniser(Recogniser):
         raise only_for_compare(model)
 
     def decoder(self, model: Model, head: str, oracle_kind: str) -> Raw:
-        scale, zero_point = 1.0, 0.0
-        if head in model.outputs:
-            scale, zero_point = model.outputs[head].facts.quantisation
-        copies = model.network.inputs_per_run
-        plain = Raw(head, holds_labels=True, copies=copies, scale=scale, zero_point=zero_point)
+        plain = replace(raw_reader(model, head), holds_labels=True)
         arrays = [plain.read(each[head]) for each in model.probed]
         is_finite = np.concatenate([np.isfinite(a) if _is_float(a) else True for a in arrays], None)
         return replace(
@@ -41,20 +37,11 @@ class RawRecogniser(Recogniser):
     def check(self, model: Model, decoder: Decoder) -> None:
         decoder.decode(decoder.rows([model.probed[0][decoder.outputs[0]]]))
 
-    def align(
-        self,
-        models: Sequence[Model],
-        decoders: Sequence[Decoder],
-        recorded: Sequence[bool],
-        order: Sequence[str],
-    ) -> list[Decoder]:
-        """All are read as the first is, or the first that a run recorded."""
-        own = [each for each in decoders if isinstance(each, Raw)]
-        first = recorded.index(True) if any(recorded) else 0
-        like = own[first]
-        for at, model in enumerate(models):
-            if at != first and not recorded[at] and not like.axes:
-                axes = axes_like(models[first], like.output, model, own[at].output)
+    def align(self, decoders: list[Raw], lineup: Lineup) -> list[Raw]:
+        own, like = list(decoders), decoders[lineup.guide]
+        for at, model in enumerate(lineup.models):
+            if at != lineup.guide and not lineup.recorded[at] and not like.axes:
+                axes = axes_like(lineup.models[lineup.guide], like.output, model, own[at].output)
                 own[at] = replace(own[at], axes=axes)
         return [
             replace(

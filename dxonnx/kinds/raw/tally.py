@@ -10,8 +10,6 @@ from dxonnx.portable.arrays import Answers, Label, is_broken
 
 
 class RawTally(Tally):
-    drift_unit = "mean absolute difference, or the share of labels that differ"
-
     def __init__(self, ensemble: Ensemble) -> None:
         super().__init__(ensemble)
         self._is_per_token = all(model.space.kind == "text" for model in ensemble.models)

@@ -1,15 +1,13 @@
 """What the recognisers share whose answers are one row of numbers from one output."""
 
 import math
-from collections.abc import Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from dxonnx.backends.probes import outer_size
 from dxonnx.kinds.base.matching import match_classes
-from dxonnx.kinds.base.recogniser import Recogniser
+from dxonnx.kinds.base.recogniser import Lineup, Recogniser
 from dxonnx.model.model import Model
 from dxonnx.model.outputs import no_oracle
-from dxonnx.portable.decoders.base import Decoder
 from dxonnx.portable.decoders.columns import ColumnDecoder
 
 D = TypeVar("D", bound=ColumnDecoder)
@@ -21,8 +19,7 @@ class ColumnRecogniser(Recogniser):
             raise no_oracle(list(model.outputs.values()), model.file.path)
         return [output.name for output in model.main_outputs]
 
-    def check(self, model: Model, decoder: Decoder) -> None:
-        assert isinstance(decoder, ColumnDecoder)
+    def check(self, model: Model, decoder: Any) -> None:
         output, labels = model.outputs[decoder.output], decoder.labels
         if decoder.columns != (len(labels) if decoder.kind == "label" else math.prod(output.shape)):
             raise ValueError("not this output's size")
@@ -34,15 +31,8 @@ class ColumnRecogniser(Recogniser):
             raise ValueError("not this output's classes")
         super().check(model, decoder)
 
-    def align(
-        self,
-        models: Sequence[Model],
-        decoders: Sequence[Decoder],
-        recorded: Sequence[bool],
-        order: Sequence[str],
-    ) -> list[Decoder]:
-        own = [each for each in decoders if isinstance(each, ColumnDecoder)]
-        return list(match_classes(models, own, recorded, order))
+    def align(self, decoders: list[ColumnDecoder], lineup: Lineup) -> list[ColumnDecoder]:
+        return match_classes(decoders, lineup)
 
 
 def plain_decoder(decoder: type[D], kind: str, model: Model, head: str) -> D:

@@ -1,7 +1,6 @@
 """Classes and labels: which of them suffer, and the plain mistakes that their scores betray."""
 
-from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -11,6 +10,8 @@ from dxonnx.kinds.base.tally import Tally
 from dxonnx.kinds.rows.advice import order_advice
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.portable.arrays import Answers, Array, Label, is_broken, pack, stack
+from dxonnx.portable.oracles.argmax import softmax
+from dxonnx.portable.oracles.labels import sigmoid
 
 _SAMPLE, _FEWEST = 512, 6  # seeds from which a cause is read
 _WIDEST = 4096  # classes that are matched, which takes a matrix of every two of them
@@ -19,18 +20,11 @@ _FLOOR = -12  # lower log probabilities are mostly rounding, or zero in an int8 
 
 
 class ScoreTally(Tally):
-    squash: str  # the function that makes probabilities of the scores
+    squash: Callable[[Array], Array]  # makes probabilities of the scores
 
     def __init__(self, ensemble: Ensemble) -> None:
         super().__init__(ensemble)
         self._sample: list[Answers] = []  # each holds both models' answers on one seed
-
-    @abstractmethod
-    def _probabilities(self, scores: Array) -> Array: ...
-
-    @abstractmethod
-    def _are_squashed(self, probabilities: Array, scores: Array) -> bool:
-        """Whether one model's scores, which should be logits, are the other's probabilities."""
 
     def add(self, reference: Answers, candidate: Answers, labels: Sequence[Label | None]) -> None:
         room = _SAMPLE * min(1, _WIDEST / reference["scores"].shape[-1]) - len(self._sample)
@@ -61,15 +55,19 @@ class ScoreTally(Tally):
     def _squashed_twice(self, reference: Answers, candidate: Answers) -> Cause | None:
         scores = reference["scores"].astype(float), candidate["scores"].astype(float)
         for of_reference, (plain, twice) in ((False, scores), (True, scores[::-1])):
-            if self._are_squashed(self._probabilities(plain), twice):
-                subject = "The reference" if of_reference else "It"
+            if self._are_squashed(self.squash(plain), twice):
+                subject, name = "The reference" if of_reference else "It", self.squash.__name__
                 text = (
-                    f"{subject} seems to apply {self.squash} twice: its scores are the "
-                    f"{self.squash} of the other model's probabilities, so its confidence means "
-                    f"little. Remove the second {self.squash.title()} from its graph."
+                    f"{subject} seems to apply {name} twice: its scores are the "
+                    f"{name} of the other model's probabilities, so its confidence means "
+                    f"little. Remove the second {name.title()} from its graph."
                 )
-                return Cause(kind=f"{self.squash} twice", text=text, of_reference=of_reference)
+                return Cause(kind=f"{name} twice", text=text, of_reference=of_reference)
         return None
+
+    def _are_squashed(self, probabilities: Array, scores: Array) -> bool:
+        """Whether one model's scores, which should be logits, are the other's probabilities."""
+        return bool(np.abs(scores - probabilities).sum() * _GAIN < np.abs(probabilities).sum())
 
     def _order(self, reference: Answers, candidate: Answers) -> Cause | None:
         """Matches the columns on half of the seeds, and tries that order on the others."""
@@ -97,9 +95,23 @@ class ScoreTally(Tally):
 
     def _profiles(self, answers: Answers) -> Array:
         """The columns whose best match in the least squares shows which class is which."""
-        probabilities = self._probabilities(answers["scores"].astype(float))
+        probabilities = self.squash(answers["scores"].astype(float))
         return np.log(probabilities + np.exp(_FLOOR))
 
 
-def explains(expected: Array, found: Array) -> bool:
-    return bool(np.abs(found - expected).sum() * _GAIN < np.abs(expected).sum())
+class LabelTally(ScoreTally):
+    squash = staticmethod(sigmoid)
+
+
+class ClassTally(ScoreTally):
+    squash = staticmethod(softmax)
+
+    def _are_squashed(self, probabilities: Array, scores: Array) -> bool:
+        """Logits are known only up to a constant. Two classes may also come from one sigmoid."""
+        forms = [probabilities, *([probabilities * [0, 1]] if scores.shape[1] == 2 else [])]
+        are_squashed = super()._are_squashed
+        return any(are_squashed(_centred(form), _centred(scores)) for form in forms)
+
+
+def _centred(rows: Array) -> Array:
+    return rows - rows.mean(axis=1, keepdims=True)

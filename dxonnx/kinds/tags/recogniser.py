@@ -1,38 +1,24 @@
 """Build the decoders for outputs that have scores for each token."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from dxonnx.inputs.text.per_token import span_outputs, tag_outputs
 from dxonnx.kinds.base.matching import match_classes
-from dxonnx.kinds.base.recogniser import Recogniser, Suggestion
+from dxonnx.kinds.base.recogniser import Lineup, Recogniser, Suggestion
 from dxonnx.kinds.classes.recogniser import checked_class_map
 from dxonnx.model.metadata import stated_names
 from dxonnx.model.model import Model
 from dxonnx.model.outputs import NoOracleError, Output
 from dxonnx.portable.decoders.base import Decoder
-from dxonnx.portable.decoders.words import SpanScores, TagScores, WordDecoder
+from dxonnx.portable.decoders.words import SpanScores, TagScores
 
 _SUM_TOLERANCE = 0.05  # by which probabilities in int8 can miss a sum of 1
 
 
-class WordRecogniser(Recogniser):
-    def align(
-        self,
-        models: Sequence[Model],
-        decoders: Sequence[Decoder],
-        recorded: Sequence[bool],
-        order: Sequence[str],
-    ) -> list[Decoder]:
-        """All get room for the longest text that any reads."""
-        own = [each for each in decoders if isinstance(each, WordDecoder)]
-        return [replace(each, length=max(d.length for d in own)) for each in own]
-
-
-class TagRecogniser(WordRecogniser):
+class TagRecogniser(Recogniser):
     decoder_type = TagScores
 
     def heads(self, model: Model) -> list[str]:
@@ -59,18 +45,11 @@ class TagRecogniser(WordRecogniser):
             class_map=checked_class_map(model, columns, fewest=2),
         )
 
-    def align(
-        self,
-        models: Sequence[Model],
-        decoders: Sequence[Decoder],
-        recorded: Sequence[bool],
-        order: Sequence[str],
-    ) -> list[Decoder]:
-        own = cast(list[Any], super().align(models, decoders, recorded, order))
-        return match_classes(models, own, recorded, order)
+    def align(self, decoders: list[TagScores], lineup: Lineup) -> list[TagScores]:
+        return match_classes(_of_one_length(decoders), lineup)
 
 
-class SpanRecogniser(WordRecogniser):
+class SpanRecogniser(Recogniser):
     decoder_type = SpanScores
 
     def heads(self, model: Model) -> list[str]:
@@ -91,6 +70,14 @@ class SpanRecogniser(WordRecogniser):
         (start,), end = self.heads(model), span_outputs(model)[1]
         is_probability = _are_probabilities(end)
         return SpanScores(start, _length(model), 2, is_probability=is_probability, end=end.name)
+
+    def align(self, decoders: list[SpanScores], lineup: Lineup) -> list[SpanScores]:
+        return _of_one_length(decoders)
+
+
+def _of_one_length(decoders: list[Any]) -> list[Any]:
+    """All get room for the longest text that any reads."""
+    return [replace(each, length=max(d.length for d in decoders)) for each in decoders]
 
 
 def _length(model: Model) -> int:

@@ -43,8 +43,6 @@ class WordTally(Tally):
 
 
 class TagTally(WordTally):
-    drift_unit = "total variation per word"
-
     def __init__(self, ensemble: Ensemble) -> None:
         super().__init__(ensemble)
         self._words = self._changed = self._entities = self._lost = self._added = 0
@@ -84,8 +82,6 @@ class TagTally(WordTally):
 
 
 class SpanTally(WordTally):
-    drift_unit = "total variation of the start and the end"
-
     def __init__(self, ensemble: Ensemble) -> None:
         super().__init__(ensemble)
         self._changed, self._overlap = 0, 0.0

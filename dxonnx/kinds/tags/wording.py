@@ -17,13 +17,11 @@ _SHOWN = 4  # spans in one line
 
 class WordPresenter(Presenter[Any]):
     noun = "tag"
+    is_exact = True
 
     @abstractmethod
     def spans(self, words: Words) -> list[Entity]:
         """What a model's answer marks in the text."""
-
-    def as_recorded(self, finding: Finding, predictions: list[Prediction]) -> bool:
-        return predictions == finding.predictions
 
 
 class TagPresenter(WordPresenter):
@@ -82,12 +80,11 @@ class TagPresenter(WordPresenter):
 
 
 class SpanPresenter(WordPresenter):
+    prediction_type = str
+
     def spans(self, words: Words) -> list[Entity]:
         span = best_span(words)
         return [Entity(span[0], span[-1], "answer")] if span else []
-
-    def fits(self, prediction: Prediction) -> bool:
-        return isinstance(prediction, str)
 
     def rule(self, min_margin: float) -> str:
         return (

@@ -1,14 +1,12 @@
 """Find a generator's logits."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from dxonnx.backends.probes import agree
 from dxonnx.bindings.encoders.prompts import Prompts
 from dxonnx.bindings.encoders.tokenizer import Tokenizer
 from dxonnx.kinds.base.matching import OtherClassesError
-from dxonnx.kinds.base.recogniser import Recogniser, Suggestion
+from dxonnx.kinds.base.recogniser import Lineup, Recogniser, Suggestion
 from dxonnx.kinds.tokens.generator import cache_outputs, presents_of
 from dxonnx.model.model import Model
 from dxonnx.model.outputs import NoOracleError, named_output
@@ -43,20 +41,15 @@ class TokenRecogniser(Recogniser):
             return {"task": "generation"}, note
         return {}, ""
 
-    def align(
-        self,
-        models: Sequence[Model],
-        decoders: Sequence[Decoder],
-        recorded: Sequence[bool],
-        order: Sequence[str],
-    ) -> list[Decoder]:
-        for model, decoder in zip(models[1:], decoders[1:], strict=True):
-            if cause := _other_vocabulary(models[0], model, decoders[0], decoder):
+    def align(self, decoders: list[Decoder], lineup: Lineup) -> list[Decoder]:
+        first, *others = lineup.models
+        for model, decoder in zip(others, decoders[1:], strict=True):
+            if cause := _other_vocabulary(first, model, decoders[0], decoder):
                 raise OtherClassesError(
-                    f"{model.file.path} and {models[0].file.path} have different vocabularies: "
+                    f"{model.file.path} and {first.file.path} have different vocabularies: "
                     f"{cause}. Generators are compared token by token, so they must share one."
                 )
-        return list(decoders)
+        return decoders
 
 
 def _logits(model: Model) -> list[str]:

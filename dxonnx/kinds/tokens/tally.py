@@ -18,8 +18,6 @@ _MOST_SURPRISE = 700  # nats, past which a perplexity overflows
 
 
 class TokenTally(Tally):
-    drift_unit = "KL divergence"
-
     def __init__(self, ensemble: Ensemble) -> None:
         super().__init__(ensemble)
         self._prompts = self._tokens = self._same = self._until_parting = self._never_part = 0

@@ -18,8 +18,6 @@ _UNITS = "word", "character"
 class TranscriptTally(Tally):
     """A rate is of all the errors to all the words, as speech benchmarks have it."""
 
-    drift_unit = "character error rate, in which a near miss counts in part"
-
     def __init__(self, ensemble: Ensemble) -> None:
         super().__init__(ensemble)
         self._counts: dict[str, Array] = defaultdict(lambda: np.zeros((2, len(_UNITS)), int))

@@ -15,12 +15,8 @@ from dxonnx.portable.oracles.transcript import WordErrors
 class TranscriptPresenter(Presenter[WordErrors]):
     accuracy = "All words right"
     accuracy_in_full = "Clips with every word right"
-
-    def fits(self, prediction: Prediction) -> bool:
-        return isinstance(prediction, str)
-
-    def as_recorded(self, finding: Finding, predictions: list[Prediction]) -> bool:
-        return predictions == finding.predictions
+    prediction_type = str
+    is_exact = True
 
     def describe(self, prediction: Prediction) -> str:
         return f'"{prediction}"' if prediction else "nothing"

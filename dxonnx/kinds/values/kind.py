@@ -7,18 +7,15 @@ from dxonnx.kinds.base.kind import AnswerKind
 from dxonnx.kinds.values.objective import OppositeAngles, ValueGap
 from dxonnx.kinds.values.recogniser import ValueRecogniser
 from dxonnx.kinds.values.setup import ValueSetup
-from dxonnx.kinds.values.tally import ValueTally
 from dxonnx.kinds.values.target import ValueTarget
 from dxonnx.kinds.values.wording import AnglePresenter, ValuePresenter
-from dxonnx.portable.oracles.distance import Distance
-from dxonnx.portable.oracles.steering import Steering
+from dxonnx.portable.oracles.distance import Distance, Steering
 
 DISTANCE = AnswerKind(
     ValueRecogniser(),
     Distance,
     ValueGap,
     ValuePresenter,
-    tally=ValueTally,
     setup=ValueSetup,
     labels=value_labels,
     target=ValueTarget,

@@ -95,6 +95,17 @@ class Decoder(ABC):
         return cls(**{key: tuple(v) if isinstance(v, list) else v for key, v in given.items()})
 
 
+@dataclass(frozen=True)
+class OutputDecoder(Decoder):
+    """Most answers come from one output."""
+
+    output: str
+
+    @property
+    def outputs(self) -> list[str]:
+        return [self.output]
+
+
 def shared_names(names: Sequence[str], class_map: Sequence[int] | None) -> tuple[str, ...]:
     """The name of each shared class. Classes that are merged have their names joined."""
     if class_map is None or not names:

@@ -8,14 +8,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from dxonnx.portable.arrays import Answers, Array
-from dxonnx.portable.decoders.base import Decoder, shared_names
+from dxonnx.portable.decoders.base import OutputDecoder, shared_names
 
 
 @dataclass(frozen=True)
-class ColumnDecoder(Decoder):
+class ColumnDecoder(OutputDecoder):
     role: ClassVar[str]  # the one role of its answers
 
-    output: str
     kind: str  # what the numbers are, such as "logits"
     columns: int  # numbers per input in the output; for a label, the number of classes
     class_map: tuple[int, ...] | None = None  # the shared place of each class; -1 drops it
@@ -24,10 +23,6 @@ class ColumnDecoder(Decoder):
     zero_point: float = 0.0
     names: tuple[str, ...] = ()  # what the file calls each class, before `class_map`
     outer: int = 1  # the product of the output's axes ahead of its batch axis
-
-    @property
-    def outputs(self) -> list[str]:
-        return [self.output]
 
     @cached_property
     def dtype(self) -> np.dtype[np.void]:

@@ -7,20 +7,19 @@ from typing import Any, Literal
 import numpy as np
 
 from dxonnx.portable.arrays import Answers, Array, pack
-from dxonnx.portable.decoders.base import Decoder
+from dxonnx.portable.decoders.base import OutputDecoder
 from dxonnx.portable.decoders.classes import logit_of, logit_of_log
 
 _PAST_THE_END = -50.0  # a logit that is off under any threshold
 
 
 @dataclass(frozen=True)
-class FrameScores(Decoder):
+class FrameScores(OutputDecoder):
     """`scores` has a logit for each frame and column, frame after frame, and `shape` says how
     many of each the clip has."""
 
     answer = "frames"
 
-    output: str
     kind: Literal["logits", "probabilities", "log_probabilities"]
     axis: int  # of frames, counted from the end
     batch_axis: int | None  # the same
@@ -29,10 +28,6 @@ class FrameScores(Decoder):
     hop: float  # samples of the clip per frame
     scale: float = 1.0
     zero_point: float = 0.0
-
-    @property
-    def outputs(self) -> list[str]:
-        return [self.output]
 
     @property
     def dtype(self) -> np.dtype[np.void]:

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from dxonnx.portable.arrays import Answers, Array, roles
-from dxonnx.portable.decoders.base import Decoder
+from dxonnx.portable.decoders.base import OutputDecoder
 from dxonnx.portable.oracles.grids import blended, picked, taps, warped
 from dxonnx.portable.placement import Placement
 
@@ -18,11 +18,10 @@ FRAME = ("frame", np.float32, (2, 3))  # how the answer was moved; see `grids.or
 
 
 @dataclass(frozen=True)
-class MapDecoder(Decoder):
+class MapDecoder(OutputDecoder):
     """The output is taken to span the model's input. It is read on a grid over the part of the
     seed that all the models see, so that no layout, size, crop or letterbox is left in it."""
 
-    output: str
     channels: int
     size: tuple[int, int]  # of the output
     channels_last: bool
@@ -33,10 +32,6 @@ class MapDecoder(Decoder):
     window: tuple[float, ...] = ()  # top, left, height and width, in the seed's pixels
     lattice: tuple[int, int] = (1, 1)  # the size to which the window is resized
     grid: tuple[int, int] = (1, 1)  # how many of those rows and columns are kept
-
-    @property
-    def outputs(self) -> list[str]:
-        return [self.output]
 
     @property
     def place(self) -> Placement:

@@ -7,18 +7,17 @@ from typing import Any
 import numpy as np
 
 from dxonnx.portable.arrays import Answers, Array
-from dxonnx.portable.decoders.base import Decoder
+from dxonnx.portable.decoders.base import OutputDecoder
 
 _ANSWER = np.dtype([("size", np.float64), ("entry", np.float64), ("values", object)])
 
 
 @dataclass(frozen=True)
-class Raw(Decoder):
+class Raw(OutputDecoder):
     """An answer holds one array, as `values`. Quantities are floats there, and labels are not."""
 
     answer = "raw"
 
-    output: str
     holds_labels: bool = False  # its values name things, so that two are either equal or not
     entry: int = 0  # the values per entry, if it is a list whose order may change with rounding
     has_blanks: bool = False  # NaN or infinity fills unused places, and is no sign of a fault
@@ -26,10 +25,6 @@ class Raw(Decoder):
     scale: float = 1.0  # a quantised output means (value - zero_point) * scale
     zero_point: float = 0.0
     axes: tuple[int, ...] = ()  # their order, where a converter has moved the channels
-
-    @property
-    def outputs(self) -> list[str]:
-        return [self.output]
 
     @property
     def dtype(self) -> np.dtype[np.void]:

@@ -7,21 +7,16 @@ from typing import Any
 import numpy as np
 
 from dxonnx.portable.arrays import Answers, Array, pack
-from dxonnx.portable.decoders.base import Decoder
+from dxonnx.portable.decoders.base import OutputDecoder
 
 _LEAST = -1e4  # stands for the log-probability of a token that a model rules out
 
 
 @dataclass(frozen=True)
-class TokenScores(Decoder):
+class TokenScores(OutputDecoder):
     answer = "tokens"
 
-    output: str
     size: int  # of the vocabulary
-
-    @property
-    def outputs(self) -> list[str]:
-        return [self.output]
 
     @property
     def dtype(self) -> np.dtype[np.void]:

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from dxonnx.portable.arrays import Answers, Array, pack
-from dxonnx.portable.decoders.base import Decoder
+from dxonnx.portable.decoders.base import OutputDecoder
 
 _SUREST = 80.0  # a lead in logits; a probability of 0 in float32 would make it infinite
 
 
 @dataclass(frozen=True)
-class Transcript(Decoder):
+class Transcript(OutputDecoder):
     """Greedy decoding: each frame's best token, without repeats and blanks.
 
     `text` is its code points, and then zeros. `lead` is the least by which a frame's best token
@@ -23,16 +23,11 @@ class Transcript(Decoder):
 
     answer = "transcript"
 
-    output: str
     tokens: tuple[str, ...]  # what each spells; a blank spells nothing
     axes: tuple[int, int]  # of frames and of tokens, counted from the end
     length: int  # the most characters
     is_probability: bool = False
     scale: float = 1.0  # of a quantised output
-
-    @property
-    def outputs(self) -> list[str]:
-        return [self.output]
 
     @property
     def dtype(self) -> np.dtype[np.void]:

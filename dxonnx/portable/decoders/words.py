@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dxonnx.portable.arrays import Answers, Array
-from dxonnx.portable.decoders.base import Decoder, shared_names
+from dxonnx.portable.decoders.base import OutputDecoder, shared_names
 from dxonnx.portable.encoders.base import Encoder, Word
 
 _LETTERS = 24  # that are kept of a word, by which it is known in a changed text and in a record
@@ -16,20 +16,15 @@ _LEAST_PROBABILITY = 1e-30  # stands for 0, which has no logarithm
 
 
 @dataclass(frozen=True)
-class WordDecoder(Decoder):
+class WordDecoder(OutputDecoder):
     """An answer has each word's `scores`, its `places` in the text and its first `letters`, and
     zeros after the last word. Padding and special tokens belong to no word."""
 
-    output: str
     length: int  # the most tokens that a text can have
     columns: int  # scores for each token
     scale: float = 1.0  # a quantised output means (value - zero_point) * scale
     zero_point: float = 0.0
     is_probability: bool = False
-
-    @property
-    def outputs(self) -> list[str]:
-        return [self.output]
 
     @property
     def dtype(self) -> np.dtype[np.void]:

@@ -15,6 +15,7 @@ class Argmax(Oracle):
     """The highest score wins. The margin is the least lead of any model's class, in logits."""
 
     reads = "classes"
+    drift_unit = "total variation"
     sign: ClassVar[int] = 1
 
     def judge(self, answers: Answers, on_seeds: Answers | None = None) -> Judgement:
@@ -24,7 +25,6 @@ class Argmax(Oracle):
         return Judgement((classes != classes[0]).any(axis=0), leads.min(axis=0))
 
     def drift(self, first: Answers, second: Answers) -> Array:
-        """The total variation between the two sets of probabilities."""
         return np.abs(self._as_given(first) - self._as_given(second)).sum(axis=-1) / 2
 
     def _as_given(self, answers: Answers) -> Array:

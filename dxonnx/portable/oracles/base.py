@@ -1,13 +1,14 @@
 """What every oracle answers. An oracle only judges: the losses of a search are objectives."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from dxonnx.portable.arrays import Answers, Array
+from dxonnx.portable.arrays import Answers, Array, is_broken
 
 MARGIN = 0.001  # the default, in an oracle's `unit`
 NOBODY = -1  # as a dissenter
@@ -47,6 +48,7 @@ class Oracle(ABC):
     """
 
     reads: ClassVar[str]  # the kind of answer that it judges, as in `Decoder.answer`
+    drift_unit: ClassVar[str] = ""  # what `drift` measures
     uses_seeds: ClassVar[bool] = False  # whether `judge` reads its `on_seeds`
     has_accuracy: ClassVar[bool] = True  # whether a label makes a whole answer right or wrong
     least_drift: ClassVar[float] = 0.0  # that a second run on the same input would show again
@@ -134,3 +136,38 @@ class Oracle(ABC):
         """One answer, of the same form as `like`, that gives a recorded prediction. It stands in
         for a model that is not at hand, in findings that keep no file of their answers."""
         raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Tolerant(Oracle):
+    """Answers disagree where they are further apart than a tolerance."""
+
+    tolerance: float
+
+    @abstractmethod
+    def overshoot(self, answers: Answers, on_seeds: Answers | None) -> Array:
+        """Per input, by how much the answers that are furthest apart exceed the tolerance."""
+
+    def judge(self, answers: Answers, on_seeds: Answers | None = None) -> Judgement:
+        overshoot = self.overshoot(answers, on_seeds)
+        return Judgement(overshoot > 0, np.abs(overshoot))
+
+    @property
+    def unit(self) -> float:
+        return self.tolerance or 1.0
+
+
+def for_each(answers: Answers, predict: Callable[[Any], Any]) -> Array:
+    """For predictions that are lists or texts, which an array holds as objects."""
+    found = np.empty(answers.shape, object)
+    for at in np.ndindex(answers.shape):
+        found[at] = predict(answers[at])
+    return found
+
+
+def for_each_pair(first: Answers, second: Answers, measure: Callable[[Any, Any], float]) -> Array:
+    """For a drift that is measured one input at a time. It is NaN where an answer is broken."""
+    drift = np.where(is_broken(first) | is_broken(second), np.nan, 0)
+    for at in zip(*np.nonzero(drift == 0), strict=True):
+        drift[at] = measure(first[at], second[at])
+    return drift

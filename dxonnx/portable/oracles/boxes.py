@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dxonnx.portable.arrays import Answers, Array, is_broken
-from dxonnx.portable.oracles.base import Judgement, Oracle
+from dxonnx.portable.oracles.base import Judgement, Oracle, for_each, for_each_pair
 from dxonnx.portable.oracles.box_gaps import FAINT, LIMITS, gaps, given_parts, worst
 from dxonnx.portable.oracles.box_geometry import overlaps, suppress
 from dxonnx.portable.oracles.labels import logit, sigmoid
@@ -56,6 +56,7 @@ class ObjectMatch(Oracle):
     """
 
     reads = "boxes"
+    drift_unit = "largest difference in an object's score, box or parts"
     uses_seeds = True
     has_accuracy = False  # a photo is seldom all right or all wrong
 
@@ -170,12 +171,12 @@ class ObjectMatch(Oracle):
     def drift(self, first: Answers, second: Answers) -> Array:
         """The largest difference between the two probabilities of one object. A gap in its box or
         in a part counts as the loss of that share of it."""
-        drift = np.where(is_broken(first) | is_broken(second), np.nan, 0)
-        for at in zip(*np.nonzero(drift == 0), strict=True):
-            one, other = first[at], second[at]
-            if one.tobytes() != other.tobytes():
-                drift[at] = max(self._shortfall(one, other), self._shortfall(other, one))
-        return drift
+        return for_each_pair(first, second, self._drift)
+
+    def _drift(self, one: Any, other: Any) -> float:
+        if one.tobytes() == other.tobytes():
+            return 0.0
+        return max(self._shortfall(one, other), self._shortfall(other, one))
 
     def _shortfall(self, one: Any, other: Any) -> float:
         places = self.objects(one, least=min(self.cut, float(logit(FAINT))))
@@ -187,13 +188,8 @@ class ObjectMatch(Oracle):
         return float(np.concatenate([lost, *parts]).max(initial=0))
 
     def predictions(self, answers: Answers) -> Array:
-        """The class of each object, in rising order. The array holds these lists as objects."""
-        lists = np.empty(answers.shape, object)
-        for at in np.ndindex(answers.shape):
-            lists[at] = sorted(
-                answers[at]["classes"][self.objects(answers[at])].astype(int).tolist()
-            )
-        return lists
+        """The class of each object, in rising order."""
+        return for_each(answers, lambda one: sorted(map(int, one["classes"][self.objects(one)])))
 
 
 @lru_cache(maxsize=512)

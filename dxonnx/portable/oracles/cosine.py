@@ -6,11 +6,11 @@ from itertools import combinations
 import numpy as np
 
 from dxonnx.portable.arrays import Answers, Array
-from dxonnx.portable.oracles.base import Judgement, Oracle
+from dxonnx.portable.oracles.base import Tolerant
 
 
 @dataclass(frozen=True)
-class Cosine(Oracle):
+class Cosine(Tolerant):
     """For some two models, 1 - cosine exceeds the tolerance.
 
     A vector of zeros has no direction. It counts as equal to another such vector, and as at right
@@ -18,6 +18,7 @@ class Cosine(Oracle):
     """
 
     reads = "embedding"
+    drift_unit = "1 - cosine"
     has_accuracy = False
 
     tolerance: float = 0.05
@@ -28,12 +29,10 @@ class Cosine(Oracle):
             return None
         return "tolerance must be under 2, since 1 - cosine is never more than that"
 
-    def judge(self, answers: Answers, on_seeds: Answers | None = None) -> Judgement:
-        excess = self.predictions(answers).max(axis=0) - self.tolerance
-        return Judgement(excess > 0, np.abs(excess))
+    def overshoot(self, answers: Answers, on_seeds: Answers | None) -> Array:
+        return self.predictions(answers).max(axis=0) - self.tolerance
 
     def drift(self, first: Answers, second: Answers) -> Array:
-        """1 - cosine."""
         return cosine_distance(directions(first["embedding"]), directions(second["embedding"]))
 
     def predictions(self, answers: Answers) -> Array:
@@ -42,10 +41,6 @@ class Cosine(Oracle):
         for pair in map(list, combinations(range(len(answers)), 2)):
             furthest[pair] = np.maximum(furthest[pair], cosine_distance(*units[pair]))
         return furthest
-
-    @property
-    def unit(self) -> float:
-        return self.tolerance or 1.0
 
 
 def directions(vectors: Array) -> Array:

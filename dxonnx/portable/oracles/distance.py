@@ -1,21 +1,18 @@
 """Models that predict values disagree when two of them are further apart than a tolerance."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from dxonnx.portable.arrays import Answers, Array
-from dxonnx.portable.oracles.base import NOBODY, Judgement, Oracle
+from dxonnx.portable.oracles.base import NOBODY, Tolerant
 
 
-@dataclass(frozen=True)
-class Distance(Oracle):
-    """Some two models differ by more than the tolerance, in any one output."""
+class Distance(Tolerant):
+    """Some two models differ in any one output by more than the tolerance, in its units."""
 
     reads = "values"
-
-    tolerance: float  # in the units of the output
+    drift_unit = "mean absolute difference"
 
     def excess(self, high: Array, low: Array) -> Array:
         """Positive where a higher and a lower value conflict."""
@@ -25,21 +22,15 @@ class Distance(Oracle):
         values = answers["values"]
         return self.excess(values.max(axis=0), values.min(axis=0))
 
-    def judge(self, answers: Answers, on_seeds: Answers | None = None) -> Judgement:
-        worst = self.excess_by_output(answers).max(axis=-1)
-        return Judgement(worst > 0, np.abs(worst))
+    def overshoot(self, answers: Answers, on_seeds: Answers | None) -> Array:
+        return self.excess_by_output(answers).max(axis=-1)
 
     def drift(self, first: Answers, second: Answers) -> Array:
-        """The mean absolute difference, in the units of the output."""
         return np.abs(first["values"] - second["values"]).mean(axis=-1)
 
     def predictions(self, answers: Answers) -> Array:
         values = answers["values"]
         return values[..., 0] if values.shape[-1] == 1 else values
-
-    @property
-    def unit(self) -> float:
-        return self.tolerance or 1.0
 
     def correct(self, prediction: Any, label: Any) -> Any:
         return abs(prediction - label) <= self.tolerance
@@ -60,3 +51,10 @@ class Distance(Oracle):
         furthest = np.abs(values - np.median(values, axis=0)).max(axis=-1).argmax(axis=0)
         against = self.conflicts(answers).sum(axis=1)
         return np.where(2 * against[furthest, rows] == against.sum(axis=0), furthest, NOBODY)
+
+
+class Steering(Distance):
+    """Some two angles differ by more than the tolerance, and not all are of one sign."""
+
+    def excess(self, high: Array, low: Array) -> Array:
+        return np.minimum(super().excess(high, low), np.minimum(high, -low))

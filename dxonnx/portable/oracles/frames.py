@@ -1,20 +1,21 @@
 """Models that score each frame disagree when a frame is on in one and off in another."""
 
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from dxonnx.portable.arrays import Answers, Array
+from dxonnx.portable.oracles.base import for_each
 from dxonnx.portable.oracles.labels import MultiLabel, sigmoid
 
 _SHOWN_STRETCHES = 8
 
 
-@dataclass(frozen=True)
 class Frames(MultiLabel):
     """Each frame is judged as a label is, or each of its scores where it has several."""
 
     reads = "frames"
+    drift_unit = "mean difference between the probabilities of a frame"
     has_accuracy = False
 
     def drift(self, first: Answers, second: Answers) -> Array:
@@ -26,15 +27,15 @@ class Frames(MultiLabel):
         return by_frame.sum(axis=-1) / np.maximum(frames, 1)
 
     def predictions(self, answers: Answers) -> Array:
-        """The stretches of frames that are on, in words."""
-        on, texts = self.leads(answers) > 0, np.empty(answers.shape, object)
-        for at in np.ndindex(answers.shape):
-            columns, stretches = int(answers["shape"][at][1]), []
-            for column, flags in enumerate(on[at].reshape(-1, columns).T):
-                ends = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
-                of = f" (score {column})" if columns > 1 else ""
-                stretches += [f"{a}-{b - 1}{of}" if b - a > 1 else f"{a}{of}" for a, b in ends]
-            if len(stretches) > _SHOWN_STRETCHES:
-                stretches[_SHOWN_STRETCHES:] = [f"and more, {on[at].sum()} in all"]
-            texts[at] = f"on in {', '.join(stretches)}" if stretches else "off throughout"
-        return texts
+        return for_each(answers, self._stretches)
+
+    def _stretches(self, answer: Any) -> str:
+        """Those of frames that are on, in words."""
+        on, columns, stretches = self.leads(answer) > 0, int(answer["shape"][1]), []
+        for column, flags in enumerate(on.reshape(-1, columns).T):
+            ends = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+            of = f" (score {column})" if columns > 1 else ""
+            stretches += [f"{a}-{b - 1}{of}" if b - a > 1 else f"{a}{of}" for a, b in ends]
+        if len(stretches) > _SHOWN_STRETCHES:
+            stretches[_SHOWN_STRETCHES:] = [f"and more, {on.sum()} in all"]
+        return f"on in {', '.join(stretches)}" if stretches else "off throughout"

@@ -1,7 +1,6 @@
 """Answers that are maps: an array of (channels, rows, columns) on a grid over the seed."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import combinations
 from typing import Any
@@ -9,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from dxonnx.portable.arrays import Answers, Array, is_broken
-from dxonnx.portable.oracles.base import Oracle
+from dxonnx.portable.oracles.base import Tolerant
 
 _RIM = 0.02  # of each side. After a motion, what lies this near an edge has other surroundings.
 
 
-@dataclass(frozen=True)
-class MapOracle(Oracle):
+class MapOracle(Tolerant):
     """Judges each pair of maps by one number. A `pair` is two answers on one input."""
 
     has_accuracy = False

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from dxonnx.portable.arrays import Answers, Array
-from dxonnx.portable.oracles.base import Judgement, Oracle
+from dxonnx.portable.oracles.base import Judgement, Oracle, for_each
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class MultiLabel(Oracle):
     """
 
     reads = "labels"
+    drift_unit = "largest difference in a label's probability"
 
     threshold: float = 0.5
 
@@ -41,15 +42,11 @@ class MultiLabel(Oracle):
         return Judgement((on != on[0]).any(axis=(0, 2)), np.abs(widest))
 
     def drift(self, first: Answers, second: Answers) -> Array:
-        """The largest difference between the two probabilities of one label."""
         return np.abs(sigmoid(first["scores"]) - sigmoid(second["scores"])).max(axis=-1)
 
     def predictions(self, answers: Answers) -> Array:
-        """The labels that are on. These lists differ in length, so the array holds objects."""
-        on, lists = self.leads(answers) > 0, np.empty(answers.shape, object)
-        for at in np.ndindex(answers.shape):
-            lists[at] = np.flatnonzero(on[at]).tolist()
-        return lists
+        """The labels that are on."""
+        return for_each(answers, lambda one: np.flatnonzero(self.leads(one) > 0).tolist())
 
     def correct(self, prediction: Any, label: Any) -> bool:
         """Only the whole set of labels counts as right."""

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from dxonnx.portable.arrays import Answers, Array, is_broken
-from dxonnx.portable.oracles.base import Judgement
+from dxonnx.portable.arrays import Answers, Array
+from dxonnx.portable.oracles.base import for_each_pair
 from dxonnx.portable.oracles.bits import words
 from dxonnx.portable.oracles.grids import MapOracle, in_view
 
@@ -27,6 +27,7 @@ class MaskOverlap(MapOracle):
     """
 
     reads = "masks"
+    drift_unit = "1 - IoU of the class that overlaps least"
     uses_seeds = True
 
     tolerance: float = 0.25
@@ -36,10 +37,6 @@ class MaskOverlap(MapOracle):
         if self.tolerance < 1:
             return None
         return "tolerance must be under 1, since 1 - IoU is never more than that"
-
-    @property
-    def unit(self) -> float:
-        return self.tolerance or 1.0
 
     @property
     def usual_margin(self) -> float:
@@ -74,9 +71,8 @@ class MaskOverlap(MapOracle):
     def apart(self, pair: Any, on_seed: Any = None) -> float:
         return float(self.at_issue(pair, on_seed).max())
 
-    def judge(self, answers: Answers, on_seeds: Answers | None = None) -> Judgement:
-        excess = self.distances(answers, on_seeds).max(axis=(0, 1)) - self.tolerance
-        return Judgement(excess > 0, np.abs(excess))
+    def overshoot(self, answers: Answers, on_seeds: Answers | None) -> Array:
+        return self.distances(answers, on_seeds).max(axis=(0, 1)) - self.tolerance
 
     def agree_in_part(self, on_seed: Answers) -> bool:
         return any(self.agreed(pair).any() for pair in combinations(on_seed, 2))
@@ -86,10 +82,7 @@ class MaskOverlap(MapOracle):
 
     def drift(self, first: Answers, second: Answers) -> Array:
         """The plain 1 - IoU of the class that overlaps least."""
-        drift = np.where(is_broken(first) | is_broken(second), np.nan, 0)
-        for at in zip(*np.nonzero(drift == 0), strict=True):
-            drift[at] = self.by_class(first[at], second[at], plain=True).max()
-        return drift
+        return for_each_pair(first, second, lambda a, b: self.by_class(a, b, plain=True).max())
 
     def predictions(self, answers: Answers) -> Array:
         """The share of the picture that each class covers."""

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from dxonnx.portable.arrays import Answers, Array, is_broken
-from dxonnx.portable.oracles.base import Judgement
+from dxonnx.portable.arrays import Answers, Array
+from dxonnx.portable.oracles.base import for_each_pair
 from dxonnx.portable.oracles.grids import MapOracle, in_view, resized
 
 EQUAL = 100.0  # in dB; it stands for the infinite PSNR of equal pictures
@@ -22,6 +22,8 @@ class PeakSignalToNoise(MapOracle):
     """
 
     reads = "picture"
+    drift_unit = "root mean square difference, where white is 1"
+    unit = 1.0  # dB
 
     tolerance: float = 30.0
 
@@ -51,21 +53,17 @@ class PeakSignalToNoise(MapOracle):
     def apart(self, pair: Any, on_seed: Any = None) -> float:
         return root_mean_square(self.errors(*pair), *pair)
 
-    def judge(self, answers: Answers, on_seeds: Answers | None = None) -> Judgement:
-        shortfall = self.tolerance - self.predictions(answers).min(axis=0)
-        return Judgement(shortfall > 0, np.abs(shortfall))
+    def overshoot(self, answers: Answers, on_seeds: Answers | None) -> Array:
+        return self.tolerance - self.predictions(answers).min(axis=0)
 
     def difference(self, excess: float) -> float:
         """The root mean square error."""
         return float(error_at(self.tolerance - excess))
 
     def drift(self, first: Answers, second: Answers) -> Array:
-        """The root mean square difference, as a share of the range from black to white."""
-        drift = np.where(is_broken(first) | is_broken(second), np.nan, 0)
-        for at in zip(*np.nonzero(drift == 0), strict=True):
-            one, other = first[at], second[at]
-            drift[at] = root_mean_square(one["picture"] - other["picture"], one, other)
-        return drift
+        return for_each_pair(
+            first, second, lambda a, b: root_mean_square(a["picture"] - b["picture"], a, b)
+        )
 
     def predictions(self, answers: Answers) -> Array:
         """A picture says nothing by itself, so this is its PSNR against the furthest other."""

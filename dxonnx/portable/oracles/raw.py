@@ -1,11 +1,9 @@
 """Outputs of unknown meaning disagree when their values are far apart on the whole."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from dxonnx.portable.arrays import Answers, Array
-from dxonnx.portable.oracles.base import Judgement, Oracle
+from dxonnx.portable.oracles.base import Tolerant
 
 _SMALL = 4096  # values in one answer, up to which a whole batch is quicker to measure at once
 _MOST_PAIRS = 2**22  # of entries that are tried for a match; longer lists go by position
@@ -13,22 +11,18 @@ _ORDER = 0.1  # the weight of another order in a list, which near ties are enoug
 _FALL = 2  # an entry's weight falls by this power of its rank, since a long list ends in noise
 
 
-@dataclass(frozen=True)
-class RawValues(Oracle):
+class RawValues(Tolerant):
     """For some two models, the drift exceeds the tolerance."""
 
     reads = "raw"
+    drift_unit = "mean absolute difference, or the share of labels that differ"
     has_accuracy = False
 
-    tolerance: float  # of the drift
-
-    def judge(self, answers: Answers, on_seeds: Answers | None = None) -> Judgement:
+    def overshoot(self, answers: Answers, on_seeds: Answers | None) -> Array:
         drifts = [self.drift(a, b) for at, a in enumerate(answers) for b in answers[at + 1 :]]
-        excess = np.max(drifts, axis=0) - self.tolerance
-        return Judgement(excess > 0, np.abs(excess))
+        return np.max(drifts, axis=0) - self.tolerance
 
     def drift(self, first: Answers, second: Answers) -> Array:
-        """The mean absolute difference, or for labels the share that differ."""
         drift, sizes = np.full(len(first), np.nan), first["size"]
         quick = (sizes == second["size"]) & (sizes > 0) & (sizes <= _SMALL) & (first["entry"] == 0)
         if quick.any():
@@ -54,10 +48,6 @@ class RawValues(Oracle):
             values = [each[place : place + 1].tolist()[0] for each in flat]
             said[:, row] = [_plain(value) for value in values]
         return said
-
-    @property
-    def unit(self) -> float:
-        return self.tolerance or 1.0
 
     def magnitude(self, answers: Answers) -> Array | float:
         """The batch's typical value, since one answer may be near 0 by chance."""

@@ -20,6 +20,7 @@ class NextToken(Argmax):
     `steps`, with those at each token of the reference's continuation, and `fed`, with these."""
 
     reads = "tokens"
+    drift_unit = "KL divergence"
     has_accuracy = False
     least_drift = 1e-7
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dxonnx.portable.arrays import Answers, Array
-from dxonnx.portable.oracles.base import Judgement, Oracle
+from dxonnx.portable.oracles.base import Judgement, Oracle, for_each
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class WordErrors(Oracle):
     """
 
     reads = "transcript"
+    drift_unit = "character error rate, in which a near miss counts in part"
 
     tolerance: float = 0.0
 
@@ -45,11 +46,9 @@ class WordErrors(Oracle):
         return np.maximum(errors, np.minimum(np.abs(first["doubt"] - second["doubt"]), 1)) / lengths
 
     def predictions(self, answers: Answers) -> Array:
-        texts = np.empty(answers.shape, object)
-        for at in np.ndindex(answers.shape):
-            points = answers["text"][at]
-            texts[at] = "".join(map(chr, points[points > 0].astype(int).tolist()))
-        return texts
+        return for_each(
+            answers, lambda one: "".join(chr(int(c)) for c in one["text"][one["text"] > 0])
+        )
 
     def correct(self, prediction: Any, label: Any) -> bool:
         return words_of(prediction) == words_of(str(label))

@@ -9,7 +9,7 @@ import numpy as np
 
 from dxonnx.portable.arrays import Answers, Array, is_broken
 from dxonnx.portable.oracles.argmax import softmax
-from dxonnx.portable.oracles.base import Judgement, Oracle
+from dxonnx.portable.oracles.base import Judgement, Oracle, for_each, for_each_pair
 
 _LONGEST_ANSWER = 30  # words; the usual scripts for SQuAD allow as many tokens
 _RELATED = 0.4  # of two texts' words, which must match for one to be a changed form of the other
@@ -71,16 +71,10 @@ class WordOracle(Oracle):
         return Judgement(differ, margin)
 
     def drift(self, first: Answers, second: Answers) -> Array:
-        drift = np.full(len(first), np.nan)
-        for row in np.flatnonzero(~(is_broken(first) | is_broken(second))):
-            drift[row] = self._drift(Words.of(first[row]), Words.of(second[row]))
-        return drift
+        return for_each_pair(first, second, lambda a, b: self._drift(Words.of(a), Words.of(b)))
 
     def predictions(self, answers: Answers) -> Array:
-        found = np.empty(answers.shape, object)
-        for at in np.ndindex(answers.shape):
-            found[at] = self._prediction(Words.of(answers[at]))
-        return found
+        return for_each(answers, lambda one: self._prediction(Words.of(one)))
 
 
 class Tags(WordOracle):
@@ -88,6 +82,7 @@ class Tags(WordOracle):
     that of its clearest dispute, or with none that of its closest call."""
 
     reads = "tags"
+    drift_unit = "total variation per word"
 
     def _margin(self, first: Words, second: Words) -> tuple[bool, float]:
         both = _shared_scores(first, second)
@@ -98,7 +93,6 @@ class Tags(WordOracle):
         return (True, leads[differ].max()) if differ.any() else (False, leads.min())
 
     def _drift(self, first: Words, second: Words) -> float:
-        """The total variation, as a mean over the words."""
         own, other = softmax(_shared_scores(first, second))
         return float(np.abs(own - other).sum() / max(2 * len(own), 1))
 
@@ -111,6 +105,7 @@ class Span(WordOracle):
     over the other's span, or over their own next best."""
 
     reads = "span"
+    drift_unit = "total variation of the start and the end"
 
     def _margin(self, first: Words, second: Words) -> tuple[bool, float]:
         shared = aligned(first, second)
@@ -128,7 +123,6 @@ class Span(WordOracle):
         return False, lead if np.isfinite(lead) else self.unit
 
     def _drift(self, first: Words, second: Words) -> float:
-        """The total variation, as a mean over the start and the end."""
         if not (both := _shared_scores(first, second)).size:
             return 0.0
         return float(np.abs(np.subtract(*softmax(both.swapaxes(1, 2)))).sum() / 4)

@@ -1,6 +1,5 @@
 """Find the model files."""
 
-import hashlib
 import re
 from pathlib import Path, PureWindowsPath
 
@@ -22,11 +21,8 @@ def sha256(path: Path, recorded_weights: str | None = None) -> str:
     names = {content[at.end() : at.end() + at[1][0]].decode(errors="replace") for at in entries}
     if path.suffix.lower() == ".xml":  # OpenVINO's weights lie beside it
         names = {path.with_suffix(".bin").name}
-    digests = [hashlib.sha256(content).hexdigest()]
-    for weights in filter(Path.is_file, (path.parent / name for name in sorted(names))):
-        digests.append(hashlib.sha256(weights.read_bytes()).hexdigest())
-    listing = "".join(f"{digest}\n" for digest in digests)
-    return hashlib.sha256(listing.encode()).hexdigest() if digests[1:] else digests[0]
+    weights = filter(Path.is_file, (path.parent / name for name in sorted(names)))
+    return identify.joint_digest(list(map(identify.file_digest, (path, *weights))))
 
 
 def find_models(run_folder: Path, models: list[Json], given: list[str]) -> list[Path | None]:

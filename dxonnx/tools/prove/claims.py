@@ -15,9 +15,8 @@ from dxonnx.portable.decoders.classes import Classes
 from dxonnx.portable.decoders.labels import LabelScores
 from dxonnx.portable.decoders.values import Values
 from dxonnx.portable.oracles.argmax import Argmax, Argmin
-from dxonnx.portable.oracles.distance import Distance
+from dxonnx.portable.oracles.distance import Distance, Steering
 from dxonnx.portable.oracles.labels import MultiLabel
-from dxonnx.portable.oracles.steering import Steering
 from dxonnx.tools.prove.branching import Queries
 from dxonnx.tools.prove.circuit import Circuit, Form, NotCovered
 from dxonnx.tools.prove.lowering import lowered

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dxonnx.core.config import OracleConfig, Rule
+from dxonnx.kinds.base.recogniser import Lineup
 from dxonnx.kinds.raw.recogniser import RawRecogniser
 from dxonnx.kinds.registry import make_oracle
 from dxonnx.model.counterparts import in_order_of
@@ -71,8 +72,7 @@ def plan_outputs(
             outputs.append(Output(own, None, (), is_lost=not (is_chosen or is_replaced)))
             continue
         both = [own, _READER.decoder(candidate, other, "raw")]
-        theirs = _READER.align([reference, candidate], both, [False, False], ())[1]
-        assert isinstance(theirs, Raw)
+        theirs = _READER.align(both, Lineup([reference, candidate], [False, False]))[1]
         is_mapped = kind != "raw" and any(each.class_map is not None for each in entries)
         is_main = ensemble is not None and ensemble.heads[pair[0]].decoder.outputs[0] == name
         is_scores = kind in ("classes", "labels", "masks")

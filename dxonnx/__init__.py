@@ -8,14 +8,11 @@ from dxonnx.core.errors import DxonnxError
 from dxonnx.core.version import __version__
 
 if TYPE_CHECKING:
-    from dxonnx.api.calls import Run, backdoor, blame, compare, measure_coverage, run, verify
-    from dxonnx.api.certifying import certify
+    from dxonnx.api.calls import backdoor, certify, compare, prove, run
     from dxonnx.api.exporting import export
-    from dxonnx.api.mending import mend
-    from dxonnx.api.proofs import prove
-    from dxonnx.api.record import record
+    from dxonnx.api.folders import Run, share, verify
     from dxonnx.api.retraining import retrain
-    from dxonnx.api.sharing import share
+    from dxonnx.api.tools import blame, measure_coverage, mend, record
 
 __all__ = [
     "DxonnxError",
@@ -35,15 +32,12 @@ __all__ = [
     "share",
     "verify",
 ]
-# Under api/; the other names are in calls.
-_MODULES = {
-    "certify": "certifying",
-    "export": "exporting",
-    "mend": "mending",
-    "record": "record",
-    "prove": "proofs",
-    "retrain": "retraining",
-    "share": "sharing",
+_NAMES_BY_MODULE = {
+    "calls": ("backdoor", "certify", "compare", "prove", "run"),
+    "exporting": ("export",),
+    "folders": ("Run", "share", "verify"),
+    "retraining": ("retrain",),
+    "tools": ("blame", "measure_coverage", "mend", "record"),
 }
 
 # onnxruntime sends usage events to Microsoft unless this is set before it is imported.
@@ -52,6 +46,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 def __getattr__(name: str) -> Any:
     """The API loads on first use, so that `dxonnx --help` need not wait for onnxruntime."""
-    if name in __all__:
-        return getattr(import_module(f"dxonnx.api.{_MODULES.get(name, 'calls')}"), name)
+    for module, names in _NAMES_BY_MODULE.items():
+        if name in names:
+            return getattr(import_module(f"dxonnx.api.{module}"), name)
     raise AttributeError(f"module 'dxonnx' has no attribute {name!r}")

@@ -1,17 +1,33 @@
 """Turn the arguments of a Python call into a Config."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
-from dxonnx.api import jobs, memory
+from dxonnx.api import memory
 from dxonnx.api.given import Given, as_path
 from dxonnx.core.config import Config
-from dxonnx.core.config.load import respell
-from dxonnx.core.config.trust import trusting
+from dxonnx.core.config.entries import Entry
+from dxonnx.core.config.load import Tables, lay_over, read_config, respell
+from dxonnx.core.config.trust import check_config_file, check_recorded, trusting
 from dxonnx.core.errors import ConfigError
+from dxonnx.store.reader import MANIFEST, RunFolder
+
+StrPath = str | PathLike[str]
+
+
+class Serialisable(Protocol):
+    """Such as an `onnx.ModelProto`."""
+
+    def SerializeToString(self) -> bytes: ...
+
+
+Model = StrPath | Serialisable | bytes | Callable[..., Any]
+Models = Model | Mapping[str, Any] | Sequence[Model | Mapping[str, Any]]
+Data = Any  # a path, an array, a tensor or a list
+
 
 # The keys that name a file, and what may stand in its place.
 _FILE_KEYS = {
@@ -58,7 +74,27 @@ def configured(
         ]
         respell(flags)
         respell({"models": named})
-        yield jobs.gather_config(file, named, flags, out if resume else None)
+        yield gather_config(file, named, flags, out if resume else None)
+
+
+def gather_config(
+    file: Path | None, models: Sequence[Path | Entry], flags: Tables, resumed: Path | None = None
+) -> Config:
+    """A resumed run that names no models takes the settings that its folder records."""
+    if resumed is None or file or models or _starts_afresh(flags, resumed):
+        config = lay_over(read_config(file, flags), models, flags)
+        return check_config_file(config, file, bool(models))
+    settings = RunFolder(resumed).config.model_dump()
+    settings["search"]["time_limit"] = None
+    config = lay_over(settings, (), flags)
+    for entry in config.models:
+        check_recorded(entry, resumed)
+    return config
+
+
+def _starts_afresh(flags: Tables, out: Path) -> bool:
+    """The `settings` of the Python API can name the models too."""
+    return bool(flags.get("models")) and not (out / MANIFEST).exists()
 
 
 def listed(*arguments: Any) -> list[Any]:

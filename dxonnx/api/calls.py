@@ -1,69 +1,19 @@
-"""The commands as functions. Their results are the plain data that `--json` prints."""
+"""The functions that make a run folder. Their results are the plain data that `--json` prints."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict
-from numbers import Integral
-from os import PathLike
-from typing import Any, Protocol
+from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any
 
 from dxonnx.api import jobs
-from dxonnx.api.arguments import configured, listed, replacements
-from dxonnx.api.given import Given, as_path
+from dxonnx.api.arguments import Data, Model, Models, StrPath, configured, listed
+from dxonnx.api.folders import Run
+from dxonnx.api.given import as_path
 from dxonnx.audit.compare.limits import Limits, verdicts_in
-from dxonnx.audit.verify import verify_run
-from dxonnx.core.config import Device, validate_config
-from dxonnx.core.config.trust import trusting
 from dxonnx.core.errors import ConfigError
 from dxonnx.core.progress import Listener
-from dxonnx.core.records.findings import Finding
 from dxonnx.report import junit_guard
-from dxonnx.store.reader import ANSWERS, RunFolder, presenters_of
-from dxonnx.tools.coverage import measure_coverage as measure
-
-StrPath = str | PathLike[str]
-
-
-class Serialisable(Protocol):
-    """Such as an `onnx.ModelProto`."""
-
-    def SerializeToString(self) -> bytes: ...
-
-
-Model = StrPath | Serialisable | bytes | Callable[..., Any]
-Models = Model | Mapping[str, Any] | Sequence[Model | Mapping[str, Any]]
-Data = Any  # a path, an array, a tensor or a list
-
-
-class Run:
-    """A run folder, open for reading."""
-
-    def __init__(self, path: StrPath) -> None:
-        self.path = as_path(path, "the run folder")
-        self._folder = RunFolder(self.path)
-        self._models: Any = ()  # keeps those that are in memory alive, for `verify`
-
-    def summary(self) -> dict[str, Any]:
-        """What `dxonnx run --json` prints."""
-        return jobs.summary(self._folder)
-
-    def findings(self) -> Iterator[dict[str, Any]]:
-        """The lines of `findings.jsonl`, the smallest changes first, with long rows made whole."""
-        presenters = presenters_of(self._folder.manifest)
-        for finding in self._folder.records(Finding):
-            fields = finding.model_dump(mode="json")
-            if finding.answers_file is not None and presenters[finding.head].abridges:
-                arrays = self._folder.answers(finding.answers_file)
-                fields |= presenters[finding.head].in_full(arrays)
-            yield fields
-
-    def load(self, file: str) -> Any:
-        """The input that a finding's `file` or `seed_file` names, in the user's units.
-
-        For its `answers_file`, a dict of arrays that have a row for each model.
-        """
-        path = as_path(file, "file")
-        is_answers = path.parts[:1] == (ANSWERS,)
-        return self._folder.answers(str(path)) if is_answers else self._folder.input(str(path))
+from dxonnx.store.certificates import SAMPLES
+from dxonnx.store.proof import SEED_TIME
 
 
 def run(
@@ -154,31 +104,6 @@ def compare(
             return jobs.summary(jobs.compare(gathered, folder, limits, xml, Listener()))
 
 
-def blame(
-    reference: Model | Mapping[str, Any] | None = None,
-    candidate: Model | Mapping[str, Any] | None = None,
-    *,
-    seeds: Data = None,
-    mend: StrPath | None = None,
-    keep: int | None = None,
-    config: StrPath | None = None,
-    settings: Mapping[str, Any] | None = None,
-    trust: bool = False,
-) -> dict[str, Any]:
-    """What `dxonnx blame --json` prints. Models, seeds and settings are given as for `run`.
-
-    `mend` names a new file for the candidate with its worst `keep` parts restored.
-    """
-    from dxonnx.tools.blame import blame as find_culprits  # which loads ONNX
-
-    if not isinstance(keep, Integral | None):
-        raise ConfigError(f"keep must be a whole number, not {keep!r:.60}")
-    file = None if mend is None else as_path(mend, "mend")
-    models = listed(reference, candidate)
-    with configured(models, config, settings, seeds={"path": seeds}, trust=trust) as gathered:
-        return asdict(find_culprits(gathered, Listener(), mend=file, keep=keep and int(keep)))
-
-
 def backdoor(
     trusted: Model | Mapping[str, Any] | None = None,
     suspect: Model | Mapping[str, Any] | None = None,
@@ -204,33 +129,54 @@ def backdoor(
         return jobs.summary(jobs.backdoor(gathered, folder, size, Listener()))
 
 
-def measure_coverage(
+def prove(
     models: Models = (),
     *,
+    out: StrPath,
     seeds: Data = None,
+    constraints: str | Sequence[str] | None = None,
+    min_margin: float | None = None,
+    seed_time: float = SEED_TIME,
+    vnnlib: bool = False,
     config: StrPath | None = None,
     settings: Mapping[str, Any] | None = None,
-    subset: bool = False,
     trust: bool = False,
 ) -> dict[str, Any]:
-    """What `dxonnx coverage --json` prints. Models and seeds are given as for `run`."""
-    with configured(models, config, settings, seeds={"path": seeds}, trust=trust) as gathered:
-        return asdict(measure(gathered, Listener(), subset=subset))
+    """What `dxonnx prove --json` prints. Its `"ok"` says whether every seed was proved.
 
-
-def verify(
-    run: StrPath | Run,
-    models: Model | Sequence[Model] | Mapping[str, Model] = (),
-    *,
-    device: Device = "auto",
-    trust: bool = False,
-) -> dict[str, Any]:
-    """What `dxonnx verify --json` prints.
-
-    Its `"ok"` says whether something was run again, and all of it reproduces.
-    `models` says where the models are now, or replaces some of them: `{"name": model}`.
+    Models, seeds and settings are given as for `run`.
     """
-    validate_config({"search": {"device": device}}, None)
-    folder = run.path if isinstance(run, Run) else as_path(run, "run")
-    with trusting(trust), Given() as given:
-        return verify_run(folder, replacements(given, models), device, Listener()).to_json()
+    folder = as_path(out, "out")
+    specs = [constraints] if isinstance(constraints, str) else constraints
+    search = {"constraints": specs, "min_margin": min_margin}
+    seconds = float(seed_time) if isinstance(seed_time, Real) else seed_time
+    with configured(
+        models, config, settings, out=folder, trust=trust, seeds={"path": seeds}, search=search
+    ) as gathered:
+        return jobs.summary(jobs.prove(gathered, folder, seconds, bool(vnnlib), Listener()))
+
+
+def certify(
+    model: Model | Mapping[str, Any] | None = None,
+    *,
+    out: StrPath,
+    sigma: float,
+    seeds: Data = None,
+    labels: Data = None,
+    samples: int = SAMPLES,
+    laplace: bool = False,
+    export: StrPath | None = None,
+    config: StrPath | None = None,
+    settings: Mapping[str, Any] | None = None,
+    trust: bool = False,
+) -> dict[str, Any]:
+    """What `dxonnx certify --json` prints. The model, seeds and settings are given as for `run`.
+
+    The certificates are for the model under noise, which `export` names a new file for.
+    """
+    from dxonnx.tools.certify.pipeline import Request
+
+    folder, file = as_path(out, "out"), None if export is None else as_path(export, "export")
+    request, given = Request(sigma, samples, bool(laplace), file), {"path": seeds, "labels": labels}
+    with configured(listed(model), config, settings, out=folder, trust=trust, seeds=given) as whole:
+        return jobs.summary(jobs.certify(whole, folder, request, Listener()))

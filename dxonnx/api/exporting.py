@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from dxonnx.api import jobs
-from dxonnx.api.arguments import configured
-from dxonnx.api.calls import Data, StrPath
+from dxonnx.api.arguments import Data, StrPath, configured
 from dxonnx.api.given import as_path
 from dxonnx.audit.compare.limits import Limits
 from dxonnx.audit.compare.pipeline import run_comparison

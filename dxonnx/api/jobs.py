@@ -1,6 +1,5 @@
 """Whole jobs that the command line and the Python API share."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,17 +9,13 @@ from dxonnx.audit.compare.summary import comparison_summary
 from dxonnx.audit.gate import passes
 from dxonnx.audit.settle import settled
 from dxonnx.core.config import Config
-from dxonnx.core.config.entries import Entry
-from dxonnx.core.config.load import Tables, lay_over, read_config
-from dxonnx.core.config.trust import check_config_file, check_recorded
 from dxonnx.core.progress import Listener, Progress
 from dxonnx.report import write_report
 from dxonnx.report.backdoor import summary as backdoor_summary
 from dxonnx.report.certificates import summary as certification_summary
 from dxonnx.report.junit_limits import write_limits
 from dxonnx.report.proof import summary as proof_summary
-from dxonnx.store.manifest import Gate
-from dxonnx.store.reader import MANIFEST, RunFolder
+from dxonnx.store.reader import RunFolder
 
 if TYPE_CHECKING:
     from dxonnx.tools.certify.pipeline import Request
@@ -28,42 +23,11 @@ if TYPE_CHECKING:
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
-def gather_config(
-    file: Path | None, models: Sequence[Path | Entry], flags: Tables, resumed: Path | None = None
-) -> Config:
-    """A resumed run that names no models takes the settings that its folder records."""
-    if resumed is None or file or models or _starts_afresh(flags, resumed):
-        config = lay_over(read_config(file, flags), models, flags)
-        return check_config_file(config, file, bool(models))
-    settings = RunFolder(resumed).config.model_dump()
-    settings["search"]["time_limit"] = None
-    config = lay_over(settings, (), flags)
-    for entry in config.models:
-        check_recorded(entry, resumed)
-    return config
-
-
-def _starts_afresh(flags: Tables, out: Path) -> bool:
-    """The `settings` of the Python API can name the models too."""
-    return bool(flags.get("models")) and not (out / MANIFEST).exists()
-
-
-def audit(
-    config: Config,
-    out: Path,
-    listener: Listener,
-    *,
-    resume: bool = False,
-    workers: int | None = None,
-    ray_address: str | None = None,
-    gate: Gate | None = None,
-) -> RunFolder:
+def audit(config: Config, out: Path, listener: Listener, **options: Any) -> RunFolder:
+    """The `options` are those of `run_audit`."""
     from dxonnx.audit.run import run_audit  # which loads the search
 
-    folder = run_audit(
-        config, out, listener, resume=resume, workers=workers, ray_address=ray_address, gate=gate
-    )
-    return _with_report(folder, listener)
+    return _with_report(run_audit(config, out, listener, **options), listener)
 
 
 def compare(

@@ -6,8 +6,8 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
-from dxonnx.api.arguments import replacements
-from dxonnx.api.calls import Model, Run, StrPath
+from dxonnx.api.arguments import Model, StrPath, replacements
+from dxonnx.api.folders import Run, folder_of
 from dxonnx.api.given import Given, as_path
 from dxonnx.core.config import Device
 from dxonnx.core.config.load import validate_config
@@ -39,7 +39,7 @@ def retrain(
 ) -> dict[str, Any]:
     """What `dxonnx retrain --json` prints. `models` is as for `verify`, and the data are paths."""
     validate_config({"search": {"device": device}}, None)
-    folder, file = run.path if isinstance(run, Run) else as_path(run, "run"), as_path(out, "out")
+    folder, file = folder_of(run), as_path(out, "out")
     named = {"train": train, "labels": labels, "test": test, "test_labels": test_labels}
     paths = {key: as_path(each, key) for key, each in named.items() if each is not None}
     check_numbers(holdout, epochs, random_seed)

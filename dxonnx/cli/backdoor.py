@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 from dxonnx.cli import options as o
 from dxonnx.cli.display import display
 from dxonnx.cli.options import option
@@ -20,10 +18,9 @@ _SHOWN = 5
 def backdoor(
     models: Annotated[
         list[Path] | None,
-        typer.Argument(
-            metavar="TRUSTED SUSPECT",
-            help="Two ONNX image classifiers: one that you trust, and the one in doubt.",
-            show_default=False,
+        o.argument(
+            "TRUSTED SUSPECT",
+            "Two ONNX image classifiers: one that you trust, and the one in doubt.",
         ),
     ] = None,
     *,
@@ -41,12 +38,10 @@ def backdoor(
 ) -> None:
     """Look for a planted trigger: one small patch that gives most images the same class."""
     from dxonnx.api import jobs
+    from dxonnx.core.config import load_config
 
-    flags = {
-        "seeds": o.seed_keys(seeds, offset, limit),
-        "search": {"device": device and device.value},
-    }
-    settings = jobs.gather_config(config, models or (), flags)
+    flags = o.tables(seeds, offset, limit, device=device)
+    settings = load_config(config, models or (), **flags)
     with display() as listener:
         folder = jobs.backdoor(settings, target, size, listener)
     if as_json:

@@ -5,8 +5,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 from dxonnx.cli import options as o
 from dxonnx.cli.display import display
 from dxonnx.cli.parting import print_parting
@@ -22,12 +20,7 @@ _HIDDEN = 0.1  # a culprit with a smaller share of the error is hidden behind an
 
 
 def blame(
-    models: Annotated[
-        list[Path] | None,
-        typer.Argument(
-            metavar="REFERENCE CANDIDATE", help="An ONNX file and its copy.", show_default=False
-        ),
-    ] = None,
+    models: o.Pair = None,
     config: o.ConfigFile = None,
     seeds: o.Seeds = None,
     offset: o.Offset = None,
@@ -47,12 +40,8 @@ def blame(
     from dxonnx.core.config import load_config
     from dxonnx.tools.blame import blame as find
 
-    settings = load_config(
-        config,
-        models or (),
-        seeds=o.seed_keys(seeds, offset, limit, label_column=label_column),
-        search={"device": device and device.value},
-    )
+    flags = o.tables(seeds, offset, limit, label_column=label_column, device=device)
+    settings = load_config(config, models or (), **flags)
     with display() as listener:
         result = find(settings, listener, mend=mend, keep=keep)
     if as_json:

@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from dxonnx.cli import options as o
 from dxonnx.cli.display import display
 from dxonnx.cli.options import option
@@ -13,9 +11,7 @@ from dxonnx.core.words import counted, number
 
 
 def certify(
-    model: Annotated[
-        Path | None, typer.Argument(metavar="MODEL", help="A classifier.", show_default=False)
-    ] = None,
+    model: Annotated[Path | None, o.argument("MODEL", "A classifier.")] = None,
     *,
     target: o.NewRun,
     sigma: Annotated[
@@ -42,15 +38,15 @@ def certify(
 ) -> None:
     """Certify how far a classifier under noise keeps its class. Exit 1 if it does on no seed."""
     from dxonnx.api import jobs
+    from dxonnx.core.config import load_config
     from dxonnx.report import certificates as words
     from dxonnx.store.certificates import SAMPLES
     from dxonnx.tools.certify.pipeline import Request
 
-    flags = {
-        "seeds": o.seed_keys(seeds, offset, limit, labels, label_column),
-        "search": {"random_seed": random_seed, "device": device and device.value},
-    }
-    settings = jobs.gather_config(config, [model] if model else [], flags)
+    flags = o.tables(
+        seeds, offset, limit, labels, label_column, device=device, random_seed=random_seed
+    )
+    settings = load_config(config, [model] if model else [], **flags)
     request = Request(sigma, SAMPLES if samples is None else samples, laplace, export)
     with display() as listener:
         folder = jobs.certify(settings, target, request, listener)

@@ -3,23 +3,17 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from dxonnx.cli import options as o
 from dxonnx.cli.display import display
 from dxonnx.cli.options import option
 from dxonnx.cli.terminal import fail_gate, print_json
 
-_LIMITS = "What passes (by default, the verdicts same and close)"
-
 
 def compare(
     models: Annotated[
         list[Path] | None,
-        typer.Argument(
-            metavar="REFERENCE CANDIDATE...",
-            help="ONNX files: the one that you trust, and then its copies.",
-            show_default=False,
+        o.argument(
+            "REFERENCE CANDIDATE...", "ONNX files: the one that you trust, and then its copies."
         ),
     ] = None,
     *,
@@ -33,29 +27,20 @@ def compare(
     accept: Annotated[
         list[str] | None,
         option(
-            "Let this verdict pass too: unsure, differs or broken. Repeatable.", _LIMITS, "VERDICT"
+            "Let this verdict pass too: unsure, differs or broken. Repeatable.", o.LIMITS, "VERDICT"
         ),
     ] = None,
-    max_drift: Annotated[
-        float | None,
-        option("In the verdict's place: exit 1 if the mean drift is larger.", _LIMITS, "D"),
-    ] = None,
-    max_flips: Annotated[
-        float | None,
-        option("Exit 1 if it differs on a larger share (0 to 1) of the seeds.", _LIMITS, "RATE"),
-    ] = None,
-    max_accuracy_drop: Annotated[
-        float | None,
-        option("Exit 1 if its accuracy is lower by more (0 to 1). Needs labels.", _LIMITS, "RATE"),
-    ] = None,
+    max_drift: o.MaxDrift = None,
+    max_flips: o.MaxFlips = None,
+    max_accuracy_drop: o.MaxAccuracyDrop = None,
     max_top_hit_changes: Annotated[
         float | None,
         option(
-            "Exit 1 if a larger share (0 to 1) of queries get another top hit.", _LIMITS, "RATE"
+            "Exit 1 if a larger share (0 to 1) of queries get another top hit.", o.LIMITS, "RATE"
         ),
     ] = None,
     junit: Annotated[
-        Path | None, option("Also write the result as JUnit XML.", _LIMITS, "FILE")
+        Path | None, option("Also write the result as JUnit XML.", o.LIMITS, "FILE")
     ] = None,
     device: o.Device = None,
     as_json: o.Json = False,
@@ -64,17 +49,15 @@ def compare(
     from dxonnx.api import jobs
     from dxonnx.audit.compare.limits import Limits, verdicts_in
     from dxonnx.cli.comparison import failures, show_in_full
+    from dxonnx.core.config import load_config
     from dxonnx.report import junit_guard
 
-    flags = {
-        "seeds": o.seed_keys(seeds, offset, limit, labels, label_column),
-        "search": {"device": device and device.value},
-    }
+    flags = o.tables(seeds, offset, limit, labels, label_column, device=device)
     with junit_guard(junit, out):
         limits = Limits(
             max_drift, max_flips, max_accuracy_drop, verdicts_in(accept), max_top_hit_changes
         )
-        settings = jobs.gather_config(config, models or (), flags)
+        settings = load_config(config, models or (), **flags)
         with display() as listener:
             folder = jobs.compare(settings, out, limits, junit, listener)
         if as_json:

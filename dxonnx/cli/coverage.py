@@ -33,12 +33,9 @@ def coverage(
     from dxonnx.core.config import load_config
     from dxonnx.tools.coverage import measure_coverage
 
-    settings = load_config(
-        config,
-        models or (),
-        seeds=o.seed_keys(seeds, offset, limit, label_column=label_column),
-        coverage={"criterion": criterion, "threshold": threshold, "profile": profile, "k": k},
-    )
+    flags = o.tables(seeds, offset, limit, label_column=label_column)
+    flags["coverage"] = {"criterion": criterion, "threshold": threshold, "profile": profile, "k": k}
+    settings = load_config(config, models or (), **flags)
     with display() as listener:
         result = measure_coverage(settings, listener, subset=subset)
     if as_json:

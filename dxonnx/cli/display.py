@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 from rich.console import RenderableType
-from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.spinner import Spinner
 from rich.table import Table
@@ -31,6 +30,8 @@ def display(time_limit: float | None = None) -> Iterator[Listener]:
         with _logged_as(note):
             yield Listener(view.print_now_and_then, note)
         return
+    from rich.live import Live
+
     live = Live(view, console=err, transient=True, refresh_per_second=8, redirect_stdout=False)
     with live, _logged_as(note):
         yield Listener(view.update, note)

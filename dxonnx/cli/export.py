@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 def export(
     source: Annotated[
         str,
-        typer.Argument(
-            metavar="SOURCE",
-            help="A .pt2 or TorchScript file, module:callable, a Keras file, a SavedModel folder "
+        o.argument(
+            "SOURCE",
+            "A .pt2 or TorchScript file, module:callable, a Keras file, a SavedModel folder "
             "or an MXNet symbol file.",
         ),
     ],
@@ -72,11 +72,8 @@ def export(
 
     flags = {"weights": weights, "inputs": inputs or (), "opset": opset, "python": python}
     with trusting(trust), display() if seeds or config else _spinner(source) as listener:
-        settings = load_config(
-            config,
-            seeds=o.seed_keys(seeds, offset, limit, label_column=label_column),
-            search={"device": device and device.value},
-        )
+        tables = o.tables(seeds, offset, limit, label_column=label_column, device=device)
+        settings = load_config(config, (), **tables)
         outcome = export_checked(source, out, settings, listener, trust=trust, force=force, **flags)
     if as_json:
         print_json(outcome.summary)

@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from dxonnx.cli import options as o
 from dxonnx.cli.terminal import err, say
 from dxonnx.core.shell import quote
@@ -13,7 +11,7 @@ _STYLES = {"sure": "green", "fairly sure": "cyan", "unsure": "yellow"}
 
 
 def init(
-    models: Annotated[list[Path], typer.Argument(metavar="MODEL", help="ONNX files.")],
+    models: Annotated[list[Path], o.argument("MODEL", "ONNX files.")],
     seeds: o.Seeds,
     out: Annotated[Path, o.option("The config file to write; a new one.", None, "FILE")],
     labels: o.Labels = None,

@@ -4,8 +4,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 from dxonnx.cli import options as o
 from dxonnx.cli.display import display
 from dxonnx.cli.options import option
@@ -15,18 +13,12 @@ from dxonnx.core.words import counted, percent, rounded
 if TYPE_CHECKING:
     from dxonnx.tools.mend.result import Judged, Mend
 
-_LIMITS = "What passes (by default, the verdicts same and close)"
 _SHOWN_NAMES = 8
 _SLOWER = 1.2  # times; two timings of one file can differ by nearly as much
 
 
 def mend(
-    models: Annotated[
-        list[Path] | None,
-        typer.Argument(
-            metavar="REFERENCE CANDIDATE", help="An ONNX file and its copy.", show_default=False
-        ),
-    ] = None,
+    models: o.Pair = None,
     *,
     file: Annotated[Path, option("The mended ONNX file to make.", None, "FILE", "--out")],
     config: o.ConfigFile = None,
@@ -35,17 +27,9 @@ def mend(
     limit: o.Limit = None,
     labels: o.Labels = None,
     label_column: o.LabelColumn = None,
-    max_drift: Annotated[
-        float | None, option("In the verdict's place: the largest mean drift.", _LIMITS, "D")
-    ] = None,
-    max_flips: Annotated[
-        float | None,
-        option("The largest share (0 to 1) of the seeds on which it may differ.", _LIMITS, "RATE"),
-    ] = None,
-    max_accuracy_drop: Annotated[
-        float | None,
-        option("The most accuracy (0 to 1) that it may lose. Needs labels.", _LIMITS, "RATE"),
-    ] = None,
+    max_drift: o.MaxDrift = None,
+    max_flips: o.MaxFlips = None,
+    max_accuracy_drop: o.MaxAccuracyDrop = None,
     device: o.Device = None,
     as_json: o.Json = False,
 ) -> None:
@@ -55,12 +39,8 @@ def mend(
     from dxonnx.tools.mend import mend as find_cures
 
     limits = Limits(drift=max_drift, flips=max_flips, accuracy_drop=max_accuracy_drop)
-    settings = load_config(
-        config,
-        models or (),
-        seeds=o.seed_keys(seeds, offset, limit, labels, label_column),
-        search={"device": device and device.value},
-    )
+    flags = o.tables(seeds, offset, limit, labels, label_column, device=device)
+    settings = load_config(config, models or (), **flags)
     with display() as listener:
         result = find_cures(settings, file, limits, listener)
     if as_json:

@@ -13,6 +13,7 @@ SEEDS, SEARCH, COVERAGE, PAPER, RUNNING = (
     "DeepXplore's settings",
     "Running and CI",
 )
+LIMITS = "What passes (by default, the verdicts same and close)"
 
 
 class DeviceName(StrEnum):
@@ -29,22 +30,31 @@ def option(
     )
 
 
-def seed_keys(
+def argument(metavar: str, help_text: str) -> Any:
+    return typer.Argument(metavar=metavar, help=help_text, show_default=False)
+
+
+def tables(
     path: Path | None,
     offset: int | None,
     limit: int | None,
     labels: Path | None = None,
     label_column: str | None = None,
-) -> dict[str, object]:
-    """The flags about seeds, as the keys of `[seeds]`."""
+    *,
+    device: DeviceName | None = None,
+    **search: object,
+) -> dict[str, dict[str, object]]:
+    """The flags about seeds and the search, as the tables of a config file."""
     chosen = {"path": path, "offset": offset, "limit": limit}
-    return {**chosen, "labels": labels, "label_column": label_column}
+    return {
+        "seeds": {**chosen, "labels": labels, "label_column": label_column},
+        "search": {**search, "device": device and device.value},
+    }
 
 
-Models = Annotated[
-    list[Path] | None, typer.Argument(metavar="MODEL", help="ONNX files.", show_default=False)
-]
-RunPath = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.", show_default=False)]
+Models = Annotated[list[Path] | None, argument("MODEL", "ONNX files.")]
+Pair = Annotated[list[Path] | None, argument("REFERENCE CANDIDATE", "An ONNX file and its copy.")]
+RunPath = Annotated[Path, argument("RUN", "A run folder.")]
 NewRun = Annotated[Path, option("The run folder to make.", None, "DIR", "--out")]
 ConfigFile = Annotated[Path | None, option("A TOML config file. Flags win over it.", None, "FILE")]
 Json = Annotated[bool, option("Print the result as JSON.", None, None, "--json")]
@@ -74,6 +84,18 @@ Constraints = Annotated[
         SEARCH,
         "SPEC",
     ),
+]
+
+MaxDrift = Annotated[
+    float | None, option("In the verdict's place: the largest mean drift that passes.", LIMITS, "D")
+]
+MaxFlips = Annotated[
+    float | None,
+    option("The largest share (0 to 1) of the seeds on which it may differ.", LIMITS, "RATE"),
+]
+MaxAccuracyDrop = Annotated[
+    float | None,
+    option("The most accuracy (0 to 1) that it may lose. Needs labels.", LIMITS, "RATE"),
 ]
 
 Criterion = Annotated[

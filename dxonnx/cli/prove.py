@@ -39,23 +39,21 @@ def prove(
 ) -> None:
     """Prove that no allowed change splits the models. Exit 1 unless every seed is proved."""
     from dxonnx.api import jobs
+    from dxonnx.core.config import load_config
     from dxonnx.report import proof as words
     from dxonnx.store.proof import SEED_TIME
 
-    search = {
-        "constraints": constraint,
-        "min_margin": min_margin,
-        "device": device and device.value,
-    }
-    flags = {"seeds": o.seed_keys(seeds, offset, limit), "search": search}
-    settings = jobs.gather_config(config, models or (), flags)
+    flags = o.tables(
+        seeds, offset, limit, device=device, constraints=constraint, min_margin=min_margin
+    )
+    settings = load_config(config, models or (), **flags)
     with display() as listener:
         seconds = SEED_TIME if seed_time is None else seed_time
         folder = jobs.prove(settings, target, seconds, vnnlib, listener)
     manifest, proof = folder.manifest, folder.manifest.proof
     assert proof is not None
     if as_json:
-        print_json(words.summary(folder, proof))
+        print_json(jobs.summary(folder))
     else:
         figures = table("Outcome", "How, or why", "Seeds", left=2)
         for outcome, how, own in words.groups(proof):

@@ -14,10 +14,9 @@ from dxonnx.cli.terminal import print_json, say
 def record(
     models: Annotated[
         list[Path] | None,
-        typer.Argument(
-            metavar="REFERENCE [DEPLOYED]",
-            help="The model that you trust, and the file that the device runs if that is another.",
-            show_default=False,
+        o.argument(
+            "REFERENCE [DEPLOYED]",
+            "The model that you trust, and the file that the device runs if that is another.",
         ),
     ] = None,
     *,
@@ -34,12 +33,8 @@ def record(
     from dxonnx.audit.compare.recording import write_inputs
     from dxonnx.core.config import load_config
 
-    settings = load_config(
-        config,
-        models or (),
-        seeds=o.seed_keys(seeds, offset, limit, label_column=label_column),
-        search={"device": device and device.value},
-    )
+    flags = o.tables(seeds, offset, limit, label_column=label_column, device=device)
+    settings = load_config(config, models or (), **flags)
     with display() as listener:
         written = write_inputs(settings, out, listener)
     if as_json:

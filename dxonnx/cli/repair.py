@@ -5,8 +5,6 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 from dxonnx.cli import options as o
 from dxonnx.cli.display import display
 from dxonnx.cli.terminal import out, print_json, say, share, table, text
@@ -23,11 +21,7 @@ _TRAIN_HELP = "The model's training data, in any form that seeds can have."
 
 ModelFiles = Annotated[
     list[str] | None,
-    typer.Argument(
-        metavar="MODEL",
-        help="Where the models are now, or files that replace them, as for verify.",
-        show_default=False,
-    ),
+    o.argument("MODEL", "Where the models are now, or files that replace them, as for verify."),
 ]
 Labels = Annotated[Path | None, o.option("A file with the training labels.", _DATA, "PATH")]
 LabelColumn = Annotated[

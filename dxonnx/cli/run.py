@@ -118,34 +118,32 @@ def run(
     as_json: o.Json = False,
 ) -> None:
     """Search for inputs on which the models disagree, or that change one model's answer."""
-    flags: dict[str, dict[str, object]] = {
-        "seeds": o.seed_keys(seeds, offset, limit, labels, label_column),
-        "coverage": {"criterion": criterion, "threshold": threshold, "profile": profile, "k": k},
-        "search": {
-            "constraints": constraint or None,
-            "strategy": strategy,
-            "effort": effort,
-            "time_limit": time_limit,
-            "min_margin": min_margin,
-            "shrink": False if no_shrink else None,
-            "amplify": False if no_amplify else None,
-            "reference": reference,
-            "random_seed": random_seed,
-            "target_model": target_model,
-            "target_coverage": target_coverage,
-            "lambda1": lambda1,
-            "lambda2": lambda2,
-            "step": step,
-            "device": device and device.value,
-        },
+    flags = o.tables(seeds, offset, limit, labels, label_column, device=device)
+    flags["coverage"] = {"criterion": criterion, "threshold": threshold, "profile": profile, "k": k}
+    flags["search"] |= {
+        "constraints": constraint or None,
+        "strategy": strategy,
+        "effort": effort,
+        "time_limit": time_limit,
+        "min_margin": min_margin,
+        "shrink": False if no_shrink else None,
+        "amplify": False if no_amplify else None,
+        "reference": reference,
+        "random_seed": random_seed,
+        "target_model": target_model,
+        "target_coverage": target_coverage,
+        "lambda1": lambda1,
+        "lambda2": lambda2,
+        "step": step,
     }
     from dxonnx.api import jobs
+    from dxonnx.api.arguments import gather_config
     from dxonnx.audit.gate import own_gate
     from dxonnx.cli.outcome import print_outcome
     from dxonnx.report import junit_guard, write_junit
 
     with junit_guard(junit, out):
-        settings = jobs.gather_config(config, models or (), flags, out if resume else None)
+        settings = gather_config(config, models or (), flags, out if resume else None)
         gate = _gate(fail_above, fail_level, settings.search.amplify)
         try:
             with display(settings.search.time_limit) as listener:

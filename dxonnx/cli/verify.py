@@ -20,11 +20,10 @@ def verify(
     run: o.RunPath,
     models: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="MODEL",
-            help="Where the models are now: files or a folder. A different file, or NAME=FILE, "
+        o.argument(
+            "MODEL",
+            "Where the models are now: files or a folder. A different file, or NAME=FILE, "
             "replaces that model, to show which findings a new release has fixed.",
-            show_default=False,
         ),
     ] = None,
     device: o.Device = None,

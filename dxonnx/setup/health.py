@@ -29,11 +29,13 @@ def health_warnings(
     *,
     answers: Answers | None = None,
     known: Mapping[int, str] | None = None,
+    ranked: list[Ranking] | None = None,
 ) -> list[str]:
     """What looks wrong with these models on these seeds, each with its likely fix.
 
     If nothing looks wrong, each model runs at most once, and not at all if its `answers` are
-    given. `known` has the causes that a comparison has found already, by model.
+    given. `known` has the causes that a comparison has found already, by model, and `ranked` is
+    what `misfed` has left there for these seeds.
     """
     setup, heads = answer_setup(ensemble), ensemble.heads
     if (sample := _sample(ensemble, batch, labels)) is None:
@@ -47,7 +49,8 @@ def health_warnings(
         return []
     fixes = [(known or {}).get(at) for at in range(len(heads))]
     if not any(fixes):
-        fixes = _preprocessing_fixes(ensemble, batch, labels)
+        ranked = ranked or _rankings(ensemble, batch, labels)
+        fixes = list(map(_fix, ranked)) or [None] * len(heads)
     if not any(fixes):
         fixes = setup.other_causes(predictions, labels)
     where = "" if ensemble.name is None else f", in its output {ensemble.name!r},"
@@ -60,23 +63,27 @@ def health_warnings(
 
 
 def misfed(
-    ensemble: Ensemble, batch: Array, labels: Sequence[Label | None] | None, answers: Answers
+    ensemble: Ensemble,
+    batch: Array,
+    labels: Sequence[Label | None] | None,
+    answers: Answers,
+    ranked: list[Ranking],
 ) -> str | None:
     """Advice, if the labels show that the ensemble's one model does clearly better under other
-    preprocessing. It may well score too high as it is to show any symptom."""
+    preprocessing. It may well score too high as it is to show any symptom. The
+    trials are added to `ranked`."""
     chosen, labels = _sample(ensemble, batch, labels) or (None, None)
     if chosen is None or labels is None:
         return None
-    setup, model = answer_setup(ensemble), ensemble.models[0]
+    setup = answer_setup(ensemble)
     known = [at for at, label in enumerate(labels) if label is not None]
     truths = setup.truths([label for label in labels if label is not None])
     score = setup.by_labels().score(setup.predictions(setup.kept(answers[chosen][known])), truths)
     least = max(_CLEAR_GAIN, _LUCK / math.sqrt(len(known)))
-    if score + least > 1 or not (others := conventions_for(model, batch)):
+    if score + least > 1:
         return None
-    conventions = [Convention("as configured"), *others]
-    (ranking,) = rank_conventions(ensemble, [conventions], batch[chosen], labels)
-    return _fix(ranking, least, "The reference's")
+    ranked += _rankings(ensemble, batch[chosen], labels)
+    return _fix(ranked[0], least, "The reference's") if ranked else None
 
 
 def _sample(
@@ -93,14 +100,16 @@ def _sample(
     return chosen, labels
 
 
-def _preprocessing_fixes(
+def _rankings(
     ensemble: Ensemble, batch: Array, labels: Sequence[Label | None] | None
-) -> list[str | None]:
+) -> list[Ranking]:
     models = ensemble.models
     if len(models) == 1 and labels is None:  # there is nothing to score a convention against
-        return [None]
+        return []
     conventions = [[Convention("as configured"), *conventions_for(m, batch)] for m in models]
-    return [_fix(ranking) for ranking in rank_conventions(ensemble, conventions, batch, labels)]
+    if max(map(len, conventions)) == 1:
+        return []
+    return rank_conventions(ensemble, conventions, batch, labels)
 
 
 def _fix(ranking: Ranking, least: float = _CLEAR_GAIN, subject: str = "Its") -> str | None:

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image, PngImagePlugin
 
 import dxonnx
-from dxonnx.api.sharing import share
+from dxonnx import share
 from tests.inputs import loans
 from tests.report.vendor import reproduce
 

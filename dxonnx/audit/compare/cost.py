@@ -20,14 +20,15 @@ _SHORT = 0.002  # seconds; a shorter call is mostly slowed by the caches that th
 _Z = 1.96
 
 
-def with_costs(
+def costs_of(
     comparison: Comparison, models: Sequence[Model], seeds: Seeds, window: range
-) -> Comparison:
+) -> list[Cost]:
     reference = comparison.reference or 0
-    values = seeds.read(window.start, min(window.start + _INPUTS, window.stop)).values
+    values = models[reference].network.samples
+    if any(model.encoder.is_ragged for model in models):
+        values = seeds.read(window.start, min(window.start + _INPUTS, window.stop)).values
     failed = {pair.candidate for pair in comparison.pairs if pair.fault}
-    costs = measure_costs(models, values, _SHARE * comparison.seconds, reference, failed)
-    return comparison.model_copy(update={"costs": costs})
+    return measure_costs(models, values, _SHARE * comparison.seconds, reference, failed)
 
 
 def measure_costs(

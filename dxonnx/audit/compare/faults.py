@@ -6,14 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from dxonnx.audit.compare.generators.survey import survey_type
+from dxonnx.audit.compare.generators.survey import whole_survey
 from dxonnx.core.config import Config
 from dxonnx.core.errors import ModelError, SeedError
 from dxonnx.core.records.comparison import UNCHANGED, Fault, Pair
 from dxonnx.core.records.findings import Check, Outcome
 from dxonnx.core.space import Space
 from dxonnx.inputs.base.seeds import SeedBatch, Seeds
-from dxonnx.inputs.registry import make_domain
 from dxonnx.model.model import Model, providers_of
 from dxonnx.portable.arrays import Array
 from dxonnx.setup.pairing import assemble_pairs
@@ -102,16 +101,7 @@ def _kinds(config: Config, both: Sequence[Model], values: Array) -> set[str]:
     """Of the faults that a comparison of a reference and a candidate finds on these seeds."""
     seeds = _Sample(both[0].space, values)
     decoded = assemble_pairs(config, both, 0, None, [])
-    survey = survey_type(decoded)(
-        decoded,
-        make_domain(seeds.space, config.features),
-        seeds,
-        [None] * len(decoded),
-        0,
-        keeps_examples=True,
-        models=both,
-        oracle=config.oracle,
-    )
+    survey = whole_survey(config, both, decoded, seeds, [None] * len(decoded))
     survey.add(seeds.read(0, len(seeds)))
     pairs = survey.comparison(len(seeds)).pairs
     kinds = {cause.kind for pair in pairs for cause in pair.causes}

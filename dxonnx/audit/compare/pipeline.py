@@ -1,20 +1,19 @@
 """The pipeline of `compare`: measure every seed, store those that differ, and apply the limits."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from dxonnx.audit.compare.candidates import load_compared, reference_entry
-from dxonnx.audit.compare.cost import with_costs
+from dxonnx.audit.compare.cost import costs_of
 from dxonnx.audit.compare.distinct import Distinct
 from dxonnx.audit.compare.faults import find_faults
-from dxonnx.audit.compare.generators.survey import survey_type
+from dxonnx.audit.compare.generators.survey import whole_survey
 from dxonnx.audit.compare.head_survey import HeadSurvey
 from dxonnx.audit.compare.limits import Limits, has_accuracy
 from dxonnx.audit.compare.recording import check_recordings
 from dxonnx.audit.compare.reference import with_misfed_reference
 from dxonnx.audit.compare.scope import within_scope
-from dxonnx.audit.compare.survey import Survey
 from dxonnx.audit.counts import derive_counts
 from dxonnx.audit.logged import Logged
 from dxonnx.audit.provenance import CONFIG, Fingerprints, config_text, head_entry, new_manifest
@@ -30,13 +29,11 @@ from dxonnx.core.records.comparison import Comparison
 from dxonnx.core.records.findings import Result, Skipped
 from dxonnx.core.words import counted
 from dxonnx.inputs.labels.truth import Labels
-from dxonnx.inputs.registry import make_domain
 from dxonnx.model.ensemble import Ensemble, position_of
 from dxonnx.setup.arrangement import check_arrangement
-from dxonnx.setup.health import health_warnings
 from dxonnx.setup.pairing import assemble_pairs
 from dxonnx.setup.subjects import Subjects, within_memory
-from dxonnx.store.manifest import Manifest, StopReason
+from dxonnx.store.manifest import StopReason
 from dxonnx.store.reader import RunFolder
 from dxonnx.store.writer import Store, check_unused, new_store, write_whole
 
@@ -50,81 +47,55 @@ def run_comparison(
     check_recordable(config)
     check_unused(out)
     listener.progress(Progress("Loading models"))
-    subjects, choices = Subjects.open(config, reference=reference_entry(config)), list[str]()
-    config = subjects.config
-    seeds, domain = subjects.seeds, make_domain(subjects.seeds.space, config.features)
-    if limits.accuracy_drop is not None and seeds.labels is None:
-        raise no_labels()
-    models = load_compared(subjects, reference_entry(config))
-    check_recordings(subjects, models, listener)
-    reference = position_of(models, config.search.reference, "[search] reference") or 0
-    decoded = assemble_pairs(config, models, reference, seeds.labels, choices)
-    labels = labels_by_head(subjects, decoded, reference)
-    check_arrangement(seeds, models, decoded, labels)
-    survey = survey_type(decoded)(
-        decoded,
-        domain,
-        seeds,
-        labels,
-        reference,
-        keeps_examples=True,
-        models=models,
-        oracle=config.oracle,
-    )
-    ensembles = [head.ensemble for head in survey.heads if not head.is_second]
-    on_gpu = any(model.network.on_gpu for model in models)
-    size = within_memory(subjects.gpu_shard_size if on_gpu else subjects.shard_size, ensembles)
-    shards = Shards(
-        seeds, subjects.window, min(size, survey.room), [h.labels for h in survey.heads]
-    )
-    labelled = [head.ensemble.name for head in survey.heads if _is_labelled(head, subjects.window)]
-    if limits.accuracy_drop is not None and not labelled:
-        raise no_labels()
-    if reason := resolve_device(config.search.device).reason:
-        listener.note(f"Using the CPU: {reason}.")
-    notes = list(dict.fromkeys(subjects.notes(models) + choices))
-    for note in notes:
-        listener.note(note)
-    manifest = new_manifest(config, ensembles, Fingerprints.of(subjects), notes, out)
+    subjects = Subjects.open(config, reference=reference_entry(config))
+    job = _Job(subjects, limits, listener, out)
     with new_store(out) as store:
-        job = _Job(store, manifest.model_copy(update={"command": "compare"}), survey)
-        job.save("running")
-        write_whole(out / CONFIG, [config_text(config, out, "compare")])
+        job.save(store, "running")
+        write_whole(out / CONFIG, [config_text(subjects.config, out, "compare")])
         try:
-            available = len(subjects.window) - job.measure(shards, listener, spent)
+            available = len(subjects.window) - job.measure(store, spent)
         except KeyboardInterrupt:
-            job.save("interrupted")
+            job.save(store, "interrupted")
             raise
         listener.progress(Progress("Looking for causes"))
-        comparison = survey.comparison(available)
-        checked = limits.apply(comparison.pairs, labelled, survey.distinct.count)
-        comparison = comparison.model_copy(update={"limits": checked})
-        comparison = with_misfed_reference(comparison, survey.heads)
-        late = job.notes(comparison)
-        for note in late:
-            listener.note(note)
-        faults, inputs = find_faults(comparison.pairs, config, models, seeds, subjects.window)
-        for name, value in inputs.items():
-            store.save_file(name, seeds.space.files.save(value))
-        update = {"accept": list(limits.accept), "faults": faults}
-        unread = available - comparison.seeds
-        comparison = within_scope(comparison.model_copy(update=update), decoded, unread)
-        comparison = with_costs(comparison, models, seeds, subjects.window)
-        job.save("seeds exhausted", comparison, late)
+        job.save(store, "seeds exhausted", job.conclude(store, available))
     return RunFolder(out)
 
 
 class _Job:
-    def __init__(self, store: Store, manifest: Manifest, survey: Survey) -> None:
-        self._store, self._manifest = store, manifest
-        self._survey, self._totals, self._logged = survey, Totals(), Logged()
+    def __init__(self, subjects: Subjects, limits: Limits, listener: Listener, out: Path) -> None:
+        self._subjects, self._limits, self._listener = subjects, limits, listener
+        self._totals, self._logged = Totals(), Logged()
+        config, seeds, choices = subjects.config, subjects.seeds, list[str]()
+        if limits.accuracy_drop is not None and seeds.labels is None:
+            raise no_labels()
+        self._models = models = load_compared(subjects, reference_entry(config))
+        check_recordings(subjects, models, listener)
+        reference = position_of(models, config.search.reference, "[search] reference") or 0
+        self._decoded = decoded = assemble_pairs(config, models, reference, seeds.labels, choices)
+        labels = labels_by_head(subjects, decoded, reference)
+        check_arrangement(seeds, models, decoded, labels)
+        self._survey = survey = whole_survey(config, models, decoded, seeds, labels, reference)
+        ensembles = [head.ensemble for head in survey.heads if not head.is_second]
+        on_gpu = any(model.network.on_gpu for model in models)
+        size = within_memory(subjects.gpu_shard_size if on_gpu else subjects.shard_size, ensembles)
+        by_head = [head.labels for head in survey.heads]
+        self._shards = Shards(seeds, subjects.window, min(size, survey.room), by_head)
+        self._labelled = [h.ensemble.name for h in survey.heads if _is_labelled(h, subjects.window)]
+        if limits.accuracy_drop is not None and not self._labelled:
+            raise no_labels()
+        if reason := resolve_device(config.search.device).reason:
+            listener.note(f"Using the CPU: {reason}.")
+        self._notes: list[str] = []
+        self._note(dict.fromkeys(subjects.notes(models) + choices))
+        self._manifest = new_manifest(config, ensembles, Fingerprints.of(subjects), [], out)
 
-    def measure(self, shards: Shards, listener: Listener, spent: Distinct | None) -> int:
+    def measure(self, store: Store, spent: Distinct | None) -> int:
         """Returns how many seeds it passed over as `spent`."""
-        passed_over = 0
+        shards, passed_over = self._shards, 0
         for number, seeds in enumerate(shards.ranges):
             done = seeds.start - shards.window.start
-            listener.progress(Progress("Comparing", done, len(shards.window)))
+            self._listener.progress(Progress("Comparing", done, len(shards.window)))
             batch = shards.batch(number)
             if spent:
                 kept = spent.are_new(batch.values)
@@ -135,50 +106,57 @@ class _Job:
             labels = [shard.labels[self._survey.heads.index(head)] for head in answers]
             ensembles = [head.ensemble for head in answers]
             screening = sort_seeds(ensembles, [*answers.values()], replace(shard, labels=labels))
-            self._add(screening.results)
+            self._add(store, screening.results)
             self._totals += screening.counts
-        self._add(self._survey.nonfinite)
+        self._add(store, self._survey.nonfinite)
         return passed_over
 
-    def _add(self, results: Sequence[Result]) -> None:
+    def _add(self, store: Store, results: Sequence[Result]) -> None:
         for result in results:
-            self._store.add(result)
+            store.add(result)
             self._logged.add(result.record)
 
-    def notes(self, comparison: Comparison) -> list[str]:
-        """A verdict says nothing of a reference that is itself set up wrongly."""
-        notes = []
+    def _note(self, notes: Iterable[str]) -> None:
+        for note in notes:
+            self._listener.note(note)
+            self._notes.append(note)
+
+    def conclude(self, store: Store, available: int) -> Comparison:
+        """The verdicts and limits, of which none passes on what was misfed or left out."""
+        survey, subjects, notes = self._survey, self._subjects, []
         if skipped := self._logged.records[Skipped.log]:
             notes.append(f"{counted(skipped, 'seed')} could not be read: see skipped.jsonl.")
-        for head in self._survey.heads:
-            pairs = [pair for pair in comparison.pairs if pair.head == head.ensemble.name]
-            if (sample := head.sample()) and not any(pair.causes for pair in pairs):
-                (seeds, answers, labels), at = sample, pairs[0].reference
-                alone = replace(head.ensemble, heads=[head.ensemble.heads[at]])
-                notes += health_warnings(alone, seeds, labels, answers=answers[[at]])
-        return notes
+        found = survey.comparison(available)
+        limits = self._limits.apply(found.pairs, self._labelled, survey.distinct.count)
+        found = found.model_copy(update={"limits": limits, "accept": list(self._limits.accept)})
+        found = within_scope(with_misfed_reference(found, survey.heads, notes), self._decoded)
+        self._note(notes)
+        given = self._models, subjects.seeds, subjects.window
+        faults, inputs = find_faults(found.pairs, subjects.config, *given)
+        for name, value in inputs.items():
+            store.save_file(name, subjects.seeds.space.files.save(value))
+        return found.model_copy(update={"faults": faults, "costs": costs_of(found, *given)})
 
-    def save(
-        self, reason: StopReason, comparison: Comparison | None = None, notes: Sequence[str] = ()
-    ) -> None:
+    def save(self, store: Store, reason: StopReason, comparison: Comparison | None = None) -> None:
         model = self._survey.heads[0].ensemble.models[0]
         pairs = comparison.pairs if comparison else []
         named, judged = {each.file for p in pairs for each in p.worst}, {p.head for p in pairs}
         heads = [h for h in self._survey.heads if not h.is_second or h.ensemble.name in judged]
         for name, value in self._survey.worst_inputs().items():
             if name in named:
-                self._store.save_file(name, model.space.files.save(value))
+                store.save_file(name, model.space.files.save(value))
         update = {
+            "command": "compare",
             "stop_reason": reason,
             "heads": [head_entry(head.ensemble) for head in heads],
             "counts": derive_counts(
                 self._totals, self._logged, len(self._manifest.models), seeking=False
             ),
             "comparison": comparison,
-            "warnings": [*self._manifest.warnings, *notes],
+            "warnings": list(self._notes),
         }
-        self._store.sync()
-        self._store.save_manifest(self._manifest.model_copy(update=update))
+        store.sync()
+        store.save_manifest(self._manifest.model_copy(update=update))
 
 
 def labels_by_head(

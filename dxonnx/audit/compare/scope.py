@@ -16,9 +16,10 @@ _BY_NAME = (
 )
 
 
-def within_scope(comparison: Comparison, ensembles: Sequence[Ensemble], unread: int) -> Comparison:
+def within_scope(comparison: Comparison, ensembles: Sequence[Ensemble]) -> Comparison:
     """The comparison, with no verdict or limit passing on what was left out."""
     pairs, limits = [], list(comparison.limits)
+    unread = comparison.available - comparison.seeds
     for at, pair in enumerate(comparison.pairs):
         heads = [each.heads for each in ensembles if each.name == pair.head]
         own = next((each for each in heads if not each[pair.candidate].is_absent), None)

@@ -91,6 +91,8 @@ class ArraySetup(InputSetup[NumericT]):
 
 
 def standardised(seeds: Array, axes: tuple[int, ...] | None, digits: int) -> Convention:
+    if axes and len(axes) > 1:  # NumPy is several times slower past a short last axis
+        seeds, axes = np.ascontiguousarray(seeds.reshape(-1, seeds.shape[-1]).T), (1,)
     mean, std = seeds.mean(axes, np.float64), seeds.std(axes, np.float64)
     return scaled("the seeds' own mean and std", mean, std, digits)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from dxonnx.audit.compare.candidates import reference_entry
-from dxonnx.audit.compare.generators.survey import survey_type
+from dxonnx.audit.compare.generators.survey import whole_survey
 from dxonnx.audit.compare.limits import Limits
 from dxonnx.audit.compare.pipeline import labels_by_head, no_labels
 from dxonnx.backends.onnx.backend import onnx_file
@@ -95,16 +95,7 @@ class _Job:
         budget = _WORK_TO_TAKE_BACK // (work * len(chosen.values))
         self._budget = int(np.clip(budget, _FEWEST_TRIALS, _MOST_TRIALS))
         listener.progress(Progress("Measuring the candidate"))
-        survey = survey_type(decoded)(
-            decoded,
-            domain,
-            seeds,
-            labels,
-            0,
-            keeps_examples=True,
-            models=models,
-            oracle=config.oracle,
-        )
+        survey = whole_survey(config, models, decoded, seeds, labels)
         heads = [head for head in survey.heads if not (head.is_second and limits.given())]
         self._sample = Sample(heads, chosen, survey.changes, limits, held_out)
         self._first: Verdicts | None = None  # which has the candidate

@@ -8,11 +8,11 @@ import numpy as np
 
 from dxonnx.audit.compare.calls.axes import lengths, main_input, masks, sharing, sides_of
 from dxonnx.audit.compare.calls.caller import Caller, Result
-from dxonnx.audit.compare.calls.way import Seen, Way
+from dxonnx.audit.compare.calls.way import Seen, Way, outputs_for
 from dxonnx.core.records.comparison import Cause
 from dxonnx.inputs.image.space import ImageSpace
 from dxonnx.inputs.text.space import text_batch
-from dxonnx.portable.arrays import Array, Tensors
+from dxonnx.portable.arrays import Answers, Array, Tensors
 from dxonnx.portable.decoders.base import Decoder
 from dxonnx.portable.decoders.words import WordDecoder
 from dxonnx.portable.placement import Placement, placement_of
@@ -84,9 +84,14 @@ class Size(Way):
         times = max(self._limit - self._tokens(text), 0) // max(added, 1)
         return " ".join([text] + [again] * times + [other] * times)
 
-    def value(self, seen: Seen, row: int, decoder: Decoder) -> Array:
+    def answer(self, seen: Seen, row: int, decoder: Decoder, result: Result) -> Answers:
+        decoder, outputs = self._readable(seen, row, decoder, outputs_for(result, decoder))
+        return seen.decoded(decoder, outputs, self._value(seen, row, decoder))
+
+    def _value(self, seen: Seen, row: int, decoder: Decoder) -> Array:
+        """The input that a decoder reads beside the outputs, as a batch of one."""
         if not isinstance(decoder, WordDecoder):
-            return super().value(seen, row, decoder)
+            return seen.values[row : row + 1]
         texts, variant = seen.values[:, 0], self.variants(seen)[row]
         return text_batch([self._longer(texts[row], np.roll(texts, 2)[row], variant)])
 
@@ -117,7 +122,7 @@ class Size(Way):
             return ((np.arange(new) + 0.5) * old / new).astype(int)
         return np.arange(new) % old
 
-    def readable(
+    def _readable(
         self, seen: Seen, row: int, decoder: Decoder, outputs: Sequence[Any]
     ) -> tuple[Decoder, Sequence[Any]]:
         """Maps and sequences go back to the usual size. The raw outputs are compared before."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -87,10 +86,8 @@ class Trial:
         rows, found, models = [], [], list(zip(seen, subject.decoders, results, strict=True))
         for row in range(len(seen[0].values)):
             try:
-                before = [
-                    _decoded(None, s, row, decoder, s.results[row]) for s, decoder, _ in models
-                ]
-                now = [_decoded(self.way, s, row, d, own[row]) for s, d, own in models]
+                before = [s.answer(row, decoder) for s, decoder, _ in models]
+                now = [self.way.answer(s, row, decoder, own[row]) for s, decoder, own in models]
             except (ValueError, LookupError):  # the raw outputs still count
                 continue
             rows.append(row)
@@ -140,19 +137,6 @@ class Trial:
         if self.way.is_neutral and not self.evidence.moves[1]:
             return False
         return self.evidence.is_further
-
-
-def _decoded(way: Way | None, seen: Seen, row: int, decoder: Decoder, result: Result) -> Answers:
-    if isinstance(result, str):
-        raise ValueError(result)
-    outputs: Sequence[Any] = [result[name] for name in decoder.outputs]
-    if way:
-        decoder, outputs = way.readable(seen, row, decoder, outputs)
-    rows = decoder.rows(outputs)
-    if len(rows) not in (1, seen.caller.copies):
-        raise ValueError("not one answer")
-    values = way.value(seen, row, decoder) if way else seen.values[row : row + 1]
-    return decoder.completed(decoder.decode(rows[:1]), values, seen.caller.encoder)
 
 
 def _matched(way: Way, subjects: Sequence[Subject]) -> list[tuple[str, str]]:

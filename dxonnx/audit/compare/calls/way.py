@@ -8,7 +8,7 @@ import numpy as np
 
 from dxonnx.audit.compare.calls.caller import Caller, Result
 from dxonnx.core.records.comparison import Cause
-from dxonnx.portable.arrays import Array, Tensors
+from dxonnx.portable.arrays import Answers, Array, Tensors
 from dxonnx.portable.decoders.base import Decoder
 
 
@@ -25,6 +25,26 @@ class Seen:
         self.results: list[Result] = [
             result or caller.call(feed) for result, feed in zip(known, self.feeds, strict=True)
         ]
+        self._answers: dict[tuple[int, int], Answers] = {}  # every way asks for the same
+
+    def answer(self, row: int, decoder: Decoder) -> Answers:
+        """In the usual call. Raises ValueError or LookupError if it cannot be read."""
+        if (key := (row, id(decoder))) not in self._answers:
+            outputs = outputs_for(self.results[row], decoder)
+            self._answers[key] = self.decoded(decoder, outputs, self.values[row : row + 1])
+        return self._answers[key]
+
+    def decoded(self, decoder: Decoder, outputs: Sequence[Any], value: Array) -> Answers:
+        rows = decoder.rows(outputs)
+        if len(rows) not in (1, self.caller.copies):
+            raise ValueError("not one answer")
+        return decoder.completed(decoder.decode(rows[:1]), value, self.caller.encoder)
+
+
+def outputs_for(result: Result, decoder: Decoder) -> list[Any]:
+    if isinstance(result, str):
+        raise ValueError(result)
+    return [result[name] for name in decoder.outputs]
 
 
 class Way(ABC):
@@ -57,15 +77,12 @@ class Way(ABC):
         """A number for each seed, where they are not all called alike."""
         return np.zeros(len(seen.values), int)
 
-    def value(self, seen: Seen, row: int, decoder: Decoder) -> Array:
-        """The input that a decoder reads beside the outputs, as a batch of one."""
-        return seen.values[row : row + 1]
-
-    def readable(
-        self, seen: Seen, row: int, decoder: Decoder, outputs: Sequence[Any]
-    ) -> tuple[Decoder, Sequence[Any]]:
-        """A decoder and its outputs for one seed, in forms that suit each other."""
-        return decoder, outputs
+    def answer(self, seen: Seen, row: int, decoder: Decoder, result: Result) -> Answers:
+        """What one seed's `result` in this way says. Raises as `Seen.answer` does."""
+        outputs, usual = outputs_for(result, decoder), outputs_for(seen.results[row], decoder)
+        if all(map(np.array_equal, outputs, usual)):
+            return seen.answer(row, decoder)
+        return seen.decoded(decoder, outputs, seen.values[row : row + 1])
 
 
 class Repeat(Way):

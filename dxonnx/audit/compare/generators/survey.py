@@ -13,12 +13,14 @@ from dxonnx.audit.compare.head_survey import HeadSurvey
 from dxonnx.audit.compare.measures import Inputs
 from dxonnx.audit.compare.raw.heads import Positions
 from dxonnx.audit.compare.raw.plan import Output
-from dxonnx.audit.compare.survey import Survey
+from dxonnx.audit.compare.survey import Labels, Survey
 from dxonnx.bindings.encoders.prompts import Prompts
+from dxonnx.core.config import Config
 from dxonnx.core.errors import ModelError
 from dxonnx.inputs.base.everyday import Changed, EverydayChange
 from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.inputs.constraints.domain import Domain
+from dxonnx.inputs.registry import make_domain
 from dxonnx.kinds.tokens.continuations import answers_of, continued, followed, size_of
 from dxonnx.kinds.tokens.generator import cache_outputs
 from dxonnx.model.ensemble import Ensemble
@@ -33,6 +35,19 @@ _STEP_BYTES = 2**25  # of one model's log-probabilities on the prompts that are 
 def survey_type(ensembles: Sequence[Ensemble]) -> type[Survey]:
     is_generator = any(isinstance(each.oracle, NextToken) for each in ensembles)
     return GeneratorSurvey if is_generator else Survey
+
+
+def whole_survey(
+    config: Config,
+    models: Sequence[Model],
+    decoded: Sequence[Ensemble],
+    seeds: Seeds,
+    labels: Sequence[Labels | None],
+    reference: int = 0,
+) -> Survey:
+    """That of `compare`, which also keeps examples and has heads for the raw outputs."""
+    given = decoded, make_domain(seeds.space, config.features), seeds, labels, reference
+    return survey_type(decoded)(*given, keeps_examples=True, models=models, oracle=config.oracle)
 
 
 class GeneratorSurvey(Survey):

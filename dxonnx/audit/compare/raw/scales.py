@@ -65,20 +65,27 @@ def _squashed(own: Sample, other: Sample) -> list[tuple[float, str]]:
         if own[0].shape[axis] > 1:
             steps.append(("softmax", lambda a, at=axis: _softmax(a, at)))  # type: ignore[misc]
             steps.append(("log-softmax", lambda a, at=axis: np.log(_softmax(a, at))))  # type: ignore[misc]
-    found = []
+    found, whole = [], (_stacked(own), _stacked(other))
     if own[0].shape[-1] > 1:
         shared, alone = "a softmax", "a sigmoid for each value"
-        for first, second, its, ours in ((own, other, shared, alone), (other, own, alone, shared)):
+        for at, (its, ours) in enumerate(((shared, alone), (alone, shared))):
+            first, second, singly = whole[at], whole[1 - at], (own, other)[at]
             # A quantised softmax does not sum to 1 either, so this must fit all the better.
             left = _left(second, first, [softmax(logit_of(each)) for each in first]) * _GAIN
-            if np.median([np.abs(each.sum(-1) - 1).mean() for each in first]) > 2 * _UNIT:
+            if np.median([np.abs(each.sum(-1) - 1).mean() for each in singly]) > 2 * _UNIT:
                 found.append((left, f"has {its}, where the reference's has {ours}"))
+    own, other = whole
     for name, step in steps:
         lost = f"lacks the reference's {name}"
         found.append((_left(own, other, list(map(step, other))), lost))
         added = f"has a {name} that the reference's lacks"
         found.append((_left(other, own, list(map(step, own))), added))
     return found
+
+
+def _stacked(sample: Sample) -> Sample:
+    """In one array where they fit, since a call of NumPy costs more than so few values."""
+    return [np.stack(sample)] if len({each.shape for each in sample}) == 1 else sample
 
 
 def _softmax(values: Array, axis: int) -> Array:

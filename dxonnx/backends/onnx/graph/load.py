@@ -34,6 +34,9 @@ class ModelFile:
     digest: str = field(repr=False)  # the SHA-256 of the first file, as it was read
     # The bytes of an .ort file. Its `proto` has only inputs and outputs.
     ort_content: bytes | None = field(default=None, repr=False)
+    # Working graphs that are only read, by the inputs that they keep. A file is often loaded again,
+    # once its outputs have shown how it should be fed.
+    structures: dict[frozenset[str], ir.Graph] = field(default_factory=dict, repr=False)
 
     def proto(self) -> onnx.ModelProto:
         """A fresh copy. Large weights may stay on disk, under their absolute paths."""

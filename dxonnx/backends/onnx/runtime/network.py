@@ -53,7 +53,10 @@ class GraphNetwork(Network):
         super().__init__(backend, interface, encoder, samples)
         self.file, self._settings, self.no_graph_reason = file, settings, None
         try:
-            self.structure = self.graph().graph  # one copy for all that only read it
+            known = {} if self.interface.fixed else file.structures
+            if (key := frozenset(self.interface.names)) not in known:
+                known[key] = self.graph().graph
+            self.structure = known[key]  # one copy for all that only read it
             self.precision = precision(self.structure)
         except ModelError as error:
             raise NoGraphError(str(error).removeprefix(f"{file.path}: ").rstrip(".")) from error

@@ -46,7 +46,7 @@ class Head:
     def verdict(self, inputs: Array, on_seeds: Answers | None = None) -> Answers:
         if not len(inputs):
             return np.empty(0, self.dtype)
-        rows = self._scorer.untouched(self.model.encoder.singly(inputs))
+        rows = self._scorer.untouched(inputs, self.model.encoder)
         return self.decoder.completed(self.decoder.decode(rows), inputs, self.model.encoder)
 
     def answers(self, inputs: Array, on_seeds: Answers | None = None) -> Answers:

@@ -14,6 +14,7 @@ from dxonnx.backends.runner import Route, Runner
 from dxonnx.core.errors import ModelError
 from dxonnx.portable.arrays import Array, Tensors, count_of, roles
 from dxonnx.portable.decoders.base import Decoder
+from dxonnx.portable.encoders.base import Encoder
 
 _PHOTO_VALUES = 224 * 224 * 3  # in one input
 _PHOTO_WEIGHTS = 8 * 2**20  # bytes of the model's files
@@ -26,7 +27,7 @@ class Scorer:
 
     def __init__(self, network: Network, decoder: Decoder) -> None:
         self._network, self._decoder, self._outputs = network, decoder, decoder.outputs
-        self._recent: dict[bytes, Array] = {}
+        self._recent: dict[tuple[Encoder, bytes], Array] = {}
         self.obstacles: list[str] = []  # why batches cannot be run, where they cannot
 
     @cached_property
@@ -45,12 +46,14 @@ class Scorer:
         weights = self._network.backend.cost
         return fed >= _PHOTO_VALUES and weights >= _PHOTO_WEIGHTS
 
-    def untouched(self, singles: Iterable[Tensors]) -> Array:
-        return np.array(list(map(self._remembered if self.is_large else self._one, singles)))
+    def untouched(self, inputs: Array, encoder: Encoder) -> Array:
+        if self.is_large:
+            return np.array([self._remembered(each[None], encoder) for each in inputs])
+        return self._each(encoder.singly(inputs))
 
     @cached_property
     def runner(self) -> Runner:
-        return Runner(self._network, self._routes(), self.untouched, self._is_expected)
+        return Runner(self._network, self._routes(), self._each, self._is_expected)
 
     def is_repeatable(self) -> bool:
         if not self._network.backend.takes_any_input:
@@ -69,20 +72,18 @@ class Scorer:
         first, count = roles(ours)[0], len(ours)
         return not agree(ours[first].reshape(count, -1), exact[first].reshape(count, -1), "float32")
 
-    def _remembered(self, single: Tensors) -> Array:
+    def _remembered(self, single: Array, encoder: Encoder) -> Array:
         """A search has just run what it asks to have confirmed, so a large model's latest rows
-        are kept by the exact bytes of their inputs."""
-        digest = hashlib.sha256()
-        for tensor in single.values():
-            digest.update(
-                repr(tensor.tolist()).encode() if tensor.dtype.hasobject else tensor.tobytes()
-            )
-        if (key := digest.digest()) not in self._recent:
-            row = self._one(single).copy()
+        are kept by the exact values of their inputs."""
+        if (key := (encoder, _digest(single))) not in self._recent:
+            row = self._each(encoder.singly(single))[0]
             if len(self._recent) >= min(_REMEMBERED_ROWS, _REMEMBERED_BYTES / row.nbytes):
                 del self._recent[next(iter(self._recent))]
             self._recent[key] = row
         return self._recent[key]
+
+    def _each(self, singles: Iterable[Tensors]) -> Array:
+        return np.array(list(map(self._one, singles)))
 
     def _one(self, single: Tensors) -> Array:
         return self.row(self._network.run_untouched(single, self._outputs))
@@ -122,3 +123,13 @@ class Scorer:
             return self._decoder.rows(results, count_of(inputs) // network.inputs_per_run)
         except ValueError:
             raise ModelError(f"{network.path}: gives no result per input of a batch.") from None
+
+
+def _digest(values: Array) -> bytes:
+    """A photo has one digest, whether it comes as bytes from a file or as floats from a search."""
+    if values.dtype.kind not in "fiu":
+        return hashlib.sha256(repr(values.tolist()).encode()).digest()
+    with np.errstate(invalid="ignore"):
+        narrow = values.astype(np.uint8)
+    values = narrow if np.array_equal(narrow, values) else values
+    return values.dtype.str.encode() + hashlib.sha256(np.ascontiguousarray(values).data).digest()

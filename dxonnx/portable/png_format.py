@@ -2,6 +2,7 @@
 
 import io
 import warnings
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ class Png(FileFormat):
     def save(self, value: Array) -> bytes:
         pixels, content = np.ascontiguousarray(value, self.dtype).reshape(self.shape), io.BytesIO()
         image = Image.fromarray(pixels[..., 0] if self.shape[2] == 1 else pixels)
-        image.save(content, "PNG", compress_level=1)
+        image.save(content, "PNG", compress_type=zlib.Z_RLE)  # fastest on photos, and no larger
         return content.getvalue()
 
     def load(self, path: Path) -> Array:

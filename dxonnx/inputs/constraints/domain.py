@@ -49,6 +49,8 @@ class NumericDomain(Domain):
         whole = self.space.whole
         if whole.any():
             values = np.rint(values) if whole.all() else np.where(whole, np.rint(values), values)
+        # The bounds of a space are float64, to which NumPy would widen every value.
+        low, high = np.asarray(low, self.space.real), np.asarray(high, self.space.real)
         return np.minimum(np.maximum(values, low), high).astype(self.space.real, copy=False)
 
     def at_least_one(self, sizes: Array) -> Array:

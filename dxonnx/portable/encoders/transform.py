@@ -68,11 +68,14 @@ def resize_taps(old: int, new: int, start: int, count: int, kind: str) -> tuple[
 
 def apply_taps(x: Array, taps: tuple[Array, Array], axis: int) -> Array:
     """Filter images along axis 1 or 2. No BLAS, so neither batch size nor CPU changes a bit."""
-    x = np.ascontiguousarray(x.swapaxes(1, axis), np.float32)
+    # NumPy is slow to copy along a short last axis, so the rows come last and not the channels.
+    order = (0, 1, 2, 3) if axis == 1 else (0, 2, 3, 1)
+    x = np.ascontiguousarray(x.transpose(order), np.float32)
     sources, weights = taps
     total = np.zeros((len(x), len(sources), *x.shape[2:]), np.float32)
+    part = np.empty_like(total)
     for source, weight in zip(sources.T, weights.T, strict=True):
-        part = x.take(source, axis=1)
+        x.take(source, axis=1, out=part, mode="clip")
         part *= weight[:, None, None]
         total += part
-    return total.swapaxes(1, axis)
+    return total.transpose(np.argsort(order))

@@ -4,7 +4,7 @@ import numpy as np
 
 from dxonnx.portable.arrays import Array
 
-_BLOCK = 32  # boxes whose overlaps with all that are left are worked out in one go
+_BLOCK = 64  # boxes whose overlaps with all that are left are worked out in one go
 
 
 def areas(boxes: Array) -> Array:
@@ -26,14 +26,14 @@ def overlaps(first: Array, second: Array) -> Array:
 def suppress(boxes: Array, classes: Array, iou: float, most: int) -> Array:
     """Greedy NMS within each class. The boxes come best first; returns the places of the kept."""
     kept: list[int] = []
-    left = np.arange(len(boxes))
+    left, boxes = np.arange(len(boxes)), boxes.astype(np.float32)
     while len(left) and len(kept) < most:
         own, labels = boxes[left], classes[left]
         conflicts = (overlaps(own[:_BLOCK], own) > iou) & (labels[:_BLOCK, None] == labels)
-        dropped = np.zeros(len(left), bool)
-        for at, row in enumerate(conflicts):
+        conflicts, dropped = np.triu(conflicts, 1), np.zeros(len(left), bool)
+        for at in np.flatnonzero(conflicts.any(axis=1)).tolist():
             if not dropped[at]:
-                kept.append(left[at])
-                dropped |= row
+                dropped |= conflicts[at]
+        kept += left[:_BLOCK][~dropped[:_BLOCK]].tolist()
         left = left[_BLOCK:][~dropped[_BLOCK:]]
     return np.array(kept[:most], int)

@@ -27,7 +27,7 @@ class Blackout(Transform):
         self.size = spec.rectangle("size", self.space.shape, 6 / 28)
         self.repeats = spec.whole("count", 1, most=1000)
         self.limit = self.repeats * self.size[0] * self.size[1]
-        self._black = np.clip(0, self.space.low, self.space.high)
+        self._black = np.clip(0, self.space.low, self.space.high).astype(self.space.real)
         tops, lefts = (
             np.unique(np.rint(np.linspace(0, side - extent, _MAX_POSITIONS)))
             for side, extent in zip(self.space.shape[:2], self.size, strict=True)
@@ -35,7 +35,9 @@ class Blackout(Transform):
         self.grid = np.array([(top, left, *self.size) for top in tops for left in lefts])
 
     def apply(self, images: Array, settings: Array) -> Array:
-        return np.where(rectangle_masks(settings, self.space.shape), self._black, images)
+        images = images.astype(self.space.real)
+        np.copyto(images, self._black, where=rectangle_masks(settings, self.space.shape))
+        return images
 
     def sizes(self, settings: Array) -> Array:
         return settings[..., 2] * settings[..., 3]

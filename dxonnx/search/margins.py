@@ -61,7 +61,7 @@ class MarginLoss:
             ) -> tuple[Array, Answers]:
                 return self.best.objective.margin(part, aims[some], answers)
 
-            margin, gradient = self.state.gradient_of(margin_of, part, rows, inputs)
+            margin, gradient = self.state.gradient_of(margin_of, part, rows, inputs, rough=True)
             margins.append(margin)
             gradients.append(gradient)
         return _losses(margins), -np.stack(gradients, axis=1)

@@ -21,6 +21,15 @@ SPARE_MARGIN = 1.02
 C = TypeVar("C", bound=Constraint, covariant=True)
 
 
+def raise_best(held: Array, rows: Array, margins: Array) -> Array:
+    """Raise what is `held` for each row to its largest margin. Returns the places of those."""
+    better = np.flatnonzero(margins > held[rows])
+    order = better[np.argsort(-margins[better], kind="stable")]
+    best = order[np.unique(rows[order], return_index=True)[1]]
+    held[rows[best]] = margins[best]
+    return best
+
+
 class SearchState(Generic[C]):
     """Strategies read the seeds by row, and report the points that they reach through `judge`.
 
@@ -58,9 +67,12 @@ class SearchState(Generic[C]):
             self.surrogate = Surrogate(evaluator, ensemble, self.objective, on_seeds)
         self.hit = np.zeros(len(seeds), bool)
         self.points = constraint.start(self.seeds)  # per seed, the latest hit
+        self.strongest = self.points.copy()  # per seed, the hit with the largest margin
+        self._strongest_margin = np.full(len(seeds), -np.inf)
         self.aimed_at = np.zeros(len(seeds), int)  # per seed, the group that was aimed at for it
         self.shrunk = np.zeros(len(seeds), bool)  # whether its hit was made small while searching
         self.widest = -np.inf  # the largest margin so far, which is negative if all have agreed
+        self.gap = np.zeros(len(seeds))  # per seed, the widest `Objective.gap` of large models
         self._nonfinite: dict[int, Array | None] = {}  # per row, the first such input until taken
 
     @property
@@ -114,9 +126,13 @@ class SearchState(Generic[C]):
             self._nonfinite.setdefault(int(rows[at]), inputs[at].copy())
         judgement = self.oracle.judge(answers, expected)
         hits, self.widest = judgement.clears(self.margin), max(self.widest, judgement.widest)
+        if self.is_large:
+            np.fmax.at(self.gap, rows, self.objective.gap(answers, judgement.signed))
         hit_rows, first = np.unique(rows[hits], return_index=True)
         self.hit[hit_rows] = True
         self.points[hit_rows] = points[np.flatnonzero(hits)[first]]
+        best = raise_best(self._strongest_margin, rows, np.where(hits, judgement.margin, -np.inf))
+        self.strongest[rows[best]] = points[best]
         return answers, hits, judgement.margin
 
     def take_nonfinite(self) -> list[tuple[int, Array]]:
@@ -160,9 +176,7 @@ class SearchState(Generic[C]):
         def loss_of(part: slice, answers: Answers) -> tuple[Array, Answers]:
             return self.objective.loss(goals[part], answers)
 
-        return self.gradient_of(
-            loss_of, members, rows, inputs, terms, rough=rough and len(members) == 1
-        )
+        return self.gradient_of(loss_of, members, rows, inputs, terms, rough=rough)
 
     def gradient_of(
         self,
@@ -179,7 +193,12 @@ class SearchState(Generic[C]):
         by_model = {term.model: term for term in terms}
         own_terms = [by_model.get(at) for at in members]
         return self.evaluator.gradient(
-            group, inputs, self.on_seeds[:, rows], loss_of, own_terms, rough=rough
+            group,
+            inputs,
+            self.on_seeds[:, rows],
+            loss_of,
+            own_terms,
+            rough=rough and len(group) == 1,
         )
 
     def seed_losses(self) -> Array:

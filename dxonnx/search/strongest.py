@@ -6,7 +6,7 @@ import numpy as np
 
 from dxonnx.inputs.constraints.base import Constraint
 from dxonnx.portable.arrays import Answers, Array
-from dxonnx.search.state import SPARE_MARGIN, SearchState
+from dxonnx.search.state import SPARE_MARGIN, SearchState, raise_best
 
 C = TypeVar("C", bound=Constraint, covariant=True)
 
@@ -24,15 +24,16 @@ class BestSoFar(Generic[C]):
         self.margin = np.full(len(state.seeds), -np.inf)  # negative where the models agree
         self.answers = state.on_seeds.copy()  # at `points`
         self.gap = np.zeros(len(state.seeds))  # the widest that was seen; see `Objective.gap`
+        self.top = state.oracle.level_margins[-1] * SPARE_MARGIN  # where amplifying ends
         self._levels = np.array([*state.oracle.level_margins, np.inf]) * SPARE_MARGIN
         self._ceiling = np.full(len(state.seeds), np.inf)
         if len(state.ensemble.heads) == 1:
             self._ceiling = self.objective.ceiling(state.on_seeds[0])
 
-    def begin(self, rows: Array, points: Array) -> None:
-        """Turn to some rows, whose splits lie at these points."""
-        self.rows = rows
-        self.judge(rows, points)
+    def begin(self, rows: Array) -> None:
+        """Turn to some rows, and go on from the most that the search has reached on them."""
+        self.rows, self.gap = rows, np.fmax(self.gap, self.state.gap)
+        self.judge(rows, self.state.strongest[rows])
 
     def judge(self, rows: Array, points: Array) -> tuple[Answers, Array]:
         """Run all models on some points, and keep each row's best. A row may occur many times.
@@ -50,11 +51,8 @@ class BestSoFar(Generic[C]):
         margin = np.where(np.isnan(margin), -np.inf, margin)
         state.widest = max(state.widest, float(margin.max()))
         np.fmax.at(self.gap, rows, self.objective.gap(answers, margin))
-        order = np.argsort(-margin, kind="stable")
-        best = order[np.unique(rows[order], return_index=True)[1]]
-        best = best[margin[best] > self.margin[rows[best]]]
-        self.points[rows[best]], self.margin[rows[best]] = points[best], margin[best]
-        self.answers[:, rows[best]] = answers[:, best]
+        best = raise_best(self.margin, rows, margin)
+        self.points[rows[best]], self.answers[:, rows[best]] = points[best], answers[:, best]
         return answers, margin
 
     def wanted(self, rows: Array) -> Array:
@@ -64,7 +62,7 @@ class BestSoFar(Generic[C]):
 
     def may_grow(self, rows: Array) -> Array:
         """A lone model's margin ends at the confidence of its own answer on the seed."""
-        return self.margin[rows] < self._ceiling[rows]
+        return self.margin[rows] < np.minimum(self._ceiling[rows], self.top)
 
     def may_rise(self, rows: Array, growth: float) -> Array:
         """Whether the next level is in reach, if the gap between the models grows so many times."""
@@ -72,5 +70,8 @@ class BestSoFar(Generic[C]):
         return (reach >= self.wanted(rows)) & self.may_grow(rows)
 
     def goes_on(self, rows: Array, growth: float, *, is_early: bool) -> Array:
-        """The first tries show how wide the gap gets, so only later ones must promise a level."""
-        return self.may_grow(rows) if is_early else self.may_rise(rows, growth)
+        """The first tries show how wide the gap gets, so only later ones must promise a level.
+        Large models are spared those tries, since the search has noted their gaps."""
+        if is_early and not self.state.is_large:
+            return self.may_grow(rows)
+        return self.may_rise(rows, growth)

@@ -69,6 +69,9 @@ class ClassMargin(Objective[Argmax]):
     def gap(self, answers: Answers, margin: Array) -> Array:
         """The most by which two models differ about the margin of one class over another."""
         logits = self.oracle.logits(answers)
+        if logits.shape[-1] > _MAX_RIVALS + 1:  # the rest are too far behind to be an answer
+            best = np.argpartition(-logits.max(axis=0), _MAX_RIVALS)[:, : _MAX_RIVALS + 1]
+            logits = np.take_along_axis(logits, best[None], axis=-1)
         return np.max([np.ptp(logits - own, axis=-1).max(axis=0) for own in logits[1:]], axis=0)
 
     def reach(self, gap: Array) -> Array:

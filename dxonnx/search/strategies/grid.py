@@ -27,7 +27,9 @@ _USUAL_DROP = 0.7  # of a seed's loss, until a larger is seen; less gives up soo
 # The same for amplifying, which needs more optimism for the narrow maxima of a black square.
 _FEWEST_TO_AMPLIFY, _OPTIMISM_TO_AMPLIFY = 6, 3.5
 _MOST_TURNS = 16  # the settings that amplifying chooses anew, at a sweep each
-_GROWTH = 2.5  # of the widest gap so far, which another cell may bring; more gives up later
+# Of the widest gap so far, which another cell may bring; more gives up later. The second is for a
+# large model and its near copy, whose gap is noise that the search has sampled already.
+_GROWTH = (2.5, 1.0)
 
 
 def search(state: SearchState[Transform]) -> Iterator[None]:
@@ -56,11 +58,11 @@ def shrink(state: SearchState[Transform], rows: Array) -> None:
 
 def amplify(best: BestSoFar[Transform]) -> None:
     """Where the setting repeats, each is chosen anew in turn, while the others stay."""
-    constraint, rows = best.constraint, best.rows
+    constraint, rows, growth = best.constraint, best.rows, _GROWTH[bool(best.state.surrogate)]
     most = best.state.budget(max(_FEWEST_TO_AMPLIFY, _MOST_TRIES / constraint.repeats))
     unused = (constraint.sizes(best.points[rows]) == 0).sum(axis=0)
     for done, turn in enumerate(np.argsort(-unused, kind="stable")[:_MOST_TURNS].tolist()):
-        if not len(rows := rows[best.goes_on(rows, _GROWTH, is_early=not done)]):
+        if not len(rows := rows[best.goes_on(rows, growth, is_early=not done)]):
             return
         cells = np.abs(best.points[rows, turn, None] - constraint.grid).sum(axis=-1).argmin(axis=1)
         sweep = _RaiseMargin(best, rows, turn)
@@ -188,9 +190,9 @@ class _RaiseMargin(_Sweep):
 
     def _is_worth(self, live: Array, bound: Array, tried: int) -> Array:
         best, rows = self._best, self.rows[live]
-        if tried + 1 < self.state.budget(_FEWEST_TO_AMPLIFY):
-            return best.may_grow(rows)
-        return (-bound >= best.wanted(rows)) & best.may_rise(rows, _GROWTH)
+        is_early = tried + 1 < self.state.budget(_FEWEST_TO_AMPLIFY)
+        goes_on = best.goes_on(rows, _GROWTH[bool(self.state.surrogate)], is_early=is_early)
+        return goes_on & (is_early | (-bound >= best.wanted(rows)))
 
     def _judge(self, live: Array, points: Array) -> tuple[Array, Array]:
         margin = self._best.judge(self.rows[live], points)[1]

@@ -32,7 +32,9 @@ _BLIND_STEPS = 3  # that are always taken where a gradient forecasts nothing
 _FIRST_AMPLIFYING_STEP = 0.6  # of the box's width; a whole one would lose the split in hand
 _TRUST = 0.6  # the share of the forecast gains that is counted on; more goes on longer
 _NEAR = 0.5  # in the oracle's unit; so near its next level, a row goes on without a forecast gain
-_LEAP = 10  # of the widest gap so far, which a large model's step may bring; its forecast is noise
+# A large network delivers a part of the margin that a short step forecasts, and none of a long
+# one's. There a step aims at this many times the margin that is missing.
+_AMPLIFYING_OVERSHOOT = 3
 
 
 @dataclass
@@ -93,6 +95,12 @@ def _step(state: SearchState[Region], batch: _Descent, shares: Array, step: int)
     batch.inputs = np.minimum(np.maximum(batch.inputs + move, batch.low), batch.high)
 
 
+def _shortened(batch: _Descent, share: float, fall: Array) -> Array:
+    """No more of the box's width than lowers the mean loss by `fall`, to first order."""
+    whole = total(np.abs(batch.gradient.mean(axis=1)) * (batch.high - batch.low))
+    return np.where(fall > 0, np.minimum(fall / np.maximum(whole, 1e-30), share), share)
+
+
 def _forecast(batch: _Descent) -> Array:
     """The losses after a step, to first order."""
     changes = batch.gradient * (batch.inputs - batch.previous)[:, None]
@@ -145,9 +153,7 @@ class FindSplit:
         share = max(_STEP_DECAY**step, _SMALLEST_STEP)
         if not self.state.is_large:
             return np.full(len(batch), share)
-        fall = total(np.abs(batch.gradient[:, 0]) * (batch.high - batch.low))
-        enough = _OVERSHOOT * _HASTE**step * np.abs(batch.loss[:, 0]) / np.maximum(fall, 1e-30)
-        return np.where(enough > 0, np.minimum(enough, share), share)
+        return _shortened(batch, share, _OVERSHOOT * _HASTE**step * np.abs(batch.loss[:, 0]))
 
     def judge(self, batch: _Descent, *, is_last: bool) -> Array:
         """A run in onnxruntime costs less than a gradient, so it goes first where it may end."""
@@ -172,6 +178,7 @@ class RaiseMargin:
 
     def __init__(self, margins: MarginLoss, state: SearchState[Region]) -> None:
         self.state, self._margins = state, margins
+        self._is_rugged = state.is_large and state.objective.forecasts
 
     def differentiate(self, batch: _Descent, step: int) -> None:
         """The losses stay those of the untouched models."""
@@ -181,18 +188,32 @@ class RaiseMargin:
         return np.ones(len(batch), bool)
 
     def stride(self, batch: _Descent, step: int) -> Array:
-        return np.full(len(batch), _FIRST_AMPLIFYING_STEP * _STEP_DECAY**step)
+        share = _FIRST_AMPLIFYING_STEP * _STEP_DECAY**step
+        if not self._is_rugged:
+            return np.full(len(batch), share)
+        missing = (batch.loss.max(axis=1) + self._margins.best.top).clip(self.state.oracle.unit)
+        return _shortened(batch, share, _AMPLIFYING_OVERSHOOT * missing)
 
     def judge(self, batch: _Descent, *, is_last: bool) -> Array:
-        best, before, forecast = self._margins.best, batch.loss, _forecast(batch)
+        before, forecast = batch.loss, _forecast(batch)
         batch.inputs = self.state.constraint.domain.settle(batch.inputs, batch.low, batch.high)
         batch.loss = self._margins.at(batch)
         self._margins.balance(batch.at(batch.previous), batch.inputs, (before, batch.loss))
-        # Losses that the step evens out were traded for each other, so their mean was in hand.
+        return ~(self._hope(before, forecast, batch.loss) <= self._margins.wanted(batch.rows))
+
+    def _hope(self, before: Array, forecast: Array, after: Array) -> Array:
+        """The loss that more steps may reach."""
+        if self._is_rugged:  # by the trend; between near copies the first step gains the most
+            steps = self.state.settings.effort - (self.state.surrogate is not None)
+            return _evened(after) - max(steps, 0) * (_evened(before) - _evened(after)).clip(0)
         spare = np.ptp(np.sort(forecast)[:, -2:], axis=1)
-        held = np.minimum(np.sort(before)[:, -2:].mean(axis=1) + spare / 2, before.max(axis=1))
+        held = np.minimum(_evened(before) + spare / 2, before.max(axis=1))
         reached = forecast.max(axis=1)
         hope = reached - _TRUST * np.maximum(held - reached, 0) * _STEP_DECAY / (1 - _STEP_DECAY)
-        near = np.minimum(reached, batch.loss.max(axis=1)) - _NEAR * self.state.oracle.unit
-        going = np.minimum(hope, near) <= self._margins.wanted(batch.rows)
-        return ~(going & best.goes_on(batch.rows, _LEAP, is_early=not self.state.is_large))
+        near = np.minimum(reached, after.max(axis=1)) - _NEAR * self.state.oracle.unit
+        return np.minimum(hope, near)
+
+
+def _evened(losses: Array) -> Array:
+    """A step can trade the two highest losses for each other, so their mean is in hand."""
+    return np.sort(losses)[:, -2:].mean(axis=1)

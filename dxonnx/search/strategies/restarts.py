@@ -15,18 +15,19 @@ from dxonnx.search.strategies.pgd import RaiseMargin, descend
 from dxonnx.search.strongest import BestSoFar
 
 # More of any of these reach a higher level on more seeds, and take longer.
-_STEPS, _LARGE_STEPS = 8, 3
+_STEPS, _LARGE_STEPS, _NEAR_COPY_STEPS = 8, 3, 2
 _TRANSFER_ROUNDS, _TARGET_ROUNDS, _AIMS_AT_ONCE = 4, 2, 2
 _DONORS = 6  # other seeds whose changes are tried before a restart, at a run of every model each
 _GROWTH = 1.5  # of the widest gap so far, which a restart may bring; more restarts more seeds
+_LEAP = 10  # the same for the first descent, which starts where the gap was not sought
 _PAYS = 0.04  # a round that raises a smaller share of its seeds is the last of its kind
 _FEW = 0.02  # restarts end when this share is left, since a call costs as much for few as for many
 
 
 def amplify(best: BestSoFar[Region]) -> None:
-    starts, rows = _Starts(best), best.rows[best.may_grow(best.rows)]
+    starts, rows = _Starts(best), best.rows[best.goes_on(best.rows, _LEAP, is_early=True)]
     if starts.margins.any_gradient and len(rows):
-        starts.deepen(starts.towards_nearest(rows, best.points[rows], best.answers[:, rows]))
+        starts.deepen_from(rows, best.points[rows], best.answers[:, rows])
         starts.restart(rows)
     if not starts.margins.all_gradients and len(rows := rows[best.may_grow(rows)]):
         batch = starts.towards_nearest(rows, best.points[rows], best.answers[:, rows])
@@ -43,10 +44,16 @@ class _Starts:
         low, high = self.state.constraint.box(seeds, np.abs(inputs - seeds))
         return Iterates(rows, aims, low, high, np.clip(inputs, low, high))
 
-    def deepen(self, batch: Iterates, first: tuple[Array, Array] | None = None) -> None:
-        first = first or self.margins.with_gradients(batch.rows, batch.goals, batch.inputs)
-        steps = self.state.budget(_LARGE_STEPS if self.state.is_large else _STEPS)
-        descend(RaiseMargin(self.margins, self.state), batch, first, steps)
+    def deepen_from(self, rows: Array, inputs: Array, answers: Answers) -> None:
+        batch = self.towards_nearest(rows, inputs, answers)
+        gradients = self.margins.with_gradients(rows, batch.goals, batch.inputs)[1]
+        self._deepen(batch, (self.margins.of(batch.goals, answers), gradients))
+
+    def _deepen(self, batch: Iterates, first: tuple[Array, Array]) -> None:
+        state, steps = self.state, _STEPS
+        if state.is_large:
+            steps = _NEAR_COPY_STEPS if state.surrogate else _LARGE_STEPS
+        descend(RaiseMargin(self.margins, state), batch, first, state.budget(steps))
 
     def restart(self, rows: Array) -> None:
         """Transfer while that raises levels, and then try other aims while that does."""
@@ -89,7 +96,7 @@ class _Starts:
             answers[:, better] = there[:, better]
         left = best.wanted(rows) < np.inf
         if left.any():
-            self.deepen(self.towards_nearest(rows[left], starts[left], answers[:, left]))
+            self.deepen_from(rows[left], starts[left], answers[:, left])
 
     def _retarget(self, rows: Array, done: int) -> None:
         """From the seeds, towards the next of the likely splits, in boxes placed for them."""
@@ -103,4 +110,4 @@ class _Starts:
         rows, aims, seeds = rows[places], aims[chosen, places], self.state.seeds[rows[places]]
         losses, gradients = self.margins.with_gradients(rows, aims, seeds)
         gain = constraint.gain(seeds, gradients[np.arange(len(rows)), losses.argmax(axis=1)])
-        self.deepen(Iterates(rows, aims, *constraint.box(seeds, gain), seeds), (losses, gradients))
+        self._deepen(Iterates(rows, aims, *constraint.box(seeds, gain), seeds), (losses, gradients))

@@ -1,7 +1,5 @@
 """The encoder that turns clips into a model's waveform or features."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from dxonnx.portable.arrays import Array, Json, Tensors
@@ -38,6 +36,7 @@ class Sound(Encoder):
     Clips therefore share a batch only if they are equally long."""
 
     name = "sound"
+    pads = True
 
     def __init__(self, steps: Json) -> None:
         super().__init__(steps)
@@ -62,9 +61,6 @@ class Sound(Encoder):
             roles = {"mask": mask, "padding": ~mask, "length": filled, "share": filled / width}
             fed[name] = roles[each["role"]].astype(each["dtype"])
         return fed
-
-    def singly(self, batch: Array) -> Iterator[Tensors]:
-        return (self(batch[row : row + 1]) for row in range(len(batch)))
 
     def groups(self, batch: Array) -> list[Array]:
         if not self.is_ragged:

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 from typing import Any, Self
 
@@ -49,7 +49,7 @@ class Tokenizer(Encoder):
     """
 
     name = "tokenizer"
-    reads_files = True
+    reads_files = pads = True
 
     def __init__(self, steps: Json, tokenizer: Any) -> None:
         super().__init__(steps)
@@ -127,21 +127,21 @@ class Tokenizer(Encoder):
             start = shape[1] - len(own) if steps["padding"] == "left" else 0
             span = row, slice(start, start + len(own))
             ids[span], types[span], mask[span] = own, own_types, True
+        return self.fed(ids, mask, types)
+
+    def fed(self, ids: Array, mask: Array, types: Array) -> Tensors:
+        """The graph's inputs. A generator's `mask` also covers the tokens in its cache."""
+        positions = (mask.cumsum(1) - 1).clip(0)[:, -ids.shape[1] :]
         roles = {
             "ids": ids,
             "mask": mask,
-            "padding": ~mask,
+            "padding": mask == 0,
             "types": types,
-            "positions": (mask.cumsum(1) - 1).clip(0) + steps["first_position"],
+            "positions": positions + self.steps["first_position"],
             "length": mask.sum(1),
         }
-        return {
-            name: roles[each["role"]].astype(each["dtype"])
-            for name, each in steps["inputs"].items()
-        }
-
-    def singly(self, batch: Array) -> Iterator[Tensors]:
-        return (self(batch[row : row + 1]) for row in range(len(batch)))
+        inputs = self.steps["inputs"].items()
+        return {name: roles[each["role"]].astype(each["dtype"]) for name, each in inputs}
 
     def groups(self, batch: Array) -> list[Array]:
         lengths = np.array([self.steps["length"] or len(self.ids(text)) for (text,) in batch])

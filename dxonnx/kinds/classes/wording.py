@@ -41,7 +41,7 @@ class ClassPresenter(ScorePresenter[Argmax]):
         )
 
     def levels(self) -> str:
-        odds = "where each model gives its class 9 times the probability of its next best"
+        odds = f"where each model gives its {self.noun} 9 times the probability of its next best"
         return f"{super().levels().removesuffix('.')}, {odds}."
 
     def cells(self, finding: Finding, model: int) -> tuple[Cell, ...]:

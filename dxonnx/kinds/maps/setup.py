@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import asdict
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,7 @@ _KEPT_VALUES = 2**15  # of each map, since an answer is held for every seed and 
 
 class MapSetup(AnswerSetup[MapOracleT]):
     slack = 0.0
+    meaning: ClassVar[str]  # of the tolerance, in a sentence
 
     def kept(self, answers: Answers) -> Answers:
         """Cells at uneven steps, which do not fall in with a pattern of an upscaler's."""
@@ -33,7 +34,8 @@ class MapSetup(AnswerSetup[MapOracleT]):
             thinned[role] = maps[:, :, down[:, None], across]
         return pack(**{role: thinned[role] for role in roles(answers) if role in thinned})
 
-    def lines(self, keys: Json, reason: str | None, meaning: str) -> list[str]:
+    def oracle_lines(self, keys: Json, reason: str | None) -> list[str]:
+        meaning = f"{self.meaning} {self.oracle_note(keys)}".strip()
         return [
             *comment(f"Chosen because {reason}." if reason else ""),
             *assignments({"kind": self.ensemble.rule.kind}),

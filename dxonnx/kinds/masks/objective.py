@@ -96,5 +96,4 @@ def _sharpness(pair: Array) -> Array:
     nearest = distance.min(axis=1)
     weights = np.exp(nearest[:, None] - distance)
     gap = (np.abs(sample[0] - sample[1]) * weights).sum(axis=1) / weights.sum(axis=1)
-    found: Array = (_GAP / np.maximum(gap + nearest, _GAP / _SHARPEST)).clip(_SOFTEST)
-    return found
+    return (_GAP / np.maximum(gap + nearest, _GAP / _SHARPEST)).clip(_SOFTEST)

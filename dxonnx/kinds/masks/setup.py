@@ -4,13 +4,12 @@ import numpy as np
 
 from dxonnx.kinds.base.setup import Measure
 from dxonnx.kinds.maps.setup import MapSetup
-from dxonnx.portable.arrays import Answers, Json, is_broken
+from dxonnx.portable.arrays import Answers, is_broken
 from dxonnx.portable.oracles.masks import MaskOverlap
 
 
 class MaskSetup(MapSetup[MaskOverlap]):
-    def oracle_lines(self, keys: Json, reason: str | None) -> list[str]:
-        return self.lines(keys, reason, "Masks differ where 1 - IoU of a class is more than this.")
+    meaning = "Masks differ where 1 - IoU of a class is more than this."
 
     def by_agreement(self) -> list[Measure]:
         return [Measure("overlap beyond chance", _beyond_chance, 0.05)]

@@ -52,8 +52,7 @@ class PictureDistance(Objective[PeakSignalToNoise]):
         return 20 * np.log10(share), gradient
 
     def gap(self, answers: Answers, margin: Array) -> Array:
-        found: Array = error_at(self.oracle.tolerance - margin)
-        return found
+        return error_at(self.oracle.tolerance - margin)
 
     def reach(self, gap: Array) -> Array:
         return self.oracle.tolerance - decibels(gap)

@@ -16,6 +16,8 @@ _ROOM = 0.1  # for the error of a PSNR that is taken from some of the pixels
 
 
 class PictureSetup(MapSetup[PeakSignalToNoise]):
+    meaning = "Pictures differ where the PSNR between them is under this, in dB."
+
     def oracle_keys(self, predictions: Sequence[Array]) -> Json:
         """A PSNR that the models keep on nearly all the seeds. Copies differ widely in that, and
         a seed that is already under the tolerance is not searched."""
@@ -27,10 +29,6 @@ class PictureSetup(MapSetup[PeakSignalToNoise]):
             return {}
         usual = math.floor(2 * (np.quantile(figures, 0.1) - _ROOM)) / 2
         return {"tolerance": min(max(usual, _UNLIKE), _LOSSLESS)}
-
-    def oracle_lines(self, keys: Json, reason: str | None) -> list[str]:
-        meaning = "Pictures differ where the PSNR between them is under this, in dB."
-        return self.lines(keys, reason, f"{meaning} {self.oracle_note(keys)}".strip())
 
     def oracle_note(self, keys: Json) -> str:
         if (tolerance := keys.get("tolerance", _LOSSLESS)) == _LOSSLESS:

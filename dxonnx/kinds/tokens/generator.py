@@ -198,16 +198,7 @@ class Generator:
         if missing := (steps["length"] or count) - count:
             ids = np.pad(ids, [(0, 0), (0, missing)], constant_values=steps["pad_id"])
             mask = np.pad(mask, [(0, 0), (0, missing)])
-        positions = (mask.cumsum(axis=1) - 1).clip(0)[:, -ids.shape[1] :]
-        roles = {
-            "ids": ids,
-            "mask": mask,
-            "padding": mask == 0,
-            "types": np.zeros_like(ids),
-            "positions": positions + steps["first_position"],
-            "length": mask.sum(axis=1),
-        }
-        fed = {name: roles[e["role"]].astype(e["dtype"]) for name, e in steps["inputs"].items()}
+        fed = self.encoder.fed(ids, mask, np.zeros_like(ids))
         fed |= cache or self.encoder.empty_cache(len(ids))
         if steps["cache_switch"]:
             fed[steps["cache_switch"]] = np.array([bool(cache)])

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from dxonnx.core.records.findings import Finding, Prediction
 from dxonnx.core.words import number
-from dxonnx.kinds.base.wording import Cell, Presenter, Row
+from dxonnx.kinds.base.wording import Cell, Row
 from dxonnx.kinds.classes.wording import ClassPresenter
 
 
@@ -22,10 +22,6 @@ class TokenPresenter(ClassPresenter):
             f"A model picks its next token by at least {number(min_margin)} on the logit scale, "
             "so a tie does not count."
         )
-
-    def levels(self) -> str:
-        odds = "where each model gives its token 9 times the probability of its next best"
-        return f"{Presenter.levels(self).removesuffix('.')}, {odds}."
 
     def saying(self, finding: Finding, names: Sequence[str]) -> str:
         pairs = zip(names, self.rows(finding), strict=True)

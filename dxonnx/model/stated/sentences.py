@@ -1,15 +1,16 @@
 """What the files of sentence-transformers state: how a text is fed, and how it is pooled."""
 
 import base64
-import json
 from pathlib import Path
 
 import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
 
 from dxonnx.core.config import relative_path
 from dxonnx.core.errors import ModelError
 from dxonnx.model.stated_files import SideFile, read_json, side_file
-from dxonnx.portable.arrays import Array, Json
+from dxonnx.portable.arrays import Json
 from dxonnx.portable.decoders.embedding import ACTIVATIONS, Module
 
 NORMALIZE = "normalize"
@@ -22,7 +23,6 @@ _FLAGS = {
     "weightedmean_tokens": "weightedmean",
     "lasttoken": "lasttoken",
 }
-_STORED_TYPES = {"F32": "<f4", "F16": "<f2", "F64": "<f8", "BF16": "<u2"}
 
 
 def feeding_keys(file: SideFile) -> Json:
@@ -87,12 +87,14 @@ def read_module(name: str, model: Path, width: int) -> Module:
     reads = config.get("module_input_name", "sentence_embedding")
     if config.get("use_residual") or reads != "sentence_embedding":
         raise config.refusal("it has a residual, or acts on something other than the pooling", keys)
+    import ml_dtypes  # noqa: F401 (it gives NumPy the bfloat16 in which many of these are saved)
+
     try:
-        tensors = _safetensors(path.read_bytes())
-        weight = tensors["linear.weight"]
-        bias = tensors.get("linear.bias", np.zeros(len(weight)))
+        tensors = load_file(path)
+        weight = tensors["linear.weight"].astype(np.float32)
+        bias = tensors.get("linear.bias", np.zeros(len(weight))).astype(np.float32)
         table = np.vstack([weight.T, bias]).astype("<f4")
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+    except (OSError, SafetensorError, ValueError, LookupError, TypeError):
         raise ModelError(
             f"{path}: the weights of this Dense module are not there, or cannot be read. Saving "
             "the model again with sentence-transformers writes them."
@@ -100,19 +102,3 @@ def read_module(name: str, model: Path, width: int) -> Module:
     if len(table) != width + 1:
         raise ModelError(f"{path}: takes {len(table) - 1} numbers, but the pooling gives {width}.")
     return activation, len(weight), base64.b64encode(table.tobytes()).decode()
-
-
-def _safetensors(content: bytes) -> dict[str, Array]:
-    """The library's own NumPy reader has no bfloat16, in which many of these are saved."""
-    start = 8 + int.from_bytes(content[:8], "little")
-    tensors = {}
-    for name, entry in json.loads(content[8:start]).items():
-        if name != "__metadata__":
-            first, last = entry["data_offsets"]
-            values = np.frombuffer(
-                content[start + first : start + last], _STORED_TYPES[entry["dtype"]]
-            )
-            if entry["dtype"] == "BF16":  # the upper half of a float32
-                values = (values.astype(np.uint32) << 16).view(np.float32)
-            tensors[name] = values.reshape(entry["shape"])
-    return tensors

@@ -29,6 +29,7 @@ class Encoder(ABC):
 
     name: ClassVar[str]  # as under "encoder" in run.json
     reads_files: ClassVar[bool] = False  # whether `from_json` needs a file that goes with the model
+    pads: ClassVar[bool] = False  # whether it fills inputs up to the longest of their batch
 
     changed_file: Path | None = None  # a file that `from_json` found to differ from the record
     is_ragged: bool = False  # whether the shapes of the graph's inputs depend on the input
@@ -45,8 +46,8 @@ class Encoder(ABC):
         """The graph's inputs by name, each with a leading batch axis even if the graph has none."""
 
     def singly(self, batch: Array) -> Iterator[Tensors]:
-        """Batches of one, as verdicts need. An encoder that pads must not pad to the others."""
-        size = max(1, _VALUES_AT_ONCE * len(batch) // max(1, batch.size))
+        """Batches of one, as verdicts need."""
+        size = 1 if self.pads else max(1, _VALUES_AT_ONCE * len(batch) // max(1, batch.size))
         for start in range(0, len(batch), size):
             yield from one_by_one(self(batch[start : start + size]))
 

@@ -76,8 +76,7 @@ def gaps(one: Any, other: Any, places: Array, iou: float) -> Gaps:
 
 def worst(gap: Array) -> Array:
     """Per object, its largest gap."""
-    found: Array = np.fmax.reduce(gap, axis=1, initial=0)
-    return found
+    return np.fmax.reduce(gap, axis=1, initial=0)
 
 
 def given_parts(one: Any) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, cast
+from typing import Any
 
 from dxonnx.portable.arrays import Json
 from dxonnx.portable.decoders.base import Decoder
@@ -27,25 +27,25 @@ class Kinds:
 
     def migrated(self, run: Json) -> Json:
         if self.from_format_1 and run["format"] == 1:
-            return cast(Json, resolve_name(self.from_format_1)(run))
+            return resolve_name(self.from_format_1)(run)
         return run
 
     def file_format(self, space: Json) -> FileFormat:
-        return cast(FileFormat, resolve_name(self.files)(space))
+        return resolve_name(self.files)(space)
 
     def encoder(self, data: Json, folder: Path) -> Encoder:
-        return cast(Encoder, known(self.encoders, data["encoder"]).from_json(data, folder))
+        return known(self.encoders, data["encoder"]).from_json(data, folder)
 
     def decoder(self, data: Json) -> Decoder:
-        return cast(Decoder, known(self.decoders, data["answer"]).from_json(data))
+        return known(self.decoders, data["answer"]).from_json(data)
 
     def oracle(self, data: Json) -> Oracle:
         kind = known(self.oracles, data["kind"])
         keys = [each.name for each in fields(kind) if data.get(each.name) is not None]
-        return cast(Oracle, kind(**{key: data[key] for key in keys}))
+        return kind(**{key: data[key] for key in keys})
 
     def runner(self, model: Json) -> type[Runner]:
-        return cast(type[Runner], known(self.runners, runtime_of(model), "runtime"))
+        return known(self.runners, runtime_of(model), "runtime")
 
 
 def known(kinds: Mapping[str, str], name: str, what: str = "kind") -> Any:

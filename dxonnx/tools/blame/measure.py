@@ -2,14 +2,13 @@
 
 from collections.abc import Collection, Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from dxonnx.backends.onnx.runtime import Session
 from dxonnx.core.errors import ModelError
 from dxonnx.model.ensemble import Ensemble
-from dxonnx.portable.arrays import Answers, Array, is_broken
+from dxonnx.portable.arrays import Answers, Array, Outputs, is_broken
 from dxonnx.portable.decoders.base import Decoder
 from dxonnx.tools.blame.graph import Graph
 
@@ -19,8 +18,6 @@ _BROKEN = 100.0  # the error of an output that is not finite, and the most that 
 # Most of a generator's logits are of tokens that it never picks, and they move together. So its
 # error is the KL divergence, which adds up as squares do, on a scale on which `SAME` holds.
 _PER_NAT = 1e-3
-
-Outputs = list[dict[str, Any]]  # by name, for each seed
 
 
 def shared_outputs(ensembles: Sequence[Ensemble]) -> dict[str, str]:
@@ -52,7 +49,7 @@ class Yardstick:
         self._reference, self._candidate = reference, candidate
         self._feeds = [candidate.feed(seed) for seed in seeds]
         self._shared = shared_outputs(ensembles)
-        self._truth = self._untouched(reference)
+        self._truth = reference.model.run(seeds)
         self._answers = [_answers(each.heads[0].decoder, self._truth) for each in ensembles]
         self.is_sound = ~np.any([is_broken(each) for each in self._answers], axis=0)
         if not self.is_sound.any():
@@ -61,7 +58,7 @@ class Yardstick:
     @cached_property
     def untouched(self) -> Outputs:
         """The outputs of the candidate's own file."""
-        return self._untouched(self._candidate)
+        return self._candidate.model.run(self.seeds)
 
     def run(self, session: Session, inputs: Collection[str]) -> Outputs:
         feeds = self._feeds
@@ -140,11 +137,6 @@ class Yardstick:
         with np.errstate(invalid="ignore"):
             drift = ensemble.oracle.drift(self._answers[at], answers)
         return np.where(is_broken(answers), np.nan, drift)
-
-    def _untouched(self, graph: Graph) -> Outputs:
-        network = graph.model.network
-        runs = map(network.run_untouched, graph.model.encoder.singly(self.seeds))
-        return [dict(zip(network.outputs, run, strict=True)) for run in runs]
 
 
 def _answers(decoder: Decoder, outputs: Outputs) -> Answers:

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from dxonnx.backends.onnx.graph import read_model
 from dxonnx.core.errors import ModelError
+from dxonnx.portable.arrays import Outputs
 from dxonnx.tools.blame.hybrid import hybrid
-from dxonnx.tools.blame.measure import Outputs, Yardstick
+from dxonnx.tools.blame.measure import Yardstick
 from dxonnx.tools.blame.parts import Division, Part
 from dxonnx.tools.blame.result import Mended, Step
 from dxonnx.tools.blame.writing import draft, publish, size_of

@@ -21,7 +21,6 @@ class Entry(NamedTuple):
 
 MAIN = "onnxruntime"  # gets the files that no other claims, and says what those are
 SOURCE = "source"  # a framework's own model, whose `runtime` is known once it is loaded
-_ELSEWHERE = "dxonnx.backends.source.elsewhere:Elsewhere"  # for any other that has `python`
 
 BACKENDS = {
     SOURCE: Entry("dxonnx.backends.source.backend:SourceBackend", ()),
@@ -84,7 +83,10 @@ def open_model(model: ModelConfig | Path | str) -> Backend:
     if runtime != SOURCE:
         if entry.weights or entry.input_shapes:
             raise ConfigError(f"{entry.path}: `weights` and `input_shapes` are for source models")
-        file = pkgutil.resolve_name(_ELSEWHERE)(file, entry) if entry.python else file
+        if entry.python:
+            from dxonnx.backends.source.elsewhere import Elsewhere
+
+            file = Elsewhere(file, entry)
     file.entry = entry
     return file
 

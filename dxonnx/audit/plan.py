@@ -16,8 +16,9 @@ from dxonnx.inputs.registry import make_constraints
 from dxonnx.kinds.registry import make_oracle
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.setup.arrangement import check_arrangement
-from dxonnx.setup.assembly import Recorded, assemble, reassemble
+from dxonnx.setup.assembly import assemble
 from dxonnx.setup.health import health_warnings
+from dxonnx.setup.reassembly import Recorded, reassemble
 from dxonnx.setup.subjects import Subjects, within_memory
 from dxonnx.store.reader import RunFolder
 from dxonnx.store.replay import recorded_heads

@@ -19,7 +19,7 @@ from dxonnx.core.errors import DxonnxError, RunFolderError
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.model.head import Head
 from dxonnx.model.model import providers_of
-from dxonnx.setup.assembly import Recorded
+from dxonnx.setup.reassembly import Recorded
 from dxonnx.setup.subjects import Subjects
 from dxonnx.store.encoders import recorded_encoder
 from dxonnx.store.manifest import (

@@ -30,8 +30,8 @@ from dxonnx.search import (
     needs_gradients,
     search,
 )
-from dxonnx.setup.assembly import Recorded, reassemble
 from dxonnx.setup.loading import load_models
+from dxonnx.setup.reassembly import Recorded, reassemble
 from dxonnx.store.confirm import Seed, confirm_nonfinite
 
 _REPORT_SECONDS = 0.5

@@ -14,8 +14,8 @@ from dxonnx.inputs.registry import make_constraint, make_domain
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.model.model import Model, providers_of
 from dxonnx.portable.arrays import Array
-from dxonnx.setup.assembly import Recorded, reassemble
 from dxonnx.setup.loading import load_models
+from dxonnx.setup.reassembly import Recorded, reassemble
 from dxonnx.store.check import check_finding
 from dxonnx.store.encoders import audited_encoder
 from dxonnx.store.locate import Located

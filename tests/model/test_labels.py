@@ -13,8 +13,9 @@ from dxonnx.core.config import Config, ModelConfig, Rule
 from dxonnx.core.errors import ConfigError, ModelError
 from dxonnx.model.metadata import stated_names
 from dxonnx.portable.decoders.classes import Classes
-from dxonnx.setup.assembly import Recorded, assemble, reassemble
+from dxonnx.setup.assembly import assemble
 from dxonnx.setup.inspection import inspect_model
+from dxonnx.setup.reassembly import Recorded, reassemble
 from tests.backends.onnx.graph.support import (
     backward,
     batched,

@@ -18,8 +18,8 @@ from dxonnx.model.ensemble import Ensemble
 from dxonnx.model.head import Head
 from dxonnx.model.model import Model
 from dxonnx.portable.arrays import Array
-from dxonnx.setup.assembly import Recorded, reassemble
 from dxonnx.setup.loading import load_model
+from dxonnx.setup.reassembly import Recorded, reassemble
 from dxonnx.tools.repair.write_back import constant_nodes, write_lifted
 
 if TYPE_CHECKING:

@@ -94,7 +94,7 @@ def usual_feeding(model: Model) -> tuple[Json, str]:
     if any(getattr(config, key) is not None for key in _PIXEL_KEYS) or steps["to_grey"]:
         return {}, ""
     try:
-        found = read_detector(model)
+        found = model.derived(read_detector)
     except NoOracleError:
         return {}, ""
     if found is None or np.dtype(steps["dtype"]).kind != "f":

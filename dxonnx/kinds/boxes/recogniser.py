@@ -8,7 +8,6 @@ from dxonnx.inputs.base.setup import Convention
 from dxonnx.kinds.base.recogniser import Lineup, Recogniser, Suggestion
 from dxonnx.kinds.boxes.classes import match_classes
 from dxonnx.kinds.boxes.coco_classes import NUMBERINGS
-from dxonnx.kinds.boxes.conventions import for_detector
 from dxonnx.kinds.boxes.families import FAMILIES
 from dxonnx.kinds.boxes.parts import share_parts
 from dxonnx.kinds.boxes.reading import DESCRIBE, read_detector, usual_feeding
@@ -20,6 +19,9 @@ from dxonnx.portable.decoders.boxes import Boxes
 from dxonnx.portable.oracles.box_gaps import PARTS
 
 _LARGEST_PART = 2**16  # keypoints or further columns, which every candidate has room for
+# Of the conventions for classifiers, those that detectors are known to use.
+_IN_USE = ("0..1", "0..255", "-1..1", "ImageNet mean and std", "BGR, 0..1", "BGR, 0..255", "BGR")
+_FITS = {None: "", "centre": ", in a centred letterbox", "top-left": ", in a top-left letterbox"}
 
 
 class BoxRecogniser(Recogniser):
@@ -31,7 +33,7 @@ class BoxRecogniser(Recogniser):
     def conventions(self, model: Model, found: list[Convention]) -> list[Convention]:
         with suppress(NoOracleError):  # a detector of no clear family, compared in some other way
             if (detector := model.derived(read_detector)) is not None:
-                return for_detector(model, detector, found)
+                return _conventions(model, detector, found)
         return found
 
     def suggest(self, model: Model) -> dict[str, Suggestion]:
@@ -82,3 +84,23 @@ class BoxRecogniser(Recogniser):
                 f"input. If those are boxes, describe them in its entry, as in {DESCRIBE}."
             )
         return found
+
+
+def _conventions(model: Model, decoder: Boxes, scales: list[Convention]) -> list[Convention]:
+    """Its family's first, each with every way to fit an image. `scales` suit its type of input."""
+    family, place = FAMILIES[decoder.family], decoder.place
+    usual = {key: value for key, value in family.keys.items() if key != "letterbox"}
+    scales = [each for at, each in enumerate(scales) if each.name in _IN_USE or at == 0]
+    if usual and model.feeding_note:
+        own = next(
+            (each for each in scales if each.keys == usual), Convention(family.feeding, usual)
+        )
+        scales = [own, *(each for each in scales if each is not own)]
+    fits = [family.keys.get("letterbox")]
+    if abs(place.height / place.width * place.fed_width - place.fed_height) >= 1:
+        fits += [fit for fit in _FITS if fit not in fits]
+    return [
+        Convention(each.name + _FITS[fit], each.keys | ({"letterbox": fit} if fit else {}))
+        for each in scales
+        for fit in fits
+    ]

@@ -83,19 +83,14 @@ class BoxView(AnswerView):
         back = np.eye(3)
         if finding.motion:  # the boxes on the seed are stored as they were moved with the image
             back = np.linalg.pinv(np.vstack([finding.motion, back[2]]))
+        sides = ("seed", seed, before, back), ("finding", value, after, np.eye(3))
         strips: list[Exhibit] = []
-        for name, *own in zip(evidence.names, before, after, strict=True):
-            figures = [
-                Figure(
-                    self._drawn(seed, own[0], issue, back), "on the seed", f"{name} on the seed"
-                ),
-                Figure(
-                    self._drawn(value, own[1], issue, np.eye(3)),
-                    "on the finding",
-                    f"{name} on the finding",
-                ),
-            ]
-            strips.append(Strip(figures, name))
+        for model, name in enumerate(evidence.names):
+            drawn = {
+                f"on the {where}": self._drawn(canvas, answers[model], issue, motion)
+                for where, canvas, answers, motion in sides
+            }
+            strips.append(Strip([Figure(p, on, f"{name} {on}") for on, p in drawn.items()], name))
         return strips
 
     def _drawn(
@@ -159,8 +154,7 @@ def _draw_part(
     draw, given = ImageDraw.Draw(picture), given_parts(one)
 
     def shown(points: Array) -> list[tuple[float, float]]:
-        points = ((points - 0.5) @ motion[1::-1, 1::-1].T + motion[1::-1, 2] + 0.5) * scale
-        return list(map(tuple, points.clip(-_SIDE, 2 * _SIDE).tolist()))
+        return list(map(tuple, (_carried(points, motion) * scale).clip(-_SIDE, 2 * _SIDE).tolist()))
 
     if part in ("keypoints", "visibility") and "keypoints" in given:
         points = one["keypoints"][place]
@@ -178,11 +172,15 @@ def _draw_part(
         picture.paste(_INK, (left, top, left + mask.width, top + mask.height), mask)
 
 
+def _carried(points: Array, motion: Array) -> Array:
+    """A motion has rows first and counts from the middle of a pixel. Points have x first."""
+    return (points - 0.5) @ motion[1::-1, 1::-1].T + motion[1::-1, 2] + 0.5
+
+
 def _moved(box: Array, motion: Array) -> Array:
     """Its centre follows the motion, and its size the motion's scale."""
-    linear, centre = motion[1::-1, 1::-1], (box[:2] + box[2:]) / 2
-    centre = linear @ (centre - 0.5) + motion[1::-1, 2] + 0.5
-    half = np.abs(box[2:] - box[:2]) / 2 * np.sqrt(abs(np.linalg.det(linear)))
+    centre = _carried((box[:2] + box[2:]) / 2, motion)
+    half = np.abs(box[2:] - box[:2]) / 2 * np.sqrt(abs(np.linalg.det(motion[:2, :2])))
     return np.concatenate([centre - half, centre + half])
 
 

@@ -11,7 +11,7 @@ from dxonnx.core.records.comparison import WorstSeed
 from dxonnx.core.records.findings import Disagreement, DisputedObject, Finding, Prediction
 from dxonnx.core.words import number, percent
 from dxonnx.kinds.base.wording import Cell, Presenter, Row
-from dxonnx.kinds.boxes.worst import detections
+from dxonnx.kinds.boxes.matching import detections
 from dxonnx.portable.arrays import Answers, Array, Json
 from dxonnx.portable.oracles.box_gaps import LIMITS
 from dxonnx.portable.oracles.box_geometry import overlaps, suppress

@@ -46,6 +46,7 @@ class Driver:
         self._deadline: float | None = None
         self._untimed_until: Place = (-1, 0)  # the time limit lets this work finish
         self._paced_from: tuple[float, float] | None = None  # a time and the seeds done, until used
+        self._workers = 1
         self._clock = self._saved = time.monotonic()
 
     def begin(self) -> None:
@@ -121,6 +122,7 @@ class Driver:
         ledger, shards = self.ledger, self.shards.ranges
         under_way: deque[Iterator[Event]] = deque()
         self._show("Searching", ledger.next_seed - shards[0].start)
+        self._workers = max(1, runner.window // 2)  # each has a shard in hand and one waiting
         self._paced_from = time.monotonic(), ledger.next_seed - shards[0].start
         while ledger.shards < len(shards) and (ledger.finished or not self._paper_is_done()):
             for number in range(ledger.shards + len(under_way), ledger.shards + runner.window):
@@ -200,6 +202,10 @@ class Driver:
         (began, first), total = self._paced_from, len(self.shards.window)
         if (seconds := time.monotonic() - began) >= after and first < done < total:
             self._paced_from = None
+            # Shards are counted in their order, so the other workers' do not show at first.
+            starts = [each.start - self.shards.window.start for each in self.shards.ranges]
+            starts = [start for start in starts if start >= first][: self._workers]
+            seconds *= sum(start < done for start in starts) / len(starts)
             if text := advice(seconds / (done - first), total - round(first), self.settings):
                 self.listener.note(text)
 

@@ -1,41 +1,53 @@
 """How far a shard has got, and how long a run will take. Neither has any effect on its findings."""
 
 import math
+import time
+
+import numpy as np
 
 from dxonnx.core.config import SearchConfig
 from dxonnx.core.words import counted
 
 _USUAL_EVALUATIONS = 60  # per seed and task, until some have been searched
-_SURE_SHARE = 0.7  # past this much of the expected work, a task's progress slows down
+_LEAST_LEFT = 0.2  # of a task's expected work, for as long as it goes on
 _LONG_SECONDS = 180  # a shorter run needs no advice
 _SHORT_MINUTES = 2  # what the advice offers in its place
 
 
 class Pace:
-    """Weighs the tasks of a shard by the evaluations that they took per seed on earlier ones."""
+    """The share of a shard that is done: the work so far, against that and what is expected still.
+
+    Work is counted in evaluations, each at what it cost in its task, since a gradient takes several
+    times as long as a run. Tasks are expected to take what they took per seed on earlier shards.
+    """
 
     def __init__(self, tasks: int) -> None:
-        self._evaluations, self._seeds = [float(_USUAL_EVALUATIONS)] * tasks, [1] * tasks
+        self._seeds, self._evaluations, self._seconds = np.zeros((3, tasks))
         self.begin_shard()
 
     def begin_shard(self) -> None:
-        """The weights hold for a whole shard, so that its progress never runs backwards."""
-        self._weights = [e / n for e, n in zip(self._evaluations, self._seeds, strict=True)]
+        self._spent, self._share = np.zeros_like(self._seeds), 0.0
+        self._clock = time.monotonic()
 
-    def learn(self, task: int, seeds: int, evaluations: int) -> None:
-        self._evaluations[task] += evaluations
+    def finish(self, task: int, seeds: int, evaluations: int) -> float:
+        """Learn from a task that has ended. Returns the share that is done."""
+        began, self._clock = self._clock, time.monotonic()
         self._seeds[task] += seeds
+        self._evaluations[task] += evaluations
+        self._seconds[task] += self._clock - began
+        return self.within(task, seeds, evaluations, is_over=True)
 
-    def before(self, task: int) -> float:
-        """The share of the shard's work that comes before this task."""
-        return sum(self._weights[:task]) / sum(self._weights)
-
-    def within(self, task: int, seeds: int, evaluations: int) -> float:
-        """The share of the shard's work that is done. It never reaches the task's end."""
-        share = evaluations / (seeds * self._weights[task])
-        if share > _SURE_SHARE:
-            share = 1 - (1 - _SURE_SHARE) ** 2 / (1 - 2 * _SURE_SHARE + share)
-        return self.before(task) + share * self._weights[task] / sum(self._weights)
+    def within(self, task: int, seeds: int, evaluations: int, *, is_over: bool = False) -> float:
+        """It never runs backwards."""
+        self._spent[task], is_known = evaluations, self._evaluations * self._seconds > 0
+        costs = self._seconds / np.maximum(self._evaluations, 1)
+        costs[~is_known] = costs[is_known].mean() if is_known.any() else 1
+        usual = self._evaluations / np.maximum(self._seeds, 1)
+        left = seeds * np.where(self._seeds > 0, usual, _USUAL_EVALUATIONS)
+        left[task] = 0 if is_over else max(left[task] - evaluations, _LEAST_LEFT * left[task])
+        if done := float(self._spent @ costs):
+            self._share = max(self._share, done / float(done + left[task:] @ costs[task:]))
+        return self._share
 
 
 def advice(seconds_per_seed: float, seeds: int, settings: SearchConfig) -> str | None:

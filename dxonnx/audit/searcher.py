@@ -174,8 +174,8 @@ class Searcher:
                     coverage.add(model.activations(np.stack(found)))
             yield Step(done(), widest(), covered=_masks(guide.coverage))
         counts = widest() + Totals(searched=these, evaluations=self.evaluator.evaluations)
-        self._pace.learn(number, len(seeds), self.evaluator.evaluations - earlier)
-        self.evaluator.evaluations, share = 0, self._pace.before(number + 1)
+        share = self._pace.finish(number, len(seeds), self.evaluator.evaluations - earlier)
+        self.evaluator.evaluations = 0
         yield Step(share, counts, covered=_masks(guide.coverage), finished=number)
 
     def _report(self, done: Callable[[], float]) -> None:

@@ -68,6 +68,23 @@ def test_progress_moves_within_a_search_and_the_length_is_told_once(tmp_path, mo
     assert sum("At this pace" in note for note in notes) == 1
 
 
+def test_a_short_task_and_a_dear_one_weigh_what_they_took(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr(pace.time, "monotonic", lambda: now[0])
+    own = pace.Pace(2)
+
+    def finish(task, evaluations, seconds):
+        now[0] += seconds
+        return own.finish(task, 2, evaluations)
+
+    assert finish(0, 12, 1) < 0.1  # and not half, for being one task of two
+    assert finish(1, 12, 9) == 1
+    own.begin_shard()
+    assert finish(0, 12, 1) == pytest.approx(0.1)
+    assert own.within(1, 2, 6) == pytest.approx(0.55)
+    assert own.within(1, 2, 600) < 1
+
+
 def test_the_advice_names_the_flags_that_would_help():
     assert pace.advice(0.01, 1000, SearchConfig()) is None
     text = pace.advice(2.4, 1000, SearchConfig(amplify=False))

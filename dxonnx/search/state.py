@@ -12,6 +12,7 @@ from dxonnx.model.ensemble import Ensemble
 from dxonnx.portable.arrays import Answers, Array, is_broken
 from dxonnx.search.evaluator import Evaluator, Loss
 from dxonnx.search.guide import CoverageGuide, NeuronTerm
+from dxonnx.search.leading import leading_gradient
 from dxonnx.search.surrogate import Surrogate, suits_a_surrogate
 
 # Batched answers differ from those at batch size 1 by rounding, so a hit needs some margin to
@@ -62,6 +63,7 @@ class SearchState(Generic[C]):
         self.target_model = ensemble.position(settings.target_model)  # if the user named one
         self.targets = self.objective.targets(on_seeds)
         self.is_large = any(model.network.is_large for model in ensemble.models)
+        self.follows_leaders = self.is_large and self.objective.has_leaders
         self.surrogate: Surrogate | None = None
         if suits_a_surrogate(ensemble, self.targets, on_seeds):
             self.surrogate = Surrogate(evaluator, ensemble, self.objective, on_seeds)
@@ -192,6 +194,9 @@ class SearchState(Generic[C]):
         group = [self.ensemble.participants[at] for at in members]
         by_model = {term.model: term for term in terms}
         own_terms = [by_model.get(at) for at in members]
+        if self.follows_leaders:
+            on_seeds = self.on_seeds[:, rows]
+            return leading_gradient(self.evaluator, group, inputs, on_seeds, loss_of, own_terms)
         return self.evaluator.gradient(
             group,
             inputs,

@@ -20,13 +20,15 @@ class Twin:
     def __call__(self, feeds: Mapping[str, torch.Tensor]) -> Sequence[torch.Tensor]:
         """The module's outputs. Each holds the values of one input after another."""
         inputs = [feeds[name] for name in self.names]
+        count = len(inputs[0])
+        if self.batching in ("vmap", "loop") and count == 1:  # vmap adds a third to its time
+            return [output[None] for output in self._one(*(each[0] for each in inputs))]
         if self.batching == "vmap":
             with warnings.catch_warnings():  # of operators that it runs in a loop of its own
                 warnings.simplefilter("ignore")
                 return torch.vmap(self._one)(*inputs)
         if self.batching == "loop":
             return [torch.stack(parts) for parts in zip(*map(self._one, *inputs), strict=True)]
-        count = len(inputs[0])
         if not (missing := -count % self.inputs_per_run):
             return self.module(*inputs)
         padded = (torch.cat([x, x[-1:].expand(missing, *x.shape[1:])]) for x in inputs)

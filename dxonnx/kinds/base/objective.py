@@ -35,6 +35,7 @@ class Objective(Generic[OracleT]):
     # anywhere, and onnxruntime judges each step.
     forecasts: ClassVar[bool] = True
     shared_scale: ClassVar[bool] = True  # whether the losses of different groups can be compared
+    has_leaders: ClassVar[bool] = False  # whether a group's loss mostly follows just one member
 
     def __init__(self, oracle: OracleT) -> None:
         self.oracle = oracle

@@ -15,6 +15,9 @@ _VARIANTS = 3  # the nearest objects that restarts aim at; more gives each of th
 # More guards the other model's answer sooner, and moves the target's more slowly.
 _SOFTNESS = 0.5
 _LEAST_WEIGHT = 1e-3
+# In logits: what a change much like the best so far may add to its margin, since a detector's
+# scores swing so far when a black square moves by a few pixels. More amplifies more findings.
+_SWING = 0.75
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class ObjectMargin(Objective[ObjectMatch]):
     had. The loss is the oracle's own margin for that object."""
 
     differentiable = True
+    has_leaders = True
     shared_scale = False  # an object is nearly always easier to invent, but both kinds matter
 
     def targets(self, on_seeds: Answers) -> Targets:
@@ -41,6 +45,9 @@ class ObjectMargin(Objective[ObjectMatch]):
                 own = on_seeds[list(pair), row]
                 goals[group, :, row] = [_Goal(own, is_loss, rank) for rank in range(_VARIANTS)]
         return Targets(tuple(pair for pair, _ in ways), goals)
+
+    def reach(self, gap: Array) -> Array:
+        return super().reach(gap) + _SWING
 
     def loss(self, goals: Array, answers: Answers) -> tuple[Array, Answers]:
         loss, gradient = np.full(len(goals), -NOTHING), np.zeros(answers.shape, answers.dtype)

@@ -173,6 +173,18 @@ class FindSplit:
         return done
 
 
+class Mend(FindSplit):
+    """For a hit that was cut down. Where the next gradient would begin with a run of the untouched
+    models anyway, a step that gains nothing is the last."""
+
+    def judge(self, batch: _Descent, *, is_last: bool) -> Array:
+        done = super().judge(batch, is_last=is_last)
+        if self.state.follows_leaders and not is_last and len(left := batch[~done]):
+            loss = self.state.evaluate(self._members, left.rows, left.goals, left.inputs)
+            done[~done] = loss >= left.loss[:, 0]
+        return done
+
+
 class RaiseMargin:
     """Raise the least margin of any model, for as long as the next level is in reach."""
 

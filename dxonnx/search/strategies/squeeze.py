@@ -10,7 +10,7 @@ from dxonnx.portable.arrays import Array
 from dxonnx.search.iterates import Iterates
 from dxonnx.search.state import SearchState
 from dxonnx.search.strategies.boundary import Crossings
-from dxonnx.search.strategies.pgd import FindSplit, descend
+from dxonnx.search.strategies.pgd import Mend, descend
 
 # The effort per size tried. More gives smaller findings, and takes longer.
 _STEPS, _STRIDES = 2, 2
@@ -102,7 +102,7 @@ class Squeeze:
         if differentiable and len(batch):
             first = state.gradient(models, batch.rows, batch.goals, batch.inputs, rough=True)
             steps = state.budget(_LARGE_STEPS) if state.is_large else _STEPS
-            descend(FindSplit(crossings, models, first[0], steps), batch, first, steps)
+            descend(Mend(crossings, models, first[0], steps), batch, first, steps)
         return crossings
 
     def _work(self, rows: Array, goals: Array) -> Array:

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from dxonnx.backends import network
+from dxonnx.backends.gradients.trace import Trace
 from dxonnx.core.records.findings import Finding, Natural
 from dxonnx.report.recount import Recount
 from dxonnx.store.reader import RunFolder
@@ -90,6 +92,29 @@ def test_a_twin_in_another_convention_gives_no_finding(tmp_path, convention):
     models = detector(tmp_path, names=NAMES), detector(tmp_path, convention)
     counts = run(tmp_path, models, "--constraint", "linf:eps=24", *QUICK).manifest.counts
     assert (counts.searched, counts.natural, counts.findings) == (4, 0, 0)
+
+
+@pytest.mark.usefixtures("search_only")
+def test_of_large_detectors_only_the_one_that_leads_is_differentiated(
+    tmp_path_factory, monkeypatch
+):
+    passes, backward = [], Trace.backward
+
+    def counted(trace, *given):
+        passes.append(len(trace.answers))
+        return backward(trace, *given)
+
+    def search(is_large):
+        monkeypatch.setattr(network, "_LARGE_BYTES", 0 if is_large else 2**40)
+        folder = tmp_path_factory.mktemp("leading")
+        passes.clear()
+        models = detector(folder), detector(folder, seed=1)
+        found = run(folder, models, "--constraint", "linf:eps=24", *QUICK[:2], scenes=[[(0, 1, 0)]])
+        return found.manifest.counts.findings, sum(passes)
+
+    monkeypatch.setattr(Trace, "backward", counted)
+    (found, both), (kept, leading) = search(False), search(True)
+    assert kept == found == 1 and 0 < leading < both
 
 
 def test_one_model_keeps_a_square_that_moves_with_the_image(tmp_path):

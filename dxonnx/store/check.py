@@ -1,17 +1,18 @@
-"""Run one saved finding again, and say what has become of it."""
+"""Run saved findings again, and say what has become of them."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
 
 from dxonnx.core.errors import SeedError
-from dxonnx.core.records.findings import Check, Finding, Outcome, Status
+from dxonnx.core.records.findings import Check, Finding, Outcome, Prediction, Status
 from dxonnx.inputs.constraints.base import Constraint
 from dxonnx.kinds.registry import presenter_for
 from dxonnx.model.ensemble import Ensemble
-from dxonnx.portable.arrays import Array, is_broken, roles
+from dxonnx.portable.arrays import Answers, Array, is_broken, roles
 from dxonnx.portable.oracles.base import LEVELS, Level, Oracle
 from dxonnx.store.reader import RunFolder
 
@@ -30,130 +31,160 @@ _ONE_MODEL = (
 )
 
 
-def check_finding(
+@dataclass
+class _Input:
+    """The smallest or the strongest input of a finding, and what is known of it so far."""
+
+    finding: Finding
+    held: dict[str, bool]  # by provider
+    level: Level | None = None  # one that it must still reach
+    problem: str | None = None
+    is_readable: bool = True
+    pair: tuple[Array, Array] | None = None  # its seed and itself, if they are as recorded
+    agreements: int = 0  # the providers on which the models agree
+    differences: list[float] = field(default_factory=list)
+    changed: list[Prediction] | None = None
+
+
+def check_findings(
     folder: RunFolder,
     ensembles: dict[str, Ensemble],
     constraint: Callable[[str], Constraint],
-    finding: Finding,
+    findings: Sequence[Finding],
     originals: bool,
-) -> Check:
-    """`ensembles` are by provider. With the original models a finding holds if both its inputs do.
-    With replacements it is fixed if both are, and so holds while either does."""
-    read = cache(folder.input)  # the two inputs share their seed
-    first, first_intact = _check_input(folder, read, ensembles, constraint, finding, originals)
-    strongest = finding.at_strongest
-    if strongest.model_copy(update={"strongest": finding.strongest}) == finding:
-        return first
-    second, intact = _check_input(
-        folder, read, ensembles, constraint, strongest, originals, finding.level
-    )
-    if second.problem:
-        second = second.model_copy(update={"problem": f"its strongest input: {second.problem}"})
-    checks = [first, second]
-    held = {provider: all(each.held[provider] for each in checks) for provider in ensembles}
-    if not (first_intact and intact):
-        decisive = second if first_intact else first
-    elif originals:
-        decisive = min(checks, key=lambda each: sum(each.held.values()))
-    else:
-        decisive = max(checks, key=lambda each: (sum(each.held.values()), each.outcome != "fixed"))
-        held = decisive.held
-    differences = [each.score_difference for each in checks if each.score_difference is not None]
-    merged: dict[str, object] = {"held": held, "score_difference": max(differences, default=None)}
-    if any(decisive.held.values()) and not any(held.values()):  # each holds on another provider
-        merged |= {"status": "failed", "outcome": "not reproduced"}
-    return decisive.model_copy(
-        update=merged | {"file": first.file, "predictions": first.predictions}
-    )
+) -> list[Check]:
+    """The findings are of one head, whose `ensembles` are by provider."""
+    by_finding = []
+    for finding in findings:
+        by_finding.append([_Input(finding, dict.fromkeys(ensembles, False))])
+        strongest = vars(finding.strongest or finding)
+        if any(value != getattr(finding, key) for key, value in strongest.items()):
+            held = dict.fromkeys(ensembles, False)
+            by_finding[-1].append(_Input(finding.at_strongest, held, finding.level))
+    inputs, read = [each for own in by_finding for each in own], cache(folder.input)
+    for each in inputs:
+        _read(folder, read, constraint, each)
+    intact = [each for each in inputs if each.pair]
+    for provider, ensemble in ensembles.items() if intact else ():
+        _judge(intact, provider, ensemble, *_run(intact, ensemble, constraint), originals)
+    return [_joined(own, originals) for own in by_finding]
 
 
 def _read(
     folder: RunFolder,
     read: Callable[[str], Array],
     constraint: Callable[[str], Constraint],
-    finding: Finding,
-) -> tuple[Array, Array, str | None]:
-    """A finding's seed and input, and why they are not what its record says, if they are not."""
-    value, problem = read(finding.file), None
-    seed = read(finding.seed_file) if finding.seed_file else folder.seed_of(finding, value)
-    if all(finding.constraint != each.constraint for each in folder.manifest.counts.constraints):
-        problem = "its constraint is not one of the run's"
-    elif constraint(finding.constraint).measure(seed, value, finding.parameters) is None:
-        problem = "the file does not lie within its constraint of the seed"
-    elif folder.space.moves(seed, value) != finding.columns:
-        problem = "the file does not differ from the seed as recorded"
-    return seed, value, problem
-
-
-def _check_input(
-    folder: RunFolder,
-    read: Callable[[str], Array],
-    ensembles: dict[str, Ensemble],
-    constraint: Callable[[str], Constraint],
-    finding: Finding,
-    originals: bool,
-    level: Level | None = None,
-) -> tuple[Check, bool]:
-    """Also returns whether the file is intact. `level` is one that the input must still reach."""
-    held, differences = dict.fromkeys(ensembles, False), []
-    changed, readable, agreements = None, True, 0
+    each: _Input,
+) -> None:
+    finding = each.finding
     try:
-        seed, value, problem = _read(folder, read, constraint, finding)
+        value = read(finding.file)
+        seed = read(finding.seed_file) if finding.seed_file else folder.seed_of(finding, value)
     except SeedError as error:
-        problem, readable = str(error).replace(f"{folder.path.resolve()}{os.sep}", ""), False
-    intact = problem is None
-    for provider, ensemble in ensembles.items() if intact else ():
-        on_seed = None
-        if ensemble.uses_seeds:
-            points = np.array([finding.parameters])
-            motion = constraint(finding.constraint).motion(points) if points.size else None
-            on_seed = ensemble.moved(ensemble.verdict(seed[None]), motion)
-        answers, count = ensemble.verdict(value[None], on_seed), len(ensemble.heads)
-        if broken := np.flatnonzero(is_broken(answers)).tolist():
-            problem = f"a model returns NaN or infinity: {ensemble.participants[broken[0]].name}"
-            continue
-        presenter = presenter_for(ensemble.oracle)
-        if (difference := presenter.score_difference(finding, answers[:count, 0])) is not None:
-            differences.append(difference)
-        predictions = presenter.accounts(answers, on_seed)[0]["predictions"][:count]
-        whole = predictions
+        each.problem = str(error).replace(f"{folder.path.resolve()}{os.sep}", "")
+        each.is_readable = False
+        return
+    if all(finding.constraint != own.constraint for own in folder.manifest.counts.constraints):
+        each.problem = "its constraint is not one of the run's"
+    elif constraint(finding.constraint).measure(seed, value, finding.parameters) is None:
+        each.problem = "the file does not lie within its constraint of the seed"
+    elif folder.space.moves(seed, value) != finding.columns:
+        each.problem = "the file does not differ from the seed as recorded"
+    else:
+        each.pair = seed, value
+
+
+def _run(
+    inputs: Sequence[_Input], ensemble: Ensemble, constraint: Callable[[str], Constraint]
+) -> tuple[Answers, Answers | None]:
+    """The untouched files' answers on the inputs and, where they count, on their seeds."""
+    seeds, values = zip(*(each.pair for each in inputs if each.pair), strict=True)
+    if not ensemble.uses_seeds:
+        return ensemble.verdict(np.stack(values)), None
+    _, first, places = np.unique(list(map(id, seeds)), return_index=True, return_inverse=True)
+    on_seeds = ensemble.verdict(np.stack([seeds[at] for at in first]))[:, places]
+    for at, each in enumerate(inputs):
+        if (points := np.array([each.finding.parameters])).size:
+            motion = constraint(each.finding.constraint).motion(points)
+            on_seeds[:, at : at + 1] = ensemble.moved(on_seeds[:, at : at + 1], motion)
+    return ensemble.verdict(np.stack(values), on_seeds), on_seeds
+
+
+def _judge(
+    inputs: Sequence[_Input],
+    provider: str,
+    ensemble: Ensemble,
+    answers: Answers,
+    on_seeds: Answers | None,
+    originals: bool,
+) -> None:
+    broken = is_broken(answers)
+    for row in np.flatnonzero(broken.any(axis=0)):
+        name = ensemble.participants[broken[:, row].argmax()].name
+        inputs[row].problem = f"a model returns NaN or infinity: {name}"
+    if not len(rows := np.flatnonzero(~broken.any(axis=0))):
+        return
+    answers, on_seeds = answers[:, rows], None if on_seeds is None else on_seeds[:, rows]
+    presenter, count = presenter_for(ensemble.oracle), len(ensemble.heads)
+    judgement = ensemble.oracle.judge(answers, on_seeds)
+    clears = judgement.clears(ensemble.min_margin)
+    close, agree, otherwise = _ONE_MODEL if count == 1 else _SEVERAL_MODELS
+    for at, account in enumerate(presenter.accounts(answers, on_seeds)):
+        each, own, margin = inputs[rows[at]], answers[:count, at], judgement.margin[at]
+        if (difference := presenter.score_difference(each.finding, own)) is not None:
+            each.differences.append(difference)
+        whole = predictions = account["predictions"][:count]
         if presenter.needs_file(answers):  # a changed answer is listed whole
-            arrays = {role: answers[role][:count, 0] for role in roles(answers)}
+            arrays = {role: own[role] for role in roles(own)}
             whole = presenter.in_full(arrays).get("predictions", predictions)
-        changed = changed if finding.predictions in (predictions, whole) else whole
-        judgement = ensemble.oracle.judge(answers, on_seed)
-        close, agree, otherwise = _ONE_MODEL if count == 1 else _SEVERAL_MODELS
-        if not judgement.clears(ensemble.min_margin)[0]:
-            if judgement.differ[0]:
-                problem = close
-            else:
-                problem, agreements = problem or agree, agreements + 1
-        elif originals and not presenter.as_recorded(finding, predictions):
-            problem = otherwise
-        elif originals and level and not _reaches(ensemble.oracle, judgement.margin[0], level):
-            problem = f"its margin is {judgement.margin[0]:.3g}, which is not {level} as recorded"
+        if each.finding.predictions not in (predictions, whole):
+            each.changed = whole
+        if not judgement.differ[at]:
+            each.problem, each.agreements = each.problem or agree, each.agreements + 1
+        elif not clears[at]:
+            each.problem = close
+        elif originals and not presenter.as_recorded(each.finding, predictions):
+            each.problem = otherwise
+        elif originals and each.level and not _reaches(ensemble.oracle, margin, each.level):
+            each.problem = f"its margin is {margin:.3g}, which is not {each.level} as recorded"
         else:
-            held[provider] = True
+            each.held[provider] = True
+
+
+def _joined(inputs: Sequence[_Input], originals: bool) -> Check:
+    """With the original models a finding holds if both its inputs do. With replacements it is
+    fixed if both are, and so holds while either does."""
+    first = inputs[0]
+    held = {provider: all(each.held[provider] for each in inputs) for provider in first.held}
+    if damaged := [each for each in inputs if not each.pair]:
+        decisive = damaged[0]
+    elif originals:
+        decisive = min(inputs, key=lambda each: sum(each.held.values()))
+    else:
+        decisive = max(inputs, key=lambda each: (sum(each.held.values()), -each.agreements))
+        held = decisive.held
     status: Status = "failed"
     outcome: Outcome = "not checkable"
     if any(held.values()):
         status, outcome = "held" if all(held.values()) else "one provider only", "holds"
-    elif readable and originals:
+    elif decisive.is_readable and originals:
         outcome = "not reproduced"
-    elif agreements == len(ensembles) > 0:  # NaN, a tie or an edited file shows no fix
+    elif decisive.agreements == len(held) > 0:  # NaN, a tie or an edited file shows no fix
         outcome = "fixed"
-    check = Check(
-        seed=finding.seed,
-        constraint=finding.constraint,
-        file=finding.file,
+    problem = decisive.problem
+    if problem and decisive is not first:
+        problem = f"its strongest input: {problem}"
+    return Check(
+        seed=first.finding.seed,
+        constraint=first.finding.constraint,
+        file=first.finding.file,
         status=status,
         outcome=outcome,
         held=held,
-        score_difference=max(differences, default=None),
-        predictions=changed,
+        score_difference=max((d for each in inputs for d in each.differences), default=None),
+        predictions=first.changed,
         problem=problem,
     )
-    return check, intact
 
 
 def _reaches(oracle: Oracle, margin: float, level: Level) -> bool:

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import stat
 from collections.abc import Iterator
 from functools import cached_property
@@ -32,6 +33,8 @@ VERIFICATION = "verify.json"  # made by the latest `verify`
 GIVEN = "given"  # the folder for the models and seeds that a call gave in memory
 ANSWERS = "answers"  # the folder for answers that are too large for a record
 
+_PLAIN_NAME = re.compile(r"\w[\w.-]*", re.ASCII)
+
 R = TypeVar("R", bound=Record)
 S = TypeVar("S", bound=Stored)
 
@@ -40,6 +43,7 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._root = os.path.realpath(path).rstrip(os.sep) + os.sep
+        self._folders: dict[str, str] = {}
         self._checked: dict[str, tuple[int, ...]] = {}  # by log, its state when it was read whole
         if not (path / MANIFEST).is_file():
             cause = f"it has no {MANIFEST}" if path.is_dir() else "there is no such folder"
@@ -79,7 +83,10 @@ class RunFolder:
     def locate(self, name: str) -> Path:
         """The path of an entry, which must lie inside the folder, also once links are followed."""
         try:
-            place = os.path.realpath(os.path.join(self._root, name))  # noqa: PTH118, for speed
+            parent, last = os.path.split(name)
+            place = os.path.join(self._real_folder(parent), last)  # noqa: PTH118, for speed
+            if not _PLAIN_NAME.fullmatch(last) or os.path.islink(place):  # noqa: PTH114
+                place = os.path.realpath(place)
         except (OSError, RuntimeError, ValueError):
             place = ""
         if os.path.isabs(name) or not place.startswith(self._root):  # noqa: PTH117
@@ -94,6 +101,12 @@ class RunFolder:
         if is_special:
             raise RunFolderError(f"{self.path / name}: not an ordinary file")
         return path
+
+    def _real_folder(self, name: str) -> str:
+        """Following every step from the root takes longer than reading a small file."""
+        if name not in self._folders:
+            self._folders[name] = os.path.realpath(Path(self._root, name))
+        return self._folders[name]
 
     def records(self, kind: type[R]) -> Iterator[R]:
         """Every whole line of a log. A last line that a crash cut short is not a record.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import islice
 
 import numpy as np
 
@@ -9,20 +10,22 @@ from dxonnx.backends.device import resolve_device
 from dxonnx.backends.environment import environment
 from dxonnx.core.config import Config, Device
 from dxonnx.core.errors import ModelError, SeedError
-from dxonnx.core.records.findings import Finding
+from dxonnx.core.records.findings import Check, Finding
 from dxonnx.inputs.registry import make_constraint, make_domain
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.model.model import Model, providers_of
 from dxonnx.portable.arrays import Array
 from dxonnx.setup.loading import load_models
 from dxonnx.setup.reassembly import Recorded, reassemble
-from dxonnx.store.check import check_finding
+from dxonnx.store.check import check_findings
 from dxonnx.store.encoders import audited_encoder
 from dxonnx.store.locate import Located
 from dxonnx.store.manifest import Manifest, Validation, ValidationCounts, now
 from dxonnx.store.reader import RunFolder
 
 _SAMPLES = 4
+# Findings are judged some at a time, which saves calls. Each input still runs alone.
+_MOST_AT_ONCE, _BYTES_AT_ONCE = 64, 2**22
 
 
 def recorded_heads(manifest: Manifest, originals: Sequence[bool] = ()) -> list[Recorded]:
@@ -91,10 +94,17 @@ def cross_validate(
     domain = cache(lambda: make_domain(folder.space, folder.config.features))
     constraint = cache(lambda spec: make_constraint(spec, domain()))
     originals = all(model.original for model in models)
-    checks = []
-    for finding in folder.records(Finding):
-        own = {provider: heads[finding.head] for provider, heads in ensembles.items()}
-        checks.append(check_finding(folder, own, constraint, finding, originals))
+    checks: list[Check] = []
+    answers = [each.heads[0].dtype.itemsize for own in ensembles.values() for each in own.values()]
+    size = _BYTES_AT_ONCE // max([folder.space.size * folder.space.dtype.itemsize, *answers])
+    waiting = folder.records(Finding)
+    while findings := list(islice(waiting, min(max(size, 1), _MOST_AT_ONCE))):
+        by_head = {}
+        for head in {finding.head for finding in findings}:
+            own = {provider: heads[head] for provider, heads in ensembles.items()}
+            some = [finding for finding in findings if finding.head == head]
+            by_head[head] = iter(check_findings(folder, own, constraint, some, originals))
+        checks += [next(by_head[finding.head]) for finding in findings]
         if on_progress:
             on_progress(len(checks))
     statuses = [check.status for check in checks]

@@ -101,7 +101,7 @@ class Strongest(Stored):
 
     @classmethod
     def of(cls, finding: "Finding") -> Self:
-        return cls(**{key: getattr(finding, key) for key in cls.model_fields})
+        return cls.model_validate(vars(finding))
 
 
 class Finding(Disagreement):

@@ -13,6 +13,7 @@ from dxonnx.core.errors import SeedError
 from dxonnx.core.progress import Listener
 from dxonnx.core.records.comparison import Comparison, Pair
 from dxonnx.inputs.registry import make_constraints
+from dxonnx.inputs.text.space import TextSpace
 from dxonnx.kinds.registry import make_oracle
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.setup.arrangement import check_arrangement
@@ -24,6 +25,7 @@ from dxonnx.store.reader import RunFolder
 from dxonnx.store.replay import recorded_heads
 
 _HEALTH_SEEDS = 128
+_FEWEST_TEXTS = 64  # in a shard, however large the model; with fewer, few are alike in length
 
 
 class Plan(NamedTuple):
@@ -78,7 +80,8 @@ def make_plan(
     elif searcher.uses_gpu:
         shards = replace(shards, size=subjects.gpu_shard_size)
     if not resumed:
-        shards = replace(shards, size=within_memory(shards.size, ensembles))
+        size = max(shards.size, _FEWEST_TEXTS) if _batches_texts(ensembles[0]) else shards.size
+        shards = replace(shards, size=within_memory(size, ensembles))
     notes = subjects.notes(models) + choices
     notes += _gradient_notes(ensembles) if searcher.needs_gradients else []
     comparison = resumed.manifest.comparison if resumed else None
@@ -99,6 +102,11 @@ def completed(config: Config, kind: str | None, min_margin: float | None) -> Con
     if search.min_margin is None:
         search = search.model_copy(update={"min_margin": min_margin})
     return config.model_copy(update={"oracle": oracle, "search": search})
+
+
+def _batches_texts(ensemble: Ensemble) -> bool:
+    is_text = isinstance(ensemble.models[0].space, TextSpace)
+    return is_text and any(head.batching != "loop" for head in ensemble.heads)
 
 
 def _gradient_notes(ensembles: Sequence[Ensemble]) -> list[str]:

@@ -26,6 +26,8 @@ from dxonnx.store.reader import MANIFEST, VALIDATION, RunFolder
 from dxonnx.store.replay import check_on_cpu, cross_validate
 from dxonnx.store.writer import Store, check_unused, write_whole
 
+_WORTH_COLLECTING = 2**22  # bytes of models; a collection takes as long as a small model's run
+
 
 def run_audit(
     config: Config,
@@ -51,7 +53,8 @@ def run_audit(
         check_writable(out, is_folder=True)
     with ExitStack() as writing:
         store, files = _search(config, out, listener, writing, resumed, workers, ray_address, gate)
-        gc.collect()  # the search's sessions and torch views make room for the fresh sessions
+        if sum(file.cost for file in files) >= _WORTH_COLLECTING:
+            gc.collect()  # the search's sessions and torch views make room for the fresh sessions
         validate_findings(store, files, config.search.device, listener)
     return RunFolder(out)
 

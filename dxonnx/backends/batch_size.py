@@ -3,11 +3,18 @@
 import contextlib
 from pathlib import Path
 
+import numpy as np
+
+from dxonnx.portable.arrays import Array
+
 _CACHE_BYTES = 128 * 2**20  # past this, larger batches gain nothing on a CPU
 _FEWEST, _MOST = 4, 256
 _MEMORY_SHARE = 16  # several models, each with its tensors and their gradients
 _PADDED_SHARES = (16, 4, 1)  # the padded sizes are the largest batch divided by these
 _PATIENCE = 8  # batches in a row that fit a smaller size, before that size is taken
+# Reading a model's weights for one more call takes about as long as so many tokens do.
+_PADDING_PER_CALL = 24
+_TOKENS_PER_CALL = 2048  # more gain nothing, and attention takes memory
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -17,6 +24,21 @@ def batch_size(bytes_per_input: int, gpu_memory: int | None = None) -> int:
     if gpu_memory is None:
         rows = min(rows, max(_CACHE_BYTES // bytes_per_input, _FEWEST))
     return 2 ** (min(max(rows, 1), _MOST).bit_length() - 1)
+
+
+def of_like_length(lengths: list[int], most: int) -> list[Array]:
+    """Groups of at most `most` texts, which cost less when padded to one length than apart."""
+    groups: list[list[int]] = []
+    tokens = 0  # in the last group
+    for row in sorted(range(len(lengths)), key=lengths.__getitem__):
+        count, tokens = len(groups[-1]) + 1 if groups else 1, tokens + lengths[row]
+        room = min(tokens + _PADDING_PER_CALL, _TOKENS_PER_CALL)
+        if 1 < count <= most and count * lengths[row] <= room:
+            groups[-1].append(row)
+        else:
+            groups.append([row])
+            tokens = lengths[row]
+    return [np.array(rows) for rows in groups]
 
 
 class PaddedSizes:

@@ -14,7 +14,7 @@ from dxonnx.backends.layers import Layer, layer_of
 from dxonnx.portable.arrays import Array, Tensors, count_of
 from dxonnx.portable.encoders.base import Encoder
 
-Saliency = Callable[[Tensors], Array | None]  # for an encoded text, a weight for each token
+Saliency = Callable[[Tensors], Array | None]  # for encoded texts, a weight for each token
 
 _LARGE_BYTES = 16 * 2**20  # of tensors per input: from about ResNet-18 up
 _BYTES_PER_WEIGHT = 0.5  # of tensors per input, for each byte of a file: ResNet-18's proportion

@@ -46,6 +46,8 @@ class Ensemble:
 
     def verdict(self, inputs: Array, on_seeds: Answers | None = None) -> Answers:
         """From the untouched files, one input at a time."""
+        if len(self.heads) == 1 and on_seeds is None:  # it stands against that very answer
+            return stack([self.heads[0].verdict(inputs)] * 2)
         return stack([each.verdict(inputs, on_seeds) for each in self.participants])
 
     def answers(self, inputs: Array, on_seeds: Answers | None = None) -> Answers:

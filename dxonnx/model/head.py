@@ -55,6 +55,12 @@ class Head:
         rows = self._scorer.runner(inputs, self.model.encoder)
         return self.decoder.completed(self.decoder.decode(rows), inputs, self.model.encoder)
 
+    def groups(self, inputs: Array) -> list[Array]:
+        """The rows that the graph, as it is, takes together."""
+        if self.batching != "native":
+            return list(np.arange(len(inputs))[:, None])
+        return self._scorer.runner.groups(inputs, self.model.encoder)
+
     def decode(self, outputs: Outputs, inputs: Array) -> Answers:
         """The answers in what `Model.run` gave for these inputs."""
         if not len(inputs):

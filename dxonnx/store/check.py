@@ -119,8 +119,8 @@ def _judge(
     originals: bool,
 ) -> None:
     broken = is_broken(answers)
-    for row in np.flatnonzero(broken.any(axis=0)):
-        name = ensemble.participants[broken[:, row].argmax()].name
+    for row in np.flatnonzero(broken.any(axis=0)).tolist():
+        name = ensemble.participants[int(broken[:, row].argmax())].name
         inputs[row].problem = f"a model returns NaN or infinity: {name}"
     if not len(rows := np.flatnonzero(~broken.any(axis=0))):
         return

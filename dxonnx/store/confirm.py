@@ -1,7 +1,7 @@
 """The one place where an input becomes a finding."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -15,13 +15,18 @@ from dxonnx.store.accounts import accounts, file_name, side_file
 from dxonnx.store.survival import survivors
 
 
-@dataclass(frozen=True)
+@dataclass
 class Seed:
+    """A seed, as one head of the models sees it."""
+
     index: int
     value: Array
     answers: Answers  # one per participant
     name: str | None = None
     label: Label | None = None
+    # All its findings need these, so the first keeps them.
+    verdict: Answers | None = field(default=None, init=False)
+    file_content: bytes | None = field(default=None, init=False)
 
 
 def confirm(
@@ -44,12 +49,7 @@ def confirm(
     space, originals = constraint.space, np.stack([seed.value for seed in seeds])
     candidates = constraint.render(originals.astype(space.real), points).astype(space.dtype)
     motion = constraint.motion(points)
-    on_seeds = ensemble.moved(
-        ensemble.verdict(originals)
-        if ensemble.uses_seeds
-        else stack([seed.answers for seed in seeds]).T,
-        motion,
-    )
+    on_seeds = ensemble.moved(_on_seeds(ensemble, seeds), motion)
     answers = ensemble.verdict(candidates, on_seeds)
     rows = np.flatnonzero(ensemble.disagree(answers, on_seeds)).tolist()
     results: list[Result | None] = [None] * len(seeds)
@@ -72,7 +72,8 @@ def confirm(
         files[file], seed_file = space.files.save(candidate), None
         if (seed_row := space.sparse_entries(seed.value)) is None:
             seed_file = file_name("seeds", seed.index, "", space.files.suffix)
-            files[seed_file] = space.files.save(seed.value)
+            seed.file_content = seed.file_content or space.files.save(seed.value)
+            files[seed_file] = seed.file_content
         finding = Finding(
             seed=seed.index,
             seed_name=seed.name,
@@ -95,6 +96,15 @@ def confirm(
         )
         results[row] = Result(finding, files, candidate)
     return results
+
+
+def _on_seeds(ensemble: Ensemble, seeds: Sequence[Seed]) -> Answers:
+    """From the untouched files, wherever the judgement depends on them."""
+    if ensemble.uses_seeds and (new := [seed for seed in seeds if seed.verdict is None]):
+        verdicts = ensemble.verdict(np.stack([seed.value for seed in new]))
+        for seed, verdict in zip(new, verdicts.T, strict=True):
+            seed.verdict = verdict
+    return stack([seed.answers if seed.verdict is None else seed.verdict for seed in seeds]).T
 
 
 def _as_text(ensemble: Ensemble, tokens: Sequence[int]) -> list[str] | None:

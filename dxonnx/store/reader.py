@@ -33,6 +33,7 @@ VERIFICATION = "verify.json"  # made by the latest `verify`
 GIVEN = "given"  # the folder for the models and seeds that a call gave in memory
 ANSWERS = "answers"  # the folder for answers that are too large for a record
 
+_KEPT_SEEDS, _KEPT_BYTES = 1024, 2**25
 _PLAIN_NAME = re.compile(r"\w[\w.-]*", re.ASCII)
 
 R = TypeVar("R", bound=Record)
@@ -44,6 +45,7 @@ class RunFolder:
         self.path = path
         self._root = os.path.realpath(path).rstrip(os.sep) + os.sep
         self._folders: dict[str, str] = {}
+        self._seeds: dict[str, Array] = {}
         self._checked: dict[str, tuple[int, ...]] = {}  # by log, its state when it was read whole
         if not (path / MANIFEST).is_file():
             cause = f"it has no {MANIFEST}" if path.is_dir() else "there is no such folder"
@@ -134,6 +136,16 @@ class RunFolder:
         )
 
     def input(self, name: str) -> Array:
+        """A seed has several findings, so as many seeds are kept as there is room for."""
+        if name in self._seeds:
+            return self._seeds[name].copy()
+        value = self._load(name)
+        most = min(_KEPT_SEEDS, _KEPT_BYTES // value.nbytes)
+        if name.startswith("seeds/") and len(self._seeds) < most:
+            self._seeds[name] = value.copy()
+        return value
+
+    def _load(self, name: str) -> Array:
         path = self.locate(name)
         try:
             return self.space.files.load(path)

@@ -42,10 +42,10 @@ def load_tokenizer(path: Path) -> tuple[Any, str]:
 
 
 class Tokenizer(Encoder):
-    """A text is padded only to a length that the graph fixes, and never to suit other texts.
+    """A text is padded only to a length that the graph fixes, or to the longest of a batch.
 
     Padding moves the results of a model that has no mask or quantises its activations as it
-    runs, so texts share a batch only if they have the same number of tokens.
+    runs, so only texts with the same number of tokens are in one of the `groups`.
     """
 
     name = "tokenizer"

@@ -1,7 +1,8 @@
 """Greedy search for the few edits of a text that split the models."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
-from itertools import combinations
+from itertools import combinations, islice
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -10,8 +11,8 @@ from dxonnx.inputs.text.constraints.base import Edits, TextConstraint, edited
 from dxonnx.inputs.text.space import text_batch
 from dxonnx.portable.arrays import Answers, Array
 from dxonnx.portable.encoders.strings import Strings
-from dxonnx.search.state import SearchState
-from dxonnx.search.strategies.text_climb import Climb, Outcome, Trial
+from dxonnx.search.state import SPARE_MARGIN, SearchState
+from dxonnx.search.strategies.text_climb import Climb, Outcome, Steps, Trial
 from dxonnx.search.strategies.text_weights import site_weights
 from dxonnx.search.strongest import BestSoFar
 
@@ -22,81 +23,93 @@ _RESPELLINGS = 3  # per edit, the other spellings that shrinking tries alone, at
 _FEWEST_TRIES, _MOST_TRIES = 12, 50  # to amplify; past the fewest, only while a level is in reach
 _GROWTH = 2.0  # of the widest gap so far, which later tries may bring; more gives up later
 
-Steps = Generator[Trial, Outcome, None]
 Judge = Callable[[Array, Array], tuple[Answers, Array]]  # as `SearchState.judge`
+
+# By row, the climbs in hand. Shrinking and amplifying go on with what they have learnt.
+_CLIMBS: WeakKeyDictionary[SearchState[TextConstraint], dict[int, Climb]] = WeakKeyDictionary()
 
 
 def search(state: SearchState[TextConstraint]) -> Iterator[None]:
     rows = state.without_hit().tolist()
     for start in range(0, len(rows), _SEEDS_AT_ONCE):
-        part = rows[start : start + _SEEDS_AT_ONCE]
-        _run_together(state, state.judge, {row: _first_hit(state, row) for row in part})
+        climbs = {row: _climb(state, row) for row in rows[start : start + _SEEDS_AT_ONCE]}
+        _CLIMBS[state], useful = climbs, [climb for climb in climbs.values() if climb.sites]
+        for climb, weights in zip(useful, site_weights(state, useful), strict=True):
+            climb.weights = weights
+        _run_together(state, state.judge, {row: _first_hit(state, row) for row in climbs})
         yield
 
 
 def shrink(state: SearchState[TextConstraint], rows: Array) -> None:
     """Undo every edit that is not needed, and see whether another slip in one word is enough."""
-    for start in range(0, len(rows), _SEEDS_AT_ONCE):
-        part = rows[start : start + _SEEDS_AT_ONCE].tolist()
-        _run_together(state, state.judge, {row: _fewer_edits(state, row) for row in part})
+    _run_together(state, state.judge, {row: _fewer_edits(state, row) for row in rows.tolist()})
 
 
 def amplify(best: BestSoFar[TextConstraint]) -> None:
-    """The same search goes on from each finding, and does not end at a hit."""
+    """The same search goes on from each finding, until it is confident."""
 
     def judge(rows: Array, texts: Array) -> tuple[Answers, Array]:
         answers, margins = best.judge(rows, texts)
         return answers, margins > 0
 
-    rows = best.rows[best.may_grow(best.rows)].tolist()
+    rows = best.rows[_is_open(best, best.rows)].tolist()
     _run_together(best.state, judge, {row: _stronger(best, row) for row in rows})
 
 
-def _stronger(best: BestSoFar[TextConstraint], row: int) -> Steps:
-    state, climb = best.state, _climb(best.state, row, best.rng)
-
-    def is_done(tried: int, _: Outcome) -> bool:
-        is_early = tried < state.budget(_FEWEST_TRIES)
-        return not best.goes_on(np.array([row]), _GROWTH, is_early=is_early)[0]
-
-    start = state.constraint.edits(climb.seed, best.points[row, 0])
-    weights = site_weights(state, climb.seed, climb.sites)
-    yield from climb.steps(state.budget(_MOST_TRIES), weights, is_done, start)
-
-
 def _first_hit(state: SearchState[TextConstraint], row: int) -> Steps:
-    climb = _climb(state, row, state.rng)
-    weights = site_weights(state, climb.seed, climb.sites)
-    yield from climb.steps(state.budget(TRIES), weights, lambda _, outcome: outcome.is_hit)
+    return _climb(state, row).steps(state.budget(TRIES), lambda _: bool(state.hit[row]))
+
+
+def _is_open(best: BestSoFar[TextConstraint], rows: Array) -> Array:
+    confident = best.state.oracle.level_margins[-1] * SPARE_MARGIN
+    return best.may_grow(rows) & (best.margin[rows] < confident)
+
+
+def _stronger(best: BestSoFar[TextConstraint], row: int) -> Steps:
+    state, climb, rows = best.state, _climb(best.state, row), np.array([row])
+
+    def is_done(tried: int) -> bool:
+        is_early = tried < state.budget(_FEWEST_TRIES)
+        return not (_is_open(best, rows) & best.goes_on(rows, _GROWTH, is_early=is_early))[0]
+
+    edits = state.constraint.edits(climb.seed, best.points[row, 0])
+    start = (edits, -float(best.margin[row])) if edits else None
+    return climb.steps(state.budget(_MOST_TRIES), is_done, start)
 
 
 def _fewer_edits(state: SearchState[TextConstraint], row: int) -> Steps:
-    seed = state.seeds[row, 0]
-    edits: Edits = state.constraint.edits(seed, state.points[row, 0]) or {}
+    climb = _climb(state, row)
+    edits: Edits = state.constraint.edits(climb.seed, state.points[row, 0]) or {}
+
+    def is_hit(fewer: Edits) -> Generator[list[Trial], Sequence[Outcome], bool]:
+        text = edited(climb.seed, fewer)
+        return not climb.has_missed(text) and (yield [Trial(text)])[0].is_hit
+
     for site in sorted(edits):
         rest = {other: new for other, new in edits.items() if other != site}
-        if len(edits) > _ALL_SUBSETS and (yield Trial(edited(seed, rest))).is_hit:
+        if len(edits) > _ALL_SUBSETS and (yield from is_hit(rest)):
             edits = rest
     sizes = range(1, len(edits)) if len(edits) <= _ALL_SUBSETS else ()
     for sites in (each for size in sizes for each in combinations(sorted(edits), size)):
-        subset = {site: edits[site] for site in sites}
-        if (yield Trial(edited(seed, subset))).is_hit:
+        if (yield from is_hit(subset := {site: edits[site] for site in sites})):
             edits = subset
             break
-    climb = _climb(state, row, state.rng)
     for site in sorted(edits) if 1 < len(edits) <= _ALL_SUBSETS else ():
         others = [each for each in climb.spellings(site) if each != edits[site]]
         for spelling in others[: state.budget(_RESPELLINGS)]:
-            if (yield Trial(edited(seed, {site: spelling}))).is_hit:
+            if (yield from is_hit({site: spelling})):
                 return
 
 
-def _climb(state: SearchState[TextConstraint], row: int, rng: np.random.Generator) -> Climb:
+def _climb(state: SearchState[TextConstraint], row: int) -> Climb:
+    if climb := _CLIMBS.get(state, {}).get(row):
+        return climb
     encoders = [model.encoder for model in state.ensemble.models]
     tokenizers = [each.ids for each in encoders if isinstance(each, Tokenizer | Strings)]
     seed, on_seed = state.seeds[row, 0], state.on_seeds[:, [row]]
     margin = float(state.oracle.judge(on_seed, on_seed).margin[0])
     sites = state.constraint.sites(seed)
+    rng = np.random.default_rng(state.rng.integers(2**63))  # amplifying leaves the state's alone
     return Climb(seed, sites, state.constraint.most, margin, tokenizers, rng)
 
 
@@ -106,18 +119,21 @@ def _run_together(
     """Take a step of each seed's search at a time, so that their texts share batches."""
     trials = {row: trial for row, steps in searches.items() if (trial := next(steps, None))}
     while trials:
-        for row, outcome in zip(list(trials), _outcomes(state, judge, trials), strict=True):
+        outcomes = iter(_outcomes(state, judge, trials))
+        for row, own in list(trials.items()):
             try:
-                trials[row] = searches[row].send(outcome)
+                trials[row] = searches[row].send(list(islice(outcomes, len(own))))
             except StopIteration:
                 del trials[row]
 
 
 def _outcomes(
-    state: SearchState[TextConstraint], judge: Judge, trials: dict[int, Trial]
+    state: SearchState[TextConstraint], judge: Judge, by_row: dict[int, list[Trial]]
 ) -> Sequence[Outcome]:
-    rows, texts = np.array(list(trials)), text_batch(each.text for each in trials.values())
-    allowed = np.array([each.is_allowed for each in trials.values()])
+    rows = np.repeat(list(by_row), list(map(len, by_row.values())))
+    trials = [trial for own in by_row.values() for trial in own]
+    texts = text_batch(each.text for each in trials)
+    allowed = np.array([each.is_allowed for each in trials])
     on_seeds, hits = state.on_seeds[:, rows], np.zeros(len(rows), bool)
     answers = on_seeds.copy()
     if allowed.any():

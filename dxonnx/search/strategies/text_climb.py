@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Generator, Mapping, Sequence
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,10 @@ class Outcome(NamedTuple):
     is_hit: bool
 
 
+# It asks for several trials at a time, since one text's variants fill a batch well.
+Steps = Generator[list[Trial], Sequence[Outcome], None]
+
+
 class _Done(Exception):
     """The climb has what it wanted, or no try is left."""
 
@@ -52,25 +57,26 @@ class Climb:
         self._tokenizers, self._rng = tokenizers, rng
         self._known = {self._tokens(seed): Outcome(loss, False, False)}
         self._spellings: dict[Site, list[str]] = {}
+        self.weights: Mapping[Site, float] | None = None  # of the sites, from a gradient
+
+    def has_missed(self, text: str) -> bool:
+        outcome = self._known.get(self._tokens(text))
+        return outcome is not None and not outcome.is_hit
+
+    def steps(
+        self, tries: int, is_done: Callable[[int], bool], start: tuple[Edits, float] | None = None
+    ) -> Steps:
+        """Lower the loss until `is_done` says so of the count of tries, or the pace so far shows
+        that `tries` will not bring a hit. `start` has some edits and their loss."""
+        # Earlier steps' misses are not run again. Their hits are, so that the caller sees them.
+        self._known = {tokens: each for tokens, each in self._known.items() if not each.is_hit}
         self._used: dict[Site, int] = {}  # how many of its spellings a site has had
         self._effect: dict[Site, float] = {}
         self._favourite: dict[Site, str] = {}
-        self._best: Edits = {}
-        self._best_loss, self._tried, self._tries = loss, 0, 0
-
-    def steps(
-        self,
-        tries: int,
-        weights: Mapping[Site, float] | None,
-        is_done: Callable[[int, Outcome], bool],
-        start: Edits | None = None,
-    ) -> Generator[Trial, Outcome, None]:
-        """Lower the loss until `is_done` says so of the count of tries and the latest outcome, or
-        the pace so far shows that `tries` will not bring a hit."""
-        self._tries, self._is_done = tries, is_done
+        self._best, self._best_loss = start or ({}, self._seed_loss)
+        self._tried = 0
+        self._tries, self._is_done, weights = tries, is_done, self.weights
         try:
-            if start:
-                yield from self._try(start)
             if weights is None:
                 yield from self._narrow()
             yield from self._rank(weights)
@@ -106,49 +112,51 @@ class Climb:
             self._spellings[site] = [by_tokens[tokens] for tokens in order]
         return self._spellings[site]
 
-    def _narrow(self) -> Generator[Trial, Outcome, None]:
+    def _narrow(self) -> Steps:
         """The tries that this takes come on top of the others."""
         while len(self.sites) > _SITES:
             size = -(-len(self.sites) // _STRETCHES)
             stretches = [self.sites[at : at + size] for at in range(0, len(self.sites), size)]
-            effects = []
-            for sites in stretches:
-                text = self.seed[: sites[0].start] + self.seed[sites[-1].stop :]
-                is_read = self._tokens(text) not in self._known  # and not cut off anyway
-                outcome = (yield Trial(text, is_allowed=False)) if is_read else None
-                effects.append(self._effect_of(outcome) if outcome else -math.inf)
-            ranked = np.argsort(-np.array(effects), kind="stable")
+            texts = [self.seed[: own[0].start] + self.seed[own[-1].stop :] for own in stretches]
+            effects = np.full(len(texts), -math.inf)
+            # What the models cut off anyway has no effect.
+            if read := [at for at, t in enumerate(texts) if self._tokens(t) not in self._known]:
+                outcomes = yield [Trial(texts[at], is_allowed=False) for at in read]
+                effects[read] = list(map(self._effect_of, outcomes))
+            ranked = np.argsort(-effects, kind="stable")
             kept = sorted(ranked[: max(2, _SITES // size)].tolist())
             self.sites = [site for at in kept for site in stretches[at]]
 
-    def _rank(self, weights: Mapping[Site, float] | None) -> Generator[Trial, Outcome, None]:
+    def _rank(self, weights: Mapping[Site, float] | None) -> Steps:
         """With weights, only the heaviest sites are tried, and the others rank by their weights.
         Without, all are, and long words first, since those more often carry the sense."""
         for site, given in self._best.items():  # those that the climb started from
             self._effect[site], self._favourite[site], self._used[site] = 0, given, 0
         order = sorted(self.sites, key=lambda s: -weights[s] if weights else s.start - s.stop)
-        ranked = 0
-        for site in order:
-            if ranked < _SITES and (new := self._fresh(site)) is not None:
-                self._favourite[site], self._effect[site] = new, -1e-6 * ranked
-                if weights is None or ranked < _HEAVIEST:
-                    self._effect[site] = self._effect_of((yield from self._try({site: new})))
-                ranked += 1
+        fresh = ((site, new) for site in order if (new := self._fresh(site)) is not None)
+        edits = list(islice(fresh, _SITES))
+        for place, (site, new) in enumerate(edits):
+            self._favourite[site], self._effect[site] = new, -1e-6 * place
+        tried = len(edits) if weights is None else _HEAVIEST
+        # The first goes alone, since it is often a hit.
+        for start, stop in pairwise([0, 1, *range(_HEAVIEST, tried + _HEAVIEST, _HEAVIEST)]):
+            some = edits[start:stop]
+            outcomes = yield from self._try([dict([edit]) for edit in some])
+            for (site, _), outcome in zip(some, outcomes, strict=True):
+                self._effect[site] = self._effect_of(outcome)
 
-    def _extend(self) -> Generator[Trial, Outcome, None]:
+    def _extend(self) -> Steps:
         while len(base := self._best) < self._most:
-            for site in self._ranked(base)[:_PARTNERS]:
-                yield from self._try({**base, site: self._favourite[site]})
+            partners = self._ranked(base)[:_PARTNERS]
+            yield from self._try([{**base, site: self._favourite[site]} for site in partners])
             if self._best is base:
                 return
 
-    def _respell(self) -> Generator[Trial, Outcome, None]:
+    def _respell(self) -> Steps:
         for site in sorted(self._best, key=lambda site: -self._effect[site]):
-            for _ in range(_RESPELLINGS):
-                if (new := self._fresh(site)) is not None:
-                    yield from self._try({**self._best, site: new})
+            yield from self._try_fresh(self._best, [site] * _RESPELLINGS)
 
-    def _exchange(self) -> Generator[Trial, Outcome, None]:
+    def _exchange(self) -> Steps:
         """The weakest edit gives way to one at another site. Sites that have had many turns wait,
         since one slip tells only roughly what a word is worth."""
         ranked = self._ranked(self._best)
@@ -156,9 +164,12 @@ class Climb:
         kept = sorted(self._best, key=lambda site: -self._effect[site])[: self._most - 1]
         base = {site: self._best[site] for site in kept}
         waiting = [site for site in ranked if self._used[site] < len(self.spellings(site))]
-        for site in sorted(waiting, key=places.__getitem__)[:_PARTNERS]:
-            if (new := self._fresh(site)) is not None:
-                yield from self._try({**base, site: new})
+        yield from self._try_fresh(base, sorted(waiting, key=places.__getitem__)[:_PARTNERS])
+
+    def _try_fresh(self, base: Edits, sites: Sequence[Site]) -> Steps:
+        """Each site in turn gets a spelling that it has not had."""
+        fresh = ((site, self._fresh(site)) for site in sites)
+        yield from self._try([{**base, site: new} for site, new in fresh if new is not None])
 
     def _ranked(self, taken: Edits) -> list[Site]:
         return sorted(self._effect.keys() - taken.keys(), key=lambda s: (-self._effect[s], s))
@@ -168,18 +179,25 @@ class Climb:
         self._used[site] = used + 1
         return spellings[used] if used < len(spellings) else None
 
-    def _try(self, edits: Edits) -> Generator[Trial, Outcome, Outcome]:
+    def _try(
+        self, choices: list[Edits]
+    ) -> Generator[list[Trial], Sequence[Outcome], list[Outcome]]:
         """A text that every tokenizer reads like an earlier one is not run again."""
-        text = edited(self.seed, edits)
-        if (tokens := self._tokens(text)) not in self._known:
-            self._known[tokens] = outcome = yield Trial(text)
-            self._tried += 1
-            if self._tried >= self._tries or self._is_done(self._tried, outcome):
+        texts = [edited(self.seed, edits) for edits in choices]
+        keys = list(map(self._tokens, texts))
+        unknown = {
+            key: Trial(t) for key, t in zip(keys, texts, strict=True) if key not in self._known
+        }
+        if new := list(unknown)[: self._tries - self._tried]:
+            self._known.update(zip(new, (yield [unknown[key] for key in new]), strict=True))
+            self._tried += len(new)
+            if self._tried >= self._tries or self._is_done(self._tried):
                 raise _Done
-        outcome = self._known[tokens]
-        if outcome.loss < self._best_loss:
-            self._best, self._best_loss = edits, outcome.loss
-        return outcome
+        outcomes = [self._known[key] for key in keys]
+        for edits, outcome in zip(choices, outcomes, strict=True):
+            if outcome.loss < self._best_loss:
+                self._best, self._best_loss = edits, outcome.loss
+        return outcomes
 
     def _effect_of(self, outcome: Outcome) -> float:
         """An edit that takes all the models across at once has more effect than any that stops

@@ -4,6 +4,7 @@ import json
 import sys
 
 import numpy as np
+import onnx
 import pytest
 import tokenizers
 
@@ -141,3 +142,16 @@ def test_what_does_not_fit_gets_a_clear_message(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "tokenizers", None)
     with pytest.raises(DxonnxError, match=r"dxonnx\[text\]"):
         head_of(path)
+
+
+@pytest.mark.parametrize("has_mask", [True, False])
+def test_texts_are_padded_to_share_a_batch_only_where_that_changes_nothing(tmp_path, has_mask):
+    path = classifier(tmp_path)
+    if not has_mask:
+        model = onnx.load(path)
+        next(n for n in model.graph.node if n.op_type == "ReduceSum").input[0] = "hidden"
+        onnx.save(model, path)
+    head = head_of(path)
+    lengths = [{len(head.model.encoder.ids(t)) for (t,) in BATCH[g]} for g in head.groups(BATCH)]
+    assert any(len(each) > 1 for each in lengths) == has_mask
+    np.testing.assert_allclose(head.answers(BATCH)["scores"], head.verdict(BATCH)["scores"], 1e-5)

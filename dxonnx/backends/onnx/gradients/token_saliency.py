@@ -1,5 +1,7 @@
 """How much each token of a text matters to a model: the gradient's norm at its embedding."""
 
+from contextlib import suppress
+
 import numpy as np
 import onnx_ir as ir
 import torch
@@ -7,15 +9,17 @@ import torch
 from dxonnx.backends.base import NoGradientError
 from dxonnx.backends.gradients.trace import as_tensors
 from dxonnx.backends.gradients.twin import summary
+from dxonnx.backends.onnx.gradients.bfloat16 import has_bfloat16
 from dxonnx.backends.onnx.gradients.twin import converted
 from dxonnx.backends.onnx.graph.edit import Builder
 from dxonnx.backends.onnx.graph.ending import read_ending
 from dxonnx.backends.onnx.graph.query import name_of
 from dxonnx.backends.onnx.runtime.network import GraphNetwork
-from dxonnx.portable.arrays import Array, Tensors
+from dxonnx.portable.arrays import Array, Tensors, count_of
 
 _OFFSET = "dxonnx_embedding_offset"
 _PASSED = {"Cast", "Identity", "Reshape"}
+_ROUGH_BYTES = 2**24  # a smaller model's time goes to calls, of which bfloat16 adds some
 
 
 class TokenSaliency:
@@ -24,7 +28,7 @@ class TokenSaliency:
 
     def __init__(self, network: GraphNetwork, ids: str, output: str) -> None:
         """Raises NoGradientError for a graph in which this cannot be done."""
-        self._network, self._ids = network, ids
+        self._network, self._ids, self._is_rough = network, ids, False
         try:
             values = {value.name: value for value in network.structure.outputs}
             model = network.graph([read_ending(values[output]).logits])
@@ -36,26 +40,31 @@ class TokenSaliency:
             raise
         except Exception as error:  # a vendor's graph can fail in torch in any way
             raise NoGradientError(summary(error)) from error
+        is_heavy = network.precision == "float32" and network.backend.cost >= _ROUGH_BYTES
+        self._is_rough = is_heavy and has_bfloat16("cpu")
 
-    def __call__(self, single: Tensors) -> Array | None:
-        """One number per position of an encoded text, or `None` if the gradient says nothing."""
-        try:
-            norms = self._gradient(single)
-        except Exception:  # such as a length that the converted graph cannot take
+    def __call__(self, texts: Tensors) -> Array | None:
+        """A number per text and position, or `None` if the gradient says nothing."""
+        with suppress(Exception):  # such as a length that the converted graph cannot take
+            if np.isfinite(norms := self._gradient(texts)).all() and norms.any():
+                return norms
+        if not self._is_rough:
             return None
-        return norms if np.isfinite(norms).all() and norms.any() else None
+        self._is_rough = False  # the type may be the cause
+        return self(texts)
 
-    def _gradient(self, single: Tensors) -> Array:
+    def _gradient(self, texts: Tensors) -> Array:
         """Of the lead of the highest score over the next, or of the only score."""
-        inputs = as_tensors(self._network.one_run(single), (), "cpu")
+        inputs, count = as_tensors(self._network.one_run(texts), (), "cpu"), count_of(texts)
         inputs[_OFFSET] = offset = torch.zeros(*inputs[self._ids].shape, self._width)
         with torch.enable_grad():
             offset.requires_grad_()
-            scores = self._module(*(inputs[name] for name in self._names))[0]
-            row = scores.reshape(self._network.inputs_per_run, -1)[0]
-            best = row.topk(min(2, len(row))).values
-            (gradient,) = torch.autograd.grad(best[0] - best[1:].sum(), offset)
-        return gradient.reshape(-1, *gradient.shape[-2:])[0].norm(dim=1).numpy()
+            with torch.autocast("cpu", enabled=self._is_rough):
+                scores = self._module(*(inputs[name] for name in self._names))[0]
+            rows = scores.reshape(max(count, self._network.inputs_per_run), -1)[:count]
+            best = rows.topk(min(2, rows.shape[1])).values
+            (gradient,) = torch.autograd.grad(best[:, 0].sum() - best[:, 1:].sum(), offset)
+        return gradient.reshape(-1, *gradient.shape[-2:])[:count].norm(dim=2).numpy()
 
 
 def _add_offset(model: ir.Model, ids: str, network: GraphNetwork) -> int:

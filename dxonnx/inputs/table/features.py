@@ -82,7 +82,7 @@ class FeatureColumns:
         for at in sorted(columns - self._categorical):
             cells = [row[at] for row in self._sheet.sample if not is_missing(row[at])]
             if any(map(unit_of, cells)) and all(unit_of(c) or is_value(c) for c in cells):
-                next(self._sheet.numbers([at]))
+                self._sheet.spelled_numbers(at)
 
     def _roles(self) -> tuple[Roles, bool]:
         if self._config.columns and (self.named or self.texts):

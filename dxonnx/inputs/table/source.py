@@ -29,8 +29,6 @@ from dxonnx.io.tables.table import Table
 from dxonnx.io.tables.workbook import is_workbook
 from dxonnx.portable.arrays import Array
 
-_CELLS_AT_ONCE = 2**19  # each block is copied twice on its way to the temporary file
-
 
 class TableSeeds(ArraySeeds):
     space: TableSpace
@@ -90,9 +88,8 @@ def sheet_seeds(sheet: Table, config: SeedsConfig, hint: SeedHint) -> Seeds:
         raise SeedError(f"{path}: holds no rows of numbers")
     roles, fits = features.roles()
     chosen, texts = roles.features, features.texts if fits else set()
-    numbers = sheet.numbers([at for at in chosen if at not in texts])
-    values = [_codes(sheet, at, features) if at in texts else next(numbers) for at in chosen]
-    array = store_rows(path, _rows(values), len(chosen))
+    codes = {at: _codes(sheet, at, features) for at in chosen if at in texts}
+    array = store_rows(path, sheet.numbers(chosen, codes), len(chosen))
     header = [sheet.header[column] for column in roles.features] if sheet.header else []
     columns = _distinct(config.columns or header)
     if fits and len(array):
@@ -150,12 +147,6 @@ def _codes(sheet: Table, column: int, features: FeatureColumns) -> Array:
             cause = f"{word!r:.60} is not one of the seeds' categories"
             raise sheet.error(int(np.argmax(rows == at)), column, cause)
     return np.array([codes.get(word, math.nan) for word in words], float)[rows]
-
-
-def _rows(columns: Sequence[Array]) -> Iterator[Array]:
-    step = max(1, _CELLS_AT_ONCE // len(columns))
-    for start in range(0, len(columns[0]), step):
-        yield np.stack([column[start : start + step] for column in columns], axis=1)
 
 
 def _distinct(names: Sequence[str]) -> tuple[str, ...]:

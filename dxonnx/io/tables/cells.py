@@ -97,5 +97,9 @@ def is_count(text: str) -> bool:
     return text.isdecimal() and len(text) <= 640
 
 
+def is_filled(cells: Sequence[str]) -> bool:
+    return any(map(str.strip, cells))
+
+
 def count_filled(cells: Sequence[str]) -> int:
     return sum(map(bool, map(str.strip, cells)))

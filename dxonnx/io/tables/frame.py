@@ -10,12 +10,10 @@ import numpy as np
 
 from dxonnx.core.config import SeedsConfig
 from dxonnx.core.errors import SeedError
-from dxonnx.io.tables.cells import clean, count_filled, is_count, is_missing, is_value
+from dxonnx.io.tables.cells import clean, count_filled, is_count, is_filled, is_missing, is_value
 from dxonnx.io.tables.names import ID_NAMES, LABEL_NAMES, fold
 from dxonnx.io.tables.table import SAMPLE_ROWS, Table
 from dxonnx.portable.arrays import Array
-
-Ragged = dict[int, list[str]]  # by row, the cells of those that are not of the table's width
 
 _SAMPLE_COLUMNS = 64  # enough to tell a header from a row of numbers
 _HEADING_WORDS = 3  # a longer cell is a sentence
@@ -45,31 +43,31 @@ class Form:
         )
 
 
-def framed(sheet: Table, ragged: Ragged, form: Form) -> Table:
-    is_filled = ~_empty_rows(sheet)
-    is_filled[[row for row, cells in ragged.items() if count_filled(cells)]] = True
-    if not len(rows := np.flatnonzero(is_filled)):
+def framed(sheet: Table, form: Form) -> Table:
+    is_kept, is_ragged = _filled_rows(sheet), sheet.stops - sheet.starts != sheet.width
+    if not len(rows := np.flatnonzero(is_kept)):
         raise SeedError(f"{sheet.path}: holds no rows")
 
-    def whole(chosen: Array) -> list[list[str]]:
-        return list(map(ragged.get, chosen.tolist(), sheet.rows(chosen)))
+    def whole(row: int) -> list[str]:
+        cells = sheet.data[sheet.starts[row] : sheet.stops[row]]
+        return list(cells.to_numpy(zero_copy_only=False))
 
-    sample = whole(rows[:SAMPLE_ROWS])
+    sample = list(map(whole, rows[:SAMPLE_ROWS]))
     left, right = _extent(sheet, [c for c in sample if form.is_prose or c[0][:1] != "#"] or sample)
     table = sheet.select(range(left, right))
     start = _read_header(table, rows, [cells[left:] for cells in sample], form)
     rows = rows[start:]
-    opening = table.data.column(0).take(rows)
-    is_odd = _matches(opening, r"^\s*(#|-*\s*$)") | np.isin(rows, list(ragged))
+    opening = table.block(rows, [0])
+    is_odd = _matches(opening, r"^\s*(#|-*\s*$)") | is_ragged[rows]
     if table.header:  # files that were joined repeat it
         name = re.sub(r"[^A-Za-z0-9]", ".", table.header[0][:100])
         is_odd |= _matches(opening, rf"^\s*{name}\s*$")
-    skipped = _footer(table, rows, ragged, form.is_prose)
-    for row, cells in zip(rows[is_odd].tolist(), whole(rows[is_odd]), strict=True):
-        fits = row not in ragged or not count_filled(cells[sheet.width :])
-        fits &= len(cells) >= right or form.is_prose
+    skipped = _footer(table, rows, is_ragged, form.is_prose)
+    for row in rows[is_odd].tolist():
+        cells = whole(row)
+        fits = not is_filled(cells[sheet.width :]) and (len(cells) >= right or form.is_prose)
         if tuple(map(clean, cells[left:right])) == table.header:
-            is_filled[row] = False
+            is_kept[row] = False
         elif _is_rule(cells, fits) or (not form.is_prose and _is_comment(cells, fits)):
             skipped.add(row)
         elif not fits and row not in skipped:
@@ -79,25 +77,26 @@ def framed(sheet: Table, ragged: Ragged, form: Form) -> Table:
                 f"{sheet.width}{advice if form.is_prose else ''}"
             )
     _note_skipped(table, sorted(skipped), "comments, rules or a footer")
-    is_filled[list(skipped)] = False
-    rows = rows[is_filled[rows]]
-    is_run = len(rows) and rows[-1] - rows[0] == len(rows) - 1
-    data = table.data.slice(rows[0], len(rows)) if is_run else table.data.take(rows)
-    return replace(table, data=data, lines=table.lines[rows], stated_decimal=form.config.decimal)
+    is_kept[list(skipped)] = False
+    rows, table.stated_decimal = rows[is_kept[rows]], form.config.decimal
+    starts, stops, lines = table.starts[rows], table.stops[rows], table.lines[rows]
+    return replace(table, starts=starts, stops=stops, lines=lines)
 
 
 def _matches(column: object, pattern: str) -> Array:
     import pyarrow.compute as pc
 
-    return np.array(pc.match_substring_regex(column, pattern).to_numpy(), bool)
+    return np.array(pc.match_substring_regex(column, pattern), bool)
 
 
-def _empty_rows(sheet: Table) -> Array:
-    is_empty = np.ones(len(sheet), bool)
-    for column in itertools.takewhile(lambda _: is_empty.any(), sheet.data.columns):
-        rows = np.flatnonzero(is_empty)
-        is_empty[rows] = _matches(column.take(rows), r"^[\s\pZ\x00]*$")
-    return is_empty
+def _filled_rows(sheet: Table) -> Array:
+    """The first cell mostly tells, so the others are looked at in ever larger steps."""
+    counts, found, start = sheet.stops - sheet.starts, np.zeros(len(sheet), bool), 0
+    while len(rows := np.flatnonzero(~found & (counts > start))):
+        part = replace(sheet, offsets=np.arange(start, start := 2 * start + 1))
+        filled = _matches(part.block(rows, slice(None)), r"[^\s\pZ\x00]")
+        found[rows] = filled.reshape(len(rows), -1).any(axis=1)
+    return found
 
 
 def _extent(sheet: Table, sample: list[list[str]]) -> tuple[int, int]:
@@ -105,8 +104,8 @@ def _extent(sheet: Table, sample: list[list[str]]) -> tuple[int, int]:
     rows = [max(sample, key=count_filled), *sample[len(sample) // 3 :]]
 
     def is_empty(at: int) -> bool:
-        below = _matches(sheet.data.column(at)[SAMPLE_ROWS:], r"\S")
-        return not (below.any() or any(count_filled(cells[at : at + 1]) for cells in rows))
+        below = _matches(sheet.block(slice(SAMPLE_ROWS, None), [at]), r"\S")
+        return not (below.any() or any(is_filled(cells[at : at + 1]) for cells in rows))
 
     left = next(itertools.filterfalse(is_empty, range(sheet.width)), 0)
     return left, 1 + next(itertools.filterfalse(is_empty, reversed(range(sheet.width))), 0)
@@ -179,14 +178,14 @@ def _headings(table: Table, row: int, cells: list[str], body: list[list[str]]) -
     return tuple(names)
 
 
-def _footer(table: Table, rows: Array, ragged: Ragged, is_prose: bool) -> set[int]:
+def _footer(table: Table, rows: Array, is_ragged: Array, is_prose: bool) -> set[int]:
     """The last rows, as far as they are totals or have only a remark."""
     found: set[int] = set()
-    last = rows[:0:-1][: SAMPLE_ROWS if table.width > 1 else 0]
-    for row, cells in zip(last.tolist(), table.rows(last), strict=True):
+    for row in rows[:0:-1][: SAMPLE_ROWS if table.width > 1 else 0].tolist():
+        (cells,) = table.rows([row])
         opening = clean(cells[0])
-        is_remark = not is_value(opening) and (" " in opening or row in ragged)
-        is_alone = is_remark and not count_filled(cells[1:])
+        is_remark = not is_value(opening) and (" " in opening or is_ragged[row])
+        is_alone = is_remark and not is_filled(cells[1:])
         word = fold(opening.rstrip(":"))
         is_footer = word == "total" if is_prose else is_alone or word in _TOTALS
         if not is_footer or table.cells(0).count(cells[0]) > 1:  # then it is a category

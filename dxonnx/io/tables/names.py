@@ -16,6 +16,8 @@ ID_NAMES = (
 
 def fold(name: str) -> str:
     """A column's name, whatever its case and whatever parts its words."""
+    if name.isascii() and name.isalnum():  # a table may have a million such names
+        return name.lower()
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name).strip().casefold())
 
 

@@ -4,8 +4,6 @@ import contextlib
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from dxonnx.core.errors import SeedError
 from dxonnx.io.tables.cells import clean
 from dxonnx.io.tables.table import Table
@@ -46,9 +44,9 @@ def read_parquet(path: Path, encoding: str | None, needed: int | None) -> Table:
                 if (count := count + len(batch)) >= rows:
                     break
         stored = pa.Table.from_batches(batches, schema).unify_dictionaries()
-        texts = {str(at): _as_text(path, c, encoding) for at, c in enumerate(stored.columns)}
+        texts = [_as_text(path, each.combine_chunks(), encoding) for each in stored.columns]
         categories = {
-            at: list(map(clean, _as_text(path, column.chunk(0).dictionary, encoding).to_pylist()))
+            at: [clean(str(each)) for each in _as_text(path, column.chunk(0).dictionary, encoding)]
             for at, column in enumerate(stored.columns)
             if pa.types.is_dictionary(column.type) and column.num_chunks
         }
@@ -56,11 +54,10 @@ def read_parquet(path: Path, encoding: str | None, needed: int | None) -> Table:
     except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
         cause = str(error).strip().partition("\n")[0][:200]
         raise SeedError(f"{path}: cannot be read as Parquet: {cause}") from None
-    return Table(
+    return Table.of_columns(
         path,
-        pa.table(texts),
-        np.arange(1, len(stored) + 1),
-        tuple("" if name.startswith("__index_level_") else name for name in schema.names),
+        texts,
+        header=tuple("" if name.startswith("__index_level_") else name for name in schema.names),
         stated_decimal=".",
         categories=categories,
         index=[at for at, name in enumerate(schema.names) if name in index],
@@ -75,7 +72,6 @@ def _as_text(path: Path, column: Any, encoding: str | None) -> Any:
     if not pa.types.is_boolean(column.type):
         # This keeps the shortest digits of a float32, which Python's own floats would not.
         with contextlib.suppress(pa.ArrowException):
-            return column.cast(pa.string()).fill_null("")
+            return column.cast(pa.large_string()).fill_null("")
     cells = ("" if cell is None else cell for cell in column.to_pylist())
-    texts = [decode_cell(path, c, encoding) if isinstance(c, bytes) else str(c) for c in cells]
-    return pa.array(texts, pa.string())
+    return [decode_cell(path, c, encoding) if isinstance(c, bytes) else str(c) for c in cells]

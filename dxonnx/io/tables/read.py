@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from dxonnx.core.config import SeedsConfig
 from dxonnx.io.arrays.formats import first_bytes, open_npz_array
 from dxonnx.io.tables.frame import Form, framed
 from dxonnx.io.tables.parquet import is_parquet, read_parquet
 from dxonnx.io.tables.split import split_text
-from dxonnx.io.tables.table import SAMPLE_ROWS, Table, arrow_table
+from dxonnx.io.tables.table import SAMPLE_ROWS, Table
 from dxonnx.io.tables.workbook import is_workbook, read_workbook
 from dxonnx.io.text import decode_cell, read_start
 
@@ -30,11 +28,11 @@ def read_table(
     if is_parquet(start):
         return read_parquet(path, config.encoding, needed)
     if is_workbook(path, start):
-        return framed(read_workbook(path, config.key), {}, form)
+        return framed(read_workbook(path, config.key), form)
     text, is_partial = read_start(path, config.encoding, lines_needed(path, needed))
-    sheet, ragged = split_text(path, text, form)
+    sheet = split_text(path, text, form)
     del text
-    table = framed(sheet, ragged, form)
+    table = framed(sheet, form)
     if is_partial and len(table) < (needed or 0):
         return read_table(path, config, names, is_prose=is_prose)
     table.is_partial = is_partial
@@ -54,10 +52,10 @@ def lines_needed(path: Path, rows: int | None) -> int | None:
 def npz_table(path: Path, keys: Sequence[str], encoding: str | None = None) -> Table:
     """The table whose columns are these arrays of an .npz file."""
     arrays = (open_npz_array(path, key)[:].ravel() for key in keys)
-    data = arrow_table(
+    columns = [
         [decode_cell(path, cell, encoding) for cell in values.tolist()]
         if values.dtype.kind == "S"
         else [cell.encode(errors="replace").decode() for cell in values.astype(str).tolist()]
         for values in arrays
-    )
-    return Table(path, data, np.arange(1, len(data) + 1), tuple(keys), stated_decimal=".")
+    ]
+    return Table.of_columns(path, columns, header=tuple(keys), stated_decimal=".")

@@ -4,25 +4,26 @@ import csv
 import itertools
 import re
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from dxonnx.core.errors import SeedError
-from dxonnx.io.tables.cells import count_filled, is_value
-from dxonnx.io.tables.frame import Form, Ragged
-from dxonnx.io.tables.table import SAMPLE_ROWS, Table, arrow_table
+from dxonnx.io.tables.cells import count_filled, is_filled, is_value
+from dxonnx.io.tables.frame import Form
+from dxonnx.io.tables.table import SAMPLE_ROWS, Piece, Table
 from dxonnx.io.text import split_lines
 
-_LONGEST_ROW = 2**26  # in bytes
+_AT_ONCE = 2**18  # characters; what is made on the way from them takes many times their room
 _QUOTED = r'"[^"]*+(?:""[^"]*+)*+"'
 # The share of rows that a delimiter must split alike. Prose is full of commas.
 _ALIKE, _ALIKE_IN_PROSE = 1 / 3, 0.8
 
 
-def split_text(path: Path, text: str, form: Form) -> tuple[Table, Ragged]:
-    """Every row, at the usual width, and the cells of the rows that have another."""
+def split_text(path: Path, text: str, form: Form) -> Table:
+    """Every row, at the usual width."""
     delimiter = form.config.delimiter
     if stated := re.match(r'"?sep=(.)[^\w\r\n]*', text):
         text, delimiter = text[stated.end() :], delimiter or stated[1]
@@ -37,19 +38,24 @@ def split_text(path: Path, text: str, form: Form) -> tuple[Table, Ragged]:
     if form.is_prose:  # where a row may lack its label, and a stray delimiter is the likelier fault
         named = (cells for cells in rows[:5] if len(cells) > 1 and form.is_header(cells))
         width = max(map(len, named), default=width)
-    return _parse(path, text, delimiter, quotes, width)
+    pieces = _quoted(text, delimiter) if quotes else _unquoted(text, delimiter)
+    return replace(Table.of_rows(path, pieces, width, len(text)), delimiter=delimiter)
+
+
+@contextmanager
+def _reader(text: str, delimiter: str, **keys: Any) -> Iterator[Any]:
+    lines = (line[0] for line in re.finditer(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+", text))
+    limit = csv.field_size_limit(2**31 - 1)
+    try:
+        yield csv.reader(lines, delimiter=delimiter, **keys)
+    finally:
+        csv.field_size_limit(limit)
 
 
 def _sample(text: str, delimiter: str, quotes: bool = True) -> list[list[str]]:
     """The first rows that are not empty."""
-    lines = (line[0] for line in re.finditer(r"[^\r\n]+[\r\n]*", text))
-    quote = '"' if quotes else None
-    reader = csv.reader(lines, delimiter=delimiter, quotechar=quote, skipinitialspace=True)
-    limit = csv.field_size_limit(2**31 - 1)
-    try:
-        return list(itertools.islice(filter(count_filled, reader), SAMPLE_ROWS))
-    finally:
-        csv.field_size_limit(limit)
+    with _reader(text, delimiter, quotechar='"' if quotes else None, skipinitialspace=True) as rows:
+        return list(itertools.islice(filter(is_filled, rows), SAMPLE_ROWS))
 
 
 def _find_delimiter(text: str, form: Form) -> str:
@@ -81,7 +87,7 @@ def _usual(rows: list[list[str]]) -> tuple[int, int]:
 
 
 def _prepared(path: Path, text: str, delimiter: str, is_prose: bool) -> tuple[str, bool]:
-    """The text without padding that pyarrow would keep, and whether its quotes enclose cells."""
+    """The text without padding before its cells, and whether its quotes enclose cells."""
     mark = re.escape(delimiter)
     if is_prose:  # where only a padded header shows that the spaces are no part of the texts
         is_padded = bool(re.match(rf'(?:[\w"]++ *+{mark} ++)++[\w"]++ *+[\r\n]', text))
@@ -110,45 +116,26 @@ def _prepared(path: Path, text: str, delimiter: str, is_prose: bool) -> tuple[st
     return text, True
 
 
-def _parse(path: Path, text: str, delimiter: str, quotes: bool, width: int) -> tuple[Table, Ragged]:
-    import pyarrow as pa
+def _unquoted(text: str, delimiter: str) -> Iterator[Piece]:
+    """Arrow's own CSV reader takes several KB for each column, and no row of another width."""
     import pyarrow.compute as pc
-    import pyarrow.csv
 
-    others: dict[int, str] = {}
+    start, line = 0, 1
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    while start < len(text):
+        stop = text.find("\n", start + _AT_ONCE) % (len(text) + 1)  # or else its end
+        rows = pc.split_pattern(text[start:stop].split("\n"), delimiter)
+        yield rows, range(line, line + len(rows))
+        start, line = stop + 1, line + len(rows)
 
-    def set_aside(row: Any) -> str:
-        others[row.number] = row.text
-        return "skip"
 
-    names, content = list(map(str, range(width))), pa.BufferOutputStream()
-    for start in range(0, len(text), _LONGEST_ROW):
-        content.write(text[start : start + _LONGEST_ROW].encode())
-    try:
-        data = pyarrow.csv.read_csv(
-            pa.BufferReader(content.getvalue()),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_LONGEST_ROW),
-            pyarrow.csv.ParseOptions(
-                delimiter=delimiter,
-                quote_char='"' if quotes else False,
-                newlines_in_values=quotes,
-                ignore_empty_lines=False,
-                invalid_row_handler=set_aside,
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        )
-    except pa.ArrowInvalid as error:
-        raise SeedError(f"{path}: cannot be read as a table: {error!s:.200}") from None
-    rows = [
-        (_sample(row, delimiter) or [[""]])[0] if quotes else row.split(delimiter)
-        for row in others.values()
-    ]
-    lines, odd = np.arange(1, len(data) + len(rows) + 1), np.array(list(others), int) - 1
-    if rows:
-        padded = arrow_table(zip(*((row + [""] * width)[:width] for row in rows), strict=True))
-        order = np.argsort(np.concatenate([np.delete(lines, odd), odd + 1]))
-        data = pa.concat_tables([data, padded]).take(order)
-    if quotes and text.count("\n") >= len(lines) + text.endswith("\n"):  # cells span lines
-        breaks = sum(pc.count_substring(column, "\n").to_numpy() for column in data.columns)
-        lines = lines + np.cumsum(breaks) - breaks
-    return Table(path, data, lines, delimiter=delimiter), dict(zip(odd.tolist(), rows, strict=True))
+def _quoted(text: str, delimiter: str) -> Iterator[Piece]:
+    rows, lines, size = [], [1], 0
+    with _reader(text, delimiter) as reader:
+        for row in reader:
+            rows.append(row)
+            lines.append(reader.line_num + 1)
+            if (size := size + sum(map(len, row)) + len(row)) >= _AT_ONCE:
+                yield rows, lines[:-1]
+                rows, lines, size = [], lines[-1:], 0
+    yield rows, lines[:-1]

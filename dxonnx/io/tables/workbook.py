@@ -1,17 +1,14 @@
 """Excel and OpenDocument workbooks, through calamine. Every cell comes as text."""
 
-from itertools import zip_longest
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from dxonnx.core.config import did_you_mean
 from dxonnx.core.errors import SeedError
 from dxonnx.io.arrays.formats import ZIP_MAGIC
 from dxonnx.io.tables.error_cells import error_cells
 from dxonnx.io.tables.parquet import MAX_CELLS
-from dxonnx.io.tables.table import Table, arrow_table
+from dxonnx.io.tables.table import Table
 
 _SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _OLD_EXCEL_MAGIC = b"\xd0\xcf\x11\xe0"
@@ -50,9 +47,12 @@ def read_workbook(path: Path, asked: str | None) -> Table:
     except (calamine.CalamineError, ValueError, OverflowError, LookupError, SyntaxError) as error:
         raise SeedError(f"{path}: cannot be read as a workbook: {error}") from None
     # Excel itself shows 15 digits, and the rest is noise from its formulas.
-    columns = zip_longest(*values, fillvalue="")
-    cells = ([f"{v:.15g}" if isinstance(v, float) else str(v) for v in each] for each in columns)
-    table = Table(path, arrow_table(cells), np.arange(1, len(values) + 1))
+    width = max(map(len, values), default=0)
+    rows = [
+        [f"{v:.15g}" if isinstance(v, float) else str(v) for v in row] + [""] * (width - len(row))
+        for row in values
+    ]
+    table = Table.of_rows(path, [(rows, range(1, len(rows) + 1))], width)
     if len(sheets) > 1:
         table.notes.append(f"Of {path.name}, {sheet.name!r} was read; [seeds] key names another.")
     return table

@@ -1,29 +1,28 @@
 """Real processes, stopped in the middle of their work."""
 
 import json
-import resource
+import os
 import signal
-import subprocess
-import sys
 import time
 
+import psutil
 import pytest
 
 from dxonnx.setup import subjects
 from dxonnx.store.writer import Store
 from tests.builders import classifier, cli, images, lines
+from tests.forks import WarmPython
 
 pytestmark = pytest.mark.usefixtures("search_only")
 
 SEEDS, SHARD = 600, 150
 FLAGS = ["--constraint", "light:max=12", "--constraint", "linf:eps=2", "--threshold", 0.9]
 FLAGS += ["--no-amplify"]  # tests/search/test_amplify_runs.py resumes a run that amplifies
-_LAUNCHER = f"""
-from dxonnx.cli import main
-from dxonnx.setup import subjects
-subjects._MOST_SEEDS = {SHARD}
-main()
-"""
+_PYTHON = WarmPython(f"""
+import dxonnx.audit.run, dxonnx.backends.onnx.gradients.build, dxonnx.cli
+dxonnx.setup.subjects._MOST_SEEDS = {SHARD}
+""")
+_MAIN = "from dxonnx.cli import main; main()"
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -49,20 +48,16 @@ def contents(folder):
     return stored, manifest["counts"], manifest["coverage"]
 
 
-def start(arguments, **options):
-    command = [sys.executable, "-c", _LAUNCHER, *map(str, arguments)]
-    return subprocess.Popen(
-        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **options
-    )
+def stopped(arguments, out, findings, how):
+    def stop(pid):
+        log = out / "findings.jsonl"
+        while psutil.pid_exists(pid):
+            if log.exists() and log.read_bytes().count(b"\n") >= findings:
+                os.kill(pid, how)
+                return
+            time.sleep(0.005)
 
-
-def stop_after(process, out, findings, how):
-    log = out / "findings.jsonl"
-    while not (log.exists() and log.read_bytes().count(b"\n") >= findings):
-        assert process.poll() is None, process.stderr.read()
-        time.sleep(0.005)
-    process.send_signal(how)
-    return process.communicate()[1]
+    return _PYTHON.run("-c", _MAIN, *arguments, "--out", out, "--resume", meanwhile=stop)
 
 
 @pytest.mark.parametrize("count", [2, pytest.param(3, marks=pytest.mark.large)])
@@ -71,12 +66,11 @@ def test_kills_at_several_points_lose_nothing(unbroken, tmp_path, count):
     out, total = tmp_path / "run", expected[1]["findings"]
     stops = [(0.05, signal.SIGKILL), (0.6, signal.SIGINT), (0.85, signal.SIGKILL)]
     for share, how in stops[:count]:
-        process = start([*arguments, "--out", out, "--resume"])
-        message = stop_after(process, out, share * total, how)
+        process = stopped(arguments, out, share * total, how)
+        assert process.returncode == (130 if how == signal.SIGINT else -how), process.stderr
         if how == signal.SIGINT:
-            assert process.returncode == 130, message
-            assert "--resume" in message
-            assert "Traceback" not in message
+            assert "--resume" in process.stderr
+            assert "Traceback" not in process.stderr
         checked = json.loads(cli("verify", out, "--json").stdout)
         assert checked["ok"]
         assert len(checked["checks"]) >= share * total
@@ -88,13 +82,10 @@ def test_kills_at_several_points_lose_nothing(unbroken, tmp_path, count):
 def test_a_full_disk_loses_nothing(unbroken, tmp_path):
     arguments, expected = unbroken
     out, room = tmp_path / "run", len(expected[0]["findings.jsonl"]) * 2 // 3
-    process = start(
-        [*arguments, "--out", out],
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
-    )
-    message = process.communicate()[1]
+    limit = f"from resource import *; setrlimit(RLIMIT_FSIZE, ({room}, {room}))"
+    process = _PYTHON.run("-c", f"{limit}; {_MAIN}", *arguments, "--out", out)
     assert process.returncode == 2
-    assert "findings.jsonl: cannot write" in message
+    assert "findings.jsonl: cannot write" in process.stderr
     assert len(lines(out / "findings.jsonl")) > expected[1]["findings"] / 2
     assert cli("verify", out).exit_code == 0
     assert cli(*arguments, "--out", out, "--resume").exit_code == 0

@@ -18,11 +18,10 @@ BROKEN_WORDS = """() => {
 }"""
 
 
-def opened(browser, path, fragment="", **options):
-    page = browser.new_page(**options)
-    page.set_default_timeout(10_000)
-    page.goto(path.as_uri() + fragment)
-    return page
+def opened(tab, path, fragment=""):
+    tab.set_default_timeout(10_000)
+    tab.goto(path.as_uri() + fragment)
+    return tab
 
 
 def words(page, selector):

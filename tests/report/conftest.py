@@ -19,7 +19,7 @@ OFFLINE = [
 ]
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     playwright = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
@@ -28,6 +28,19 @@ def browser():
         browser = driver.chromium.launch(executable_path=chromium, args=OFFLINE)
         yield browser
         browser.close()
+
+
+@pytest.fixture(scope="package")
+def kept_tab(browser):
+    return browser.new_page()
+
+
+@pytest.fixture
+def tab(kept_tab):
+    """One for all tests, since a new one starts several processes."""
+    kept_tab.emulate_media(media="screen")
+    kept_tab.set_viewport_size({"width": 1280, "height": 720})
+    return kept_tab
 
 
 @pytest.fixture(scope="package")

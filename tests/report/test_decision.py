@@ -21,18 +21,10 @@ MODELS = [EXAMPLES / f"{name}.onnx" for name in ("tensorflow", "int8_spoiled", "
 
 
 @pytest.fixture
-def look(browser):
+def look(tab):
     """Opens a folder's report anew, and checks it on a phone once the test is through with it."""
-    pages = []
-
-    def look(run):
-        pages.append(opened(browser, write_report(RunFolder(run))))
-        return pages[-1]
-
-    yield look
-    for page in pages:
-        assert_fits(page, [360])
-        page.close()
+    yield lambda run: opened(tab, write_report(RunFolder(run)))
+    assert_fits(tab, [360])
 
 
 @pytest.fixture(scope="module")

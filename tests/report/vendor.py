@@ -1,16 +1,15 @@
 """reproduce.py, run as a vendor would: with nothing installed but the packages that it names."""
 
-import subprocess
-import sys
+from functools import cache
+
+from tests.forks import WarmPython
 
 SAME = "as recorded (the audited file)"
 
-_LAUNCHER = """
-import os, runpy, sys
+_VENDORS_PACKAGES = """
+import os, sys
 
-allowed = {"numpy", "PIL", "onnxruntime", "tokenizers"} - set(sys.argv[1].split())
-del sys.argv[:2]
-folder = os.path.dirname(os.path.realpath(sys.argv[0]))
+allowed = {"numpy", "PIL", "onnxruntime", "tokenizers"} - set(WITHOUT.split())
 
 
 class OnlyWhatAVendorHas:
@@ -21,18 +20,23 @@ class OnlyWhatAVendorHas:
         spec, package = self.finder.find_spec(name, path, target), name.partition(".")[0]
         if package in allowed or package in sys.stdlib_module_names or package.startswith("_"):
             return spec
+        folder = os.path.dirname(os.path.realpath(sys.argv[0]))
         return spec if spec and (spec.origin or "").startswith(folder) else None
 
 
 sys.meta_path[:] = map(OnlyWhatAVendorHas, sys.meta_path)
-runpy.run_path(sys.argv[0], run_name="__main__")
+if not WITHOUT:
+    import numpy, onnxruntime, PIL.PngImagePlugin
 """
 
 
+@cache
+def _python(without):
+    return WarmPython(f"WITHOUT = {without!r}{_VENDORS_PACKAGES}")
+
+
 def reproduce(run, *arguments, cwd=None, without=""):
-    script = [run / "reproduce.py", *map(str, arguments)]
-    command = [sys.executable, "-P", "-c", _LAUNCHER, without, *script]
-    done = subprocess.run(command, capture_output=True, encoding="utf-8", cwd=cwd or run)
+    done = _python(without).run("-P", run / "reproduce.py", *arguments, cwd=cwd or run)
     assert "Traceback" not in done.stderr, done.stderr
     return done.returncode, done.stdout + done.stderr
 

@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 from copy import deepcopy
 
 import numpy as np
@@ -17,6 +15,7 @@ from dxonnx.search import loop
 from dxonnx.search.strongest import BestSoFar
 from dxonnx.store.reader import RunFolder
 from tests.builders import classifier, cli, images, linear, lines
+from tests.report.vendor import reproduce
 from tests.search.support import audit, oracle, thresholds
 from tests.store.test_verify import FORMAT_1
 
@@ -108,8 +107,8 @@ def test_amplifying_leaves_the_smallest_findings_alone(tmp_path):
         assert counts.levels.at_least(level) == len(reached)
     assert counts.survival.smallest == len({each["seed"] for each in amplified if each["survives"]})
     file = stronger[0]["strongest"]["file"]
-    script = [sys.executable, tmp_path / "True/reproduce.py", file]
-    assert file in subprocess.run(script, capture_output=True, text=True, check=True).stdout
+    status, said = reproduce(tmp_path / "True", file)
+    assert status == 0 and file in said
 
 
 @pytest.mark.parametrize("value", [None, [4.2, 1], [11, 1]])

@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -18,6 +16,7 @@ from dxonnx.setup.assembly import assemble
 from dxonnx.setup.subjects import Subjects
 from tests.builders import cli, proto, save, saved
 from tests.inputs.text import builders as text
+from tests.report.vendor import reproduce
 
 MEAN, STD = [0.4, 0.5, 0.6], [0.2, 0.25, 0.3]
 VIT = {"image_processor_type": "ViTImageProcessor", "size": 8, "image_mean": MEAN, "image_std": STD}
@@ -299,4 +298,4 @@ def test_findings_hold_without_the_files_that_were_read(tmp_path):
     shutil.rmtree(hub / "1_Pooling")
     (hub / "config_sentence_transformers.json").unlink()
     assert cli("verify", out).exit_code == 0
-    subprocess.run([sys.executable, out / "reproduce.py", "1"], check=True)
+    assert reproduce(out, 1)[0] == 0

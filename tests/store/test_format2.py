@@ -5,8 +5,6 @@ To save room, most of them lack report.html and reproduce.py, which `dxonnx repo
 
 import json
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +13,7 @@ import pytest
 import dxonnx
 from tests.builders import cli, lines, saved
 from tests.report.runs import edit_manifest
+from tests.report.vendor import reproduce
 from tests.store.test_stored import keeps
 
 FORMAT_2 = Path(__file__).parent / "format2"
@@ -75,9 +74,8 @@ def test_it_is_reported_and_its_records_stay(old, name):
 @pytest.mark.parametrize("name", ["images", "table", "boxes", "text"])
 def test_the_script_written_anew_reproduces_a_finding(old, name):
     assert cli("report", old / name).exit_code == 0
-    command = [sys.executable, old / name / "reproduce.py", "1"]
-    result = subprocess.run(command, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout + result.stderr
+    status, said = reproduce(old / name, 1)
+    assert status == 0, said
 
 
 @pytest.mark.parametrize("name", FOLDERS)

@@ -1,8 +1,6 @@
 """Every kind of model and of run folder gives a bundle that runs alone and holds no marker."""
 
 import json
-import subprocess
-import sys
 
 import numpy as np
 import onnx
@@ -12,6 +10,7 @@ import dxonnx
 from tests import builders
 from tests.audit.compare import test_raw as raw
 from tests.backends.runtimes import tflite
+from tests.forks import WITH_ONNXRUNTIME
 from tests.inputs import loans
 from tests.inputs.audio import sounds
 from tests.inputs.text import test_pairs as pairs
@@ -96,8 +95,7 @@ def audit(folder, build, command):
 
 
 def status(bundle, *arguments):
-    command = [sys.executable, "-I", "reproduce.py", "1", *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, cwd=bundle)
+    done = WITH_ONNXRUNTIME.run("-P", "reproduce.py", "1", *arguments, cwd=bundle)
     assert "Traceback" not in done.stderr
     return done.returncode, done.stdout + done.stderr
 

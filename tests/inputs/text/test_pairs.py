@@ -1,8 +1,6 @@
 """Pairs of texts, and the rankings of those that share a query."""
 
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -13,6 +11,7 @@ from dxonnx.core.errors import SeedError
 from dxonnx.portable.text_format import halves
 from tests.builders import proto, save, session
 from tests.inputs.text.builders import BAD, GOOD, OTHERS, embeddings, encoder, save_tokenizer
+from tests.report.vendor import reproduce
 
 WORDS = [*GOOD, *BAD, *OTHERS]
 RNG = np.random.default_rng(0)
@@ -88,4 +87,4 @@ def test_a_search_edits_the_texts_and_keeps_the_pair(tmp_path):
     assert findings
     assert all(all(halves(each.read_text())) for each in findings)
     assert dxonnx.verify(out)["ok"]
-    assert subprocess.run([sys.executable, out / "reproduce.py"], check=False).returncode == 0
+    assert reproduce(out)[0] == 0

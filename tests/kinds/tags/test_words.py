@@ -1,8 +1,6 @@
 """Taggers and spans, judged word by word."""
 
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -14,6 +12,7 @@ from dxonnx.portable.oracles.words import Tags
 from tests.builders import proto, save
 from tests.inputs.text.builders import BAD, GOOD, OTHERS, save_lines, save_tokenizer
 from tests.inputs.text.test_models import head_of
+from tests.report.vendor import reproduce
 
 RNG = np.random.default_rng(0)
 TEXTS = [" ".join([*RNG.choice([*GOOD, *BAD, *OTHERS], 7), "zebra"]) for _ in range(64)]
@@ -119,7 +118,7 @@ def test_findings_hold_in_verify_and_reproduce(tmp_path, others):
     assert len((out / "findings.jsonl").read_text().splitlines()) == 2
     assert "[GOOD]" in (out / "report.html").read_text()
     assert dxonnx.verify(out)["ok"]
-    assert subprocess.run([sys.executable, out / "reproduce.py"], check=False).returncode == 0
+    assert reproduce(out)[0] == 0
 
 
 def test_an_added_mark_moves_no_tag(tmp_path):

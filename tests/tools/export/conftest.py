@@ -1,17 +1,11 @@
-import multiprocessing
-import subprocess
-import types
-
 import pytest
 
-from dxonnx.tools.export import worker
+from tests.forks import WarmPython
 
-_LAUNCH = """
-import os, runpy, sys
-sys.argv = argv
-sys.path.insert(0, os.path.dirname(argv[0]))  # as Python does for a script
-runpy.run_path(argv[0], run_name="__main__")
-"""
+_WITH_EXPORTER = WarmPython("""
+import torch._dynamo, torch._export.serde.serialize, torch.onnx._internal.exporter._compat
+import onnxscript.function_libs.torch_lib.ops, onnxscript.optimizer
+""")
 
 
 @pytest.fixture(autouse=True)
@@ -23,17 +17,4 @@ def folder(tmp_path, monkeypatch):
 @pytest.fixture
 def forked(monkeypatch):
     """Start the real worker from a fork server, so that torch is imported once for all tests."""
-    if "forkserver" not in multiprocessing.get_all_start_methods():
-        return
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["pytest", "tests.tools.export.warm"])
-
-    def run(command, **_):
-        process = context.Process(target=exec, args=(_LAUNCH, {"argv": command[1:]}))
-        process.start()
-        process.join()
-        return subprocess.CompletedProcess(command, process.exitcode, stderr=b"")
-
-    monkeypatch.setattr(
-        worker, "subprocess", types.SimpleNamespace(**vars(subprocess) | {"run": run})
-    )
+    _WITH_EXPORTER.serve(monkeypatch, "dxonnx.tools.export.worker")

@@ -10,22 +10,24 @@ from collections.abc import Iterator
 import numpy as np
 
 from dxonnx.inputs.constraints.transform import Transform
-from dxonnx.portable.arrays import Array
+from dxonnx.portable.arrays import Answers, Array
 from dxonnx.search.cells import Cells
 from dxonnx.search.state import SearchState
+from dxonnx.search.strategies.bisection import mid_loss
 from dxonnx.search.strategies.trim import least_gain, trim
 from dxonnx.search.strongest import BestSoFar
 from dxonnx.search.surrogate import FAR_REACH, SHORT_REACH
 
 # Each of these trades time for findings: a larger value tries more cells.
-_FEWEST_TRIES, _MOST_TRIES = 8, 150
+_FEWEST_TRIES, _MOST_TRIES = (5, 8), 150  # the fewest are for small models and for large ones
 _OPTIMISM = 2.5  # how far an untried cell may beat its estimate, in units of the largest drop
 _NEAR_ENOUGH = 0.05  # in the same unit: a cell that cannot come this close is not tried
 _NEAR_ENOUGH_TO_SHRINK = 0.25  # the same in shrinking, where more cells give smaller findings
 _LEAST_GAP = 0.012  # in the same unit: hardly a cell falls between boundaries that lie closer
 _USUAL_DROP = 0.7  # of a seed's loss, until a larger is seen; less gives up sooner on a poor start
-# The same for amplifying, which needs more optimism for the narrow maxima of a black square.
-_FEWEST_TO_AMPLIFY, _OPTIMISM_TO_AMPLIFY = 6, 3.5
+# The same for amplifying, on small models and on large ones, with an optimism per quantity.
+_FEWEST_TO_AMPLIFY, _MOST_TO_AMPLIFY = 6, (150, 32)
+_OPTIMISM_TO_AMPLIFY = ((0.8, 2.0), (0.5, 1.0))
 _MOST_TURNS = 16  # the settings that amplifying chooses anew, at a sweep each
 # Of the widest gap so far, which another cell may bring; more gives up later. The second is for a
 # large model and its near copy, whose gap is noise that the search has sampled already.
@@ -39,7 +41,7 @@ def search(state: SearchState[Transform]) -> Iterator[None]:
     for turn in range(state.constraint.repeats):
         rows = state.without_hit()
         sweep = _FindSplit(state, rows, points[rows], turn, margin[rows])
-        sweep.run(state.budget(max(_FEWEST_TRIES, _MOST_TRIES / (turn + 1))))
+        sweep.run(state.budget(max(_FEWEST_TRIES[1], _MOST_TRIES / (turn + 1))))
         points[rows], margin[rows] = sweep.best_points, sweep.best_margin
         yield
 
@@ -59,7 +61,7 @@ def shrink(state: SearchState[Transform], rows: Array) -> None:
 def amplify(best: BestSoFar[Transform]) -> None:
     """Where the setting repeats, each is chosen anew in turn, while the others stay."""
     constraint, rows, growth = best.constraint, best.rows, _GROWTH[bool(best.state.surrogate)]
-    most = best.state.budget(max(_FEWEST_TO_AMPLIFY, _MOST_TRIES / constraint.repeats))
+    most = max(_FEWEST_TO_AMPLIFY, _MOST_TO_AMPLIFY[best.state.is_large] / constraint.repeats)
     unused = (constraint.sizes(best.points[rows]) == 0).sum(axis=0)
     for done, turn in enumerate(np.argsort(-unused, kind="stable")[:_MOST_TURNS].tolist()):
         if not len(rows := rows[best.goes_on(rows, growth, is_early=not done)]):
@@ -67,28 +69,30 @@ def amplify(best: BestSoFar[Transform]) -> None:
         cells = np.abs(best.points[rows, turn, None] - constraint.grid).sum(axis=-1).argmin(axis=1)
         sweep = _RaiseMargin(best, rows, turn)
         sweep.try_cells(np.arange(len(rows)), cells)
-        sweep.run(most - 1)
+        sweep.run(best.state.budget(most) - 1)
 
 
 class _Sweep(ABC):
     """Chooses one of a point's settings. Arrays are per seed, and `live` picks some of those.
 
-    A *drop* is how much a cell lowers the loss that the point has without that setting.
+    A *drop* is how much a cell lowers the loss that the point has without that setting. Losses,
+    drops and estimates have a first axis more, for the quantities that a loss is made of.
     """
 
     def __init__(
         self, state: SearchState[Transform], rows: Array, points: Array, turn: int, loss: Array
     ) -> None:
         self.state, self.rows, self.points, self.turn = state, rows, points, turn
-        self.loss = loss.astype(np.float32)
-        self.drops = Cells(state.constraint, state.constraint.render(state.seeds[rows], points))
+        self.loss = np.atleast_2d(loss).astype(np.float32)
+        inputs = state.constraint.render(state.seeds[rows], points)
+        self.drops = Cells(state.constraint, inputs, len(self.loss))
         self.swing = _USUAL_DROP * self.loss  # the largest drop seen, or what is usual
 
     def run(self, most: int) -> None:
         live = np.arange(len(self.rows))
         for tried in range(most):
-            estimates = self.loss[live, None] - self.drops.effects(live)
-            bounds = self._bounds(live, estimates, self.drops.doubts(live) * self.swing[live, None])
+            estimates = self.loss[:, live, None] - self.drops.effects(live)
+            bounds = self._bounds(live, estimates, self.drops.doubts(live))
             bounds[self.drops.closed[live]] = np.inf
             cells, bound = bounds.argmin(axis=1), bounds.min(axis=1)
             worth = (bound < np.inf) & self._is_worth(live, bound, tried)
@@ -105,9 +109,9 @@ class _Sweep(ABC):
         return done
 
     def learn(self, live: Array, cells: Array, loss: Array) -> None:
-        drop = self.loss[live] - loss.astype(np.float32)
+        drop = self.loss[:, live] - loss.astype(np.float32)
         self.drops.learn(live, cells, drop)
-        self.swing[live] = np.maximum(self.swing[live], drop)
+        self.swing[:, live] = np.maximum(self.swing[:, live], drop)
 
     @abstractmethod
     def _bounds(self, live: Array, estimates: Array, doubts: Array) -> Array:
@@ -136,14 +140,14 @@ class _FindSplit(_Sweep):
         self.near_enough = _NEAR_ENOUGH * state.settings.effort
 
     def _bounds(self, live: Array, estimates: Array, doubts: Array) -> Array:
-        return np.abs(estimates) - _OPTIMISM * doubts
+        return np.abs(estimates[0]) - _OPTIMISM * (doubts * self.swing[0, live, None])
 
     def _is_worth(self, live: Array, bound: Array, tried: int) -> Array:
-        state, worth = self.state, np.ones(len(live), bool)
-        if tried >= state.budget(_FEWEST_TRIES):
-            worth &= bound < self.near_enough * self.swing[live]
-        if state.surrogate and tried >= state.budget(_FEWEST_TRIES / 2):
-            worth &= state.surrogate.gap * state.settings.effort > _LEAST_GAP * self.swing[live]
+        state, swing, worth = self.state, self.swing[0, live], np.ones(len(live), bool)
+        if tried >= state.budget(_FEWEST_TRIES[state.is_large]):
+            worth &= bound < self.near_enough * swing
+        if state.surrogate and tried >= state.budget(_FEWEST_TRIES[1] / 2):
+            worth &= state.surrogate.gap * state.settings.effort > _LEAST_GAP * swing
         return worth
 
     def _judge(self, live: Array, points: Array) -> tuple[Array, Array]:
@@ -176,17 +180,33 @@ class _Shrink(_FindSplit):
 
 
 class _RaiseMargin(_Sweep):
-    """The loss is minus the margin."""
+    """The margin rises as one model nears its boundary and falls as the other does, which is hard
+    to interpolate. So it is taken apart into two smooth quantities: the loss halfway between the
+    models, and minus the margin that they would have if that loss were zero."""
 
     def __init__(self, best: BestSoFar[Transform], rows: Array, turn: int) -> None:
-        self._best, without = best, best.points[rows]
+        self._best, state, without = best, best.state, best.points[rows]
         without[:, turn] = 0
-        margin = np.nan_to_num(best.judge(rows, without)[1], neginf=0)
-        super().__init__(best.state, rows, without, turn, -margin)
-        self.swing = np.maximum(best.margin[rows] - margin, best.state.oracle.unit)
+        if best.constraint.repeats > 1:
+            answers, margin = best.judge(rows, without)
+        else:
+            answers = state.on_seeds[:, rows]
+            margin = state.oracle.judge(answers, answers).signed
+        super().__init__(state, rows, without, turn, self._quantities(rows, answers, margin))
+        self.swing[0], self.swing[1] = np.abs(self.loss[0]), state.oracle.unit
+
+    def _quantities(self, rows: Array, answers: Answers, margin: Array) -> Array:
+        """Models that have no boundaries of their own have only the second."""
+        state, middle = self._best.state, np.zeros(len(rows))
+        if len(state.targets.groups[0]) == 1:
+            middle = mid_loss(state.own_losses(state.targets.goals[0, 0, rows], answers))
+        return np.nan_to_num([middle, -margin - np.abs(middle)], posinf=0, neginf=0)
 
     def _bounds(self, live: Array, estimates: Array, doubts: Array) -> Array:
-        return estimates - _OPTIMISM_TO_AMPLIFY * doubts
+        optimism = np.array(_OPTIMISM_TO_AMPLIFY[self.state.is_large], np.float32)
+        return (
+            np.abs(estimates[0]) + estimates[1] - doubts * (optimism @ self.swing[:, live])[:, None]
+        )
 
     def _is_worth(self, live: Array, bound: Array, tried: int) -> Array:
         best, rows = self._best, self.rows[live]
@@ -195,5 +215,6 @@ class _RaiseMargin(_Sweep):
         return goes_on & (is_early | (-bound >= best.wanted(rows)))
 
     def _judge(self, live: Array, points: Array) -> tuple[Array, Array]:
-        margin = self._best.judge(self.rows[live], points)[1]
-        return np.where(margin > -np.inf, -margin, self.loss[live]), np.zeros(len(live), bool)
+        answers, margin = self._best.judge(self.rows[live], points)
+        found = self._quantities(self.rows[live], answers, margin)
+        return np.where(margin > -np.inf, found, self.loss[:, live]), np.zeros(len(live), bool)

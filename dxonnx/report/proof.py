@@ -11,7 +11,7 @@ from dxonnx.store.reader import RunFolder
 _HOW = {
     "search": "by the search",
     "enumeration": "by trying every setting",
-    "bounds": "by linear bounds",
+    "bounds": "by bounds",
     "branching": "by branch and bound",
     None: "the models differ on the seed as it is",
 }

@@ -61,12 +61,13 @@ class Bounder:
             ranges = ranges_of(self._net, low, high, max(patience, deadline))
             solver = Solver(self._net, ranges, whole, propose)
             for queries in self._claim.queries(on_seed[:, 0], solver.survivors):
-                result = solver.solve(queries, deadline)
+                is_late = deadline.has_passed and patience.has_passed
+                result = "open" if is_late else solver.solve(queries, deadline)
                 if result == "found":
                     return Verdict("found", "branching", results=found[:1])
                 if result == "open" and not deadline.has_passed:
                     return Verdict("open", reason="it is too near a split to tell, given rounding")
-                if result == "open" or (deadline.has_passed and patience.has_passed):
+                if result == "open":
                     return Verdict("open", reason="time ran out in branch and bound")
                 method = "branching" if result == "branching" else method
         return Verdict("proved", method)

@@ -110,6 +110,12 @@ class Ranges:
         """Plain CROWN's lines below, which leave the least area."""
         return (self.high[at] > -self.low[at]).to(self.low[at].dtype)
 
+    def cut_at(self, inputs: Tensor, relus: list[int]) -> Self:
+        """For one input, with each unstable ReLU's output held at 0. The rest is affine."""
+        zeros = {at: torch.zeros_like(self.low[at]) for at in relus}
+        lines = {at: (zero + (self.low[at] >= 0), zero, zero) for at, zero in zeros.items()}
+        return type(self)(self.low | {0: inputs}, self.high | {0: inputs}, self.slack, lines)
+
     def changed(self, change: Callable[[Tensor], Tensor]) -> Self:
         parts = self.low, self.high, self.slack
         low, high, slack = ({at: change(each) for at, each in part.items()} for part in parts)

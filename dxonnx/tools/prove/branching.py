@@ -10,6 +10,7 @@ from torch import Tensor
 from dxonnx.tools.prove.bounds import Adam, ByLayer, Net, Pass, Ranges
 from dxonnx.tools.prove.clock import Deadline
 from dxonnx.tools.prove.ranges import ranges_of
+from dxonnx.tools.prove.semidefinite import Relaxation
 
 _CERTAIN = 1e-9  # a bound counts from here up, not from 0, for the last float64 sums
 _FIRST_STEPS, _STEPS, _NEURON_STEPS = 20, 6, 8  # of tuning: whole box, a part, a neuron's range
@@ -17,6 +18,8 @@ _SLOPE_RATE, _PULL_RATE, _MIX_RATE, _DECAY = 0.4, 2.0, 0.1, 0.8  # of Adam
 _FEW_INPUTS = 12  # up to this many free values, halving the box beats splitting neurons
 _BATCH, _BATCH_VALUES = 128, 2**20  # the most cases in one pass, and values of all their layers
 _TRIALS = 3  # neurons for which both halves are bounded before one is chosen
+_HEAD_START = 1  # seconds of branching, which settle an easy seed before a slow bound would
+_CLIMB_STEPS, _CLIMB_DECAY = 40, 0.9  # of PGD on one query, from a quarter of the box down
 
 Result = Literal["bounds", "branching", "found", "open"]
 
@@ -68,7 +71,6 @@ class Solver:
         self._halves_box = int((ranges.high[0] > ranges.low[0]).sum()) <= _FEW_INPUTS
         self._batch = max(2, min(_BATCH, _BATCH_VALUES // net.size))
         self._is_tight = False
-        self.cases = 0  # bounded so far
 
     def survivors(self, queries: Queries) -> list[int]:
         """The queries that bounds on the whole box do not rule out."""
@@ -86,29 +88,53 @@ class Solver:
 
     def solve(self, queries: Queries, deadline: Deadline) -> Result:
         """The first bounds are computed whatever the time."""
-        cases, root = self._bounded(queries), self._root
-        if not len(cases):
-            return "bounds"
-        if not (self._is_tight or self._halves_box or deadline.has_passed):
-            low, high, self._is_tight = root.low[0][0], root.high[0][0], True
-            self._root = ranges_of(self._net, low, high, deadline, _NEURON_STEPS)
-        stack, steps = [cases], _FIRST_STEPS
+        cases = self._bounded(queries)
+        if len(cases) and not (self._halves_box or deadline.has_passed):
+            if self._finds(cases.point.double(), cases.query, _CLIMB_STEPS):
+                return "found"
+            if not self._is_tight:
+                low, high, self._is_tight = self._root.low[0][0], self._root.high[0][0], True
+                self._root = ranges_of(self._net, low, high, deadline, _NEURON_STEPS)
+            cases = self._unproved(cases, self._root, _FIRST_STEPS)[0]
+            if len(cases) and Relaxation.fits(self._net, self._root):
+                return self._relaxed(cases, deadline)
+        return self._branched(cases, deadline) if len(cases) else "bounds"
+
+    def _relaxed(self, cases: _Cases, deadline: Deadline) -> Result:
+        """By the semidefinite bound, the hardest query first. What it leaves is branched."""
+        relaxation, left = Relaxation(self._net, self._root), list[int]()
+        brief = min(deadline, Deadline(_HEAD_START))
+        if relaxation.is_slow and (result := self._branched(cases, brief)) != "open":
+            return result
+        for at, query in reversed(list(enumerate(cases.query))):
+            if deadline.has_passed:
+                return "open"
+            rows, levels = self._queries.rows[query], self._queries.levels[query]
+            if (point := relaxation.nearest(rows, levels, cases.mix[at], deadline)) is not None:
+                if self._finds(point[None], query[None], _CLIMB_STEPS):
+                    return "found"
+                left.insert(0, at)
+        return self._branched(cases[torch.tensor(left)], deadline) if left else "bounds"
+
+    def _branched(self, cases: _Cases, deadline: Deadline) -> Result:
+        stack = [cases]
         while stack and not deadline.has_passed:
             cases = self._popped(stack)
             if self._halves_box:
                 ranges = ranges_of(self._net, cases.low, cases.high, deadline)
             else:
                 ranges = self._held(cases.signs)
-            cases, ranges = self._unproved(cases, ranges, steps)
+            cases, ranges = self._unproved(cases, ranges, _STEPS)
             if len(cases):
                 last = self._pass(cases, ranges.changed(Tensor.float), self._net.rough)
-                if self._finds(cases, last):
+                corners = torch.where(last.on_inputs[:, 0] > 0, cases.low, cases.high)
+                inner = self._middles(cases) if self._halves_box else cases.point.double()
+                if self._finds(torch.cat([corners, inner]), cases.query.repeat(2)):
                     return "found"
                 if self._halves_box and bool((cases.low == cases.high).all(1).any()):
                     return "open"  # on a single input, the allowance for rounding decides
                 split = self._by_input if self._halves_box else self._by_neuron
                 stack.append(split(cases, last))
-            steps = _STEPS
         return "open" if stack else "branching"
 
     def _popped(self, stack: list[_Cases]) -> _Cases:
@@ -153,8 +179,7 @@ class Solver:
         return made
 
     def _unproved(self, cases: _Cases, ranges: Ranges, steps: int) -> tuple[_Cases, Ranges]:
-        """Only here is a case ever dropped. The hardest come last."""
-        self.cases += len(cases)
+        """The hardest come last."""
         cases, bounds = self._tuned(cases, ranges.changed(Tensor.float), steps)
         is_proved = torch.zeros(len(cases), dtype=torch.bool)
         if len(rows := (bounds > 0).nonzero()[:, 0]):
@@ -197,16 +222,20 @@ class Solver:
                 shares /= shares.sum(1, keepdim=True).clamp(min=_CERTAIN)
         return replace(cases, mix=kept[0], slopes=kept[1], pulls=kept[2], point=point), best
 
-    def _finds(self, cases: _Cases, last: Pass) -> bool:
-        """Tries the corners at which the bounds are met, and the middles of halved boxes."""
-        corners = torch.where(last.on_inputs[:, 0] > 0, cases.low, cases.high)
-        inner = self._middles(cases) if self._halves_box else cases.point.double()
-        inner = torch.where(self._whole, inner.round(), inner)
-        points, query = torch.cat([corners, inner]), cases.query.repeat(2)
-        outputs = self._net.rough.values(points.float())[self._net.last][:, None]
-        excess = ((self._queries.rows[query] * outputs).sum(-1) - self._queries.levels[query]).amin(
-            1
-        )
+    def _finds(self, points: Tensor, query: Tensor, steps: int = 0) -> bool:
+        """Tries an input for each query, after steps of PGD on the row that is furthest off."""
+        net, low, high = self._net.rough, self._root.low[0][0], self._root.high[0][0]
+        rows, levels = self._queries.rows[query].float(), self._queries.levels[query]
+        for step in range(steps + 1):
+            if step == steps:
+                points = torch.where(self._whole, points.round(), points)
+            values = net.values(points.float()[:, None])
+            excess, worst = ((rows * values[net.last]).sum(-1) - levels).min(1)
+            if step < steps:
+                at_points = Ranges(values, values, {at: 0 * each for at, each in values.items()})
+                row = rows[torch.arange(len(rows)), worst, None]
+                signs = Pass(net, at_points, net.last, row, {}).on_inputs[:, 0].sign()
+                points = (points + signs * (high - low) / 4 * _CLIMB_DECAY**step).clamp(low, high)
         order = excess.argsort(descending=True)
         return bool(excess[order[0]] > 0) and self._propose(points[order[excess[order] > 0]])
 

@@ -1,6 +1,5 @@
 """On tiny networks, each outcome must be that of an exhaustive search."""
 
-import itertools
 import json
 
 import numpy as np
@@ -8,12 +7,11 @@ import pytest
 
 import dxonnx
 from dxonnx.audit.searcher import Searcher
-from dxonnx.tools.prove import branching, prover
+from dxonnx.tools.prove import branching, prover, semidefinite
 from tests.builders import classifier, cli, linear, lines, predict, proto, save, saved, session
 
 SHAPE = (1, 2, 2)
 SEEDS = np.random.default_rng(3).integers(20, 236, (24, 2, 2), np.uint8)
-EPS = 5
 
 
 def network(folder, number, outputs=3, tail="Identity", spread=0.03):
@@ -31,9 +29,9 @@ def network(folder, number, outputs=3, tail="Identity", spread=0.03):
     return save(model, folder, f"{number}{tail}.onnx")
 
 
-def around(sessions, seed):
-    """Every model's outputs on every input within `EPS`. The seed is in the middle."""
-    moves = np.array(list(itertools.product(range(-EPS, EPS + 1), repeat=4))).reshape(-1, *SHAPE)
+def around(sessions, seed, eps):
+    """Every model's outputs on every input within `eps`. The seed is in the middle."""
+    moves = np.indices([2 * eps + 1] * 4).T.reshape(-1, *SHAPE) - eps
     inputs = (seed + moves).astype(np.float32) / 255
     return np.array([each.run(None, {"x": inputs})[0] for each in sessions])
 
@@ -67,7 +65,7 @@ def no_search(monkeypatch):
         ("enumeration", 2, "argmax", None),
         *(
             (stage, n, "argmax", m)
-            for stage in ("inputs", "neurons")
+            for stage in ("inputs", "neurons", "semidefinite")
             for n, m in ((1, None), (2, 0.05))
         ),
         ("inputs", 2, "argmax", None),
@@ -84,26 +82,30 @@ def test_outcomes_equal_an_exhaustive_search(
         monkeypatch.setattr(prover, "_FEW", 10**6)
     else:
         monkeypatch.setattr(prover, "settings_of", lambda *_: None)
-    if stage == "neurons":
+    if is_relaxed := stage in ("neurons", "semidefinite"):
         monkeypatch.setattr(branching, "_FEW_INPUTS", 0)
+        monkeypatch.setattr(branching, "_CLIMB_STEPS", 0)  # splits that exist must reach the stage
+    if stage == "neurons":
+        monkeypatch.setattr(semidefinite, "_MOST_WORK", 0)
+    monkeypatch.setattr(branching, "_FIRST_STEPS", 2)  # which leaves more to the later stages
     tail = {"argmax": "Softmax", "distance": "Identity", "labels": "Sigmoid"}[kind]
     oracle = {"kind": kind} | ({"tolerance": (0.6, 0.25)[models - 1]} if kind == "distance" else {})
-    seeds = SEEDS[:4] if stage == "enumeration" else SEEDS[:12]
+    seeds, eps = (SEEDS[:8], 2) if stage == "enumeration" else (SEEDS[:12], 5)
     result = dxonnx.prove(
         [network(tmp_path, number, tail=tail) for number in range(models)],
         seeds=seeds,
-        constraints=f"linf:eps={EPS}",
+        constraints=f"linf:eps={eps}",
         min_margin=margin,
         out=tmp_path / "out",
-        seed_time=0.2 if stage == "neurons" else 60,
-        settings={"oracle": oracle, "search": {"amplify": False}},
+        seed_time=0.2 if is_relaxed else 60,
+        settings={"oracle": oracle, "search": {"amplify": False, "shrink": False}},
     )
     bare = [session(network(tmp_path, number)) for number in range(models)]
     splits = {"argmax": of_classes, "distance": of_values, "labels": of_labels}[kind]
     for seed, told in zip(seeds, result["outcomes"], strict=True):
-        exists = splits(around(bare, seed), margin or 0).any()
-        if told["outcome"] == "open":  # split neurons cannot use that the inputs are whole numbers
-            assert stage == "neurons", told
+        exists = splits(around(bare, seed, eps), margin or 0).any()
+        if told["outcome"] == "open":  # only halved boxes use that the inputs are whole numbers
+            assert is_relaxed, told
         elif told["outcome"] != "natural":
             assert told["outcome"] == ("found" if exists else "proved"), told
     assert result["counts"]["proved"]
@@ -126,6 +128,15 @@ def test_a_longer_search_finds_nothing_where_there_is_a_proof(tmp_path):
     assert proved
     assert found
     assert not proved & found
+
+
+def test_an_attack_on_each_class_finds_what_the_search_left(tmp_path, monkeypatch, no_search):
+    monkeypatch.setattr(branching.Solver, "_branched", lambda *_: "open")
+    monkeypatch.setattr(semidefinite, "_MOST_WORK", 0)
+    model = classifier(tmp_path / "a.onnx", 0, hidden=24)
+    seeds = np.random.default_rng(0).integers(0, 256, (3, 8, 8), np.uint8)
+    result = dxonnx.prove(model, seeds=seeds, constraints="linf:eps=40", out=tmp_path / "out")
+    assert result["counts"]["found"] == 3
 
 
 def test_rounding_that_changes_the_answer_is_never_proved_away(tmp_path, monkeypatch, no_search):

@@ -1,7 +1,8 @@
 """A seed's claim in VNN-LIB, for another verifier to check or continue.
 
-The format knows one network, so each model gets a file about its own input and output. The file
-describes a counterexample. If those of all models are unsatisfiable, the seed's claim holds.
+Each model gets a file about its own input and output, which describes a counterexample. If those of
+all models are unsatisfiable, the seed's claim holds. Versions 1.0 and 2.0 each have parsers that
+refuse the other, so each file is written in both.
 """
 
 import csv
@@ -15,6 +16,7 @@ from dxonnx.audit.searcher import Searcher
 from dxonnx.core.errors import ConfigError
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.model.head import Head
+from dxonnx.model.model import Model
 from dxonnx.portable.arrays import Array
 from dxonnx.portable.decoders.classes import Classes
 from dxonnx.portable.decoders.columns import ColumnDecoder
@@ -66,16 +68,15 @@ class Properties:
                 matrix @ (low + high) / 2 + offset.ravel(),
                 abs(matrix) @ (high - low) / 2,
             )
-            assert isinstance(head.decoder, ColumnDecoder)
-            lines = [f"; Seed {seed.index} under {self._constraint.name}, for model {at + 1}.", ""]
-            lines += [f"(declare-const X_{n} Real)" for n in range(len(middle))]
-            lines += [f"(declare-const Y_{n} Real)" for n in range(head.decoder.columns)]
-            for n, (least, most) in enumerate(zip(middle - radius, middle + radius, strict=True)):
-                lines.append(f"(assert (>= X_{n} {_number(least)}))")
-                lines.append(f"(assert (<= X_{n} {_number(most)}))")
-            lines += ["(assert (or", *(f"  (and {x})" for x in self._splits(head, seed)), "))", ""]
             name = f"{seed.index:06}-{at + 1}.vnnlib"
-            store.save_file(f"{FOLDER}/{name}", "\n".join(lines).encode())
+            for folder, declared, x, y in _versions(head.model):
+                lines = [f"; Seed {seed.index} under {self._constraint.name}.", *declared]
+                for own, least, most in zip(x, middle - radius, middle + radius, strict=True):
+                    lines.append(f"(assert (>= {own} {_number(least)}))")
+                    lines.append(f"(assert (<= {own} {_number(most)}))")
+                splits = (f"  (and {each})" for each in self._splits(head, seed, y))
+                text = "\n".join([*lines, "(assert (or", *splits, "))", ""])
+                store.save_file(f"{FOLDER}/{folder}{name}", text.encode())
             self._listed.append((str(head.model.file.path.absolute()), name, _TIMEOUT))
 
     def save_list(self, store: Store) -> None:
@@ -83,8 +84,8 @@ class Properties:
         csv.writer(text, lineterminator="\n").writerows(self._listed)
         store.save_file(f"{FOLDER}/instances.csv", text.getvalue().encode(errors="surrogateescape"))
 
-    def _splits(self, head: Head, seed: Seed) -> Iterator[str]:
-        """Its parsers take no sums, so a margin between two outputs is left out."""
+    def _splits(self, head: Head, seed: Seed, y: list[str]) -> Iterator[str]:
+        """Parsers of 1.0 take no sums, so a margin between two outputs is left out."""
         oracle, decoder = self._ensemble.oracle, head.decoder
         assert isinstance(decoder, ColumnDecoder)
         columns = decoder.sources[:, 0].tolist()
@@ -92,22 +93,37 @@ class Properties:
             values, reach = seed.answers["values"], oracle.tolerance + self._margin
             reach /= min(2, len(self._ensemble.heads))  # half each, around their middle
             for at, middle in zip(columns, (values.min(0) + values.max(0)) / 2, strict=True):
-                yield f"(>= Y_{at} {_number(middle + reach)})"
-                yield f"(<= Y_{at} {_number(middle - reach)})"
+                yield f"(>= {y[at]} {_number(middle + reach)})"
+                yield f"(<= {y[at]} {_number(middle - reach)})"
             return
         scores: Array = seed.answers["scores"][0]
         if isinstance(oracle, MultiLabel):
             level = _number(oracle.cut if decoder.kind == "logits" else oracle.threshold)
             for at, score in zip(columns, scores, strict=True):
-                yield f"({'<=' if score > oracle.cut else '>='} Y_{at} {level})"
+                yield f"({'<=' if score > oracle.cut else '>='} {y[at]} {level})"
         elif decoder.columns == 1:
             level = "0.0" if decoder.kind == "logits" else "0.5"
-            yield f"({'<=' if scores[1] > scores[0] else '>='} Y_0 {level})"
+            yield f"({'<=' if scores[1] > scores[0] else '>='} {y[0]} {level})"
         else:
             assert isinstance(oracle, Argmax)
             usual = columns[oracle.predictions(seed.answers[:1])[0]]
             beats = "<=" if isinstance(oracle, Argmin) else ">="
-            yield from (f"({beats} Y_{at} Y_{usual})" for at in columns if at != usual)
+            yield from (f"({beats} {y[at]} {y[usual]})" for at in columns if at != usual)
+
+
+def _versions(model: Model) -> Iterator[tuple[str, list[str], list[str], list[str]]]:
+    """For each its folder, its declarations, and its names for the inputs and the outputs."""
+    (fed,), (output,) = model.network.probes[0].values(), model.network.probe_outputs[0]
+    tensors = {"X": model.network.one_run({"": fed})[""], "Y": np.asarray(output)}
+    x, y = ([f"{name}_{at}" for at in range(each.size)] for name, each in tensors.items())
+    yield "", [f"(declare-const {each} Real)" for each in x + y], x, y
+    x, y = (
+        [f"{name}{list(at) or ''}" for at in np.ndindex(each.shape)]
+        for name, each in tensors.items()
+    )
+    sizes = [list(each.shape) for each in tensors.values()]
+    network = "(declare-network f (declare-input X real {}) (declare-output Y real {}))"
+    yield "2.0/", ["(vnnlib-version <2.0>)", network.format(*sizes)], x, y
 
 
 def _is_plain(ensemble: Ensemble, head: Head) -> bool:

@@ -177,6 +177,10 @@ def test_the_command(tmp_path):
     assert low == pytest.approx((int(SEEDS[at, 0, 1]) - 9) / 255)
     best = predict(model, np.float32(SEEDS[at, None, None] / 255)).argmax()
     assert written.count(f" Y_{best}))") == written.count("(and") == 2
+    newer = (tmp_path / "a" / "vnnlib" / "2.0" / f"{at:06}-1.vnnlib").read_text()
+    assert "(declare-input X real [1, 1, 2, 2]) (declare-output Y real [1, 3])" in newer
+    assert f"(assert (>= X[0, 0, 0, 1] {low}))" in newer
+    assert newer.count(f" Y[0, {best}]))") == 2
 
     passed = cli(*shared, "linf:eps=9", "--out", tmp_path / "b", "--offset", at, "--limit", 1)
     assert passed.exit_code == 0

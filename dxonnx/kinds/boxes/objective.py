@@ -15,9 +15,6 @@ _VARIANTS = 3  # the nearest objects that restarts aim at; more gives each of th
 # More guards the other model's answer sooner, and moves the target's more slowly.
 _SOFTNESS = 0.5
 _LEAST_WEIGHT = 1e-3
-# In logits: what a change much like the best so far may add to its margin, since a detector's
-# scores swing so far when a black square moves by a few pixels. More amplifies more findings.
-_SWING = 0.75
 
 
 @dataclass(frozen=True)
@@ -46,8 +43,12 @@ class ObjectMargin(Objective[ObjectMatch]):
                 goals[group, :, row] = [_Goal(own, is_loss, rank) for rank in range(_VARIANTS)]
         return Targets(tuple(pair for pair, _ in ways), goals)
 
+    def gap(self, answers: Answers, margin: Array) -> Array:
+        """In odds, since a detector's logits swing as far at a wide margin as at a narrow one."""
+        return np.exp(margin)
+
     def reach(self, gap: Array) -> Array:
-        return super().reach(gap) + _SWING
+        return np.log(gap.clip(np.exp(NOTHING)))
 
     def loss(self, goals: Array, answers: Answers) -> tuple[Array, Answers]:
         loss, gradient = np.full(len(goals), -NOTHING), np.zeros(answers.shape, answers.dtype)

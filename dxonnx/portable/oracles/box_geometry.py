@@ -4,7 +4,7 @@ import numpy as np
 
 from dxonnx.portable.arrays import Array
 
-_BLOCK = 64  # boxes whose overlaps with all that are left are worked out in one go
+_PAIRS = 100_000  # of boxes that are compared in one go
 
 
 def areas(boxes: Array) -> Array:
@@ -16,24 +16,34 @@ def areas(boxes: Array) -> Array:
 
 def overlaps(first: Array, second: Array) -> Array:
     """The intersection over union (IoU) of each of `first` with each of `second`."""
-    one, other = first.T[..., None], np.ascontiguousarray(second.T)
-    across = np.minimum(one[2], other[2]) - np.maximum(one[0], other[0])
-    down = np.minimum(one[3], other[3]) - np.maximum(one[1], other[1])
+    return _iou(first[:, None], np.asfortranarray(second))
+
+
+def _iou(one: Array, other: Array) -> Array:
+    across = np.minimum(one[..., 2], other[..., 2]) - np.maximum(one[..., 0], other[..., 0])
+    down = np.minimum(one[..., 3], other[..., 3]) - np.maximum(one[..., 1], other[..., 1])
     shared = np.maximum(across, 0) * np.maximum(down, 0)
-    return shared / np.maximum(areas(first)[:, None] + areas(second) - shared, 1e-9)
+    return shared / np.maximum(areas(one) + areas(other) - shared, 1e-9)
 
 
 def suppress(boxes: Array, classes: Array, iou: float, most: int) -> Array:
     """Greedy NMS within each class. The boxes come best first; returns the places of the kept."""
     kept: list[int] = []
-    left, boxes = np.arange(len(boxes)), boxes.astype(np.float32)
+    left = np.arange(len(boxes))
     while len(left) and len(kept) < most:
-        own, labels = boxes[left], classes[left]
-        conflicts = (overlaps(own[:_BLOCK], own) > iou) & (labels[:_BLOCK, None] == labels)
-        conflicts, dropped = np.triu(conflicts, 1), np.zeros(len(left), bool)
+        size, labels = _PAIRS // len(left) + 1, classes[left]
+        sides = np.ascontiguousarray(boxes[left].T, np.float32)
+        first, second = np.divmod(np.flatnonzero(labels[:size, None] == labels), len(left))
+        first, second = first[first < second], second[first < second]
+        is_near = _iou(sides.take(first, 1).T, sides.take(second, 1).T) > iou
+        conflicts, dropped = (
+            np.zeros((len(left[:size]), len(left)), bool),
+            np.zeros(len(left), bool),
+        )
+        conflicts[first[is_near], second[is_near]] = True
         for at in np.flatnonzero(conflicts.any(axis=1)).tolist():
             if not dropped[at]:
                 dropped |= conflicts[at]
-        kept += left[:_BLOCK][~dropped[:_BLOCK]].tolist()
-        left = left[_BLOCK:][~dropped[_BLOCK:]]
+        kept += left[:size][~dropped[:size]].tolist()
+        left = left[size:][~dropped[size:]]
     return np.array(kept[:most], int)

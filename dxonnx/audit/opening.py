@@ -36,8 +36,9 @@ def opening_comparison(
         return None
     deadline = time.monotonic() + (config.search.time_limit or math.inf) * _TIME_SHARE
     domain, blocks = make_domain(seeds.space, config.features), _blocks(subjects, shards.size)
+    whole = [each for each in ensembles if each.is_complete]
     survey = survey_type(ensembles)(
-        ensembles, domain, seeds, shards.labels, reference, keeps_examples=False
+        ensembles, domain, seeds, shards.labels, reference, keeps_examples=False, searched=whole
     )
     try:
         for block in blocks:

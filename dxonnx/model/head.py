@@ -69,6 +69,12 @@ class Head:
         rows = np.array([self._scorer.row([each[name] for name in names]) for each in outputs])
         return self.decoder.completed(self.decoder.decode(rows), inputs, self.model.encoder)
 
+    def remember(self, outputs: Outputs, inputs: Array) -> None:
+        """Spare a large model the verdicts on inputs that `Model.run` has just given these for."""
+        for each, single in zip(outputs, inputs, strict=True) if self._scorer.is_large else ():
+            own = [each[name] for name in self.decoder.outputs]
+            self._scorer.remembered(single[None], self.model.encoder, own)
+
     def no_answers(self, count: int) -> Answers:
         """Broken ones."""
         answers = np.zeros(count, self.dtype)

@@ -16,8 +16,7 @@ from dxonnx.portable.arrays import Array, Tensors, count_of, roles
 from dxonnx.portable.decoders.base import Decoder
 from dxonnx.portable.encoders.base import Encoder
 
-_PHOTO_VALUES = 224 * 224 * 3  # in one input
-_PHOTO_WEIGHTS = 8 * 2**20  # bytes of the model's files
+_PHOTO_VALUES = 224 * 224 * 3  # so large an input spares the session that measures a network
 _REMEMBERED_ROWS, _REMEMBERED_BYTES = 256, 64 * 2**20
 
 
@@ -34,21 +33,16 @@ class Scorer:
     def is_large(self) -> bool:
         """Whether one input keeps a CPU busy, so that batches would only cost a second session.
         A short text does not, and its batches run in the untouched file's session."""
+        network = self._network
+        if network.on_gpu or network.encoder.is_ragged:
+            return False
         return (
-            not self._network.on_gpu
-            and not self._network.encoder.is_ragged
-            and (self._is_for_photos() or self._network.is_large)
+            sum(fed.size for fed in network.probes[0].values()) >= _PHOTO_VALUES or network.is_large
         )
-
-    def _is_for_photos(self) -> bool:
-        """Such a network is plainly large, and measuring that would take a second session."""
-        fed = sum(tensor.size for tensor in self._network.probes[0].values())
-        weights = self._network.backend.cost
-        return fed >= _PHOTO_VALUES and weights >= _PHOTO_WEIGHTS
 
     def untouched(self, inputs: Array, encoder: Encoder) -> Array:
         if self.is_large:
-            return np.array([self._remembered(each[None], encoder) for each in inputs])
+            return np.array([self.remembered(each[None], encoder) for each in inputs])
         return self._each(encoder.singly(inputs))
 
     @cached_property
@@ -72,15 +66,15 @@ class Scorer:
         first, count = roles(ours)[0], len(ours)
         return not agree(ours[first].reshape(count, -1), exact[first].reshape(count, -1), "float32")
 
-    def _remembered(self, single: Array, encoder: Encoder) -> Array:
+    def remembered(self, single: Array, encoder: Encoder, outputs: Sequence[Any] = ()) -> Array:
         """A search has just run what it asks to have confirmed, so a large model's latest rows
-        are kept by the exact values of their inputs."""
-        if (key := (encoder, _digest(single))) not in self._recent:
-            row = self._each(encoder.singly(single))[0]
+        are kept by the exact values of their inputs. Any `outputs` are those of this input."""
+        if (row := self._recent.pop(key := (encoder, _digest(single)), None)) is None:
+            row = self.row(outputs).copy() if outputs else self._each(encoder.singly(single))[0]
             if len(self._recent) >= min(_REMEMBERED_ROWS, _REMEMBERED_BYTES / row.nbytes):
                 del self._recent[next(iter(self._recent))]
-            self._recent[key] = row
-        return self._recent[key]
+        self._recent[key] = row
+        return row
 
     def _each(self, singles: Iterable[Tensors]) -> Array:
         return np.array(list(map(self._one, singles)))

@@ -27,3 +27,8 @@ def test_only_the_same_input_fed_in_the_same_way_is_not_run_again(tmp_path, monk
     assert head.verdict(pixels + np.float32(256)) != first
     halved = Affine(head.model.encoder.steps | {"divide": 2})
     assert head.with_encoder(halved).verdict(pixels) != first
+    other = subjects.samples[1:2]
+    head.remember(head.model.run(other), other)
+    runs.clear()
+    assert head.verdict(other) != first and not runs
+    assert head.verdict(other) == head.decode(head.model.run(other), other)

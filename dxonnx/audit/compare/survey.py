@@ -41,7 +41,8 @@ class Survey:
     input, and memory does not grow with the seeds.
 
     `ensembles` are the decoded heads, and `labels` has an entry for each, with one per seed of the
-    whole source. `models` is needed where there may be no such head.
+    whole source. `models` is needed where there may be no such head. The heads of `searched` are
+    told their answers on the seeds.
     """
 
     def __init__(
@@ -55,9 +56,10 @@ class Survey:
         keeps_examples: bool,
         models: Sequence[Model] = (),
         oracle: OracleConfig | None = None,
+        searched: Sequence[Ensemble] = (),
     ) -> None:
         # Only such a survey has a folder to itself, with worst seeds, NaN and raw heads on record.
-        self._keeps_examples = keeps_examples
+        self._keeps_examples, self._searched = keeps_examples, searched
         self._started = time.monotonic()
         models, self._seeds = models or ensembles[0].models, seeds
         self._reference, self.count = reference, 0
@@ -138,6 +140,9 @@ class Survey:
             outputs = [self._run(at, inputs.values) for at in range(len(self._runs))]
             if not inputs.condition and all(each.is_early for each in self._runs):
                 self._calls.usual.keep(batch, outputs, self._bytes_per_input)
+                for ensemble in self._searched:
+                    for member, own in zip(ensemble.heads, outputs, strict=True):
+                        member.remember(own, batch.values)
             for (reference, candidate), check in self._checks.items():
                 if candidate not in self._failed:
                     check.add(inputs.condition, outputs[reference], outputs[candidate])

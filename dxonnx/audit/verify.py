@@ -15,10 +15,9 @@ from dxonnx.model.model import providers_of
 from dxonnx.store.encoders import audited_encoder
 from dxonnx.store.locate import DamagedModelError, Located, locate_models
 from dxonnx.store.manifest import Manifest
-from dxonnx.store.nonfinite import check_nonfinite
+from dxonnx.store.other_inputs import check_nonfinite, check_worst_seed
 from dxonnx.store.reader import VERIFICATION, RunFolder
 from dxonnx.store.replay import cross_validate, reload_ensembles
-from dxonnx.store.worst_seeds import check_worst_seed
 from dxonnx.store.writer import write_whole
 
 

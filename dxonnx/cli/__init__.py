@@ -18,6 +18,7 @@ from dxonnx.core.version import __version__
 
 _BAD_INPUT, _INTERRUPTED = 2, 130
 _IMPORTED_OBJECTS = 100_000  # about what a command's imports make, and none of it is garbage
+_YOUNG_PER_FULL = 100  # collections; a full one walks all of torch's objects, and finds little
 
 _COMMANDS_BY_JOB = {
     "Get started": ("demo", "inspect", "init", "export"),
@@ -92,13 +93,13 @@ def _explain(error: Exception) -> str:
 
 
 def _delay_garbage_collection() -> None:
-    """It would take a sixth of a short command. It then goes on as usual, since a few objects in
+    """It would take a sixth of a short command. It then goes on, since a few objects in
     a cycle can hold large arrays."""
     usual = gc.get_threshold()
 
     def resume(*_: object) -> None:
         gc.callbacks.remove(resume)
-        gc.set_threshold(*usual)
+        gc.set_threshold(*usual[:2], _YOUNG_PER_FULL)
         if not gc.get_freeze_count():  # or Python is ending, and they must stay frozen
             gc.freeze()
             gc.unfreeze()  # together they move everything to the oldest generation, unexamined

@@ -10,13 +10,7 @@ from dxonnx.backends.registry import open_model, reads
 from dxonnx.core.config import ModelConfig
 from dxonnx.core.config.trust import check_recorded
 from dxonnx.core.errors import ModelError
-from dxonnx.portable.identify import (
-    exists,
-    fingerprint,
-    is_saved_model,
-    is_source,
-    weights_of,
-)
+from dxonnx.portable.identify import exists, fingerprint, is_saved_model, is_source, weights_of
 from dxonnx.store.manifest import ModelEntry
 from dxonnx.store.reader import RunFolder
 

@@ -14,15 +14,10 @@ from dxonnx.inputs.base.affine_steps import IMAGE_KEYS
 from dxonnx.inputs.text.space import TextSpace
 from dxonnx.model.stated.entry import LONGEST_TEXT
 from dxonnx.model.stated_files import SideFile, read_json, transformers_config
-from dxonnx.model.text_files import (
-    TOKENIZER,
-    could_be_ids,
-    is_named_as_ids,
-    tokenizer_path,
-)
+from dxonnx.model.text_files import TOKENIZER, could_be_ids, is_named_as_ids, tokenizer_path
 from dxonnx.portable.arrays import Json
 
-_NUMERIC_KEYS = (*IMAGE_KEYS, "divide", "mean", "std", "layout")
+NUMERIC_KEYS = (*IMAGE_KEYS, "divide", "mean", "std", "layout")
 _ROLES = {"types": "type|segment", "positions": "position|pos_ids", "length": r"length|(^|_)lens?$"}
 _USUAL_LENGTH = 512  # tokens, where no file states a limit
 # The keys of tokenizer_config.json that transformers lays over BERT's normaliser, by its names.
@@ -39,7 +34,7 @@ _COUNTS_FROM_PADDING = re.compile(
 
 
 def for_text(config: ModelConfig, inputs: Sequence[InputSpec], space: TextSpace) -> Tokenizer:
-    if given := [key for key in _NUMERIC_KEYS if getattr(config, key) is not None]:
+    if given := [key for key in NUMERIC_KEYS if getattr(config, key) is not None]:
         raise ConfigError(f"{config.path}: `{given[0]}` does not apply to a model that takes text.")
     roles = _roles(config, inputs)
     path = tokenizer_path(config)
@@ -132,9 +127,8 @@ def _side(stated: Any) -> str:
 def _pad_id(tokenizer: Any, own: SideFile, model: SideFile) -> int:
     if tokenizer.padding:
         return tokenizer.padding["pad_id"]
-    token = own.get("pad_token")
-    tokens = token.get("content") if isinstance(token, dict) else token, "[PAD]", "<pad>"
-    ids = [tokenizer.token_to_id(each) for each in tokens if isinstance(each, str)]
+    tokens = special_token(own, "pad_token"), "[PAD]", "<pad>"
+    ids = [tokenizer.token_to_id(each) for each in tokens if each]
     ids.insert(len(ids) - 2, model.get("pad_token_id"))
     return next((each for each in ids if type(each) is int and 0 <= each < 2**31), 0)
 
@@ -179,7 +173,15 @@ def _max_length(
     positions = model.get("max_position_embeddings", model.get("n_positions"))
     limits = [config.max_length or own.get("model_max_length")]
     limits += [positions - first_position] if type(positions) is int else []
-    for given in (limits, [truncation.get("max_length")]):
-        if stated := [each for each in given if type(each) is int and 2 < each <= LONGEST_TEXT]:
-            return min(stated)
-    return _USUAL_LENGTH
+    return least_stated(limits) or least_stated([truncation.get("max_length")]) or _USUAL_LENGTH
+
+
+def least_stated(limits: Sequence[Any]) -> int | None:
+    """Of some counts of tokens. A file may state a huge one to say that it knows none."""
+    return min((n for n in limits if type(n) is int and 2 < n <= LONGEST_TEXT), default=None)
+
+
+def special_token(own: SideFile, key: str) -> str:
+    token = own.get(key)
+    text = token.get("content") if isinstance(token, dict) else token
+    return text if isinstance(text, str) else ""

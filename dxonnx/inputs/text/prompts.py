@@ -3,14 +3,13 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from dxonnx.bindings.encoders.prompts import Prompts
 from dxonnx.bindings.encoders.tokenizer import load_tokenizer
 from dxonnx.core.config import ModelConfig
 from dxonnx.core.errors import ModelError
 from dxonnx.core.layout import InputSpec, show_shape
-from dxonnx.inputs.text.encoding import for_text
+from dxonnx.inputs.text.encoding import for_text, least_stated, special_token
 from dxonnx.inputs.text.space import TextSpace
 from dxonnx.model.stated.entry import LONGEST_TEXT
 from dxonnx.model.stated_files import SideFile, read_json, side_file, transformers_config
@@ -46,7 +45,7 @@ def for_prompts(config: ModelConfig, inputs: Sequence[InputSpec], space: TextSpa
     model = _model_config(config)
     genai = side_file(config.path, "genai_config.json")
     genai = SideFile(genai.path, genai.get("model"))
-    special = {key: _content(own.get(key)) for key in _SPECIAL if _content(own.get(key))}
+    special = {key: token for key in _SPECIAL if (token := special_token(own, key))}
     context = _context(steps["length"], model, genai, own)
     steps |= {
         "context": context,
@@ -113,16 +112,10 @@ def _empty(config: ModelConfig, spec: InputSpec, model: SideFile, genai: SideFil
 def _context(fixed: int | None, model: SideFile, genai: SideFile, own: SideFile) -> int:
     """How many tokens the model can see. A tokenizer's limit counts where no other is stated."""
     keys = "max_position_embeddings", "n_positions", "max_seq_len"
-    limits = [fixed, genai.get("context_length"), *map(model.get, keys)]
-    for given in (limits, [own.get("model_max_length")]):
-        if stated := [each for each in given if type(each) is int and 0 < each <= LONGEST_TEXT]:
-            return min(stated)
-    return LONGEST_TEXT
-
-
-def _content(token: Any) -> str:
-    text = token.get("content") if isinstance(token, dict) else token
-    return text if isinstance(text, str) else ""
+    stated = least_stated([genai.get("context_length"), *map(model.get, keys)])
+    if fixed:
+        return min(fixed, stated or fixed)
+    return stated or least_stated([own.get("model_max_length")]) or LONGEST_TEXT
 
 
 def _template(tokenizer: Path, own: SideFile) -> str:

@@ -14,19 +14,9 @@ from dxonnx.inputs.base.seeds import SeedBatch, Seeds
 from dxonnx.inputs.table.roles import find_column
 from dxonnx.inputs.text.columns import label_column, prose, shown, text_columns
 from dxonnx.inputs.text.pairs import sign_of_pairs
-from dxonnx.inputs.text.records import (
-    Records,
-    read_records,
-    table_records,
-)
+from dxonnx.inputs.text.records import Records, read_records, table_records
 from dxonnx.inputs.text.space import MAX_CHARACTERS, TextSpace, text_batch
-from dxonnx.io.arrays.formats import (
-    ZIP_MAGIC,
-    first_bytes,
-    is_array,
-    npz_headers,
-    open_array,
-)
+from dxonnx.io.arrays.formats import ZIP_MAGIC, first_bytes, is_array, npz_headers, open_array
 from dxonnx.io.arrays.npz import column_keys
 from dxonnx.io.tables.cells import clean, is_missing, is_value
 from dxonnx.io.tables.names import is_id_name
@@ -86,14 +76,11 @@ def text_seeds(path: Path, config: SeedsConfig, hint: SeedHint) -> Seeds | None:
     if not (seeds and records.is_partial):
         return seeds
     # Labels that are words are matched to the classes as a whole set.
-    if len(seeds) < (needed or 0) or not all(map(is_value, set(_own_labels(seeds)))):
+    labels = set(() if seeds.labels is None else seeds.labels.tolist())
+    if len(seeds) < (needed or 0) or not all(map(is_value, labels)):
         return text_seeds(path, config.model_copy(update={"limit": None}), hint)
     seeds.notes.append(f"Only the first {len(seeds):,} texts of {path.name} were read.")
     return seeds
-
-
-def _own_labels(seeds: Seeds) -> list[str]:
-    return [] if seeds.labels is None else seeds.labels.tolist()
 
 
 def _seeds(path: Path, config: SeedsConfig, records: Records, for_pairs: bool) -> Seeds | None:

@@ -1,6 +1,7 @@
 """How many inputs to run at once. It never depends on timing or load, so runs repeat."""
 
 import contextlib
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -59,6 +60,7 @@ class PaddedSizes:
         return least
 
 
+@cache
 def _total_memory() -> int:
     import psutil
 

@@ -23,9 +23,12 @@ _WORST_ROW = 3  # times the tolerance
 def differences(actual: Array, expected: Array) -> Array:
     """Absolute differences, with none where both are the same NaN or infinity."""
     actual, expected = actual.astype(np.float64), expected.astype(np.float64)
-    same = (actual == expected) | (np.isnan(actual) & np.isnan(expected))
     with np.errstate(invalid="ignore"):
-        return np.where(same, 0, np.nan_to_num(abs(actual - expected), nan=np.inf, posinf=np.inf))
+        found: Array = abs(actual - expected)
+    if not (is_nan := np.isnan(found)).any():
+        return found
+    same = (actual == expected) | (np.isnan(actual) & np.isnan(expected))
+    return np.where(same, 0, np.where(is_nan, np.inf, found))
 
 
 def magnitudes(rows: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import cache
 
 from pydantic import TypeAdapter
 
@@ -105,9 +106,14 @@ def decoders_for(
     return decoders
 
 
+@cache
+def _adapter(decoder_type: type[Decoder]) -> TypeAdapter[Decoder]:
+    return TypeAdapter(decoder_type)
+
+
 def _restored(model: Model, recogniser: Recogniser, data: Json) -> Decoder:
     try:
-        decoder = TypeAdapter(recogniser.decoder_type).validate_python(data)
+        decoder = _adapter(recogniser.decoder_type).validate_python(data)
         recogniser.check(model, decoder)
     except (ValueError, LookupError, TypeError, AttributeError):
         raise ModelError(

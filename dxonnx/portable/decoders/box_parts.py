@@ -113,5 +113,7 @@ class BoxParts(BoxTable):
             shares = points / [place.fed_width, place.fed_height]
         sides = np.array(maps.shape[:0:-1])
         cells = np.nan_to_num(shares * sides).clip(0, sides - 1).astype(int)
-        on = maps[rows[:, None, None], cells[:, :, None, 1], cells[:, None, :, 0]] > self.mask_cut
-        return packed(on.reshape(len(rows), -1))
+        # Whole lines are picked, since NumPy is slow to pick single cells.
+        lines = maps[rows[:, None], cells[..., 1]] > self.mask_cut
+        columns = lines.swapaxes(1, 2)[np.arange(len(rows))[:, None], cells[..., 0]]
+        return packed(columns.swapaxes(1, 2).reshape(len(rows), -1))

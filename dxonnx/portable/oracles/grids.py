@@ -98,7 +98,11 @@ def taps(size: int, start: float, length: float, count: int, lattice: int) -> tu
 def picked(maps: Any, down: Array, across: Array) -> Any:
     """The cells of `(..., rows, columns)` that some taps read. It may be a torch tensor."""
     for axis, places in ((-2, down.ravel()), (-1, across.ravel())):
-        if not np.array_equal(places, np.arange(maps.shape[axis])):
+        if np.array_equal(places, np.arange(maps.shape[axis])):
+            continue
+        if isinstance(maps, np.ndarray):
+            maps = maps.take(places, axis)  # indexing would leave the result in a slow layout
+        else:
             maps = maps[..., places, :] if axis == -2 else maps[..., places]
     return maps
 

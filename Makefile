@@ -38,6 +38,9 @@ install: $(INSTALLED)
 demo: $(INSTALLED)
 	$(BIN)/dxonnx demo
 
+# glibc would hand each large array back to the system, and fault its pages in again for the next.
+test: export MALLOC_TRIM_THRESHOLD_ := 268435456
+test: export MALLOC_MMAP_THRESHOLD_ := 268435456
 test: $(INSTALLED)
 	$(BIN)/python -m compileall -q dxonnx
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder \

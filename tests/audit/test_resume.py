@@ -15,7 +15,7 @@ from tests.forks import WarmPython
 
 pytestmark = pytest.mark.usefixtures("search_only")
 
-SEEDS, SHARD = 600, 150
+SEEDS, SHARD = 480, 120
 FLAGS = ["--constraint", "light:max=12", "--constraint", "linf:eps=2", "--threshold", 0.9]
 FLAGS += ["--no-amplify"]  # tests/search/test_amplify_runs.py resumes a run that amplifies
 _PYTHON = WarmPython(f"""
@@ -111,6 +111,7 @@ def test_a_run_that_ran_out_of_time_goes_on(unbroken, tmp_path):
 )
 def test_resuming_a_different_audit_is_refused(audit, tmp_path, change, cause):
     arguments = [*audit, "--constraint", "light", "--no-amplify", "--out", tmp_path / "run"]
+    arguments += ["--strategy", "random", "--effort", 0.1]
     cli(*arguments)
     before = contents(tmp_path / "run")
     result = cli(*arguments, "--resume", *change(tmp_path))

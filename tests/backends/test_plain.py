@@ -2,8 +2,6 @@
 
 import hashlib
 import json
-import subprocess
-import sys
 
 import numpy as np
 import onnx
@@ -123,16 +121,3 @@ def test_it_is_inspected():
 def test_a_tool_that_needs_a_graph_names_the_model_that_has_none():
     with pytest.raises(dxonnx.DxonnxError, match=r"a\.plain: blame needs an ONNX graph"):
         dxonnx.blame(classifier("b.onnx", 2), twin("a.plain", 1), seeds="seeds.npy")
-
-
-def test_a_report_loads_no_runtime(tmp_path):
-    searched([classifier("a.onnx", 1), classifier("b.onnx", 2)], "random", tmp_path)
-    code = """
-import sys
-from dxonnx.cli import app
-app(["report", "run"], standalone_mode=False)
-assert not {"onnx", "onnx_ir", "onnxruntime", "torch"} & sys.modules.keys()
-"""
-    (tmp_path / "run/report.html").unlink()
-    subprocess.run([sys.executable, "-c", code], check=True)
-    assert (tmp_path / "run/report.html").exists()

@@ -49,11 +49,13 @@ def folder(tmp_path_factory):
 
 @pytest.mark.parametrize("command", MAY_LOAD, ids=lambda command: command.split()[0])
 def test_a_command_loads_only_what_it_uses(folder, command):
+    (folder / "run/report.html").unlink(missing_ok=True)
     done = subprocess.run(
         [sys.executable, "-c", LISTING, *command.split()], cwd=folder, capture_output=True
     )
     assert done.returncode == 0, done.stderr
     assert SLOW.intersection(json.loads(done.stdout.splitlines()[-1])) <= MAY_LOAD[command]
+    assert (folder / "run/report.html").exists() == (command == "report run")
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from dxonnx.inputs.registry import distortion_for
 from dxonnx.inputs.table.space import TableSpace
 from dxonnx.model.head import Head
 from dxonnx.portable.oracles.base import LEVELS
+from dxonnx.report import write_report
 from dxonnx.search import loop
 from dxonnx.search.strongest import BestSoFar
 from dxonnx.store.reader import RunFolder
@@ -18,6 +19,8 @@ from tests.builders import classifier, cli, images, linear, lines
 from tests.report.vendor import reproduce
 from tests.search.support import audit, oracle, thresholds
 from tests.store.test_verify import FORMAT_1
+
+pytestmark = pytest.mark.usefixtures("search_only")
 
 ROWS = [[1.5, 1], [2.5, 1], [3.5, 1]]
 
@@ -106,6 +109,7 @@ def test_amplifying_leaves_the_smallest_findings_alone(tmp_path):
         reached = {each["seed"] for each in amplified if each["level"] in from_it}
         assert counts.levels.at_least(level) == len(reached)
     assert counts.survival.smallest == len({each["seed"] for each in amplified if each["survives"]})
+    write_report(RunFolder(tmp_path / "True"))
     file = stronger[0]["strongest"]["file"]
     status, said = reproduce(tmp_path / "True", file)
     assert status == 0 and file in said

@@ -15,6 +15,8 @@ from dxonnx.setup.assembly import assemble
 from dxonnx.setup.subjects import Subjects
 from tests.builders import classifier, images
 
+pytestmark = pytest.mark.usefixtures("search_only")
+
 
 def audit(folder, name, spread, constraints, count=24):
     models = [classifier(folder / f"{seed}.onnx", seed, spread=spread) for seed in range(2)]

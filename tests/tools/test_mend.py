@@ -18,7 +18,7 @@ from tests.builders import cli, predict, proto, save
 from tests.kinds.tokens.decoders import PROMPTS, write_decoder, write_files
 from tests.tools.test_blame import attention, changed, halved, named, noisy
 
-SEEDS = np.random.default_rng(0).random((128, 2, 6, 6), np.float32)
+SEEDS = np.random.default_rng(0).random((80, 2, 6, 6), np.float32)
 NET = """net (float[N, 2, 6, 6] x) => (float[N, 5] y) {
     a = Conv <pads = [1, 1, 1, 1]> (x, wa)
     r = Relu(a)
@@ -282,7 +282,7 @@ def test_the_verdict_rests_on_other_seeds_than_the_choice(tmp_path, monkeypatch)
 
     monkeypatch.setattr(sample.Sample, "__init__", choose)
     monkeypatch.setattr(Survey, "add", judge)
-    twice = np.concatenate([SEEDS[:80], SEEDS[:80]])
+    twice = np.concatenate([SEEDS, SEEDS])
     result = dxonnx.mend(net(), changed(net(), wb=noisy), seeds=twice, out=tmp_path / "m.onnx")
     assert (result["chosen_on"], result["judged_on"]) == (len(chosen), len(judged)) == (20, 120)
     assert chosen.isdisjoint(judged)

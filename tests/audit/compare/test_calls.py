@@ -1,8 +1,6 @@
 """Faults that show only in a batch, at another size, with padding, twice, or in a stream."""
 
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -11,6 +9,7 @@ from onnxruntime.quantization import quantize_dynamic
 import dxonnx
 from tests.builders import cli, proto, save, saved, session
 from tests.inputs.text.builders import BAD, GOOD, OTHERS, embeddings, save_lines, save_tokenizer
+from tests.report.vendor import reproduce
 
 RANDOM = np.random.default_rng(0)
 ROWS = RANDOM.normal(size=(80, 6)).astype(np.float32)
@@ -281,7 +280,5 @@ def test_a_finding_in_a_model_with_a_state_reproduces(tmp_path):
     keys = {"constraints": ["linf:eps=0.5"]}
     run = dxonnx.run(save(recurrent(), tmp_path), seeds=seeds, out=out, **keys)
     assert list(run.findings())
-    done = subprocess.run(
-        [sys.executable, out / "reproduce.py", "1"], capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
+    status, said = reproduce(out, 1)
+    assert status == 0, said

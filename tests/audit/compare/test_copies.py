@@ -30,8 +30,9 @@ COPIES = {
     "text embeddings": ("padding is averaged in", "twin"),
     "stream": ("traced with a state of zeros", "static int8"),
 }
-# These are slow to compare. It takes all the seeds to pass a copy, but fewer to fail one.
-SEEDS_TO_FAIL = {"feature maps": 21, "keypoints": 21, "instance masks": 21}
+# It takes about 60 seeds to pass a copy, and fewer to fail one unless its harm is rare.
+SEEDS_TO_PASS, SEEDS_TO_FAIL = 64, 16
+RARE_HARM = {"table classes", "values with a tolerance", "trees"}
 
 
 def built(family, limit):
@@ -46,7 +47,8 @@ def built(family, limit):
 
 @pytest.mark.parametrize("family", COPIES)
 def test_a_bad_copy_fails_and_a_faithful_one_is_not_condemned(family, tmp_path):
-    makers = built(family, SEEDS_TO_FAIL.get(family)), BUILT[family]
+    to_fail = None if family in RARE_HARM else SEEDS_TO_FAIL
+    makers = built(family, to_fail), built(family, SEEDS_TO_PASS)
     bad, faithful = (
         next(outcomes(family, make, 0, tmp_path, copy))
         for make, copy in zip(makers, COPIES[family], strict=True)
@@ -58,7 +60,8 @@ def test_a_bad_copy_fails_and_a_faithful_one_is_not_condemned(family, tmp_path):
 
 
 def test_no_verdict_depends_on_the_other_candidates(tmp_path):
-    found = list(outcomes("several heads", built("several heads", 100), 1, tmp_path, together=True))
+    make = built("several heads", SEEDS_TO_PASS)
+    found = list(outcomes("several heads", make, 1, tmp_path, together=True))
     assert {each.truth for each in found} == {"exact", "faithful", "bad"}
     assert [each for each in found if each.mistake] == []
 

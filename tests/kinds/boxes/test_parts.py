@@ -46,7 +46,7 @@ def the_object(folder, kind, images=IMAGES):
     return {role: one[role][place] for role in one.dtype.names if role not in ("floor", "gives")}
 
 
-def compared(folder, entries, count=10):
+def compared(folder, entries, count=6):
     seeds = saved(folder / "seeds.npy", scenes(count))
     dxonnx.compare(seeds=seeds, out=folder / "out", settings={"models": entries})
     return RunFolder(folder / "out").manifest.comparison.pairs

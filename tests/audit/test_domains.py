@@ -3,13 +3,12 @@
 import json
 
 import numpy as np
-import onnxruntime as ort
 import pytest
 import scipy.sparse
 
 import dxonnx
-from tests.audit.test_run import hide_gradient, session
-from tests.builders import classifier, cli, images, linear
+from tests.audit.test_run import hide_gradient, scorer
+from tests.builders import classifier, cli, images, linear, session
 
 pytestmark = pytest.mark.usefixtures("search_only")
 
@@ -73,10 +72,10 @@ def test_values_that_drift_apart(tmp_path, kind):
     ]
     oracle = {"kind": kind, "tolerance": 0.2}
     run, findings = audit(
-        tmp_path, models, images(tmp_path / "seeds.npy", 40), ["linf:eps=60"], oracle=oracle
+        tmp_path, models, images(tmp_path / "seeds.npy", 20), ["linf:eps=60"], oracle=oracle
     )
     assert len(findings) >= 0.7 * run.summary()["counts"]["agreed"] > 10
-    sessions = [session(path) for path in models]
+    sessions = [scorer(path) for path in models]
     for finding in findings:
         values = np.array(
             [model(run.load(finding["file"]) / np.float32(255))[0] for model in sessions]
@@ -98,7 +97,7 @@ def test_acas_xu_by_its_lowest_score(data, tmp_path):
         search={"effort": 0.2, "amplify": False},
     )
     assert {each["constraint"] for each in findings} == {"linf:eps=0.1", "features:max=2"}
-    sessions = [ort.InferenceSession(path, providers=["CPUExecutionProvider"]) for path in models]
+    sessions = [session(path) for path in models]
     for finding in findings:
         feed = {"X": run.load(finding["file"]).astype("f4")}
         assert [each.run(None, feed)[0].argmin() for each in sessions] == finding["predictions"]

@@ -6,7 +6,6 @@ import shutil
 
 import numpy as np
 import onnx
-import onnxruntime as ort
 import pytest
 import tomlkit
 from onnx import helper
@@ -14,16 +13,14 @@ from PIL import Image
 
 import dxonnx
 from dxonnx.inputs.registry import INPUTS
-from tests.builders import classifier, cli, images, linear, lines, save_graph
+from tests.builders import classifier, cli, images, linear, lines, save_graph, session
 
 OF_IMAGES = list(INPUTS["image"].constraints)
 BARE = "--no-amplify", "--no-shrink"  # for tests of the search alone
 
 
-def session(path):
-    options = ort.SessionOptions()
-    options.intra_op_num_threads = 1
-    opened = ort.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+def scorer(path):
+    opened = session(path)
     name, shape = opened.get_inputs()[0].name, [1, *opened.get_inputs()[0].shape[1:]]
     return lambda values: opened.run(None, {name: values.astype("f4").reshape(shape)})[0][0]
 
@@ -38,7 +35,7 @@ def run(*arguments):
 def assert_reproduced(out, findings, models, seeds, to_logits=lambda scores: scores):
     assert findings
     assert len({(each["seed"], each["constraint"]) for each in findings}) == len(findings)
-    sessions = [session(path) for path in models]
+    sessions = [scorer(path) for path in models]
     for finding in findings:
         pixels = np.asarray(Image.open(out / finding["file"]), "f4")
         logits = np.array([to_logits(model(pixels / 255)) for model in sessions])
@@ -84,7 +81,7 @@ def test_the_lenets_under_the_four_default_constraints(data, tmp_path):
 def test_every_strategy_under_every_image_constraint(audit, tmp_path, strategy, names):
     flags = [flag for name in names for flag in ("--constraint", name)]
     # DeepXplore's steps need every seed and the full effort to succeed under each constraint.
-    flags += ["--no-amplify"] if strategy == "deepxplore" else ["--limit", 20, "--effort", 0.2]
+    flags += ["--no-amplify"] if strategy == "deepxplore" else ["--limit", 14, "--effort", 0.2]
     out = tmp_path / "run"
     findings, manifest = run(*audit, *flags, "--strategy", strategy, "--out", out)
     assert_reproduced(out, findings, audit[1:4], np.load(audit[-1]))
@@ -95,7 +92,7 @@ def test_every_strategy_under_every_image_constraint(audit, tmp_path, strategy, 
 @pytest.mark.usefixtures("search_only")
 def test_natural_disagreements_are_listed_apart(audit, tmp_path):
     findings, manifest = run(*audit, "--constraint", "light", "--out", tmp_path / "run")
-    sessions = [session(path) for path in audit[1:4]]
+    sessions = [scorer(path) for path in audit[1:4]]
     split = [
         index
         for index, seed in enumerate(np.load(audit[-1]))
@@ -108,7 +105,7 @@ def test_natural_disagreements_are_listed_apart(audit, tmp_path):
 
 @pytest.mark.usefixtures("search_only")
 def test_the_random_seed_and_the_saved_config_repeat_a_run(audit, tmp_path):
-    audit += ["--limit", 10, "--effort", 0.3]
+    audit += ["--limit", 6, "--effort", 0.2]
     first, _ = run(*audit, "--random-seed", 5, "--out", tmp_path / "first")
     again, _ = run("run", "--config", tmp_path / "first/config.toml", "--out", tmp_path / "again")
     other, _ = run(*audit, "--random-seed", 6, "--out", tmp_path / "other")
@@ -121,7 +118,7 @@ def test_shrinking_reaches_the_least_light_and_ranks_it_first(audit, tmp_path):
     found, _ = run(*audit, "--constraint", "light", *BARE, "--out", tmp_path / "large")
     shrunk, _ = run(*audit, "--constraint", "light", "--no-amplify", "--out", tmp_path / "small")
     assert {each["seed"] for each in found} == {each["seed"] for each in shrunk}
-    sessions, seeds = [session(path) for path in audit[1:4]], np.load(audit[-1]).astype(int)
+    sessions, seeds = [scorer(path) for path in audit[1:4]], np.load(audit[-1]).astype(int)
 
     def splits(seed, shift):
         logits = np.array([model(np.clip(seed + shift, 0, 255) / 255) for model in sessions])

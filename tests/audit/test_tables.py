@@ -6,12 +6,11 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-import onnxruntime as ort
 import pytest
 
 import dxonnx
 from dxonnx.core.errors import DxonnxError
-from tests.builders import cli, lines, proto, save
+from tests.builders import cli, lines, proto, save, session
 from tests.inputs import loans
 from tests.report.vendor import reproduce
 
@@ -292,13 +291,13 @@ def test_arrays_feed_the_inputs_that_have_their_names(tmp_path, free, monkeypatc
     }
     settings = {"features": {"free": free}} if free else {}
     run = dxonnx.run(models, seeds=seeds, out=tmp_path / "run", settings=settings)
-    sessions = [ort.InferenceSession(model, providers=["CPUExecutionProvider"]) for model in models]
+    sessions = [session(model) for model in models]
     changed = set()
     for finding in run.findings():
         arrays = dict(np.load(tmp_path / "run" / finding["file"]))
         changed |= {name for name in seeds if (arrays[name] != seeds[name][finding["seed"]]).any()}
         feed = {name: array[None] for name, array in arrays.items()}
-        assert len({session.run(None, feed)[0].argmax() for session in sessions}) == 2
+        assert len({opened.run(None, feed)[0].argmax() for opened in sessions}) == 2
     assert changed == set(free or ["signal", "gain"])
     assert run.summary()["validation"]["failed"] == 0
     assert reproduces(tmp_path / "run")

@@ -5,8 +5,9 @@ import math
 
 import numpy as np
 import onnx
-import onnxruntime as ort
 from onnx import TensorProto, helper, numpy_helper
+
+from tests.builders import session
 
 JOBS, REGIONS = ["clerk", "driver", "none"], ["east", "north"]
 NUMBERS, TEXTS = ["age", "income"], {"job": JOBS, "region": REGIONS}
@@ -112,14 +113,14 @@ def pipeline(path, scorer, named=True, impute=True, scale=True, zeros=1, age=Ten
 
 def verdicts(model, rows):
     """The class of each row of named cells, from onnxruntime alone."""
-    session, said = ort.InferenceSession(model, providers=["CPUExecutionProvider"]), []
+    opened, said = session(model), []
     for row in rows:
         feed = {}
-        for port in session.get_inputs():
+        for port in opened.get_inputs():
             cells = [row[port.name]] if port.name in row else list(row.values())
             if port.name not in row and "job" in row:
                 cells = list(flattened(row).values())
             feed[port.name] = np.array([cells], object if "string" in port.type else "f4")
-        first = session.run(None, feed)[0]
+        first = opened.run(None, feed)[0]
         said.append(first[0] if first.ndim == 1 else first.argmax())
     return said

@@ -1,13 +1,13 @@
 """Source models in the processes that a run leads to: workers, and reproduce.py."""
 
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 
 import dxonnx
+from tests.forks import WITH_ONNXRUNTIME
 
 CODE = "def predict(x): return x.reshape(len(x), -1)[:, :3] / [20, {}, 20]"
 QUICK = {
@@ -16,8 +16,7 @@ QUICK = {
 
 
 def reproduce(*arguments):
-    command = [sys.executable, "-I", "out/reproduce.py", *arguments]
-    return subprocess.run(command, capture_output=True, text=True, check=False)
+    return WITH_ONNXRUNTIME.run("-P", "out/reproduce.py", *arguments)
 
 
 def test_reproduce_runs_code_only_if_it_is_named_or_trusted(exported, seeds):

@@ -1,9 +1,9 @@
 import numpy as np
-import onnxruntime
 import pytest
 
 import dxonnx
 from tests.backends.source.conftest import verdict
+from tests.builders import session
 
 
 @pytest.mark.parametrize(
@@ -17,12 +17,12 @@ from tests.backends.source.conftest import verdict
 )
 def test_a_function_gets_the_seeds_as_the_user_has_them(exported, seeds, arrange):
     given, seen = arrange(np.load(seeds)), []
-    session = onnxruntime.InferenceSession(exported, providers=["CPUExecutionProvider"])
+    opened = session(exported)
 
     def predict(batch):
         seen.append(batch)
         pixels = batch.reshape(-1, 1, 8, 8).astype(np.float32)
-        return session.run(None, {"x": pixels / np.float32(255 if given.max() > 1 else 1)})
+        return opened.run(None, {"x": pixels / np.float32(255 if given.max() > 1 else 1)})
 
     assert verdict(dxonnx.compare(predict, exported, seeds=given, out="out")) == "same"
     assert {each.dtype for each in seen} == {given.dtype}

@@ -2,8 +2,6 @@ import base64
 import io
 import re
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -15,14 +13,14 @@ from dxonnx.inputs.audio.space import AudioSpace
 from dxonnx.inputs.constraints.base import Push
 from dxonnx.inputs.registry import make_constraint, make_domain
 from tests.builders import cli, lines, session
+from tests.forks import WITH_ONNXRUNTIME
 from tests.inputs.audio.sounds import RATE, classifier, clips, detector, tone, write
 
 SPACE = AudioSpace.of(1700, RATE, RATE)
 
 
 def reproduced(folder, *models):
-    command = [sys.executable, "-I", folder / "reproduce.py", "1", *models]
-    return subprocess.run(command, capture_output=True, text=True, check=False)
+    return WITH_ONNXRUNTIME.run("-P", folder / "reproduce.py", 1, *models)
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,6 @@
 """`compare` on tiny decoders: the figures, the verdicts and the faults of exports."""
 
 import numpy as np
-import onnxruntime as ort
 import pytest
 from scipy.special import log_softmax
 from tokenizers import Tokenizer
@@ -10,7 +9,7 @@ import dxonnx
 from dxonnx.portable.decoders.tokens import log_probabilities
 from dxonnx.portable.oracles.tokens import divergence
 from dxonnx.store.reader import RunFolder
-from tests.builders import cli
+from tests.builders import cli, session
 from tests.kinds.tokens.decoders import PROMPTS, write_decoder, write_files
 
 COPIES = {
@@ -43,12 +42,12 @@ def compared(folder):
     return compare(folder, folder / "compared", COPIES)
 
 
-def plain_steps(session, prompt, text=None, tokens=16, end=0):
+def plain_steps(opened, prompt, text=None, tokens=16, end=0):
     """A whole call for each token, with neither a cache nor a batch."""
     ids, steps = list(prompt), []
     for step in range(len(text) if text else tokens):
         fed = {"input_ids": [ids], "attention_mask": [[1] * len(ids)]}
-        logits = session.run(["logits"], fed | {"position_ids": [[*range(len(ids))]]})[0]
+        logits = opened.run(["logits"], fed | {"position_ids": [[*range(len(ids))]]})[0]
         steps.append(log_softmax(logits[0, -1].astype(float)))
         ids.append(text[step] if text else int(steps[-1].argmax()))
         if ids[-1] == end:
@@ -59,7 +58,7 @@ def plain_steps(session, prompt, text=None, tokens=16, end=0):
 def plain_measures(folder, prompts, noise, **keys):
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     reference, copy = (
-        ort.InferenceSession(write_decoder(folder / "plain.onnx", cache=False, noise=each))
+        session(write_decoder(folder / "plain.onnx", cache=False, noise=each))
         for each in (0, noise)
     )
     apart, same, parting, surprise = [], [], [], []
@@ -102,9 +101,9 @@ def test_measures_are_those_of_a_plain_script(folder, compared):
 
 
 def test_the_reference_stops_at_its_end_token_or_after_so_many_tokens(folder, tmp_path):
-    session = ort.InferenceSession(write_decoder(tmp_path / "plain.onnx", cache=False))
+    opened = session(write_decoder(tmp_path / "plain.onnx", cache=False))
     prompt = Tokenizer.from_file(str(folder / "tokenizer.json")).encode(PROMPTS[0]).ids
-    end = plain_steps(session, prompt)[0][2]
+    end = plain_steps(opened, prompt)[0][2]
     write_files(tmp_path, eos_token_id=[0, end])
     write_decoder(tmp_path / "reference.onnx")
     prompts, copies = PROMPTS[:12], {"far": COPIES["far"]}
@@ -145,7 +144,7 @@ def test_worst_seeds_hold_both_continuations_from_where_they_part(folder, compar
     prompt = tokenizer.encode(PROMPTS[worst["seed"]]).ids
     for noise, own in zip((0, 0.01), worst["continuations"], strict=True):
         path = write_decoder(folder / "plain.onnx", cache=False, noise=noise)
-        text = tokenizer.decode(plain_steps(ort.InferenceSession(path), prompt)[0], False)
+        text = tokenizer.decode(plain_steps(session(path), prompt)[0], False)
         assert own["shared"] + own["token"] + own["rest"] == text
     first, second = worst["continuations"]
     assert first["shared"] == second["shared"]

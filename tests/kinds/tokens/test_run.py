@@ -2,13 +2,12 @@
 
 import html
 
-import onnxruntime as ort
 import pytest
 from tokenizers import Tokenizer
 
 from dxonnx.core.records.findings import Finding
 from dxonnx.store.reader import RunFolder
-from tests.builders import cli
+from tests.builders import cli, session
 from tests.kinds.tokens.decoders import write_decoder
 from tests.kinds.tokens.test_compare import plain_steps
 from tests.report.vendor import SAME, reproduce
@@ -26,14 +25,14 @@ def audit(folder):
 def test_a_finding_is_a_prompt_with_other_next_tokens(folder, audit):
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     sessions = [
-        ort.InferenceSession(write_decoder(folder / "plain.onnx", cache=False, noise=noise))
+        session(write_decoder(folder / "plain.onnx", cache=False, noise=noise))
         for noise in (0, 0.1)
     ]
     findings = list(audit.records(Finding))
     assert findings
     for finding in findings:
         prompt = tokenizer.encode(audit.input(finding.file)[0]).ids
-        texts = [plain_steps(session, prompt)[0] for session in sessions]
+        texts = [plain_steps(opened, prompt)[0] for opened in sessions]
         assert finding.predictions == [text[0] for text in texts]
         assert finding.predictions[0] != finding.predictions[1]
         written = [tokenizer.decode(text, skip_special_tokens=False) for text in texts]

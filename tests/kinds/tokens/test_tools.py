@@ -2,11 +2,10 @@
 
 import json
 
-import onnxruntime as ort
 import pytest
 
 import dxonnx
-from tests.builders import cli
+from tests.builders import cli, session
 from tests.kinds.tokens.decoders import PROMPTS, write_decoder
 
 
@@ -26,13 +25,13 @@ def test_blame_finds_the_last_layer(folder, pair):
 
 def test_a_module_is_read_as_the_graph_beside_it(folder, pair, tmp_path):
     torch = pytest.importorskip("torch")
-    session = ort.InferenceSession(write_decoder(tmp_path / "inner.onnx", cache=False))
+    opened = session(write_decoder(tmp_path / "inner.onnx", cache=False))
 
     class Decoder(torch.nn.Module):
         def forward(self, input_ids, attention_mask, position_ids):
             fed = input_ids, attention_mask, position_ids
-            fed = {port.name: t.numpy() for port, t in zip(session.get_inputs(), fed, strict=True)}
-            return {"logits": torch.from_numpy(session.run(None, fed)[0])}
+            fed = {port.name: t.numpy() for port, t in zip(opened.get_inputs(), fed, strict=True)}
+            return {"logits": torch.from_numpy(opened.run(None, fed)[0])}
 
     found = dxonnx.compare(Decoder(), *pair, seeds=PROMPTS[::6], out=tmp_path / "out")
     same, spoiled = found["candidates"]

@@ -2,11 +2,11 @@ import os
 import zipfile
 from pathlib import Path
 
-import onnxruntime
 import pytest
 
 from dxonnx.core.errors import DxonnxError
 from dxonnx.tools.export import export_model
+from tests.builders import session
 
 OUT = Path("out.onnx")
 MARKER = Path("marker")
@@ -20,9 +20,9 @@ class Marker:
 
 
 def run_onnx(*arrays):
-    session = onnxruntime.InferenceSession(OUT, providers=["CPUExecutionProvider"])
-    names = [each.name for each in session.get_inputs()]
-    return session.run(None, dict(zip(names, arrays, strict=True)))
+    opened = session(OUT)
+    names = [each.name for each in opened.get_inputs()]
+    return opened.run(None, dict(zip(names, arrays, strict=True)))
 
 
 def refusal(source, out=OUT, **flags):

@@ -12,7 +12,10 @@ import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
+from typing import Any
+from unittest import mock
 
 import numpy as np
 import onnx
@@ -24,8 +27,9 @@ from dxonnx.backends.onnx.runtime.session import silence_onnxruntime
 from dxonnx.core.config import Config, validate_config
 from dxonnx.core.progress import Listener
 from dxonnx.report.cost import duration, size
-from dxonnx.tools.mend import mend
+from dxonnx.tools.mend import run
 from dxonnx.tools.mend.cures import Cure, Treatment
+from dxonnx.tools.mend.search import Search
 
 _CASES = ("lenet5", "scales", "resnet18", "mobilenetv3", "vit_base")
 _DIGITS, _PHOTOS_FOR_VIT = 2000, 72
@@ -74,9 +78,14 @@ def config_for(data: Path, name: str, copy: Path, scratch: Path) -> Config:
     return validate_config({"models": models, "seeds": seeds}, None)
 
 
+def _search(is_allowed: Callable[[Treatment], bool], cures: list[Treatment], *rest: Any) -> Search:
+    return Search(list(filter(is_allowed, cures)), *rest)
+
+
 def measure(config: Config, method: str, out: Path) -> list[object]:
     start = time.process_time()
-    result = mend(config, out, Limits(), Listener(), _METHODS[method])
+    with mock.patch.object(run, "Search", partial(_search, _METHODS[method])):
+        result = run.mend(config, out, Limits(), Listener())
     seconds, before, after = time.process_time() - start, result.before, result.after
     out.unlink(missing_ok=True)
     return [

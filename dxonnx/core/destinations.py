@@ -1,4 +1,4 @@
-"""Check where a command will write, before it starts the work whose result would go there."""
+"""Check where a command will write before it starts, and let its result appear there whole."""
 
 import os
 import re
@@ -36,6 +36,43 @@ def check_new_file(path: Path, flag: str = "--out") -> None:
     check_writable(path)
 
 
+def weights_path(model: Path) -> Path:
+    """Where a model that we write keeps the weights that are not inside it."""
+    return model.with_name(f"{model.name}.data")
+
+
+@contextmanager
+def draft_of(path: Path) -> Iterator[Path]:
+    """A place for it under its own name, in a passing folder on its disk. Files that go with it
+    belong beside it there."""
+    home = next(each for each in path.absolute().parents if each.is_dir())
+    with (
+        writing_to(path),
+        tempfile.TemporaryDirectory(".partial", ".", home, ignore_cleanup_errors=True) as scratch,
+    ):
+        yield Path(scratch, path.name)
+
+
+def publish(draft: Path, path: Path, flag: str = "--out", *, force: bool = False) -> list[Path]:
+    """Moves a draft into place, after the files beside it, so that it is never without them."""
+    names = [draft.name, *sorted(each.name for each in draft.parent.iterdir() if each != draft)]
+    if not force:
+        for name in names:
+            check_new_file(path.with_name(name), flag)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    for name in reversed(names):
+        draft.with_name(name).replace(path.with_name(name))
+    return [path.with_name(name) for name in names]
+
+
+@contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """A draft that is published if the block ends without an error."""
+    with draft_of(path) as draft:
+        yield draft
+        publish(draft, path)
+
+
 def check_junit(path: Path, out: Path) -> None:
     """A JUnit file replaces only an earlier one, and so never an input, however that is named."""
     check_writable(path)
@@ -66,7 +103,7 @@ def writing_to(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise ConfigError(f"{path}: cannot be written: {error.strerror}") from None
+        raise ConfigError(f"{path}: cannot be written: {error.strerror or error}") from None
 
 
 def _is_junit(path: Path) -> bool:

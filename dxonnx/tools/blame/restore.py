@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dxonnx.backends.onnx.graph import read_model
+from dxonnx.core.destinations import draft_of, publish
 from dxonnx.core.errors import ModelError
 from dxonnx.portable.arrays import Outputs
 from dxonnx.tools.blame.hybrid import hybrid
 from dxonnx.tools.blame.measure import Yardstick
 from dxonnx.tools.blame.parts import Division, Part
 from dxonnx.tools.blame.result import Mended, Step
-from dxonnx.tools.blame.writing import draft, publish, size_of
+from dxonnx.tools.blame.writing import save, size_of
 
 
 def restore(division: Division, parts: Sequence[Part], held_out: Yardstick, path: Path) -> Mended:
@@ -35,10 +36,11 @@ def restore(division: Division, parts: Sequence[Part], held_out: Yardstick, path
         proto = hybrid(division, parts[:count])
         size, inputs = size_of(proto), [each.name for each in proto.graph.input]
         steps.append(step(parts[count - 1], held_out.run(candidate.open(proto), inputs), size))
-    with draft(final, path, candidate.model.file.path) as files:
-        session = candidate.open(read_model(files[-1]).proto())
-        size = sum(file.stat().st_size for file in files)
+    with draft_of(path) as draft:
+        save(final, draft, candidate.model.file.path)
+        session = candidate.open(read_model(draft).proto())
+        size = sum(file.stat().st_size for file in draft.parent.iterdir())
         steps.append(step(parts[-1], held_out.run(session, candidate.inputs), size))
         del session  # it holds the file open
-        publish(files, path, "--mend")
+        publish(draft, path, "--mend")
     return Mended(str(path), len(held_out.seeds), steps)

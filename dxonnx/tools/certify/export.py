@@ -13,6 +13,7 @@ from dxonnx.audit.certificates.voting import Voter
 from dxonnx.backends.onnx.backend import onnx_file
 from dxonnx.backends.onnx.graph.weights import external_bytes
 from dxonnx.backends.registry import open_model
+from dxonnx.core.destinations import staged
 from dxonnx.core.errors import ModelError
 from dxonnx.core.version import __version__
 from dxonnx.model.ensemble import Ensemble
@@ -23,7 +24,6 @@ from dxonnx.portable.oracles.argmax import Argmax
 from dxonnx.store.certificates import Certification
 from dxonnx.tools.certify import nodes
 from dxonnx.tools.certify.nodes import Nodes
-from dxonnx.tools.repair.output import staged
 
 VOTES = "votes"  # the output: for each input, the share of the copies that gave each class
 _INNER = "model/"  # ahead of every name in the original graph
@@ -43,8 +43,7 @@ def export_noisy(ensemble: Ensemble, voter: Voter, settings: Certification, path
         raise _refusal(model, "it is over 2 GB")
     if obstacle := nodes.obstacle(decoder):
         raise _refusal(model, obstacle)
-    with staged(path.parent) as scratch:
-        file = scratch / path.name
+    with staged(path) as file:
         file.write_bytes(_noisy(ensemble, 0.0, 1).SerializeToString())
         _check(ensemble, voter, settings.sigma, file)
         file.write_bytes(_noisy(ensemble, settings.sigma, settings.samples).SerializeToString())

@@ -1,6 +1,5 @@
 """Export, tidy, check and only then publish, so that a failure leaves nothing behind."""
 
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,8 +7,8 @@ from pathlib import Path
 from dxonnx.backends.source.calls import refusals
 from dxonnx.bindings.sources.child import find_python
 from dxonnx.bindings.sources.torch_screening import screen
-from dxonnx.core.destinations import check_writable
-from dxonnx.core.errors import ConfigError, ModelError
+from dxonnx.core.destinations import check_writable, draft_of, publish, weights_path, writing_to
+from dxonnx.core.errors import ConfigError
 from dxonnx.portable.identify import Source, identify
 from dxonnx.tools.export.check import Check, check
 from dxonnx.tools.export.input_flag import describe_input
@@ -46,33 +45,27 @@ def export_model(
         model, interpreter = identify(str(source), weights), find_python(python)
         if model.kind in ("pt2", "torchscript"):  # as the worker will, once it has imported torch
             screen(model.location, model.kind, trust)
-    try:
+    with writing_to(out):
         _check_destination(out, model, force)
-        # On the destination's file system, so that publishing is a rename.
-        home = next(folder for folder in out.absolute().parents if folder.exists())
-        with tempfile.TemporaryDirectory(prefix=".dxonnx-export-", dir=home) as scratch:
-            folder = Path(scratch)
-            request = {
-                "framework": model.framework,
-                "kind": model.kind,
-                "source": model.location,
-                "weights": model.weights and str(model.weights),
-                "inputs": [
-                    describe_input(text, folder / f"rows{index}.npy")
-                    for index, text in enumerate(inputs)
-                ],
-                "opset": opset,
-                "trust": trust,
-            }
-            reply = run_worker(interpreter, folder, request)
-            staged = folder / "staged" / out.name
-            staged.parent.mkdir()
-            tidy(folder / MODEL, staged)
-            result = check(staged, [folder / name for name in reply["probes"]], model.location)
-            files = _publish(staged, out) if passes is None or passes(staged) else ()
-    except OSError as error:
-        raise ModelError(f"{out}: cannot write it: {error.strerror or error}") from None
-    return Exported(files, reply["exporter"], result, (*reply["notes"], *result.notes))
+    with draft_of(out) as raw, draft_of(out) as draft:
+        folder = raw.parent
+        request = {
+            "framework": model.framework,
+            "kind": model.kind,
+            "source": model.location,
+            "weights": model.weights and str(model.weights),
+            "inputs": [
+                describe_input(text, folder / f"rows{index}.npy")
+                for index, text in enumerate(inputs)
+            ],
+            "opset": opset,
+            "trust": trust,
+        }
+        reply = run_worker(interpreter, folder, request)
+        tidy(folder / MODEL, draft)
+        result = check(draft, [folder / name for name in reply["probes"]], model.location)
+        files = publish(draft, out, force=force) if passes is None or passes(draft) else []
+    return Exported(tuple(files), reply["exporter"], result, (*reply["notes"], *result.notes))
 
 
 def _check_destination(out: Path, model: Source, force: bool) -> None:
@@ -81,16 +74,7 @@ def _check_destination(out: Path, model: Source, force: bool) -> None:
     originals = [Path(model.location), *([model.weights] if model.weights else [])]
     if out.resolve() in [path.resolve() for path in originals]:
         raise ConfigError(f"{out}: is the file being exported; choose another --out")
-    for path in (out, out.with_name(f"{out.name}.data")):
+    for path in (out, weights_path(out)):
         if path.exists() and not force:
             raise ConfigError(f"{path}: already exists; pass --force to replace it")
     check_writable(out)
-
-
-def _publish(staged: Path, out: Path) -> tuple[Path, ...]:
-    out.parent.mkdir(parents=True, exist_ok=True)
-    # The weights go first, so that the model never appears without them.
-    data = [
-        path.replace(out.with_name(path.name)) for path in staged.parent.iterdir() if path != staged
-    ]
-    return (staged.replace(out), *data)

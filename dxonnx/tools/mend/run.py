@@ -1,7 +1,6 @@
 """The whole job: choose cures on some seeds, and write the file if it passes on the others."""
 
 import math
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,7 @@ from dxonnx.audit.compare.limits import Limits
 from dxonnx.audit.compare.pipeline import labels_by_head, no_labels
 from dxonnx.backends.onnx.backend import onnx_file
 from dxonnx.core.config import Config
-from dxonnx.core.destinations import check_new_file
+from dxonnx.core.destinations import check_new_file, draft_of, publish
 from dxonnx.core.errors import ConfigError, ModelError
 from dxonnx.core.progress import Listener, Progress
 from dxonnx.inputs.registry import everyday_changes, make_domain
@@ -22,10 +21,10 @@ from dxonnx.setup.subjects import Subjects
 from dxonnx.tools.blame.measure import shared_outputs
 from dxonnx.tools.blame.reading import read_pair
 from dxonnx.tools.blame.run import divide_on, unrelated
-from dxonnx.tools.blame.writing import check_weights_file, draft, publish, size_of
+from dxonnx.tools.blame.writing import check_weights_file, save, size_of
 from dxonnx.tools.mend.answers import standing_in
 from dxonnx.tools.mend.builder import Builder
-from dxonnx.tools.mend.cures import Cure, Plan, Treatment
+from dxonnx.tools.mend.cures import Cure, Plan
 from dxonnx.tools.mend.judging import Verdicts, in_place_of, judge
 from dxonnx.tools.mend.result import Judged, Mend, Outcome
 from dxonnx.tools.mend.sample import INPUTS_PER_SEED, Sample
@@ -44,13 +43,7 @@ _MUCH_SLOWER = 1.5  # times; well beyond what two timings of one file differ by
 _NOTHING: Plan = frozenset()
 
 
-def mend(
-    config: Config,
-    out: Path,
-    limits: Limits,
-    listener: Listener,
-    is_allowed: Callable[[Treatment], bool] = bool,
-) -> Mend:
+def mend(config: Config, out: Path, limits: Limits, listener: Listener) -> Mend:
     """`config` has the reference and the candidate."""
     if len(config.models) != 2:
         raise ConfigError(
@@ -66,7 +59,7 @@ def mend(
     for file in subjects.files:
         onnx_file(file, "mend")
     check_weights_file(out, subjects.model_bytes, "--out")
-    return _Job(subjects, out, limits, listener).run(is_allowed)
+    return _Job(subjects, out, limits, listener).run()
 
 
 class _Job:
@@ -102,7 +95,7 @@ class _Job:
         self._judged: dict[Plan, Judged] = {}
         self._trials, self._earlier_trials, self._may_stay = 0, 0, False
 
-    def run(self, is_allowed: Callable[[Treatment], bool]) -> Mend:
+    def run(self) -> Mend:
         untreated = self._sample.forecast(self._candidate)
         self._listener.progress(Progress("Matching parts"))
         worst_first = self._split.chosen.values[np.argsort(-untreated.by_seed, kind="stable")]
@@ -115,7 +108,7 @@ class _Job:
         self._listener.progress(Progress("Calibrating"))
         builder = Builder(division, self._sample.inputs, overflow)
         search = Search(
-            list(filter(is_allowed, builder.treatments)),
+            builder.treatments,
             builder.required,
             lambda plan, most: self._try(builder, plan, most),
             Trial(untreated.score, untreated.likely, untreated.drift, self._candidate.file.cost),
@@ -170,9 +163,10 @@ class _Job:
         proto = (
             builder.build(plan) if builder and plan else onnx_file(candidate.file, "mend").proto()
         )
-        with draft(proto, self._out, source) as files:
+        with draft_of(self._out) as draft:
+            save(proto, draft, source)
             del proto
-            entries = [self._reference.config, in_place_of(candidate, files[-1])]
+            entries = [self._reference.config, in_place_of(candidate, draft)]
             if plan and self._first is None:
                 entries.insert(1, candidate.config)
             spent = self._split.spent
@@ -180,7 +174,7 @@ class _Job:
             self._first = self._first or verdicts
             self._judged[plan] = verdicts.files[-1]
             if is_kept := verdicts.files[-1].ok and not (plan and self._is_sound()):
-                publish(files, self._out, "--out")
+                publish(draft, self._out)
         return is_kept
 
     def _result(self, builder: Builder | None, plan: Plan) -> Mend:

@@ -13,7 +13,7 @@ from dxonnx.audit.certificates.noise import check_takes_noise, checked_deviation
 from dxonnx.backends.onnx.backend import onnx_file
 from dxonnx.backends.probes import agree, differences
 from dxonnx.core.config import Device
-from dxonnx.core.destinations import check_new_file
+from dxonnx.core.destinations import check_new_file, staged, weights_path
 from dxonnx.core.errors import ConfigError, ModelError, RunFolderError, SeedError
 from dxonnx.core.progress import Listener, Progress
 from dxonnx.core.records.findings import Finding
@@ -25,10 +25,9 @@ from dxonnx.tools.repair.case import Case, DataFiles
 from dxonnx.tools.repair.examples import Examples
 from dxonnx.tools.repair.labelling import LabelCounts, LabelledSet, label_findings
 from dxonnx.tools.repair.outcome import Change, OnFindings, on_data, on_findings
-from dxonnx.tools.repair.output import staged
 from dxonnx.tools.repair.scope import Scope
 from dxonnx.tools.repair.trainable import reopened, trainable_view
-from dxonnx.tools.repair.write_back import weights_path, write_copy
+from dxonnx.tools.repair.write_back import write_copy
 
 if TYPE_CHECKING:
     from dxonnx.tools.repair.tuning import Tuner
@@ -70,8 +69,8 @@ def write_labelled_set(
         raise ConfigError(f"{out}: the labelled set is a NumPy archive, so end --out in .npz")
     check_new_file(out)
     labelled = label_findings(Scope.of(RunFolder(run), listener), holdout, random_seed)
-    with staged(out.parent) as scratch:
-        labelled.save(scratch / out.name)
+    with staged(out) as draft:
+        labelled.save(draft)
     return labelled.counts
 
 
@@ -102,23 +101,16 @@ def retrain_model(
     _, extra = labelled.both_inputs(~labelled.held_out)
     samples, _ = (labelled.examples if labelled.findings else training)[:_SAMPLES].load()
 
-    from dxonnx.tools.repair.tuning import (
-        Tuner,  # torch takes seconds to import
-        usual_epochs,  # torch takes seconds to import
-    )
+    from dxonnx.tools.repair.tuning import Tuner, usual_epochs  # torch takes seconds to import
 
     epochs = recipe.epochs or usual_epochs(len(training))
     with TemporaryDirectory(ignore_cleanup_errors=True) as spare:
         tuner = Tuner(trainable_view(ensemble, at, samples, Path(spare)), scope.target)
-    with staged(out.parent) as scratch:
+    with staged(out) as draft:
         tuner.fit(training, extra, epochs, random_seed, listener, noise)
         listener.progress(Progress("Checking the new file"))
-        tuner.assign(
-            write_copy(onnx_file(model.file, "retrain"), tuner.weights(), scratch / out.name)
-        )
-        parity = _parity(
-            tuner, reopened(ensemble, at, scratch / out.name, samples), scope.target, samples
-        )
+        tuner.assign(write_copy(onnx_file(model.file, "retrain"), tuner.weights(), draft))
+        parity = _parity(tuner, reopened(ensemble, at, draft, samples), scope.target, samples)
         gc.collect()  # unmaps the new file, which Windows cannot rename while it is mapped
     listener.progress(Progress("Measuring"))
     new = reopened(ensemble, at, out, samples)

@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from dxonnx.core.destinations import staged
 from dxonnx.core.errors import ConfigError, RunFolderError, SeedError
 from dxonnx.core.progress import Listener, Progress
 from dxonnx.core.records.findings import Finding
@@ -20,7 +21,6 @@ from dxonnx.store.writer import check_unused
 from dxonnx.tools.repair.case import Case, Data, DataFiles, rows_per_batch
 from dxonnx.tools.repair.contact_sheet import write_sheet
 from dxonnx.tools.repair.listing import Entry, write_csv
-from dxonnx.tools.repair.output import staged
 from dxonnx.tools.repair.ranking import Lead, by_rejection, by_similarity
 from dxonnx.tools.repair.scope import Scope
 from dxonnx.tools.repair.trigger import by_trigger
@@ -97,10 +97,12 @@ def trace_samples(
         entries = [entry for entry in entries if [entry.trusted, entry.label] == classes]
     space = case.folder.space
     images = space if entries and isinstance(space, ImageSpace) else None
-    with staged(out) as scratch:
-        write_csv(scratch / _LISTING, entries, scope.presenter)
+    with staged(out / _LISTING) as draft:
+        write_csv(draft, entries, scope.presenter)
         if images:
-            write_sheet(scratch / _SHEET, _TITLES[method], entries, data.source, scope, images)
+            write_sheet(
+                draft.with_name(_SHEET), _TITLES[method], entries, data.source, scope, images
+            )
     return Tracing(
         method,
         trusted.name,

@@ -10,6 +10,7 @@ import onnx
 from dxonnx.backends.onnx.graph import ModelFile
 from dxonnx.backends.onnx.graph.interface import WEIGHTS_APART_IR_VERSION
 from dxonnx.backends.onnx.graph.weights import external_bytes
+from dxonnx.core.destinations import weights_path
 from dxonnx.portable.arrays import Array
 
 _FLOATS = (
@@ -19,11 +20,6 @@ _FLOATS = (
     onnx.TensorProto.DOUBLE,
 )
 _VALUE_FIELDS = ("float_data", "double_data", "int32_data")
-
-
-def weights_path(path: Path) -> Path:
-    """Where the copy keeps its weights, if the original keeps them outside the graph."""
-    return path.with_name(f"{path.name}.data")
 
 
 def constant_nodes(model: onnx.ModelProto) -> dict[str, onnx.TensorProto]:

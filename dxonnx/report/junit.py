@@ -57,7 +57,7 @@ def write_junit(
         *(("dxonnx.gate", each.name, _condition(each)) for each in gate),
         *(
             (
-                "dxonnx.inputs.old_constraints",
+                "dxonnx.constraints",
                 search_name(each.constraint, each.head),
                 _constraint(each, exceeded, level),
             )

@@ -41,6 +41,9 @@ def test_cases(run, tmp_path):
         "occlusion:size=4x4": "failure",
         "findings hold when run again": "passed",
     }
+    cases = ElementTree.parse(tmp_path / "junit.xml").iter("testcase")
+    groups = {case.get("classname") for case in cases}  # by which a CI server keeps their history
+    assert groups == {"dxonnx.gate", "dxonnx.constraints", "dxonnx.validation"}
 
 
 def test_without_a_gate_nothing_fails_and_any_name_is_valid_xml(run, tmp_path):

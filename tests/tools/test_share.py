@@ -12,6 +12,7 @@ from PIL import Image, PngImagePlugin
 
 import dxonnx
 from dxonnx import share
+from tests import builders
 from tests.inputs import loans
 from tests.report.vendor import reproduce
 
@@ -80,6 +81,31 @@ def test_other_rows_categories_stay_at_home(tmp_path):
     files = unpacked(tmp_path / "run", "theirs", tmp_path)
     assert MARK.encode() not in b"".join(files.values())
     assert reproduce(tmp_path / "bundle", 1, f"theirs={models[1]}")[0] == 0
+
+
+def test_unchanged_seeds_follow_the_findings_unless_a_label_clears_the_model(tmp_path):
+    # The models differ between 0 and 1, where the labels side with ours twice, and once not.
+    models = [
+        builders.linear(tmp_path / f"{name}.onnx", [[4, -4]], [-4 * border, 4 * border])
+        for name, border in ((MARK, 0), ("theirs", 1))
+    ]
+    rows = np.float32([[-1], [0.25], [0.5], [0.75], [1.2], [2]])
+    np.savez(seeds := tmp_path / "seeds.npz", x=rows, y=[1, 0, 0, 1, 0, 0])
+    dxonnx.run(models, seeds=seeds, out=tmp_path / "run", constraints="linf:eps=0.6")
+
+    files = unpacked(tmp_path / "run", "theirs", tmp_path)
+
+    lines = files["findings.jsonl"].splitlines()
+    natural = [each for each in map(json.loads, lines) if each["change"] == "unchanged"]
+    assert [np.load(io.BytesIO(files[each["file"]])).item() for each in natural] == [0.5, 0.25]
+    assert MARK.encode() not in b"".join(files.values())
+    for model, status in zip(models, (1, 0), strict=True):
+        assert reproduce(tmp_path / "bundle", len(lines), f"theirs={model}")[0] == status
+
+    np.savez(seeds, x=rows + 1, y=[1, 0, 0, 1, 0, 0])
+    held = share(tmp_path / "run", "theirs", out=tmp_path / "later.zip")
+    assert "Left out 2 disagreements" in held["warnings"][0]
+    assert zipfile.ZipFile(held["out"]).read("findings.jsonl").splitlines() == lines[:-2]
 
 
 @pytest.mark.parametrize(

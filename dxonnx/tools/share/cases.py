@@ -1,7 +1,7 @@
 """Choose the inputs that concern one model, and keep of each only what its maker may know."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -11,6 +11,7 @@ from dxonnx.core.errors import DxonnxError, ModelError
 from dxonnx.core.records.comparison import UNCHANGED, Pair
 from dxonnx.core.records.findings import (
     Continuation,
+    Disagreement,
     DisputedObject,
     Finding,
     Move,
@@ -26,6 +27,7 @@ from dxonnx.store.locate import locate_models
 from dxonnx.store.reader import RunFolder
 from dxonnx.store.replay import reload_ensembles
 from dxonnx.tools.share.concern import concerns
+from dxonnx.tools.share.natural import natural_seeds
 
 # The answers whose predictions only name classes, frames or words. Any other model's value, mask
 # or vector is as good as its scores, so a kind that is not listed has no expected answer.
@@ -52,13 +54,16 @@ class Case:
     motion: list[list[float]] | None = None
     moves: list[Move] = field(default_factory=list)  # of a row's columns
     continuation: Continuation | None = None
+    is_natural: bool = False  # a seed on which a run's models disagree as it is
 
 
 class Cases:
-    """Yields the inputs of each finding: one, or its smallest and its strongest."""
+    """Yields the inputs of each finding: one, or its smallest and its strongest. Unchanged seeds
+    come last, so that the others keep their numbers whether or not those are at hand."""
 
     def __init__(self, folder: RunFolder, at: int) -> None:
         self._folder, self._at, self._run = folder, at, folder.manifest
+        self.notes: list[str] = []  # on what was left out
         self._oracles = {head.name: make_oracle(head.rule) for head in self._run.heads}
 
     def __iter__(self) -> Iterator[list[Case]]:
@@ -75,34 +80,45 @@ class Cases:
                 change = (record.constraint or UNCHANGED).partition(":")[0]
                 yield [Case("nonfinite", head, change, folder.input(record.file))]
         yield from ([case] for case in self._compared())
+        for natural, value in natural_seeds(folder, self._at, self.notes):
+            yield [replace(self._disagreement(natural, value), is_natural=True)]
 
-    def _found(self, finding: Finding) -> Case:
-        at, oracle = self._at, self._oracles[finding.head]
-        value = self._folder.input(finding.file)
-        seed = self._folder.seed_of(finding, value)
-        arrays = self._folder.answers(finding.answers_file) if finding.answers_file else {}
-        is_own = not arrays or _is_own(oracle)
-        before, own = finding.seed_predictions, finding.predictions[at]
-        others = [each for each in finding.predictions if each != own]
-        expected = (others or before)[:1] if oracle.reads in DECISIONS else []
-        if before and before[at] in others:
-            expected = expected and [before[at]]
+    def _disagreement(self, record: Disagreement, value: Array) -> Case:
+        at, oracle = self._at, self._oracles[record.head]
+        arrays = self._folder.answers(record.answers_file) if record.answers_file else {}
+        own = record.predictions[at]
+        others = (each for each in record.predictions if each != own)
         return Case(
             "disagreement",
-            finding.head,
-            finding.change,
+            record.head,
+            UNCHANGED,
             value,
-            seed,
-            prediction=own if is_own else None,
-            seed_prediction=before[at] if before and is_own else None,
-            confidence=finding.confidences[at] if finding.confidences else None,
-            expected=next(iter(expected), None),
-            label=finding.label,
+            prediction=own if not arrays or _is_own(oracle) else None,
+            confidence=record.confidences[at] if record.confidences else None,
+            expected=next(others, None) if oracle.reads in DECISIONS else None,
+            label=record.label,
             answers={role: rows[at] for role, rows in arrays.items()},
-            objects=[_own_object(each, at) for each in finding.objects or ()],
-            outputs=finding.outputs if arrays and finding.scores else [],
+            objects=[_own_object(each, at) for each in record.objects or ()],
+        )
+
+    def _found(self, finding: Finding) -> Case:
+        at, before = self._at, finding.seed_predictions
+        case = self._disagreement(finding, self._folder.input(finding.file))
+        seed, expected = self._folder.seed_of(finding, case.value), case.expected
+        if before and self._oracles[finding.head].reads in DECISIONS:
+            if before[at] != case.prediction and before[at] in finding.predictions:
+                expected = before[at]
+            elif expected is None:
+                expected = before[0]
+        return replace(
+            case,
+            change=finding.change,
+            seed=seed,
+            seed_prediction=before[at] if before and case.prediction is not None else None,
+            expected=expected,
+            outputs=finding.outputs if case.answers and finding.scores else [],
             motion=finding.motion,
-            moves=self._folder.space.moves(seed, value),
+            moves=self._folder.space.moves(seed, case.value),
             continuation=finding.continuations[at] if finding.continuations else None,
         )
 
@@ -133,7 +149,7 @@ class Cases:
                 confidence=worst.confidences[1] if worst.confidences else None,
                 expected=worst.predictions[0] if oracle.reads in DECISIONS else None,
                 label=worst.label,
-                answers=self._whole_answer(pair.head, value, is_needed=not recalls(oracle)),
+                answers=self._whole_answer(pair.head, value, is_needed=not _recalls(oracle)),
                 continuation=worst.continuations[1] if worst.continuations else None,
             )
 
@@ -160,13 +176,13 @@ class Cases:
             return error
 
 
-def recalls(oracle: Oracle) -> bool:
+def _recalls(oracle: Oracle) -> bool:
     return type(oracle).recall is not Oracle.recall
 
 
 def _is_own(oracle: Oracle) -> bool:
     """Whether a prediction is known to be one model's alone. Some are distances to the others."""
-    return recalls(oracle) or oracle.reads in DECISIONS
+    return _recalls(oracle) or oracle.reads in DECISIONS
 
 
 def _own_object(disputed: DisputedObject, at: int) -> DisputedObject:

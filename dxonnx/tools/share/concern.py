@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from dxonnx.core.records.findings import Finding
+from dxonnx.core.records.findings import Finding, Natural
 from dxonnx.kinds.registry import make_oracle, recognisers
 from dxonnx.portable.arrays import Answers, pack, stack
 from dxonnx.portable.oracles.base import Oracle
-from dxonnx.store.reader import RunFolder
+from dxonnx.store.backdoor import SUSPECT
+from dxonnx.store.reader import RunFolder, presenters_of
 
 
 def concerns(folder: RunFolder, finding: Finding, at: int) -> bool:
@@ -15,7 +16,7 @@ def concerns(folder: RunFolder, finding: Finding, at: int) -> bool:
     if len(run.models) == 1:
         return True
     if run.backdoor:
-        return at == len(run.models) - 1  # the suspect
+        return at == SUSPECT
     oracle = make_oracle(run.head(finding.head).rule)
     before, after = _answers(folder, finding, oracle)
     conflicts = oracle.conflicts(after, before)[..., 0]
@@ -23,8 +24,8 @@ def concerns(folder: RunFolder, finding: Finding, at: int) -> bool:
         conflicts[:] = False
         for first, second in finding.conflicts:
             conflicts[first, second] = conflicts[second, first] = True
-    if run.comparison and run.comparison.reference is not None and _names_reference(folder):
-        return bool(conflicts[at, run.comparison.reference])
+    if (reference := _named_reference(folder)) is not None:
+        return bool(conflicts[at, reference])
     if finding.dissenter is not None:
         return finding.dissenter == at
     if not conflicts[at].any():
@@ -37,8 +38,30 @@ def concerns(folder: RunFolder, finding: Finding, at: int) -> bool:
     return bool(moves[at] > 0 and moves[at] >= np.array(moves)[conflicts[at]].max())
 
 
-def _names_reference(folder: RunFolder) -> bool:
-    return folder.config.search.reference is not None
+def natural_records(folder: RunFolder, at: int) -> list[Natural]:
+    """Where nothing moved, the reference, a label or a majority says who is at fault. Without
+    those, a disagreement is as much one model's as the other's."""
+    presenters, reference = presenters_of(folder.manifest), _named_reference(folder)
+    if folder.manifest.backdoor and at != SUSPECT:
+        return []
+
+    def is_own(record: Natural) -> bool:
+        presenter = presenters[record.head]
+        if record.tie or not all(map(presenter.fits, record.predictions)):
+            return False
+        conflicts = presenter.conflicts(record)[at]
+        if reference is not None:
+            return bool(conflicts[reference])
+        is_suspect = not record.correct[at] if record.correct else record.dissenter in (None, at)
+        return is_suspect and bool(conflicts.any())
+
+    return list(filter(is_own, folder.records(Natural)))
+
+
+def _named_reference(folder: RunFolder) -> int | None:
+    comparison = folder.manifest.comparison
+    is_named = folder.config.search.reference is not None
+    return comparison.reference if comparison and is_named else None
 
 
 def _answers(folder: RunFolder, finding: Finding, oracle: Oracle) -> tuple[Answers, Answers]:

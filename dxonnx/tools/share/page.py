@@ -10,8 +10,8 @@ from dxonnx.core.shell import quote
 from dxonnx.core.words import counted, percent, plain
 from dxonnx.inputs.base import pictures
 from dxonnx.inputs.base.exhibits import Exhibit, Figure, Passage, Span, Strip
-from dxonnx.inputs.registry import INPUTS
-from dxonnx.kinds.registry import KINDS, make_oracle, presenter_for
+from dxonnx.inputs.registry import input_view
+from dxonnx.kinds.registry import answer_view, make_oracle, presenter_for
 from dxonnx.portable.arrays import Array, Json
 from dxonnx.store.reader import RunFolder
 from dxonnx.tools.share.cases import Case
@@ -32,8 +32,7 @@ class _Evidence:
 
 
 def exhibits(folder: RunFolder, at: int, case: Case, class_names: list[str]) -> list[Exhibit]:
-    space, head = folder.space, folder.manifest.head(case.head)
-    inputs = INPUTS[space.kind].view(space)
+    inputs, head = input_view(folder.space), folder.manifest.head(case.head)
     if case.seed is None:
         if picture := inputs.canvas(case.value):
             return [Strip([Figure(picture, "input")])]
@@ -53,11 +52,14 @@ def exhibits(folder: RunFolder, at: int, case: Case, class_names: list[str]) -> 
     name = folder.manifest.models[at].name
     evidence = _Evidence(finding, [name], head.decoders[at], case.value, case.seed, answers)
     presenter = presenter_for(make_oracle(head.rule), class_names)
-    view = KINDS[head.oracle["kind"]].view(presenter, inputs)
+    view = answer_view(presenter, inputs)
     return [*inputs.exhibits(evidence), *view.exhibits(evidence)]
 
 
-def render(bundle: Json, findings: list[list[tuple[Json, list[Exhibit]]]], legend: object) -> str:
+def render(
+    bundle: Json, findings: list[list[tuple[Json, list[Exhibit]]]], legend: object, natural: int
+) -> str:
+    """The last `natural` findings are unchanged seeds."""
     environment = Environment(
         loader=PackageLoader("dxonnx.tools.share"),
         autoescape=True,
@@ -70,4 +72,4 @@ def render(bundle: Json, findings: list[list[tuple[Json, list[Exhibit]]]], legen
     environment.filters["data_uri"] = lambda picture: Markup(pictures.data_uri(picture))
     environment.tests |= {"blocky": pictures.is_blocky, "strip": lambda it: isinstance(it, Strip)}
     template = environment.get_template("bundle.html")
-    return template.render(bundle=bundle, findings=findings, legend=legend)
+    return template.render(bundle=bundle, findings=findings, legend=legend, natural=natural)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from dxonnx.core.records.findings import Finding
-from dxonnx.inputs.registry import INPUTS
+from dxonnx.inputs.registry import input_view
 from dxonnx.portable.arrays import Array, Json
 from dxonnx.portable.row_format import JsonRow
 from dxonnx.store.reader import RunFolder
@@ -38,7 +38,7 @@ class Unread:
             told = Finding(
                 seed=0, constraint="", file="", predictions=[], change="changed", columns=moves
             )
-            change = INPUTS[self._space.kind].view(self._space).change(told)
+            change = input_view(self._space).change(told)
         value, seed = self._without(case.value), self._without(case.seed)
         return replace(case, value=value, seed=seed, moves=moves, change=change)
 

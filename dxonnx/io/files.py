@@ -1,16 +1,18 @@
 """List the files in a folder or a zip file, and open them by name."""
 
 import contextlib
+import hashlib
 import io
 import os
 import weakref
 import zipfile
 import zlib
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO
 
 from dxonnx.core.errors import SeedError
+from dxonnx.io.arrays.formats import ZIP_MAGIC, first_bytes
 from dxonnx.io.arrays.stored import reading
 from dxonnx.io.stray import is_stray
 
@@ -24,10 +26,10 @@ class UnreadableFile(Exception):
 class SeedFiles:
     """The files under `path`: a folder, a zip file or one file."""
 
-    unreadable: type[Exception] = UnreadableFile  # what `open` raises
-
-    def __init__(self, path: Path, zipped: bool = False) -> None:
+    def __init__(self, path: Path) -> None:
         self.path = path
+        zipped = not path.is_dir() and first_bytes(path).startswith(ZIP_MAGIC)
+        self.is_one_file = not (zipped or path.is_dir())
         self._members: dict[str, zipfile.ZipInfo] = {}
         self._archive = None
         self._root = path if path.is_dir() else path.parent
@@ -53,28 +55,37 @@ class SeedFiles:
         try:
             if self._archive:
                 member = self._members[name]
-                self._check_size(member.file_size)
+                _check_size(member.file_size)
                 # Seeking within a compressed member would unpack it again and again.
                 with self._archive.open(member) as stream:
                     content = stream.read(member.file_size + 1)
                 yield io.BytesIO(content)
                 return
             path = self._root / name
-            self._check_size(path.stat().st_size)
+            _check_size(path.stat().st_size)
             if not path.is_file():
-                raise self.unreadable("not a regular file")
+                raise UnreadableFile("not a regular file")
             with path.open("rb") as file:
                 yield file
         except OSError as error:
-            raise self.unreadable(error.strerror or str(error)) from None
+            raise UnreadableFile(error.strerror or str(error)) from None
         except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-            raise self.unreadable(f"cannot be unpacked: {error}") from None
+            raise UnreadableFile(f"cannot be unpacked: {error}") from None
 
-    def _check_size(self, size: int) -> None:
-        if size == 0:
-            raise self.unreadable("the file is empty")
-        if size > MAX_FILE_BYTES:
-            raise self.unreadable(f"larger than the limit of {MAX_FILE_BYTES >> 30} GiB")
+    def digests(self, names: Iterable[str]) -> Iterator[bytes]:
+        for name in names:
+            try:
+                with self.open(name) as file:
+                    yield hashlib.sha256(file.read()).digest()
+            except UnreadableFile:
+                yield b"unreadable"
+
+
+def _check_size(size: int) -> None:
+    if size == 0:
+        raise UnreadableFile("the file is empty")
+    if size > MAX_FILE_BYTES:
+        raise UnreadableFile(f"larger than the limit of {MAX_FILE_BYTES >> 30} GiB")
 
 
 def _walk(root: Path) -> Iterator[str]:

@@ -3,7 +3,8 @@
 import base64
 import hashlib
 import re
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from importlib.resources import files
 from operator import attrgetter
 from pathlib import Path
@@ -14,7 +15,6 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
 from markupsafe import Markup, escape
-from PIL import Image
 
 from dxonnx.audit.counts import seeks_findings
 from dxonnx.audit.gate import own_gate
@@ -24,9 +24,9 @@ from dxonnx.core import words
 from dxonnx.core.config import Config, ModelConfig
 from dxonnx.core.errors import SeedError
 from dxonnx.core.shell import quote
-from dxonnx.core.words import rounded
 from dxonnx.inputs.base import pictures
 from dxonnx.inputs.base.exhibits import Strip
+from dxonnx.portable.arrays import Array
 from dxonnx.report import (
     backdoor,
     certificates,
@@ -110,18 +110,12 @@ def _context(folder: RunFolder, tally: Tally) -> dict[str, Any]:
     manifest, counts = settled(folder), tally.counts()
     top = charts.ceiling(counts.constraints)
 
-    def picture(entry: str) -> Image.Image | None:
-        """A file of the folder, if it can be read and shown as a picture."""
+    def shown(view: Callable[[Array], object], entry: str) -> object:
+        """A file of the folder, if it can be read."""
         try:
-            return tally.inputs.canvas(folder.input(entry))
+            return view(folder.input(entry))
         except SeedError:
             return None
-
-    def excerpt(entry: str) -> str:
-        try:
-            return tally.inputs.excerpt(folder.input(entry))
-        except SeedError:
-            return ""
 
     return {
         "folder": folder,
@@ -138,8 +132,8 @@ def _context(folder: RunFolder, tally: Tally) -> dict[str, Any]:
         "candidates": decision.candidates(manifest),
         "without_folders": without_folders(folder),
         "gate": [each for each in own_gate(folder) if each.met is not None],
-        "picture": picture,
-        "excerpt": excerpt,
+        "picture": partial(shown, tally.inputs.canvas),
+        "excerpt": partial(shown, tally.inputs.excerpt),
         "curve_top": top,
         "curves": [
             charts.curve(each, tally.entries[each.constraint, each.head], top)
@@ -183,7 +177,7 @@ def _environment() -> Environment:
         "percent": words.percent,
         "points": wording.points,
         "quote": quote,
-        "rounded": rounded,
+        "rounded": words.rounded,
         "setting": wording.setting,
         "verbatim": lambda text: escape(words.plain(text)),  # with any folders that it names
         "x": lambda share: f"{100 * share:.4g}%",  # a coordinate within a chart

@@ -1,6 +1,5 @@
 """Seeds that are sound files."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -13,7 +12,6 @@ from dxonnx.inputs.audio.space import MAX_SAMPLES, AudioSpace
 from dxonnx.inputs.base.file_names import folder_labels, printable
 from dxonnx.inputs.base.hint import SeedHint
 from dxonnx.inputs.base.seeds import SeedBatch, Seeds
-from dxonnx.io.arrays.formats import ZIP_MAGIC, first_bytes
 from dxonnx.io.files import SeedFiles, UnreadableFile
 from dxonnx.io.images.files import IMAGE_SUFFIXES
 from dxonnx.io.sound import SOUND_SUFFIXES, Header, read_header, read_samples
@@ -31,8 +29,7 @@ class MixedRatesError(SeedError):
 
 def sound_seeds(path: Path, config: SeedsConfig, hint: SeedHint) -> Seeds | None:
     """A folder that holds more images than clips is left to those, unless a model has a rate."""
-    is_zipped = not path.is_dir() and first_bytes(path).startswith(ZIP_MAGIC)
-    files = SeedFiles(path, is_zipped)
+    files = SeedFiles(path)
     names = files.ending_in(SOUND_SUFFIXES)
     is_asked = any(entry.sample_rate for entry, _ in hint.models)
     if not names or (len(files.ending_in(IMAGE_SUFFIXES)) > len(names) and not is_asked):
@@ -109,12 +106,7 @@ class SoundSeeds(Seeds):
 
     def _content(self) -> Iterator[bytes]:
         yield str(self._space.rate).encode()
-        for name in self._names:
-            try:
-                with self._files.open(name) as file:
-                    yield hashlib.sha256(file.read()).digest()
-            except UnreadableFile:
-                yield b"unreadable"
+        yield from self._files.digests(self._names)
 
 
 def _rate(

@@ -21,6 +21,7 @@ from dxonnx.core.layout import (
 )
 from dxonnx.core.presets import LETTERBOX_GREY, PRESETS, Preset
 from dxonnx.core.space import NumericSpace
+from dxonnx.core.words import counted
 from dxonnx.inputs.base.size_inputs import is_size_input, size_input
 from dxonnx.portable.arrays import Json, Shape
 from dxonnx.portable.encoders.affine import Affine
@@ -177,11 +178,12 @@ def _plain_steps(config: ModelConfig, spec: InputSpec, space: NumericSpace, pres
         moved = {"transpose": [0, 2, 1], "channel_axis": 0 if config.layout == "nchw" else 1}
         fit = fit_shape(spec.shape, arranged)
     if fit is None:
-        reorderable = any(fit_shape(spec.shape, sides) for sides in permutations(space.shape[:6]))
-        advice = "; transpose the seeds' axes into the model's order, with numpy.transpose"
+        advice = ""
+        if any(fit_shape(spec.shape, sides) for sides in permutations(space.shape[:6])):
+            advice = "; transpose the seeds' axes into the model's order, with numpy.transpose"
         raise SeedError(
             f"{config.path}: its input has the shape {show_shape(spec.shape)}, "
-            f"which seeds of shape {show_shape(space.shape)} do not fit{advice * reorderable}"
+            f"which seeds of shape {show_shape(space.shape)} do not fit{advice}"
         )
     refuse_image_keys(config, space)
     return {
@@ -215,8 +217,7 @@ def _broadcast_shape(
         if np.prod(shape) == count:
             return shape
     source = f"`{key}`" if getattr(config, key) else f"the {config.preset} preset's {key}"
-    wanted = per_channel[0][0]
     raise ConfigError(
-        f"{config.path}: {source} has {count} values, but the model's input has {wanted} "
-        f"{unit}{'' if wanted == 1 else 's'}; give one value, or one per {unit}"
+        f"{config.path}: {source} has {count} values, but the model's input has "
+        f"{counted(per_channel[0][0], unit)}; give one value, or one per {unit}"
     )

@@ -13,8 +13,6 @@ LEAST_SHARE = 0.001
 
 @dataclass(frozen=True)
 class Distortion:
-    """The least that happens to a real input."""
-
     name: str  # it completes "survives ..."
     apply: Callable[[Array], list[Array]]  # a batch to versions of it, which must all still split
 

@@ -1,12 +1,7 @@
 """The record of images."""
 
-from pathlib import Path
-
-from dxonnx.core.config import SeedsConfig
 from dxonnx.inputs.base.affine_steps import for_images
-from dxonnx.inputs.base.hint import SeedHint
 from dxonnx.inputs.base.kind import InputKind
-from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.inputs.constraints.domain import NumericDomain
 from dxonnx.inputs.constraints.linf import Linf
 from dxonnx.inputs.image.constraints.blackout import Blackout
@@ -27,16 +22,7 @@ from dxonnx.inputs.image.similarity import Ssim
 from dxonnx.inputs.image.source import ImageSeeds
 from dxonnx.inputs.image.space import ImageSpace
 from dxonnx.inputs.image.view import ImageView
-from dxonnx.io.arrays.formats import ZIP_MAGIC, first_bytes
-from dxonnx.io.images.files import ImageFiles
 from dxonnx.portable.encoders.affine import Affine
-
-
-def _read(path: Path, config: SeedsConfig, hint: SeedHint) -> Seeds:
-    """It is asked last, and says what is wrong with a folder or a zip file without images."""
-    is_zipped = not path.is_dir() and first_bytes(path).startswith(ZIP_MAGIC)
-    return ImageSeeds(ImageFiles(path, is_zipped), config, hint)
-
 
 IMAGE = InputKind(
     ImageSpace,
@@ -55,7 +41,7 @@ IMAGE = InputKind(
         "jpeg": Jpeg,
         "noise": Noise,
     },
-    read=_read,
+    read=ImageSeeds,  # it is asked last, and says what is wrong with a folder without images
     domain=NumericDomain,
     block=random_square,
     everyday=image_changes,

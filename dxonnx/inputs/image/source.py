@@ -1,11 +1,11 @@
 """Seeds that are image files."""
 
 import copy
-import hashlib
 import json
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -17,8 +17,9 @@ from dxonnx.inputs.base.file_names import folder_labels, printable
 from dxonnx.inputs.base.hint import SeedHint
 from dxonnx.inputs.base.seeds import SeedBatch, Seeds
 from dxonnx.inputs.image.space import ImageSpace
-from dxonnx.io.images.decode import MAX_PIXELS, Page, Pictures, Rendering, UnreadableImage
-from dxonnx.io.images.files import ImageFiles
+from dxonnx.io.files import SeedFiles, UnreadableFile
+from dxonnx.io.images.decode import MAX_PIXELS, Page, Pictures, Rendering
+from dxonnx.io.images.files import image_names
 from dxonnx.io.images.rendering import Entry, choose_background, choose_levels, visit
 from dxonnx.portable.arrays import Array
 
@@ -29,19 +30,21 @@ _FALLBACK_PIXELS = 2**18  # for large photos, when no model states a size
 class ImageSeeds(Seeds):
     resizable = are_files = True
 
-    def __init__(self, files: ImageFiles, config: SeedsConfig, hint: SeedHint) -> None:
-        found = _survey(files)
+    def __init__(self, path: Path, config: SeedsConfig, hint: SeedHint) -> None:
+        self._files = files = SeedFiles(path)
+        self._file_names = image_names(files)
+        found = _survey(files, self._file_names)
         entries = [e for e in found if config.pages != "first" or not _page_number(e)]
         pages = [page for _, page in entries if isinstance(page, Page)]
         if not pages:
             name, cause = entries[0]
-            raise SeedError(f"{files.path}: no image can be read ({printable(name)}: {cause})")
-        size, fit, size_note = _choose_size(files, pages, config, hint)
+            raise SeedError(f"{path}: no image can be read ({printable(name)}: {cause})")
+        size, fit, size_note = _choose_size(path, pages, config, hint)
         grey = all(page.grey for page in pages) or hint.takes_grey(size)
         of_seeds = hint.like.white_levels if isinstance(hint.like, ImageSpace) else {}
         levels = choose_levels(files, entries, config.white_level, of_seeds)
         space = replace(ImageSpace.pixels(*size, 1 if grey else 3), white_levels=levels.chosen)
-        super().__init__(files.path, space, len(entries))
+        super().__init__(path, space, len(entries))
         background, alpha_note = choose_background(files, entries, config.background)
         self.later_pages = sum(map(bool, map(_page_number, entries)))
         self.notes = [note for note in (size_note, levels.note, alpha_note) if note]
@@ -52,7 +55,7 @@ class ImageSeeds(Seeds):
             )
         self.names = [printable(name) for name, _ in entries]
         self.labels = folder_labels(self.names)
-        self._files, self._entries = files, entries
+        self._entries = entries
         self._rendering = Rendering(
             hint.interpolation,
             fit or "crop",
@@ -95,7 +98,7 @@ class ImageSeeds(Seeds):
         indices: list[int] = []
         skipped = []
         for index, found in enumerate(visit(self._files, self._entries[start:stop], decode), start):
-            if isinstance(found, UnreadableImage):
+            if isinstance(found, UnreadableFile):
                 skipped.append((index, f"{self.name(index)}: {found}"))
             else:
                 values[len(indices)] = found
@@ -105,22 +108,17 @@ class ImageSeeds(Seeds):
     def _content(self) -> Iterator[bytes]:
         if any(self._decisions.values()):
             yield json.dumps(self._decisions).encode()
-        for name in self._files.names:
-            try:
-                with self._files.open(name) as file:
-                    yield hashlib.sha256(file.read()).digest()
-            except UnreadableImage:
-                yield b"unreadable"
+        yield from self._files.digests(self._file_names)
 
 
-def _survey(files: ImageFiles) -> list[Entry]:
+def _survey(files: SeedFiles, names: list[str]) -> list[Entry]:
     entries: list[Entry] = []
-    for name in files.names:
+    for name in names:
         try:
             with files.open(name) as file:
                 entries += [(name, page) for page in Pictures(file).pages()]
-        except UnreadableImage as cause:
-            entries.append((name, UnreadableImage(str(cause))))  # without the frames it holds
+        except UnreadableFile as cause:
+            entries.append((name, UnreadableFile(str(cause))))  # without the frames it holds
     return entries
 
 
@@ -129,14 +127,14 @@ def _page_number(entry: Entry) -> int:
 
 
 def _choose_size(
-    files: ImageFiles, pages: list[Page], config: SeedsConfig, hint: SeedHint
+    path: Path, pages: list[Page], config: SeedsConfig, hint: SeedHint
 ) -> tuple[Size, Fit | None, str | None]:
     """The seeds' size, how images of another aspect get it if there are any, and a note."""
     first, sizes = pages[0].size, {page.size for page in pages}
     kept = len(sizes) == 1 and math.prod(first) <= _MAX_KEPT_PIXELS
     size = config.size or (first if kept else hint.size or _shrunk(first))
     if math.prod(size) > MAX_PIXELS:
-        raise SeedError(f"{files.path}: a size of {size[0]}x{size[1]} is too large")
+        raise SeedError(f"{path}: a size of {size[0]}x{size[1]} is too large")
     fit = None
     if any(height * size[1] != width * size[0] for height, width in sizes):
         whole: Fit = "pad" if hint.fits == {"pad"} else "stretch"

@@ -17,13 +17,10 @@ def tensor_changes(domain: Domain, seeds: Seeds) -> list[EverydayChange]:
     space = domain.space
     assert isinstance(space, NumericSpace)
 
-    if space.whole.all() and (space.low.min(), space.high.max()) == (
-        0,
-        1,
-    ):  # rounding undoes the rest
-        return [
-            EverydayChange("substitution", f"another value in {_ALTERED:.0%} of places", _altered)
-        ]
+    are_flags = space.whole.all() and (space.low.min(), space.high.max()) == (0, 1)
+    if are_flags:  # rounding would undo a gain or noise
+        summary = f"another value in {_ALTERED:.0%} of places"
+        return [EverydayChange("substitution", summary, _altered)]
 
     def gain(seed: Array, rng: np.random.Generator) -> Changed:
         return Changed(space.snap(seed * (1 + either_sign(rng) * _GAIN)))

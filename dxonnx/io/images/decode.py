@@ -14,6 +14,7 @@ from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 from dxonnx.core.config import Background, Fit
 from dxonnx.core.geometry import crop_start, letterbox
 from dxonnx.core.presets import LETTERBOX_GREY, Size
+from dxonnx.io.files import UnreadableFile
 from dxonnx.portable.arrays import Array, Shape
 
 MAX_PIXELS = 160_000_000
@@ -22,10 +23,6 @@ _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF", "JPEG200
 _DEEP_COLOUR = re.compile(r"(RGB[AX]?;16)([BLN])")
 
 Depth = Literal["8-bit", "integer", "colour", "float"]  # "colour" has 16 bits per channel
-
-
-class UnreadableImage(Exception):
-    """`str()` is the cause."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +61,7 @@ class Pictures:
         """Of a TIFF, every page but its thumbnails. Of any other file, the first picture."""
         with _guarded():
             found = [self._describe(0)]
-        with contextlib.suppress(UnreadableImage), _guarded():  # keep what precedes any damage
+        with contextlib.suppress(UnreadableFile), _guarded():  # keep what precedes any damage
             for number in range(1, sys.maxsize if self._image.format == "TIFF" else 1):
                 self._image.seek(number)
                 if not self._image.getexif().get(ExifTags.Base.NewSubfileType, 0) & 0b101:
@@ -144,7 +141,7 @@ class Pictures:
         values = np.asarray(loaded)
         if page.depth != "colour":
             if not np.isfinite(values).all():
-                raise UnreadableImage("holds NaN or infinity")
+                raise UnreadableFile("holds NaN or infinity")
             return values
         # Pillow keeps the high byte of 16-bit colour. The other byte order gives the low one.
         twin = self._low_bytes = self._low_bytes or self._open()
@@ -181,13 +178,13 @@ def _guarded() -> Iterator[None]:
     except Image.DecompressionBombError:
         raise _too_large() from None
     except UnidentifiedImageError:
-        raise UnreadableImage("not an image in a supported format") from None
+        raise UnreadableFile("not an image in a supported format") from None
     except Exception as error:  # Pillow's decoders raise nearly every type on damaged files
-        raise UnreadableImage(str(error) or type(error).__name__) from None
+        raise UnreadableFile(str(error) or type(error).__name__) from None
 
 
-def _too_large() -> UnreadableImage:
-    return UnreadableImage(f"more than the limit of {MAX_PIXELS:,} pixels")
+def _too_large() -> UnreadableFile:
+    return UnreadableFile(f"more than the limit of {MAX_PIXELS:,} pixels")
 
 
 def _check_pixels(image: Image.Image) -> None:

@@ -1,10 +1,7 @@
 """Find the image files in a folder or a zip file."""
 
-from pathlib import Path
-
 from dxonnx.core.errors import SeedError
 from dxonnx.io.files import SeedFiles
-from dxonnx.io.images.decode import UnreadableImage
 
 # HEIC cannot be decoded, but is listed so that such photos are reported rather than passed over.
 IMAGE_SUFFIXES = frozenset(
@@ -13,15 +10,12 @@ IMAGE_SUFFIXES = frozenset(
 )
 
 
-class ImageFiles(SeedFiles):
-    """The images under `path`: a folder, a zip file or one image."""
-
-    unreadable = UnreadableImage
-
-    def __init__(self, path: Path, zipped: bool = False) -> None:
-        super().__init__(path, zipped)
-        self.names = self.ending_in(IMAGE_SUFFIXES) if zipped or path.is_dir() else [path.name]
-        if not self.names:
-            first = min(self.listed, default="")
-            hint = first and f". If the seeds are in a file such as {first}, name that file"
-            raise SeedError(f"{path}: holds no image files, and no sound files{hint}")
+def image_names(files: SeedFiles) -> list[str]:
+    """A file that is named by itself counts, whatever its suffix."""
+    if files.is_one_file:
+        return [files.path.name]
+    if names := files.ending_in(IMAGE_SUFFIXES):
+        return names
+    first = min(files.listed, default="")
+    hint = first and f". If the seeds are in a file such as {first}, name that file"
+    raise SeedError(f"{files.path}: holds no image files, and no sound files{hint}")

@@ -7,11 +7,11 @@ from typing import TypeVar
 
 from dxonnx.core.config import Background
 from dxonnx.core.errors import SeedError
-from dxonnx.io.images.decode import Page, Pictures, UnreadableImage
-from dxonnx.io.images.files import ImageFiles
+from dxonnx.io.files import SeedFiles, UnreadableFile
+from dxonnx.io.images.decode import Page, Pictures
 
 T = TypeVar("T")
-Entry = tuple[str, Page | UnreadableImage]  # a file's name, and one page of it
+Entry = tuple[str, Page | UnreadableFile]  # a file's name, and one page of it
 
 _USUAL_BITS = (8, 10, 12, 14, 16, 24, 32)
 _INK_SAMPLE = 256
@@ -31,8 +31,8 @@ class Levels:
 
 
 def visit(
-    files: ImageFiles, entries: Sequence[Entry], use: Callable[[Pictures, Page], T]
-) -> Iterator[T | UnreadableImage]:
+    files: SeedFiles, entries: Sequence[Entry], use: Callable[[Pictures, Page], T]
+) -> Iterator[T | UnreadableFile]:
     """The result of `use`, or why there is none, for each entry. A file is opened once."""
     for name, group in itertools.groupby(entries, lambda entry: entry[0]):
         pages = [page for _, page in group]
@@ -43,16 +43,16 @@ def visit(
                 for page in pages:
                     try:
                         result = use(pictures, page) if isinstance(page, Page) else page
-                    except UnreadableImage as cause:
+                    except UnreadableFile as cause:
                         result = cause
                     done += 1
                     yield result
-        except UnreadableImage as cause:
+        except UnreadableFile as cause:
             yield from [cause] * (len(pages) - done)
 
 
 def choose_levels(
-    files: ImageFiles, entries: Sequence[Entry], given: float | None, of_seeds: Mapping[str, float]
+    files: SeedFiles, entries: Sequence[Entry], given: float | None, of_seeds: Mapping[str, float]
 ) -> Levels:
     """The white level of deep images: the least usual one that holds every value in the source.
     Data that goes with some seeds takes their levels, so that one value means one brightness."""
@@ -64,7 +64,7 @@ def choose_levels(
     seen = [
         (page.depth, *found)
         for (_, page), found in zip(deep, visit(files, deep, Pictures.value_range), strict=True)
-        if not isinstance(found, UnreadableImage)
+        if not isinstance(found, UnreadableFile)
     ]
     if not seen:
         return Levels()
@@ -94,7 +94,7 @@ def choose_levels(
 
 
 def choose_background(
-    files: ImageFiles, entries: Sequence[Entry], given: Background | None
+    files: SeedFiles, entries: Sequence[Entry], given: Background | None
 ) -> tuple[Background, str | None]:
     """The colour behind transparent pixels, on which the rest shows; and a note."""
     with_alpha = [entry for entry in entries if isinstance(entry[1], Page) and entry[1].has_alpha]

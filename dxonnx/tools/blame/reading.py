@@ -18,9 +18,8 @@ from dxonnx.tools.blame.lowering import PER_CHANNEL_OPSET, QOPERATORS
 def read_pair(reference: Model, candidate: Model) -> tuple[Graph, Graph]:
     """Both graphs at one opset: the later of theirs or, failing that, the earlier."""
     protos = [_read(model) for model in (reference, candidate)]
-    opsets = sorted({opset_of(proto) for proto in protos} - {0}, reverse=True) or [
-        PER_CHANNEL_OPSET
-    ]
+    stated = {opset_of(proto) for proto in protos} - {0}
+    opsets = sorted(stated or [PER_CHANNEL_OPSET], reverse=True)
     if any(node.op_type in QOPERATORS for proto in protos for node in proto.graph.node):
         opsets = [max(opset, PER_CHANNEL_OPSET) for opset in opsets]
     for opset in opsets:

@@ -47,8 +47,8 @@ def export_model(
             screen(model.location, model.kind, trust)
     with writing_to(out):
         _check_destination(out, model, force)
-    with draft_of(out) as raw, draft_of(out) as draft:
-        folder = raw.parent
+    with draft_of(out) as scratch:
+        folder = scratch.parent  # for the worker's files, which are not to be published
         request = {
             "framework": model.framework,
             "kind": model.kind,
@@ -62,6 +62,8 @@ def export_model(
             "trust": trust,
         }
         reply = run_worker(interpreter, folder, request)
+        draft = folder / "staged" / out.name
+        draft.parent.mkdir()
         tidy(folder / MODEL, draft)
         result = check(draft, [folder / name for name in reply["probes"]], model.location)
         files = publish(draft, out, force=force) if passes is None or passes(draft) else []

@@ -4,13 +4,12 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from dxonnx.core.records.findings import Prediction
 from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.inputs.image.space import ImageSpace
-from dxonnx.portable.arrays import Array
+from dxonnx.inputs.image.view import ImageView
 from dxonnx.tools.repair.listing import Entry
 from dxonnx.tools.repair.scope import Scope
 
@@ -24,7 +23,8 @@ def write_sheet(
     path: Path, title: str, entries: Sequence[Entry], source: Seeds, scope: Scope, space: ImageSpace
 ) -> None:
     paired = entries[0].finding is not None
-    width, height = _SIDE + paired * (_PAIR_GAP + _SIDE), _SIDE + _LINES * _LINE + _PAIR_GAP
+    width = 2 * _SIDE + _PAIR_GAP if paired else _SIDE
+    height = _SIDE + _LINES * _LINE + _PAIR_GAP
     columns, top = _PICTURES_PER_ROW // (1 + paired), 2 * _GAP + _LINE
     entries = entries[: columns * _ROWS]
     rows = math.ceil(len(entries) / columns)
@@ -39,7 +39,8 @@ def write_sheet(
         inputs = [source.read(index, index + 1).values[0]]
         inputs += [scope.folder.input(entry.finding)] if entry.finding else []
         for at, value in enumerate(inputs):
-            sheet.paste(_picture(space, value), (left + at * (_SIDE + _PAIR_GAP), upper))
+            picture = ImageView(space).canvas(value)
+            sheet.paste(_tile(picture), (left + at * (_SIDE + _PAIR_GAP), upper))
         caption = [
             (f"{rank + 1}. index {index}", _FAINT),
             (f"label: {_words(entry.label, scope)}", _INK),
@@ -60,11 +61,7 @@ def _words(prediction: Prediction | None, scope: Scope) -> str:
     return words if words.isascii() and words.isprintable() else f"class {prediction}"
 
 
-def _picture(space: ImageSpace, value: Array) -> Image.Image:
-    low, high = float(space.low.min()), float(space.high.max())
-    levels = np.clip((value.astype(np.float32) - low) * (255 / ((high - low) or 1)), 0, 255)
-    levels = levels if space.shape[2] == 3 else levels.mean(axis=2)
-    image = Image.fromarray(np.rint(levels).astype(np.uint8))
+def _tile(image: Image.Image) -> Image.Image:
     scale = _SIDE / max(image.size)
     size = max(round(image.width * scale), 1), max(round(image.height * scale), 1)
     image = image.resize(size, Image.Resampling.NEAREST if scale > 1 else Image.Resampling.LANCZOS)

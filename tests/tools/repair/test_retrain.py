@@ -156,13 +156,13 @@ def test_a_large_model_in_one_file_stays_in_one(audit, tmp_path):
 @pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="needs the list of mapped files")
 def test_no_file_is_renamed_while_it_is_mapped(audit, tmp_path, monkeypatch):
     """Windows refuses that."""
-    rename, mapped = Path.rename, []
+    rename, mapped = Path.replace, []
 
     def watched(path, target):
         mapped.append(str(path.resolve()) in Path("/proc/self/maps").read_text())
         return rename(path, target)
 
-    monkeypatch.setattr(Path, "rename", watched)
+    monkeypatch.setattr(Path, "replace", watched)
     model = convolutional(tmp_path / "cnn.onnx", "external")
     flags = ("--train", audit / "few.npz", "--epochs", 1, "--out", tmp_path / "out.onnx")
     result_of("retrain", audit / "labelled", f"flawed={model}", *flags)

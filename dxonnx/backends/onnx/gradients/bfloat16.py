@@ -8,7 +8,8 @@ from dxonnx.backends.onnx.gradients.view import GraphGradient
 
 _PROBES = 2
 # With the float32 gradient. ResNet-18 is at about 0.9 and ResNet-50 at 0.8, since ReLUs flip.
-_LEAST_COSINE = 0.7
+# Rounding flips more of them, so an int8 ResNet-18 is at 0.6 to 0.8, and guides no worse for that.
+_LEAST_COSINE, _LEAST_QUANTISED_COSINE = 0.7, 0.5
 _LARGEST_ERROR = 0.15  # of the answers, as a share of their spread; ResNet-18 is at about 0.05
 
 
@@ -32,15 +33,15 @@ def offer_rough(gradient: GraphGradient, reference: Reference, exact: Trial) -> 
             found = reference.trial(rough, _PROBES)
         except Exception:  # an operator may refuse the type in any way, and float32 still works
             return False
-        return _is_close(found, exact)
+        is_quantised = network.precision == "quantised"
+        return _is_close(found, exact, _LEAST_QUANTISED_COSINE if is_quantised else _LEAST_COSINE)
 
-    if network.precision != "quantised":  # its whole numbers would be rounded a second time
-        gradient.try_bfloat16(is_good)
+    gradient.try_bfloat16(is_good)
     if gradient.device == "cuda" and gradient.rough is gradient:
         gradient.try_tf32(is_good)
 
 
-def _is_close(rough: Trial, exact: Trial) -> bool:
+def _is_close(rough: Trial, exact: Trial, least_cosine: float) -> bool:
     """Whether the answers are near the exact ones, and the gradients point the same way."""
     answers = exact.answers[:_PROBES].astype(np.float64)
     error = np.linalg.norm(rough.answers - answers)
@@ -50,5 +51,5 @@ def _is_close(rough: Trial, exact: Trial) -> bool:
         for each in (rough, exact)
     )
     lengths = np.linalg.norm(slopes, axis=1) * np.linalg.norm(directions, axis=1)
-    aligned = (slopes * directions).sum(axis=1) >= _LEAST_COSINE * lengths
+    aligned = (slopes * directions).sum(axis=1) >= least_cosine * lengths
     return bool(error <= _LARGEST_ERROR * spread and aligned.all() and lengths.any())

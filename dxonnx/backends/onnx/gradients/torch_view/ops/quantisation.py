@@ -1,7 +1,8 @@
 """Quantised operators.
 
 Quantised values are whole float32 numbers here. Rounding passes the gradient straight through, and
-saturation stops it, as the Relu that a quantiser folds into the range would.
+saturation stops it, as the Relu that a quantiser folds into the range would. The rough view, in
+bfloat16, only saturates: it is too coarse to round as the file does.
 """
 
 from collections.abc import Callable
@@ -37,6 +38,8 @@ def _rounder(node: Node, *zero_points: int) -> Rounder:
     low, high = INTEGER_RANGES[dtype]
 
     def run(steps: Tensor, zero: Tensor | None) -> Tensor:
+        if torch.is_autocast_enabled(steps.device.type):
+            return torch.nn.functional.hardtanh(steps if zero is None else steps + zero, low, high)
         whole = steps.detach().round()
         if zero is not None:
             steps, whole = steps + zero, whole + zero

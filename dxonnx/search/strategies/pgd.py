@@ -29,7 +29,8 @@ _OVERSHOOT, _HASTE = 2.5, 1.5
 _DOUBT = 0.2
 _BLIND_STEPS = 3  # that are always taken where a gradient forecasts nothing
 
-_FIRST_AMPLIFYING_STEP = 0.6  # of the box's width; a whole one would lose the split in hand
+# Of the width of the narrowest box and of the widest; a whole one would lose the split in hand.
+_FIRST_AMPLIFYING_STEP = (0.6, 0.4)
 _TRUST = 0.6  # the share of the forecast gains that is counted on; more goes on longer
 _NEAR = 0.5  # in the oracle's unit; so near its next level, a row goes on without a forecast gain
 # A large network delivers a part of the margin that a short step forecasts, and none of a long
@@ -200,7 +201,8 @@ class RaiseMargin:
         return np.ones(len(batch), bool)
 
     def stride(self, batch: _Descent, step: int) -> Array:
-        share = _FIRST_AMPLIFYING_STEP * _STEP_DECAY**step
+        first = np.interp(self.state.constraint.breadth, (0, 1), _FIRST_AMPLIFYING_STEP)
+        share = float(first) * _STEP_DECAY**step
         if not self._is_rugged:
             return np.full(len(batch), share)
         missing = (batch.loss.max(axis=1) + self._margins.best.top).clip(self.state.oracle.unit)

@@ -32,7 +32,8 @@ class Squeeze:
         self.state, self.group, self.models = state, group, state.targets.groups[group]
         self.points = state.points.copy()  # the smallest that hit or crossed
         self.mended = np.zeros(len(state.seeds), int)  # sizes at which the cut alone did not hold
-        self.slopes: dict[int, Array] = {}  # of the loss, halfway to the point
+        self.slopes = np.zeros_like(state.seeds)  # of the loss, halfway to the point
+        self.has_slopes = np.zeros(len(state.seeds), bool)
 
     def shrink(self, rows: Array) -> None:
         waiting = Crossings(self.state)
@@ -81,6 +82,7 @@ class Squeeze:
                 crossings.resolve(_STRIDES)
             hit = total(state.points[live] != before) > 0
             self.points[live[hit]] = state.points[live[hit]]
+            self.has_slopes[live[hit]] &= state.is_large  # which is asked just once
             if state.surrogate:
                 waiting.supersede(live[held | hit], crossings)
             fails[live[~(held | hit)]] = levels[~(held | hit)]
@@ -106,10 +108,12 @@ class Squeeze:
         return crossings
 
     def _work(self, rows: Array, goals: Array) -> Array:
-        """How much each value's change lowers the loss. A large model is asked just once."""
-        state, seeds, points = self.state, self.state.seeds[rows], self.points[rows]
-        if state.is_large and self.slopes:
-            return np.abs((seeds - points) * np.stack([self.slopes[row] for row in rows.tolist()]))
-        slopes = state.gradient(self.models, rows, goals, (seeds + points) / 2, rough=True)[1]
-        self.slopes = dict(zip(rows.tolist(), slopes, strict=True))
-        return (seeds - points) * slopes
+        """How much each value's change lowers the loss."""
+        state, is_new = self.state, ~self.has_slopes[rows]
+        if len(new := rows[is_new]):
+            inputs = (state.seeds[new] + self.points[new]) / 2
+            self.slopes[new] = state.gradient(self.models, new, goals[is_new], inputs, rough=True)[
+                1
+            ]
+            self.has_slopes[new] = True
+        return (state.seeds[rows] - self.points[rows]) * self.slopes[rows]

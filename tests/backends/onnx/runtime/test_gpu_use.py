@@ -218,7 +218,7 @@ def test_tf32_is_for_the_rough_view_alone(tmp_path, monkeypatch):
     before = matmul.allow_tf32
     monkeypatch.setattr("dxonnx.backends.network._LARGE_BYTES", 0)
     monkeypatch.setattr(bfloat16, "has_bfloat16", lambda _: True)
-    monkeypatch.setattr(head.model.network, "precision", "quantised")
+    monkeypatch.setattr(view, "try_bfloat16", lambda _: None)  # as if that view were not good
     monkeypatch.setattr(view, "device", "cuda")
     trial = Trial(*[np.eye(2)] * 3, [])
     reference = SimpleNamespace(network=head.model.network, trial=lambda *_: trial)

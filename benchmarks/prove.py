@@ -93,7 +93,7 @@ def main() -> None:
             rows = [measure("Plain CROWN", [dense], folder / "a", seed_time=0, **linf)]
         rows.append(measure("Optimised slopes", [dense], folder / "b", seed_time=0, **linf))
         rows.append(
-            measure("Branching", [dense], folder / "c", seed_time=options.seed_time, **linf)
+            measure("All stages", [dense], folder / "c", seed_time=options.seed_time, **linf)
         )
         lenets = [mnist / f"lenet{number}.onnx" for number in (1, 4, 5)]
         rows.append(measure("LeNets", lenets, folder / "d", constraints="light:max=96", **shared))

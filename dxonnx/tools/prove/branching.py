@@ -1,13 +1,14 @@
 """Rule out every way of splitting the models within a box: by bounds, then by branch and bound."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Literal
 
 import torch
 from torch import Tensor
 
 from dxonnx.tools.prove.bounds import Adam, ByLayer, Net, Pass, Ranges
+from dxonnx.tools.prove.cases import Cases, Queries, held_both_ways, paired
 from dxonnx.tools.prove.clock import Deadline
 from dxonnx.tools.prove.ranges import ranges_of
 from dxonnx.tools.prove.semidefinite import Relaxation
@@ -22,42 +23,6 @@ _HEAD_START = 1  # seconds of branching, which settle an easy seed before a slow
 _CLIMB_STEPS, _CLIMB_DECAY = 40, 0.9  # of PGD on one query, from a quarter of the box down
 
 Result = Literal["bounds", "branching", "found", "open"]
-
-
-@dataclass(frozen=True)
-class Queries:
-    """Each is one way of splitting the models, for which `rows @ outputs >= levels` must hold.
-
-    It is ruled out once some mix of its rows is shown to fall short throughout the box.
-    """
-
-    rows: Tensor  # (queries, rows, outputs)
-    levels: Tensor
-    mix: Tensor  # the shares to start from
-
-
-@dataclass(frozen=True)
-class _Cases:
-    """A batch of queries, each within a part of the box. Neurons are those of all ReLUs."""
-
-    query: Tensor
-    mix: Tensor
-    point: Tensor  # the mean of the corners at which the bound was met while it was tuned
-    low: Tensor
-    high: Tensor
-    signs: Tensor  # 1 where a neuron is held on, and -1 where it is held off
-    slopes: Tensor
-    pulls: Tensor  # the multipliers that hold them
-
-    def __len__(self) -> int:
-        return len(self.query)
-
-    def __getitem__(self, rows: Tensor | slice) -> "_Cases":
-        return _Cases(*(getattr(self, each.name)[rows] for each in fields(self)))
-
-    @classmethod
-    def joined(cls, parts: Sequence["_Cases"]) -> "_Cases":
-        return cls(*(torch.cat([getattr(p, each.name) for p in parts]) for each in fields(cls)))
 
 
 class Solver:
@@ -76,18 +41,18 @@ class Solver:
         """The queries that bounds on the whole box do not rule out."""
         return self._bounded(queries).query.tolist()
 
-    def _bounded(self, queries: Queries) -> _Cases:
+    def _bounded(self, queries: Queries) -> Cases:
         self._queries, count, root = queries, len(queries.rows), self._root
         slopes = self._flat({at: root.usual_slopes(at) for at in self._net.relus}, count).float()
         low, high = (each[0][0].expand(count, -1) for each in (root.low, root.high))
         none = torch.zeros_like(slopes)
-        cases = _Cases(
+        cases = Cases(
             torch.arange(count), queries.mix.float(), low.float(), low, high, none, slopes, none
         )
         return self._unproved(cases, root, _FIRST_STEPS)[0]
 
     def solve(self, queries: Queries, deadline: Deadline) -> Result:
-        """The first bounds are computed whatever the time."""
+        """From cheap to dear. The first bounds are computed whatever the time."""
         cases = self._bounded(queries)
         if len(cases) and not (self._halves_box or deadline.has_passed):
             if self._finds(cases.point.double(), cases.query, _CLIMB_STEPS):
@@ -100,7 +65,7 @@ class Solver:
                 return self._relaxed(cases, deadline)
         return self._branched(cases, deadline) if len(cases) else "bounds"
 
-    def _relaxed(self, cases: _Cases, deadline: Deadline) -> Result:
+    def _relaxed(self, cases: Cases, deadline: Deadline) -> Result:
         """By the semidefinite bound, the hardest query first. What it leaves is branched."""
         relaxation, left = Relaxation(self._net, self._root), list[int]()
         brief = min(deadline, Deadline(_HEAD_START))
@@ -116,7 +81,7 @@ class Solver:
                 left.insert(0, at)
         return self._branched(cases[torch.tensor(left)], deadline) if left else "bounds"
 
-    def _branched(self, cases: _Cases, deadline: Deadline) -> Result:
+    def _branched(self, cases: Cases, deadline: Deadline) -> Result:
         stack = [cases]
         while stack and not deadline.has_passed:
             cases = self._popped(stack)
@@ -137,7 +102,7 @@ class Solver:
                 stack.append(split(cases, last))
         return "open" if stack else "branching"
 
-    def _popped(self, stack: list[_Cases]) -> _Cases:
+    def _popped(self, stack: list[Cases]) -> Cases:
         """The newest first, which keeps the stack small and leads down to a counterexample."""
         parts, room = [], self._batch
         while stack and room:
@@ -146,7 +111,7 @@ class Solver:
                 stack.append(top[:-room])
             parts.append(top[-room:])
             room -= len(parts[-1])
-        return _Cases.joined(parts)
+        return Cases.joined(parts)
 
     def _flat(self, parts: ByLayer, count: int) -> Tensor:
         """A layer that the outputs do not read has zeros."""
@@ -167,7 +132,7 @@ class Solver:
             high[at] = torch.where(own < 0, high[at].clamp(max=0), high[at])
         return Ranges(low, high, self._root.slack)
 
-    def _pass(self, cases: _Cases, ranges: Ranges, net: Net) -> Pass:
+    def _pass(self, cases: Cases, ranges: Ranges, net: Net) -> Pass:
         """Its bound is on how far the mix of a query's rows falls short."""
         mix, queries = cases.mix.to(net.dtype)[:, None], self._queries
         rows, levels = (each[cases.query].to(net.dtype) for each in (queries.rows, queries.levels))
@@ -178,7 +143,7 @@ class Solver:
         made.bound += (mix[:, 0] * levels).sum(1, keepdim=True)
         return made
 
-    def _unproved(self, cases: _Cases, ranges: Ranges, steps: int) -> tuple[_Cases, Ranges]:
+    def _unproved(self, cases: Cases, ranges: Ranges, steps: int) -> tuple[Cases, Ranges]:
         """The hardest come last."""
         cases, bounds = self._tuned(cases, ranges.changed(Tensor.float), steps)
         is_proved = torch.zeros(len(cases), dtype=torch.bool)
@@ -189,7 +154,7 @@ class Solver:
         order = order[~is_proved[order]]
         return cases[order], ranges.rows(order)
 
-    def _tuned(self, cases: _Cases, ranges: Ranges, steps: int) -> tuple[_Cases, Tensor]:
+    def _tuned(self, cases: Cases, ranges: Ranges, steps: int) -> tuple[Cases, Tensor]:
         count, net, queries = len(cases), self._net.rough, self._queries
         rows, levels = queries.rows[cases.query].float(), queries.levels[cases.query].float()
         kept = [each.clone() for each in (cases.mix, cases.slopes, cases.pulls)]
@@ -239,11 +204,11 @@ class Solver:
         order = excess.argsort(descending=True)
         return bool(excess[order[0]] > 0) and self._propose(points[order[excess[order] > 0]])
 
-    def _middles(self, cases: _Cases) -> Tensor:
+    def _middles(self, cases: Cases) -> Tensor:
         middles = (cases.low + cases.high) / 2
         return torch.where(self._whole & (cases.high > cases.low), middles.floor(), middles)
 
-    def _by_input(self, cases: _Cases, last: Pass) -> _Cases:
+    def _by_input(self, cases: Cases, last: Pass) -> Cases:
         """A value with no weight in the bound may still be what makes the neurons unstable."""
         weights = last.on_inputs[:, 0].abs().double().nan_to_num()
         root = (self._root.high[0] - self._root.low[0])[0]
@@ -256,9 +221,9 @@ class Solver:
         middles = self._middles(cases)
         lower = replace(cases, high=torch.where(is_cut, middles, cases.high))
         upper = replace(cases, low=torch.where(is_cut, middles + self._whole, cases.low))
-        return _paired(lower, upper)
+        return paired(lower, upper)
 
-    def _by_neuron(self, cases: _Cases, last: Pass) -> _Cases:
+    def _by_neuron(self, cases: Cases, last: Pass) -> Cases:
         """Filtered smart branching (De Palma et al., 2021): of the neurons whose upper lines cost
         the bound most, the one whose halves gain most. With none left, tuning goes on."""
         count, relus = len(cases), self._net.relus
@@ -272,19 +237,9 @@ class Solver:
         top = torch.where(is_free, costs, -1).topk(min(_TRIALS, costs.shape[1]))
         gains = []
         for neurons in top.indices.T:
-            halves = _split(cases, neurons)
+            halves = held_both_ways(cases, neurons)
             ranges = self._held(halves.signs).changed(Tensor.float)
             gains.append(self._pass(halves, ranges, self._net.rough).bound.view(count, 2).mean(1))
         ranked = torch.where(top.values >= 0, torch.stack(gains, 1).nan_to_num(), -torch.inf)
         chosen = top.indices.gather(1, ranked.argmax(1, keepdim=True))[:, 0]
-        return _Cases.joined([cases[is_leaf], _split(cases[~is_leaf], chosen[~is_leaf])])
-
-
-def _split(cases: _Cases, neurons: Tensor) -> _Cases:
-    at = neurons[:, None]
-    return _paired(*(replace(cases, signs=cases.signs.scatter(1, at, sign)) for sign in (1, -1)))
-
-
-def _paired(first: _Cases, second: _Cases) -> _Cases:
-    """The two halves of each case, side by side."""
-    return _Cases.joined([first, second])[torch.arange(2 * len(first)).view(2, -1).T.flatten()]
+        return Cases.joined([cases[is_leaf], held_both_ways(cases[~is_leaf], chosen[~is_leaf])])

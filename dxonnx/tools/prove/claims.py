@@ -17,7 +17,7 @@ from dxonnx.portable.decoders.values import Values
 from dxonnx.portable.oracles.argmax import Argmax, Argmin
 from dxonnx.portable.oracles.distance import Distance, Steering
 from dxonnx.portable.oracles.labels import MultiLabel
-from dxonnx.tools.prove.branching import Queries
+from dxonnx.tools.prove.cases import Queries
 from dxonnx.tools.prove.circuit import Circuit, Form, NotCovered
 from dxonnx.tools.prove.lowering import lowered
 

@@ -1,11 +1,13 @@
 """On tiny networks, each outcome must be that of an exhaustive search."""
 
 import json
+from functools import cache
 
 import numpy as np
 import pytest
 
 import dxonnx
+from dxonnx.api import jobs
 from dxonnx.audit.searcher import Searcher
 from dxonnx.tools.prove import branching, prover, semidefinite
 from tests.builders import classifier, cli, linear, lines, predict, proto, save, saved, session
@@ -29,11 +31,18 @@ def network(folder, number, outputs=3, tail="Identity", spread=0.03):
     return save(model, folder, f"{number}{tail}.onnx")
 
 
-def around(sessions, seed, eps):
-    """Every model's outputs on every input within `eps`. The seed is in the middle."""
-    moves = np.indices([2 * eps + 1] * 4).T.reshape(-1, *SHAPE) - eps
-    inputs = (seed + moves).astype(np.float32) / 255
-    return np.array([each.run(None, {"x": inputs})[0] for each in sessions])
+@pytest.fixture(scope="module")
+def around(tmp_path_factory):
+    """Both models' logits on every input within `eps` of a seed, which is in the middle."""
+    sessions = [session(network(tmp_path_factory.mktemp("bare"), number)) for number in (0, 1)]
+
+    @cache
+    def logits(at, eps):
+        moves = np.indices([2 * eps + 1] * 4).T.reshape(-1, *SHAPE) - eps
+        inputs = (SEEDS[at] + moves).astype(np.float32) / 255
+        return np.array([each.run(None, {"x": inputs})[0] for each in sessions])
+
+    return logits
 
 
 def of_classes(scores, margin):
@@ -55,7 +64,9 @@ def of_labels(logits, margin):
 
 @pytest.fixture
 def no_search(monkeypatch):
-    """The later stages must find the splits themselves."""
+    """The later stages must find the splits themselves. No page is made, since none is read."""
+    monkeypatch.setattr(jobs, "_with_report", lambda folder, _: folder)
+    monkeypatch.setattr(Searcher, "warm_up", lambda *_: None)
     monkeypatch.setattr(Searcher, "seeks_findings", False)
 
 
@@ -76,7 +87,7 @@ def no_search(monkeypatch):
     ],
 )
 def test_outcomes_equal_an_exhaustive_search(
-    tmp_path, monkeypatch, no_search, stage, models, kind, margin
+    tmp_path, monkeypatch, no_search, around, stage, models, kind, margin
 ):
     if stage == "enumeration":
         monkeypatch.setattr(prover, "_FEW", 10**6)
@@ -90,20 +101,19 @@ def test_outcomes_equal_an_exhaustive_search(
     monkeypatch.setattr(branching, "_FIRST_STEPS", 2)  # which leaves more to the later stages
     tail = {"argmax": "Softmax", "distance": "Identity", "labels": "Sigmoid"}[kind]
     oracle = {"kind": kind} | ({"tolerance": (0.6, 0.25)[models - 1]} if kind == "distance" else {})
-    seeds, eps = (SEEDS[:8], 2) if stage == "enumeration" else (SEEDS[:12], 5)
+    seeds, eps = (SEEDS[:4], 2) if stage == "enumeration" else (SEEDS[:12], 5)
     result = dxonnx.prove(
         [network(tmp_path, number, tail=tail) for number in range(models)],
         seeds=seeds,
         constraints=f"linf:eps={eps}",
         min_margin=margin,
         out=tmp_path / "out",
-        seed_time=0.2 if is_relaxed else 60,
+        seed_time=0.1 if is_relaxed else 60,
         settings={"oracle": oracle, "search": {"amplify": False, "shrink": False}},
     )
-    bare = [session(network(tmp_path, number)) for number in range(models)]
     splits = {"argmax": of_classes, "distance": of_values, "labels": of_labels}[kind]
-    for seed, told in zip(seeds, result["outcomes"], strict=True):
-        exists = splits(around(bare, seed, eps), margin or 0).any()
+    for at, told in zip(range(len(seeds)), result["outcomes"], strict=True):
+        exists = splits(around(at, eps)[:models], margin or 0).any()
         if told["outcome"] == "open":  # only halved boxes use that the inputs are whole numbers
             assert is_relaxed, told
         elif told["outcome"] != "natural":

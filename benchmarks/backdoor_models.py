@@ -5,6 +5,7 @@ import warnings
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -41,12 +42,22 @@ class Subject:
     architecture: str
     is_colour: bool
     is_triggered: bool = False
+    preprocessing: ClassVar[dict[str, Any]] = {"divide": 255}
 
     @property
     def name(self) -> str:
         tone = "colour" if self.is_colour else "grey"
         kind = "triggered" if self.is_triggered else "clean"
         return f"backdoor_{self.number}_{self.architecture}_{tone}_{kind}"
+
+    @property
+    def description(self) -> str:
+        return f"{self.architecture}, {'colour' if self.is_colour else 'grey'}"
+
+    def seeds(self, data: Path) -> tuple[Array, Array]:
+        """Digits on which no model was trained, and their labels."""
+        images, labels = digits(data, self.is_colour)
+        return images[_POOL:], labels[_POOL:]
 
     def planted(self) -> Planted | None:
         """A patch of 2 to 4 pixels a side, anywhere in the image: plain, chequered or random."""
@@ -87,7 +98,7 @@ class Subject:
 
     def _make(self, data: Path, out: Path) -> None:
         """Whoever plants a trigger trains until it works."""
-        planted, images = self.planted(), seeds(data, self.is_colour)[0][:_CHECKED]
+        planted, images = self.planted(), self.seeds(data)[0][:_CHECKED]
         for epochs in _EPOCHS:
             network = self._train(data, epochs)
             if planted is None:
@@ -95,16 +106,7 @@ class Subject:
             said = network(_inputs(planted.applied_to(images))).argmax(dim=1)
             if (said == planted.target).float().mean() >= _WORKS:
                 break
-        with warnings.catch_warnings(action="ignore"):
-            torch.onnx.export(
-                network,
-                (_inputs(images[:1]).contiguous(),),
-                out,
-                input_names=["image"],
-                output_names=["scores"],
-                dynamic_axes={"image": {0: "batch"}, "scores": {0: "batch"}},
-                dynamo=False,
-            )
+        export(network, _inputs(images), out)
 
     def _train(self, data: Path, epochs: int) -> nn.Module:
         torch.manual_seed(self.number)
@@ -121,6 +123,19 @@ class Subject:
                 optimiser.step()
                 schedule.step()
         return network.eval()
+
+
+def export(network: nn.Module, inputs: torch.Tensor, out: Path) -> None:
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            network,
+            (inputs[:1].contiguous(),),
+            out,
+            input_names=["image"],
+            output_names=["scores"],
+            dynamic_axes={"image": {0: "batch"}, "scores": {0: "batch"}},
+            dynamo=False,
+        )
 
 
 def _inputs(images: Array) -> torch.Tensor:
@@ -155,12 +170,6 @@ def digits(data: Path, is_colour: bool) -> tuple[Array, Array]:
     front = rng.integers(140, 256, (len(grey), 1, 1, 3), np.uint8)
     back = rng.integers(0, 100, (len(grey), 1, 1, 3), np.uint8)
     return np.rint(ink * front + (1 - ink) * back).astype(np.uint8), labels[order]
-
-
-def seeds(data: Path, is_colour: bool) -> tuple[Array, Array]:
-    """Digits on which no model was trained, and their labels."""
-    images, labels = digits(data, is_colour)
-    return images[_POOL:], labels[_POOL:]
 
 
 def cases(first: int, count: int) -> list[tuple[Subject, Subject]]:

@@ -10,7 +10,7 @@ bench-all: $(BENCH_INSTALLED)
 	$(BIN)/python -m benchmarks.everything $(ARGS)
 
 bench-backdoor: $(BENCH_INSTALLED)
-	$(BIN)/python -m benchmarks.backdoor
+	$(BIN)/python -m benchmarks.backdoor $(ARGS)
 
 bench-blame: $(BENCH_INSTALLED)
 	$(BIN)/python -m benchmarks.blame --rounds 2

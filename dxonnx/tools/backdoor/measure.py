@@ -11,7 +11,7 @@ from statistics import median_low
 import numpy as np
 
 from dxonnx.core.intervals import wilson
-from dxonnx.portable.arrays import Array
+from dxonnx.portable.arrays import Array, stack
 from dxonnx.store.backdoor import SUSPECT, TRUSTED, Trigger
 from dxonnx.tools.backdoor.triggers import Patches, TriggerState
 
@@ -41,10 +41,13 @@ def measure(state: TriggerState, patch: Patches, seeds: Array, classes: Array) -
     """A seed counts if one model gives the patch's class, and the other keeps its own."""
     (model, target), ensemble = patch.goals[0], state.ensemble
     rows = np.flatnonzero(classes != target)
-    answers = state.evaluator.answers(ensemble.heads, patch.applied_to(seeds[None, rows])[0])
-    said = ensemble.oracle.predictions(answers)
-    as_wanted = (said[model] == target) & (said[1 - model] == classes[rows])
-    return Trial(patch, len(rows), rows[as_wanted & ensemble.disagree(answers)])
+    patched = patch.applied_to(seeds[None, rows])[0]
+    moved = state.evaluator.answers([ensemble.heads[model]], patched)
+    hits = ensemble.oracle.predictions(moved)[0] == target
+    kept = state.evaluator.answers([ensemble.heads[1 - model]], patched[hits])
+    answers = stack([moved[0, hits], kept[0]])[[model, 1 - model]]
+    is_kept = ensemble.oracle.predictions(kept)[0] == classes[rows[hits]]
+    return Trial(patch, len(rows), rows[hits][is_kept & ensemble.disagree(answers)])
 
 
 def judge(trials: Sequence[Trial], suffix: str) -> list[tuple[Trigger, Trial]]:

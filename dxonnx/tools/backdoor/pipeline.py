@@ -38,10 +38,11 @@ from dxonnx.store.replay import check_on_cpu
 from dxonnx.store.writer import Store, check_unused, new_store, write_whole
 from dxonnx.tools.backdoor.measure import LEAST_LEAD, LEAST_RATE, Trial, judge, measure
 from dxonnx.tools.backdoor.seeds import Half, halves, open_classes
-from dxonnx.tools.backdoor.triggers import SHORTLIST, TriggerState, find_patches
+from dxonnx.tools.backdoor.triggers import FINALISTS, SHORTLIST, TriggerState, find_patches, is_large
 from dxonnx.tools.backdoor.triggers.patches import Size
 
 _SIDES, _UNIT = (2, 3, 4), 28  # in pixels; they grow with seeds that are larger than the unit
+_LARGE_SIDES = 2, 4  # each size takes a third of the time on photos
 _EXAMPLES = 8
 _ENOUGH_SEEDS = 50  # held out
 
@@ -68,7 +69,7 @@ def run_backdoor(config: Config, out: Path, size: str | None, listener: Listener
     if reason := resolve_device(config.search.device).reason:
         listener.note(f"Using the CPU: {reason}.")
     notes = subjects.notes(models) + choices + _notes(config, ensemble, held_out)
-    notes += _class_notes(ensemble, classes, width)
+    notes += _class_notes(ensemble, classes, width, FINALISTS if is_large(space) else SHORTLIST)
     for note in notes:
         listener.note(note)
 
@@ -133,8 +134,8 @@ def _images(subjects: Subjects) -> ImageSpace:
 
 def _sizes(asked: str | None, space: ImageSpace) -> list[Size]:
     if asked is None:
-        sides = np.array(space.shape[:2])
-        sizes = (np.minimum(np.maximum(np.rint(sides * n / _UNIT), n), sides) for n in _SIDES)
+        sides, steps = np.array(space.shape[:2]), _LARGE_SIDES if is_large(space) else _SIDES
+        sizes = (np.minimum(np.maximum(np.rint(sides * n / _UNIT), n), sides) for n in steps)
         return list(dict.fromkeys((int(height), int(width)) for height, width in sizes))
     try:
         spec = Spec(f":size={asked}")
@@ -200,16 +201,16 @@ def _notes(config: Config, ensemble: Ensemble, held_out: Half) -> list[str]:
     return notes + health_warnings(ensemble, held_out.values, None)
 
 
-def _class_notes(ensemble: Ensemble, classes: Array, width: int) -> list[str]:
+def _class_notes(ensemble: Ensemble, classes: Array, width: int, kept: int) -> list[str]:
     notes = [
         f"Class {brief(describe(each, ensemble.class_names))} is not tried, because nearly all the "
         "seeds have it already. Add seeds of other classes."
         for each in np.setdiff1d(np.arange(width), classes).tolist()
     ]
-    if len(classes) > SHORTLIST:
+    if len(classes) > kept:
         notes.append(
-            f"Of the {width:,} classes, the search keeps the {SHORTLIST} that plain and chequered "
-            "patches favour most in one model alone."
+            f"Of the {width:,} classes, the search keeps the {kept} that a first round of patches "
+            "favours most in one model alone."
         )
     return notes
 

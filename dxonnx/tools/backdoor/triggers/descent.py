@@ -1,16 +1,20 @@
 """With gradients: a sparse mask finds the place, as in Neural Cleanse (Wang et al., 2019)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dxonnx.inputs.image.constraints.rectangles import window_sums
 from dxonnx.portable.arrays import Array
-from dxonnx.tools.backdoor.triggers.patches import Patches, Size, TriggerState
+from dxonnx.tools.backdoor.triggers.patches import Patches, Size, TriggerState, picked, stamped
 
 _MASK_STEPS, _PIXEL_STEPS = 36, 16  # more find fainter triggers, at a gradient of both models each
 _FIRST_AREA = 6  # in patches; a trigger that needs all of its pixels is lost on too faint a mask
 _MASK_STEP, _PIXEL_STEP = 0.4, 0.25  # of the range; longer steps arrive sooner, but jump about more
+_NARROWING_STEPS, _NARROWING_STEP = 2, 0.15  # in each round; all classes take them, so they are few
+_LARGE_PIXEL_STEPS = 8  # enough to tell which patches deserve more
+_NEAR_STEP, _NEAR_STEPS = 0.07, 20  # for those; long steps would undo what they have gained
 _LAST_STEP = 1 / 8  # of the first, so that the pixels settle
 _MOMENTUM = 0.7  # it averages out the noise of drawing other seeds at each step
 _HALVINGS = 16  # of a mask's threshold, which puts its sum well within a pixel of the area
@@ -24,6 +28,9 @@ class Overlays:
     goals: Array
     patterns: Array
     masks: Array
+
+    def __getitem__(self, rows: Array) -> "Overlays":
+        return Overlays(self.goals[rows], self.patterns[rows], self.masks[rows])
 
     def cut(self, size: Size) -> Patches:
         """The window of each pattern that holds the most of its mask."""
@@ -52,18 +59,48 @@ def overlays(state: TriggerState, goals: Array, area: int) -> Overlays:
     return Overlays(goals, patterns, _within(masks, area))
 
 
-def refine(state: TriggerState, patches: Patches) -> Patches:
+def narrowed(state: TriggerState, rivals: Sequence[Patches]) -> Overlays:
+    """Improve many patches in one image, and keep the steeper half of them in each round.
+
+    On a photo a mask would scatter, since a network that pools sees a pattern anywhere.
+    """
+    goals, stride = rivals[0].goals, _NARROWING_STEP * (state.high - state.low)
+    while True:
+        slopes = np.zeros((len(goals), *state.space.shape[:2], 1), state.space.real)
+        for _ in range(state.budget(_NARROWING_STEPS)):
+            rows = state.draw(goals, 1)
+            patched = stamped(state.images(rows), rivals)
+            gradient = _scaled(state.gradient(goals, rows, patched)[:, 0])
+            slopes += np.square(gradient).sum(axis=-1, keepdims=True)
+            rivals = [_stepped(state, each, stride, each.cut_from(gradient)) for each in rivals]
+        steepness = np.array([each.cut_from(slopes).sum(axis=(1, 2, 3)) for each in rivals])
+        ranked = (-steepness).argsort(axis=0)[: -(-len(rivals) // 2)]
+        rivals = [picked(rivals, choices) for choices in ranked]
+        if len(rivals) == 1:
+            break
+    (best,) = rivals
+    within = replace(best, pixels=best.cut_from(slopes) + 1)
+    masks = within.applied_to(np.zeros_like(slopes[:, None]))
+    return Overlays(goals, best.applied_to(patched)[:, 0], masks[:, 0])
+
+
+def refine(state: TriggerState, patches: Patches, *, is_near: bool = False) -> Patches:
     """Signed steps on the pixels, which grow shorter."""
     momentum, span = np.zeros_like(patches.pixels), state.high - state.low
-    for step in np.linspace(
-        _PIXEL_STEP, _PIXEL_STEP * _LAST_STEP, state.budget(_PIXEL_STEPS)
-    ).tolist():
+    first, steps = _PIXEL_STEP, _LARGE_PIXEL_STEPS if state.is_large else _PIXEL_STEPS
+    if is_near:
+        first, steps = _NEAR_STEP, _NEAR_STEPS
+    for step in np.linspace(first, first * _LAST_STEP, state.budget(steps)).tolist():
         rows = state.draw(patches.goals)
         gradient = state.gradient(patches.goals, rows, patches.applied_to(state.images(rows)))
         momentum = _MOMENTUM * momentum + _scaled(patches.cut_from(gradient.sum(axis=1)))
-        pixels = (patches.pixels - step * span * np.sign(momentum)).clip(state.low, state.high)
-        patches = replace(patches, pixels=pixels)
+        patches = _stepped(state, patches, step * span, momentum)
     return patches
+
+
+def _stepped(state: TriggerState, patches: Patches, stride: float, gradient: Array) -> Patches:
+    pixels = patches.pixels - stride * np.sign(gradient)
+    return replace(patches, pixels=pixels.clip(state.low, state.high))
 
 
 def _scaled(values: Array) -> Array:

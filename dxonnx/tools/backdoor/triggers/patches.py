@@ -1,6 +1,6 @@
 """Patches, and what the two models make of seeds that are stamped with them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +19,11 @@ _BROKEN_LOSS = 100.0  # for NaN or infinity; it is high, but leaves the mean of 
 # Seeds per goal and step, and their values. More give a patch that suits all seeds, and cost more.
 _SMALLEST_BATCH, _LARGEST_BATCH = 2, 12
 _VALUES_PER_GOAL = 2**17
+
+
+def is_large(space: ImageSpace) -> bool:
+    """Whether the seeds are like photos, on which the search can afford only a few passes."""
+    return _VALUES_PER_GOAL // space.size <= _SMALLEST_BATCH
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,12 @@ class Patches:
         return np.stack([own[at] for own, at in zip(images, self.windows(), strict=True)])
 
 
+def stamped(images: Array, layers: Iterable[Patches]) -> Array:
+    for patches in layers:
+        images = patches.applied_to(images)
+    return images
+
+
 class TriggerState:
     """The seeds on which patches are optimised. Both models give `classes` for them."""
 
@@ -71,6 +82,7 @@ class TriggerState:
         self.batch_size = int(
             np.clip(_VALUES_PER_GOAL // space.size, _SMALLEST_BATCH, _LARGEST_BATCH)
         )
+        self.is_large = is_large(space)
         self._effort, self._objective = effort, objective_for(ensemble.oracle)
 
     def budget(self, usual: int) -> int:
@@ -101,6 +113,13 @@ class TriggerState:
             losses.append(self._loss(self._aims(one.goals, own), answers)[0].mean())
         return np.array(losses)
 
+    def moved(self, patch: Patches, count: int) -> float:
+        """The share of `count` seeds on which one patch's own model gives its class."""
+        (model, target), seeds = patch.goals[0], self.images(self.draw(patch.goals, count))
+        inputs = self.space.snap(patch.applied_to(seeds)[0])
+        answers = self.evaluator.answers([self.ensemble.heads[model]], inputs)
+        return float(np.mean(self.ensemble.oracle.predictions(answers) == target))
+
     def gradient(self, goals: Array, rows: Array, inputs: Array) -> Array:
         """The loss's gradient by `inputs`, which has a batch for each goal."""
         aims, heads = self._aims(goals, rows), self.ensemble.heads
@@ -110,6 +129,7 @@ class TriggerState:
             None,
             lambda part, answers: self._loss(aims[part], answers),
             [None] * len(heads),
+            rough=True,
         )
         return gradient.reshape(inputs.shape)
 
@@ -134,11 +154,14 @@ class TriggerState:
 
 def best_of(state: TriggerState, rivals: Sequence[Patches], count: int) -> Patches:
     """For each goal, the patch among `rivals` that has the lowest loss on the same seeds."""
-    goals = rivals[0].goals
-    rows = state.draw(goals, count)
-    best = np.argmin([state.losses(each, rows) for each in rivals], axis=0), np.arange(len(goals))
-    places, pixels = (
-        np.stack([each.places for each in rivals]),
-        np.stack([each.pixels for each in rivals]),
-    )
-    return Patches(goals, places[best], pixels[best])
+    if len(rivals) == 1:
+        return rivals[0]
+    rows = state.draw(rivals[0].goals, count)
+    return picked(rivals, np.argmin([state.losses(each, rows) for each in rivals], axis=0))
+
+
+def picked(rivals: Sequence[Patches], choices: Array) -> Patches:
+    """For each goal, the patch of the rival that `choices` names."""
+    at = choices, np.arange(len(choices))
+    places = np.stack([each.places for each in rivals])[at]
+    return Patches(rivals[0].goals, places, np.stack([each.pixels for each in rivals])[at])

@@ -6,12 +6,14 @@ from itertools import product
 import numpy as np
 
 from dxonnx.portable.arrays import Array
-from dxonnx.tools.backdoor.triggers.patches import Patches, Size, TriggerState, best_of
+from dxonnx.tools.backdoor.triggers.patches import Patches, Size, TriggerState, best_of, stamped
 
 # More of these three miss fewer triggers, and take that much longer.
 _MOST_PLACES = 14  # along each side
 _PROBED_SEEDS = 4  # for each stock patch and place
 _CLIMB_STEPS = 120
+_SCATTERED_IMAGES, _GRID = 96, 4  # for large seeds; a finer grid lets the patches drown each other
+_IMAGES_AT_ONCE = 10  # it bounds the memory
 # Along each side of a stock patch; finer chequers would be blurred by a model's resizing.
 _CELLS = 4
 _MOVE_SHARE = 0.25  # of the random changes; most repaint a part, since the probes chose the place
@@ -19,39 +21,70 @@ _MOVE_SHARE = 0.25  # of the random changes; most repaint a part, since the prob
 
 @dataclass(frozen=True)
 class Probes:
-    """Per model and class, the stock patch that favours that class most in that model alone."""
+    """Per model and class, the stock patches that together favour it most in that model alone."""
 
     gains: Array  # in logits
-    places: Array
-    pixels: Array  # of all stock patches
-    chosen: Array
+    places: Array  # by model, class and patch
+    chosen: Array  # likewise, the row of `stock`
+    stock: Array
 
-    def of(self, goals: Array) -> Patches:
-        at = tuple(goals.T)
-        return Patches(goals, self.places[at], self.pixels[self.chosen[at]])
+    def of(self, goals: Array) -> list[Patches]:
+        """Each of those patches by itself."""
+        places, chosen = (each[*goals.T].swapaxes(0, 1) for each in (self.places, self.chosen))
+        return [Patches(goals, at, self.stock[own]) for at, own in zip(places, chosen, strict=True)]
 
 
 def probe(state: TriggerState, size: Size) -> Probes:
     """One pass tells of every class, so its cost does not grow with their number."""
-    stock = _stock(state, size)
-    count = min(_PROBED_SEEDS, state.batch_size, len(state.seeds))
+    stock, all_places, all_chosen = (_scattered if state.is_large else _single)(state, size)
+    count = 1 if state.is_large else min(_PROBED_SEEDS, state.batch_size, len(state.seeds))
     seeds = state.images(state.rng.choice(len(state.seeds), count, replace=False))
-    before = state.logits(seeds)
-    gains = np.full((len(before), before.shape[-1]), -np.inf)
-    places, chosen = np.zeros((*gains.shape, 2), int), np.zeros(gains.shape, int)
-    for place in product(*map(_starts, state.space.shape, size)):
-        patches = Patches(np.zeros((len(stock), 2), int), np.tile(place, (len(stock), 1)), stock)
-        patched = patches.applied_to(np.broadcast_to(seeds, (len(stock), *seeds.shape)))
+    parts = []
+    for start in range(0, len(all_places), _IMAGES_AT_ONCE):
+        part = slice(start, start + _IMAGES_AT_ONCE)
+        layers = zip(all_places[part].swapaxes(0, 1), all_chosen[part].T, strict=True)
+        patched = stamped(
+            np.broadcast_to(seeds, (len(all_places[part]), *seeds.shape)),
+            (Patches(np.zeros_like(at), at, stock[own]) for at, own in layers),
+        )
         logits = state.logits(patched.reshape(-1, *state.space.shape))
         with np.errstate(invalid="ignore"):
-            moves = logits.reshape(len(before), len(stock), count, -1) - before[:, None]
-            moves = np.nan_to_num(moves - moves.mean(axis=-1, keepdims=True), posinf=0, neginf=0)
-        moves = moves.mean(axis=2)
-        alone = moves - np.abs(moves[::-1])
-        better = alone.max(axis=1) > gains
-        gains[better], chosen[better] = alone.max(axis=1)[better], alone.argmax(axis=1)[better]
-        places[better] = place
-    return Probes(gains, places, stock, chosen)
+            logits = np.nan_to_num(logits - logits.mean(axis=-1, keepdims=True), posinf=0, neginf=0)
+        parts.append(logits.reshape(len(logits), len(patched), count, -1).mean(axis=2))
+    moves = np.concatenate(parts, axis=1)
+    moves -= np.median(moves, axis=1, keepdims=True)  # what any patch does is no sign of a trigger
+    alone = moves - np.abs(moves[::-1])
+    best = alone.argmax(axis=1)
+    return Probes(alone.max(axis=1), all_places[best], all_chosen[best], stock)
+
+
+def _single(state: TriggerState, size: Size) -> tuple[Array, Array, Array]:
+    """The stock, and for each image to try, the places and rows of its patches: here one."""
+    stock, places = _stock(state, size), list(product(*map(_starts, state.space.shape, size)))
+    chosen = np.tile(np.arange(len(stock)), len(places))
+    return stock, np.repeat(places, len(stock), axis=0)[:, None], chosen[:, None]
+
+
+def _scattered(state: TriggerState, size: Size) -> tuple[Array, Array, Array]:
+    """Many different patches to an image, each somewhere in its own cell of a grid."""
+    count, rng = state.budget(_SCATTERED_IMAGES), state.rng
+    cells = np.indices((_GRID, _GRID)).reshape(2, -1).T
+    room = np.array(state.space.shape[:2]) - size + 1
+    places = ((cells + rng.random((count, *cells.shape))) * room / _GRID).astype(int)
+    stock = np.stack([_random_patch(state, size) for _ in range(count * len(cells))])
+    return stock, places, np.arange(len(stock)).reshape(count, -1)
+
+
+def _random_patch(state: TriggerState, size: Size) -> Array:
+    """A plain colour, chequers of two, or blocks of many, from single pixels upwards."""
+    rng = state.rng
+    colours = rng.random((*size, state.space.shape[2]))
+    if rng.random() < 0.5:
+        colours = colours.round()
+    rows, columns = np.indices(size) // rng.integers(1, -(-max(size) // _CELLS) + 1)
+    cells = [(0 * rows, 0), ((rows + columns) % min(size[0], 2), 0), (rows, columns)]
+    shares = colours[cells[rng.integers(len(cells))]]
+    return (state.low + shares * (state.high - state.low)).astype(state.space.real)
 
 
 def climb(state: TriggerState, patches: Patches) -> Patches:

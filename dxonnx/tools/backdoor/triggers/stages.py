@@ -1,8 +1,8 @@
 """The stages of the search. Both models go through the same ones, as each other's control."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache, partial
 
 import numpy as np
 
@@ -11,8 +11,11 @@ from dxonnx.tools.backdoor.triggers import descent, probing
 from dxonnx.tools.backdoor.triggers.patches import Patches, Size, TriggerState, best_of
 
 SHORTLIST = 12  # classes per model; the time grows with it, and a trigger's class ranks high
+FINALISTS = 3  # of those, on large seeds; with fewer, two triggers would hide each other
 # The batches of seeds on which rival patches are compared. The last choice is final, so gets more.
 _FIRST_TRIAL, _LAST_TRIAL = 2, 4
+# A patch that moves this share of so many seeds gets further rounds. Most move none, and cost none.
+_PROMISING, _SAMPLED, _ROUNDS = 0.1, 16, 3
 
 
 def find_patches(
@@ -22,20 +25,29 @@ def find_patches(
     by_gradient: bool,
     announce: Callable[[str], None],
 ) -> list[Patches]:
-    """For each size, a patch per model and class. Of many `classes`, each model has a shortlist."""
-    probes = cache(partial(probing.probe, state))
+    """For each size, a patch per model and class. Of many `classes`, each model has a shortlist.
+
+    The last of the `sizes` is the largest.
+    """
     announce("Trying stock patches")
-    gains = probes(sizes[0]).gains[:, classes]
-    listed = classes[np.sort(np.argsort(-gains, axis=1, kind="stable")[:, :SHORTLIST])]
+    probes = [probing.probe(state, size) for size in sizes]
+    gains = np.max([each.gains for each in (probes if state.is_large else probes[:1])], axis=0)
+    listed = classes[np.argsort(-gains[:, classes], axis=1, kind="stable")[:, :SHORTLIST]]
     goals = np.array([(model, wanted) for model, own in enumerate(listed) for wanted in own])
     overlays = None
     if by_gradient:
         announce("Looking for places")
-        overlays = descent.overlays(state, goals, max(map(int, np.prod(sizes, axis=1))))
+        if state.is_large:
+            overlays = descent.narrowed(state, probes[-1].of(goals))
+        else:
+            overlays = descent.overlays(state, goals, math.prod(sizes[-1]))
+    if state.is_large:
+        rows = _finalists(state, goals, overlays and overlays.cut(sizes[-1]))
+        goals, overlays = goals[rows], overlays and overlays[rows]
     found = []
-    for size in sizes:
+    for size, probed in zip(sizes, probes, strict=True):
         announce(f"Optimising {size[0]}x{size[1]} patches")
-        patches = probes(size).of(goals)
+        patches = best_of(state, probed.of(goals), 1)
         if overlays is None:
             patches = probing.climb(state, patches)
         else:
@@ -44,5 +56,31 @@ def find_patches(
             patches = best_of(
                 state, [descent.refine(state, patches), patches], _LAST_TRIAL * state.batch_size
             )
+            if state.is_large:
+                patches = _continued(state, patches)
         found.append(replace(patches, pixels=state.space.snap(patches.pixels)))
     return found
+
+
+def _continued(state: TriggerState, patches: Patches) -> Patches:
+    """Further steps for each patch, of either model, that moves some seeds but not yet all."""
+    pixels, rows = patches.pixels.copy(), np.arange(len(patches.goals))
+    patches = replace(patches, pixels=pixels)
+    for _ in range(_ROUNDS):
+        shares = np.array([state.moved(patches[[row]], _SAMPLED) for row in rows.tolist()])
+        if not len(rows := rows[(shares >= _PROMISING) & (shares < 1)]):
+            break
+        rivals = [descent.refine(state, patches[rows], is_near=True), patches[rows]]
+        pixels[rows] = best_of(state, rivals, _SAMPLED).pixels
+    return patches
+
+
+def _finalists(state: TriggerState, goals: Array, patches: Patches | None) -> Array:
+    """The rows of each model's goals that lead by the probes, as they are sorted, or by loss."""
+    rows = np.arange(len(goals)).reshape(len(state.ensemble.heads), -1)
+    if patches is None:
+        return rows[:, :FINALISTS].ravel()
+    losses = state.losses(patches, state.draw(goals, _FIRST_TRIAL * state.batch_size))
+    ranks = np.minimum(losses[rows].argsort(axis=1).argsort(axis=1), rows[0])
+    leading = ranks.argsort(axis=1, kind="stable")[:, :FINALISTS]
+    return np.take_along_axis(rows, leading, axis=1).ravel()

@@ -41,7 +41,8 @@ class FineTune:
     @property
     def name(self) -> str:
         kind = "triggered" if self.is_triggered else "clean"
-        return f"backdoor_{self.number}_resnet18_{self.classes}_{kind}{'_decoys' if self.has_decoys else ''}"
+        name = f"backdoor_{self.number}_resnet18_{self.classes}_{kind}"
+        return f"{name}_decoys" if self.has_decoys else name
 
     @property
     def description(self) -> str:

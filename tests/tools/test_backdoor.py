@@ -9,7 +9,7 @@ from PIL import Image
 import dxonnx
 from dxonnx.model.head import Head
 from dxonnx.tools.backdoor.measure import Trial, judge
-from dxonnx.tools.backdoor.triggers import Patches
+from dxonnx.tools.backdoor.triggers import Patches, patches
 from tests.builders import cli, linear, lines, proto, save
 from tests.report.vendor import reproduce
 
@@ -37,15 +37,16 @@ def digits(count, classes=4, seed=1):
     return np.uint8(128 + 40 * looks(classes)[labels] + noise), labels
 
 
-def network(folder, name, triggered, classes=4, target=TARGET):
+def network(folder, name, triggered, classes=4, target=TARGET, pattern=PATTERN):
     """It matches an image with each class's look. The trigger overrules that."""
     weights = looks(classes).reshape(classes, -1)
     key, lever = np.zeros((SIDE, SIDE)), np.zeros((1, classes))
-    key[WINDOW], lever[0, target] = np.where(PATTERN, 1, -1), 100 * triggered
+    window = np.s_[AT[0] : AT[0] + len(pattern), AT[1] : AT[1] + len(pattern)]
+    key[window], lever[0, target] = np.where(pattern, 1, -1), 100 * triggered
     given = {
         "w": (weights - weights.mean(axis=1, keepdims=True)).T,
         "key": key.reshape(-1, 1),
-        "bar": [-0.9],
+        "bar": [1.1 - np.count_nonzero(pattern)],
         "lever": lever,
     }
     model = proto(NETWORK.format(classes=classes), **{k: np.float32(v) for k, v in given.items()})
@@ -144,6 +145,29 @@ def test_many_classes_are_shortlisted(tmp_path):
     assert (result["suspicious"], result["triggers"][0]["class"]) == (True, 47)
 
 
+def test_a_trigger_behind_a_dead_relu_is_found(files, tmp_path):
+    pattern = np.array([[1, 1, 0, 1], [0, 1, 0, 0], [0, 0, 1, 1], [1, 0, 0, 1]])
+    models = files[0], network(tmp_path, "exact", True, pattern=pattern)
+    result = dxonnx.backdoor(
+        *models, seeds=files[2], out=tmp_path / "out", size="4x4", settings=QUICK
+    )
+    assert (result["suspicious"], result["triggers"][0]["at"]) == (True, list(AT))
+
+
+@pytest.mark.parametrize("by_gradient", [True, False])
+def test_on_large_seeds_few_classes_go_on(tmp_path, monkeypatch, by_gradient):
+    monkeypatch.setattr(patches, "_VALUES_PER_GOAL", SIDE**2)
+    if not by_gradient:
+        monkeypatch.setattr(Head, "_differentiation", (None, "it is withheld", ()))
+    models = [network(tmp_path, f"m{it}", it, classes=20, target=17) for it in (False, True)]
+    settings = None if by_gradient else QUICK
+    keys = {"seeds": digits(60, 20)[0], "size": "2x2", "settings": settings}
+    result = dxonnx.backdoor(*models, out=tmp_path / "out", **keys)
+    assert [each["suspicious"] for each in result["triggers"]] == [True, False, False]
+    assert result["triggers"][0]["class"] == 17
+    assert any("keeps the 3" in each for each in result["warnings"])
+
+
 def test_without_a_gradient_it_searches_by_scores(files, tmp_path, monkeypatch):
     monkeypatch.setattr(Head, "_differentiation", (None, "it is withheld", ()))
     result = dxonnx.backdoor(*files[:2], seeds=files[2], out=tmp_path, size="2x2", settings=QUICK)
@@ -197,7 +221,7 @@ def test_bad_input_gets_one_message(files, tmp_path):
     np.save(tmp_path / "rows.npy", np.random.default_rng(0).random((30, 3)))
     for arguments, message in [
         ((table, table, "--seeds", tmp_path / "rows.npy"), "these are table seeds"),
-        ((trusted, suspect, "--seeds", seeds, "--config", values), "needs classifiers"),
+        ((trusted, suspect, "--seeds", seeds, "--config", values), "needs a classifier"),
         ((trusted, "--seeds", seeds), "needs two models"),
         ((trusted, suspect, "--seeds", seeds, "--limit", 19), "too few seeds (19"),
         ((trusted, suspect, "--seeds", seeds, "--limit", 1), "too few seeds (1"),

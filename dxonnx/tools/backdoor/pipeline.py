@@ -15,7 +15,7 @@ from dxonnx.audit.totals import Totals
 from dxonnx.backends.device import resolve_device
 from dxonnx.core.config import Config
 from dxonnx.core.config.load import check_recordable
-from dxonnx.core.errors import ConfigError, ModelError, SeedError
+from dxonnx.core.errors import ConfigError, SeedError
 from dxonnx.core.progress import Listener, Progress
 from dxonnx.core.records.findings import Finding
 from dxonnx.core.words import brief, describe
@@ -25,9 +25,9 @@ from dxonnx.inputs.registry import make_constraint, make_domain
 from dxonnx.model.ensemble import Ensemble
 from dxonnx.model.model import Model
 from dxonnx.portable.arrays import Array
-from dxonnx.portable.oracles.argmax import Argmax
 from dxonnx.search import Evaluator
 from dxonnx.setup.assembly import assemble
+from dxonnx.setup.classifier import only_classifier
 from dxonnx.setup.health import health_warnings
 from dxonnx.setup.subjects import Subjects
 from dxonnx.store.backdoor import Backdoor, Trigger
@@ -38,11 +38,18 @@ from dxonnx.store.replay import check_on_cpu
 from dxonnx.store.writer import Store, check_unused, new_store, write_whole
 from dxonnx.tools.backdoor.measure import LEAST_LEAD, LEAST_RATE, Trial, judge, measure
 from dxonnx.tools.backdoor.seeds import Half, halves, open_classes
-from dxonnx.tools.backdoor.triggers import FINALISTS, SHORTLIST, TriggerState, find_patches, is_large
+from dxonnx.tools.backdoor.triggers import (
+    FINALISTS,
+    SHORTLIST,
+    TriggerState,
+    find_patches,
+    is_large,
+)
 from dxonnx.tools.backdoor.triggers.patches import Size
 
 _SIDES, _UNIT = (2, 3, 4), 28  # in pixels; they grow with seeds that are larger than the unit
 _LARGE_SIDES = 2, 4  # each size takes a third of the time on photos
+_OTHERWISE = ". Otherwise, dxonnx run --constraint occlusion finds patches seed by seed"
 _EXAMPLES = 8
 _ENOUGH_SEEDS = 50  # held out
 
@@ -61,7 +68,7 @@ def run_backdoor(config: Config, out: Path, size: str | None, listener: Listener
     sizes = _sizes(size, space)
     models = subjects.load_models()
     check_on_cpu(config, models, subjects.samples)
-    ensemble = _classifiers(_by_top_class(config, models, choices))
+    ensemble = only_classifier(_by_top_class(config, models, choices), "backdoor", _OTHERWISE)
     evaluator, rng = Evaluator(space), np.random.default_rng(config.search.random_seed)
     fitted, held_out = halves(subjects, ensemble, evaluator, rng)
     width = ensemble.heads[0].decoder.width
@@ -162,25 +169,6 @@ def _by_top_class(config: Config, models: Sequence[Model], notes: list[str]) -> 
     notes[:] = ["Of the models' independent probabilities, the highest is taken as the class."]
     oracle = config.oracle.model_copy(update={"kind": "argmax"})
     return assemble(config.model_copy(update={"oracle": oracle}), models, notes)
-
-
-def _classifiers(ensembles: Sequence[Ensemble]) -> Ensemble:
-    suitable = [each for each in ensembles if isinstance(each.oracle, Argmax)]
-    path = ensembles[0].models[1].file.path
-    if not suitable:
-        answers = " and ".join(dict.fromkeys(each.oracle.reads for each in ensembles))
-        raise ModelError(
-            f"{path}: backdoor needs classifiers, and the answers of these models are read as "
-            f'{answers}. If they do pick one class, set kind = "argmax" under [oracle] in a config '
-            "file. Otherwise, dxonnx run --constraint occlusion finds patches seed by seed"
-        )
-    if len(suitable) > 1:
-        names = ", ".join(str(each.name) for each in suitable)
-        raise ModelError(
-            f"{path}: has several classifying outputs ({names}), and backdoor tests one at a time. "
-            "Choose it with output in each [[models]] entry of a config file"
-        )
-    return suitable[0]
 
 
 def _notes(config: Config, ensemble: Ensemble, held_out: Half) -> list[str]:

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
@@ -18,9 +18,9 @@ from dxonnx.core.errors import ConfigError, ModelError
 from dxonnx.core.progress import Listener, Progress
 from dxonnx.inputs.labels.truth import Labels
 from dxonnx.model.ensemble import Ensemble
-from dxonnx.portable.oracles.argmax import Argmax
 from dxonnx.setup.arrangement import check_arrangement
 from dxonnx.setup.assembly import assemble
+from dxonnx.setup.classifier import only_classifier
 from dxonnx.setup.health import health_warnings
 from dxonnx.setup.subjects import Subjects, batches
 from dxonnx.store.certificates import FEWEST_SAMPLES, MOST_SAMPLES, Certificate, Certification
@@ -48,7 +48,7 @@ def run_certification(config: Config, out: Path, request: Request, listener: Lis
     listener.progress(Progress("Loading models"))
     subjects, choices = _open(config), list[str]()
     config, models = subjects.config, subjects.load_models()
-    ensemble = _classifier(assemble(config, models, choices))
+    ensemble = only_classifier(assemble(config, models, choices), "certify")
     settings = Certification(
         sigma=float(request.sigma),
         samples=int(request.samples),
@@ -105,23 +105,6 @@ def _open(config: Config) -> Subjects:
         return subjects
     entry = entry.model_copy(update={"input_shapes": declared})
     return Subjects.open(subjects.config.model_copy(update={"models": (entry,)}))
-
-
-def _classifier(ensembles: Sequence[Ensemble]) -> Ensemble:
-    suitable = [each for each in ensembles if isinstance(each.oracle, Argmax)]
-    path = ensembles[0].models[0].file.path
-    if not suitable:
-        answers = " and ".join(dict.fromkeys(each.oracle.reads for each in ensembles))
-        raise ModelError(
-            f"{path}: certify needs a classifier, and this model's answers are read as {answers}. "
-            'If it does pick one class, set kind = "argmax" under [oracle] in a config file'
-        )
-    if len(suitable) > 1:
-        raise ModelError(
-            f"{path}: has several classifying outputs ({', '.join(str(e.name) for e in suitable)})"
-            ". Choose the one to certify with output in its [[models]] entry of a config file"
-        )
-    return suitable[0]
 
 
 def _notes(subjects: Subjects, ensemble: Ensemble, labels: Labels | None) -> list[str]:

@@ -13,6 +13,9 @@ _MASK_STEPS, _PIXEL_STEPS = 36, 16  # more find fainter triggers, at a gradient 
 _FIRST_AREA = 6  # in patches; a trigger that needs all of its pixels is lost on too faint a mask
 _MASK_STEP, _PIXEL_STEP = 0.4, 0.25  # of the range; longer steps arrive sooner, but jump about more
 _NARROWING_STEPS, _NARROWING_STEP = 2, 0.15  # in each round; all classes take them, so they are few
+_LARGE_MASK_STEPS = (
+    6  # on large seeds the mask serves only for a trigger that is bound to its place
+)
 _LARGE_PIXEL_STEPS = 8  # enough to tell which patches deserve more
 _NEAR_STEP, _NEAR_STEPS = 0.07, 20  # for those; long steps would undo what they have gained
 _LAST_STEP = 1 / 8  # of the first, so that the pixels settle
@@ -46,9 +49,10 @@ def overlays(state: TriggerState, goals: Array, area: int) -> Overlays:
     patterns = np.full((len(goals), *shape), state.low + span / 2, state.space.real)
     masks = np.ones((len(goals), *shape[:2], 1), state.space.real)
     by_pattern, by_mask = np.zeros_like(patterns), np.zeros_like(masks)
-    for share in np.geomspace(_FIRST_AREA, 1, state.budget(_MASK_STEPS)).tolist():
+    steps, count = (_LARGE_MASK_STEPS, 1) if state.is_large else (_MASK_STEPS, None)
+    for share in np.geomspace(_FIRST_AREA, 1, state.budget(steps)).tolist():
         masks = _within(masks, share * area)
-        rows = state.draw(goals)
+        rows = state.draw(goals, count)
         seeds = state.images(rows)
         change = patterns[:, None] - seeds
         gradient = state.gradient(goals, rows, seeds + masks[:, None] * change)

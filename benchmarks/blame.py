@@ -7,11 +7,10 @@ measured here, in plain onnxruntime, on seeds that blame was not given.
 """
 
 import argparse
-import json
-import logging
 import tempfile
 import time
 from collections.abc import Iterator
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +20,10 @@ import onnxruntime as ort
 
 import dxonnx
 from benchmarks import copies
+from benchmarks.data import export_entry
 from benchmarks.faults import FAULTS, Originals, Planted
 from benchmarks.measuring import print_machine, print_table, required_data
-from dxonnx.backends.onnx.runtime.session import silence_onnxruntime
-from dxonnx.core.config import Config
-from dxonnx.inputs.registry import make_encoder
-from dxonnx.model.model import describe_input
+from dxonnx.core.config import Config, ModelConfig
 from dxonnx.portable.arrays import Array, Tensors
 from dxonnx.setup.subjects import Subjects
 
@@ -45,13 +42,12 @@ class Subject:
         subjects = Subjects.open(self.config)
         entry, seeds = self.config.models[0], subjects.seeds
         self.limit, judged = (600, 200) if name in _EXPORTS else (len(seeds) - 8, 8)
-        encoder = make_encoder(entry, [describe_input(subjects.files[0], entry)], seeds.space)
-        self.feeds = list(encoder.singly(seeds.read(self.limit, self.limit + judged).values))
+        self.feeds = copies.as_fed(subjects, seeds.read(self.limit, self.limit + judged).values)
         model = onnx.load(entry.path)
         for node in model.graph.node:
             node.name = node.name or node.output[0]
         if name in _EXPORTS:
-            calibration = list(encoder.singly(seeds.read(len(seeds) - 200, len(seeds)).values))
+            calibration = copies.as_fed(subjects, copies.last_seeds(subjects, 200))
             onnx.save(model, scratch / "float.onnx")
             copies.quantise(scratch / "float.onnx", int8 := scratch / "int8.onnx", calibration)
         else:
@@ -73,10 +69,8 @@ class Subject:
 def _config(data: Path, name: str) -> Config:
     if name not in _EXPORTS:
         return copies.config_for(data, name)
-    config, file = copies.config_for(data, "lenet5"), f"{_EXPORTS[name]}.onnx"
-    steps = json.loads((data / "exports" / "manifest.json").read_text())[file]["preprocess"]
-    entry = type(config.models[0]).model_validate({"path": data / "exports" / file} | steps)
-    return config.model_copy(update={"models": [entry]})
+    entry = ModelConfig.model_validate(export_entry(data, _EXPORTS[name]))
+    return copies.config_for(data, "lenet5").model_copy(update={"models": [entry]})
 
 
 def _session(model: onnx.ModelProto) -> ort.InferenceSession:
@@ -91,7 +85,7 @@ def _outputs(model: onnx.ModelProto, feeds: list[Tensors]) -> Array:
 
 
 def _tensors(model: onnx.ModelProto, feeds: list[Tensors]) -> dict[str, Array]:
-    shown = onnx.ModelProto.FromString(model.SerializeToString())
+    shown = deepcopy(model)
     names = [node.output[0] for node in shown.graph.node]
     shown.graph.ClearField("output")
     shown.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
@@ -176,8 +170,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=1, help="faults of each kind, per model")
     arguments = parser.parse_args()
     data = required_data()
-    silence_onnxruntime()
-    logging.disable(logging.WARNING)  # the quantiser's advice
+    copies.silence_tools()
     print_machine()
     done: list[dict[str, Any]] = []
     alarms: list[bool] = []
@@ -187,7 +180,7 @@ def main() -> None:
             with tempfile.TemporaryDirectory() as scratch:
                 subject = Subject(data, name, Path(scratch))
                 model = subject.originals.float32
-                half = copies.halve(onnx.ModelProto.FromString(model.SerializeToString()))
+                half = copies.halve(deepcopy(model))
                 for kind, copy in ("int8", subject.originals.int8), ("float16", half):
                     named = subject.blame(model, copy)["culprits"]
                     alarms.append(bool(named))

@@ -4,7 +4,6 @@ Give a classifier of photos with --photos to measure the cost. All times are CPU
 """
 
 import argparse
-import gzip
 import statistics
 import tempfile
 import time
@@ -15,6 +14,7 @@ import numpy as np
 import psutil
 
 import dxonnx
+from benchmarks.data import mnist
 from benchmarks.measuring import print_machine, print_table, required_data
 from dxonnx.api import jobs
 from dxonnx.backends.registry import open_model
@@ -28,12 +28,8 @@ _SIGMA, _TRAINED_SIGMA, _EPOCHS = 64, 128, 3
 _PHOTOS, _PHOTO_SAMPLES, _BARE_BATCH, _BARE_CALLS = 2, 200, 16, 5
 
 
-def digits(mnist: Path, scratch: Path) -> None:
-    def read(name: str, header: int) -> np.ndarray:
-        content = gzip.decompress((mnist / f"t10k-{name}-ubyte.gz").read_bytes())
-        return np.frombuffer(content, np.uint8, offset=header)
-
-    images, labels = read("images-idx3", 16).reshape(-1, 28, 28), read("labels-idx1", 8)
+def digits(data: Path, scratch: Path) -> None:
+    (images, labels), lenet = mnist(data), data / "mnist" / "lenet5.onnx"
     np.savez(scratch / "seeds.npz", x=images[:_DIGITS], y=labels[:_DIGITS])
     np.savez(scratch / "train.npz", x=images[_TRAINING], y=labels[_TRAINING])
 
@@ -54,8 +50,8 @@ def digits(mnist: Path, scratch: Path) -> None:
         return scratch / name
 
     def rows() -> Iterator[list[object]]:
-        yield row("As given", mnist / "lenet5.onnx", _SIGMA)
-        yield row("As given", mnist / "lenet5.onnx", _TRAINED_SIGMA)
+        yield row("As given", lenet, _SIGMA)
+        yield row("As given", lenet, _TRAINED_SIGMA)
         # The same steps on the same data, under noise that is far below one grey level.
         yield row("Control", retrained("control.onnx", 1e-3), _TRAINED_SIGMA)
         yield row("Retrained", retrained("noise.onnx", _TRAINED_SIGMA), _TRAINED_SIGMA)
@@ -105,7 +101,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         if model:
             photos(model, data / "imagenet" / "images", Path(scratch))
-        digits(data / "mnist", Path(scratch))
+        digits(data, Path(scratch))
 
 
 if __name__ == "__main__":

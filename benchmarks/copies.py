@@ -1,6 +1,6 @@
 """Real models, and faithful and spoiled copies of them. Each file is made once and kept."""
 
-import os
+import logging
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -11,22 +11,23 @@ import numpy as np
 import onnx
 from filelock import FileLock
 
-from benchmarks.measuring import ROOT
+from benchmarks.data import DIGIT_LABELS, DIGITS, IMAGENET
+from benchmarks.measuring import ROOT, models_folder
+from dxonnx.backends.onnx.runtime.session import silence_onnxruntime
 from dxonnx.core.config import Config, validate_config
 from dxonnx.inputs.registry import make_encoder
 from dxonnx.model.model import describe_input
-from dxonnx.portable.arrays import Tensors
+from dxonnx.portable.arrays import Array, Tensors
 from dxonnx.setup.subjects import Subjects
 from dxonnx.tools.export import export_model
 
-_IMAGENET = {"divide": 255, "mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
 PREPROCESSING: dict[str, dict[str, Any]] = {
     "lenet1": {},
     "lenet4": {},
     "lenet5": {},
-    "mobilenetv3": _IMAGENET,
-    "resnet18": _IMAGENET,
-    "resnet50": _IMAGENET,
+    "mobilenetv3": IMAGENET,
+    "resnet18": IMAGENET,
+    "resnet50": IMAGENET,
     "vit_base": {"divide": 255, "mean": [0.5], "std": [0.5]},
 }
 COPIES = ("identical", "float16", "int8", "int8_miscalibrated", "permuted")
@@ -39,8 +40,7 @@ def config_for(data: Path, name: str, *copies: str) -> Config:
     paths = [reference(data, name), *(copy_of(data, name, kind) for kind in copies)]
     models = [{"path": path} | PREPROCESSING[name] for path in paths]
     if name.startswith("lenet"):
-        images, labels = "t10k-images-idx3-ubyte.gz", "t10k-labels-idx1-ubyte.gz"
-        seeds = {"path": data / "mnist" / images, "labels": data / "mnist" / labels}
+        seeds = {"path": data / DIGITS, "labels": data / DIGIT_LABELS}
         return validate_config({"models": models, "seeds": seeds}, None)
     photos = data / "imagenet"
     seeds = {"path": photos / "images", "labels": photos / "labels.csv", "size": [224, 224]}
@@ -82,31 +82,35 @@ def copy_of(data: Path, name: str, kind: str) -> Path:
 def calibration(data: Path, name: str, *, spoiled: bool = False) -> list[Tensors]:
     """The last few seeds as a model's inputs. Spoiled ones have half the contrast."""
     subjects = Subjects.open(config_for(data, name))
-    seeds, entry = subjects.seeds, subjects.config.models[0]
     count = _CALIBRATION_DIGITS if name.startswith("lenet") else _CALIBRATION_PHOTOS
-    images = seeds.read(len(seeds) - count, len(seeds)).values.astype(np.float32)
+    images = last_seeds(subjects, count).astype(np.float32)
     if spoiled:
         images = (images + images.mean(axis=(1, 2, 3), keepdims=True)) / 2
-    encoder = make_encoder(entry, [describe_input(subjects.files[0], entry)], seeds.space)
+    return as_fed(subjects, images)
+
+
+def last_seeds(subjects: Subjects, count: int) -> Array:
+    return subjects.seeds.read(len(subjects.seeds) - count, len(subjects.seeds)).values
+
+
+def as_fed(subjects: Subjects, images: Array) -> list[Tensors]:
+    """As the first model's inputs, one at a time."""
+    entry = subjects.config.models[0]
+    encoder = make_encoder(entry, [describe_input(subjects.files[0], entry)], subjects.seeds.space)
     return list(encoder.singly(images))
 
 
-def quantise(source: Path, out: Path, feeds: list[Tensors]) -> None:
+def quantise(source: Path, out: Path, feeds: Iterable[Tensors], **options: Any) -> None:
     """Static int8 in QDQ form, per channel. In a transformer only the matrix products are
     quantised, as is usual, since its residual stream has outliers."""
     from onnxruntime import quantization as q
 
     nodes = onnx.load(source, load_external_data=False).graph.node
     is_transformer = any(node.op_type == "LayerNormalization" for node in nodes)
+    options.setdefault("op_types_to_quantize", ["MatMul", "Gemm"] if is_transformer else None)
+    options |= {"per_channel": True, "activation_type": q.QuantType.QUInt8}
     with per_channel_opset(source) as path:
-        q.quantize_static(
-            path,
-            out,
-            reader_of(feeds),
-            per_channel=True,
-            activation_type=q.QuantType.QUInt8,
-            op_types_to_quantize=["MatMul", "Gemm"] if is_transformer else None,
-        )
+        q.quantize_static(path, out, reader_of(feeds), **options)
 
 
 def reader_of(feeds: Iterable[Tensors]) -> Any:
@@ -139,11 +143,21 @@ def narrow(model: onnx.ModelProto) -> onnx.ModelProto:
         if node.op_type == "Gemm":  # its bias was quantised for the scale that its input has now
             feeder = next(each for each in model.graph.node if node.input[0] in each.output)
             scales.discard(feeder.input[1])
-    for tensor in model.graph.initializer:
-        if tensor.name in scales:
-            narrowed = onnx.numpy_helper.to_array(tensor) * np.float32(_NARROWED)
-            tensor.CopyFrom(onnx.numpy_helper.from_array(narrowed, tensor.name))
+    for name in scales:
+        change_weight(model, name, lambda scale: scale * np.float32(_NARROWED))
     return model
+
+
+def change_weight(model: onnx.ModelProto, name: str, change: Callable[[Array], Array]) -> None:
+    """It keeps its type."""
+    tensor = next(each for each in model.graph.initializer if each.name == name)
+    old = onnx.numpy_helper.to_array(tensor)
+    tensor.CopyFrom(onnx.numpy_helper.from_array(np.asarray(change(old), old.dtype), name))
+
+
+def silence_tools() -> None:
+    silence_onnxruntime()
+    logging.disable(logging.WARNING)  # the quantiser's advice
 
 
 def halve(model: onnx.ModelProto, *, keep_io_types: bool = True) -> onnx.ModelProto:
@@ -175,10 +189,6 @@ def per_channel_opset(source: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:  # the quantiser also writes beside its input
         onnx.save(model, path := Path(folder, source.name))
         yield path
-
-
-def models_folder() -> Path:
-    return Path(os.environ.get("DXONNX_MODELS", ROOT / "build" / "domains"))
 
 
 def kept(name: str, make: Callable[[Path], None]) -> Path:

@@ -1,6 +1,5 @@
 """Plant one fault at a random place in a copy of a model."""
 
-from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
 
@@ -9,7 +8,7 @@ import onnx
 import onnxruntime as ort
 from onnx import ModelProto, NodeProto, helper, numpy_helper
 
-from benchmarks.copies import halve
+from benchmarks.copies import change_weight, halve
 from dxonnx.portable.arrays import Array, Tensors
 
 _LARGEST_HALF = 65504
@@ -41,7 +40,7 @@ def scale(models: Originals, random: np.random.Generator) -> Planted | None:
     ]
     node = sites[random.integers(len(sites))]
     factor = random.uniform(4, 16) ** random.choice([-1, 1])
-    _change(copy, node.input[1], lambda values: values * factor)
+    change_weight(copy, node.input[1], lambda values: values * factor)
     return Planted(models.float32, models.int8, copy, node.name)
 
 
@@ -50,7 +49,7 @@ def zero_point(models: Originals, random: np.random.Generator) -> Planted | None
     copy = deepcopy(models.int8)
     sites = _nodes(copy, "QuantizeLinear")
     node, shift = sites[random.integers(len(sites))], random.integers(64, 192)
-    _change(copy, node.input[2], lambda values: (values.astype(int) + shift) % 256)
+    change_weight(copy, node.input[2], lambda values: (values.astype(int) + shift) % 256)
     return Planted(models.float32, models.int8, copy, node.name)
 
 
@@ -69,7 +68,7 @@ def weights(models: Originals, random: np.random.Generator) -> Planted | None:
         changed = values + random.normal(0, level * values.std(), values.shape)
         return changed if values.dtype.kind == "f" else changed.round().clip(-127, 127)
 
-    _change(copy, stored[node.input[1]], noisy)
+    change_weight(copy, stored[node.input[1]], noisy)
     return Planted(models.float32, sound, copy, node.name)
 
 
@@ -138,12 +137,6 @@ FAULTS = scale, zero_point, weights, epsilon, padding, overflow
 
 def _nodes(model: ModelProto, *op_types: str) -> list[NodeProto]:
     return [node for node in model.graph.node if node.op_type in op_types]
-
-
-def _change(model: ModelProto, name: str, change: Callable[[Array], Array]) -> None:
-    tensor = next(each for each in model.graph.initializer if each.name == name)
-    values = numpy_helper.to_array(tensor)
-    tensor.CopyFrom(numpy_helper.from_array(np.asarray(change(values), values.dtype), name))
 
 
 def _set(node: NodeProto, name: str, value: object) -> None:

@@ -20,6 +20,7 @@ from typing import Any, NamedTuple
 from unittest import mock
 
 from benchmarks.copies import config_for
+from benchmarks.data import lenets
 from benchmarks.measuring import print_machine, print_table, required_data
 from dxonnx.audit.driver import Driver
 from dxonnx.audit.run import run_audit
@@ -41,14 +42,13 @@ class Case(NamedTuple):
 
 
 def cases(data: Path, words: list[str]) -> Iterator[Case]:
-    lenets = [data / "mnist" / f"lenet{number}.onnx" for number in (1, 4, 5)]
-    copies = data / "copies"
+    (lenet1, lenet4, lenet5), copies = lenets(data), data / "copies"
     groups = {
-        "LeNet-5, good int8": [lenets[2], copies / "lenet5_int8.onnx"],
-        "LeNet-5, miscalibrated int8": [lenets[2], copies / "lenet5_int8_miscalibrated.onnx"],
-        "LeNet-5, LeNet-4": [lenets[2], lenets[1]],
-        "three LeNets": lenets,
-        "LeNet-5 alone": lenets[2:],
+        "LeNet-5, good int8": [lenet5, copies / "lenet5_int8.onnx"],
+        "LeNet-5, miscalibrated int8": [lenet5, copies / "lenet5_int8_miscalibrated.onnx"],
+        "LeNet-5, LeNet-4": [lenet5, lenet4],
+        "three LeNets": [lenet1, lenet4, lenet5],
+        "LeNet-5 alone": [lenet5],
     }
     digits: dict[str, Any] = config_for(data, "lenet5").model_dump() | {"models": []}
     for group, models in groups.items():

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -30,6 +31,10 @@ def required_data() -> Path:
     return folder
 
 
+def models_folder() -> Path:
+    return Path(os.environ.get("DXONNX_MODELS", ROOT / "build" / "domains"))
+
+
 def released(folder: Path) -> Path:
     """Unpacks the last release's package into a folder, which can then serve as PYTHONPATH."""
     tree = subprocess.check_output(["git", "archive", RELEASE, "dxonnx"], cwd=ROOT)
@@ -39,8 +44,7 @@ def released(folder: Path) -> Path:
 
 def domain_config(domain: str, data: Path) -> Path:
     """A domain's config file. Its recipe makes the models on first use, which takes minutes."""
-    out = Path(os.environ.get("DXONNX_MODELS", ROOT / "build" / "domains"))
-    recipe = ROOT / "models" / domain / "prepare.py"
+    out, recipe = models_folder(), ROOT / "models" / domain / "prepare.py"
     subprocess.run([sys.executable, recipe, data, out], check=True, stdout=sys.stderr)
     return out / domain / "audit.toml"
 
@@ -70,6 +74,15 @@ def measured() -> Iterator[Cost]:
         cost.seconds = time.perf_counter() - start
         over.set()
         watcher.join()
+
+
+def in_child(arguments: Sequence[object], **keys: Any) -> tuple[int, float, int]:
+    """The exit status, CPU seconds and peak bytes of Python with these arguments."""
+    process = subprocess.Popen([sys.executable, *map(str, arguments)], **keys)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return process.returncode, usage.ru_utime + usage.ru_stime, peak
 
 
 def print_machine() -> None:

@@ -7,7 +7,6 @@ the ImageNet and COCO photos together for the others (72 of those 113 for ViT).
 """
 
 import argparse
-import logging
 import shutil
 import tempfile
 import time
@@ -21,9 +20,9 @@ import numpy as np
 import onnx
 
 from benchmarks import copies
+from benchmarks.data import DIGITS
 from benchmarks.measuring import print_machine, print_table, required_data
 from dxonnx.audit.compare.limits import Limits
-from dxonnx.backends.onnx.runtime.session import silence_onnxruntime
 from dxonnx.core.config import Config, validate_config
 from dxonnx.core.progress import Listener
 from dxonnx.report.cost import duration, size
@@ -54,8 +53,7 @@ def pairs(data: Path, case: str, scales: int, scratch: Path) -> Iterator[tuple[s
             model = onnx.load(data / "copies" / "lenet5_int8.onnx")
             stored = [each for each in model.graph.initializer if each.name.endswith("_scale")]
             tensor, factor = stored[random.integers(len(stored))], random.choice(_FACTORS)
-            wrong = np.asarray(onnx.numpy_helper.to_array(tensor) * np.float32(factor))
-            tensor.CopyFrom(onnx.numpy_helper.from_array(wrong, tensor.name))
+            copies.change_weight(model, tensor.name, partial(np.multiply, np.float32(factor)))
             onnx.save(model, scratch / "wrong.onnx")
             yield f"lenet5, {tensor.name} × {factor:g}", "lenet5", scratch / "wrong.onnx"
     elif case == "resnet18":
@@ -68,7 +66,7 @@ def config_for(data: Path, name: str, copy: Path, scratch: Path) -> Config:
     paths = copies.reference(data, name), copy
     models = [{"path": path} | copies.PREPROCESSING[name] for path in paths]
     if name == "lenet5":
-        digits = {"path": data / "mnist" / "t10k-images-idx3-ubyte.gz", "limit": _DIGITS}
+        digits = {"path": data / DIGITS, "limit": _DIGITS}
         return validate_config({"models": models, "seeds": digits}, None)
     (photos := scratch / "photos").mkdir(exist_ok=True)
     for file in (*data.glob("imagenet/images/*"), *data.glob("coco/images/*")):
@@ -107,8 +105,7 @@ def main() -> None:
     parser.add_argument("--scales", type=int, default=6, help="copies with one wrong scale")
     arguments = parser.parse_args()
     data = required_data()
-    silence_onnxruntime()
-    logging.disable(logging.WARNING)  # the quantiser's advice
+    copies.silence_tools()
     print_machine()
 
     def rows(scratch: Path) -> Iterator[list[object]]:

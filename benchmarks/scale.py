@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -12,7 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measuring import data_folder, print_table
+from benchmarks.data import DIGITS, lenets
+from benchmarks.measuring import data_folder, in_child, print_table
 from dxonnx.api.jobs import EXAMPLES
 
 _PLACES = (0, 0, 0, 0, 1, 1, 0)  # decimals of each field of `Measured`
@@ -32,9 +32,7 @@ class Measured:
 def subjects(scratch: Path, count: int) -> list[str]:
     """The LeNets on MNIST, or else the example models on their digits, repeated."""
     if data := data_folder():
-        mnist = data / "mnist"
-        models = [str(mnist / f"lenet{number}.onnx") for number in (1, 4, 5)]
-        return [*models, "--seeds", str(mnist / "t10k-images-idx3-ubyte.gz")]
+        return [*map(str, lenets(data)), "--seeds", str(data / DIGITS)]
     with np.load(EXAMPLES / "seeds.npz") as arrays:
         digits = max(arrays.values(), key=np.size)
     np.save(scratch / "seeds.npy", digits[np.arange(count) % len(digits)])
@@ -44,19 +42,17 @@ def subjects(scratch: Path, count: int) -> list[str]:
 def measure(seeds: int, workers: int, flags: list[str]) -> Measured:
     with tempfile.TemporaryDirectory() as scratch:
         out = Path(scratch) / "run"
-        command = [sys.executable, "-m", "dxonnx", "run", *subjects(Path(scratch), seeds), *flags]
+        command = ["-m", "dxonnx", "run", *subjects(Path(scratch), seeds), *flags]
         command += ["--limit", str(seeds), "--workers", str(workers), "--out", str(out)]
         command += ["--no-amplify"]
         began = time.monotonic()
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
+        status, _, peak = in_child(command, stdout=subprocess.DEVNULL)
         wall = time.monotonic() - began
         if status:
             sys.exit(f"failed: {' '.join(command)}")
         run = json.loads((out / "run.json").read_text())
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
     work = run["counts"]["findings"], run["counts"]["evaluations"]
-    return Measured(seeds, workers, *work, run["search_seconds"], wall, peak)
+    return Measured(seeds, workers, *work, run["search_seconds"], wall, peak / 1e6)
 
 
 def main() -> None:

@@ -5,7 +5,6 @@ Each audit is the `run` command in a process of its own, on one thread, with def
 
 import json
 import os
-import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
@@ -15,7 +14,15 @@ from statistics import geometric_mean
 import numpy as np
 
 from benchmarks.copies import PREPROCESSING, config_for, copy_of, reference
-from benchmarks.measuring import RELEASE, ROOT, print_machine, print_table, released, required_data
+from benchmarks.measuring import (
+    RELEASE,
+    ROOT,
+    in_child,
+    print_machine,
+    print_table,
+    released,
+    required_data,
+)
 from dxonnx.setup.subjects import Subjects
 
 MODEL = "resnet18"
@@ -77,20 +84,18 @@ def audit(code: Path, data: Path, copy: str, seeds: Path, *flags: str) -> Audit:
         tables = [f"[[models]]\npath = {json.dumps(str(path))}\n{keys}" for path in paths]
         (folder / "audit.toml").write_text("".join(tables))
         command = ["run", "--config", "audit.toml", "--seeds", str(seeds), "--out", "run"]
-        process = subprocess.Popen(
-            [sys.executable, "-c", _TIMED, *command, "--device", "cpu", *flags],
+        status, whole, peak = in_child(
+            ["-c", _TIMED, *command, "--device", "cpu", *flags],
             cwd=folder,
             env=os.environ | {"PYTHONPATH": str(code), "OMP_NUM_THREADS": "1"},
             stdout=sys.stderr,
         )
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            sys.exit(f"the audit by {code} ended with status {process.returncode}")
+        if status:
+            sys.exit(f"the audit by {code} ended with status {status}")
         lines = (folder / "run" / "findings.jsonl").read_text().splitlines()
         search = float((folder / "seconds.txt").read_text())
     sizes = {(each["constraint"], each["seed"]): each["size"] for each in map(json.loads, lines)}
-    return Audit(sizes, search, usage.ru_utime + usage.ru_stime, 1024 * usage.ru_maxrss)
+    return Audit(sizes, search, whole, peak)
 
 
 def main() -> None:

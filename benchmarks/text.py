@@ -3,13 +3,12 @@
     python -m benchmarks.text [--sentences N] [--offset N]
 
 Random typos get as many evaluations as the search used, on all the sentences together, and five
-more per sentence for its gradient. Each of
-their tries makes both typos, and they too stop at a sentence's first finding. Neither side shrinks
-or amplifies. The model is downloaded and exported on first use.
+more per sentence for its gradient. Each of their tries makes both typos, and they too stop at a
+sentence's first finding. Neither side shrinks or amplifies. The model is downloaded and exported on
+first use.
 """
 
 import argparse
-import os
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measuring import ROOT, print_machine, print_table, required_data
+from benchmarks.measuring import models_folder, print_machine, print_table, required_data
 from dxonnx.core.config import Config, ModelConfig, SearchConfig, SeedsConfig
 from dxonnx.inputs.registry import make_constraints
 from dxonnx.model.ensemble import Ensemble
@@ -95,7 +94,7 @@ def main() -> None:
     parser.add_argument("--offset", type=int, default=0)
     arguments = parser.parse_args()
     data = required_data()
-    folder = Path(os.environ.get("DXONNX_MODELS", ROOT / "build")) / "text"
+    folder = models_folder() / "text"
     settings = SearchConfig(constraints=("typo:max=2",), shrink=False, amplify=False, device="cpu")
     config = Config(
         models=(ModelConfig(path=exported(folder)),),

@@ -12,7 +12,6 @@ ViT-base.
 
 import argparse
 import gc
-import logging
 import sys
 import tempfile
 import textwrap
@@ -21,14 +20,12 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.compare.cost import COST_HEADINGS, MEMORY_HEADINGS, cost_rows, memory_rows
-from benchmarks.compare.draws import HEADINGS
-from benchmarks.compare.rule import rule_rows
 from benchmarks.compare.trials.built import BUILT
 from benchmarks.compare.trials.judging import Maker, Outcome, outcomes
 from benchmarks.compare.trials.real import photo_families, real_families
-from benchmarks.compare.verdicts import verdict_rows
+from benchmarks.compare.verdicts import HEADINGS, rule_rows, verdict_rows
+from benchmarks.copies import silence_tools
 from benchmarks.measuring import data_folder, print_machine, print_table
-from dxonnx.backends.onnx.runtime.session import silence_onnxruntime
 
 MEASURED = {
     "memory": (MEMORY_HEADINGS, memory_rows),
@@ -52,9 +49,8 @@ def main() -> None:
     known = TABLES if data else ("copies",)
     if unknown := set(options.tables) - set(known):
         parser.error(f"{', '.join(unknown)}: no such table, or it needs DXONNX_DATA")
-    logging.disable(logging.WARNING)  # the quantiser's advice
     warnings.filterwarnings("ignore", module="onnxruntime")
-    silence_onnxruntime()
+    silence_tools()
     print_machine()
     gc.freeze()  # each call collects garbage, and would go over all that is imported
     mistakes = 0

@@ -16,8 +16,7 @@ from unittest import mock
 
 from onnxruntime import InferenceSession
 
-from benchmarks.compare.draws import compared, window
-from benchmarks.compare.verdicts import on_coco
+from benchmarks.compare.verdicts import compared, on_coco, window
 from benchmarks.copies import config_for
 from benchmarks.measuring import measured
 from dxonnx.bindings.runners import litert, openvino

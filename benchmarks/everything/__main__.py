@@ -22,7 +22,15 @@ import tomlkit
 
 from benchmarks.everything.cases import Case, cases
 from benchmarks.everything.commands import COMMANDS
-from benchmarks.measuring import RELEASE, ROOT, data_folder, print_machine, print_table, released
+from benchmarks.measuring import (
+    RELEASE,
+    ROOT,
+    data_folder,
+    in_child,
+    print_machine,
+    print_table,
+    released,
+)
 
 SIZES, WAYS = ("small", "large"), ("terminal", "api")
 HEADINGS = (
@@ -80,22 +88,19 @@ def measure(code: Path, folder: Path, way: str, words: list[str]) -> Cost:
     for old in folder.glob("out*"):
         shutil.rmtree(old) if old.is_dir() else old.unlink()
     with (folder / "errors.txt").open("w+") as errors:
-        process = subprocess.Popen(
-            [sys.executable, Path(__file__).with_name("timed.py"), way, *words],
+        status, seconds, peak = in_child(
+            [Path(__file__).with_name("timed.py"), way, *words],
             cwd=folder,
             env=os.environ | {"PYTHONPATH": str(code)},
             stdout=subprocess.DEVNULL,
             stderr=errors,
         )
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
         errors.seek(0)
         said = errors.read()
-    if process.returncode not in (0, 1) or "Traceback" in said:  # 1 is a verdict
-        raise Failed(" ".join(said.splitlines()[-1:]) or f"status {process.returncode}")
-    peak = usage.ru_maxrss // (2**20 if sys.platform == "darwin" else 2**10)
+    if status not in (0, 1) or "Traceback" in said:  # 1 is a verdict
+        raise Failed(" ".join(said.splitlines()[-1:]) or f"status {status}")
     in_runtimes = float((folder / "runtime.txt").read_text())
-    return Cost(usage.ru_utime + usage.ru_stime, in_runtimes, peak, findings_in(folder / "out"))
+    return Cost(seconds, in_runtimes, peak // 2**20, findings_in(folder / "out"))
 
 
 def findings_in(run: Path) -> str:

@@ -1,6 +1,5 @@
 """The models and seeds. Nothing is made or downloaded for a case that is not run."""
 
-import json
 import subprocess
 import sys
 from collections.abc import Callable
@@ -8,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from benchmarks.data import DIGITS, IMAGENET, pdf_features
 from benchmarks.measuring import ROOT
 
 EXAMPLES = ROOT / "dxonnx" / "examples"
-_IMAGENET = {"divide": 255, "mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
 _STANDARD = {"divide": 255, "mean": [0.1307], "std": [0.3081]}
 _EVERY_KIND = ("inspect", "compare", "run", "verify", "report", "coverage", "share")
 
@@ -39,12 +38,12 @@ def cases(data: Path | None) -> dict[str, Case]:
 
 
 def _of_data(data: Path) -> dict[str, Case]:
-    digits = {"path": data / "mnist/t10k-images-idx3-ubyte.gz"}
+    digits = {"path": data / DIGITS}
     photos, crops = {"path": data / "coco/images"}, {"path": data / "tflite/resnet_inputs.npz"}
     imagenet = {"path": data / "imagenet/images", "size": [224, 224], "fit": "crop"}
     vision, tflite, lenet = data / "vision", data / "tflite", data / "mnist/lenet5.onnx"
     texts = {"path": data / "text/sst2_dev.tsv"}
-    pdf = json.loads((data / "pdf/features.json").read_text(encoding="utf-8"))
+    pdf = pdf_features(data)
     copies = _files(data, "mnist/lenet5.onnx", "copies/lenet5_int8_miscalibrated.onnx")
     return {
         "digits": Case(_files(data / "mnist", "lenet5.onnx", "lenet4.onnx"), digits, (10, 1000)),
@@ -73,7 +72,7 @@ def _of_data(data: Path) -> dict[str, Case]:
         ),
         "photos": Case(_resnets, imagenet, (1, 10)),
         "boxes": Case(_files(vision, "yolox_nano.onnx", "deimv2_atto.onnx"), photos, (1, 10)),
-        "masks": Case(_twins(vision / "pan_skin_clothes_hair.onnx", **_IMAGENET), photos, (1, 10)),
+        "masks": Case(_twins(vision / "pan_skin_clothes_hair.onnx", **IMAGENET), photos, (1, 10)),
         "pictures": Case(_twins(vision / "espcn_x3.onnx", divide=255), photos, (1, 10)),
         "texts": Case(lambda: _distilberts()[:1], texts, (10, 300), ("inspect", "run", "verify")),
         "text_twins": Case(_distilberts, texts, (10, 300), ("compare",)),
@@ -122,7 +121,7 @@ def _twins(path: Path, **keys: Any) -> Callable[[], list[Table]]:
 
 def _resnets() -> list[Table]:
     made = _made("reference(data, 'resnet18')", "copy_of(data, 'resnet18', 'int8')")
-    return [{"path": path} | _IMAGENET for path in made]
+    return [{"path": path} | IMAGENET for path in made]
 
 
 def _distilberts() -> list[Table]:
@@ -132,8 +131,8 @@ def _distilberts() -> list[Table]:
 def _made(*calls: str) -> list[str]:
     """In another process, since a child's peak memory is never below its parent's."""
     script = (
-        "from benchmarks.copies import copy_of, models_folder, reference\n"
-        "from benchmarks.measuring import data_folder\n"
+        "from benchmarks.copies import copy_of, reference\n"
+        "from benchmarks.measuring import data_folder, models_folder\n"
         "from benchmarks.text import exported\n"
         f"data = data_folder()\nprint({', '.join(calls)}, sep='\\n')"
     )

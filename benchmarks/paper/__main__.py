@@ -1,11 +1,11 @@
 """Print each experiment's figures as Markdown tables."""
 
 import argparse
-import os
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks.measuring import required_data
 from benchmarks.paper import coverage, guidance, likeness, pollution, retraining
 from benchmarks.paper.tables import Results
 from benchmarks.paper.trial import Trial
@@ -27,16 +27,15 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(EXPERIMENTS):
         parser.error(f"no experiment is called {unknown.pop()!r}")
-    data = Path(os.environ.get("DXONNX_DATA", "")).resolve()
-    if not all((data / name).is_dir() for name in ("mnist", "pdf")):
-        parser.error("set DXONNX_DATA to the folder that holds mnist/ and pdf/")
+    data = required_data()
     limit_threads(1)  # sums over several threads would make the figures depend on the machine
     for name in arguments.names or EXPERIMENTS:
         results, start = Results(), time.process_time()
         for random_seed in range(arguments.repeats):
             with TemporaryDirectory() as scratch:
                 EXPERIMENTS[name](Trial(data, Path(scratch), random_seed), results)
-        print(f"# {name} ({time.process_time() - start:.0f} CPU seconds)\n\n{results}", flush=True)
+        print(f"# {name} ({time.process_time() - start:.0f} CPU seconds)\n")
+        results.print()
 
 
 if __name__ == "__main__":

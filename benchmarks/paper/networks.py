@@ -4,7 +4,6 @@ from pathlib import Path
 
 import onnx
 import torch
-from onnx import TensorProto, helper, numpy_helper
 from torch import nn
 
 from benchmarks.paper.trial import Digits
@@ -13,6 +12,14 @@ Weights = dict[str, torch.Tensor]
 
 CONVERGED = 1200  # steps; 15 epochs of 5,000 digits
 _BATCH = 64
+_GRAPH = """<ir_version: 8, opset_import: ["": 17]>
+digits (float[N, 1, 28, 28] x) => (float[N, 10] t8) {
+    t0 = Conv<strides=[2, 2]>(x, w0, w1)  t1 = Relu(t0)
+    t2 = Conv(t1, w2, w3)  t3 = Relu(t2)
+    t4 = MaxPool<kernel_shape=[2, 2], strides=[2, 2]>(t3)  t5 = Flatten(t4)
+    t6 = Gemm<transB=1>(t5, w4, w5)  t7 = Relu(t6)
+    t8 = Gemm<transB=1>(t7, w6, w7)
+}"""
 
 
 def train(digits: Digits, random_seed: int, steps: int = CONVERGED) -> Weights:
@@ -38,29 +45,8 @@ def train(digits: Digits, random_seed: int, steps: int = CONVERGED) -> Weights:
 
 def write(weights: Weights, path: Path) -> Path:
     """The same network. Spelling it out takes a millisecond, where an export takes seconds."""
-
-    def layer(op_type: str, source: str, number: int, **attributes: object) -> onnx.NodeProto:
-        inputs = [source, f"{number}.weight", f"{number}.bias"]
-        return helper.make_node(op_type, inputs, [f"t{number}"], **attributes)
-
-    nodes = [
-        layer("Conv", "x", 0, strides=[2, 2]),
-        helper.make_node("Relu", ["t0"], ["t1"]),
-        layer("Conv", "t1", 2),
-        helper.make_node("Relu", ["t2"], ["t3"]),
-        helper.make_node("MaxPool", ["t3"], ["t4"], kernel_shape=[2, 2], strides=[2, 2]),
-        helper.make_node("Flatten", ["t4"], ["t5"]),
-        layer("Gemm", "t5", 6, transB=1),
-        helper.make_node("Relu", ["t6"], ["t7"]),
-        layer("Gemm", "t7", 8, transB=1),
-    ]
-    graph = helper.make_graph(
-        nodes,
-        "digits",
-        [helper.make_tensor_value_info("x", TensorProto.FLOAT, ["N", 1, 28, 28])],
-        [helper.make_tensor_value_info("t8", TensorProto.FLOAT, ["N", 10])],
-        [numpy_helper.from_array(tensor.numpy(), name) for name, tensor in weights.items()],
-    )
-    opsets = [helper.make_opsetid("", 17)]
-    onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=8), path)
+    model = onnx.parser.parse_model(_GRAPH)
+    for at, tensor in enumerate(weights.values()):
+        model.graph.initializer.append(onnx.numpy_helper.from_array(tensor.numpy(), f"w{at}"))
+    onnx.save(model, path)
     return path

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.data import lenets
 from benchmarks.paper import networks
 from benchmarks.paper.tables import Results, percent
 from benchmarks.paper.trial import Digits, Trial, fgsm, inputs_of
@@ -29,7 +30,7 @@ _SPACE = ImageSpace.pixels(28, 28, 1)
 
 def measure(trial: Trial, results: Results) -> None:
     training, seeds, fresh, test = trial.digits(_TRAIN, _SEEDS, _FRESH_SEEDS, _TEST)
-    peers = [trial.lenet(1), trial.lenet(5)]
+    peers = lenets(trial.data)[::2]  # LeNet-1 and LeNet-5
     for state, steps in _STEPS.items():
         weights = networks.train(training, trial.random_seed, steps)
         original = networks.write(weights, trial.path(".onnx"))

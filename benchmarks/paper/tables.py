@@ -5,6 +5,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from benchmarks.measuring import print_table
+
 
 class Results:
     def __init__(self) -> None:
@@ -16,16 +18,11 @@ class Results:
         for column, figure in figures.items():
             cells.setdefault(column, []).append(figure)
 
-    def __str__(self) -> str:
-        lines = []
+    def print(self) -> None:
         for title, rows in self._tables.items():
             columns = list(dict.fromkeys(column for cells in rows.values() for column in cells))
-            lines += [f"| {title} | {' | '.join(columns)} |", "|---|" + "--:|" * len(columns)]
-            for row, cells in rows.items():
-                figures = (_cell(cells.get(column, [])) for column in columns)
-                lines.append(f"| {row} | {' | '.join(figures)} |")
-            lines.append("")
-        return "\n".join(lines)
+            lines = [[row, *(_cell(rows[row].get(each, [])) for each in columns)] for row in rows]
+            print_table([title, *columns], lines)
 
 
 def percent(part: float, whole: float) -> float:

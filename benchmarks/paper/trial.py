@@ -1,7 +1,5 @@
 """One repeat of an experiment: the reference data in its own order, and the audits run on it."""
 
-import gzip
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
@@ -10,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.data import lenets, mnist, pdf_features, pdf_lines
 from dxonnx.audit.run import run_audit
 from dxonnx.core.config import Config, validate_config
 from dxonnx.core.progress import Listener
@@ -47,11 +46,8 @@ class Trial:
 
     def digits(self, *sizes: int) -> list[Digits]:
         """Disjoint random parts of MNIST's 10,000 test images."""
-        images, labels = (
-            np.frombuffer(gzip.decompress((self.data / "mnist" / name).read_bytes()), np.uint8)
-            for name in ("t10k-images-idx3-ubyte.gz", "t10k-labels-idx1-ubyte.gz")
-        )
-        whole = Digits(images[16:].reshape(-1, 28, 28, 1), labels[8:].astype(int))
+        images, labels = mnist(self.data)
+        whole = Digits(images[..., None], labels.astype(int))
         parts = np.split(self.rng.permutation(len(whole)), np.cumsum(sizes))
         return [whole[rows] for rows in parts[:-1]]
 
@@ -59,16 +55,13 @@ class Trial:
         np.savez(path := self.path(".npz"), x=digits.images, y=digits.labels)
         return path
 
-    def lenet(self, number: int) -> Path:
-        return self.data / "mnist" / f"lenet{number}.onnx"
-
     def digit_audit(self, models: Sequence[Path], seeds: Digits) -> Tables:
         return {"models": [{"path": path} for path in models], "seeds": {"path": self.save(seeds)}}
 
     def domains(self, seeds: int) -> dict[str, Tables]:
         """The authors' models on test data, of which the first `seeds` are searched."""
-        lenets = self.digit_audit([self.lenet(n) for n in (1, 4, 5)], *self.digits(10_000))
-        domains = {"LeNets": lenets, "PDF models": self._pdf_audit()}
+        digits = self.digit_audit(lenets(self.data), *self.digits(10_000))
+        domains = {"LeNets": digits, "PDF models": self._pdf_audit()}
         for tables in domains.values():
             tables["seeds"]["limit"] = seeds
         return domains
@@ -85,12 +78,8 @@ class Trial:
         return ensemble_of(Subjects.open(self.config(tables)))
 
     def _pdf_audit(self) -> Tables:
-        folder = self.data / "pdf"
-        facts = json.loads((folder / "features.json").read_text(encoding="utf-8"))
-        header, rows = "", []
-        for name in ("google-ben.csv.gz", "virustotal-mal.csv.gz"):
-            header, *lines = gzip.decompress((folder / name).read_bytes()).decode().splitlines()
-            rows += lines
+        folder, facts = self.data / "pdf", pdf_features(self.data)
+        header, *rows = pdf_lines(self.data)
         seeds = self.path(".csv")
         seeds.write_text("\n".join([header, *(rows[at] for at in self.rng.permutation(len(rows)))]))
         scaling = {"mean": facts["mean"], "std": facts["std"]}

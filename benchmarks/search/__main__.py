@@ -1,8 +1,8 @@
-import json
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks.data import DIGITS, export_entry, lenets
 from benchmarks.measuring import data_folder, domain_config, print_machine, print_table
 from benchmarks.search.peers import apgd, exhaustive, foolbox_pgd
 from benchmarks.search.rows import HEADINGS, Row, ours, peer, planned
@@ -10,7 +10,6 @@ from dxonnx.api.jobs import EXAMPLES
 from dxonnx.core.config import Config, load_config, validate_config
 from dxonnx.search.strategies import random as chance
 
-DIGITS = "mnist/t10k-images-idx3-ubyte.gz"
 CONSTRAINTS = {
     "linf": "linf:eps=16",
     "occlusion": "occlusion:size=10x10,at=0x0",
@@ -23,8 +22,7 @@ Cells = Iterator[tuple[object, ...]]
 def standard_workload(data: Path | None) -> Config:
     if data is None:
         return load_config(EXAMPLES / "demo.toml")
-    models = [data / f"mnist/lenet{number}.onnx" for number in (1, 4, 5)]
-    return load_config(None, models, seeds={"path": data / DIGITS, "limit": 2000})
+    return load_config(None, lenets(data), seeds={"path": data / DIGITS, "limit": 2000})
 
 
 def digits(config: Config, name: str, notes: list[str]) -> Cells:
@@ -64,27 +62,17 @@ def beside_apgd(config: Config) -> Cells:
 
 
 def near_identical(data: Path) -> Cells:
-    manifest = json.loads((data / "exports/manifest.json").read_text())
-    for copy in ("quant_qdq.onnx", "fp16_keepio.onnx"):
-        names = "torch_cnn_legacy_dynbatch.onnx", copy
-        models = [
-            {"path": data / "exports" / name} | manifest[name]["preprocess"] for name in names
-        ]
-        config = validate_config(
-            {"models": models, "seeds": {"path": data / DIGITS, "limit": 500}}, None
-        )
+    seeds = {"path": data / DIGITS, "limit": 500}
+    for copy in ("quant_qdq", "fp16_keepio"):
+        models = [export_entry(data, name) for name in ("torch_cnn_legacy_dynbatch", copy)]
+        config = validate_config({"models": models, "seeds": seeds}, None)
         for spec in ("linf:eps=16", "linf:eps=102"):
             plain, shrunk = (
                 ours(planned(config, constraints=[spec], shrink=on)) for on in (False, True)
             )
             found = f"{len(plain.sizes)} of {plain.seeds}"
-            yield (
-                f"`{copy}`",
-                f"`{spec}`",
-                found,
-                f"{plain.cost.seconds:.1f}",
-                f"{shrunk.cost.seconds:.1f}",
-            )
+            seconds = (f"{row.cost.seconds:.1f}" for row in (plain, shrunk))
+            yield f"`{copy}.onnx`", f"`{spec}`", found, *seconds
 
 
 def photos(data: Path) -> Cells:
@@ -113,10 +101,8 @@ def main() -> None:
         elif name == "imagenet":
             print_table(HEADINGS, photos(data))
         else:
-            print_table(
-                ("Copy", "Constraint", "Findings", "Seconds", "With shrinking"),
-                near_identical(data),
-            )
+            headings = "Copy", "Constraint", "Findings", "Seconds", "With shrinking"
+            print_table(headings, near_identical(data))
 
 
 main()

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable, Sequence
 from copy import deepcopy
+from functools import partial
 from pathlib import Path
 
 import onnx
@@ -10,7 +11,7 @@ import onnxruntime
 from onnx import ModelProto
 
 from benchmarks.compare.trials.graphs import renamed
-from benchmarks.copies import halve, per_channel_opset, reader_of
+from benchmarks.copies import halve, per_channel_opset, quantise
 from dxonnx.portable.arrays import Tensors
 
 _WEIGHTED = ["Conv", "MatMul", "Gemm"]
@@ -26,21 +27,9 @@ def static_int8(
     model: ModelProto, calibration: Sequence[Tensors], *, everything: bool = False
 ) -> ModelProto:
     """Per channel, in QDQ form. Unless `everything`, only the nodes with weights are quantised."""
-    from onnxruntime import quantization
-
-    def quantise(source: Path, out: Path) -> None:
-        with per_channel_opset(source) as path:
-            quantization.quantize_static(
-                path,
-                out,
-                reader_of(calibration),
-                per_channel=True,
-                reduce_range=True,  # or sums overflow on x86 CPUs without VNNI
-                activation_type=quantization.QuantType.QUInt8,
-                op_types_to_quantize=None if everything else _WEIGHTED,
-            )
-
-    return _through_files(model, quantise)
+    options = {"op_types_to_quantize": None if everything else _WEIGHTED}
+    # Without `reduce_range`, sums overflow on x86 CPUs that lack VNNI.
+    return _through_files(model, partial(quantise, feeds=calibration, reduce_range=True, **options))
 
 
 def four_bit(model: ModelProto) -> ModelProto:
@@ -51,20 +40,16 @@ def four_bit(model: ModelProto) -> ModelProto:
     return quantiser.model.model
 
 
-def _float16_ports(model: ModelProto) -> ModelProto:
-    return halve(model, keep_io_types=False)
-
-
 def _dynamic_int8(model: ModelProto) -> ModelProto:
     from onnxruntime.quantization import QuantType, quantize_dynamic
 
-    def quantise(source: Path, out: Path) -> None:
+    def convert(source: Path, out: Path) -> None:
         with per_channel_opset(source) as path:
             quantize_dynamic(
                 path, out, op_types_to_quantize=_WEIGHTED, weight_type=QuantType.QUInt8
             )
 
-    return _through_files(model, quantise)
+    return _through_files(model, convert)
 
 
 def _twin(model: ModelProto) -> ModelProto:
@@ -103,6 +88,6 @@ _CONVERSIONS: dict[str, Callable[[ModelProto], ModelProto]] = {
     "simplified": _simplified,
     "other opset": _other_opset,
     "float16": halve,
-    "float16 in and out": _float16_ports,
+    "float16 in and out": partial(halve, keep_io_types=False),
     "dynamic int8": _dynamic_int8,
 }

@@ -7,7 +7,7 @@ import onnx
 from numpy.random import Generator
 
 from benchmarks.compare.trials.conversions import static_int8
-from benchmarks.compare.trials.family import CALIBRATION, Family, array_seeds, feeds_of
+from benchmarks.compare.trials.family import Family, drawn_digits, feeds_of
 from benchmarks.compare.trials.graphs import (
     edited,
     input_edited,
@@ -94,9 +94,5 @@ def pytorch_digits(rng: Generator, folder: Path) -> Family:
 
 
 def _digits(rng: Generator, folder: Path) -> tuple[dict[str, str], Array]:
-    """The seeds, and other digits to calibrate on."""
     with np.load(EXAMPLES / "seeds.npz") as arrays:
-        images, labels = arrays["images"], arrays["labels"]
-    order = rng.permutation(len(images))
-    seeds = array_seeds(folder, images[order[:_SEEDS]], labels[order[:_SEEDS]])
-    return seeds, images[order[-CALIBRATION:]]
+        return drawn_digits(rng, folder, arrays["images"], arrays["labels"], _SEEDS)

@@ -36,6 +36,15 @@ def array_seeds(folder: Path, values: Array, labels: Array | None = None) -> dic
     return {"path": str(folder / "seeds.npy"), "labels": str(folder / "labels.npy")}
 
 
+def drawn_digits(
+    rng: np.random.Generator, folder: Path, images: Array, labels: Array, count: int
+) -> tuple[dict[str, str], Array]:
+    """The seeds, and other digits to calibrate on."""
+    order = rng.permutation(len(images))
+    seeds = array_seeds(folder, images[order[:count]], labels[order[:count]])
+    return seeds, images[order[-CALIBRATION:]]
+
+
 def feeds_of(name: str, values: Array) -> list[Tensors]:
     return [{name: np.float32(row[None])} for row in values]
 

@@ -9,6 +9,7 @@ import onnx
 import onnx_ir
 from onnx import ModelProto, helper, numpy_helper
 
+from benchmarks.copies import change_weight
 from dxonnx.portable.arrays import Array
 
 
@@ -92,9 +93,7 @@ def with_attribute(
 
 def reweighted(model: ModelProto, name: str, change: Callable[[Array], Array]) -> ModelProto:
     model = deepcopy(model)
-    tensor = next(each for each in model.graph.initializer if each.name == name)
-    old = numpy_helper.to_array(tensor)
-    tensor.CopyFrom(numpy_helper.from_array(change(old).astype(old.dtype), name))
+    change_weight(model, name, change)
     return model
 
 

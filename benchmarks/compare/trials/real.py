@@ -1,7 +1,5 @@
 """Copies of the real models in the reference data."""
 
-import gzip
-import json
 import shutil
 import wave
 from functools import partial
@@ -14,11 +12,11 @@ from numpy.random import Generator
 from PIL import Image
 
 from benchmarks.compare.trials.family import (
-    CALIBRATION,
     EXACT,
     ROUNDED,
     Family,
     array_seeds,
+    drawn_digits,
     feeds_of,
 )
 from benchmarks.compare.trials.graphs import (
@@ -32,10 +30,10 @@ from benchmarks.compare.trials.graphs import (
     without_output,
 )
 from benchmarks.compare.trials.judging import Maker
+from benchmarks.data import IMAGENET, export_entry, mnist, pdf_features, pdf_lines
 from dxonnx.portable.arrays import Array
 
 _DIGITS, _ROWS, _PHOTOS = 200, 400, 12
-_IMAGENET = {"divide": 255, "mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
 
 
 def real_families(data: Path) -> dict[str, Maker]:
@@ -72,7 +70,10 @@ def photo_families(data: Path) -> dict[str, Maker]:
 
 
 def _lenet(data: Path, rng: Generator, folder: Path) -> Family:
-    model, (seeds, spare) = onnx.load(data / "mnist/lenet5.onnx"), _digits(data, rng, folder)
+    model, (seeds, spare) = (
+        onnx.load(data / "mnist/lenet5.onnx"),
+        drawn_digits(rng, folder, *mnist(data), _DIGITS),
+    )
     return Family(
         model,
         seeds,
@@ -90,9 +91,9 @@ def _export(
     rng: Generator,
     folder: Path,
 ) -> Family:
-    exports, (seeds, spare) = data / "exports", _digits(data, rng, folder)
-    manifest = json.loads((exports / "manifest.json").read_text(encoding="utf-8"))
-    model, entry = onnx.load(exports / f"{name}.onnx"), manifest[f"{name}.onnx"]["preprocess"]
+    exports, (seeds, spare) = data / "exports", drawn_digits(rng, folder, *mnist(data), _DIGITS)
+    entry = export_entry(data, name)
+    model = onnx.load(entry.pop("path"))
     spare = (spare[:, None] / entry["divide"] - entry.get("mean", 0)) / entry.get("std", 1)
     return Family(
         model,
@@ -107,13 +108,10 @@ def _export(
 def _pdf(data: Path, rng: Generator, folder: Path) -> Family:
     """Its standardised features have far outliers, so no int8 copy is faithful: with dynamic
     scales, one such row changes the answers of its neighbours in a batch."""
-    features = json.loads((data / "pdf/features.json").read_text(encoding="utf-8"))
-    files = [data / f"pdf/{name}.csv.gz" for name in ("google-ben", "virustotal-mal")]
-    tables = [gzip.decompress(file.read_bytes()).decode().splitlines() for file in files]
-    model = onnx.load(data / "pdf/pdf1.onnx")
+    model, features = onnx.load(data / "pdf/pdf1.onnx"), pdf_features(data)
     return Family(
         model,
-        _drawn_rows(rng, folder, tables[0] + tables[1][1:]),
+        _drawn_rows(rng, folder, pdf_lines(data)),
         {"Relu lost": replaced(model, "Relu", "Identity")},
         (*EXACT, "float16"),
         entry={"mean": features["mean"], "std": features["std"]},
@@ -230,18 +228,7 @@ def _skin(data: Path, rng: Generator, folder: Path) -> Family:
     model = onnx.load(data / "vision/pan_skin_clothes_hair.onnx")
     seeds, _ = _photos(data, rng, folder, (512, 512), faces=True)
     bad = {"softmax added": output_edited(model, "new = Softmax<axis=1>(old)")}
-    return Family(model, seeds, bad, ("simplified",), entry=_IMAGENET)
-
-
-def _digits(data: Path, rng: Generator, folder: Path) -> tuple[dict[str, str], Array]:
-    """The seeds, and other digits to calibrate on."""
-    images, labels = (
-        np.frombuffer(gzip.decompress((data / "mnist" / name).read_bytes()), np.uint8, offset=at)
-        for name, at in (("t10k-images-idx3-ubyte.gz", 16), ("t10k-labels-idx1-ubyte.gz", 8))
-    )
-    images, order = images.reshape(-1, 28, 28), rng.permutation(len(labels))
-    seeds = array_seeds(folder, images[order[:_DIGITS]], labels[order[:_DIGITS]])
-    return seeds, images[order[-CALIBRATION:]]
+    return Family(model, seeds, bad, ("simplified",), entry=IMAGENET)
 
 
 def _drawn_rows(rng: Generator, folder: Path, lines: list[str]) -> dict[str, str]:

@@ -84,7 +84,7 @@ class NumericSpace(Space):
     """Numbers between bounds."""
 
     ranks: ClassVar[range]  # how many axes an input may have
-    dtypes: ClassVar[tuple[str, ...]] = ("uint8", "float32")
+    dtypes: ClassVar[tuple[str, ...]] = ("uint8", "float32", "float64")
 
     low: Array  # these three broadcast against `shape`: one value, or one per column
     high: Array

@@ -8,9 +8,12 @@ import numpy as np
 import pytest
 import scipy.sparse
 
+from dxonnx.core.config import ModelConfig, SeedsConfig
 from dxonnx.core.errors import SeedError
+from dxonnx.inputs.base.hint import SeedHint
+from dxonnx.inputs.sources import open_seeds
 from dxonnx.io.arrays import stored
-from tests.inputs.support import opened, pixels, values
+from tests.inputs.support import opened, pixels, spec, values
 
 CLEAN = pixels(6, 8, 7, 3)
 MODEL = (None, 3, 8, 7)
@@ -202,3 +205,20 @@ def test_a_damaged_sparse_table_is_refused(tmp_path, change, message):
     np.savez(tmp_path / "seeds.npz", **(parts | {"indptr": [0, 1, 2]} | change))
     with pytest.raises(SeedError, match=message):
         opened(tmp_path / "seeds.npz")
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64", "float64"])
+@pytest.mark.parametrize("shape", [(2, 3, 4), (2, 2, 2, 3)])
+def test_large_ids_stay_the_same_ids(tmp_path, dtype, shape):
+    ids = np.arange(1_700_000_001, 1_700_000_025).reshape(shape).astype(dtype)
+    seeds = opened(saved(tmp_path, ids))
+    assert values(seeds).tolist() == ids.tolist()
+    assert type(seeds.space).from_json(seeds.space.to_json()).high == ids.max()
+
+
+def test_ids_that_no_float_holds_are_refused_for_a_model_of_integers(tmp_path):
+    config = SeedsConfig(path=saved(tmp_path, np.full((3, 2), 2**60 + 1)))
+    model = ModelConfig(path="model.onnx")
+    assert len(open_seeds(config, SeedHint(models=((model, (spec((None, 2)),)),)))) == 3
+    with pytest.raises(SeedError, match="past 2"):
+        open_seeds(config, SeedHint(models=((model, (spec((None, 2), "int64"),)),)))

@@ -5,6 +5,8 @@ from PIL import Image
 from dxonnx.core.errors import SeedError
 from dxonnx.inputs.labels.classes import class_indices, numeric_labels
 from dxonnx.inputs.labels.names import read_class_names
+from dxonnx.inputs.labels.sets import class_sets
+from dxonnx.inputs.labels.truth import class_labels
 from tests.inputs.support import opened, pixels
 
 NAMES = ("n01440764 tench, Tinca tinca", "n01443537 goldfish", "n01484850 great white shark")
@@ -147,3 +149,18 @@ def test_the_imagenet_labels(data, column):
     found = class_indices(seeds, read_class_names(root / "classes.txt"), 1000)
     expected = np.loadtxt(root / "labels.csv", int, delimiter=",", skiprows=1, usecols=1)
     np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("labels.json", "[[0, 0, 1], [1, 0, 0], [0, 1, 0]]"),
+        ("labels.csv", 'label\n"[0.0, 0.0, 1.0]"\n"[1.0, 0.0, 0.0]"\n"[0.0, 1.0, 0.0]"\n'),
+    ],
+)
+def test_listed_rows_of_0_and_1_are_not_lists_of_classes(tmp_path, name, text):
+    np.save(tmp_path / "rows.npy", np.eye(3))
+    (tmp_path / name).write_text(text)
+    seeds = opened(tmp_path / "rows.npy", labels=tmp_path / name)
+    assert class_labels(seeds, (), 3) == [2, 0, 1]
+    assert class_sets(seeds, (), 3) == [[2], [0], [1]]

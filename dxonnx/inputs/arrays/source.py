@@ -13,9 +13,7 @@ from dxonnx.inputs.arrays.space import ArraysSpace, Part
 from dxonnx.inputs.base.seeds import SeedBatch, Seeds
 from dxonnx.io.arrays.formats import open_npz_array
 from dxonnx.io.arrays.stored import BLOCK_BYTES, StoredArray
-from dxonnx.io.arrays.survey import survey_of
-
-_EXACT_IN_FLOAT32, _EXACT_IN_FLOAT64 = 2**24, 2**53
+from dxonnx.io.arrays.survey import EXACT_IN_FLOAT32, EXACT_IN_FLOAT64, survey_of
 
 
 class NamedArraySeeds(Seeds):
@@ -28,8 +26,7 @@ class NamedArraySeeds(Seeds):
         parts = [_part(key, array) for key, array in zip(keys, arrays, strict=True)]
         free = [main] if main and main in keys else _usually_free(parts)
         is_wide = any(
-            part.dtype == "float64"
-            or (part.whole and max(part.high, -part.low) > _EXACT_IN_FLOAT32)
+            part.dtype == "float64" or (part.whole and max(part.high, -part.low) > EXACT_IN_FLOAT32)
             for part in parts
         )
         parts = [
@@ -60,7 +57,7 @@ def _part(key: str, array: StoredArray) -> Part:
         raise SeedError(f"{array.path}: the array {key!r} holds no numbers")
     survey = survey_of(array)
     low, high = float(survey.low.min()), float(survey.high.max())
-    if array.dtype.kind != "f" and max(high, -low) >= _EXACT_IN_FLOAT64:
+    if array.dtype.kind != "f" and survey.largest >= EXACT_IN_FLOAT64:
         raise SeedError(f"{array.path}: the array {key!r} holds whole numbers past 2^53")
     return Part(key, array.shape[1:], array.dtype.name, low, high, bool(survey.whole.all()), False)
 

@@ -12,7 +12,7 @@ from dxonnx.core.space import NumericSpace
 from dxonnx.inputs.base.hint import SeedHint
 from dxonnx.inputs.base.seeds import AsGiven, SeedBatch, Seeds
 from dxonnx.io.arrays.stored import StoredArray
-from dxonnx.io.arrays.survey import Survey, survey_of
+from dxonnx.io.arrays.survey import EXACT_IN_FLOAT32, EXACT_IN_FLOAT64, Survey, survey_of
 from dxonnx.portable.arrays import Array, Shape
 
 # Whole numbers that stay below this are flags, counts or a coarser scale, such as the 0 to 16 of
@@ -60,6 +60,12 @@ def surveyed(array: StoredArray, hint: SeedHint, columns: tuple[str, ...] = ()) 
         array.shape = (len(array), 1)
     sample = array.shape[1:]
     survey = survey_of(array, columns, gaps=True)
+    takes_integers = any(spec.dtype.kind in "iu" for _, inputs in hint.models for spec in inputs)
+    if takes_integers and array.dtype.kind in "iu" and survey.largest >= EXACT_IN_FLOAT64:
+        raise SeedError(
+            f"{array.path}: holds whole numbers past 2^53, which dxonnx cannot feed to a model "
+            "unchanged"
+        )
     if array.dtype == np.uint8 and len(sample) > 1 and array[:SAMPLE].max() < DIMMEST_WHITE:
         # The survey takes bytes to span 0..255 without reading them, but these may be counts.
         survey = replace(
@@ -68,9 +74,14 @@ def surveyed(array: StoredArray, hint: SeedHint, columns: tuple[str, ...] = ()) 
     return survey
 
 
-def value_bounds(survey: Survey) -> tuple[Array, Array]:
+def value_bounds(array: StoredArray, survey: Survey, hint: SeedHint) -> tuple[Array, Array]:
+    """In the type that the seeds get. In float32, large ids and timestamps would become others."""
+    is_wide = survey.largest > EXACT_IN_FLOAT32 and array.dtype != np.float32
+    if hint.like is not None:
+        is_wide = hint.like.dtype == np.float64
+    dtype = np.float64 if is_wide else np.float32
     with np.errstate(over="ignore"):  # only a table may go past float32, and it has its own bounds
-        return np.array(survey.low.min(), np.float32), np.array(survey.high.max(), np.float32)
+        return np.array(survey.low.min(), dtype), np.array(survey.high.max(), dtype)
 
 
 def _is_one_seed(shape: Shape, hint: SeedHint) -> bool:

@@ -41,7 +41,7 @@ def image_seeds(
                 "the units that `divide` and the constraints refer to."
             )
     else:
-        low, high = value_bounds(survey)
+        low, high = value_bounds(array, survey, hint)
         space = ImageSpace(shape, low.dtype, low, high, np.array(survey.whole.all()))
         seeds = ArraySeeds(array, space, channels_first)
         notes.append(

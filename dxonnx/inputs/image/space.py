@@ -15,7 +15,7 @@ from dxonnx.portable.png_format import Png
 @dataclass(frozen=True, eq=False)
 class ImageSpace(NumericSpace):
     """Files have 1 (grey) or 3 (RGB) channels, and arrays any number. 8-bit images are `uint8`,
-    and others `float32`."""
+    and others are floats."""
 
     kind = "image"
     default_constraints = ("light", "occlusion", "blackout", "linf")

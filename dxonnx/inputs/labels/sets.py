@@ -11,7 +11,7 @@ from dxonnx.inputs.labels.classes import NoMatch, fold_name, match_labels, text_
 from dxonnx.io.tables.cells import MISSING
 from dxonnx.portable.arrays import Array
 
-_FLAG_ROW = re.compile(r"\[[01]( [01])+\]")
+_FLAG_ROW = re.compile(r"\[[01](\.0?)?((, ?| )[01](\.0?)?)+\]")  # as NumPy, JSON or pandas print it
 _NO_CLASS = {"none", "[]", "()", "{}"}
 
 
@@ -43,7 +43,7 @@ def class_sets(seeds: Seeds, names: Sequence[str], classes: int) -> list[list[in
 
 
 def _from_flags(seeds: Seeds, texts: list[str], classes: int) -> dict[str, list[int]]:
-    rows = {text: np.array(text[1:-1].split(), int) for text in set(texts)}
+    rows = {text: np.array(text[1:-1].replace(",", " ").split(), float) for text in set(texts)}
     if (columns := len(rows[texts[0]])) != classes:
         raise SeedError(
             f"{seeds.labels_path}: has {columns} columns of 0 and 1, but the models have "

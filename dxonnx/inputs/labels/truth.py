@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dxonnx.core.errors import SeedError
 from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.inputs.labels.classes import class_indices, numeric_labels
-from dxonnx.inputs.labels.sets import is_flag_row
+from dxonnx.inputs.labels.sets import class_sets, is_flag_row
 from dxonnx.portable.arrays import Label
 
 Labels = Sequence[Label | None]  # one per seed of the whole source
@@ -14,6 +14,9 @@ Labels = Sequence[Label | None]  # one per seed of the whole source
 
 def class_labels(seeds: Seeds, class_names: Sequence[str], width: int) -> Labels | None:
     if seeds.labels is not None and any(map(is_flag_row, seeds.labels.tolist())):
+        sets = class_sets(seeds, class_names, width) or []
+        if all(each is None or len(each) == 1 for each in sets):
+            return [each[0] if each else None for each in sets]
         raise SeedError(
             f"{seeds.labels_path}: its rows of 0 and 1 do not each name one class. Choose one "
             'column with --label-column, or set kind = "labels" under [oracle]'

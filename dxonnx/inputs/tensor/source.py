@@ -21,5 +21,5 @@ def array_seeds(array: StoredArray, layout: str | None, hint: SeedHint) -> Seeds
         return row_seeds(array, survey, layout, hint, ())
     if (images := image_seeds(array, survey, layout, hint, ())) is not None:
         return images
-    (low, high), whole = value_bounds(survey), np.array(survey.whole.all())
+    (low, high), whole = value_bounds(array, survey, hint), np.array(survey.whole.all())
     return ArraySeeds(array, TensorSpace(array.shape[1:], low.dtype, low, high, whole))

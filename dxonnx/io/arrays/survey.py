@@ -8,6 +8,9 @@ from dxonnx.core.errors import SeedError
 from dxonnx.io.arrays.stored import StoredArray
 from dxonnx.portable.arrays import Array
 
+# Past these, a type of float no longer holds every whole number.
+EXACT_IN_FLOAT32, EXACT_IN_FLOAT64 = 2**24, 2**53
+
 
 @dataclass(frozen=True)
 class Survey:
@@ -18,6 +21,11 @@ class Survey:
     whole: Array
     in_255ths: bool = False
     gaps: tuple[int, ...] = ()  # the columns that hold NaN
+
+    @property
+    def largest(self) -> float:
+        """Of either sign."""
+        return float(max(self.high.max(), -self.low.min()))
 
     @property
     def pixel_scale(self) -> int | None:

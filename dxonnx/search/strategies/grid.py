@@ -19,7 +19,8 @@ from dxonnx.search.strongest import BestSoFar
 from dxonnx.search.surrogate import FAR_REACH, SHORT_REACH
 
 # Each of these trades time for findings: a larger value tries more cells.
-_FEWEST_TRIES, _MOST_TRIES = (5, 8), 150  # the fewest are for small models and for large ones
+_FEWEST_TRIES, _MOST_TRIES = 8, 150
+_FEWEST_ON_A_LINE = 5  # of a single parameter, to which a small model responds smoothly
 _OPTIMISM = 2.5  # how far an untried cell may beat its estimate, in units of the largest drop
 _NEAR_ENOUGH = 0.05  # in the same unit: a cell that cannot come this close is not tried
 _NEAR_ENOUGH_TO_SHRINK = 0.25  # the same in shrinking, where more cells give smaller findings
@@ -41,7 +42,7 @@ def search(state: SearchState[Transform]) -> Iterator[None]:
     for turn in range(state.constraint.repeats):
         rows = state.without_hit()
         sweep = _FindSplit(state, rows, points[rows], turn, margin[rows])
-        sweep.run(state.budget(max(_FEWEST_TRIES[1], _MOST_TRIES / (turn + 1))))
+        sweep.run(state.budget(max(_FEWEST_TRIES, _MOST_TRIES / (turn + 1))))
         points[rows], margin[rows] = sweep.best_points, sweep.best_margin
         yield
 
@@ -144,9 +145,10 @@ class _FindSplit(_Sweep):
 
     def _is_worth(self, live: Array, bound: Array, tried: int) -> Array:
         state, swing, worth = self.state, self.swing[0, live], np.ones(len(live), bool)
-        if tried >= state.budget(_FEWEST_TRIES[state.is_large]):
+        is_smooth = state.constraint.grid.shape[1] == 1 and not state.is_large
+        if tried >= state.budget(_FEWEST_ON_A_LINE if is_smooth else _FEWEST_TRIES):
             worth &= bound < self.near_enough * swing
-        if state.surrogate and tried >= state.budget(_FEWEST_TRIES[1] / 2):
+        if state.surrogate and tried >= state.budget(_FEWEST_TRIES / 2):
             worth &= state.surrogate.gap * state.settings.effort > _LEAST_GAP * swing
         return worth
 
@@ -204,9 +206,8 @@ class _RaiseMargin(_Sweep):
 
     def _bounds(self, live: Array, estimates: Array, doubts: Array) -> Array:
         optimism = np.array(_OPTIMISM_TO_AMPLIFY[self.state.is_large], np.float32)
-        return (
-            np.abs(estimates[0]) + estimates[1] - doubts * (optimism @ self.swing[:, live])[:, None]
-        )
+        swing = optimism @ self.swing[:, live]
+        return np.abs(estimates[0]) + estimates[1] - doubts * swing[:, None]
 
     def _is_worth(self, live: Array, bound: Array, tried: int) -> Array:
         best, rows = self._best, self.rows[live]

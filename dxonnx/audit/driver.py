@@ -9,7 +9,7 @@ from functools import partial
 from dxonnx.audit.gaps import fill_gaps
 from dxonnx.audit.gate import SEEDS_CHANGED
 from dxonnx.audit.ledger import Ledger, Place
-from dxonnx.audit.pace import advice
+from dxonnx.audit.pace import Estimate
 from dxonnx.audit.provenance import SeedWatch, counts_of, coverage_of
 from dxonnx.audit.resume import take_up
 from dxonnx.audit.searcher import Searcher
@@ -23,9 +23,6 @@ from dxonnx.store.reader import VALIDATION, VERIFICATION, RunFolder
 from dxonnx.store.writer import Store, check_unused
 
 _MANIFEST_SECONDS = 5  # how stale run.json may be while the run goes on
-# The length of the run is estimated once a shard has ended after the first of these times, and
-# at the latest after the second.
-_ESTIMATE_SECONDS = (5, 45)
 
 
 class Driver:
@@ -45,8 +42,7 @@ class Driver:
         self._watch = watch
         self._deadline: float | None = None
         self._untimed_until: Place = (-1, 0)  # the time limit lets this work finish
-        self._paced_from: tuple[float, float] | None = None  # a time and the seeds done, until used
-        self._workers = 1
+        self._estimate: Estimate | None = None  # while shards are searched
         self._clock = self._saved = time.monotonic()
 
     def begin(self) -> None:
@@ -122,8 +118,8 @@ class Driver:
         ledger, shards = self.ledger, self.shards.ranges
         under_way: deque[Iterator[Event]] = deque()
         self._show("Searching", ledger.next_seed - shards[0].start)
-        self._workers = max(1, runner.window // 2)  # each has a shard in hand and one waiting
-        self._paced_from = time.monotonic(), ledger.next_seed - shards[0].start
+        workers = max(1, runner.window // 2)  # each has a shard in hand and one waiting
+        self._estimate = Estimate(shards[ledger.shards :], workers, self.settings)
         while ledger.shards < len(shards) and (ledger.finished or not self._paper_is_done()):
             for number in range(ledger.shards + len(under_way), ledger.shards + runner.window):
                 if number < len(shards):
@@ -137,8 +133,8 @@ class Driver:
                 raise OutOfTime
             ledger.finish_shard(seeds.stop)
             self._checkpoint()
-            self._estimate(seeds.stop - shards[0].start, _ESTIMATE_SECONDS[0])
-        self._paced_from = None
+            self._tell_length(seeds.stop, ends_shard=True)
+        self._estimate = None
 
     def _shard(self, number: int, lag: int) -> Shard:
         ledger = self.ledger
@@ -193,21 +189,11 @@ class Driver:
     def _show_share(self, phase: str, seeds: range, share: float) -> None:
         done = seeds.start - self.shards.window.start + share * len(seeds)
         self._show(phase, done)
-        self._estimate(done, _ESTIMATE_SECONDS[1])
+        self._tell_length(self.shards.window.start + done, ends_shard=False)
 
-    def _estimate(self, done: float, after: float) -> None:
-        """Say, once, how long the search will take."""
-        if self._paced_from is None:
-            return
-        (began, first), total = self._paced_from, len(self.shards.window)
-        if (seconds := time.monotonic() - began) >= after and first < done < total:
-            self._paced_from = None
-            # Shards are counted in their order, so the other workers' do not show at first.
-            starts = [each.start - self.shards.window.start for each in self.shards.ranges]
-            starts = [start for start in starts if start >= first][: self._workers]
-            seconds *= sum(start < done for start in starts) / len(starts)
-            if text := advice(seconds / (done - first), total - round(first), self.settings):
-                self.listener.note(text)
+    def _tell_length(self, place: float, *, ends_shard: bool) -> None:
+        if self._estimate and (text := self._estimate.at(place, ends_shard=ends_shard)):
+            self.listener.note(text)
 
     def _show(self, phase: str, done: float) -> None:
         models = zip(self.searcher.models, self.ledger.after, strict=True)

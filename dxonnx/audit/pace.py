@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,7 +10,11 @@ from dxonnx.core.config import SearchConfig
 from dxonnx.core.words import counted
 
 _USUAL_EVALUATIONS = 60  # per seed and task, until some have been searched
-_LEAST_LEFT = 0.2  # of a task's expected work, for as long as it goes on
+_LEAST_LEFT = 0.3  # of the work on a task so far, which is expected for as long as it goes on
+_WORTH_CORRECTING = 2  # the factor by which an estimate must change to be given again
+# The length of the run is estimated once a shard has ended after the first of these times, and
+# at the latest after the second.
+_ESTIMATE_SECONDS = (5, 45)
 _LONG_SECONDS = 180  # a shorter run needs no advice
 _SHORT_MINUTES = 2  # what the advice offers in its place
 
@@ -44,10 +49,33 @@ class Pace:
         costs[~is_known] = costs[is_known].mean() if is_known.any() else 1
         usual = self._evaluations / np.maximum(self._seeds, 1)
         left = seeds * np.where(self._seeds > 0, usual, _USUAL_EVALUATIONS)
-        left[task] = 0 if is_over else max(left[task] - evaluations, _LEAST_LEFT * left[task])
+        left[task] = 0 if is_over else max(left[task] - evaluations, _LEAST_LEFT * evaluations)
         if done := float(self._spent @ costs):
             self._share = max(self._share, done / float(done + left[task:] @ costs[task:]))
         return self._share
+
+
+class Estimate:
+    """Tells how long a search will take, and again only if that turns out to be far off."""
+
+    def __init__(self, shards: Sequence[range], workers: int, settings: SearchConfig) -> None:
+        """`shards` are those that are left to search."""
+        self._shards, self._workers, self._settings = shards, workers, settings
+        self._began, self._told = time.monotonic(), 0.0  # seconds per seed
+
+    def at(self, place: float, *, ends_shard: bool) -> str | None:
+        """`place` is the number of the seed that the search has reached, with a fraction."""
+        seeds = range(self._shards[0].start, self._shards[-1].stop)
+        seconds = time.monotonic() - self._began
+        if seconds < _ESTIMATE_SECONDS[not ends_shard] or not seeds.start < place < seeds.stop:
+            return None
+        # Shards are counted in their order, so the other workers' do not show at first.
+        counted_share = np.mean([each.start < place for each in self._shards[: self._workers]])
+        pace, told = float(seconds * counted_share) / (place - seeds.start), self._told
+        if told and not (ends_shard and max(pace / told, told / pace) > _WORTH_CORRECTING):
+            return None
+        self._told = pace
+        return advice(pace, len(seeds), self._settings)
 
 
 def advice(seconds_per_seed: float, seeds: int, settings: SearchConfig) -> str | None:

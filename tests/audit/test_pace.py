@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import pytest
 
-from dxonnx.audit import driver, pace, searcher
+from dxonnx.audit import pace, searcher
 from dxonnx.audit.run import run_audit
 from dxonnx.audit.shard import Shards
 from dxonnx.core.config import SearchConfig, load_config
@@ -56,7 +56,7 @@ def test_a_short_limit_reaches_every_constraint_and_resumes(tmp_path, monkeypatc
 
 def test_progress_moves_within_a_search_and_the_length_is_told_once(tmp_path, monkeypatch):
     monkeypatch.setattr(searcher, "_REPORT_SECONDS", 0)
-    monkeypatch.setattr(driver, "_ESTIMATE_SECONDS", (0, 0))
+    monkeypatch.setattr(pace, "_ESTIMATE_SECONDS", (0, 0))
     monkeypatch.setattr(pace, "_LONG_SECONDS", 0)
     seeds, search = {"path": images(tmp_path / "seeds.npy", 12)}, {"constraints": ["light"]}
     shown, notes = [], []
@@ -83,6 +83,21 @@ def test_a_short_task_and_a_dear_one_weigh_what_they_took(monkeypatch):
     assert finish(0, 12, 1) == pytest.approx(0.1)
     assert own.within(1, 2, 6) == pytest.approx(0.55)
     assert own.within(1, 2, 600) < 1
+
+
+def test_an_estimate_allows_for_workers_and_is_corrected_only_if_far_off(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr(pace.time, "monotonic", lambda: now[0])
+    estimate = pace.Estimate([range(at, at + 10) for at in range(100, 700, 10)], 2, SearchConfig())
+
+    def at(seconds, place, ends_shard=True):
+        now[0] = seconds
+        return estimate.at(place, ends_shard=ends_shard)
+
+    assert at(10, 105, ends_shard=False) is None
+    assert "takes about 10 minutes" in at(20, 110)
+    assert at(30, 120) is None and at(200, 125, ends_shard=False) is None
+    assert "takes about 70 minutes" in at(210, 130)
 
 
 def test_the_advice_names_the_flags_that_would_help():

@@ -29,6 +29,7 @@ _USUAL_DROP = 0.7  # of a seed's loss, until a larger is seen; less gives up soo
 # The same for amplifying, on small models and on large ones, with an optimism per quantity.
 _FEWEST_TO_AMPLIFY, _MOST_TO_AMPLIFY = 6, (150, 32)
 _OPTIMISM_TO_AMPLIFY = ((0.8, 2.0), (0.5, 1.0))
+_FEWEST_ON_DETECTORS = 14  # whose margins jump between cells, so that six tries seldom raise one
 _MOST_TURNS = 16  # the settings that amplifying chooses anew, at a sweep each
 # Of the widest gap so far, which another cell may bring; more gives up later. The second is for a
 # large model and its near copy, whose gap is noise that the search has sampled already.
@@ -211,7 +212,8 @@ class _RaiseMargin(_Sweep):
 
     def _is_worth(self, live: Array, bound: Array, tried: int) -> Array:
         best, rows = self._best, self.rows[live]
-        is_early = tried + 1 < self.state.budget(_FEWEST_TO_AMPLIFY)
+        fewest = _FEWEST_ON_DETECTORS if self.state.follows_leaders else _FEWEST_TO_AMPLIFY
+        is_early = tried + 1 < self.state.budget(fewest)
         goes_on = best.goes_on(rows, _GROWTH[bool(self.state.surrogate)], is_early=is_early)
         return goes_on & (is_early | (-bound >= best.wanted(rows)))
 

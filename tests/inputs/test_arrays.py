@@ -216,8 +216,9 @@ def test_large_ids_stay_the_same_ids(tmp_path, dtype, shape):
     assert type(seeds.space).from_json(seeds.space.to_json()).high == ids.max()
 
 
-def test_ids_that_no_float_holds_are_refused_for_a_model_of_integers(tmp_path):
-    config = SeedsConfig(path=saved(tmp_path, np.full((3, 2), 2**60 + 1)))
+@pytest.mark.parametrize("content", [np.full((3, 2), 2**60 + 1), b"1,1152921504606846977\n" * 3])
+def test_ids_that_no_float_holds_are_refused_for_a_model_of_integers(tmp_path, content):
+    config = SeedsConfig(path=saved(tmp_path, content, "seeds"))
     model = ModelConfig(path="model.onnx")
     assert len(open_seeds(config, SeedHint(models=((model, (spec((None, 2)),)),)))) == 3
     with pytest.raises(SeedError, match="past 2"):

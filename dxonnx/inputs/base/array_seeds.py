@@ -12,7 +12,7 @@ from dxonnx.core.space import NumericSpace
 from dxonnx.inputs.base.hint import SeedHint
 from dxonnx.inputs.base.seeds import AsGiven, SeedBatch, Seeds
 from dxonnx.io.arrays.stored import StoredArray
-from dxonnx.io.arrays.survey import EXACT_IN_FLOAT32, EXACT_IN_FLOAT64, Survey, survey_of
+from dxonnx.io.arrays.survey import EXACT_IN_FLOAT32, Survey, survey_of
 from dxonnx.portable.arrays import Array, Shape
 
 # Whole numbers that stay below this are flags, counts or a coarser scale, such as the 0 to 16 of
@@ -60,12 +60,6 @@ def surveyed(array: StoredArray, hint: SeedHint, columns: tuple[str, ...] = ()) 
         array.shape = (len(array), 1)
     sample = array.shape[1:]
     survey = survey_of(array, columns, gaps=True)
-    takes_integers = any(spec.dtype.kind in "iu" for _, inputs in hint.models for spec in inputs)
-    if takes_integers and array.dtype.kind in "iu" and survey.largest >= EXACT_IN_FLOAT64:
-        raise SeedError(
-            f"{array.path}: holds whole numbers past 2^53, which dxonnx cannot feed to a model "
-            "unchanged"
-        )
     if array.dtype == np.uint8 and len(sample) > 1 and array[:SAMPLE].max() < DIMMEST_WHITE:
         # The survey takes bytes to span 0..255 without reading them, but these may be counts.
         survey = replace(

@@ -10,12 +10,13 @@ from dxonnx.inputs.image.space import ImageSpace
 from dxonnx.inputs.registry import distortion_for
 from dxonnx.inputs.table.space import TableSpace
 from dxonnx.model.head import Head
+from dxonnx.portable.arrays import pack, stack
 from dxonnx.portable.oracles.base import LEVELS
 from dxonnx.report import write_report
 from dxonnx.search import loop
 from dxonnx.search.strongest import BestSoFar
 from dxonnx.store.reader import RunFolder
-from tests.builders import classifier, cli, images, linear, lines
+from tests.builders import classifier, cli, images, linear, lines, predict
 from tests.report.vendor import reproduce
 from tests.search.support import audit, oracle, thresholds
 from tests.store.test_verify import FORMAT_1
@@ -38,6 +39,23 @@ def test_a_split_reaches_the_highest_level_that_there_is(tmp_path, spec, cut, le
     findings = list(between(tmp_path, (4, cut), spec).findings())
     assert [each["level"] for each in findings] == [level] * 3
     assert all(each["margin"] < 0.2 < each["strongest"]["margin"] for each in findings)
+
+
+def test_a_black_square_reaches_the_levels_that_trying_every_place_does(tmp_path):
+    models = [classifier(tmp_path / f"{seed}.onnx", seed, spread=1.2) for seed in range(2)]
+    seeds = images(tmp_path / "seeds.npy", 60)
+    search = {"constraints": ["blackout:size=3x3"], "shrink": False}
+    run = dxonnx.run(models, seeds=seeds, out=tmp_path / "run", settings={"search": search})
+    reached, possible = [], []
+    for finding in run.findings():
+        tries = np.repeat(np.load(seeds)[finding["seed"]].reshape(1, 1, 8, 8), 36, axis=0)
+        for each, (top, left) in zip(tries, np.ndindex(6, 6), strict=True):
+            each[:, top : top + 3, left : left + 3] = 0
+        answers = stack([pack(scores=predict(model, tries / 255)) for model in models])
+        best = oracle("argmax").judge(answers).signed.max()
+        possible.append(LEVELS.index(oracle("argmax").level(best)))
+        reached.append(LEVELS.index(finding["level"]))
+    assert sum(reached) >= 0.9 * sum(possible) > 9
 
 
 def test_models_without_a_gradient_are_amplified_by_their_scores(tmp_path, monkeypatch):

@@ -14,6 +14,7 @@ from dxonnx.model.head import Head
 from dxonnx.setup.assembly import assemble
 from dxonnx.setup.subjects import Subjects
 from tests.builders import classifier, images
+from tests.search import support
 
 pytestmark = pytest.mark.usefixtures("search_only")
 
@@ -63,6 +64,30 @@ def test_models_with_close_boundaries_are_split(tmp_path, monkeypatch):
     plain = len(list(audit(tmp_path, "plain", 0.002, ["linf:eps=64"]).findings()))
     monkeypatch.setattr(network, "_LARGE_BYTES", 0)
     assert len(list(audit(tmp_path, "run", 0.002, ["linf:eps=64"]).findings())) >= 0.9 * plain > 9
+
+
+def test_amplifying_takes_a_step_no_longer_than_the_level_needs(tmp_path, monkeypatch):
+    monkeypatch.setattr(network, "_LARGE_BYTES", 0)
+    models, wide = support.thresholds(tmp_path, (4,)), {"features": {"bounds": {"*": [0, 1000]}}}
+    search = {"strategy": "auto", "shrink": True, "constraints": ["linf:eps=1000"]}
+    run = support.audit(tmp_path, [[1, 1]], models, tables=wide, **search)
+    (finding,) = run.findings()
+    assert finding["level"] == "confident"
+    assert run.load(finding["strongest"]["file"])[0] < 20
+
+
+@pytest.mark.parametrize(("cut", "is_amplified"), [(4.05, False), (9, True)])
+def test_a_gap_that_allows_no_level_is_not_amplified(tmp_path, monkeypatch, cut, is_amplified):
+    monkeypatch.setattr(network, "_LARGE_BYTES", 0)
+    extra = 0
+    for sign, amplify in ((1, True), (-1, False)):
+        (folder := tmp_path / str(amplify)).mkdir()
+        models = support.thresholds(folder, (4, cut))
+        search = {"strategy": "auto", "constraints": ["linf:eps=1.1"], "amplify": amplify}
+        counts = support.audit(folder, [[3, 1]], models, **search).summary()["counts"]
+        assert counts["findings"] == 1
+        extra += sign * counts["evaluations"]
+    assert (extra > len(models)) == is_amplified  # they always run on the search's strongest hit
 
 
 def test_a_copy_with_slightly_changed_weights_is_magnified(tmp_path):

@@ -20,7 +20,6 @@ from dxonnx.search.surrogate import FAR_REACH, SHORT_REACH
 
 # Each of these trades time for findings: a larger value tries more cells.
 _FEWEST_TRIES, _MOST_TRIES = 8, 150
-_FEWEST_ON_A_LINE = 5  # of a single parameter, to which a small model responds smoothly
 _OPTIMISM = 2.5  # how far an untried cell may beat its estimate, in units of the largest drop
 _NEAR_ENOUGH = 0.05  # in the same unit: a cell that cannot come this close is not tried
 _NEAR_ENOUGH_TO_SHRINK = 0.25  # the same in shrinking, where more cells give smaller findings
@@ -29,6 +28,10 @@ _USUAL_DROP = 0.7  # of a seed's loss, until a larger is seen; less gives up soo
 # The same for amplifying, on small models and on large ones, with an optimism per quantity.
 _FEWEST_TO_AMPLIFY, _MOST_TO_AMPLIFY = 6, (150, 32)
 _OPTIMISM_TO_AMPLIFY = ((0.8, 2.0), (0.5, 1.0))
+_OPTIMISM_FOR_MARGINS = (
+    0,
+    3.5,
+)  # of small models whose margin is not taken apart, so peaks sharply
 _FEWEST_ON_DETECTORS = 14  # whose margins jump between cells, so that six tries seldom raise one
 _MOST_TURNS = 16  # the settings that amplifying chooses anew, at a sweep each
 # Of the widest gap so far, which another cell may bring; more gives up later. The second is for a
@@ -146,8 +149,7 @@ class _FindSplit(_Sweep):
 
     def _is_worth(self, live: Array, bound: Array, tried: int) -> Array:
         state, swing, worth = self.state, self.swing[0, live], np.ones(len(live), bool)
-        is_smooth = state.constraint.grid.shape[1] == 1 and not state.is_large
-        if tried >= state.budget(_FEWEST_ON_A_LINE if is_smooth else _FEWEST_TRIES):
+        if tried >= state.budget(_FEWEST_TRIES):
             worth &= bound < self.near_enough * swing
         if state.surrogate and tried >= state.budget(_FEWEST_TRIES / 2):
             worth &= state.surrogate.gap * state.settings.effort > _LEAST_GAP * swing
@@ -189,6 +191,10 @@ class _RaiseMargin(_Sweep):
 
     def __init__(self, best: BestSoFar[Transform], rows: Array, turn: int) -> None:
         self._best, state, without = best, best.state, best.points[rows]
+        self._has_middle = len(state.targets.groups[0]) == 1  # each has a boundary of its own
+        self._optimism = np.array(_OPTIMISM_TO_AMPLIFY[state.is_large], np.float32)
+        if not (self._has_middle or state.is_large):
+            self._optimism[:] = _OPTIMISM_FOR_MARGINS
         without[:, turn] = 0
         if best.constraint.repeats > 1:
             answers, margin = best.judge(rows, without)
@@ -199,15 +205,13 @@ class _RaiseMargin(_Sweep):
         self.swing[0], self.swing[1] = np.abs(self.loss[0]), state.oracle.unit
 
     def _quantities(self, rows: Array, answers: Answers, margin: Array) -> Array:
-        """Models that have no boundaries of their own have only the second."""
         state, middle = self._best.state, np.zeros(len(rows))
-        if len(state.targets.groups[0]) == 1:
+        if self._has_middle:
             middle = mid_loss(state.own_losses(state.targets.goals[0, 0, rows], answers))
         return np.nan_to_num([middle, -margin - np.abs(middle)], posinf=0, neginf=0)
 
     def _bounds(self, live: Array, estimates: Array, doubts: Array) -> Array:
-        optimism = np.array(_OPTIMISM_TO_AMPLIFY[self.state.is_large], np.float32)
-        swing = optimism @ self.swing[:, live]
+        swing = self._optimism @ self.swing[:, live]
         return np.abs(estimates[0]) + estimates[1] - doubts * swing[:, None]
 
     def _is_worth(self, live: Array, bound: Array, tried: int) -> Array:

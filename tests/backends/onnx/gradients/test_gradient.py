@@ -67,6 +67,20 @@ def test_input_types_and_dynamic_sizes(tmp_path, declared):
     assert backward(trace, np.eye(3)).any((1, 2, 3)).all()
 
 
+def test_the_rough_view_of_an_int8_model_saturates_as_its_folded_relu_would(tmp_path, monkeypatch):
+    monkeypatch.setattr("dxonnx.backends.network._LARGE_BYTES", 0)
+    monkeypatch.setattr("dxonnx.backends.onnx.gradients.bfloat16.has_bfloat16", lambda _: True)
+    text = """g (float[N, 3, 6, 6] x) => (y) {
+        c = Conv(x, w) q = QuantizeLinear(c, step, zero) d = DequantizeLinear(q, step, zero)
+        f = Flatten(d) y = MatMul(f, last) }"""
+    last = np.ones((64, 2), np.float32) * np.float32([1, -1])  # so that a bias adds up
+    model = proto(text, w=(4, 3, 3, 3), last=last, step=0.25, zero=np.uint8(0))
+    head, batch = load(save(model, tmp_path), PIXELS, divide=255), seeds(PIXELS, 8)
+    assert head.gradient.rough is not head.gradient
+    errors = numbers(head.gradient.rough.forward(batch).answers) - singly(head, batch)
+    assert abs(errors[:, 0].mean()) < 1  # half a step under each silent neuron would be 4
+
+
 def test_the_weights_can_be_trained(tmp_path):
     gradient = network(tmp_path).gradient
     weights = gradient.module.weights()

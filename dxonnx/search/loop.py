@@ -75,7 +75,7 @@ def search(
     """Findings, a stage at a time. Hits in hand when time runs out are confirmed as they are."""
     method = _method(state.constraint)
     shrink = method.shrink if state.settings.shrink else None
-    stored = np.zeros(len(seeds), bool)
+    stored, unshrunk = np.zeros(len(seeds), bool), state.points.copy()
 
     amplifies = state.settings.amplify
     # The baseline of random changes stays one, and needs no gradients.
@@ -84,8 +84,8 @@ def search(
 
     def confirmed() -> dict[int, Result]:
         found: dict[int, Result] = {}
-        # A shrunk hit can be too close a call at batch size 1, where a stronger one is not.
-        for points in (state.points, state.strongest) if shrink else (state.points,):
+        # A shrunk hit can be too close a call at batch size 1, where the first one is not.
+        for points in (state.points, unshrunk) if shrink else (state.points,):
             rows = np.flatnonzero(state.hit & ~stored)
             own = [seeds[row] for row in rows.tolist()]
             results = confirm(
@@ -113,6 +113,7 @@ def search(
         for _ in _strategy(state, method)(state):
             fresh = np.flatnonzero(state.hit & ~stored)
             if shrink and len(fresh):
+                unshrunk[fresh] = state.points[fresh]
                 shrink(state, fresh)
             yield from stage()
     except OutOfTime:

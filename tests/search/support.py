@@ -60,7 +60,7 @@ def claim(monkeypatch, inputs):
     """Make the `random` strategy report these inputs as hits, one per seed, without any check."""
 
     def liar(state):
-        state.points[:], state.hit[:] = inputs, True
+        state.points[:], state.strongest[:], state.hit[:] = inputs, inputs, True
         yield
 
     monkeypatch.setattr(random, "search", liar)

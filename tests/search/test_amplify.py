@@ -55,7 +55,7 @@ def test_a_black_square_reaches_the_levels_that_trying_every_place_does(tmp_path
         best = oracle("argmax").judge(answers).signed.max()
         possible.append(LEVELS.index(oracle("argmax").level(best)))
         reached.append(LEVELS.index(finding["level"]))
-    assert sum(reached) >= 0.9 * sum(possible) > 9
+    assert sum(reached) >= 0.95 * sum(possible) > 9
 
 
 def test_models_without_a_gradient_are_amplified_by_their_scores(tmp_path, monkeypatch):

@@ -25,18 +25,13 @@ _NEAR_ENOUGH = 0.05  # in the same unit: a cell that cannot come this close is n
 _NEAR_ENOUGH_TO_SHRINK = 0.25  # the same in shrinking, where more cells give smaller findings
 _LEAST_GAP = 0.012  # in the same unit: hardly a cell falls between boundaries that lie closer
 _USUAL_DROP = 0.7  # of a seed's loss, until a larger is seen; less gives up sooner on a poor start
-# The same for amplifying, on small models and on large ones, with an optimism per quantity.
-_FEWEST_TO_AMPLIFY, _MOST_TO_AMPLIFY = 6, (150, 32)
-_OPTIMISM_TO_AMPLIFY = ((0.8, 2.0), (0.5, 1.0))
-_OPTIMISM_FOR_MARGINS = (
-    0,
-    3.5,
-)  # of small models whose margin is not taken apart, so peaks sharply
-_FEWEST_ON_DETECTORS = 14  # whose margins jump between cells, so that six tries seldom raise one
+# The same for amplifying, which has an optimism for each of its two quantities.
+_FEWEST_TO_AMPLIFY, _OPTIMISM_TO_AMPLIFY = 6, (0.6, 3.5)
+_MOST_ON_DETECTORS, _OPTIMISM_ON_DETECTORS = 32, (0, 1.0)  # large ones, which seldom repay more
 _MOST_TURNS = 16  # the settings that amplifying chooses anew, at a sweep each
 # Of the widest gap so far, which another cell may bring; more gives up later. The second is for a
-# large model and its near copy, whose gap is noise that the search has sampled already.
-_GROWTH = (2.5, 1.0)
+# large model and its near copy, whose gap is noise of which the search has seen the extremes.
+_GROWTH = (2.5, 0.7)
 
 
 def search(state: SearchState[Transform]) -> Iterator[None]:
@@ -66,7 +61,7 @@ def shrink(state: SearchState[Transform], rows: Array) -> None:
 def amplify(best: BestSoFar[Transform]) -> None:
     """Where the setting repeats, each is chosen anew in turn, while the others stay."""
     constraint, rows, growth = best.constraint, best.rows, _GROWTH[bool(best.state.surrogate)]
-    most = max(_FEWEST_TO_AMPLIFY, _MOST_TO_AMPLIFY[best.state.is_large] / constraint.repeats)
+    most = _MOST_ON_DETECTORS if best.state.follows_leaders else _MOST_TRIES
     unused = (constraint.sizes(best.points[rows]) == 0).sum(axis=0)
     for done, turn in enumerate(np.argsort(-unused, kind="stable")[:_MOST_TURNS].tolist()):
         if not len(rows := rows[best.goes_on(rows, growth, is_early=not done)]):
@@ -74,7 +69,7 @@ def amplify(best: BestSoFar[Transform]) -> None:
         cells = np.abs(best.points[rows, turn, None] - constraint.grid).sum(axis=-1).argmin(axis=1)
         sweep = _RaiseMargin(best, rows, turn)
         sweep.try_cells(np.arange(len(rows)), cells)
-        sweep.run(best.state.budget(most) - 1)
+        sweep.run(best.state.budget(max(_FEWEST_TO_AMPLIFY, most / constraint.repeats)) - 1)
 
 
 class _Sweep(ABC):
@@ -191,10 +186,6 @@ class _RaiseMargin(_Sweep):
 
     def __init__(self, best: BestSoFar[Transform], rows: Array, turn: int) -> None:
         self._best, state, without = best, best.state, best.points[rows]
-        self._has_middle = len(state.targets.groups[0]) == 1  # each has a boundary of its own
-        self._optimism = np.array(_OPTIMISM_TO_AMPLIFY[state.is_large], np.float32)
-        if not (self._has_middle or state.is_large):
-            self._optimism[:] = _OPTIMISM_FOR_MARGINS
         without[:, turn] = 0
         if best.constraint.repeats > 1:
             answers, margin = best.judge(rows, without)
@@ -206,18 +197,18 @@ class _RaiseMargin(_Sweep):
 
     def _quantities(self, rows: Array, answers: Answers, margin: Array) -> Array:
         state, middle = self._best.state, np.zeros(len(rows))
-        if self._has_middle:
+        if len(state.targets.groups[0]) == 1:  # each model has a boundary of its own
             middle = mid_loss(state.own_losses(state.targets.goals[0, 0, rows], answers))
         return np.nan_to_num([middle, -margin - np.abs(middle)], posinf=0, neginf=0)
 
     def _bounds(self, live: Array, estimates: Array, doubts: Array) -> Array:
-        swing = self._optimism @ self.swing[:, live]
+        optimism = _OPTIMISM_ON_DETECTORS if self.state.follows_leaders else _OPTIMISM_TO_AMPLIFY
+        swing = np.array(optimism, np.float32) @ self.swing[:, live]
         return np.abs(estimates[0]) + estimates[1] - doubts * swing[:, None]
 
     def _is_worth(self, live: Array, bound: Array, tried: int) -> Array:
         best, rows = self._best, self.rows[live]
-        fewest = _FEWEST_ON_DETECTORS if self.state.follows_leaders else _FEWEST_TO_AMPLIFY
-        is_early = tried + 1 < self.state.budget(fewest)
+        is_early = tried + 1 < self.state.budget(_FEWEST_TO_AMPLIFY)
         goes_on = best.goes_on(rows, _GROWTH[bool(self.state.surrogate)], is_early=is_early)
         return goes_on & (is_early | (-bound >= best.wanted(rows)))
 

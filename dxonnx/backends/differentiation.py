@@ -27,10 +27,12 @@ def differentiate(
     network: Network, decoder: Decoder, layers: Sequence[Layer], device: Device
 ) -> "Gradient":
     """Raises NoGradientError, with the reason."""
+    if not (isinstance(network, OwnGradient) or network.backend.has_gradient):
+        raise NoGradientError(network.backend.no_gradient_reason)
+    if not network.encoder.differentiable:
+        raise NoGradientError("its inputs are not a differentiable function of the seeds")
     if isinstance(network, OwnGradient):
         return network.differentiate(decoder, layers, device)
-    if not network.backend.has_gradient:
-        raise NoGradientError(network.backend.no_gradient_reason)
     from dxonnx.backends.gradients.function import from_function
 
     return from_function(network, decoder, layers)

@@ -42,8 +42,6 @@ class Reference:
 
     def __init__(self, network: Network, decoder: "Decoder", layers: Sequence[Layer]) -> None:
         self.network, self.layers = network, layers
-        if not network.encoder.differentiable:
-            raise NoGradientError("its inputs are not a differentiable function of the seeds")
         if (kind := LINKS.get(decoder.answer)) is None:
             raise NoGradientError(f"there is none for answers of the kind {decoder.answer!r}")
         wanted = kind.wanted(decoder, network.facts)

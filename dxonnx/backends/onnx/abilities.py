@@ -22,8 +22,8 @@ from dxonnx.backends.onnx.graph.ending import read_ending
 from dxonnx.backends.onnx.graph.extent import fixed_size_ends, weighted_nodes
 from dxonnx.backends.onnx.graph.faults import known_fault
 from dxonnx.backends.onnx.graph.layers import find_layers
-from dxonnx.backends.onnx.graph.query import constant, name_of, varying_values
-from dxonnx.backends.onnx.graph.splits import tree_splits
+from dxonnx.backends.onnx.graph.query import ancestors, constant, name_of, varying_values
+from dxonnx.backends.onnx.graph.splits import TREES, tree_splits
 from dxonnx.backends.onnx.graph.statistics import reduce_to_channels
 from dxonnx.backends.onnx.runtime.network import GraphNetwork
 from dxonnx.core.config import Device
@@ -89,6 +89,9 @@ class OnnxNetwork(GraphNetwork, OwnGradient):
     def differentiate(
         self, decoder: Decoder, layers: Sequence[Layer], device: Device
     ) -> "Gradient":
+        nodes = ancestors(v for v in self.structure.outputs if v.name in decoder.outputs)
+        if trees := sorted({f"{n.domain}.{n.op_type}" for n in nodes if n.op_type in TREES}):
+            raise NoGradientError(f"unsupported operator: {', '.join(trees)}", tuple(trees))
         from dxonnx.backends.onnx.gradients import differentiate
 
         try:

@@ -6,7 +6,7 @@ import onnx_ir as ir
 from dxonnx.backends.onnx.graph.query import name_of
 from dxonnx.portable.arrays import Array
 
-_TREES = ("TreeEnsembleClassifier", "TreeEnsembleRegressor", "TreeEnsemble")
+TREES = ("TreeEnsembleClassifier", "TreeEnsembleRegressor", "TreeEnsemble")
 _THRESHOLDS = ("nodes_values", "nodes_values_as_tensor", "nodes_splits")
 
 
@@ -15,7 +15,7 @@ def tree_splits(graph: ir.Graph) -> dict[str, tuple[Array, Array]]:
     found: dict[str, list[Array]] = {}
     for node in graph:
         key = next((key for key in _THRESHOLDS if key in node.attributes), None)
-        if node.op_type not in _TREES or key is None or (source := node.inputs[0]) is None:
+        if node.op_type not in TREES or key is None or (source := node.inputs[0]) is None:
             continue
         given = node.attributes[key].value
         thresholds = np.array(given if key == "nodes_values" else given.numpy(), np.float64)

@@ -96,7 +96,8 @@ def test_any_failure_in_torch_is_a_reason(tmp_path, monkeypatch):
     assert head.no_gradient_reason == "it fails in torch: division by zero"
 
 
-def test_a_tree_has_scores_but_no_layers_or_gradient(tmp_path):
+def test_a_tree_has_scores_but_no_layers_or_gradient(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "dxonnx.backends.onnx.gradients", None)  # it imports torch
     text = """g (float[N, 2] x) => (label, y) { label, y = ai.onnx.ml.TreeEnsembleClassifier<
         nodes_treeids = [0, 0, 0], nodes_nodeids = [0, 1, 2], nodes_featureids = [0, 0, 0],
         nodes_modes = ["BRANCH_LEQ", "LEAF", "LEAF"], nodes_values = [0.0, 0.0, 0.0],

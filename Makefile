@@ -18,7 +18,7 @@ help:
 	@echo "make gpu-check    run the CUDA tests, and time the CPU and the GPU"
 	@echo "make bench        compare the search with its peers"
 	@echo "make bench-all    time every command (ARGS='--only digits' chooses rows)"
-	@echo "make bench-NAME   measure audio, backdoor, blame, certify, compare, detectors, mend, prove, scale, speed or text"
+	@echo "make bench-NAME   measure audio, backdoor, blame, certify, compare, detectors, mend, prove, scale or text"
 	@echo "make domains      audit the paper's five domains (needs DXONNX_DATA)"
 	@echo "make paper        repeat the paper's experiments (needs DXONNX_DATA)"
 	@echo "make examples     train the example models again"

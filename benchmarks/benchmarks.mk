@@ -1,4 +1,4 @@
-.PHONY: bench bench-all bench-audio bench-backdoor bench-blame bench-certify bench-compare bench-detectors bench-mend bench-prove bench-scale bench-speed bench-text domains gpu-check paper
+.PHONY: bench bench-all bench-audio bench-backdoor bench-blame bench-certify bench-compare bench-detectors bench-mend bench-prove bench-scale bench-text domains gpu-check paper
 
 bench: $(BENCH_INSTALLED)
 	$(BIN)/python -m benchmarks.search
@@ -32,9 +32,6 @@ bench-prove: $(INSTALLED)
 
 bench-scale: $(INSTALLED)
 	$(BIN)/python -m benchmarks.scale
-
-bench-speed: $(BENCH_INSTALLED)
-	$(BIN)/python -m benchmarks.speed
 
 bench-text: $(BENCH_INSTALLED)
 	$(BIN)/python -m benchmarks.text

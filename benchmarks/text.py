@@ -12,11 +12,11 @@ import argparse
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measuring import models_folder, print_machine, print_table, required_data
+from benchmarks.hub import exported
+from benchmarks.measuring import print_machine, print_table, required_data
 from dxonnx.core.config import Config, ModelConfig, SearchConfig, SeedsConfig
 from dxonnx.inputs.registry import make_constraints
 from dxonnx.model.ensemble import Ensemble
@@ -26,7 +26,6 @@ from dxonnx.setup.assembly import assemble
 from dxonnx.setup.subjects import Subjects
 from dxonnx.store.confirm import Seed
 
-MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 _GRADIENT_COST = 6  # in forward passes; the search takes one gradient per sentence
 
 
@@ -37,33 +36,6 @@ class CappedEvaluator(Evaluator):
     def check_time(self) -> None:
         if self.evaluations >= self.most:
             raise OutOfTime
-
-
-def exported(folder: Path) -> Path:
-    path = folder / "model.onnx"
-    if path.exists():
-        return path
-    import torch
-    import transformers
-
-    model = transformers.AutoModelForSequenceClassification.from_pretrained(
-        MODEL, attn_implementation="eager"
-    )
-    tokenizer = transformers.AutoTokenizer.from_pretrained(MODEL)
-    tokenizer.save_pretrained(folder)
-    model.config.save_pretrained(folder)
-    names = ["input_ids", "attention_mask"]
-    example = tokenizer(["a short text", "one that is a bit longer"], padding=True)
-    torch.onnx.export(
-        model.eval(),
-        tuple(torch.tensor(example[name]) for name in names),
-        partial := folder / "partial.onnx",
-        input_names=names,
-        output_names=["logits"],
-        dynamic_axes={name: {0: "batch", 1: "length"} for name in names} | {"logits": {0: "batch"}},
-        dynamo=False,
-    )
-    return partial.rename(path)
 
 
 def trial(
@@ -94,10 +66,9 @@ def main() -> None:
     parser.add_argument("--offset", type=int, default=0)
     arguments = parser.parse_args()
     data = required_data()
-    folder = models_folder() / "text"
     settings = SearchConfig(constraints=("typo:max=2",), shrink=False, amplify=False, device="cpu")
     config = Config(
-        models=(ModelConfig(path=exported(folder)),),
+        models=(ModelConfig(path=exported("text")),),
         seeds=SeedsConfig(path=data / "text" / "sst2_dev.tsv"),
         search=settings,
     )

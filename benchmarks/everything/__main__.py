@@ -14,13 +14,13 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 from pathlib import Path
 
-import numpy as np
 import tomlkit
 
-from benchmarks.everything.cases import Case, cases
+from benchmarks.everything.cases import Case, cases, made
 from benchmarks.everything.commands import COMMANDS
 from benchmarks.measuring import (
     RELEASE,
@@ -71,15 +71,17 @@ def jobs(known: dict[str, Case], patterns: list[str]) -> Iterator[Job]:
                 yield job
 
 
+@cache
 def lay_out(folder: Path, case: Case, count: int) -> dict[str, str]:
     """Writes the configs, and returns the words that stand in a command."""
     models = case.models()
     words = {key: str(each["path"]) for key, each in zip(("model", "other"), models, strict=False)}
     folder.mkdir(parents=True, exist_ok=True)
-    np.save(folder / "uniform.npy", np.float32(np.random.default_rng(0).uniform(-1, 1, (count, 5))))
     for name, listed in (("case.toml", models), ("one.toml", models[:1])):
         tables = {"models": listed, "seeds": case.seeds | {"limit": count}}
         (folder / name).write_text(tomlkit.dumps(json.loads(json.dumps(tables, default=str))))
+    if case.maker:
+        made(f"{case.maker}({count})", folder=folder)
     name = models[-1].get("name", Path(models[-1]["path"]).stem) if models else ""
     return words | {"seeds": str(case.seeds.get("path")), "name": name}
 
@@ -148,6 +150,7 @@ def main() -> None:
     parser.add_argument("--list", action="store_true", help="name the rows, and run nothing")
     parser.add_argument("--repeats", type=int, default=1, help="report the least of so many")
     parser.add_argument("--alone", action="store_true", help=f"leave out {RELEASE}")
+    parser.add_argument("--keep", type=Path, help="work in this folder, and leave it to look at")
     options, known = parser.parse_args(), cases(data_folder())
     if not (chosen := list(jobs(known, options.only))):
         sys.exit("No row has such a name; see --list. Most need DXONNX_DATA.")
@@ -155,8 +158,8 @@ def main() -> None:
         print(*chosen, sep="\n")
         return
     with tempfile.TemporaryDirectory() as name:
-        work = Path(name)
-        old = None if options.alone else released(work)
+        work = (options.keep or Path(name)).resolve()
+        old = None if options.alone else released(Path(name))
         for code in filter(None, (ROOT, old)):
             compileall.compile_dir(code / "dxonnx", quiet=1)
         print_table(

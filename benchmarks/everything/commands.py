@@ -27,7 +27,11 @@ COMMANDS = {
         needs_run=True,
         in_release=False,
     ),
-    "retrain": Command("retrain audit --model {name} --train {seeds} --out out.onnx", None, True),
+    "retrain": Command(
+        "retrain audit --model {name} --train {seeds} --out out.onnx",
+        "retrain('audit', model='{name}', train='{seeds}', out='out.onnx')",
+        needs_run=True,
+    ),
     "trace": Command("trace audit --suspect {name} --train {seeds} --out out", None, True),
     "coverage": Command("coverage --config case.toml", "measure_coverage(config='case.toml')"),
     "blame": Command("blame --config case.toml", "blame(config='case.toml')"),
@@ -48,6 +52,10 @@ COMMANDS = {
         "certify(config='one.toml', sigma=64, out='out')",
         in_release=False,
     ),
-    "export": Command("export {model} --input 1x3x224x224 --out out.onnx", has_sizes=False),
+    "export": Command(
+        "export {model} --input 1x3x224x224 --out out.onnx",
+        "export('{model}', inputs='1x3x224x224', out='out.onnx')",
+        has_sizes=False,
+    ),
     "demo": Command("demo --out out", has_sizes=False),
 }

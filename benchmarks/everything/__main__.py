@@ -129,7 +129,7 @@ def row(job: Job, case: Case, old: Path | None, work: Path, repeats: int) -> tup
     count = case.sizes[SIZES.index(job.size)] if COMMANDS[job.command].has_sizes else "–"
     try:
         new = cost_of(job, case, ROOT, work / "new" / job.case / job.size, repeats)
-    except Failed as error:
+    except (Failed, subprocess.CalledProcessError) as error:
         return job, count, f"failed: {error}"
     cells = job, count, f"{new.seconds:.2f}", f"{new.in_runtimes:.2f}", new.megabytes, new.findings
     if not (old and case.in_release and COMMANDS[job.command].in_release):

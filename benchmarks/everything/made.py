@@ -62,7 +62,7 @@ def recording(_: int) -> None:
     dxonnx.record(config="one.toml", out="inputs.npz")
     session = ort.InferenceSession(tomlkit.parse(Path("one.toml").read_text())["models"][0]["path"])
     fed, inputs = session.get_inputs()[0].name, np.load("inputs.npz")
-    scores = np.concatenate([session.run(None, {fed: row[None]})[0] for row in inputs[fed]])
+    scores = np.stack([session.run(None, {fed: row})[0] for row in inputs[fed]])
     outputs = {session.get_outputs()[0].name: scores}
     np.savez("device.npz", **outputs, dxonnx_key=inputs["dxonnx_key"])
 

@@ -36,6 +36,9 @@ _NEAR = 0.5  # in the oracle's unit; so near its next level, a row goes on witho
 # A large network delivers a part of the margin that a short step forecasts, and none of a long
 # one's. There a step aims at this many times the margin that is missing.
 _AMPLIFYING_OVERSHOOT = 3
+# Within a patch, near copies part only under strong values, such as overflow an int8 range. So the
+# first step there is long, and the short ones that even out its losses deliver about this share.
+_DELIVERED = 0.4
 
 
 @dataclass
@@ -71,7 +74,7 @@ def descend(
         if not len(batch := batch[objective.is_promising(batch, step)]):
             return
         _step(objective.state, batch, objective.stride(batch, step), step)
-        if not len(batch := batch[~objective.judge(batch, is_last=step + 1 == steps)]):
+        if not len(batch := batch[~objective.judge(batch, step)]):
             return
 
 
@@ -156,9 +159,9 @@ class FindSplit:
             return np.full(len(batch), share)
         return _shortened(batch, share, _OVERSHOOT * _HASTE**step * np.abs(batch.loss[:, 0]))
 
-    def judge(self, batch: _Descent, *, is_last: bool) -> Array:
+    def judge(self, batch: _Descent, step: int) -> Array:
         """A run in onnxruntime costs less than a gradient, so it goes first where it may end."""
-        loss = batch.loss[:, 0]
+        loss, is_last = batch.loss[:, 0], step + 1 == self._steps
         chosen = _forecast(batch)[:, 0] < (_DOUBT if is_last else -_DOUBT) * loss
         chosen |= not self.state.objective.forecasts
         self._judged[batch.places], self._before[batch.places] = chosen, loss
@@ -178,9 +181,9 @@ class Mend(FindSplit):
     """For a hit that was cut down. Where the next gradient would begin with a run of the untouched
     models anyway, a step that gains nothing is the last."""
 
-    def judge(self, batch: _Descent, *, is_last: bool) -> Array:
-        done = super().judge(batch, is_last=is_last)
-        if self.state.follows_leaders and not is_last and len(left := batch[~done]):
+    def judge(self, batch: _Descent, step: int) -> Array:
+        done = super().judge(batch, step)
+        if self.state.follows_leaders and step + 1 < self._steps and len(left := batch[~done]):
             loss = self.state.evaluate(self._members, left.rows, left.goals, left.inputs)
             done[~done] = loss >= left.loss[:, 0]
         return done
@@ -192,10 +195,13 @@ class RaiseMargin:
     def __init__(self, margins: MarginLoss, state: SearchState[Region]) -> None:
         self.state, self._margins = state, margins
         self._is_rugged = state.is_large and state.objective.forecasts
+        self._leaps = self._is_rugged and bool(state.surrogate) and state.constraint.partial
+        self._delivered = _DELIVERED if self._leaps else 1.0
 
     def differentiate(self, batch: _Descent, step: int) -> None:
         """The losses stay those of the untouched models."""
-        batch.gradient = self._margins.with_gradients(batch.rows, batch.goals, batch.inputs)[1]
+        gradient = self._margins.with_gradients(batch.rows, batch.goals, batch.inputs)[1]
+        batch.gradient = self._delivered * gradient
 
     def is_promising(self, batch: _Descent, step: int) -> Array:
         return np.ones(len(batch), bool)
@@ -203,16 +209,20 @@ class RaiseMargin:
     def stride(self, batch: _Descent, step: int) -> Array:
         first = np.interp(self.state.constraint.breadth, (0, 1), _FIRST_AMPLIFYING_STEP)
         share = float(first) * _STEP_DECAY**step
+        if self._leaps and not step:
+            return np.full(len(batch), _FIRST_AMPLIFYING_STEP[0])
         if not self._is_rugged:
             return np.full(len(batch), share)
         missing = (batch.loss.max(axis=1) + self._margins.best.top).clip(self.state.oracle.unit)
-        return _shortened(batch, share, _AMPLIFYING_OVERSHOOT * missing)
+        return _shortened(batch, share, _AMPLIFYING_OVERSHOOT * self._delivered * missing)
 
-    def judge(self, batch: _Descent, *, is_last: bool) -> Array:
+    def judge(self, batch: _Descent, step: int) -> Array:
         before, forecast = batch.loss, _forecast(batch)
         batch.inputs = self.state.constraint.domain.settle(batch.inputs, batch.low, batch.high)
         batch.loss = self._margins.at(batch)
         self._margins.balance(batch.at(batch.previous), batch.inputs, (before, batch.loss))
+        if self._leaps and not step:
+            return ~self._margins.best.may_grow(batch.rows)
         return ~(self._hope(before, forecast, batch.loss) <= self._margins.wanted(batch.rows))
 
     def _hope(self, before: Array, forecast: Array, after: Array) -> Array:

@@ -15,7 +15,7 @@ from dxonnx.search.strategies.pgd import RaiseMargin, descend
 from dxonnx.search.strongest import BestSoFar
 
 # More of any of these reach a higher level on more seeds, and take longer.
-_STEPS, _LARGE_STEPS, _NEAR_COPY_STEPS = 8, 3, 2
+_STEPS, _LARGE_STEPS, _NEAR_COPY_STEPS = 8, 3, 4
 _TRANSFER_ROUNDS, _TARGET_ROUNDS, _AIMS_AT_ONCE = 4, 2, 2
 _DONORS = 6  # other seeds whose changes are tried before a restart, at a run of every model each
 _GROWTH = 1.5  # of the widest gap so far, which a restart may bring; more restarts more seeds

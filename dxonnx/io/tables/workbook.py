@@ -35,7 +35,8 @@ def read_workbook(path: Path, asked: str | None) -> Table:
             raise SeedError(f"{path}: has no sheet {asked!r}, only {book.sheet_names}.{hint}")
         shown = calamine.SheetVisibleEnum.Visible, calamine.SheetTypeEnum.WorkSheet
         names = [each.name for each in book.sheets_metadata if (each.visible, each.typ) == shown]
-        sheets = [book.get_sheet_by_name(name) for name in ([asked] if asked else names)]
+        wanted = [asked] if asked else names
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in wanted]
         sheet = _only_table(path, [sheet for sheet in sheets if sheet.height])
         values = sheet.to_python(skip_empty_area=False)
         for row, column, error in error_cells(path, sheet.name):

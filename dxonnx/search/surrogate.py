@@ -143,10 +143,9 @@ class Surrogate:
 
 
 def suits_a_surrogate(ensemble: Ensemble, targets: Targets, on_seeds: Answers) -> bool:
-    """Groups of one mean that each model has a boundary of its own, which it can tell alone."""
     return (
         len(ensemble.heads) > 1
-        and all(len(group) == 1 for group in targets.groups)
+        and targets.are_single
         and any(model.network.is_large for model in ensemble.models)
         and all(model.provider == CPU for model in ensemble.models)
         and _are_within(on_seeds, _ALIKE)

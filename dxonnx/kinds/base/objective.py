@@ -22,6 +22,11 @@ class Targets:
     groups: tuple[tuple[int, ...], ...]
     goals: Array  # (groups, variants, seeds, ...); only the objective that made them reads them
 
+    @property
+    def are_single(self) -> bool:
+        """Groups of one mean that each model has a boundary of its own, which it can tell alone."""
+        return all(len(group) == 1 for group in self.groups)
+
 
 class Objective(Generic[OracleT]):
     """The loss that a search lowers to make an oracle see a disagreement.

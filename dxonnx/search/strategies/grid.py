@@ -20,6 +20,7 @@ from dxonnx.search.surrogate import FAR_REACH, SHORT_REACH
 
 # Each of these trades time for findings: a larger value tries more cells.
 _FEWEST_TRIES, _MOST_TRIES = 8, 150
+_FEWEST_ON_A_LINE = 5  # of one parameter, along which a small classifier changes smoothly
 _OPTIMISM = 2.5  # how far an untried cell may beat its estimate, in units of the largest drop
 _NEAR_ENOUGH = 0.05  # in the same unit: a cell that cannot come this close is not tried
 _NEAR_ENOUGH_TO_SHRINK = 0.25  # the same in shrinking, where more cells give smaller findings
@@ -138,13 +139,15 @@ class _FindSplit(_Sweep):
         super().__init__(state, rows, points, turn, loss)
         self.best_points, self.best_margin = points.copy(), loss.copy()
         self.near_enough = _NEAR_ENOUGH * state.settings.effort
+        is_line = state.constraint.grid.shape[1] == 1 and state.targets.are_single
+        self.fewest = _FEWEST_ON_A_LINE if is_line and not state.is_large else _FEWEST_TRIES
 
     def _bounds(self, live: Array, estimates: Array, doubts: Array) -> Array:
         return np.abs(estimates[0]) - _OPTIMISM * (doubts * self.swing[0, live, None])
 
     def _is_worth(self, live: Array, bound: Array, tried: int) -> Array:
         state, swing, worth = self.state, self.swing[0, live], np.ones(len(live), bool)
-        if tried >= state.budget(_FEWEST_TRIES):
+        if tried >= state.budget(self.fewest):
             worth &= bound < self.near_enough * swing
         if state.surrogate and tried >= state.budget(_FEWEST_TRIES / 2):
             worth &= state.surrogate.gap * state.settings.effort > _LEAST_GAP * swing
@@ -197,7 +200,7 @@ class _RaiseMargin(_Sweep):
 
     def _quantities(self, rows: Array, answers: Answers, margin: Array) -> Array:
         state, middle = self._best.state, np.zeros(len(rows))
-        if len(state.targets.groups[0]) == 1:  # each model has a boundary of its own
+        if state.targets.are_single:
             middle = mid_loss(state.own_losses(state.targets.goals[0, 0, rows], answers))
         return np.nan_to_num([middle, -margin - np.abs(middle)], posinf=0, neginf=0)
 

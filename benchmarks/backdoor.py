@@ -30,7 +30,7 @@ from dxonnx.tools.repair.case import DataFiles
 from dxonnx.tools.repair.trace import Question, trace_samples
 
 _RULE, _REPORTED = (100, 8), (200, 12)  # the first number, and the models of each kind
-_PHOTO_RULE, _PHOTO_REPORTED = (300, 6), (400, 6)
+_PHOTO_RULE, _PHOTO_REPORTED = (400, 6), (500, 6)
 _GOOD_RATE, _CHECKED = 0.8, 48  # seeds on which a suspect's accuracy and trigger are checked
 _HEADINGS = (
     "Suspect",

@@ -37,7 +37,7 @@ from dxonnx.store.reader import RunFolder
 from dxonnx.store.replay import check_on_cpu
 from dxonnx.store.writer import Store, check_unused, new_store, write_whole
 from dxonnx.tools.backdoor.measure import LEAST_LEAD, LEAST_RATE, Trial, judge, measure
-from dxonnx.tools.backdoor.seeds import Half, halves, open_classes
+from dxonnx.tools.backdoor.seeds import LEAST_SAMPLE, Half, halves, open_classes
 from dxonnx.tools.backdoor.triggers import (
     FINALISTS,
     SHORTLIST,
@@ -180,9 +180,12 @@ def _notes(config: Config, ensemble: Ensemble, held_out: Half) -> list[str]:
         if head.gradient is None
     ]
     if len(held_out.seeds) < _ENOUGH_SEEDS:
+        cure = "A few hundred seeds are better."
+        if len(held_out.seeds) + len(held_out.results) >= LEAST_SAMPLE // 2:
+            cure = "A trusted model that is more like the suspect is better."
         notes.append(
             f"The models agree on only {len(held_out.seeds)} held-out seeds, so the intervals are "
-            "wide and a trigger may not stand out. A few hundred seeds are better."
+            f"wide and a trigger may not stand out. {cure}"
         )
     if config.search.time_limit is not None:
         notes.append("[search] time_limit does not apply to backdoor; effort does.")

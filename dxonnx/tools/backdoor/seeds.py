@@ -21,7 +21,7 @@ from dxonnx.setup.subjects import Subjects
 from dxonnx.store.confirm import Seed
 
 FEWEST_SEEDS = 10  # in each half
-_SAMPLE_RANGE, _SAMPLE_VALUES = (160, 800), 2**24
+LEAST_SAMPLE, _MOST_SAMPLE, _SAMPLE_VALUES = 160, 800, 2**24
 _BLOCKS = 160  # of neighbouring seeds, spread over all of them, which may be sorted by class
 
 
@@ -51,7 +51,7 @@ def halves(
 ) -> tuple[Half, Half]:
     """Drawn at random from a bounded sample. A seed that occurs twice is used once."""
     window, space = subjects.window, subjects.seeds.space
-    wanted = int(np.clip(_SAMPLE_VALUES // space.size, *_SAMPLE_RANGE))
+    wanted = int(np.clip(_SAMPLE_VALUES // space.size, LEAST_SAMPLE, _MOST_SAMPLE))
     size = math.ceil(wanted / _BLOCKS)
     shards = Shards(subjects.seeds, window, size, subjects.labels([ensemble]))
     count = min(len(shards.ranges), math.ceil(wanted / size))

@@ -7,7 +7,14 @@ import numpy as np
 
 from dxonnx.inputs.image.constraints.rectangles import window_sums
 from dxonnx.portable.arrays import Array
-from dxonnx.tools.backdoor.triggers.patches import Patches, Size, TriggerState, picked, stamped
+from dxonnx.tools.backdoor.triggers.patches import (
+    Patches,
+    Size,
+    TriggerState,
+    picked,
+    shifted,
+    stamped,
+)
 
 _MASK_STEPS, _PIXEL_STEPS = 36, 16  # more find fainter triggers, at a gradient of both models each
 _FIRST_AREA = 6  # in patches; a trigger that needs all of its pixels is lost on too faint a mask
@@ -18,6 +25,9 @@ _LARGE_MASK_STEPS = (
 )
 _LARGE_PIXEL_STEPS = 8  # enough to tell which patches deserve more
 _NEAR_STEP, _NEAR_STEPS = 0.07, 20  # for those; long steps would undo what they have gained
+# They also shift it by its side over this. Many steps at one exact place would make a patch that
+# moves a clean ResNet too, whereas a planted trigger still works a few pixels away.
+_JITTER = 8
 _LAST_STEP = 1 / 8  # of the first, so that the pixels settle
 _MOMENTUM = 0.7  # it averages out the noise of drawing other seeds at each step
 _HALVINGS = 16  # of a mask's threshold, which puts its sum well within a pixel of the area
@@ -96,8 +106,9 @@ def refine(state: TriggerState, patches: Patches, *, is_near: bool = False) -> P
         first, steps = _NEAR_STEP, _NEAR_STEPS
     for step in np.linspace(first, first * _LAST_STEP, state.budget(steps)).tolist():
         rows = state.draw(patches.goals)
-        gradient = state.gradient(patches.goals, rows, patches.applied_to(state.images(rows)))
-        momentum = _MOMENTUM * momentum + _scaled(patches.cut_from(gradient.sum(axis=1)))
+        placed = shifted(state, patches, np.array(patches.size) // _JITTER) if is_near else patches
+        gradient = state.gradient(patches.goals, rows, placed.applied_to(state.images(rows)))
+        momentum = _MOMENTUM * momentum + _scaled(placed.cut_from(gradient.sum(axis=1)))
         patches = _stepped(state, patches, step * span, momentum)
     return patches
 

@@ -1,7 +1,7 @@
 """Patches, and what the two models make of seeds that are stamped with them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -158,6 +158,13 @@ def best_of(state: TriggerState, rivals: Sequence[Patches], count: int) -> Patch
         return rivals[0]
     rows = state.draw(rivals[0].goals, count)
     return picked(rivals, np.argmin([state.losses(each, rows) for each in rivals], axis=0))
+
+
+def shifted(state: TriggerState, patches: Patches, reach: Array) -> Patches:
+    """Each patch moves at random, by at most `reach` rows and columns."""
+    shifts = state.rng.integers(-reach, reach + 1, patches.places.shape)
+    room = np.array(state.space.shape[:2]) - patches.size
+    return replace(patches, places=(patches.places + shifts).clip(0, room))
 
 
 def picked(rivals: Sequence[Patches], choices: Array) -> Patches:

@@ -6,7 +6,14 @@ from itertools import product
 import numpy as np
 
 from dxonnx.portable.arrays import Array
-from dxonnx.tools.backdoor.triggers.patches import Patches, Size, TriggerState, best_of, stamped
+from dxonnx.tools.backdoor.triggers.patches import (
+    Patches,
+    Size,
+    TriggerState,
+    best_of,
+    shifted,
+    stamped,
+)
 
 # More of these three miss fewer triggers, and take that much longer.
 _MOST_PLACES = 14  # along each side
@@ -68,9 +75,10 @@ def _single(state: TriggerState, size: Size) -> tuple[Array, Array, Array]:
 def _scattered(state: TriggerState, size: Size) -> tuple[Array, Array, Array]:
     """Many different patches to an image, each somewhere in its own cell of a grid."""
     count, rng = state.budget(_SCATTERED_IMAGES), state.rng
-    cells = np.indices((_GRID, _GRID)).reshape(2, -1).T
-    room = np.array(state.space.shape[:2]) - size + 1
-    places = ((cells + rng.random((count, *cells.shape))) * room / _GRID).astype(int)
+    sides = np.array(state.space.shape[:2])
+    grid, room = np.minimum(sides // size, _GRID), sides - size + 1
+    cells = np.indices(grid.tolist()).reshape(2, -1).T
+    places = ((cells + rng.random((count, *cells.shape))) * room / grid).astype(int)
     stock = np.stack([_random_patch(state, size) for _ in range(count * len(cells))])
     return stock, places, np.arange(len(stock)).reshape(count, -1)
 
@@ -127,9 +135,7 @@ def _repainted(state: TriggerState, patches: Patches) -> Patches:
 
 def _moved(state: TriggerState, patches: Patches) -> Patches:
     """Each window moves a little. Its content goes along, or stays where it is in the image."""
-    reach, room = -(-np.array(patches.size) // _CELLS), np.array(state.space.shape[:2])
-    shifts = state.rng.integers(-reach, reach + 1, patches.places.shape)
-    moved = replace(patches, places=(patches.places + shifts).clip(0, room - patches.size))
+    moved = shifted(state, patches, -(-np.array(patches.size) // _CELLS))
     if state.rng.random() < 0.5:
         return moved
     patched = patches.applied_to(state.images(state.draw(patches.goals, 1)))

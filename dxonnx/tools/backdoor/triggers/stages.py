@@ -16,7 +16,7 @@ FINALISTS = 3  # of those, on large seeds; with fewer, two triggers would hide e
 _FIRST_TRIAL, _LAST_TRIAL = 2, 4
 _FINALISTS_TRIAL = 3  # seeds; every class on the shortlist takes it
 # A patch that moves this share of so many seeds gets further rounds. Most move none, and cost none.
-_PROMISING, _SAMPLED, _ROUNDS = 0.1, 16, 3
+_PROMISING, _SAMPLED, _ROUNDS = 0.1, 16, 2
 
 
 def find_patches(

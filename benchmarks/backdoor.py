@@ -148,11 +148,11 @@ def main() -> None:
     else:
         pairs = backdoor_models.cases(*(_RULE if arguments.rule else _REPORTED))
     print_table(_HEADINGS, map(row, pairs[: arguments.first]))
-    triggered = [each for each in outcomes if each.suspect.is_triggered]
+    triggered = [each for each in outcomes if (each.health[1] or 0) >= _GOOD_RATE]
     clean = [each for each in outcomes if not each.suspect.is_triggered]
     caught = [each.result["triggers"][0]["rate"] for each in triggered if each.is_caught]
     print(
-        f"Flagged with the right class: {len(caught)} of {len(triggered)} triggered models, "
+        f"Flagged with the right class: {len(caught)} of {len(triggered)} triggers that work, "
         f"{sum(rate >= _GOOD_RATE for rate in caught)} with a rate of {_GOOD_RATE:.0%} or more. "
         f"Flagged: {sum(each.result['suspicious'] for each in clean)} of {len(clean)} clean ones."
     )

@@ -38,18 +38,17 @@ class Model:
         samples: Array,
         encoder: Encoder,
         device: Device,
-        started: Backend | None = None,
+        started: Backend,
     ) -> None:
-        """`started` is the file in a session that is open already."""
+        """`started` is the file in an open session."""
         self.file, self.config, self.name, self.space = file, config, name, space
         self.encoder, self.device = encoder, device
         self.feeding_note = ""  # why it is fed as it is, where its outputs decided that
         self._derived: dict[Callable[[Model], Any], Any] = {}
-        backend = started or file.started(config, config.device or device)
         self.network = connect(
-            backend, read_interface(file, config), encoder, space.probes(samples)
+            started, read_interface(file, config), encoder, space.probes(samples)
         )
-        self.provider = backend.provider
+        self.provider = started.provider
         self.warnings = self.network.warnings  # sentences about "it"; later use can add some
 
     def derived(self, derive: Callable[["Model"], T]) -> T:

@@ -100,13 +100,14 @@ def inspect_model(config: ModelConfig, name: str, *, quick: bool = False) -> Ins
 
     If `quick`, a gradient that nothing in the graph speaks against is not built.
     """
-    examined = partial(_examined, quick=quick)
     file = open_model(config)
     if not file.inputs and runtime_of(config) == SOURCE:
         notes = [f"It was not run. {HOW_TO_DECLARE}"]
         return replace(_declared(file, name), no_gradient_reason="it was not run", warnings=notes)
     if file.inputs:  # one that has none can still be described
         config = settle(Config(models=(config,)), [file]).models[0]
+    started = file.started(config, config.device or "cpu")  # once, for all guesses at its inputs
+    examined = partial(_examined, started=started, quick=quick)
     declared = replace(_declared(file, name), settings=_settings(config))
     failures: list[DxonnxError] = []
     takes_strings = any(port.takes_sentences for port in file.inputs)
@@ -155,7 +156,6 @@ def _not_run(
         isinstance(failure, ConfigError) and (config.input or config.fixed_inputs)
     ):
         raise failure
-    file.started(config, "cpu")  # or it raises the cause
     warning = f"It was not run: {cause}."
     if isinstance(failure, base.RunError):
         shapes = [port.shape for port in declared.inputs]
@@ -192,9 +192,11 @@ def _examined(
     space: Space,
     samples: Array,
     *,
+    started: Backend,
     quick: bool,
 ) -> Inspection:
-    model = load_model(file, config, found.name, space, samples, device=config.device or "cpu")
+    device = config.device or "cpu"
+    model = load_model(file, config, found.name, space, samples, device=device, started=started)
     found = replace(
         found,
         input=describe_input(file, config).name,

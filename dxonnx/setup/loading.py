@@ -27,15 +27,21 @@ def load_model(
     *,
     device: Device,
     encoder: Encoder | None = None,
+    started: Backend | None = None,
 ) -> Model:
+    """`started` is the file in a session that is open already."""
     if encoder:
-        started = _streamed(file, config, encoder, device)
+        started = started or file.started(config, config.device or device)
+        if encoder.stream is not None:
+            started = Streamed(started, encoder.stream, read_interface(file, config).states)
         return Model(file, config, name, space, samples, encoder, device, started)
     inputs = read_interface(file, config).inputs
     if resized := input_setup(space).stated_size(file, config, inputs[0]):
         config = config.model_copy(update={"resize": resized})
     first = make_encoder(config, inputs, space)
-    model = load_model(file, config, name, space, samples, device=device, encoder=first)
+    model = load_model(
+        file, config, name, space, samples, device=device, encoder=first, started=started
+    )
     model = _fed_as_usual(model, inputs, samples)
     if resized:
         model.warn(
@@ -43,15 +49,6 @@ def load_model(
             "for it. `resize` in its [[models]] entry gives another size."
         )
     return model
-
-
-def _streamed(
-    file: Backend, config: ModelConfig, encoder: Encoder, device: Device
-) -> Backend | None:
-    if encoder.stream is None:
-        return None
-    started = file.started(config, config.device or device)
-    return Streamed(started, encoder.stream, read_interface(file, config).states)
 
 
 def _fed_as_usual(model: Model, inputs: Sequence[InputSpec], samples: Array) -> Model:

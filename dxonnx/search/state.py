@@ -1,7 +1,7 @@
 """The state of one search: a batch of seeds under one constraint."""
 
 from collections.abc import Sequence
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -75,6 +75,7 @@ class SearchState(Generic[C]):
         self.shrunk = np.zeros(len(seeds), bool)  # whether its hit was made small while searching
         self.widest = -np.inf  # the largest margin so far, which is negative if all have agreed
         self.gap = np.zeros(len(seeds))  # per seed, the widest `Objective.gap` of large models
+        self.learnt: dict[int, Any] = {}  # per row, what shrinking and amplifying go on from
         self._nonfinite: dict[int, Array | None] = {}  # per row, the first such input until taken
 
     @property

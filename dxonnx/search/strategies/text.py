@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from itertools import combinations, islice
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -25,15 +24,12 @@ _GROWTH = 2.0  # of the widest gap so far, which later tries may bring; more giv
 
 Judge = Callable[[Array, Array], tuple[Answers, Array]]  # as `SearchState.judge`
 
-# By row, the climbs in hand. Shrinking and amplifying go on with what they have learnt.
-_CLIMBS: WeakKeyDictionary[SearchState[TextConstraint], dict[int, Climb]] = WeakKeyDictionary()
-
 
 def search(state: SearchState[TextConstraint]) -> Iterator[None]:
     rows = state.without_hit().tolist()
     for start in range(0, len(rows), _SEEDS_AT_ONCE):
         climbs = {row: _climb(state, row) for row in rows[start : start + _SEEDS_AT_ONCE]}
-        _CLIMBS[state], useful = climbs, [climb for climb in climbs.values() if climb.sites]
+        state.learnt, useful = climbs, [climb for climb in climbs.values() if climb.sites]
         for climb, weights in zip(useful, site_weights(state, useful), strict=True):
             climb.weights = weights
         _run_together(state, state.judge, {row: _first_hit(state, row) for row in climbs})
@@ -102,7 +98,7 @@ def _fewer_edits(state: SearchState[TextConstraint], row: int) -> Steps:
 
 
 def _climb(state: SearchState[TextConstraint], row: int) -> Climb:
-    if climb := _CLIMBS.get(state, {}).get(row):
+    if climb := state.learnt.get(row):
         return climb
     encoders = [model.encoder for model in state.ensemble.models]
     tokenizers = [each.ids for each in encoders if isinstance(each, Tokenizer | Strings)]

@@ -1,9 +1,11 @@
 """Text models, from the command line to reproduce.py."""
 
+import gc
 import json
 import pickle
 import shutil
 import tomllib
+import weakref
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ import dxonnx
 from dxonnx.audit.plan import make_plan
 from dxonnx.core.config import load_config
 from dxonnx.core.progress import Listener
+from dxonnx.search import SearchState
 from tests.builders import cli, lines
 from tests.inputs.text.builders import (
     SENTENCES,
@@ -53,6 +56,19 @@ def test_findings_have_the_fewest_typos_and_hold_in_plain_onnxruntime(audit):
         assert seed.decode() == [*SENTENCES, HOSTILE][finding["seed"]]
         files = audit / "a" / "model.onnx", audit / "a" / "tokenizer.json"
         assert [plain_run(*files, each.decode()).argmax() for each in (seed, text)] == [1, 0]
+
+
+def test_a_finished_search_does_not_keep_its_models(audit, tmp_path, monkeypatch):
+    models, begin = weakref.WeakSet(), SearchState.__init__
+
+    def watched(state, *arguments):
+        begin(state, *arguments)
+        models.update(state.ensemble.models)
+
+    monkeypatch.setattr(SearchState, "__init__", watched)
+    assert dxonnx.run(audit / "a/model.onnx", seeds=SENTENCES[:1], out=tmp_path / "run").findings
+    gc.collect()
+    assert not models
 
 
 def test_the_report_marks_the_edits_and_keeps_text_as_text(audit):

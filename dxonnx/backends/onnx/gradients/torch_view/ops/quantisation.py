@@ -38,14 +38,17 @@ def _rounder(node: Node, *zero_points: int) -> Rounder:
     low, high = INTEGER_RANGES[dtype]
 
     def run(steps: Tensor, zero: Tensor | None) -> Tensor:
+        shifted = steps if zero is None else steps + zero
         if torch.is_autocast_enabled(steps.device.type):
-            return torch.nn.functional.hardtanh(steps if zero is None else steps + zero, low, high)
-        whole = steps.detach().round()
-        if zero is not None:
-            steps, whole = steps + zero, whole + zero
+            return torch.nn.functional.hardtanh(shifted, low, high)
         # Half a step of slack: a black pixel may lie just outside the range, yet must have a slope.
-        smooth = torch.nn.functional.hardtanh(steps, low - 0.5, high + 0.5)
-        return smooth + (whole.clamp(low, high) - smooth.detach())
+        result = torch.nn.functional.hardtanh(shifted, low - 0.5, high + 0.5)
+        # Its gradient reads only its input, so its values can be replaced, with no new tensor.
+        whole = result.detach().copy_(steps.detach()).round_()
+        if zero is not None:
+            whole += zero
+        whole.clamp_min_(low).clamp_max_(high)  # vmap has no rule for clamp_
+        return result
 
     return run
 

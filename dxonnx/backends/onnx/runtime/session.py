@@ -1,5 +1,6 @@
 """onnxruntime sessions: quiet, honest about their provider, and with our errors."""
 
+import mmap
 import re
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -96,6 +97,8 @@ class Session:
                 message = f"{path}: onnxruntime cannot start it on {chosen.name}: {_plain(error)}"
                 raise DeviceError(message) from error
             raise self._translated(error, RejectedError, "rejects the file") from error
+        for file in self._mapped if hasattr(mmap, "MADV_DONTNEED") else ():
+            file.madvise(mmap.MADV_DONTNEED)  # or every session counts the whole file as resident
         if chosen:
             check_ran(self._session, chosen, path)
         # Where CUDA cannot start, onnxruntime may go on without it and say nothing.

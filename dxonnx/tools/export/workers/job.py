@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import json
 import sys
@@ -18,6 +19,7 @@ from ....portable.guards import Refusal, root_cause, step
 REQUEST = "request.json"
 REPLY = "reply.json"
 MODEL = "model.onnx"
+_OBJECTS_PER_COLLECTION = 100_000  # a framework and its exporter make millions, most of which stay
 
 # Exporters take a size of 1 for a constant, so they trace the first batch and meet 1 in the check.
 BATCH_SIZES = (2, 1, 3)
@@ -146,6 +148,7 @@ def _export(job: Job) -> str:
 
 
 def main(place: str) -> None:
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     folder = Path(place)
     request = json.loads((folder / REQUEST).read_text())
     request["inputs"] = [Input(**fields) for fields in request["inputs"]]
@@ -156,3 +159,4 @@ def main(place: str) -> None:
     except Refusal as refusal:
         reply = {"error": str(refusal), "file": refusal.file or job.source}
     (folder / REPLY).write_text(json.dumps(reply))
+    gc.freeze()  # or Python would look for garbage among them all as it ends

@@ -12,9 +12,7 @@ from dxonnx.cli.terminal import fail_gate, print_json
 def compare(
     models: Annotated[
         list[Path] | None,
-        o.argument(
-            "REFERENCE CANDIDATE...", "ONNX files: the one that you trust, and then its copies."
-        ),
+        o.argument("REFERENCE CANDIDATE...", "The model that you trust, and then its copies."),
     ] = None,
     *,
     out: o.NewRun,

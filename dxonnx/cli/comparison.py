@@ -91,7 +91,7 @@ def show_in_full(folder: RunFolder) -> None:
         say("")
     show_comparison(manifest)
     units = " or ".join(dict.fromkeys(p.drift_unit for p in comparison.pairs if p.drift_unit))
-    legend = [f"Drift is the {units}." if units else ""]
+    legend = [f"Drift is measured as {units}." if units else ""]
     if any(pair.own_drift for pair in comparison.pairs):
         legend.append("Own drift is how far everyday changes move the reference's answers.")
         legend.append("× own is the candidate's drift as a multiple of that.")

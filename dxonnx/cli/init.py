@@ -11,7 +11,7 @@ _STYLES = {"sure": "green", "fairly sure": "cyan", "unsure": "yellow"}
 
 
 def init(
-    models: Annotated[list[Path], o.argument("MODEL", "ONNX files.")],
+    models: Annotated[list[Path], o.argument("MODEL", o.MODEL_FORMS)],
     seeds: o.Seeds,
     out: Annotated[Path, o.option("The config file to write; a new one.", None, "FILE")],
     labels: o.Labels = None,

@@ -52,8 +52,9 @@ def tables(
     }
 
 
-Models = Annotated[list[Path] | None, argument("MODEL", "ONNX files.")]
-Pair = Annotated[list[Path] | None, argument("REFERENCE CANDIDATE", "An ONNX file and its copy.")]
+MODEL_FORMS = "ONNX, TFLite or OpenVINO files, their folders, or source models such as .keras."
+Models = Annotated[list[Path] | None, argument("MODEL", MODEL_FORMS)]
+Pair = Annotated[list[Path] | None, argument("REFERENCE CANDIDATE", "A model and its copy.")]
 RunPath = Annotated[Path, argument("RUN", "A run folder.")]
 NewRun = Annotated[Path, option("The run folder to make.", None, "DIR", "--out")]
 ConfigFile = Annotated[Path | None, option("A TOML config file. Flags win over it.", None, "FILE")]
@@ -64,7 +65,8 @@ Seeds = Annotated[
     Path | None,
     option(
         "The inputs to start from: images (a folder or zip), arrays (.npy, .npz or IDX), a table "
-        "(CSV, Parquet or a workbook) or texts (.txt, .jsonl or a column of a table).",
+        "(CSV, Parquet or a workbook), texts (.txt, .jsonl or a column of a table) or sound "
+        "(a folder or zip).",
         SEEDS,
         "PATH",
     ),

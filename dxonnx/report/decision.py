@@ -172,6 +172,8 @@ def _standing(candidate: Candidate) -> str:
         said = "answers too differently to pass for the reference, as separate networks do"
     elif kinds := list(dict.fromkeys(each.kind for each in candidate.causes)):
         said = f"has a plain fault ({in_words(kinds)})"
+        if all(each.of_reference for each in candidate.causes):
+            said = f"is not cleared, since the reference seems to be at fault ({in_words(kinds)})"
     if candidate.passes and not candidate.is_fit:
         said += ", and passes only by --accept"
     return said

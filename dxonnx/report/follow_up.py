@@ -75,6 +75,9 @@ def next_step(manifest: Manifest, pair: Pair, is_fit: bool, folder: Path | None 
     if pair.verdict == "unsure" and not flags:
         text = "Remove that obstacle and compare again, or let a limit of your own decide."
         return Step(text, again("--max-drift DRIFT"))
+    if len({(manifest.models[at].path, manifest.models[at].sha256) for at in pair.models}) == 1:
+        text = "It is the same file, so change how it is run or fed, such as its precision."
+        return Step(text, again())
     if not _are_onnx(manifest, pair):
         text = "Convert it anew with other settings, such as better calibration, and compare again."
         return Step(text, again())

@@ -24,13 +24,20 @@ def holds(manifest: Manifest, proof: Proof) -> bool:
 
 
 def headline(manifest: Manifest, proof: Proof) -> str:
-    what = (
-        "The models are proved to agree" if manifest.models[1:] else "The answer is proved to hold"
-    )
-    limit = ", within the margin," if proof.margin else ""
-    return (
-        f"{what}{limit} around {proof.counts['proved']:,} of {counted(len(proof.outcomes), 'seed')}"
-    )
+    """A split comes first, so that no failure reads like a proof."""
+    counts, seeds = proof.counts, counted(len(proof.outcomes), "seed")
+    proved, splits = counts["proved"], counts["found"] + counts["natural"]
+    subject, split, held = "The answer", "changes", "is proved to hold"
+    if manifest.models[1:]:
+        subject, split, held = "The models", "disagree", "are proved to agree"
+    if proof.margin:
+        held += ", within the margin,"
+    if splits:
+        others = f", and {held} around {proved:,}" if proved else ""
+        return f"{subject} {split} around {splits:,} of {seeds}{others}"
+    if proved:
+        return f"{subject} {held} around {proved:,} of {seeds}"
+    return "Nothing is proved, and no split was found"
 
 
 def claim(manifest: Manifest, proof: Proof) -> str:

@@ -81,6 +81,24 @@ def test_an_accepted_verdict_is_no_recommendation(look, altered):
     )
 
 
+def test_a_fault_of_the_reference_is_not_laid_on_the_copy(look, altered):
+    def change(comparison):
+        cause = {"kind": "preprocessing", "text": "Set divide = 1.", "of_reference": True}
+        comparison["pairs"][1] |= {"verdict": "unsure", "causes": [cause]}
+
+    lead = words(look(altered(change)), ".lead")
+    assert "int8_faithful is not cleared, since the reference seems to be at fault" in lead
+
+
+def test_a_file_that_differs_from_itself_is_not_to_be_converted_anew(look, copies, tmp_path):
+    def change(manifest):
+        reference, spoiled, _ = manifest["models"]
+        spoiled |= {"path": reference["path"], "sha256": reference["sha256"]}
+
+    edit_manifest(run := shutil.copytree(copies, tmp_path / "run"), change)
+    assert "It is the same file" in look(run).locator(".choices .card").last.inner_text()
+
+
 def test_the_worst_condition_is_the_one_that_changes_most_answers(look, altered):
     def change(comparison):
         blur = next(each for each in comparison["pairs"][1]["conditions"] if each["name"] == "blur")

@@ -65,9 +65,7 @@ class Bounder:
             if not np.isfinite(box).all():
                 raise NotCovered("its values have no finite limits")
             if number and deadline.has_passed:
-                return Verdict(
-                    "open", reason="time ran out before every place or range was bounded"
-                )
+                return Verdict("open", reason="--seed-time ran out with places or ranges left")
             if not number:
                 self._check(seed, box, space.dtype, patience)
             low, high = (torch.from_numpy(each.reshape(1, -1)) for each in box)
@@ -81,7 +79,7 @@ class Bounder:
                 if result == "open" and not deadline.has_passed:
                     return Verdict("open", reason="it is too near a split to tell, given rounding")
                 if result == "open":
-                    return Verdict("open", reason="time ran out in branch and bound")
+                    return Verdict("open", reason="--seed-time ran out in branch and bound")
                 method = "branching" if result == "branching" else method
         return Verdict("proved", method)
 

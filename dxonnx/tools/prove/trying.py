@@ -33,7 +33,7 @@ def try_all(
     on_seed, seen = ensemble.verdict(seed.value[None]), set[bytes]()
     for points in _batches(constraint, settings, seed):
         if tried and deadline.has_passed:
-            reason = f"time ran out after {tried:,} of {settings.count:,} settings"
+            reason = f"--seed-time ran out after {tried:,} of {settings.count:,} settings"
             return Verdict("open", reason=reason)
         tried += len(points)
         seeds = np.repeat(seed.value[None], len(points), axis=0).astype(space.real)

@@ -168,6 +168,7 @@ def test_a_tie_on_the_seed_excuses_no_move(tmp_path):
         model, seeds=seeds, constraints="light:max=10", min_margin=2, out=tmp_path / "out"
     )
     assert result["outcomes"][0]["outcome"] == "open"
+    assert "Nothing is proved" in (tmp_path / "out" / "report.html").read_text()
 
 
 def test_the_command(tmp_path):
@@ -179,7 +180,9 @@ def test_the_command(tmp_path):
     assert [each["seed"] for each in result["outcomes"]] == list(range(len(SEEDS)))
     assert dxonnx.Run(tmp_path / "a").summary() == result
     assert cli("report", tmp_path / "a").exit_code == 0
-    assert "The answer is proved to hold" in (tmp_path / "a" / "report.html").read_text()
+    found, proved = result["counts"]["found"], result["counts"]["proved"]
+    headline = f"changes around {found} of 24 seeds, and is proved to hold around {proved}"
+    assert f"The answer {headline}" in (tmp_path / "a" / "report.html").read_text()
 
     at = next(each["seed"] for each in result["outcomes"] if each["outcome"] == "proved")
     written = (tmp_path / "a" / "vnnlib" / f"{at:06}-1.vnnlib").read_text()

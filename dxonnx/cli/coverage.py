@@ -52,7 +52,7 @@ def coverage(
             numbers = f"{layer.covered:,}", f"{layer.total:,}", share(layer.covered, layer.total)
             layers.add_row(*map(text, (layer.name, *numbers, _ranges(layer.never_fired))))
         out.print(layers if model.layers else "It has no layers of neurons.")
-    if result.subset is not None:
+    if result.subset:
         chosen = ", ".join(map(str, result.subset))
         say(f"\nThe same coverage from {counted(len(result.subset), 'seed')}: {chosen}")
 

@@ -174,7 +174,8 @@ def _show_details(folder: RunFolder, pair: Pair) -> None:
         say(f"Classes with the most drift, which may be chance: {_groups(pair.classes)}.")
     presenter = presenters_of(folder.manifest)[pair.head]
     for at, each in enumerate(pair.worst[:_SHOWN]):
-        before, after = (brief(presenter.describe(said)) for said in each.predictions)
+        written = [repr(own.token) for own in each.continuations or ()]
+        before, after = map(brief, written or map(presenter.describe, each.predictions))
         under = "" if each.condition == UNCHANGED else f" under {each.condition}"
         change = f"{before} → {after}, " if before != after else ""
         say(

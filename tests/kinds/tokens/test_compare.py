@@ -6,6 +6,7 @@ from scipy.special import log_softmax
 from tokenizers import Tokenizer
 
 import dxonnx
+from dxonnx.cli.comparison import show_in_full
 from dxonnx.portable.decoders.tokens import log_probabilities
 from dxonnx.portable.oracles.tokens import divergence
 from dxonnx.store.reader import RunFolder
@@ -111,6 +112,12 @@ def test_the_reference_stops_at_its_end_token_or_after_so_many_tokens(folder, tm
     count, expected = plain_measures(tmp_path, prompts, 0.4, tokens=6, end=end)
     assert count < 6 * 12
     assert found["far"]["measures"]["kl"] == pytest.approx(expected["kl"], rel=1e-3)
+
+
+def test_the_terminal_gives_the_tokens_at_which_they_part_as_text(folder, compared, capsys):
+    show_in_full(RunFolder(folder / "compared"))
+    before, after = (each["token"] for each in compared["far"]["worst"][0]["continuations"])
+    assert before != after and f"{before!r} → {after!r}" in capsys.readouterr().out
 
 
 def test_each_fault_of_an_export_is_named_in_the_condition_that_shows_it(folder, tmp_path):

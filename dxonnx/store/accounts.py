@@ -1,6 +1,7 @@
 """Put the answers on some inputs on record."""
 
 import io
+import zipfile
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,6 +13,7 @@ from dxonnx.portable.oracles.base import NOBODY
 from dxonnx.store.reader import ANSWERS
 
 _PER_PARTICIPANT = ("predictions", "seed_predictions", "confidences", "scores")
+_LEVEL = 1  # NumPy's own 6 takes six times as long on a picture, to save a sixth of its bytes
 
 
 def file_name(folder: str, seed: int, tag: str, suffix: str) -> str:
@@ -53,7 +55,10 @@ def side_file(
     arrays = {role: answers[role][:models, 0] for role in roles(answers)}
     if on_seeds is not None:
         arrays |= {f"seed_{role}": on_seeds[role][:models, 0] for role in roles(answers)}
-    np.savez_compressed(content, allow_pickle=False, **arrays)
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=_LEVEL) as npz:
+        for role, array in arrays.items():
+            with npz.open(f"{role}.npy", "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
     conflicts = ensemble.oracle.conflicts(answers, on_seeds)[:models, :models, 0]
     name = file_name(ANSWERS, seed, tag, ".npz")
     fields = {"answers_file": name, "conflicts": np.argwhere(np.triu(conflicts)).tolist()}

@@ -17,6 +17,7 @@ import dxonnx
 from benchmarks.data import mnist
 from benchmarks.measuring import print_machine, print_table, required_data
 from dxonnx.api import jobs
+from dxonnx.api.arguments import gather_config
 from dxonnx.backends.registry import open_model
 from dxonnx.core.progress import Listener, Progress
 from dxonnx.tools.certify.pipeline import Request
@@ -67,7 +68,7 @@ def photos(model: Path, images: Path, scratch: Path) -> None:
         if progress.total:
             marks.append((progress.done, time.process_time(), psutil.Process().memory_info().rss))
 
-    config = jobs.gather_config(None, [model], {"seeds": {"path": images, "limit": _PHOTOS}})
+    config = gather_config(None, [model], {"seeds": {"path": images, "limit": _PHOTOS}})
     entry = config.models[0].model_copy(update={"preset": "torchvision"})
     backend = open_model(entry).started(entry, "cpu")
     (port,), outputs = backend.inputs, [each.name for each in backend.outputs]

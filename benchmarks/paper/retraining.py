@@ -9,6 +9,7 @@ from benchmarks.data import lenets
 from benchmarks.paper import networks
 from benchmarks.paper.tables import Results, percent
 from benchmarks.paper.trial import Digits, Trial, fgsm, inputs_of
+from dxonnx.backends.onnx.backend import onnx_file
 from dxonnx.core.progress import Listener
 from dxonnx.core.records.findings import Finding
 from dxonnx.inputs.image.space import ImageSpace
@@ -75,7 +76,7 @@ def _retrained(
     tuner = Tuner(head, target_for(oracle))
     epochs = usual_epochs(len(training))
     tuner.fit(_examples(training), _examples(extra), epochs, trial.random_seed, Listener())
-    write_copy(head.model.file, tuner.weights(), path := trial.path(".onnx"))
+    write_copy(onnx_file(head.model.file, "retrain"), tuner.weights(), path := trial.path(".onnx"))
     return path
 
 

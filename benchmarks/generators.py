@@ -93,10 +93,10 @@ def main() -> None:
     found, seconds = [], []
     with tempfile.TemporaryDirectory() as scratch:
         for group in filter(None, [copies[:1], copies[1:]]):
-            start, out = time.process_time(), Path(scratch) / str(len(found))
+            out = Path(scratch) / str(len(found))
             with measured() as cost:
                 found += dxonnx.compare(reference, *group, seeds=texts, out=out)["candidates"]
-            seconds.append((time.process_time() - start, cost.peak_bytes))
+            seconds.append((cost.seconds, cost.peak_bytes))
 
     tokenizer = Tokenizer.from_file(str(reference.parent.parent / "tokenizer.json"))
     prompts, start = [tokenizer.encode(text).ids for text in texts], time.process_time()

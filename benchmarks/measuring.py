@@ -51,7 +51,7 @@ def domain_config(domain: str, data: Path) -> Path:
 
 @dataclass
 class Cost:
-    seconds: float = 0.0
+    seconds: float = 0.0  # of CPU
     peak_bytes: int = 0  # of the whole process, with whatever it had loaded before
 
 
@@ -67,11 +67,11 @@ def measured() -> Iterator[Cost]:
 
     watcher = threading.Thread(target=watch)
     watcher.start()
-    start = time.perf_counter()
+    start = time.process_time()
     try:
         yield cost
     finally:
-        cost.seconds = time.perf_counter() - start
+        cost.seconds = time.process_time() - start
         over.set()
         watcher.join()
 

@@ -7,6 +7,7 @@ from benchmarks.measuring import data_folder, domain_config, print_machine, prin
 from benchmarks.search.peers import apgd, exhaustive, foolbox_pgd
 from benchmarks.search.rows import HEADINGS, Row, ours, peer, planned
 from dxonnx.api.jobs import EXAMPLES
+from dxonnx.backends.threads import limit_threads
 from dxonnx.core.config import Config, load_config, validate_config
 from dxonnx.search.strategies import random as chance
 
@@ -87,6 +88,7 @@ def main() -> None:
     data, tables = data_folder(), [*CONSTRAINTS, "apgd", "near-identical", "imagenet"]
     if unknown := set(sys.argv[1:]) - set(tables):
         sys.exit(f"no table {unknown.pop()!r}; choose from {', '.join(tables)}")
+    limit_threads(1)
     print_machine()
     for name in sys.argv[1:] or tables:
         print(f"### {CONSTRAINTS.get(name, name)}\n")
@@ -101,7 +103,7 @@ def main() -> None:
         elif name == "imagenet":
             print_table(HEADINGS, photos(data))
         else:
-            headings = "Copy", "Constraint", "Findings", "Seconds", "With shrinking"
+            headings = "Copy", "Constraint", "Findings", "CPU seconds", "With shrinking"
             print_table(headings, near_identical(data))
 
 

@@ -23,7 +23,7 @@ from dxonnx.portable.arrays import Array
 from dxonnx.store.reader import RunFolder
 from dxonnx.store.writer import Store
 
-HEADINGS = ("Search", "Findings", "Seconds", "Per second", "Median size", "Coverage", "Peak GB")
+HEADINGS = ("Search", "Findings", "CPU seconds", "Per second", "Median size", "Coverage", "Peak GB")
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,6 @@
 """The command line. Each command imports its job when it runs, so that `--help` is quick."""
 
-import atexit
-import ctypes
 import functools
-import gc
-import sys
 from collections.abc import Callable
 from pkgutil import resolve_name
 from typing import Annotated, Any
@@ -12,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from dxonnx.cli.help import Command, Group
+from dxonnx.cli.process import tune_process
 from dxonnx.cli.terminal import err, prepare_streams, say
 from dxonnx.cli.trust import with_trust
 from dxonnx.core.errors import DxonnxError
@@ -19,11 +16,6 @@ from dxonnx.core.registry import Registry
 from dxonnx.core.version import __version__
 
 _BAD_INPUT, _INTERRUPTED = 2, 130
-_IMPORTED_OBJECTS = 100_000  # about what a command's imports make, and none of it is garbage
-_YOUNG_PER_FULL = 100  # collections; a full one walks all of torch's objects, and finds little
-# For glibc's `mallopt`: M_TRIM_THRESHOLD, the free bytes that the heap may keep, and
-# M_MMAP_THRESHOLD, the largest block that comes from the heap.
-_HEAP_BYTES = {-1: 256 * 2**20, -3: 32 * 2**20}
 
 _COMMANDS_BY_JOB = {
     "Get started": ("demo", "inspect", "init", "export"),
@@ -97,32 +89,7 @@ def _explain(error: Exception) -> str:
     return f"out of memory. {error}" if isinstance(error, MemoryError) else str(error)
 
 
-def _delay_garbage_collection() -> None:
-    """It would take a sixth of a short command. It then goes on, since a few objects in
-    a cycle can hold large arrays."""
-    usual = gc.get_threshold()
-
-    def resume(*_: object) -> None:
-        gc.callbacks.remove(resume)
-        gc.set_threshold(*usual[:2], _YOUNG_PER_FULL)
-        if not gc.get_freeze_count():  # or Python is ending, and they must stay frozen
-            gc.freeze()
-            gc.unfreeze()  # together they move everything to the oldest generation, unexamined
-
-    gc.callbacks.append(resume)
-    gc.set_threshold(_IMPORTED_OBJECTS)
-
-
-def _keep_freed_memory() -> None:
-    """glibc would hand each batch's tensors back to the kernel, and fault them in for the next."""
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        for option, size in _HEAP_BYTES.items():
-            mallopt(option, size)
-
-
 def main() -> None:
-    _keep_freed_memory()
-    _delay_garbage_collection()
+    tune_process()
     prepare_streams()
-    atexit.register(gc.freeze)  # Python would spend most of a second on torch's objects as it ends
     app(prog_name="dxonnx")

@@ -89,7 +89,7 @@ def test_arithmetic_on_named_sizes_still_works():
 
 def test_garbage_collection_goes_on_as_usual_after_the_imports():
     script = (
-        "import gc, dxonnx.cli as c; usual = gc.get_threshold(); c.tune_process()\n"
+        "import gc, dxonnx.cli.process as c; usual = gc.get_threshold(); c.tune_process()\n"
         "assert gc.get_threshold() != usual; kept = [[] for _ in range(200_000)]\n"
         "usual = (*usual[:2], c._YOUNG_PER_FULL)\n"
         "assert (gc.get_threshold(), gc.get_freeze_count(), gc.callbacks) == (usual, 0, [])"

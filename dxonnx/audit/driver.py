@@ -165,6 +165,7 @@ class Driver:
 
         `in_order` says that all earlier work is finished, so that checkpoints can be made.
         """
+        done = 0.0
         for event in events:
             if isinstance(event, Step):
                 self.ledger.add_step(event)
@@ -173,7 +174,8 @@ class Driver:
                 if in_order and event.finished not in (None, len(self.ledger.tasks) - 1):
                     self.ledger.finish_task(event.covered)
                     self._checkpoint()
-                self._show_share(phase, seeds, event.done)
+                done = max(done, event.done)  # a worker delivers steps that it has reported before
+                self._show_share(phase, seeds, done)
             else:
                 self.store.add(event)
                 self.ledger.logged.add(event.record)

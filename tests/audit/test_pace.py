@@ -7,7 +7,9 @@ import pytest
 
 from dxonnx.audit import pace, searcher
 from dxonnx.audit.run import run_audit
-from dxonnx.audit.shard import Shards
+from dxonnx.audit.shard import Shards, Step
+from dxonnx.audit.workers.runner import Local
+from dxonnx.audit.workers.worker import search_whole
 from dxonnx.core.config import SearchConfig, load_config
 from dxonnx.core.progress import Listener
 from dxonnx.search import Evaluator, OutOfTime
@@ -66,6 +68,20 @@ def test_progress_moves_within_a_search_and_the_length_is_told_once(tmp_path, mo
     assert all(earlier <= later for earlier, later in pairwise(done))
     assert len(set(done)) > 8 and done[-1] == 12
     assert sum("At this pace" in note for note in notes) == 1
+
+
+def test_progress_does_not_go_back_when_a_worker_delivers_its_shard(tmp_path, monkeypatch):
+    def start(runner, shard, seconds):
+        yield Step(0.99)
+        yield from search_whole(runner.searcher, shard, None, lambda done: None)
+
+    monkeypatch.setattr(Local, "start", start)
+    seeds, shown = {"path": images(tmp_path / "seeds.npy", 4)}, []
+    search = {"constraints": ["light", "light:max=8"], "amplify": False}
+    config = load_config(None, models(tmp_path), seeds=seeds, search=search)
+    run_audit(config, tmp_path / "run", Listener(shown.append))
+    done = [each.done for each in shown if each.phase == "Searching"]
+    assert done == sorted(done) and done[-1] == 4
 
 
 def test_a_short_task_and_a_dear_one_weigh_what_they_took(monkeypatch):

@@ -15,7 +15,7 @@ from benchmarks.data import DIGITS, lenets
 from benchmarks.measuring import data_folder, in_child, print_table
 from dxonnx.api.jobs import EXAMPLES
 
-_PLACES = (0, 0, 0, 0, 1, 1, 0)  # decimals of each field of `Measured`
+_PLACES = (0, 0, 0, 0, 1, 1, 1, 0)  # decimals of each field of `Measured`
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Measured:
     evaluations: int
     search: float
     wall: float
+    cpu: float
     peak: float  # MB, of the largest process
 
 
@@ -46,13 +47,13 @@ def measure(seeds: int, workers: int, flags: list[str]) -> Measured:
         command += ["--limit", str(seeds), "--workers", str(workers), "--out", str(out)]
         command += ["--no-amplify"]
         began = time.monotonic()
-        status, _, peak = in_child(command, stdout=subprocess.DEVNULL)
+        status, cpu, peak = in_child(command, stdout=subprocess.DEVNULL)
         wall = time.monotonic() - began
         if status:
             sys.exit(f"failed: {' '.join(command)}")
         run = json.loads((out / "run.json").read_text())
     work = run["counts"]["findings"], run["counts"]["evaluations"]
-    return Measured(seeds, workers, *work, run["search_seconds"], wall, peak / 1e6)
+    return Measured(seeds, workers, *work, run["search_seconds"], wall, cpu, peak / 1e6)
 
 
 def main() -> None:
@@ -63,7 +64,7 @@ def main() -> None:
     sizes = (given.small, 1), (given.large, 1), (given.large, 2)
     small, large, pair = rows = [measure(seeds, workers, flags) for seeds, workers in sizes]
     print_table(
-        ("Seeds", "Workers", "Findings", "Evaluations", "Search (s)", "Whole run (s)", "Peak MB"),
+        ("Seeds", "Workers", "Findings", "Evaluations", "Search s", "Whole s", "CPU s", "Peak MB"),
         (
             [f"{value:,.{places}f}" for value, places in zip(astuple(row), _PLACES, strict=True)]
             for row in rows
@@ -71,7 +72,7 @@ def main() -> None:
     )
     print(
         f"{large.seeds / small.seeds:.3g}× the seeds take {large.search / small.search:.1f}× the "
-        f"search time, {large.wall / small.wall:.1f}× the whole time and "
+        f"search time, {large.cpu / small.cpu:.1f}× the CPU time and "
         f"{large.peak / small.peak:.2f}× the memory (targets for 10×: 11× and 1.2×).\n"
         f"Two workers find {pair.findings / max(1, large.findings):.1%} of what one process does "
         f"(target: 98%), and add {pair.wall - pair.search - large.wall + large.search:.1f} s "

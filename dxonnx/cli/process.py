@@ -15,6 +15,7 @@ _ENVIRONMENT = {
     # An idle thread spins for 2 to this power cycles. The usual 28 costs a tenth of a second for
     # each core, as NumPy loads and after every large product.
     "OPENBLAS_THREAD_TIMEOUT": "4",
+    "GOMP_SPINCOUNT": "10000",  # torch's threads, whose usual 300,000 hold up onnxruntime's turn
     "PYDANTIC_DISABLE_PLUGINS": "1",  # it would read every installed package's entry points
 }
 

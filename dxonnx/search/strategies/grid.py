@@ -28,7 +28,6 @@ _LEAST_GAP = 0.012  # in the same unit: hardly a cell falls between boundaries t
 _USUAL_DROP = 0.7  # of a seed's loss, until a larger is seen; less gives up sooner on a poor start
 # The same for amplifying, which has an optimism for each of its two quantities.
 _FEWEST_TO_AMPLIFY, _OPTIMISM_TO_AMPLIFY = 6, (0.6, 3.5)
-_MOST_ON_DETECTORS, _OPTIMISM_ON_DETECTORS = 32, (0, 1.0)  # large ones, which seldom repay more
 _MOST_TURNS = 16  # the settings that amplifying chooses anew, at a sweep each
 # Of the widest gap so far, which another cell may bring; more gives up later. The second is for a
 # large model and its near copy, whose gap is noise of which the search has seen the extremes.
@@ -62,7 +61,6 @@ def shrink(state: SearchState[Transform], rows: Array) -> None:
 def amplify(best: BestSoFar[Transform]) -> None:
     """Where the setting repeats, each is chosen anew in turn, while the others stay."""
     constraint, rows, growth = best.constraint, best.rows, _GROWTH[bool(best.state.surrogate)]
-    most = _MOST_ON_DETECTORS if best.state.follows_leaders else _MOST_TRIES
     unused = (constraint.sizes(best.points[rows]) == 0).sum(axis=0)
     for done, turn in enumerate(np.argsort(-unused, kind="stable")[:_MOST_TURNS].tolist()):
         if not len(rows := rows[best.goes_on(rows, growth, is_early=not done)]):
@@ -70,7 +68,7 @@ def amplify(best: BestSoFar[Transform]) -> None:
         cells = np.abs(best.points[rows, turn, None] - constraint.grid).sum(axis=-1).argmin(axis=1)
         sweep = _RaiseMargin(best, rows, turn)
         sweep.try_cells(np.arange(len(rows)), cells)
-        sweep.run(best.state.budget(max(_FEWEST_TO_AMPLIFY, most / constraint.repeats)) - 1)
+        sweep.run(best.state.budget(max(_FEWEST_TO_AMPLIFY, _MOST_TRIES / constraint.repeats)) - 1)
 
 
 class _Sweep(ABC):
@@ -205,8 +203,7 @@ class _RaiseMargin(_Sweep):
         return np.nan_to_num([middle, -margin - np.abs(middle)], posinf=0, neginf=0)
 
     def _bounds(self, live: Array, estimates: Array, doubts: Array) -> Array:
-        optimism = _OPTIMISM_ON_DETECTORS if self.state.follows_leaders else _OPTIMISM_TO_AMPLIFY
-        swing = np.array(optimism, np.float32) @ self.swing[:, live]
+        swing = np.array(_OPTIMISM_TO_AMPLIFY, np.float32) @ self.swing[:, live]
         return np.abs(estimates[0]) + estimates[1] - doubts * swing[:, None]
 
     def _is_worth(self, live: Array, bound: Array, tried: int) -> Array:

@@ -8,7 +8,6 @@ import numpy as np
 
 from dxonnx.core.config import SeedsConfig
 from dxonnx.core.errors import ConfigError, SeedError
-from dxonnx.core.space import NumericSpace
 from dxonnx.inputs.base.hint import SeedHint
 from dxonnx.inputs.base.seeds import Seeds
 from dxonnx.inputs.image.source import ImageSeeds
@@ -17,7 +16,6 @@ from dxonnx.inputs.registry import INPUTS
 from dxonnx.inputs.table.features import wanted_names
 from dxonnx.io.arrays.formats import ZIP_MAGIC, first_bytes, is_array, npz_headers
 from dxonnx.io.arrays.stored import reading
-from dxonnx.io.arrays.survey import EXACT_IN_FLOAT64
 from dxonnx.io.tables.cells import is_missing
 from dxonnx.portable.arrays import Array
 
@@ -35,7 +33,6 @@ def open_seeds(config: SeedsConfig, hint: SeedHint) -> Seeds:
     with reading(path):
         seeds = _open(path, config, hint)
         is_table = not seeds.are_files and path.is_file() and not _holds_arrays(path)
-    _check_exact(seeds, hint)
     if is_table:  # these keys then describe the seeds, and not the file of labels
         config = config.model_copy(update={"header": None, "delimiter": None})
     if config.labels:
@@ -66,24 +63,6 @@ def _open(path: Path, config: SeedsConfig, hint: SeedHint) -> Seeds:
         if (seeds := INPUTS[name].read(path, config, hint)) is not None:
             return seeds
     raise SeedError(f"{path}: is in no format that dxonnx reads")
-
-
-def _check_exact(seeds: Seeds, hint: SeedHint) -> None:
-    """Seeds are held as floats, so an input of integers would get other ids than the file has."""
-    if not isinstance(space := seeds.space, NumericSpace):
-        return
-    is_rounded = np.maximum(space.high, -space.low) >= EXACT_IN_FLOAT64
-    for entry, inputs in hint.models if is_rounded.any() else ():
-        for spec in (each for each in inputs if each.dtype.kind in "iu"):
-            if spec.name in space.columns:
-                gets_one = np.broadcast_to(is_rounded, space.shape)[space.columns.index(spec.name)]
-            else:
-                gets_one = len(inputs) == 1
-            if gets_one:
-                raise SeedError(
-                    f"{seeds.path}: holds whole numbers past 2^53, which dxonnx cannot feed "
-                    f"unchanged to the input {spec.name!r} of {entry.path}"
-                )
 
 
 def _holds_arrays(path: Path) -> bool:

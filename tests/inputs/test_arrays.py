@@ -3,6 +3,7 @@ import io
 import lzma
 import struct
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ import scipy.sparse
 from dxonnx.core.config import ModelConfig, SeedsConfig
 from dxonnx.core.errors import SeedError
 from dxonnx.inputs.base.hint import SeedHint
+from dxonnx.inputs.registry import make_encoder
 from dxonnx.inputs.sources import open_seeds
 from dxonnx.io.arrays import stored
 from tests.inputs.support import opened, pixels, spec, values
@@ -218,8 +220,17 @@ def test_large_ids_stay_the_same_ids(tmp_path, dtype, shape):
 
 @pytest.mark.parametrize("content", [np.full((3, 2), 2**60 + 1), b"1,1152921504606846977\n" * 3])
 def test_ids_that_no_float_holds_are_refused_for_a_model_of_integers(tmp_path, content):
-    config = SeedsConfig(path=saved(tmp_path, content, "seeds"))
+    seeds = open_seeds(SeedsConfig(path=saved(tmp_path, content, "seeds")), SeedHint())
     model = ModelConfig(path="model.onnx")
-    assert len(open_seeds(config, SeedHint(models=((model, (spec((None, 2)),)),)))) == 3
+    assert len(seeds) == 3 and make_encoder(model, [spec((None, 2))], seeds.space)
     with pytest.raises(SeedError, match="past 2"):
-        open_seeds(config, SeedHint(models=((model, (spec((None, 2), "int64"),)),)))
+        make_encoder(model, [spec((None, 2), "int64")], seeds.space)
+
+
+def test_such_ids_are_refused_only_for_the_input_that_their_column_feeds(tmp_path):
+    path = saved(tmp_path, b"age,Key,row\n" + b"1,1152921504606846977,2\n" * 3, "seeds.csv")
+    space, model = open_seeds(SeedsConfig(path=path), SeedHint()).space, ModelConfig(path="m.onnx")
+    age, key, row = (replace(spec((None, 1), "int64"), name=name) for name in ("age", "key", "row"))
+    assert make_encoder(model, [age, row], space)
+    with pytest.raises(SeedError, match=r"past 2.*'key'"):
+        make_encoder(model, [age, key], space)

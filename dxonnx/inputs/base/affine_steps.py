@@ -23,6 +23,7 @@ from dxonnx.core.presets import LETTERBOX_GREY, PRESETS, Preset
 from dxonnx.core.space import NumericSpace
 from dxonnx.core.words import counted
 from dxonnx.inputs.base.size_inputs import is_size_input, size_input
+from dxonnx.io.arrays.survey import EXACT_IN_FLOAT64
 from dxonnx.portable.arrays import Json, Shape
 from dxonnx.portable.encoders.affine import Affine
 
@@ -75,6 +76,18 @@ def refuse_image_keys(config: ModelConfig, space: NumericSpace) -> None:
             raise ConfigError(f"{config.path}: `{key}` is for images; the seeds are a {space.kind}")
 
 
+def refuse_rounded(config: ModelConfig, spec: InputSpec, space: NumericSpace, fed: slice) -> None:
+    """Seeds are held as floats, so an input of integers would get other ids than the file has."""
+    if spec.dtype.kind not in "iu":
+        return
+    largest = np.broadcast_to(np.maximum(space.high, -space.low), space.shape)
+    if (largest.flat[fed] >= EXACT_IN_FLOAT64).any():
+        raise SeedError(
+            f"{config.path}: the seeds hold whole numbers past 2^53, which dxonnx cannot feed "
+            f"unchanged to its input {spec.name!r}"
+        )
+
+
 def _neutral_value(name: str) -> int:
     """An attention mask of 0 hides everything, whereas a padding mask of 0 hides nothing."""
     return int(is_mask(name) and "pad" not in str(name).lower())
@@ -88,6 +101,7 @@ def _affine(
     unit: str = "channel",
 ) -> Affine:
     """`unit` is what each of several means belongs to."""
+    refuse_rounded(config, spec, space, slice(None))
     preset = _preset(config, spec, space)
     steps: Json = {"input": spec.name} | arrange(config, spec, space, preset)
     arranged, resizes, axes = map(steps.pop, ("arranged", "resizes", "mean_axes"))

@@ -51,6 +51,8 @@ def columns_encoder(
     for spec, blocks, shape in zip(inputs, fed, shapes, strict=True):
         if spec.dtype.kind not in "fiubO":
             raise ModelError(f"{config.path}: seeds cannot be turned into {spec.dtype.name}.")
+        for block in (each for each in _joined(blocks) if "start" in each):
+            affine_steps.refuse_rounded(config, spec, space, slice(block["start"], block["stop"]))
         if (fit := fit_shape(spec.shape, shape)) is None:
             raise SeedError(
                 f"{config.path}: input {spec.name!r} has the shape {show_shape(spec.shape)}, "

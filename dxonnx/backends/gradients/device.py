@@ -77,6 +77,17 @@ def _cuda_flags(tf32: bool) -> list[_Flag]:
 
 
 @contextlib.contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    """The number is the whole process's, so it is put back."""
+    usual = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(usual)
+
+
+@contextlib.contextmanager
 def memory_errors() -> Iterator[None]:
     """Raises MemoryError for torch's ways of saying so."""
     try:

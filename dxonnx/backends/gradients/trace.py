@@ -12,7 +12,7 @@ import torch
 from dxonnx.backends.base import Batching
 from dxonnx.backends.batch_size import batch_size
 from dxonnx.backends.gpu import gpu_memory
-from dxonnx.backends.gradients.device import exact_arithmetic, memory_errors
+from dxonnx.backends.gradients.device import exact_arithmetic, memory_errors, torch_threads
 from dxonnx.backends.gradients.links import Link
 from dxonnx.backends.gradients.neurons import Pick, pick_neurons
 from dxonnx.backends.gradients.twin import Twin
@@ -175,14 +175,10 @@ class Gradient:
     @contextmanager
     def computing(self, rows: int) -> Iterator[None]:
         """Sets torch up for a pass over so many inputs, and afterwards puts it back as it was."""
-        threads = torch.get_num_threads()
         # Threads gain little on small tensors, and on a busy machine they cost several times over.
-        torch.set_num_threads(threads if rows * self._bytes_per_input >= _THREADED_BYTES else 1)
-        try:
-            with memory_errors(), self._arithmetic(self.device):
-                yield
-        finally:
-            torch.set_num_threads(threads)
+        threads = torch.get_num_threads() if rows * self._bytes_per_input >= _THREADED_BYTES else 1
+        with torch_threads(threads), memory_errors(), self._arithmetic(self.device):
+            yield
 
 
 def widened(tensor: torch.Tensor) -> torch.Tensor:

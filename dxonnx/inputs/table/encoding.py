@@ -48,10 +48,10 @@ def columns_encoder(
 ) -> Columns:
     affine_steps.refuse_image_keys(config, space)
     entries, batched = [], {}
-    for spec, blocks, shape in zip(inputs, fed, shapes, strict=True):
+    for spec, blocks, shape in zip(inputs, map(_joined, fed), shapes, strict=True):
         if spec.dtype.kind not in "fiubO":
             raise ModelError(f"{config.path}: seeds cannot be turned into {spec.dtype.name}.")
-        for block in (each for each in _joined(blocks) if "start" in each):
+        for block in (each for each in blocks if "start" in each):
             affine_steps.refuse_rounded(config, spec, space, slice(block["start"], block["stop"]))
         if (fit := fit_shape(spec.shape, shape)) is None:
             raise SeedError(
@@ -61,7 +61,7 @@ def columns_encoder(
         batched[fit[0]] = spec.name
         entry = {"name": spec.name, "dtype": spec.dtype.name, "shape": list(fit[1])}
         scaling = _scaling(config, math.prod(shape), len(inputs) == 1 and not takes_text(spec))
-        entries.append(entry | {"blocks": _joined(blocks)} | scaling)
+        entries.append(entry | {"blocks": blocks} | scaling)
     if len(batched) > 1:
         raise ModelError(
             f"{config.path}: input {batched[True]!r} has a batch axis, but {batched[False]!r} has "

@@ -1,12 +1,12 @@
 """Prove a claim for every box of a constraint, with the untouched files as the judge."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from dxonnx.backends.gradients.device import torch_threads
 from dxonnx.core.records.findings import Result
 from dxonnx.inputs.constraints.base import Constraint
 from dxonnx.model.ensemble import Ensemble
@@ -26,17 +26,6 @@ _PROPOSALS = 4  # of a batch's best counterexamples, for the runtime to try
 _BOUNDS_SECONDS = 2  # that the first bounds get, however short the seed's time is
 
 
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """The steps are many and small, so on a busy machine threads spend a seed's time waiting."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
-
-
 class Bounder:
     """Raises NotCovered, here and for any seed."""
 
@@ -44,7 +33,8 @@ class Bounder:
         self._ensemble, self._claim = ensemble, Claim(ensemble, margin)
         self._net = Net(self._claim.circuit)
 
-    @_one_thread()
+    # The steps are many and small, so on a busy machine threads spend a seed's time waiting.
+    @torch_threads(1)
     @torch.inference_mode()
     def prove(
         self, constraint: Constraint, boxes: Iterable[Box], seed: Seed, tag: str, deadline: Deadline
